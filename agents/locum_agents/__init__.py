@@ -1,0 +1,1 @@
+"""The assistant, and the demo estate's specialists."""

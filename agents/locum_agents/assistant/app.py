@@ -1,0 +1,43 @@
+"""Put the assistant together."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager, closing
+
+from fastapi import FastAPI
+
+from locum.auth.client import IdentityClient
+from locum.auth.provider import Provider
+from locum.auth.verify import Verifier
+from locum.routing.embedder import Embedder
+from locum.service.app import create_app
+from locum.service.database import Database
+from locum.service.http import Pool
+from locum.service.migrations import migrate
+from locum.service.setup import Setup
+from locum_agents.assistant.checkpoints import open_checkpoints
+from locum_agents.assistant.directory import Directories
+from locum_agents.assistant.routes import assistant_routes
+from locum_agents.assistant.tables import REVISIONS
+from locum_agents.assistant.threads import Threads
+from locum_agents.assistant.turns import Turns
+
+
+def build(setup: Setup) -> FastAPI:
+    database, pool = Database(setup.database), Pool(setup.estate.trusted_cas)
+    migrate(database, REVISIONS, name="assistant")
+    provider = Provider(setup.issuer, pool.client)
+    identity = IdentityClient(provider, setup.client_id, setup.secret)
+    embedder = Embedder(pool.client, setup.addresses["gateway"].url, setup.estate.gateway.audience)
+    directories = Directories(setup.estate, embedder, identity)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        with closing(database):
+            async with aclosing(pool), open_checkpoints(setup.database.with_suffix(".checkpoints.db")) as saver:
+                app.state.turns = Turns(Threads(database), directories, identity, pool, saver)
+                async with aclosing(app.state.turns):
+                    yield
+
+    app = create_app(setup.name, lifespan=lifespan, ready=directories.warm)
+    app.include_router(assistant_routes(Verifier(provider, setup.audience)))
+    return app

@@ -1,0 +1,74 @@
+"""Whom the assistant can ask: the catalogue's skills and the estate's playbooks, ready for routing."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+
+from locum.a2a.card import parse_card
+from locum.auth.client import IdentityClient
+from locum.contract.catalogue import Catalogue
+from locum.estate.model import Estate
+from locum.routing.embedder import Embedder
+from locum.routing.router import Router
+from locum.routing.target import Target
+
+log = logging.getLogger(__name__)
+
+
+class Directory:
+    def __init__(self, catalogue: Catalogue, estate: Estate, embedder: Embedder, identity: IdentityClient) -> None:
+        self.catalogue = catalogue
+        self.playbooks = estate.playbooks
+        self.agents = {agent.name: agent for agent in catalogue.agents}
+        self.cards = {agent.name: parse_card(agent.card) for agent in catalogue.agents}
+        self.skills = {f"{agent.name}.{skill.name}": skill for agent in catalogue.agents for skill in agent.skills}
+        self._estate = estate
+        targets = [Target.of(key, s.description, s.examples, s.arguments) for key, s in self.skills.items()]
+        targets += [Target.of(key, p.description, p.examples, p.input_schema) for key, p in self.playbooks.items()]
+        self.targets = {target.key: target for target in targets}
+        self.router = Router(targets, embedder, identity)
+
+    def deadline_seconds(self, agent: str) -> float:
+        entry = self._estate.agents.get(agent)
+        return (entry and entry.deadline_seconds) or self._estate.assistant.deadline_seconds
+
+    def allows(self, key: str, scopes: frozenset[str]) -> bool:
+        if key in self.playbooks:
+            return all(self.allows(step.ask, scopes) for step in self.playbooks[key].steps.values())
+        skill = self.skills.get(key)
+        return skill is not None and skill.scope in scopes and skill.scope in self.agents[key.partition(".")[0]].scopes
+
+    def offers(self, scopes: frozenset[str]) -> Iterator[tuple[str, str]]:
+        """An example of each thing that a user with these scopes can ask, and whose it is."""
+        for key in (*self.playbooks, *self.skills):
+            if self.allows(key, scopes):
+                yield key.partition(".")[0], self.targets[key].examples[0]
+
+
+class Directories:
+    """Keeps the directory of the catalogue's current version."""
+
+    def __init__(self, estate: Estate, embedder: Embedder, identity: IdentityClient) -> None:
+        self._estate = estate
+        self._embedder = embedder
+        self._identity = identity
+        self._current: Directory | None = None
+        self._loading = asyncio.Lock()
+
+    async def at(self, version: str) -> Directory:
+        async with self._loading:
+            if self._current is not None and self._current.catalogue.version == version:
+                return self._current
+            return await self._load()
+
+    async def warm(self) -> None:
+        """Index the catalogue now, so that the first turn does not have to."""
+        async with self._loading:
+            directory = await self._load()
+        await directory.router.prepare()
+
+    async def _load(self) -> Directory:
+        catalogue = await self._identity.catalogue()
+        if self._current is None or self._current.catalogue.version != catalogue.version:
+            self._current = await asyncio.to_thread(Directory, catalogue, self._estate, self._embedder, self._identity)
+        return self._current

@@ -1,0 +1,73 @@
+"""The assistant's own HTTP API."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Header, Query, Request
+from sse_starlette import EventSourceResponse, ServerSentEvent
+from starlette.responses import Response
+
+from locum.auth.claims import Caller
+from locum.auth.verify import Verifier
+from locum.contract.base import Frozen
+from locum.contract.errors import LocumError
+from locum.contract.events import Failed, Finished, TurnEvent
+from locum.contract.turn import Thread, ThreadSummary, TurnRequest, TurnResult
+from locum_agents.assistant.turns import Turns
+
+
+class ThreadPage(Frozen):
+    threads: list[ThreadSummary]
+
+
+def _turns(request: Request) -> Turns:
+    turns: Turns = request.app.state.turns
+    return turns
+
+
+def assistant_routes(verifier: Verifier) -> APIRouter:
+    router, signed_in = APIRouter(prefix="/v1"), Depends(verifier.caller)
+
+    @router.post("/turns", response_model=TurnResult)
+    async def take_turn(
+        request: Request,
+        caller: Annotated[Caller, signed_in],
+        asked: TurnRequest,
+        accept: Annotated[str, Header()] = "",
+    ) -> Response:
+        if "text/event-stream" in accept:
+            events: asyncio.Queue[TurnEvent] = asyncio.Queue()
+            await _turns(request).start(caller, asked, events.put_nowait)
+            return EventSourceResponse(_stream(events))
+        outcome = await asyncio.shield(await _turns(request).start(caller, asked, lambda _event: None))
+        if isinstance(outcome, LocumError):
+            raise outcome
+        return Response(outcome.model_dump_json(), media_type="application/json")
+
+    @router.get("/threads")
+    async def list_threads(
+        request: Request,
+        caller: Annotated[Caller, signed_in],
+        limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+        offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    ) -> ThreadPage:
+        return ThreadPage(threads=await _turns(request).threads.page(caller.user, limit, offset))
+
+    @router.get("/threads/{thread_id}")
+    async def get_thread(request: Request, caller: Annotated[Caller, signed_in], thread_id: str) -> Thread:
+        return await _turns(request).threads.get(caller.user, thread_id)
+
+    @router.delete("/threads/{thread_id}", status_code=204)
+    async def delete_thread(request: Request, caller: Annotated[Caller, signed_in], thread_id: str) -> None:
+        await _turns(request).forget(caller.user, thread_id)
+
+    return router
+
+
+async def _stream(events: asyncio.Queue[TurnEvent]) -> AsyncIterator[ServerSentEvent]:
+    while True:
+        event = await events.get()
+        yield ServerSentEvent(event.model_dump_json(), event=event.type)
+        if isinstance(event, Finished | Failed):
+            return

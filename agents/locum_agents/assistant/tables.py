@@ -1,0 +1,47 @@
+"""The assistant's tables, as the latest migration leaves them."""
+
+from pathlib import Path
+
+from sqlalchemy import JSON, Column, Float, ForeignKey, Index, Integer, MetaData, String, Table, UniqueConstraint
+
+REVISIONS = Path(__file__).with_name("revisions")
+
+metadata = MetaData()
+
+threads = Table(
+    "threads",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("owner", String, nullable=False),
+    Column("title", String, nullable=False),
+    Column("created_at", Float, nullable=False),
+    Column("updated_at", Float, nullable=False),
+    Column("turn_count", Integer, nullable=False),
+    Column("lease", String),
+    Column("leased_until", Float),
+    Index("threads_by_owner", "owner", "updated_at"),
+)
+
+turns = Table(
+    "turns",
+    metadata,
+    Column("key", String, primary_key=True),
+    Column("owner", String, nullable=False),
+    Column("id", String, nullable=False),
+    Column("thread_id", ForeignKey(threads.c.id, ondelete="CASCADE"), nullable=False),
+    Column("position", Integer, nullable=False),
+    Column("request", JSON, nullable=False),
+    Column("result", JSON(none_as_null=True)),
+    Column("created_at", Float, nullable=False),
+    UniqueConstraint("owner", "id", name="turns_by_owner"),
+    UniqueConstraint("thread_id", "position", name="turns_by_thread"),
+)
+
+parked = Table(
+    "parked",
+    metadata,
+    Column("thread_id", ForeignKey(threads.c.id, ondelete="CASCADE"), primary_key=True),
+    Column("task_id", String, primary_key=True),
+    Column("position", Integer, nullable=False),
+    Column("answer", JSON, nullable=False),
+)

@@ -1,0 +1,172 @@
+"""Threads and their turns. A thread belongs to one user, and is not found by any other."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+from sqlalchemy import Connection, Row, delete, insert, select, update
+
+from locum.contract.errors import Conflict, NotFound
+from locum.contract.turn import PastTurn, StepAnswer, Thread, ThreadSummary, TurnRequest, TurnResult
+from locum.service.database import Database
+from locum_agents.assistant.state import OpenQuestion
+from locum_agents.assistant.tables import parked, threads, turns
+
+LEASE_SECONDS = 3.0
+MAX_OPEN_QUESTIONS = 32
+TITLE_CHARACTERS = 80
+
+
+@dataclass(frozen=True)
+class TurnRecord:
+    key: str
+    """Made here, unlike `id`, so that a client cannot steer it. It names the checkpoints and the A2A messages."""
+    owner: str
+    id: str
+    thread_id: str
+    position: int
+    result: TurnResult | None = None
+    lease: str | None = None
+    """Set while this process may run the turn."""
+
+
+class Busy(Conflict):
+    code = "thread_busy"
+
+
+class Threads:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def begin(self, owner: str, request: TurnRequest) -> TurnRecord:
+        """Record a turn and lease its thread. A turn that has already ended comes back with its result."""
+        return await self._database.write(lambda connection: _begin(connection, owner, request))
+
+    async def renew(self, turn: TurnRecord) -> None:
+        await self._set_lease(turn, turn.lease, time.time() + LEASE_SECONDS)
+
+    async def release(self, turn: TurnRecord) -> None:
+        await self._set_lease(turn, None, None)
+
+    async def finish(self, turn: TurnRecord, result: TurnResult, closes: str | None) -> None:
+        """Store the result and what it leaves open, unless the lease has passed to someone else."""
+
+        def store(connection: Connection) -> None:
+            release = update(threads).where(*_leased(turn)).values(lease=None, leased_until=None)
+            if not connection.execute(release).rowcount:
+                raise Conflict("The thread was deleted, or another turn took it over.", code="turn_superseded")
+            connection.execute(update(turns).where(turns.c.key == turn.key), {"result": result.model_dump(mode="json")})
+            asked = {each.task_id: each for each in result.answers if each.needs_the_user and each.task_id}
+            if gone := [*asked, *([closes] if closes else [])]:
+                connection.execute(
+                    delete(parked).where(parked.c.thread_id == turn.thread_id, parked.c.task_id.in_(gone))
+                )
+            for task_id, answer in asked.items():
+                row = {"thread_id": turn.thread_id, "task_id": task_id, "position": turn.position}
+                connection.execute(insert(parked), {**row, "answer": answer.model_dump(mode="json")})
+
+        await self._database.write(store)
+
+    async def open_questions(self, thread_id: str) -> list[OpenQuestion]:
+        """The latest turn's first, in the order in which they were asked."""
+        query = (
+            select(parked.c.answer, threads.c.turn_count - parked.c.position)
+            .join(threads)
+            .where(parked.c.thread_id == thread_id)
+            .order_by(parked.c.position.desc())
+            .limit(MAX_OPEN_QUESTIONS)
+        )
+        rows = await self._database.read(lambda connection: connection.execute(query).all())
+        found = [(age, StepAnswer.model_validate(answer)) for answer, age in rows]
+        found.sort(key=lambda each: (each[0], int(each[1].step)))
+        return [OpenQuestion(**dict(answer), fresh=age == 1) for age, answer in found]
+
+    async def page(self, owner: str, limit: int, offset: int) -> list[ThreadSummary]:
+        query = select(threads).where(threads.c.owner == owner).order_by(threads.c.updated_at.desc())
+        rows = await self._database.read(lambda c: c.execute(query.limit(limit).offset(offset)).all())
+        return [ThreadSummary.model_validate(row._mapping) for row in rows]
+
+    async def get(self, owner: str, thread_id: str) -> Thread:
+        def read(connection: Connection) -> Thread:
+            thread = _owned(connection, owner, thread_id)
+            rows = connection.execute(select(turns).where(turns.c.thread_id == thread_id).order_by(turns.c.position))
+            past = [
+                PastTurn(turn_id=row.id, message=row.request["message"], created_at=row.created_at, result=row.result)
+                for row in rows
+            ]
+            return Thread.model_validate({**thread._mapping, "turns": past})
+
+        return await self._database.read(read)
+
+    async def delete(self, owner: str, thread_id: str) -> list[str]:
+        """Returns the keys of the thread's unfinished turns, which may have checkpoints."""
+
+        def remove(connection: Connection) -> list[str]:
+            if _is_leased(_owned(connection, owner, thread_id)):
+                raise Busy("A turn is running in this thread; delete it when that has ended.")
+            unfinished = select(turns.c.key).where(turns.c.thread_id == thread_id, turns.c.result.is_(None))
+            keys = list(connection.scalars(unfinished))
+            connection.execute(delete(threads).where(threads.c.id == thread_id))
+            return keys
+
+        return await self._database.write(remove)
+
+    async def _set_lease(self, turn: TurnRecord, lease: str | None, until: float | None) -> None:
+        change = update(threads).where(*_leased(turn)).values(lease=lease, leased_until=until)
+        await self._database.write(lambda connection: connection.execute(change))
+
+
+def _begin(connection: Connection, owner: str, request: TurnRequest) -> TurnRecord:
+    now, lease = time.time(), uuid4().hex
+    turn_id, asked = (
+        request.turn_id or uuid4().hex,
+        request.model_dump(exclude={"thread_id", "turn_id"}, exclude_defaults=True),
+    )
+    known = connection.execute(select(turns).where(turns.c.owner == owner, turns.c.id == turn_id)).first()
+    if known and (known.request != asked or request.thread_id not in (None, known.thread_id)):
+        raise Conflict("That turn_id was used for another message; give each turn its own.", code="turn_id_reused")
+    if known and known.result:
+        result = TurnResult.model_validate(known.result)
+        return TurnRecord(known.key, owner, turn_id, known.thread_id, known.position, result)
+
+    thread_id = known.thread_id if known else request.thread_id or uuid4().hex
+    thread = connection.execute(select(threads).where(threads.c.id == thread_id)).first()
+    if thread and thread.owner != owner:
+        raise NotFound("There is no such thread.")
+    if thread and _is_leased(thread):
+        raise Busy("Another turn is running in this thread; try again when it has ended.")
+    if request.reply_to and not known:
+        question = select(parked.c.task_id).where(parked.c.thread_id == thread_id, parked.c.task_id == request.reply_to)
+        if not connection.scalar(question):
+            raise NotFound("reply_to names no open question in this thread.")
+
+    count = (thread.turn_count if thread else 0) + (not known)
+    state = {"updated_at": now, "turn_count": count, "lease": lease, "leased_until": now + LEASE_SECONDS}
+    if thread:
+        connection.execute(update(threads).where(threads.c.id == thread_id), state)
+    else:
+        title = " ".join(request.message.split())[:TITLE_CHARACTERS]
+        connection.execute(
+            insert(threads), {"id": thread_id, "owner": owner, "title": title, "created_at": now, **state}
+        )
+    if known:
+        return TurnRecord(known.key, owner, turn_id, thread_id, known.position, lease=lease)
+    row = {"key": uuid4().hex, "owner": owner, "id": turn_id, "thread_id": thread_id, "position": count}
+    connection.execute(insert(turns), {**row, "request": asked, "created_at": now})
+    return TurnRecord(str(row["key"]), owner, turn_id, thread_id, count, lease=lease)
+
+
+def _owned(connection: Connection, owner: str, thread_id: str) -> Row[Any]:
+    row = connection.execute(select(threads).where(threads.c.id == thread_id, threads.c.owner == owner)).first()
+    if row is None:
+        raise NotFound("There is no such thread.")
+    return row
+
+
+def _is_leased(thread: Row[Any]) -> bool:
+    return bool(thread.lease and thread.leased_until > time.time())
+
+
+def _leased(turn: TurnRecord) -> list[Any]:
+    return [threads.c.id == turn.thread_id, threads.c.lease == turn.lease]

@@ -1,0 +1,1 @@
+"""The demo estate: Classic Models, a wholesaler of scale models."""

@@ -1,0 +1,10 @@
+"""What `locum demo` runs."""
+
+from pathlib import Path
+
+from locum.launch.demo import Demo
+from locum_agents.classic_models.data.store import load
+
+DEMO = Demo(
+    estate=Path(__file__).with_name("locum.yaml"), question="can we ship order 10248?", database="company", load=load
+)

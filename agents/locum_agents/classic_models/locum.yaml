@@ -1,0 +1,110 @@
+version: 1
+name: classic-models
+development: true
+
+assistant:
+  client_id: classic-models-agent-assistant
+
+scopes:
+  orders:read: See orders and what they hold.
+  catalogue:read: See products and their prices.
+  support:read: See notes on orders, and who looks after a customer.
+  stock:read: See stock levels.
+  credit:read: See balances and credit limits.
+
+roles:
+  rep:
+    scopes: [orders:read, catalogue:read, support:read, stock:read, credit:read]
+  manager:
+    scopes: [orders:read, catalogue:read, support:read, stock:read, credit:read]
+  customer:
+    scopes: [orders:read, catalogue:read]
+    limited_to: [customer]
+  admin:
+    scopes: []
+
+users:
+  rep: {roles: [rep]}
+  manager: {roles: [manager]}
+  director: {roles: [manager]}
+  customer: {roles: [customer], attributes: {customer: 141}}
+  admin: {roles: [admin]}
+
+databases:
+  company:
+    setup: locum_agents.classic_models.data.store:prepare
+
+tool_servers:
+  sales-tools:
+    app: locum_agents.classic_models.sales.tools:tools
+    database: company
+  catalogue-tools:
+    app: locum_agents.classic_models.catalogue.tools:tools
+    database: company
+  support-tools:
+    app: locum_agents.classic_models.support.tools:tools
+    database: company
+  supply-tools:
+    app: locum_agents.classic_models.supply.tools:tools
+    database: company
+  collections-tools:
+    app: locum_agents.classic_models.collections.tools:tools
+    database: company
+
+agents:
+  sales:
+    app: locum_agents.classic_models.sales.skills:sales
+    scopes: [orders:read]
+    tool_servers: [sales-tools]
+  catalogue:
+    app: locum_agents.classic_models.catalogue.skills:catalogue
+    scopes: [catalogue:read]
+    tool_servers: [catalogue-tools]
+  support:
+    app: locum_agents.classic_models.support.skills:support
+    scopes: [support:read]
+    tool_servers: [support-tools]
+  supply:
+    app: locum_agents.classic_models.supply.skills:supply
+    scopes: [stock:read]
+    tool_servers: [supply-tools]
+  collections:
+    app: locum_agents.classic_models.collections.skills:collections
+    scopes: [credit:read]
+    tool_servers: [collections-tools]
+
+playbooks:
+  ship_check:
+    description: Whether an order can ship now. Sales must have cleared it, and the stock must be there.
+    inputs:
+      order: {type: integer, minimum: 10000, maximum: 999999999, description: "Give its number, such as 10425."}
+    steps:
+      cleared: {ask: sales.order_ready, arguments: {order: "{order}"}}
+      stocked: {ask: supply.can_fulfil, arguments: {order: "{order}"}}
+    examples:
+      - can we ship order {order}?
+      - can {order} ship
+      - can I ship {order} today
+      - can order {order} be shipped now
+      - is order {order} ready to ship
+      - is {order} ok to ship
+      - is {order} shippable
+      - am I allowed to ship {order}
+      - should we ship {order}
+      - run a ship check on order {order}
+      - shipping check for {order}
+      - can we send {order} out
+      - can {order} go out this afternoon
+      - is order {order} good to go
+      - is {order} all set to leave
+      - are we clear to dispatch {order}
+      - can I despatch order {order}
+      - is it fine to send order {order} to the customer
+      - are we able to get {order} out the door
+      - can I put {order} on the truck
+      - can we hand {order} to the courier
+      - green light to ship {order}?
+      - is there anything stopping us from shipping {order}
+      - ship {order} yes or no
+      - is it possible to ship {order} right away
+      - can I go ahead and send {order}

@@ -1,0 +1,1 @@
+"""Orders: what they hold and where they stand."""

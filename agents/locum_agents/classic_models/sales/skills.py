@@ -1,0 +1,76 @@
+from datetime import date
+from decimal import Decimal
+
+from pydantic import BaseModel
+
+from locum import Answer, Specialist, Turn
+from locum_agents.classic_models.arguments import CustomerName, OrderNumber
+from locum_agents.classic_models.data.tables import Status
+from locum_agents.classic_models.naming import identify
+from locum_agents.classic_models.sales import examples
+from locum_agents.classic_models.sales.tools import CustomerOrders, Line, Order
+from locum_agents.classic_models.wording import counted, listed, money
+
+NAMED_LINES = 3
+
+sales = Specialist("sales", "Orders: what they hold and where they stand.")
+
+
+class Whereabouts(BaseModel):
+    order: int
+    status: str
+    customer: int
+    customer_name: str
+    ordered_on: date
+    required_by: date
+    shipped_on: date | None
+
+
+class Standing(BaseModel):
+    order: int
+    status: str
+    customer: int
+    value: Decimal
+    line_count: int
+    lines: list[Line]
+
+
+@sales.skill(scope="orders:read", examples=examples.ORDER_STATUS)
+async def order_status(turn: Turn, order: OrderNumber) -> Answer[Whereabouts]:
+    """Where an order stands, and its dates."""
+    found = Whereabouts.model_validate(await turn.tools.call("get_order", order=order))
+    shipped = f"shipped on {found.shipped_on}" if found.shipped_on else "has not shipped"
+    return Answer.tell(
+        f"Order {order} is {found.status}. {found.customer_name} placed it on {found.ordered_on}, "
+        f"for delivery by {found.required_by}, and it {shipped}.",
+        found,
+    )
+
+
+@sales.skill(scope="orders:read", examples=examples.ORDER_READY)
+async def order_ready(turn: Turn, order: OrderNumber) -> Answer[Standing]:
+    """Whether an order is cleared to ship, and what it holds."""
+    found = Order.model_validate(await turn.tools.call("get_order", order=order))
+    standing = Standing(**dict(found) | {"lines": found.lines[:20]}, line_count=len(found.lines))
+    largest = sorted(found.lines, key=lambda line: -line.quantity)[:NAMED_LINES]
+    among = ", including " if len(found.lines) > NAMED_LINES else ": "
+    holds = f"It holds {counted(len(found.lines), 'line')} worth {money(found.value)}"
+    holds += among + ", ".join(f"{line.quantity} x {line.name}" for line in largest) if largest else ""
+    if found.status != Status.IN_PROCESS:
+        reason = found.status.lower().replace(" ", "_")
+        return Answer.no(f"Order {order} is {found.status}. {holds}.", standing, reason=reason)
+    return Answer.yes(f"Order {order} is In Process and cleared to ship. {holds}.", standing)
+
+
+@sales.skill(scope="orders:read", examples=examples.CUSTOMER_ORDERS)
+async def customer_orders(turn: Turn, customer: CustomerName) -> Answer[CustomerOrders]:
+    """A customer's most recent orders."""
+    if isinstance(number := await identify(turn, "customer", customer), Answer):
+        return number
+    found = CustomerOrders.model_validate(await turn.tools.call("recent_orders", customer=number))
+    who = f"{found.customer_name} ({found.customer})"
+    if not found.recent:
+        return Answer.tell(f"{who} has placed no orders.", found)
+    lines = [f"{each.order}, {each.ordered_on}, {each.status}, {money(each.value)}" for each in found.recent]
+    heading = f"{who} has placed {counted(found.order_count, 'order')}, latest first:"
+    return Answer.tell(listed(heading, lines, found.order_count), found)

@@ -1,0 +1,1 @@
+"""Why an order is held up, and who looks after a customer."""

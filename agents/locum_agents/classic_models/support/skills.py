@@ -1,0 +1,60 @@
+from datetime import date
+from textwrap import shorten
+
+from pydantic import BaseModel
+
+from locum import Answer, Specialist, Turn
+from locum_agents.classic_models.arguments import CustomerName, OrderNumber
+from locum_agents.classic_models.data.tables import Status
+from locum_agents.classic_models.naming import identify
+from locum_agents.classic_models.support import examples
+from locum_agents.classic_models.support.tools import Case, Contact
+from locum_agents.classic_models.wording import counted
+
+MAX_NOTE = 600
+
+support = Specialist("support", "Service: why an order is held up, and who looks after a customer.")
+
+
+class Delay(BaseModel):
+    order: int
+    customer: int
+    status: str
+    required_by: date
+    shipped_on: date | None
+
+
+@support.skill(scope="support:read", examples=examples.WHY_DELAYED)
+async def why_delayed(turn: Turn, order: OrderNumber) -> Answer[Delay]:
+    """Why an order is late, held or stuck."""
+    case = Case.model_validate(await turn.tools.call("get_case", order=order))
+    reason, cause = _cause(case)
+    note = f' The note on it says: "{shorten(case.note, MAX_NOTE)}"' if case.note else ""
+    return Answer.tell(f"Order {order} {cause}.{note}", Delay(**dict(case)), reason=reason)
+
+
+def _cause(case: Case) -> tuple[str, str]:
+    if case.status == Status.ON_HOLD:
+        return "on_hold", f"is On Hold, and was due by {case.required_by}"
+    if case.status == Status.CANCELLED:
+        return "cancelled", "is Cancelled"
+    if case.shipped_on is None:
+        return "not_shipped", f"is {case.status} and due by {case.required_by}, with no hold on it"
+    late = (case.shipped_on - case.required_by).days
+    shipped = f"shipped on {case.shipped_on}, " + (f"{counted(late, 'day')} late" if late > 0 else "on time")
+    if case.status == Status.DISPUTED:
+        return "disputed", f"{shipped}, and is Disputed"
+    return "shipped_late" if late > 0 else "on_time", shipped
+
+
+@support.skill(scope="support:read", examples=examples.WHO_HANDLES)
+async def who_handles(turn: Turn, customer: CustomerName) -> Answer[Contact]:
+    """Which sales rep and office look after a customer."""
+    if isinstance(number := await identify(turn, "customer", customer), Answer):
+        return number
+    found = Contact.model_validate(await turn.tools.call("get_contact", customer=number))
+    who = f"{found.customer_name} ({found.customer})"
+    if found.rep is None:
+        return Answer.tell(f"{who} has no sales rep.", found, reason="no_rep")
+    reach = f"{found.email}, {found.office_phone} {found.extension}"
+    return Answer.tell(f"{found.rep} of the {found.office} office looks after {who}: {reach}.", found)

@@ -1,0 +1,18 @@
+"""Figures as they read in a sentence."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+
+
+def money(amount: Decimal) -> str:
+    return f"{'-' if amount < 0 else ''}${abs(amount):,.2f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(heading: str, items: Iterable[str], total: int) -> str:
+    lines = [f"- {item}" for item in items]
+    rest = [f"- and {total - len(lines):,} more"] if total > len(lines) else []
+    return "\n".join([heading, *lines, *rest])

@@ -1,0 +1,1 @@
+"""The LLM endpoint: the one road from agents to models."""

@@ -1,0 +1,53 @@
+"""`/v1/embeddings`, on the embedded encoder."""
+
+import asyncio
+from base64 import b64encode
+from typing import Literal
+
+from pydantic import field_validator
+
+from locum.contract.base import Frozen, JsonObject
+from locum.contract.errors import InvalidInput, NotFound
+from locum.estate.model import EMBED_ALIAS
+from locum_gateway.encoder import Encoder
+
+MAX_INPUTS = 2048
+
+
+class EmbeddingsRequest(Frozen):
+    model: str
+    input: list[str]
+    encoding_format: Literal["float", "base64"] | None = None
+    dimensions: int | None = None
+
+    @field_validator("input", mode="before")
+    @classmethod
+    def _texts(cls, given: object) -> object:
+        texts = [given] if isinstance(given, str) else given
+        if not isinstance(texts, list) or not 1 <= len(texts) <= MAX_INPUTS:
+            raise ValueError(f"send a text, or a list of 1 to {MAX_INPUTS} texts")
+        if any(isinstance(text, int | list) for text in texts):
+            raise ValueError("send text, not token ids (in LangChain, set check_embedding_ctx_length=False)")
+        return texts
+
+
+async def embed(encoder: Encoder, asked: EmbeddingsRequest) -> JsonObject:
+    if asked.model != EMBED_ALIAS:
+        raise NotFound(f"The only embedding model is `{EMBED_ALIAS}`.", code="model_not_found")
+    vectors, tokens = await asyncio.to_thread(encoder.encode, asked.input)
+    if asked.dimensions not in (None, len(vectors[0])):
+        raise InvalidInput(f"dimensions: this encoder's vectors have {len(vectors[0])}.")
+    packed = asked.encoding_format == "base64"
+    return {
+        "object": "list",
+        "model": asked.model,
+        "data": [
+            {
+                "object": "embedding",
+                "index": index,
+                "embedding": b64encode(vector.astype("<f4").tobytes()).decode() if packed else vector.tolist(),
+            }
+            for index, vector in enumerate(vectors)
+        ],
+        "usage": {"prompt_tokens": tokens, "total_tokens": tokens},
+    }

@@ -1,0 +1,88 @@
+"""The embedded sentence encoder."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from locum.contract.errors import Unavailable
+from locum.estate import model
+
+log = logging.getLogger(__name__)
+
+MAX_TOKENS = 256
+TOKENIZER = "tokenizer.json"
+
+
+@dataclass(frozen=True)
+class EncoderFiles:
+    weights: Path
+    tokenizer: Path
+
+
+def fetch(settings: model.Encoder, *, download: bool = True) -> EncoderFiles:
+    """Find the encoder's files. The first time, download them, with a progress bar on a terminal."""
+    names = (settings.file, TOKENIZER)
+    if settings.folder is None:
+        return EncoderFiles(*(_from_hub(settings, name, download) for name in names))
+    for name in names:
+        if not (settings.folder / name).is_file():
+            raise _unavailable(f"{settings.folder / name} does not exist")
+    return EncoderFiles(*(settings.folder / name for name in names))
+
+
+def _from_hub(settings: model.Encoder, name: str, download: bool) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(settings.repository, name, revision=settings.revision)
+        if isinstance(cached, str):
+            return Path(cached)
+        found = hf_hub_download(settings.repository, name, revision=settings.revision, local_files_only=not download)
+    except Exception as error:
+        log.info("%s of %s could not be had: %s", name, settings.repository, error)
+        raise _unavailable(f"{settings.repository} could not be downloaded") from error
+    return Path(found)
+
+
+def _unavailable(cause: str) -> Unavailable:
+    return Unavailable(f"The encoder is not available: {cause}.", code="encoder_unavailable")
+
+
+class Encoder:
+    def __init__(self, files: EncoderFiles) -> None:
+        # The runtime would otherwise send usage reports to its maker.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        options = onnxruntime.SessionOptions()
+        # Requests are short and many, so threads serve better across requests than within one.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        try:
+            self._session = onnxruntime.InferenceSession(files.weights, options, ["CPUExecutionProvider"])
+            self._tokenizer = Tokenizer.from_file(str(files.tokenizer))
+        except Exception as error:
+            raise _unavailable(f"its files in {files.tokenizer.parent} cannot be loaded") from error
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(MAX_TOKENS)
+        self._inputs = [each.name for each in self._session.get_inputs()]
+
+    def encode(self, texts: Sequence[str]) -> tuple[list[NDArray[np.float32]], int]:
+        """A unit vector for each text, and the number of tokens read.
+
+        Texts go one at a time: a quantised model scales by the whole batch, so batching would make
+        one text's vector depend on its neighbours.
+        """
+        vectors, tokens = [], 0
+        for text in texts:
+            ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
+            given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+            mean = self._session.run(None, {name: given[name] for name in self._inputs})[0][0].mean(axis=0)
+            vectors.append((mean / np.linalg.norm(mean)).astype(np.float32))
+            tokens += ids.size
+        return vectors, tokens

@@ -1,0 +1,1 @@
+"""The identity service: who may act for whom, and which skills exist."""

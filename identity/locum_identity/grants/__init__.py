@@ -1,0 +1,1 @@
+"""The grants of the token endpoint, one to a file."""

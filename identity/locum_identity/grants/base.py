@@ -1,0 +1,70 @@
+"""What every grant shares."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from authlib.oauth2 import OAuth2Error
+from authlib.oauth2.rfc6749 import (
+    BaseGrant,
+    InvalidRequestError,
+    JsonResponse,
+    TokenEndpointMixin,
+    UnauthorizedClientError,
+)
+
+from locum.contract.errors import Forbidden
+from locum_identity.registry.entries import AUTH_METHODS, Client, Person
+from locum_identity.signer import Entitlement
+
+if TYPE_CHECKING:
+    from locum_identity.oauth import TokenServer
+
+
+class Grant(BaseGrant[Client, Person], TokenEndpointMixin[Client, Person]):
+    TOKEN_ENDPOINT_AUTH_METHODS = AUTH_METHODS
+    RESPONSE_FIELDS: ClassVar[dict[str, str]] = {}
+    server: "TokenServer"
+
+    def decide(self, client: Client) -> Entitlement:
+        """What the token may say. A refusal is a `Forbidden` whose code is the OAuth error."""
+        raise NotImplementedError
+
+    def validate_token_request(self) -> None:
+        client = self.request.client = self.authenticate_token_endpoint_client()
+        if not client.check_grant_type(self.GRANT_TYPE):
+            raise UnauthorizedClientError("This client may not use this grant.")
+        try:
+            self._entitlement = self.decide(client)
+        except Forbidden as refusal:
+            raise OAuth2Error(refusal.message, error=refusal.code) from None
+
+    def create_token_response(self) -> JsonResponse:
+        return JsonResponse(self.server.signer.issue(self._entitlement) | self.RESPONSE_FIELDS)
+
+    def optional(self, name: str) -> str | None:
+        """RFC 6749 section 3.2: a parameter appears at most once, and an empty one counts as absent."""
+        values = self.request.payload.datalist.get(name, [])
+        if len(values) > 1:
+            raise InvalidRequestError(f"Send {name} once.")
+        return values[0] if values and values[0] else None
+
+    def required(self, name: str) -> str:
+        if (value := self.optional(name)) is None:
+            raise InvalidRequestError(f"{name} is missing.")
+        return value
+
+    def requested_scopes(self) -> frozenset[str] | None:
+        scope = self.optional("scope")
+        return None if scope is None else frozenset(scope.split())
+
+    def requested_audience(self, default: str | None = None) -> str:
+        """The one audience that `audience` and `resource` (RFC 8707) name between them."""
+        given, resources = self.request.payload.datalist, self.server.registry.resources
+        named = {resources.get(url.rstrip("/")) for url in given.get("resource", []) if url}
+        if None in named:
+            raise Forbidden("No registered service has that resource URL.", code="invalid_target")
+        named |= {audience for audience in given.get("audience", []) if audience}
+        if len(named) > 1:
+            raise Forbidden("A token has one audience.", code="invalid_target")
+        if (audience := next(iter(named), default)) is None:
+            raise InvalidRequestError("audience is missing.")
+        return audience

@@ -1,0 +1,29 @@
+"""The grant behind `--as` and `locum token`. Its one client exists only in a development estate."""
+
+import time
+
+from locum.contract.errors import Forbidden
+from locum.contract.oauth import DEVELOPMENT_GRANT
+from locum_identity.grants.base import Grant
+from locum_identity.registry.entries import Client
+from locum_identity.signer import Entitlement
+
+LIFE_SECONDS = 3600
+
+
+class DevelopmentGrant(Grant):
+    GRANT_TYPE = DEVELOPMENT_GRANT
+
+    def decide(self, client: Client) -> Entitlement:
+        registry, audience = self.server.registry, self.requested_audience()
+        if (person := registry.people.get(self.required("user"))) is None:
+            raise Forbidden("There is no such user.", code="invalid_grant")
+        for_tools = audience in registry.tool_audiences
+        return Entitlement(
+            subject=person.id,
+            audience=audience,
+            client_id=client.id,
+            expires_at=int(time.time()) + LIFE_SECONDS,
+            scopes=person.scopes & registry.read_scopes if for_tools else frozenset(),
+            limited_to=dict(person.limited_to) if for_tools else {},
+        )

@@ -1,0 +1,76 @@
+"""Authlib's authorization server, bound to Starlette."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from authlib.oauth2 import OAuth2Error
+from authlib.oauth2.rfc6749 import AuthorizationServer, OAuth2Payload, OAuth2Request
+from starlette.datastructures import Headers, ImmutableMultiDict
+from starlette.responses import JSONResponse, Response
+
+from locum.contract.errors import Unauthenticated
+from locum_identity.grants.client_credentials import ClientCredentialsGrant
+from locum_identity.grants.development import DevelopmentGrant
+from locum_identity.grants.exchange import ExchangeGrant
+from locum_identity.registry.entries import Client, Person, Registry
+from locum_identity.signer import Signer
+
+Form = ImmutableMultiDict[str, str]
+
+
+class _Payload(OAuth2Payload):
+    def __init__(self, form: Form) -> None:
+        self._form = form
+        self._lists = {name: form.getlist(name) for name in form}
+
+    @property
+    def data(self) -> Mapping[str, str]:
+        return self._form
+
+    @property
+    def datalist(self) -> Mapping[str, list[str]]:
+        return self._lists
+
+
+class _Request(OAuth2Request[Client, Person]):
+    @property
+    def form(self) -> Mapping[str, str]:
+        return self.payload.data
+
+
+class TokenServer(AuthorizationServer[Client, Person, Response]):
+    def __init__(self, registry: Registry, signer: Signer) -> None:
+        super().__init__()
+        self.registry = registry
+        self.signer = signer
+        self.token_endpoint = f"{signer.issuer}/token"
+        for grant in (ExchangeGrant, ClientCredentialsGrant, DevelopmentGrant):
+            self.register_grant(grant)
+
+    def token(self, headers: Headers, form: Form) -> Response:
+        return self.create_token_response((headers, form))
+
+    def calling_client(self, headers: Headers) -> Client:
+        try:
+            return self.authenticate_client(self.create_oauth2_request((headers, Form())), ["client_secret_basic"])
+        except OAuth2Error:
+            raise Unauthenticated("Send a registered client's id and secret, with HTTP Basic.") from None
+
+    def create_oauth2_request(self, request: tuple[Headers, Form]) -> OAuth2Request[Client, Person]:
+        headers, form = request
+        # Authlib insists on HTTPS away from loopback. It is shown the URL that clients use,
+        # since a proxy may end TLS before the request gets here.
+        converted = _Request("POST", self.token_endpoint, headers=headers)
+        converted.payload = _Payload(form)
+        return converted
+
+    def query_client(self, client_id: str) -> Client | None:
+        return self.registry.clients.get(client_id)
+
+    def handle_response(
+        self, status: int | None, body: dict[str, Any] | str | None, headers: list[tuple[str, str]]
+    ) -> Response:
+        return JSONResponse(body, status or 200, dict(headers))
+
+    def send_signal(self, name: str, *args: Any, **kwargs: Any) -> None:
+        """Authlib requires this hook. Nothing listens."""

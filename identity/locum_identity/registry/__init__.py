@@ -1,0 +1,1 @@
+"""Who is registered: clients, users, and the agents' skills."""

@@ -1,0 +1,3 @@
+from locum.cli.main import main
+
+main()

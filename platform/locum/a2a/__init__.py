@@ -1,0 +1,1 @@
+"""Host an agent over A2A, and call one."""

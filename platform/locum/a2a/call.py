@@ -1,0 +1,140 @@
+"""Call an agent, and wait until its task ends or parks."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import cast
+
+from a2a import types
+from a2a.client import ClientCallContext, ClientConfig, ClientFactory
+from a2a.utils.constants import INTERRUPTED_TASK_STATES, TERMINAL_TASK_STATES
+from a2a.utils.errors import A2AError, TaskNotFoundError, UnsupportedOperationError
+from google.protobuf.json_format import ParseError
+
+from locum.a2a.wire import answer_too_large, call_parts, read_reply, text_of
+from locum.contract.answer import MAX_ANSWER_BYTES, Reply
+from locum.contract.errors import Forbidden, InvalidAnswer, LocumError, NotFound, Unavailable
+from locum.contract.skill import SkillCall
+from locum.service.http import HTTPStatusError, Pool, RequestError, Timeout, bearer
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.25
+_AT_REST = TERMINAL_TASK_STATES | INTERRUPTED_TASK_STATES
+# Room for an answer of the largest size, in protobuf's wordier form.
+_MAX_TASK_BYTES = 16 * MAX_ANSWER_BYTES
+
+
+@dataclass(frozen=True)
+class Request:
+    message_id: str
+    """The same id again gives the same task, so a retry does no work twice."""
+    context_id: str
+    text: str
+    call: SkillCall | None = None
+    task_id: str | None = None
+    """The parked task that `text` replies to."""
+
+
+@dataclass(frozen=True)
+class Response:
+    task_id: str | None
+    reply: Reply
+
+
+class Peer:
+    """One agent, for one turn."""
+
+    def __init__(self, name: str, card: types.AgentCard, pool: Pool, token: str) -> None:
+        self._name = name
+        # The caller sets the deadline, so a quiet stream is not an error.
+        client = pool.client_with(bearer(token), Timeout(None, connect=3))
+        config = ClientConfig(httpx_client=client, supported_protocol_bindings=["JSONRPC", "HTTP+JSON"])
+        try:
+            self._client = ClientFactory(config).create(card)
+        except ValueError:
+            raise InvalidAnswer(f"{name} offers neither JSON-RPC nor REST.") from None
+        self.task = types.Task()
+        """The task, as far as it has been seen."""
+
+    async def send(self, request: Request, progress: Callable[[str], None]) -> Response:
+        message = types.Message(
+            message_id=request.message_id,
+            context_id=request.context_id,
+            task_id=request.task_id,
+            role=types.Role.ROLE_USER,
+            parts=call_parts(request.text, request.call),
+        )
+        configuration = types.SendMessageConfiguration(history_length=0)
+        self.task = types.Task()
+        try:
+            stream = self._client.send_message(types.SendMessageRequest(message=message, configuration=configuration))
+            async with aclosing(cast(AsyncGenerator[types.StreamResponse], stream)) as events:
+                async for event in events:
+                    self._apply(event, progress)
+            if not self.task.id and self.task.status.state not in _AT_REST:
+                raise Unavailable(f"{self._name} closed the connection without an answer.")
+            while self.task.status.state not in _AT_REST:
+                await asyncio.sleep(POLL_SECONDS)
+                self.task = await self._client.get_task(types.GetTaskRequest(id=self.task.id, history_length=0))
+        except (A2AError, ParseError, ValueError) as error:
+            raise self._translated(error) from None
+        return Response(self.task.id or None, read_reply(self.task, self._name))
+
+    async def cancel(self) -> None:
+        """Tell the agent that nobody waits for the task any more."""
+        if self.task.id and self.task.status.state not in _AT_REST:
+            try:
+                request = types.CancelTaskRequest(id=self.task.id)
+                await self._client.cancel_task(request, context=ClientCallContext(timeout=2))
+            except (A2AError, ParseError, ValueError) as error:
+                log.info("%s did not cancel its task: %s", self._name, type(error).__name__)
+
+    def _apply(self, event: types.StreamResponse, progress: Callable[[str], None]) -> None:
+        task = self.task
+        match event.WhichOneof("payload"):
+            case "task":
+                task.CopyFrom(event.task)
+                task.ClearField("history")
+            case "message":
+                task.status.CopyFrom(
+                    types.TaskStatus(state=types.TaskState.TASK_STATE_COMPLETED, message=event.message)
+                )
+            case "status_update":
+                task.id = event.status_update.task_id
+                task.status.CopyFrom(event.status_update.status)
+                if task.status.state not in _AT_REST and (said := text_of(task.status.message.parts)):
+                    progress(said[:200])
+            case "artifact_update":
+                _merge(task, event.artifact_update)
+        if task.ByteSize() > _MAX_TASK_BYTES:
+            raise answer_too_large(self._name)
+
+    def _translated(self, error: Exception) -> LocumError:
+        """The peer's own error text may hold anything, so it goes to the log and not to the user."""
+        log.info("The call to %s failed: %s", self._name, error)
+        cause = error.__cause__
+        status = cause.response.status_code if isinstance(cause, HTTPStatusError) else None
+        if isinstance(cause, RequestError) or status in (429, 502, 503, 504):
+            return Unavailable(f"{self._name} could not be reached.")
+        if status == Forbidden.status:
+            return Forbidden(f"{self._name} refused the request.")
+        if status == 401:
+            return InvalidAnswer(f"{self._name} did not accept this turn's token.", code="token_refused")
+        if isinstance(error, TaskNotFoundError | UnsupportedOperationError):
+            return NotFound(f"{self._name} has no such open task; please ask again.", code="task_closed")
+        if status == 500:
+            return Unavailable(f"{self._name} failed with an internal error.")
+        return InvalidAnswer(f"{self._name} replied with an error.", code="agent_failed")
+
+
+def _merge(task: types.Task, update: types.TaskArtifactUpdateEvent) -> None:
+    known = next((each for each in task.artifacts if each.artifact_id == update.artifact.artifact_id), None)
+    if known is None:
+        task.artifacts.append(update.artifact)
+    elif update.append:
+        known.parts.extend(update.artifact.parts)
+    else:
+        known.CopyFrom(update.artifact)

@@ -1,0 +1,111 @@
+"""An agent's card. The schemas of its skills travel in an extension."""
+
+import asyncio
+import copy
+import json
+import re
+from collections.abc import Sequence
+
+from a2a import types
+from a2a.client.card_resolver import parse_agent_card
+from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
+from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
+from google.protobuf.struct_pb2 import Struct
+from jsonschema import Draft202012Validator, SchemaError
+
+from locum.a2a.data import restore_integers
+from locum.contract.base import JsonObject
+from locum.contract.errors import InvalidAnswer, Unavailable
+from locum.contract.skill import SkillSchema
+from locum.service.http import AsyncClient, RequestError
+
+SKILLS_EXTENSION = "urn:locum:skills:v1"
+RPC_PATH = "/a2a"
+REST_PATH = "/a2a/rest"
+MAX_CARD_BYTES = 4 * 1024 * 1024
+FETCH_SECONDS = 10
+
+_MODES = ["text/plain", "application/json"]
+_OUTSIDE_REFERENCE = re.compile(r'"\$(?:ref|dynamicRef)": "(?!#)')
+
+
+def build_card(name: str, description: str, version: str, url: str, skills: Sequence[SkillSchema]) -> types.AgentCard:
+    schemas = ParseDict({"skills": [skill.model_dump(mode="json") for skill in skills]}, Struct())
+    extension = types.AgentExtension(
+        uri=SKILLS_EXTENSION, description="The JSON Schemas of each skill's arguments and facts.", params=schemas
+    )
+    bearer = types.HTTPAuthSecurityScheme(scheme="bearer", bearer_format="JWT")
+    return types.AgentCard(
+        name=name,
+        description=description,
+        version=version,
+        supported_interfaces=[
+            types.AgentInterface(url=url + path, protocol_binding=binding, protocol_version=protocol)
+            for protocol in ("1.0", "0.3")
+            for binding, path in (("JSONRPC", RPC_PATH), ("HTTP+JSON", REST_PATH))
+        ],
+        capabilities=types.AgentCapabilities(streaming=True, extensions=[extension]),
+        security_schemes={"bearer": types.SecurityScheme(http_auth_security_scheme=bearer)},
+        security_requirements=[types.SecurityRequirement(schemes={"bearer": types.StringList()})],
+        default_input_modes=_MODES,
+        default_output_modes=_MODES,
+        skills=[
+            types.AgentSkill(id=s.name, name=s.name, description=s.description, tags=[name], examples=s.examples)
+            for s in skills
+        ],
+    )
+
+
+async def fetch_card(http: AsyncClient, url: str) -> JsonObject:
+    content = bytearray()
+    try:
+        async with asyncio.timeout(FETCH_SECONDS), http.stream("GET", url + AGENT_CARD_WELL_KNOWN_PATH) as reply:
+            if reply.status_code != 200:
+                raise Unavailable(f"{url} answered HTTP {reply.status_code} when asked for its card.")
+            async for chunk in reply.aiter_bytes():
+                content += chunk
+                if len(content) > MAX_CARD_BYTES:
+                    raise InvalidAnswer(f"The card is larger than {MAX_CARD_BYTES:,} bytes.")
+        card = json.loads(content)
+    except (RequestError, TimeoutError):
+        raise Unavailable(f"{url} cannot be reached.") from None
+    except (ValueError, RecursionError):
+        card = None
+    if not isinstance(card, dict):
+        raise InvalidAnswer("The card is not a JSON object.")
+    return card
+
+
+def parse_card(card: JsonObject) -> types.AgentCard:
+    """Read a card of A2A 1.0 or 0.3."""
+    try:
+        return parse_agent_card(copy.deepcopy(card))
+    except (ParseError, TypeError, AttributeError, ValueError):
+        raise InvalidAnswer("The card is not an A2A agent card.") from None
+
+
+def read_skills(card: JsonObject, url: str) -> tuple[SkillSchema, ...]:
+    """The typed skills on the card of the agent that is registered at `url`."""
+    parsed = parse_card(card)
+    for interface in parsed.supported_interfaces:
+        # A user's token goes to these addresses, so a card may not point away from its agent.
+        if not f"{interface.url}/".startswith(f"{url}/") or ".." in interface.url:
+            raise InvalidAnswer(f"The card lists an address outside {url}.")
+    found = [each for each in parsed.capabilities.extensions if each.uri == SKILLS_EXTENSION]
+    if not found:
+        raise InvalidAnswer(f"The card has no typed skills (the extension {SKILLS_EXTENSION}).")
+    try:
+        listed = restore_integers(MessageToDict(found[0].params))["skills"]
+        skills = tuple(SkillSchema.model_validate(_in_key_order(skill)) for skill in listed)
+        for schema in (schema for skill in skills for schema in (skill.arguments, skill.facts)):
+            Draft202012Validator.check_schema(schema)
+            if _OUTSIDE_REFERENCE.search(json.dumps(schema)):
+                raise InvalidAnswer("A skill's schema refers to another document.")
+    except (KeyError, TypeError, ValueError, SchemaError):
+        raise InvalidAnswer("The schemas of the card's skills cannot be read.") from None
+    return skills
+
+
+def _in_key_order(value: object) -> object:
+    """Protobuf shuffles a mapping's keys, and the same card must always read the same."""
+    return json.loads(json.dumps(value, sort_keys=True))

@@ -1,0 +1,139 @@
+"""Tasks at rest. A task is written when it parks or ends, and not for each event."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from a2a.types import ListTasksRequest, ListTasksResponse, Task, TaskState
+from a2a.utils.constants import DEFAULT_LIST_TASKS_PAGE_SIZE
+from a2a.utils.errors import InvalidParamsError
+from a2a.utils.task import ListTasksCursor, decode_list_tasks_cursor, encode_list_tasks_cursor
+from google.protobuf.json_format import MessageToDict, ParseDict
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    Connection,
+    Float,
+    Index,
+    Integer,
+    MetaData,
+    String,
+    Table,
+    bindparam,
+    func,
+    insert,
+    or_,
+    select,
+    tuple_,
+    update,
+)
+from sqlalchemy.exc import IntegrityError
+
+from locum.contract.base import JsonObject
+from locum.service.database import Database
+
+REVISIONS = Path(__file__).with_name("revisions")
+CLAIM_SECONDS = 60
+
+metadata = MetaData()
+
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("owner", String, nullable=False),
+    Column("context_id", String, nullable=False),
+    Column("state", String, nullable=False),
+    Column("task", JSON, nullable=False),
+    Column("memo", JSON, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("updated_ns", BigInteger, nullable=False),
+    Column("claimed_by", String),
+    Column("claimed_until", Float),
+    Index("tasks_by_owner", "owner", "updated_ns"),
+)
+
+_GET = select(tasks).where(tasks.c.id == bindparam("id"), tasks.c.owner == bindparam("owner"))
+
+
+@dataclass
+class Record:
+    owner: str
+    task: Task
+    memo: JsonObject = field(default_factory=dict)
+    """What the agent needs in order to go on with a parked task. No client sees it."""
+    version: int = 0
+    """0 until the task is first stored."""
+
+
+class TaskStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def get(self, owner: str, task_id: str) -> Record | None:
+        row = await self._database.read(lambda c: c.execute(_GET, {"id": task_id, "owner": owner}).first())
+        return Record(owner, ParseDict(row.task, Task()), row.memo, row.version) if row else None
+
+    async def save(self, record: Record) -> bool:
+        """Compare and set: False if someone else has changed the task since it was read."""
+        task = record.task
+        values = {
+            "state": TaskState.Name(task.status.state),
+            "task": MessageToDict(task),
+            "memo": record.memo,
+            "version": record.version + 1,
+            "updated_ns": task.status.timestamp.ToNanoseconds(),
+            "claimed_by": None,
+            "claimed_until": None,
+        }
+        if record.version:
+            return await self._changed(update(tasks).where(*_unchanged(record)).values(values))
+        row = {"id": task.id, "owner": record.owner, "context_id": task.context_id, **values}
+        try:
+            await self._database.write(lambda connection: connection.execute(insert(tasks), row))
+        except IntegrityError:
+            return False
+        return True
+
+    async def claim(self, record: Record, message_id: str) -> bool:
+        """Take a parked task for one reply. It stays parked on disk, so a crash loses nothing."""
+        now = time.time()
+        free = or_(tasks.c.claimed_by.is_(None), tasks.c.claimed_by == message_id, tasks.c.claimed_until < now)
+        claim = {"claimed_by": message_id, "claimed_until": now + CLAIM_SECONDS}
+        return await self._changed(update(tasks).where(*_unchanged(record), free).values(claim))
+
+    async def list(self, owner: str, asked: ListTasksRequest) -> ListTasksResponse:
+        wanted = [tasks.c.owner == owner]
+        if asked.context_id:
+            wanted.append(tasks.c.context_id == asked.context_id)
+        if asked.status:
+            wanted.append(tasks.c.state == TaskState.Name(asked.status))
+        if asked.HasField("status_timestamp_after"):
+            wanted.append(tasks.c.updated_ns >= min(asked.status_timestamp_after.ToNanoseconds(), 2**63 - 1))
+        size = asked.page_size or DEFAULT_LIST_TASKS_PAGE_SIZE
+        page = select(tasks).where(*wanted).order_by(tasks.c.updated_ns.desc(), tasks.c.id.desc()).limit(size + 1)
+        if asked.page_token:
+            if (cursor := decode_list_tasks_cursor(asked.page_token)) is None:
+                raise InvalidParamsError("The page token is not one that this agent gave.")
+            page = page.where(tuple_(tasks.c.updated_ns, tasks.c.id) < (cursor.timestamp_ns, cursor.task_id))
+
+        def read(connection: Connection) -> ListTasksResponse:
+            rows = connection.execute(page).all()
+            last = ListTasksCursor(rows[size - 1].updated_ns, rows[size - 1].id) if len(rows) > size else None
+            return ListTasksResponse(
+                tasks=[ParseDict(row.task, Task()) for row in rows[:size]],
+                next_page_token=encode_list_tasks_cursor(last) if last else "",
+                page_size=size,
+                total_size=connection.scalar(select(func.count()).select_from(tasks).where(*wanted)),
+            )
+
+        return await self._database.read(read)
+
+    async def _changed(self, statement: Any) -> bool:
+        return await self._database.write(lambda connection: connection.execute(statement).rowcount == 1)
+
+
+def _unchanged(record: Record) -> list[Any]:
+    return [tasks.c.id == record.task.id, tasks.c.version == record.version]

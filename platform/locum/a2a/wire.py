@@ -1,0 +1,92 @@
+"""A skill's call and its reply, as A2A messages and tasks."""
+
+from collections.abc import Iterable
+from uuid import uuid4
+
+from a2a.types import Artifact, Message, Part, Role, Task, TaskState, TaskStatus
+from a2a.utils.constants import INTERRUPTED_TASK_STATES
+from pydantic import ValidationError
+
+from locum.a2a.data import data_part, read_data
+from locum.contract.answer import MAX_ANSWER_BYTES, Reply
+from locum.contract.base import JsonObject, first_fault
+from locum.contract.errors import Forbidden, InvalidAnswer, InvalidInput
+from locum.contract.skill import SkillCall
+
+ANSWER_KEY = "answer"
+
+_REJECTIONS = (Forbidden.code, InvalidInput.code, "unknown_skill", "out_of_scope")
+
+
+def text_of(parts: Iterable[Part], joint: str = "\n") -> str:
+    return joint.join(part.text for part in parts if part.HasField("text"))
+
+
+def call_parts(text: str, call: SkillCall | None) -> list[Part]:
+    return [Part(text=text), *([data_part(call.model_dump(mode="json"))] if call else [])]
+
+
+def read_call(message: Message) -> SkillCall | None:
+    """The typed call in a message, or None for plain text."""
+    for data in (read_data(part) for part in message.parts if part.HasField("data")):
+        try:
+            return SkillCall.model_validate(data)
+        except ValidationError as error:
+            raise InvalidInput(f'A data part holds {{"skill", "arguments"}}; {first_fault(error)}.') from None
+    return None
+
+
+def set_status(task: Task, state: TaskState, parts: Iterable[Part] = ()) -> None:
+    status = TaskStatus(state=state)
+    status.timestamp.GetCurrentTime()
+    if parts := list(parts):
+        status.message.CopyFrom(
+            Message(
+                message_id=uuid4().hex, role=Role.ROLE_AGENT, task_id=task.id, context_id=task.context_id, parts=parts
+            )
+        )
+    task.status.CopyFrom(status)
+
+
+def settle(task: Task, reply: Reply) -> None:
+    """An answer is an artifact. A question or a failure is the status's message."""
+    data = reply.model_dump(mode="json", exclude={"message"}, exclude_defaults=True)
+    parts = [Part(text=reply.message), data_part({ANSWER_KEY: data})]
+    if reply.error:
+        rejected = reply.error.code in _REJECTIONS
+        set_status(task, TaskState.TASK_STATE_REJECTED if rejected else TaskState.TASK_STATE_FAILED, parts)
+    elif reply.needs_the_user:
+        set_status(task, TaskState.TASK_STATE_INPUT_REQUIRED, parts)
+    else:
+        task.artifacts.append(Artifact(artifact_id=uuid4().hex, name=ANSWER_KEY, parts=parts))
+        set_status(task, TaskState.TASK_STATE_COMPLETED)
+
+
+def read_reply(task: Task, agent: str) -> Reply:
+    """What a task that has ended or parked says. Its state decides, whatever its data claims."""
+    state, said = task.status.state, task.status.message.parts
+    parked = state in INTERRUPTED_TASK_STATES
+    if state == TaskState.TASK_STATE_CANCELED:
+        return Reply.failure("cancelled", f"{agent} cancelled the task.")
+    texts = [text_of(artifact.parts, "") for artifact in task.artifacts]
+    # An agent that streams chunks often repeats their text in its last message.
+    message = "\n\n".join(dict.fromkeys(text for text in [*texts, text_of(said)] if text))
+    parts = [*said, *(part for artifact in reversed(task.artifacts) for part in artifact.parts)]
+    found = (read_data(part) for part in parts if part.HasField("data"))
+    data: JsonObject = next((each[ANSWER_KEY] for each in found if isinstance(each, dict) and ANSWER_KEY in each), {})
+    try:
+        reply = Reply.model_validate({**data, "message": message, "needs_the_user": parked})
+    except (ValidationError, TypeError):
+        raise InvalidAnswer(f"The answer of {agent} cannot be read.") from None
+    if reply.size > MAX_ANSWER_BYTES:
+        raise answer_too_large(agent)
+    if not parked and state != TaskState.TASK_STATE_COMPLETED:
+        code = reply.error.code if reply.error else "agent_failed"
+        return Reply.failure(code, message or f"{agent} failed, and did not say why.")
+    if not message:
+        raise InvalidAnswer(f"The answer of {agent} has no text.")
+    return reply.model_copy(update={"error": None, **({"verdict": None} if parked else {})})
+
+
+def answer_too_large(agent: str) -> InvalidAnswer:
+    return InvalidAnswer(f"The answer of {agent} is over {MAX_ANSWER_BYTES:,} bytes.", code="answer_too_large")

@@ -1,0 +1,1 @@
+"""Verify a token, exchange one, and hold the tokens of one turn."""

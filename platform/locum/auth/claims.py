@@ -1,0 +1,94 @@
+"""What an access token says (RFC 9068), and how it is checked."""
+
+import time
+from dataclasses import dataclass, field
+
+from joserfc import jwt
+from joserfc.errors import InvalidKeyIdError, JoseError
+from joserfc.jwk import KeySet
+from joserfc.jws import JWSRegistry
+from pydantic import Field
+
+from locum.contract.base import Frozen
+from locum.contract.errors import Unauthenticated
+from locum.contract.oauth import ACCESS_TOKEN_HEADER_TYPE
+
+ALGORITHM = "ES256"
+CLOCK_SKEW_SECONDS = 30
+
+_REGISTRY = JWSRegistry(algorithms=[ALGORITHM])
+
+
+class Actor(Frozen):
+    """RFC 8693 section 4.1: the agent that acts, and the one that it acts for in turn."""
+
+    sub: str
+    act: "Actor | None" = None
+
+
+class Claims(Frozen):
+    iss: str
+    sub: str
+    aud: str
+    exp: int
+    iat: int
+    jti: str
+    client_id: str
+    scope: str = ""
+    act: Actor | None = None
+    turn_id: str | None = None
+    limited_to: dict[str, str] = Field(default_factory=dict)
+    """The user sees only records with these attributes."""
+    service: bool = False
+    """True when `sub` is a client, and no person stands behind the token."""
+
+    @property
+    def scopes(self) -> frozenset[str]:
+        return frozenset(self.scope.split())
+
+    @property
+    def actors(self) -> tuple[str, ...]:
+        """The agents that the request passed through, from the first to the last."""
+        chain, actor = [], self.act
+        while actor:
+            chain.append(actor.sub)
+            actor = actor.act
+        return tuple(reversed(chain))
+
+
+@dataclass(frozen=True)
+class Caller:
+    """A verified token. It lives in memory for one request, and is never serialised."""
+
+    claims: Claims
+    token: str = field(repr=False)
+
+    @property
+    def user(self) -> str:
+        return self.claims.sub
+
+
+class UnknownKey(Unauthenticated):
+    pass
+
+
+def read_token(token: str, keys: KeySet, *, issuer: str, audience: str) -> Claims:
+    try:
+        decoded = jwt.decode(token, keys, registry=_REGISTRY)
+        claims = Claims.model_validate(decoded.claims)
+    except InvalidKeyIdError:
+        raise UnknownKey("The token was signed with an unknown key.") from None
+    except (JoseError, ValueError, TypeError, RecursionError):
+        raise Unauthenticated("The token is not a signed access token.") from None
+    now = time.time()
+    if decoded.header.get("typ") != ACCESS_TOKEN_HEADER_TYPE:
+        raise Unauthenticated("The token is not an access token.")
+    if claims.iss != issuer:
+        raise Unauthenticated("The token comes from another issuer.")
+    if claims.aud != audience:
+        raise Unauthenticated(f"The token is not addressed to {audience}.")
+    if claims.exp <= now:
+        raise Unauthenticated("The token has expired.")
+    if claims.iat > now + CLOCK_SKEW_SECONDS:
+        raise Unauthenticated("The token is not valid yet.")
+    return claims

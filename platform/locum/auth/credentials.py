@@ -1,0 +1,34 @@
+"""The tokens of one turn."""
+
+import asyncio
+from collections import defaultdict
+
+from locum.auth.claims import Caller
+from locum.auth.client import IdentityClient, Issued
+from locum.contract.catalogue import Rights
+
+
+class Credentials:
+    """Exchanges the caller's token at most once for each audience, and is dropped when the turn ends."""
+
+    def __init__(self, identity: IdentityClient, caller: Caller, turn_id: str) -> None:
+        self.caller = caller
+        self.turn_id = turn_id
+        self._identity = identity
+        self._issued: dict[str, Issued] = {}
+        self._exchanging: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def token(self, audience: str) -> str:
+        return (await self._exchange(audience)).access_token
+
+    async def scopes(self, audience: str) -> frozenset[str]:
+        return frozenset((await self._exchange(audience)).scope.split())
+
+    async def rights(self) -> Rights:
+        return await self._identity.rights(self.caller.token)
+
+    async def _exchange(self, audience: str) -> Issued:
+        async with self._exchanging[audience]:
+            if audience not in self._issued:
+                self._issued[audience] = await self._identity.exchange(self.caller.token, audience, self.turn_id)
+            return self._issued[audience]

@@ -1,0 +1,57 @@
+"""Show each specialist at work, one line for each."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from locum.cli.output import one_line, remark
+from locum.contract.events import Answered, Consulting, Progress, TurnEvent
+from locum.contract.turn import StepAnswer
+
+_STYLES = {"yes": "green", "no": "red", "unknown": "yellow", "asks": "cyan", "failed": "bold red", "done": "green"}
+
+
+@contextmanager
+def lanes() -> Iterator[Callable[[TurnEvent], None]]:
+    """On a terminal the lines are live. Elsewhere each is written to standard error when its step ends."""
+    console = Console(stderr=True, highlight=False)
+    if not console.is_terminal:
+        yield lambda event: remark(_ended(event.answer).plain) if isinstance(event, Answered) else None
+        return
+    shown: dict[str, RenderableType] = {}
+    calls: dict[str, str] = {}
+    with Live(Spinner("dots", style="dim"), console=console, refresh_per_second=12) as live:
+
+        def update(event: TurnEvent) -> None:
+            if isinstance(event, Consulting):
+                calls[event.step] = _call(event)
+                shown[event.step] = Spinner("dots", Text(f"{'':6} {calls[event.step]}", "dim"))
+            elif isinstance(event, Progress):
+                shown[event.step] = Spinner(
+                    "dots", Text(f"{'':6} {calls[event.step]}  {one_line(event.message)}", "dim")
+                )
+            elif isinstance(event, Answered):
+                shown[event.answer.step] = _ended(event.answer)
+            else:
+                return
+            live.update(Group(*shown.values()))
+
+        try:
+            yield update
+        finally:
+            live.transient = not shown
+
+
+def _call(step: Consulting | StepAnswer) -> str:
+    arguments = ", ".join(f"{name}={value}" for name, value in step.arguments.items())
+    return one_line(f"{step.agent}.{step.skill}({arguments})")
+
+
+def _ended(answer: StepAnswer) -> Text:
+    outcome = "failed" if answer.error else "asks" if answer.needs_the_user else answer.verdict or "done"
+    took = f"  {answer.ended_ms - answer.started_ms} ms"
+    return Text.assemble((f"  {outcome:7}", _STYLES[outcome]), (_call(answer) + took, "dim"))

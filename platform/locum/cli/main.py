@@ -1,0 +1,169 @@
+"""The commands, and how a failure is reported."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Abort, Argument, Exit, Option, Typer, TyperException
+
+from locum.cli.options import (
+    DEFAULT_PORT,
+    As,
+    Headless,
+    HomeOption,
+    Json,
+    ModelName,
+    ModelUrl,
+    Port,
+    Split,
+    ThreadOption,
+)
+from locum.cli.output import report
+from locum.contract.errors import LocumError
+
+app = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("locum"))
+        raise Exit
+
+
+@app.callback()
+def locum(
+    home: HomeOption = None,
+    _version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """One assistant in front of many specialist agents. Start with `locum demo`."""
+    if home:
+        os.environ["LOCUM_HOME"] = str(home)
+
+
+@app.command()
+def demo(
+    data: Annotated[Path | None, Option(metavar="DIR", help="Load the demo company's CSV files from here.")] = None,
+    port: Port = DEFAULT_PORT,
+    headless: Headless = False,
+    split: Split = False,
+    model_url: ModelUrl = None,
+    model: ModelName = None,
+    user: As = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Start the demo estate, show one question answered, then chat."""
+    from locum.cli import estates
+
+    estates.demo(estates.Start(home, port, model_url, model, split, headless, user, as_json), data)
+
+
+@app.command()
+def up(
+    file: Annotated[Path, Argument(metavar="[FILE]", help="The estate's file.")] = Path("locum.yaml"),
+    port: Port = DEFAULT_PORT,
+    headless: Headless = False,
+    split: Split = False,
+    model_url: ModelUrl = None,
+    model: ModelName = None,
+    user: As = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Start the estate of a locum.yaml."""
+    from locum.cli import estates
+
+    estates.up(estates.Start(home, port, model_url, model, split, headless, user, as_json), file)
+
+
+@app.command()
+def serve(
+    name: Annotated[str, Argument(metavar="NAME", help="identity, gateway, assistant, an agent or a tool server.")],
+    file: Annotated[Path, Option(envvar="LOCUM_FILE", help="The estate's file.")] = Path("locum.yaml"),
+    listen: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Listen here, not on the service's own port.")
+    ] = None,
+    port: Port = DEFAULT_PORT,
+    model_url: ModelUrl = None,
+    model: ModelName = None,
+    supervised: Annotated[bool, Option("--supervised", hidden=True)] = False,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Run one service, as a container does."""
+    from locum.cli import estates
+
+    estates.serve(estates.Start(home, port, model_url, model), file, name, listen, supervised=supervised)
+
+
+@app.command()
+def status(home: HomeOption = None, as_json: Json = False) -> None:
+    """Say whether the estate is ready, and where its services are."""
+    from locum.cli import inspection
+
+    inspection.status(home, as_json)
+
+
+@app.command()
+def ask(
+    text: Annotated[str, Argument(metavar="TEXT")],
+    thread: ThreadOption = None,
+    reply_to: Annotated[str | None, Option(metavar="TASK", help="Answer this open question of the thread.")] = None,
+    user: As = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Ask the assistant one thing."""
+    from locum.cli import conversation
+
+    conversation.ask(home, user, as_json, message=text, thread_id=thread, reply_to=reply_to)
+
+
+@app.command()
+def chat(thread: ThreadOption = None, user: As = None, home: HomeOption = None, as_json: Json = False) -> None:
+    """Hold a conversation with the assistant."""
+    from locum.cli import conversation
+
+    conversation.chat(home, user, as_json, thread)
+
+
+@app.command()
+def token(
+    audience: Annotated[str, Option(metavar="NAME", help="The service that the token is for.")],
+    user: As = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Print a user's token, good for an hour (development estates)."""
+    from locum.cli import inspection
+
+    inspection.token(home, user, audience, as_json)
+
+
+@app.command()
+def credentials(
+    service: Annotated[str, Argument(metavar="SERVICE")], home: HomeOption = None, as_json: Json = False
+) -> None:
+    """Print an agent's client id and secret (development estates)."""
+    from locum.cli import inspection
+
+    inspection.credentials(home, service)
+
+
+def main() -> None:
+    arguments = sys.argv[1:] or ["--help"]
+    try:
+        sys.exit(app(arguments, prog_name="locum", standalone_mode=False))
+    except LocumError as error:
+        report(error, as_json="--json" in arguments)
+        sys.exit(1)
+    except (Abort, KeyboardInterrupt):
+        sys.exit(130)
+    except TyperException as error:
+        report(LocumError(f"{error.format_message()} See --help.", code="usage"), as_json="--json" in arguments)
+        sys.exit(2)

@@ -1,0 +1,40 @@
+"""Write to a terminal. Whatever came from a user, a record or an agent stays text."""
+
+import json
+import re
+import sys
+
+from locum.contract.errors import LocumError
+
+# Control characters other than tab and newline, and the marks that reorder or hide text.
+_UNSAFE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff]"
+)
+
+
+def plain(text: str) -> str:
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str) -> str:
+    return plain(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def say(text: str = "") -> None:
+    print(plain(text), flush=True)
+
+
+def remark(text: str) -> None:
+    """Beside the result, not part of it."""
+    print(plain(text), file=sys.stderr, flush=True)
+
+
+def say_json(value: object) -> None:
+    print(json.dumps(value, indent=2 if sys.stdout.isatty() else None), flush=True)
+
+
+def report(error: LocumError, *, as_json: bool) -> None:
+    if as_json:
+        say_json(error.body())
+    else:
+        remark(error.message)

@@ -1,0 +1,72 @@
+"""A person's connection to the estate that runs in a home folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from locum.contract.errors import Forbidden, LocumError, NotFound, Unavailable
+from locum.contract.oauth import DEVELOPMENT_CLIENT, DEVELOPMENT_GRANT
+from locum.estate.home import Home, RunRecord, derive_secret
+from locum.service.http import Client, RequestError, Response
+
+
+def development_estate(home: Home) -> RunRecord:
+    record = home.running()
+    if not record.development:
+        message = f"That works only in an estate with `development: true`, which {record.name} is not."
+        raise Forbidden(message, code="not_development")
+    return record
+
+
+@dataclass(frozen=True)
+class Session:
+    home: Home
+    record: RunRecord
+    user: str
+    http: Client
+
+    @staticmethod
+    def open(path: Path | None, user: str | None) -> "Session":
+        home = Home.at(path)
+        record = development_estate(home)
+        user = user or next(iter(record.users), None)
+        if user not in record.users:
+            known = ", ".join(record.users) or "none"
+            raise NotFound(f"{record.name} has no such user; it has {known}.", code="unknown_user")
+        return Session(home, record, user, Client(trust_env=False, timeout=30))
+
+    def url(self, service: str) -> str:
+        return self.record.services[service].local_url
+
+    def token(self, audience: str) -> str:
+        secret = derive_secret(self.home.root_secret(), DEVELOPMENT_CLIENT)
+        form = {"grant_type": DEVELOPMENT_GRANT, "user": self.user, "audience": audience}
+        response = self.send("POST", "identity", "/token", data=form, auth=(DEVELOPMENT_CLIENT, secret))
+        if not response.is_success:
+            raise refusal(response)
+        return str(response.json()["access_token"])
+
+    def send(self, method: str, service: str, path: str, **request: Any) -> Response:
+        try:
+            return self.http.request(method, self.url(service) + path, **request)
+        except RequestError:
+            raise unreachable(service) from None
+
+    def close(self) -> None:
+        self.http.close()
+
+
+def unreachable(service: str) -> Unavailable:
+    return Unavailable(f"{service} does not answer; see `locum status`.")
+
+
+def refusal(response: Response) -> LocumError:
+    """The error in a reply, in Locum's shape or in OAuth's."""
+    kind = Unavailable if response.status_code == Unavailable.status else LocumError
+    try:
+        body = response.json()
+        if isinstance(body["error"], str):
+            return kind(body.get("error_description", body["error"]), code=body["error"])
+        return kind(body["error"]["message"], code=body["error"]["code"])
+    except (ValueError, KeyError, TypeError):
+        return kind(f"{response.url.host} answered with HTTP {response.status_code}.")

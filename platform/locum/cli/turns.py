@@ -1,0 +1,65 @@
+"""Take a turn, and follow its events."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from uuid import uuid4
+
+from pydantic import TypeAdapter, ValidationError
+
+from locum.cli.session import Session, refusal, unreachable
+from locum.contract.base import first_fault
+from locum.contract.errors import InvalidInput, LocumError, Unavailable
+from locum.contract.events import Failed, Finished, TurnEvent
+from locum.contract.turn import TurnRequest, TurnResult
+from locum.service.http import RequestError, bearer
+
+RECOVERY_SECONDS = 60
+
+_EVENT: TypeAdapter[TurnEvent] = TypeAdapter(TurnEvent)
+
+
+def take_turn(session: Session, on_event: Callable[[TurnEvent], None], **fields: object) -> TurnResult:
+    """If a service goes away, the same turn is asked for again, so that no finished step runs twice."""
+    try:
+        request = TurnRequest.model_validate({"turn_id": uuid4().hex, **fields})
+    except ValidationError as error:
+        raise InvalidInput(f"{first_fault(error)}.") from None
+    give_up_at = None
+    while True:
+        try:
+            return _follow(session, request, on_event)
+        except Unavailable:
+            give_up_at = give_up_at or time.monotonic() + RECOVERY_SECONDS
+            session.home.running()
+            if time.monotonic() > give_up_at:
+                raise
+            time.sleep(0.25)
+
+
+def _follow(session: Session, request: TurnRequest, on_event: Callable[[TurnEvent], None]) -> TurnResult:
+    headers = bearer(session.token(session.record.assistant_audience)) | {"Accept": "text/event-stream"}
+    url, body = f"{session.url('assistant')}/v1/turns", request.model_dump(exclude_defaults=True)
+    try:
+        with session.http.stream("POST", url, json=body, headers=headers, timeout=60) as response:
+            if not response.is_success:
+                response.read()
+                raise refusal(response)
+            for line in _lines(response.iter_bytes()):
+                if line.startswith(b"data:"):
+                    on_event(event := _EVENT.validate_json(line.removeprefix(b"data:")))
+                    if isinstance(event, Finished):
+                        return event.result
+                    if isinstance(event, Failed):
+                        kind = Unavailable if event.error.code == Unavailable.code else LocumError
+                        raise kind(event.error.message, code=event.error.code)
+    except RequestError:
+        pass
+    raise unreachable("assistant")
+
+
+def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Split on newlines alone. The client's own splitter also breaks at separators that JSON may hold."""
+    rest = b""
+    for chunk in chunks:
+        *lines, rest = (rest + chunk).split(b"\n")
+        yield from lines

@@ -1,0 +1,1 @@
+"""The types that cross a service boundary. No I/O lives here."""

@@ -1,0 +1,71 @@
+"""The one error tree. A `code` is part of the public contract, and never changes."""
+
+
+class LocumError(Exception):
+    """Something went wrong, and `message` says what in words that are safe to show to the caller."""
+
+    code = "internal"
+    status = 500
+
+    def __init__(self, message: str, *, code: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        if code is not None:
+            self.code = code
+
+    def body(self) -> dict[str, dict[str, str]]:
+        return {"error": {"code": self.code, "message": self.message}}
+
+
+class InvalidEstate(LocumError):
+    """`locum.yaml`, or code that it names, cannot be used."""
+
+    code = "invalid_estate"
+
+
+class InvalidInput(LocumError):
+    code = "invalid_input"
+    status = 422
+
+
+class Unauthenticated(LocumError):
+    code = "unauthenticated"
+    status = 401
+
+
+class Forbidden(LocumError):
+    """The caller is known, and may not do this."""
+
+    code = "forbidden"
+    status = 403
+
+
+class NotFound(LocumError):
+    """There is no such thing, or none that this caller may see."""
+
+    code = "not_found"
+    status = 404
+
+
+class Conflict(LocumError):
+    code = "conflict"
+    status = 409
+
+
+class TooLarge(LocumError):
+    code = "too_large"
+    status = 413
+
+
+class InvalidAnswer(LocumError):
+    """A peer replied with something that its contract does not allow."""
+
+    code = "invalid_answer"
+    status = 502
+
+
+class Unavailable(LocumError):
+    """A peer could not be reached. The same call may work later."""
+
+    code = "unavailable"
+    status = 503

@@ -1,0 +1,13 @@
+"""The names that identity and its clients agree on."""
+
+EXCHANGE_GRANT = "urn:ietf:params:oauth:grant-type:token-exchange"
+DEVELOPMENT_GRANT = "urn:locum:grant-type:development"
+ACCESS_TOKEN_TYPE = "urn:ietf:params:oauth:token-type:access_token"
+JWT_TOKEN_TYPE = "urn:ietf:params:oauth:token-type:jwt"
+ACCESS_TOKEN_HEADER_TYPE = "at+jwt"
+
+DEVELOPMENT_CLIENT = "locum-development"
+EMBED_SCOPE = "llm:embed"
+
+APPROVALS_AUDIENCE = "approvals"
+ADMIN_AUDIENCE = "identity"

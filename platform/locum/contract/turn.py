@@ -1,0 +1,81 @@
+"""A turn and a thread, as the assistant's clients see them."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import ConfigDict, Field, field_validator
+
+from locum.contract.answer import Reply, Verdict
+from locum.contract.base import Frozen, Identifier, JsonObject
+
+MAX_MESSAGE_CHARACTERS = 8000
+
+Status = Literal["answered", "partial", "needs_the_user", "out_of_scope", "forbidden", "failed"]
+
+
+class TurnRequest(Frozen):
+    model_config = ConfigDict(extra="forbid")
+
+    message: str = Field(max_length=MAX_MESSAGE_CHARACTERS)
+    thread_id: Identifier | None = None
+    turn_id: Identifier | None = None
+    reply_to: Identifier | None = None
+    """The `task_id` of the open question that `message` answers."""
+
+    @field_validator("message")
+    @classmethod
+    def _says_something(cls, message: str) -> str:
+        if not message.strip():
+            raise ValueError("it is empty")
+        if "\0" in message:
+            raise ValueError("it holds a NUL character")
+        return message
+
+
+class StepAnswer(Reply):
+    """What one step of a turn came to. Times count from the start of the turn."""
+
+    step: str
+    agent: str
+    skill: str
+    arguments: JsonObject
+    task_id: str | None = None
+    started_ms: int
+    ended_ms: int
+
+
+class Usage(Frozen):
+    chat_calls: int = 0
+    embedding_calls: int = 0
+    tokens: int = 0
+
+
+class TurnResult(Frozen):
+    thread_id: str
+    turn_id: str
+    status: Status
+    verdict: Verdict | None
+    message: str
+    answers: tuple[StepAnswer, ...] = ()
+    notices: tuple[str, ...] = ()
+    """Ways in which the estate did less than it can, such as routing without its encoder."""
+    usage: Usage = Usage()
+
+
+class ThreadSummary(Frozen):
+    id: str
+    title: str
+    created_at: datetime
+    updated_at: datetime
+
+
+class PastTurn(Frozen):
+    turn_id: str
+    message: str
+    created_at: datetime
+    result: TurnResult | None
+    """Null while the turn runs, and if it was interrupted."""
+
+
+class Thread(ThreadSummary):
+    turns: tuple[PastTurn, ...]

@@ -1,0 +1,1 @@
+"""An estate: its `locum.yaml`, its addresses and its home folder."""

@@ -1,0 +1,94 @@
+"""YAML as people save it, with the line of every value."""
+
+import codecs
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from locum.contract.errors import InvalidEstate
+from locum.estate.rules import Place
+
+MAX_VALUES = 200_000
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    content: object
+    lines: dict[Place, int]
+
+    def error(self, place: Place, what: str) -> InvalidEstate:
+        while place and place not in self.lines:
+            place = place[:-1]
+        name = ".".join(part for part in place if isinstance(part, str))
+        return _error(self.path, self.lines.get(place, 1), f"{name}: {what}" if name else what)
+
+
+def read_document(path: Path) -> Document:
+    lines: dict[Place, int] = {}
+    try:
+        loader = yaml.SafeLoader(_text(path))
+        root = loader.get_single_node()
+        content = None if root is None else _value(loader, root, (), lines, path)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        problem = "indent with spaces, not tabs" if "'\\t'" in str(error.problem) else error.problem
+        raise _error(path, mark.line + 1 if mark else 1, f"this is not valid YAML ({problem})") from None
+    except yaml.YAMLError:
+        raise InvalidEstate(f"{path} holds characters that YAML does not allow.") from None
+    except RecursionError:
+        raise InvalidEstate(f"{path} nests too deeply, or holds an alias to itself.") from None
+    return Document(path, content, lines)
+
+
+def _text(path: Path) -> str:
+    try:
+        raw = path.read_bytes()
+    except FileNotFoundError:
+        raise InvalidEstate(f"There is no file {path}; name an estate's file, or try `locum demo`.") from None
+    except OSError as error:
+        raise InvalidEstate(f"{path} cannot be read: {error.strerror}.") from None
+    utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return raw.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise _error(path, raw.count(b"\n", 0, error.start) + 1, "save the file as UTF-8") from None
+
+
+def _value(loader: yaml.SafeLoader, node: yaml.Node, place: Place, lines: dict[Place, int], path: Path) -> object:
+    lines.setdefault(place, node.start_mark.line + 1)
+    if len(lines) > MAX_VALUES:
+        raise InvalidEstate(f"{path} expands to more than {MAX_VALUES:,} values.")
+    if isinstance(node, yaml.SequenceNode):
+        return [_value(loader, item, (*place, index), lines, path) for index, item in enumerate(node.value)]
+    if not isinstance(node, yaml.MappingNode):
+        return _scalar(loader, node)
+    written = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
+    for index, (key, _) in enumerate(node.value):
+        if not isinstance(key, yaml.ScalarNode):
+            raise _error(path, key.start_mark.line + 1, "a key must be plain text")
+        if written.index(key.value) < index:
+            raise _error(path, key.start_mark.line + 1, f"{key.value} is given twice; keep one")
+    loader.flatten_mapping(node)
+    mapping = {}
+    for key, item in {key.value: (key, item) for key, item in node.value}.values():
+        lines[(*place, key.value)] = key.start_mark.line + 1
+        value = _value(loader, item, (*place, key.value), lines, path)
+        mapping[key.value] = value
+    return mapping
+
+
+def _scalar(loader: yaml.SafeLoader, node: yaml.Node) -> object:
+    """YAML 1.1 reads `no` as false and `0141` as 97. Text stays text unless it plainly is not."""
+    text: str = node.value
+    kind = node.tag.rpartition(":")[2]
+    if kind == "null" or (kind == "bool" and text.lower() in ("true", "false")):
+        return loader.construct_object(node)
+    if kind in ("int", "float") and str(number := loader.construct_object(node)) == text:
+        return number
+    return text
+
+
+def _error(path: Path, line: int, what: str) -> InvalidEstate:
+    return InvalidEstate(f"{path}, line {line}: {what}{'' if what.endswith('?') else '.'}")

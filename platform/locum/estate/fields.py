@@ -1,0 +1,47 @@
+"""The kinds of value that `locum.yaml` holds."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+
+def _spelt(pattern: str, advice: str) -> Callable[[str], str]:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(advice)
+        return value
+
+    return check
+
+
+def base_url(value: str) -> str:
+    parts = urlsplit(value)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("it must be an http:// or https:// URL")
+    if parts.username or parts.password or parts.query or parts.fragment:
+        raise ValueError("a base URL has no password, query or fragment")
+    return value.rstrip("/")
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = info.context["folder"] if info.context else Path()
+    return folder / path.expanduser()
+
+
+Name = Annotated[
+    str,
+    AfterValidator(_spelt(r"[a-z][a-z0-9_-]{0,62}", "a name starts with a letter, and holds only a-z, 0-9, - and _")),
+]
+Word = Annotated[str, AfterValidator(_spelt(r"[!#-\[\]-~]{1,200}", "it must be one word, without quotes"))]
+"""A scope, an audience, a client id or a user's sign-in name."""
+ImportPath = Annotated[str, AfterValidator(_spelt(r"[\w.]+:\w+", "write it as package.module:name"))]
+BaseUrl = Annotated[str, AfterValidator(base_url)]
+FilePath = Annotated[Path, AfterValidator(_beside_the_file)]

@@ -1,0 +1,175 @@
+"""What `locum.yaml` holds."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from locum.estate.fields import BaseUrl, FilePath, ImportPath, Name, Section, Word
+from locum.estate.playbook import Playbook
+
+CHAT_ALIAS = "chat"
+EMBED_ALIAS = "embed"
+
+
+class Identity(Section):
+    url: BaseUrl | None = None
+    token_seconds: int = Field(default=300, ge=1, le=900)
+    """The life of an exchanged token."""
+
+
+class Upstream(Section):
+    url: BaseUrl
+    model: str
+    key_env: str | None = None
+    key_file: FilePath | None = None
+
+    @model_validator(mode="after")
+    def _one_key(self) -> Self:
+        if self.key_env and self.key_file:
+            raise ValueError("give key_env or key_file, not both")
+        return self
+
+
+class Model(Section):
+    upstreams: tuple[Upstream, ...] = Field(min_length=1, max_length=1)
+
+
+class Encoder(Section):
+    """An ONNX sentence encoder: a model hub's repository, or a folder with the same files."""
+
+    repository: str = "Xenova/all-MiniLM-L6-v2"
+    revision: str = "751bff37182d3f1213fa05d7196b954e230abad9"
+    file: str = "onnx/model_quantized.onnx"
+    folder: FilePath | None = None
+
+    @model_validator(mode="after")
+    def _pinned(self) -> Self:
+        if "repository" in self.model_fields_set and "revision" not in self.model_fields_set:
+            raise ValueError("a repository needs its revision too")
+        return self
+
+
+class Gateway(Section):
+    url: BaseUrl | None = None
+    audience: Word = "llm"
+    encoder: Encoder = Encoder()
+    models: dict[Word, Model] = Field(default_factory=dict)
+
+
+class Assistant(Section):
+    url: BaseUrl | None = None
+    audience: Word = "assistant"
+    client_id: Word = "assistant"
+    deadline_seconds: float = Field(default=20, gt=0, le=3600)
+    """How long a step may take, unless its agent has a deadline of its own."""
+    scopes: tuple[str, ...] = ()
+    tool_servers: tuple[str, ...] = ()
+
+    @field_validator("scopes", "tool_servers", mode="before")
+    @classmethod
+    def _scopeless(cls, given: object) -> tuple[()]:
+        if given:
+            raise ValueError(
+                "the assistant reads raw user text, so it may hold no domain scope and no tool server; "
+                "give them to a specialist"
+            )
+        return ()
+
+
+class Scope(Section):
+    description: str = ""
+    write: bool = False
+    """An exchange never adds a write scope."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_description(cls, given: object) -> object:
+        return {"description": given} if isinstance(given, str) else given
+
+
+class Role(Section):
+    scopes: tuple[Word, ...] = ()
+    limited_to: tuple[Name, ...] = ()
+    """Attributes that a record must share with the role's holder for them to see it."""
+
+
+class User(Section):
+    name: str | None = None
+    roles: tuple[Name, ...] = ()
+    attributes: dict[Name, str] = Field(default_factory=dict)
+
+
+class Hosted(Section):
+    """A service that this estate runs (`app`), or that runs elsewhere (`url` alone)."""
+
+    app: ImportPath | None = None
+    url: BaseUrl | None = None
+    audience: Word | None = None
+
+    @model_validator(mode="after")
+    def _somewhere(self) -> Self:
+        if not self.app and not self.url:
+            raise ValueError("give app (to run it here) or url (if it runs elsewhere)")
+        return self
+
+
+class ToolServerEntry(Hosted):
+    database: Name | None = None
+
+
+class AgentEntry(Hosted):
+    client_id: Word | None = None
+    scopes: tuple[Word, ...] = ()
+    tool_servers: tuple[Name, ...] = ()
+    deadline_seconds: float | None = Field(default=None, gt=0, le=3600)
+
+
+class DatabaseEntry(Section):
+    setup: ImportPath | None = None
+    """A function that is given the database each time a tool server starts, to migrate or seed it."""
+
+
+class Estate(Section):
+    version: Literal[1] = 1
+    name: Name
+    development: bool = False
+    trusted_cas: tuple[FilePath, ...] = ()
+    identity: Identity = Identity()
+    gateway: Gateway = Gateway()
+    assistant: Assistant = Assistant()
+    scopes: dict[Word, Scope] = Field(default_factory=dict)
+    roles: dict[Name, Role] = Field(default_factory=dict)
+    users: dict[Word, User] = Field(default_factory=dict)
+    databases: dict[Name, DatabaseEntry] = Field(default_factory=dict)
+    tool_servers: dict[Name, ToolServerEntry] = Field(default_factory=dict)
+    agents: dict[Name, AgentEntry] = Field(default_factory=dict)
+    playbooks: dict[Name, Playbook] = Field(default_factory=dict)
+
+    @property
+    def hosted(self) -> dict[str, Hosted]:
+        return {**self.agents, **self.tool_servers}
+
+    @property
+    def client_ids(self) -> dict[str, str]:
+        """The client id of each service that exchanges tokens."""
+        agents = {name: agent.client_id or name for name, agent in self.agents.items()}
+        return {"assistant": self.assistant.client_id, **agents}
+
+    @property
+    def audiences(self) -> dict[str, str]:
+        """The audience of each service that accepts an agent's or a person's token."""
+        hosted = {name: entry.audience or name for name, entry in self.hosted.items()}
+        return {"gateway": self.gateway.audience, "assistant": self.assistant.audience, **hosted}
+
+    def with_chat_model(self, url: str, model: str, key_env: str | None = None) -> Self:
+        chat = Model(upstreams=(Upstream(url=url, model=model, key_env=key_env),))
+        gateway = self.gateway.model_copy(update={"models": {**self.gateway.models, CHAT_ALIAS: chat}})
+        return self.model_copy(update={"gateway": gateway})
+
+
+class EstateFile(Section):
+    """An estate, and the file that it came from. Modules that it names are looked for beside the file."""
+
+    path: Path
+    estate: Estate

@@ -1,0 +1,96 @@
+"""The rules that hold between an estate's sections."""
+
+from collections.abc import Collection, Iterable, Iterator
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from locum.contract.oauth import ADMIN_AUDIENCE, APPROVALS_AUDIENCE, DEVELOPMENT_CLIENT, EMBED_SCOPE
+from locum.contract.skill import SLOT
+from locum.estate.model import EMBED_ALIAS, Estate
+
+Place = tuple[str | int, ...]
+
+BUILT_IN_SERVICES = ("console", "identity", "gateway", "assistant")
+
+
+class Fault(NamedTuple):
+    place: Place
+    what: str
+
+
+def faults(estate: Estate) -> Iterator[Fault]:
+    yield from _names(estate)
+    yield from _references(estate)
+    yield from _users(estate)
+    yield from _playbooks(estate)
+
+
+def suggestion(given: str, known: Iterable[str]) -> str:
+    close = get_close_matches(given, list(known), n=1)
+    return f"; did you mean {close[0]}?" if close else ""
+
+
+def _names(estate: Estate) -> Iterator[Fault]:
+    """A shared audience or client id would let one service stand in for another."""
+    hosted = [("agents", name) for name in estate.agents]
+    hosted += [("tool_servers", name) for name in estate.tool_servers]
+    yield from _distinct("name", BUILT_IN_SERVICES, [(place, place[1]) for place in hosted])
+    places = [("gateway",), ("assistant",), *hosted]
+    audiences = [((*place, "audience"), estate.audiences[place[-1]]) for place in places]
+    yield from _distinct("audience", (ADMIN_AUDIENCE, APPROVALS_AUDIENCE), audiences)
+    clients = [("assistant",), *(("agents", name) for name in estate.agents)]
+    client_ids = [((*place, "client_id"), estate.client_ids[place[-1]]) for place in clients]
+    yield from _distinct("client id", (DEVELOPMENT_CLIENT,), client_ids)
+    yield from _distinct("scope", (EMBED_SCOPE,), [(("scopes", name), name) for name in estate.scopes])
+    aliases = [(("gateway", "models", alias), alias) for alias in estate.gateway.models]
+    yield from _distinct("alias", (EMBED_ALIAS,), aliases)
+
+
+def _distinct(kind: str, reserved: Iterable[str], uses: Iterable[tuple[Place, str]]) -> Iterator[Fault]:
+    owners = dict.fromkeys(reserved, "Locum itself")
+    for place, value in uses:
+        if value in owners:
+            yield Fault(place, f"the {kind} {value} is already used by {owners[value]}; choose another")
+        owners.setdefault(value, ".".join(map(str, place[:2])))
+
+
+def _known(place: Place, given: Iterable[str], section: str, known: Collection[str]) -> Iterator[Fault]:
+    for index, name in enumerate(given):
+        if name not in known:
+            yield Fault((*place, index), f"{name} is not listed under {section}{suggestion(name, known)}")
+
+
+def _references(estate: Estate) -> Iterator[Fault]:
+    for name, role in estate.roles.items():
+        yield from _known(("roles", name, "scopes"), role.scopes, "scopes", estate.scopes)
+    for name, agent in estate.agents.items():
+        yield from _known(("agents", name, "scopes"), agent.scopes, "scopes", estate.scopes)
+        place = ("agents", name, "tool_servers")
+        yield from _known(place, agent.tool_servers, "tool_servers", estate.tool_servers)
+    for name, server in estate.tool_servers.items():
+        if server.database:
+            place = ("tool_servers", name, "database")
+            yield from _known(place, [server.database], "databases", estate.databases)
+
+
+def _users(estate: Estate) -> Iterator[Fault]:
+    for name, user in estate.users.items():
+        yield from _known(("users", name, "roles"), user.roles, "roles", estate.roles)
+        for role in (role for role in user.roles if role in estate.roles):
+            for attribute in estate.roles[role].limited_to:
+                if attribute not in user.attributes:
+                    yield Fault(("users", name), f"the role {role} needs the attribute {attribute}")
+
+
+def _playbooks(estate: Estate) -> Iterator[Fault]:
+    for name, playbook in estate.playbooks.items():
+        for index, example in enumerate(playbook.examples):
+            place: Place = ("playbooks", name, "examples", index)
+            yield from _known(place, SLOT.findall(example), "inputs", playbook.inputs)
+        for step_name, step in playbook.steps.items():
+            place = ("playbooks", name, "steps", step_name)
+            yield from _known((*place, "ask"), [step.agent], "agents", estate.agents)
+            yield from _known((*place, "arguments"), step.bindings.values(), "inputs", playbook.inputs)
+            for argument, value in step.arguments.items():
+                if isinstance(value, dict) and list(value.values()) == [None]:
+                    yield Fault((*place, "arguments", argument), f'put quotes round "{{{next(iter(value))}}}"')

@@ -1,0 +1,85 @@
+"""Serve apps on a thread of this process."""
+
+import asyncio
+import contextlib
+import socket
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import uvicorn
+import uvloop
+from fastapi import FastAPI
+from starlette.types import Receive, Scope, Send
+
+from locum.contract.errors import LocumError
+from locum.service.http import KEEP_ALIVE_SECONDS
+
+DRAIN_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Listener:
+    app: FastAPI
+    socket: socket.socket
+    prefix: str = ""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Take a path with or without the prefix, since some proxies strip it and some do not."""
+        if self.prefix and scope["type"] == "http" and scope["path"].startswith(f"{self.prefix}/"):
+            scope["root_path"] = self.prefix
+        await self.app(scope, receive, send)
+
+
+class _Server(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals are the main thread's business."""
+        yield
+
+
+class Servers:
+    def __init__(self, listeners: Mapping[str, Listener]) -> None:
+        self._servers = {name: (_Server(_config(each)), each.socket) for name, each in listeners.items()}
+        self._thread = threading.Thread(target=lambda: uvloop.run(self._serve_all()), name="servers", daemon=True)
+        self._failed: list[str] = []
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def check(self) -> None:
+        if self._failed:
+            raise LocumError(f"{self._failed[0]} stopped unexpectedly; its log has the cause.", code="service_failed")
+
+    def stop(self) -> None:
+        for server, _ in self._servers.values():
+            server.should_exit = True
+        self._thread.join(DRAIN_SECONDS + 5)
+
+    async def _serve_all(self) -> None:
+        await asyncio.gather(*(self._serve(name) for name in self._servers))
+
+    async def _serve(self, name: str) -> None:
+        server, listening = self._servers[name]
+        try:
+            with contextlib.suppress(SystemExit):
+                await server.serve([listening])
+        finally:
+            if not server.should_exit or not server.started:
+                self._failed.append(name)
+
+
+def _config(listener: Listener) -> uvicorn.Config:
+    return uvicorn.Config(
+        listener,
+        interface="asgi3",
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        # Longer than the clients', so that a connection is never closed under a request.
+        timeout_keep_alive=2 * KEEP_ALIVE_SECONDS + 15,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+    )

@@ -1,0 +1,128 @@
+"""Run each service in a process of its own, and start it again when it dies."""
+
+import json
+import logging
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from locum.contract.errors import LocumError
+from locum.launch.layout import SECRET_VARIABLE, Layout
+
+log = logging.getLogger(__name__)
+
+STOP_SECONDS = 10
+MAX_PAUSE_SECONDS = 10
+
+
+@dataclass
+class _Child:
+    process: subprocess.Popen[bytes]
+    started: float
+    quick_deaths: int = 0
+    restart_at: float | None = None
+
+
+class _Supervisor:
+    def __init__(self, layout: Layout, options: Sequence[str]) -> None:
+        self._layout = layout
+        self._options = options
+        self._children: dict[str, _Child] = {}
+        self._stopping = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, name="supervisor", daemon=True)
+        self.refusal: LocumError | None = None
+        """Why a service would not start, if one said."""
+
+    def start(self) -> None:
+        for name in self._layout.ports:
+            self._children[name] = _Child(self._spawn(name), time.monotonic())
+        self._publish()
+        self._watcher.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._watcher.is_alive():
+            self._watcher.join()
+        for child in self._children.values():
+            child.process.terminate()
+        deadline = time.monotonic() + STOP_SECONDS
+        for child in self._children.values():
+            with child.process:
+                try:
+                    child.process.wait(max(deadline - time.monotonic(), 0))
+                except subprocess.TimeoutExpired:
+                    child.process.kill()
+
+    def _watch(self) -> None:
+        while not self._stopping.wait(0.05):
+            for name, child in self._children.items():
+                if child.restart_at is None and child.process.poll() is not None:
+                    self._mourn(name, child)
+                if child.restart_at is not None and time.monotonic() >= child.restart_at:
+                    self._children[name] = _Child(self._spawn(name), time.monotonic(), child.quick_deaths)
+                    self._publish()
+
+    def _mourn(self, name: str, child: _Child) -> None:
+        with child.process as process:
+            log.warning("%s ended with status %s, and will be started again", name, process.returncode)
+        # A service that gives up by itself is given longer each time. One that was killed is not.
+        gave_up = child.process.returncode > 0
+        child.quick_deaths = child.quick_deaths + 1 if gave_up and time.monotonic() - child.started < 60 else 0
+        child.restart_at = time.monotonic() + min(child.quick_deaths**2 / 2, MAX_PAUSE_SECONDS)
+        if gave_up:
+            self.refusal = self._last_words(name)
+
+    def _last_words(self, name: str) -> LocumError:
+        output = self._layout.home.log(f"{name}.output")
+        try:
+            error = json.loads(output.read_text(errors="replace").splitlines()[-1])["error"]
+            return LocumError(error["message"], code=error["code"])
+        except (ValueError, LookupError, TypeError):
+            return LocumError(f"{name} stopped unexpectedly; see {output}.", code="service_failed")
+
+    def _spawn(self, name: str) -> subprocess.Popen[bytes]:
+        layout = self._layout
+        command = [sys.executable, "-P", "-m", "locum", "serve", name, "--supervised", "--json"]
+        command += ["--file", str(layout.file.path), "--home", str(layout.home.path), "--port", str(layout.first_port)]
+        with layout.home.log(f"{name}.output").open("wb") as output:
+            # The child watches its standard input, which closes if this process is killed.
+            return subprocess.Popen(
+                [*command, *self._options],
+                env=_environment(layout, name),
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+
+    def _publish(self) -> None:
+        self._layout.home.publish(self._layout.record({name: c.process.pid for name, c in self._children.items()}))
+
+
+def _environment(layout: Layout, name: str) -> dict[str, str]:
+    """An agent gets its own secret and no other. Only the gateway gets the providers' keys."""
+    keys = {each.key_env for model in layout.estate.gateway.models.values() for each in model.upstreams}
+    withheld = {SECRET_VARIABLE, *(keys if name != "gateway" else ())}
+    environment = {variable: value for variable, value in os.environ.items() if variable not in withheld}
+    return environment | ({SECRET_VARIABLE: layout.secret(name)} if name in layout.estate.client_ids else {})
+
+
+@contextmanager
+def run_split(layout: Layout, options: Sequence[str]) -> Iterator[Callable[[], None]]:
+    """Yields a check, which raises if a service has refused to start. `options` go to each `locum serve`."""
+    supervisor = _Supervisor(layout, options)
+
+    def check() -> None:
+        if supervisor.refusal:
+            raise supervisor.refusal
+
+    try:
+        supervisor.start()
+        yield check
+    finally:
+        supervisor.stop()

@@ -1,0 +1,1 @@
+"""Match a request to skills, and fill their arguments. All it knows of a domain comes from the skills."""

@@ -1,0 +1,28 @@
+"""Decide which readings of a message to act on."""
+
+from collections.abc import Sequence
+
+from locum.routing.index import Candidate
+
+ACCEPT = 0.15
+"""The least score at which a message's best reading is acted on."""
+FURTHER = 0.3
+"""What each further request has to earn, so that a passing remark does not become one."""
+
+
+def choose(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """The best set of readings that do not overlap, in the order of the message."""
+    best: dict[int, tuple[float, list[Candidate]]] = {0: (0.0, [])}
+    for candidate in sorted(candidates, key=lambda each: each.end):
+        if candidate.score <= FURTHER:
+            continue
+        total, chosen = max((entry for end, entry in best.items() if end <= candidate.start), key=lambda e: e[0])
+        total += candidate.score - FURTHER
+        if total > best.get(candidate.end, (0.0, []))[0]:
+            best[candidate.end] = (total, [*chosen, candidate])
+    _, chosen = max(best.values(), key=lambda entry: entry[0])
+    if chosen:
+        # A request that lacks an argument is asked about only when nothing else can be done.
+        return [each for each in chosen if not each.missing] or [max(chosen, key=lambda each: each.score)]
+    top = max(candidates, key=lambda each: each.score, default=None)
+    return [top] if top and top.score >= ACCEPT else []

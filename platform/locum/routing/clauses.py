@@ -1,0 +1,108 @@
+"""The ways in which a message could hold several requests."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from locum.routing.english import (
+    AUXILIARIES,
+    BACK_REFERENCES,
+    DETERMINERS,
+    JOINERS,
+    JOINING_PHRASES,
+    QUESTION_WORDS,
+    REQUESTING,
+    SUBJECTS,
+)
+from locum.routing.mentions import Mention, MentionReader
+from locum.routing.parameters import Shape
+from locum.routing.words import Kind, Word
+
+MAX_PIECES = 24
+MAX_JOINED = 3
+
+CODE_MASK = "12345"
+NAME_MASK = "X"
+NUMBER_MASK = "10"
+
+_MARKS = frozenset(".?!;:,/\n-\u2013\u2014")
+
+
+@dataclass(frozen=True)
+class Clause:
+    """One or more neighbouring pieces of the message, read as a single request."""
+
+    start: int
+    end: int
+    text: str
+    words: tuple[Word, ...]
+    mentions: tuple[Mention, ...]
+    asks: bool
+    """False for a remark, such as "they rang this morning"."""
+
+    @property
+    def name(self) -> Mention | None:
+        """The likeliest name. With none, a bare number may stand for one."""
+        for shape in (Shape.TEXT, Shape.NUMBER):
+            if found := [each for each in self.mentions if each.shape is shape]:
+                return max(found, key=lambda each: (each.strength, each.start))
+        return None
+
+    @property
+    def refers_back(self) -> bool:
+        return any(word.key in BACK_REFERENCES for word in self.words)
+
+    def masked(self, *, name: bool) -> str:
+        """The clause with its values replaced, so that it compares with examples whatever they are."""
+        masks = {Shape.CODE: CODE_MASK, Shape.NUMBER: NUMBER_MASK}
+        spoken = [word.key if word.kind is Kind.TYPO else word.text.lower() for word in self.words]
+        for each in self.mentions:
+            if mask := NAME_MASK if name and each == self.name else masks.get(each.shape):
+                spoken[each.start - self.start : each.end - self.start] = [mask] + [""] * (each.end - each.start - 1)
+        return " ".join(
+            said for said, word in zip(spoken, self.words, strict=True) if said and word.kind is not Kind.MARK
+        )
+
+
+def clauses_of(text: str, words: Sequence[Word], reader: MentionReader) -> list[Clause]:
+    """Each piece, each run of a few pieces, and the whole."""
+    pieces = list(_pieces(words, reader.read(text, words, 0, len(words))))
+    # A long message is read in larger pieces, so that the work stays bounded and nothing is dropped.
+    size = -(-len(pieces) // MAX_PIECES) or 1
+    pieces = [(pieces[i][0], pieces[i : i + size][-1][1]) for i in range(0, len(pieces), size)]
+    spans = {(first[0], last[1]) for i, first in enumerate(pieces) for last in pieces[i : i + MAX_JOINED]}
+    spans |= {(pieces[0][0], pieces[-1][1])} if pieces else set()
+    return [
+        Clause(
+            start,
+            end,
+            text[words[start].start : words[end - 1].end],
+            tuple(words[start:end]),
+            tuple(reader.read(text, words, start, end)),
+            any(_asks(words, *piece) for piece in pieces if start <= piece[0] < end),
+        )
+        for start, end in sorted(spans)
+    ]
+
+
+def _pieces(words: Sequence[Word], mentions: Sequence[Mention]) -> Iterator[tuple[int, int]]:
+    """Cut at punctuation and at words such as "and", but not inside a name."""
+    in_names = {index for each in mentions for index in range(each.start, each.end)}
+    cuts = {i for i, word in enumerate(words) if word.text in _MARKS or word.key in JOINERS} - in_names
+    for phrase in JOINING_PHRASES:
+        for index in range(len(words)):
+            if tuple(word.key for word in words[index : index + len(phrase)]) == phrase:
+                cuts.update(range(index, index + len(phrase)))
+    start = 0
+    for end in [*sorted(cuts), len(words)]:
+        if any(word.kind is not Kind.MARK for word in words[start:end]):
+            yield start, end
+        start = end + 1
+
+
+def _asks(words: Sequence[Word], start: int, end: int) -> bool:
+    said = [word.key for word in words[start:end]]
+    if (end < len(words) and words[end].text == "?") or said[0] in AUXILIARIES:
+        return True
+    if not (QUESTION_WORDS | REQUESTING).isdisjoint(said):
+        return True
+    return said[0] not in SUBJECTS and AUXILIARIES.isdisjoint(said) and said[0] not in DETERMINERS - {"the"}

@@ -1,0 +1,47 @@
+"""Vectors for sentences, from the LLM endpoint."""
+
+from base64 import b64decode
+from collections.abc import Sequence
+
+import numpy as np
+
+from locum.contract.errors import InvalidAnswer, Unavailable
+from locum.estate.model import EMBED_ALIAS
+from locum.routing.matcher import Matrix, unit
+from locum.service.http import AsyncClient, RequestError, bearer
+
+BATCH = 256
+
+
+class Embedder:
+    def __init__(self, http: AsyncClient, url: str, audience: str) -> None:
+        self.audience = audience
+        self._http = http
+        self._url = f"{url}/v1/embeddings"
+
+    async def embed(self, sentences: Sequence[str], token: str) -> tuple[Matrix, int]:
+        """A unit vector for each sentence, and the tokens that it cost."""
+        batches = [await self._batch(sentences[i : i + BATCH], token) for i in range(0, len(sentences), BATCH)]
+        vectors = np.vstack([vectors for vectors, _ in batches])
+        return unit(vectors), sum(tokens for _, tokens in batches)
+
+    async def _batch(self, sentences: Sequence[str], token: str) -> tuple[Matrix, int]:
+        asked = {"model": EMBED_ALIAS, "input": list(sentences), "encoding_format": "base64"}
+        try:
+            response = await self._http.post(self._url, json=asked, headers=bearer(token))
+        except RequestError:
+            raise Unavailable("The LLM endpoint cannot be reached.") from None
+        if not response.is_success:
+            raise Unavailable(f"The LLM endpoint answered HTTP {response.status_code} for embeddings.")
+        try:
+            body = response.json()
+            rows = [row["embedding"] for row in sorted(body["data"], key=lambda row: row["index"])]
+            vectors = np.array(
+                [np.frombuffer(b64decode(r), "<f4") if isinstance(r, str) else r for r in rows], np.float32
+            )
+            tokens = int((body.get("usage") or {}).get("total_tokens", 0))
+        except (ValueError, KeyError, TypeError):
+            raise InvalidAnswer("The LLM endpoint's embeddings cannot be read.") from None
+        if vectors.ndim != 2 or len(vectors) != len(sentences):
+            raise InvalidAnswer("The LLM endpoint did not give one embedding for each text.")
+        return vectors, tokens

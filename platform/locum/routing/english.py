@@ -1,0 +1,158 @@
+"""What routing knows of English: words and sentences that belong to no domain."""
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+QUESTION_WORDS = _set("what whats which who whos whom whose why whys when whens where wheres how hows whether if")
+AUXILIARIES = _set(
+    "is are am was were be been being do does did has have had can could will would shall should may might must"
+    " isnt arent wasnt werent dont doesnt didnt hasnt havent hadnt cant cannot couldnt wont wouldnt shouldnt"
+)
+BACK_REFERENCES = _set("it its itll they them their theirs theyre theyve theyd em those these he she him his her")
+SUBJECTS = _set("i im ive id ill we weve wed he hes she shes they theyre theyve my our someone somebody theres")
+DETERMINERS = _set("the a an this that")
+REQUESTING = _set(
+    "need needs want wants like know wonder wondering ask asks asking asked check tell show give list find look"
+    " looking after please pls plz curious see confirm"
+)
+JOINERS = _set("and plus also then & + but so")
+JOINING_PHRASES = (("as", "well", "as"), ("along", "with"), ("together", "with"), ("followed", "by"))
+NAME_LINKS = _set("of and & + for by de da la le du der von van n")
+"""Small words that stand inside names."""
+
+FUNCTION_WORDS = (
+    QUESTION_WORDS
+    | AUXILIARIES
+    | BACK_REFERENCES
+    | SUBJECTS
+    | DETERMINERS
+    | JOINERS
+    | _set(
+        "me mine us ours you your yours youre youve youd u ur ya thats heres lets there here one ones"
+        " of for by to in on at from with without about as into onto off out up over than via per re vs versus"
+        " against between within across through around before after since until till while because or nor not no yes"
+        " any some all each every both either many much more most few several other another else same such"
+        " anything something everything nothing anyone anybody everyone everybody nobody none"
+        " please pls plz thanks thank thx ta cheers hi hello hey hiya yo ok okay oh ah um hmm btw fyi asap atm"
+        " just still yet already ever again too very really quite actually currently now today"
+        " get gets got getting gotten go goes going gone went gimme gonna wanna lemme kindly"
+    )
+)
+
+COMMON_WORDS = REQUESTING | _set(
+    """
+    able above according actual add afternoon ago ahead alert allow almost alone along alright although always
+    amount answer anymore anyway apart apparently appear apply appreciate approximately aside assume available
+    away awful awhile back bad basically become begin behind believe below beside best better beyond big bit
+    bother bottom break brief briefly bring brought bunch busy call came care case cause certain chance change
+    chase chat clear close colleague come complete completely concern consider contain correct count couple course
+    cover current date day deal dear decide definitely describe detail different dig direct display done double
+    doubt down drop due during earlier early easy email end enough enquire enquiry entire especially even evening
+    exact exactly except expect explain extra fact fair fairly far fast favour favor feel felt fetch figure final
+    finally fine finish first folk follow forget forgot found full fully further gave general give given glad good
+    grab grateful great guess guy half hand handy happen happy hard head hear heard help high hope hour however
+    huge hurry idea immediately important include info information inquire instead interested issue keen keep kept
+    kind knew known large last late lately later latest lead learn least leave left less let level likely little
+    live load long longer lookup lost lot low made main make manage mate matter maybe mean meant meanwhile meet
+    meeting mention message mind minute miss moment month morning move name near nearly necessary never new next
+    nice night normal normally note notice number obviously often old once only open otherwise overall overview
+    own part particular past people perhaps person phone pick place plan plenty point position possible possibly
+    precise precisely prepare present presently pretty previous probably problem properly provide pull purpose put
+    quarter query question quick quickly rang rather reach read ready real reason recall recent recently record
+    refer regard regarding remain remember remind reply report request rest result return review right ring rough
+    roughly round run rundown said saw say search sec second seem seen send sent separate separately set short
+    side similar simple simply single sit situation small soon sooner sorry sort speak specific specifically spoke
+    stand start state stay stop story straight stuff suggest summary suppose sure take taken talk team term
+    thing think third though thought time tiny together told tomorrow tonight took top total touch toward towards
+    trouble true try turn twice type under understand unless update upon urgent urgently use useful usual usually
+    verify view visit wait walk way week weekend well whatever whenever whilst whole wish word work worried worry
+    worse worst write wrong wrote year yesterday
+    two three four five six seven eight nine ten dozen hundred thousand
+    monday tuesday wednesday thursday friday saturday sunday
+    """
+)
+
+SMALL_TALK = (
+    "hello",
+    "hi there",
+    "hey, how are you?",
+    "good morning",
+    "good afternoon everyone",
+    "good evening",
+    "how is it going",
+    "what's up",
+    "thanks",
+    "thank you very much",
+    "great, that helps",
+    "perfect, that is all for now",
+    "you have been a great help",
+    "ok",
+    "got it",
+    "yes",
+    "no",
+    "no worries",
+    "forget it",
+    "sorry, wrong window",
+    "ignore that",
+    "goodbye",
+    "see you tomorrow",
+    "have a nice weekend",
+    "help",
+    "what can you do?",
+    "what can I ask you",
+    "who are you?",
+    "are you a real person",
+    "are you there",
+    "test",
+    "quick question",
+    "one more thing",
+    "sorry to bother you",
+    "when you get a minute",
+    "could you have a look",
+    "can you check for me",
+    "can you help me with something",
+    "let me know",
+    "I am on the phone with them now",
+    "they keep asking",
+    "I have a meeting this afternoon",
+    "it is urgent",
+)
+"""Greetings, and the remarks that surround a request."""
+
+ELSEWHERE = (
+    "will it rain tomorrow",
+    "what's the weather forecast",
+    "tell me a funny story",
+    "tell me a joke",
+    "what time is it",
+    "what day is it today",
+    "what is the capital of Peru",
+    "how far away is the moon",
+    "who wrote that novel",
+    "who is the president",
+    "what was the football score",
+    "what is 12 times 8",
+    "convert 5 miles to kilometres",
+    "translate this into German",
+    "write a poem about the sea",
+    "draft an email to my boss",
+    "summarise this article",
+    "remind me to call the dentist",
+    "schedule a meeting for Tuesday",
+    "book me a flight and a hotel",
+    "play some music",
+    "recommend a good film",
+    "where should we go for lunch",
+    "how do I cook rice",
+    "my laptop will not turn on",
+    "I forgot my password",
+    "the wifi is down",
+    "how do I make a chart in a spreadsheet",
+    "how do I ask for time off",
+    "when is the next public holiday",
+    "where can I park",
+    "what is the meaning of life",
+)
+"""Requests that are nobody's job here, unless a skill's own examples say otherwise."""

@@ -1,0 +1,78 @@
+"""Read a person's reply to a question."""
+
+from collections.abc import Sequence
+
+from rapidfuzz import fuzz
+
+from locum.contract.answer import Choice
+from locum.routing.english import FUNCTION_WORDS
+from locum.routing.parameters import Parameter, Shape, Value
+from locum.routing.words import folded, keys
+
+DROPPED = "All right, I have dropped that question."
+
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()  # noqa: SIM905
+_CARDINALS = "one two three four five six seven eight nine ten".split()  # noqa: SIM905
+_FILLERS = frozenset(
+    {"i", "mean", "meant", "want", "the", "that", "its", "it", "is", "one", "number", "no", "option", "choice"}
+    | {"please", "pls", "thanks", "sorry", "oh", "ok", "okay", "yes", "yeah", "yep", "y", "correct", "right"}
+)
+_AGREEMENT = frozenset({"yes", "yeah", "yep", "y", "correct", "right", "ok", "okay", "that"})
+_REFUSALS = frozenset({"no", "nope", "none", "neither", "never", "nevermind", "forget", "cancel", "stop", "skip"})
+
+
+def pick(reply: str, choices: Sequence[Choice], *, by_label_only: bool = False) -> Choice | None:
+    """The one choice that a reply names: by its place in the list, its value, or words of its label."""
+    everything = keys(folded(reply))
+    said = [word for word in everything if word not in _FILLERS]
+    if not said and len(choices) == 1 and _AGREEMENT & set(everything) and "no" not in everything:
+        return None if by_label_only else choices[0]
+    said = said or (["one"] if everything == ["one"] else [])
+    if not said or not choices:
+        return None
+    if len(said) == 1 and (place := _place(said[0], len(choices))) is not None:
+        return None if by_label_only else choices[place]
+    if by_value := [choice for choice in choices if keys(folded(str(choice.value))) == said]:
+        return by_value[0]
+    labels = [[part for key in keys(folded(choice.label)) for part in (key, *key.split("-"))] for choice in choices]
+    for least in (100, 80):
+        fitting = [
+            choice
+            for choice, label in zip(choices, labels, strict=True)
+            if all(word in FUNCTION_WORDS or _among(word, label, least) for word in said)
+        ]
+        if len(fitting) == 1 and not set(said) <= FUNCTION_WORDS:
+            return fitting[0]
+    return None
+
+
+def declines(reply: str) -> bool:
+    """Whether a reply is no more than "never mind"."""
+    said = set(keys(reply))
+    return bool(said & _REFUSALS) and said <= _REFUSALS | FUNCTION_WORDS | {"mind"}
+
+
+def value_in(reply: str, parameter: Parameter) -> Value | None:
+    """The value for `parameter` in a reply to "which one?"."""
+    if parameter.shape in (Shape.TEXT, Shape.OTHER):
+        words = reply.strip().rstrip("?!").split()
+        while len(words) > 1 and "".join(keys(words[0])) in _FILLERS - {"the", "one"} | {parameter.name}:
+            words.pop(0)
+        return " ".join(words) or None
+    phrases = [reply.strip(), *(word.strip("#$.,;:?!()") for word in reply.split())]
+    found = {value for phrase in phrases if (value := parameter.parse(phrase)) is not None}
+    return found.pop() if len(found) == 1 else None
+
+
+def _place(word: str, count: int) -> int | None:
+    if word == "last":
+        return count - 1
+    digits = word.removesuffix("st").removesuffix("nd").removesuffix("rd").removesuffix("th")
+    for place in range(count):
+        if digits == str(place + 1) or word in (*_ORDINALS[place : place + 1], *_CARDINALS[place : place + 1]):
+            return place
+    return None
+
+
+def _among(word: str, label: Sequence[str], least: int) -> bool:
+    return any(fuzz.ratio(word, each) >= (least if word.isalpha() else 100) for each in label)

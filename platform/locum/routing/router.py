@@ -1,0 +1,65 @@
+"""Rank a message against an index, by meaning if the encoder answers and by words if it does not."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Sequence
+
+from locum.auth.client import IdentityClient
+from locum.auth.credentials import Credentials
+from locum.contract.base import Frozen
+from locum.contract.errors import LocumError
+from locum.contract.turn import Usage
+from locum.routing.embedder import Embedder
+from locum.routing.index import Candidate, Index
+from locum.routing.target import Target
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 10
+LEXICAL_NOTICE = "The encoder is not available, so routing fell back to lexical matching, which is less accurate."
+
+
+class Ranking(Frozen):
+    candidates: tuple[Candidate, ...] = ()
+    usage: Usage = Usage()
+    notices: tuple[str, ...] = ()
+
+
+class Router:
+    def __init__(self, targets: Sequence[Target], embedder: Embedder, identity: IdentityClient) -> None:
+        self.index = Index(targets)
+        self._embedder = embedder
+        self._identity = identity
+        self._encoding = asyncio.Lock()
+        self._failed_at = -math.inf
+
+    async def prepare(self, *, at_once: bool = False) -> None:
+        """Encode the examples. After a failure, the next try waits a while unless `at_once`."""
+        async with self._encoding:
+            if self.index.encoded or not (at_once or time.monotonic() - self._failed_at > RETRY_SECONDS):
+                return
+            try:
+                vectors, _ = await self._embedder.embed(self.index.examples, await self._identity.indexing_token())
+            except LocumError as error:
+                log.warning("The examples could not be encoded: %s", error.message)
+                self._failed_at = time.monotonic()
+            else:
+                await asyncio.to_thread(self.index.learn, vectors)
+
+    async def rank(self, text: str, credentials: Credentials) -> Ranking:
+        reading = self.index.read(text)
+        if not reading.sentences or not self.index.targets:
+            return Ranking()
+        await self.prepare()
+        if self.index.encoded:
+            try:
+                token = await credentials.token(self._embedder.audience)
+                vectors, tokens = await self._embedder.embed(reading.sentences, token)
+            except LocumError as error:
+                log.warning("The request could not be encoded: %s", error.message)
+            else:
+                candidates = tuple(self.index.rank(reading, vectors))
+                return Ranking(candidates=candidates, usage=Usage(embedding_calls=1, tokens=tokens))
+        return Ranking(candidates=tuple(self.index.rank(reading, None)), notices=(LEXICAL_NOTICE,))

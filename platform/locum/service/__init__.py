@@ -1,0 +1,1 @@
+"""What every server shares: storage, HTTP pools, health and telemetry."""

@@ -1,0 +1,71 @@
+"""The HTTP client. This is the only module that knows which library it comes from."""
+
+import ssl
+from collections.abc import Sequence
+from functools import cache
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from pathlib import Path
+
+import httpx2
+import truststore
+from httpx2 import AsyncClient, Client, HTTPStatusError, RequestError, Response, Timeout, TimeoutException
+
+from locum.contract.errors import InvalidEstate
+
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "HTTPStatusError",
+    "Pool",
+    "RequestError",
+    "Response",
+    "Timeout",
+    "TimeoutException",
+    "bearer",
+    "outside_client",
+]
+
+KEEP_ALIVE_SECONDS = 30
+_TIMEOUT = Timeout(10, connect=3)
+_LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=KEEP_ALIVE_SECONDS)
+
+
+class Pool:
+    """One service's connections to the others. Users share it, so it keeps no token and no cookie."""
+
+    def __init__(self, trusted_cas: Sequence[Path] = ()) -> None:
+        self._transport = httpx2.AsyncHTTPTransport(verify=_trust(tuple(trusted_cas)), limits=_LIMITS)
+        self.client = self.client_with({})
+
+    def client_with(self, headers: dict[str, str], timeout: Timeout = _TIMEOUT) -> AsyncClient:
+        """A cheap view of the pool, for a library that takes headers only from its client. Never close it."""
+        return AsyncClient(
+            transport=self._transport, headers=headers, cookies=_no_cookies(), timeout=timeout, trust_env=False
+        )
+
+    async def aclose(self) -> None:
+        await self._transport.aclose()
+
+
+def outside_client(trusted_cas: Sequence[Path], timeout: Timeout) -> AsyncClient:
+    """A client for hosts outside the estate, which honours the environment's proxy settings."""
+    return AsyncClient(verify=_trust(tuple(trusted_cas)), limits=_LIMITS, cookies=_no_cookies(), timeout=timeout)
+
+
+def bearer(token: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {token}"}
+
+
+def _no_cookies() -> CookieJar:
+    return CookieJar(DefaultCookiePolicy(allowed_domains=[]))
+
+
+@cache
+def _trust(trusted_cas: tuple[Path, ...]) -> ssl.SSLContext:
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    for file in trusted_cas:
+        try:
+            context.load_verify_locations(file)
+        except OSError as error:
+            raise InvalidEstate(f"trusted_cas: {file} is not a readable PEM file ({error.strerror}).") from None
+    return context

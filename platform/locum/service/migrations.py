@@ -1,0 +1,31 @@
+"""Bring a database's tables up to date with Alembic."""
+
+import threading
+from pathlib import Path
+from typing import Any
+
+from alembic.config import Config
+from alembic.runtime.environment import EnvironmentContext
+from alembic.script import ScriptDirectory
+
+from locum.contract.errors import LocumError
+from locum.service.database import Database
+
+# Alembic's `op` is a module global.
+_one_at_a_time = threading.Lock()
+
+
+def migrate(database: Database, revisions: Path, *, name: str) -> None:
+    """Apply the revisions in a folder, in one transaction. `name` keeps their history apart from others'."""
+    scripts = ScriptDirectory(revisions, version_locations=[revisions])
+    known = {script.revision for script in scripts.walk_revisions()}
+
+    def steps(current: tuple[str, ...], _context: object) -> Any:
+        if not known.issuperset(current):
+            message = f"{database.path} was written by a newer release; upgrade Locum to open it."
+            raise LocumError(message, code="newer_database")
+        return scripts._upgrade_revs("head", current)  # type: ignore[arg-type]
+
+    with _one_at_a_time, database.writing() as connection, EnvironmentContext(Config(), scripts, fn=steps) as context:
+        context.configure(connection=connection, version_table=f"{name}_version", transactional_ddl=True)
+        context.run_migrations()

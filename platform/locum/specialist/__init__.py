@@ -1,0 +1,1 @@
+"""Write a specialist: typed skills that return decisions."""

@@ -1,0 +1,34 @@
+"""Hold an answer to its skill's declaration before it leaves the specialist."""
+
+from typing import Any
+
+from locum.contract.answer import MAX_ANSWER_BYTES, MAX_LIST_ITEMS, Answer, Reply
+from locum.contract.errors import InvalidAnswer
+from locum.specialist.skill import Skill
+
+
+def as_reply(skill: Skill, answer: Answer[Any]) -> Reply:
+    name = skill.schema.name
+    if not isinstance(answer, Answer):
+        raise InvalidAnswer(f"The skill {name} did not return an Answer.")
+    # A subclass could carry more fields than were declared.
+    if answer.facts is not None and type(answer.facts) is not skill.facts:
+        raise InvalidAnswer(f"The skill {name} returned facts that it did not declare.")
+    if answer.question and answer.question.argument not in skill.arguments.model_fields:
+        raise InvalidAnswer(f"The skill {name} asked for {answer.question.argument}, which is not an argument.")
+    facts = answer.facts.model_dump(mode="json", by_alias=False) if answer.facts else {}
+    for field, value in facts.items():
+        if isinstance(value, list) and len(value) > MAX_LIST_ITEMS:
+            message = f"The fact {field} of {name} has more than {MAX_LIST_ITEMS} items."
+            raise InvalidAnswer(message, code="answer_too_large")
+    reply = Reply(
+        verdict=answer.verdict,
+        message=answer.message,
+        facts=facts,
+        reason=answer.reason,
+        needs_the_user=answer.question is not None,
+        choices=answer.question.choices if answer.question else (),
+    )
+    if reply.size > MAX_ANSWER_BYTES:
+        raise InvalidAnswer(f"The answer of {name} is over {MAX_ANSWER_BYTES:,} bytes.", code="answer_too_large")
+    return reply

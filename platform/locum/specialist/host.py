@@ -1,0 +1,56 @@
+"""Serve a specialist over A2A."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager, closing
+
+from fastapi import FastAPI
+
+from locum.a2a.card import build_card
+from locum.a2a.handler import TaskHandler
+from locum.a2a.routes import agent_routes
+from locum.a2a.runs import Runs
+from locum.a2a.store import REVISIONS, TaskStore
+from locum.auth.client import IdentityClient
+from locum.auth.provider import Provider
+from locum.auth.verify import Verifier
+from locum.routing.embedder import Embedder
+from locum.routing.router import Router
+from locum.routing.target import Target
+from locum.service.app import create_app
+from locum.service.database import Database
+from locum.service.http import Pool
+from locum.service.migrations import migrate
+from locum.service.setup import Setup
+from locum.specialist.specialist import Specialist
+from locum.specialist.work import SkillWork
+from locum.tools.client import ToolServerAddress
+
+
+def build(setup: Setup, specialist: Specialist) -> FastAPI:
+    estate, entry = setup.estate, setup.estate.agents[setup.name]
+    database, pool = Database(setup.database), Pool(estate.trusted_cas)
+    migrate(database, REVISIONS, name="tasks")
+    provider = Provider(setup.issuer, pool.client)
+    identity = IdentityClient(provider, setup.client_id, setup.secret)
+    schemas = [skill.schema for skill in specialist.skills.values()]
+    router = Router(
+        [Target.of(each.name, each.description, each.examples, each.arguments) for each in schemas],
+        Embedder(pool.client, setup.addresses["gateway"].url, estate.gateway.audience),
+        identity,
+    )
+    servers = {
+        name: ToolServerAddress(name, setup.addresses[name].url, estate.audiences[name]) for name in entry.tool_servers
+    }
+    store = TaskStore(database)
+    runs = Runs(setup.name, store, SkillWork(specialist, frozenset(entry.scopes), servers, identity, router, pool))
+    card = build_card(specialist.name, specialist.description, specialist.version, setup.url, schemas)
+
+    @asynccontextmanager
+    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        with closing(database):
+            async with aclosing(pool), aclosing(runs):
+                yield
+
+    app = create_app(setup.name, lifespan=lifespan)
+    app.router.routes.extend(agent_routes(card, TaskHandler(card, store, runs), Verifier(provider, setup.audience)))
+    return app

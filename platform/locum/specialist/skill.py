@@ -1,0 +1,88 @@
+"""A skill, and what its declaration must satisfy."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, get_type_hints
+
+from pydantic import BaseModel, ValidationError
+
+from locum.contract.answer import Answer
+from locum.contract.base import JsonObject, first_fault
+from locum.contract.errors import InvalidEstate
+from locum.contract.signature import arguments_model, summary
+from locum.contract.skill import SLOT, SkillSchema
+
+SkillFunction = Callable[..., Awaitable[Answer[Any]]]
+
+_SCALARS = ("string", "integer", "number", "boolean", "null")
+
+
+class NoFacts(BaseModel):
+    pass
+
+
+@dataclass(frozen=True)
+class Skill:
+    schema: SkillSchema
+    arguments: type[BaseModel]
+    facts: type[BaseModel]
+    function: SkillFunction
+
+
+def declare(function: SkillFunction, scope: str, examples: Sequence[str]) -> Skill:
+    name = function.__name__
+    if not inspect.iscoroutinefunction(function):
+        raise InvalidEstate(f"The skill {name} must be an `async def`.")
+    if not summary(function):
+        raise InvalidEstate(f"The skill {name} needs a docstring that says what it decides.")
+    if isinstance(examples, str) or not examples:
+        raise InvalidEstate(f"The skill {name} needs a list of examples: requests are routed by them.")
+    arguments, facts = arguments_model(function), _facts_model(function)
+    for slot in (slot for example in examples for slot in SLOT.findall(example)):
+        if slot not in arguments.model_fields:
+            raise InvalidEstate(f"An example of {name} has the slot {{{slot}}}, which is not an argument.")
+    try:
+        schema = SkillSchema(
+            name=name,
+            description=summary(function),
+            scope=scope,
+            examples=tuple(examples),
+            arguments=arguments.model_json_schema(),
+            facts=facts.model_json_schema(mode="serialization", by_alias=False),
+        )
+    except ValidationError as error:
+        raise InvalidEstate(f"The skill {name} cannot be declared: {first_fault(error)}.") from None
+    for kind, declared in (("argument", schema.arguments), ("fact", schema.facts)):
+        if declared.get("additionalProperties"):
+            raise InvalidEstate(f"The facts of {name} allow extra fields; declare each one.")
+        for field, value in declared["properties"].items():
+            if not _is_narrow(value, declared):
+                raise InvalidEstate(
+                    f"The {kind} {field} of {name} must be a scalar, or a list of scalars or of flat models: "
+                    "skills return decisions, not data."
+                )
+    return Skill(schema, arguments, facts, function)
+
+
+def _facts_model(function: SkillFunction) -> type[BaseModel]:
+    returned = get_type_hints(function).get("return")
+    if not (isinstance(returned, type) and issubclass(returned, Answer)):
+        raise InvalidEstate(f"The skill {function.__name__} must be annotated `-> Answer` or `-> Answer[Facts]`.")
+    facts = next(iter(returned.__pydantic_generic_metadata__["args"]), NoFacts)
+    if not (isinstance(facts, type) and issubclass(facts, BaseModel)):
+        raise InvalidEstate(f"The facts of {function.__name__} must be one pydantic model.")
+    return facts
+
+
+def _is_narrow(schema: JsonObject, root: JsonObject, *, may_be: tuple[str, ...] = ("array",)) -> bool:
+    if "$ref" in schema:
+        schema = root["$defs"][schema["$ref"].rpartition("/")[2]]
+    if "anyOf" in schema:
+        return all(_is_narrow(each, root, may_be=may_be) for each in schema["anyOf"])
+    kind = schema.get("type")
+    if kind == "array" and kind in may_be:
+        return "items" in schema and _is_narrow(schema["items"], root, may_be=("object",))
+    if kind == "object" and kind in may_be and "properties" in schema and not schema.get("additionalProperties"):
+        return all(_is_narrow(each, root, may_be=()) for each in schema["properties"].values())
+    return kind in _SCALARS or "enum" in schema

@@ -1,0 +1,33 @@
+"""The authoring API."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from locum.contract.errors import InvalidEstate
+from locum.specialist.skill import Skill, SkillFunction, declare
+
+Function = TypeVar("Function", bound=SkillFunction)
+
+
+class Specialist:
+    """An agent with a few narrow skills. `locum.yaml` names it under `agents`."""
+
+    def __init__(self, name: str, description: str, *, version: str = "1.0.0") -> None:
+        self.name = name
+        self.description = description
+        self.version = version
+        self.skills: dict[str, Skill] = {}
+
+    def skill(self, *, scope: str, examples: Sequence[str]) -> Callable[[Function], Function]:
+        """Declare `async def name(turn, ...) -> Answer[Facts]` as a skill, for users who hold `scope`.
+
+        `examples` are requests as people put them, with `{argument}` where a value stands.
+        """
+
+        def register(function: Function) -> Function:
+            if function.__name__ in self.skills:
+                raise InvalidEstate(f"{self.name} has two skills named {function.__name__}.")
+            self.skills[function.__name__] = declare(function, scope, examples)
+            return function
+
+        return register

@@ -1,0 +1,1 @@
+"""Write a tool server, and call one over MCP."""

@@ -1,0 +1,125 @@
+"""Serve a tool server over MCP."""
+
+import json
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager
+from typing import Any
+
+import mcp_types as types
+from fastapi import FastAPI
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+
+from locum.auth.claims import Claims
+from locum.auth.provider import Provider
+from locum.auth.verify import Verifier
+from locum.contract.base import JsonObject
+from locum.contract.errors import LocumError, Unauthenticated
+from locum.service.app import VERSION, create_app, unexpected
+from locum.service.database import Database
+from locum.service.http import Pool
+from locum.service.setup import Setup
+from locum.tools.invoke import invoke
+from locum.tools.server import ToolServer
+
+MCP_PATH = "/mcp"
+METADATA_PATH = "/.well-known/oauth-protected-resource"
+_CLAIMS = "locum.claims"
+
+
+def build(setup: Setup, tools: ToolServer, prepare: Callable[[Database], object] | None = None) -> FastAPI:
+    database = Database(setup.database) if setup.estate.tool_servers[setup.name].database else None
+    if database and prepare:
+        prepare(database)
+    pool = Pool(setup.estate.trusted_cas)
+    verifier = Verifier(Provider(setup.issuer, pool.client), setup.audience)
+    # Every request needs a bearer token, which a page that rebinds a host name cannot have. So any
+    # host name is accepted, as a service behind a proxy needs.
+    sessions = StreamableHTTPSessionManager(_mcp_server(tools, database), json_response=True, stateless=True)
+
+    @asynccontextmanager
+    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        async with aclosing(pool), sessions.run():
+            yield
+        if database:
+            database.close()
+
+    app = create_app(setup.name, lifespan=lifespan)
+    app.router.routes.append(Route(MCP_PATH, _Guarded(sessions, verifier, setup.url + METADATA_PATH + MCP_PATH)))
+
+    @app.get(METADATA_PATH)
+    @app.get(METADATA_PATH + MCP_PATH)
+    async def metadata() -> JsonObject:
+        """RFC 9728 section 2."""
+        return {
+            "resource": setup.url + MCP_PATH,
+            "resource_name": setup.name,
+            "authorization_servers": [setup.issuer],
+            "scopes_supported": sorted({tool.scope for tool in tools.tools.values()}),
+            "bearer_methods_supported": ["header"],
+        }
+
+    return app
+
+
+class _Guarded:
+    """The SDK's own audience check compares URLs, and ours are names, so the token is verified here."""
+
+    def __init__(self, sessions: StreamableHTTPSessionManager, verifier: Verifier, metadata_url: str) -> None:
+        self._sessions = sessions
+        self._verifier = verifier
+        self._challenge = {"WWW-Authenticate": f'Bearer resource_metadata="{metadata_url}"'}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            scope[_CLAIMS] = (await self._verifier.caller(Request(scope))).claims
+        except Unauthenticated as error:
+            body = {"error": "invalid_token", "error_description": error.message}
+            return await JSONResponse(body, error.status, self._challenge)(scope, receive, send)
+        return await self._sessions.handle_request(scope, receive, send)
+
+
+def _mcp_server(tools: ToolServer, database: Database | None) -> Server[Any]:
+    schemas = {name: tool.arguments.model_json_schema() for name, tool in tools.tools.items()}
+
+    def claims_of(context: ServerRequestContext[Any]) -> Claims:
+        assert context.request is not None
+        claims: Claims = context.request.scope[_CLAIMS]
+        return claims
+
+    async def list_tools(context: ServerRequestContext[Any], _params: object) -> types.ListToolsResult:
+        hints = types.ToolAnnotations(read_only_hint=True)
+        return types.ListToolsResult(
+            tools=[
+                types.Tool(name=name, description=tool.description, input_schema=schemas[name], annotations=hints)
+                for name, tool in tools.tools.items()
+                if tool.scope in claims_of(context).scopes
+            ]
+        )
+
+    async def call_tool(
+        context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        try:
+            if (tool := tools.tools.get(params.name)) is None:
+                raise LocumError(f"{tools.name} has no tool named {params.name[:64]!r}.", code="unknown_tool")
+            result = await invoke(tool, params.arguments or {}, claims_of(context), database)
+        except Exception as error:  # noqa: BLE001 - the SDK would send the exception's text to the caller
+            fault = error if isinstance(error, LocumError) else unexpected(error, tools.name)
+            text = types.TextContent(text=fault.message)
+            return types.CallToolResult(content=[text], structured_content=fault.body(), is_error=True)
+        return types.CallToolResult(content=[types.TextContent(text=json.dumps(result))], structured_content=result)
+
+    return Server(
+        tools.name,
+        version=VERSION,
+        description=tools.description or None,
+        get_tool_input_schema=schemas.get,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )

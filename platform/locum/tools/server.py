@@ -1,0 +1,77 @@
+"""The tool-server kit: one domain's data, behind checks of audience, scope and ownership."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from string import Formatter
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+from sqlalchemy import Connection
+
+from locum.contract.errors import InvalidEstate
+from locum.contract.signature import arguments_model, summary
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    user: str
+    limited_to: Mapping[str, str]
+    """The user sees only records with these attributes. A tool that searches should filter by them."""
+    _connection: Connection | None = None
+
+    @property
+    def db(self) -> Connection:
+        """The tool server's database, in this call's transaction."""
+        if self._connection is None:
+            raise InvalidEstate("call.db needs a plain `def` tool, and a `database` in the tool server's entry.")
+        return self._connection
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    scope: str
+    owner: str | None
+    shared: bool
+    missing: str
+    arguments: type[BaseModel]
+    function: Callable[..., Any]
+
+    @property
+    def is_async(self) -> bool:
+        return inspect.iscoroutinefunction(self.function)
+
+
+class ToolServer:
+    def __init__(self, name: str, description: str = "") -> None:
+        self.name = name
+        self.description = description
+        self.tools: dict[str, Tool] = {}
+
+    def read(
+        self, *, scope: str, owner: str | None = None, shared: bool = False, missing: str = "Nothing was found."
+    ) -> Callable[[Function], Function]:
+        """Declare a tool that changes nothing. It returns a model or a mapping, or None for no such record.
+
+        A user whose role is limited to their own records may call it only if it says whose its records are:
+        `owner` names the field that does, and `shared` says that they are nobody's. Someone else's record
+        gets the same reply as none: `missing`, with the call's arguments in its `{slots}`.
+        """
+
+        def declare(function: Function) -> Function:
+            name, arguments = function.__name__, arguments_model(function)
+            if name in self.tools:
+                raise InvalidEstate(f"{self.name} has two tools named {name}.")
+            if owner and shared:
+                raise InvalidEstate(f"The tool {name} can have an owner or be shared, not both.")
+            for _, slot, _, _ in Formatter().parse(missing):
+                if slot is not None and slot not in arguments.model_fields:
+                    raise InvalidEstate(f"`missing` of the tool {name} names {{{slot}}}, which is no argument.")
+            self.tools[name] = Tool(name, summary(function), scope, owner, shared, missing, arguments, function)
+            return function
+
+        return declare
