@@ -12,6 +12,7 @@ from locum.contract.answer import MAX_ANSWER_BYTES, Reply
 from locum.contract.base import JsonObject, first_fault
 from locum.contract.errors import Forbidden, InvalidAnswer, InvalidInput
 from locum.contract.skill import SkillCall
+from locum.service.redaction import without_tokens_in
 
 ANSWER_KEY = "answer"
 
@@ -30,7 +31,7 @@ def read_call(message: Message) -> SkillCall | None:
     """The typed call in a message, or None for plain text."""
     for data in (read_data(part) for part in message.parts if part.HasField("data")):
         try:
-            return SkillCall.model_validate(data)
+            return SkillCall.model_validate(without_tokens_in(data))
         except ValidationError as error:
             raise InvalidInput(f'A data part holds {{"skill", "arguments"}}; {first_fault(error)}.') from None
     return None

@@ -22,8 +22,8 @@ class Filled:
     calls: tuple[JsonObject, ...]
     """The arguments. A clause that lists several values for one parameter makes several calls."""
     missing: tuple[str, ...]
-    borrowed: bool
-    """Whether a value came from another part of the message."""
+    borrowed: dict[str, tuple[Value, ...]]
+    """For each value that came from another part of the message, all that it could have been, nearest first."""
     unused: tuple[Mention, ...]
 
 
@@ -31,17 +31,19 @@ def fill(target: Target, clause: Clause, elsewhere: Sequence[Mention]) -> Filled
     """`elsewhere` holds the mentions in the rest of the message, for "and who wrote it?"."""
     free = list(clause.mentions)
     values: dict[str, list[Value]] = {}
-    borrowed = False
+    borrowed: dict[str, tuple[Value, ...]] = {}
     readable = [parameter for parameter in target.parameters if parameter.shape in _ORDER]
     for parameter in sorted(readable, key=lambda each: (not each.required, _ORDER.index(each.shape))):
         if parameter.shape is Shape.OPTION:
             values[parameter.name] = _options(parameter, clause)
             continue
         own = _best(parameter, free)
-        doubtful = own is None or own.shape is not parameter.shape or (own.strength <= WEAK and clause.refers_back)
-        other = _nearest(parameter, clause, elsewhere) if parameter.required and doubtful else None
-        if other and (own is None or other.strength > own.strength):
-            values[parameter.name], borrowed = [_value(parameter, other)], True
+        doubtful = own is None or (own.strength <= WEAK and clause.refers_back)
+        wanted = parameter.required or (parameter.shape is Shape.NUMBER and clause.refers_to_amount)
+        others = _nearest(parameter, clause, elsewhere) if wanted and doubtful else []
+        if others and (own is None or others[0].strength > own.strength):
+            borrowed[parameter.name] = tuple(_value(parameter, each) for each in others)
+            values[parameter.name] = [_value(parameter, others[0])]
         elif own:
             alone = sum(each.shape is parameter.shape for each in readable) == 1
             taken = _listed_with(own, parameter, free, clause) if alone else [own]
@@ -76,11 +78,12 @@ def _best(parameter: Parameter, mentions: Sequence[Mention]) -> Mention | None:
     return max((each for each in mentions if _fits(parameter, each)), key=evidence, default=None)
 
 
-def _nearest(parameter: Parameter, clause: Clause, elsewhere: Sequence[Mention]) -> Mention | None:
+def _nearest(parameter: Parameter, clause: Clause, elsewhere: Sequence[Mention]) -> list[Mention]:
     def remoteness(mention: Mention) -> tuple[bool, bool, int]:
         return mention.strength <= WEAK, mention.start >= clause.end, abs(mention.start - clause.start)
 
-    return min((each for each in elsewhere if _fits(parameter, each)), key=remoteness, default=None)
+    found = sorted((each for each in elsewhere if _fits(parameter, each)), key=remoteness)
+    return [each for each in found if each.strength > WEAK] or found
 
 
 def _listed_with(chosen: Mention, parameter: Parameter, mentions: Sequence[Mention], clause: Clause) -> list[Mention]:

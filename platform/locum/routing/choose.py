@@ -23,6 +23,23 @@ def choose(candidates: Sequence[Candidate]) -> list[Candidate]:
     _, chosen = max(best.values(), key=lambda entry: entry[0])
     if chosen:
         # A request that lacks an argument is asked about only when nothing else can be done.
-        return [each for each in chosen if not each.missing] or [max(chosen, key=lambda each: each.score)]
+        complete = [_rebound(each, chosen) for each in chosen if not each.missing]
+        return complete or [max(chosen, key=lambda each: each.score)]
     top = max(candidates, key=lambda each: each.score, default=None)
     return [top] if top and top.score >= ACCEPT else []
+
+
+def _rebound(candidate: Candidate, chosen: Sequence[Candidate]) -> Candidate:
+    """ "Their" does not mean a name that another request has taken as a different kind of thing."""
+    taken = {
+        str(value): name
+        for each in chosen
+        for call in each.calls
+        for name, value in call.items()
+        if name not in each.borrowed
+    }
+    meant = {
+        name: min(options, key=lambda option: (taken.get(str(option), name) != name, str(option) not in taken))
+        for name, options in candidate.borrowed.items()
+    }
+    return candidate.model_copy(update={"calls": tuple(call | meant for call in candidate.calls)})

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from locum.routing.english import (
     AUXILIARIES,
@@ -12,6 +13,7 @@ from locum.routing.english import (
     QUESTION_WORDS,
     REQUESTING,
     SUBJECTS,
+    SUBORDINATORS,
 )
 from locum.routing.mentions import Mention, MentionReader
 from locum.routing.parameters import Shape
@@ -48,8 +50,20 @@ class Clause:
         return None
 
     @property
+    def bare(self) -> bool:
+        """Whether it holds values and nothing else, as a reply to a question does."""
+        values = {index for each in self.mentions for index in range(each.start, each.end)}
+        rest = (word for index, word in enumerate(self.words, self.start) if index not in values)
+        return all(word.kind is Kind.MARK or word.key in DETERMINERS | JOINERS for word in rest)
+
+    @property
     def refers_back(self) -> bool:
         return any(word.key in BACK_REFERENCES for word in self.words)
+
+    @property
+    def refers_to_amount(self) -> bool:
+        said = [word.key for word in self.words]
+        return "enough" in said or any(a == "that" and b in ("many", "much") for a, b in pairwise(said))
 
     def masked(self, *, name: bool) -> str:
         """The clause with its values replaced, so that it compares with examples whatever they are."""
@@ -101,6 +115,8 @@ def _pieces(words: Sequence[Word], mentions: Sequence[Mention]) -> Iterator[tupl
 
 def _asks(words: Sequence[Word], start: int, end: int) -> bool:
     said = [word.key for word in words[start:end]]
+    if said[0] in SUBORDINATORS and not SUBJECTS.isdisjoint(said[1:2]) and end < len(words) - 1:
+        return False
     if (end < len(words) and words[end].text == "?") or said[0] in AUXILIARIES:
         return True
     if not (QUESTION_WORDS | REQUESTING).isdisjoint(said):

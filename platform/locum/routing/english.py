@@ -13,6 +13,31 @@ AUXILIARIES = _set(
 BACK_REFERENCES = _set("it its itll they them their theirs theyre theyve theyd em those these he she him his her")
 SUBJECTS = _set("i im ive id ill we weve wed he hes she shes they theyre theyve my our someone somebody theres")
 DETERMINERS = _set("the a an this that")
+SUBORDINATORS = _set("before after since because although though while as until")
+PREPOSITIONS = _set("of for by to in on at from with about against")
+SHORTHAND = {
+    "wat": "what",
+    "wats": "whats",
+    "wht": "what",
+    "wot": "what",
+    "wy": "why",
+    "hw": "how",
+    "hwo": "how",
+    "woh": "who",
+    "teh": "the",
+    "hte": "the",
+    "adn": "and",
+    "nad": "and",
+    "fo": "of",
+    "fro": "for",
+    "abt": "about",
+    "hav": "have",
+    "hve": "have",
+    "cna": "can",
+    "cn": "can",
+    "r": "are",
+}
+"""Slips and shorthand that are too short to put right by their distance from a word."""
 REQUESTING = _set(
     "need needs want wants like know wonder wondering ask asks asking asked check tell show give list find look"
     " looking after please pls plz curious see confirm"

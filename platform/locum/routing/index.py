@@ -1,5 +1,7 @@
 """What is learnt from the targets' examples, and how a message is ranked against it."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,10 +11,10 @@ from locum.contract.base import Frozen, JsonObject
 from locum.contract.skill import SLOT
 from locum.routing.arguments import Filled, fill
 from locum.routing.clauses import CODE_MASK, NAME_MASK, NUMBER_MASK, Clause, clauses_of
-from locum.routing.english import ELSEWHERE, SMALL_TALK
+from locum.routing.english import ELSEWHERE, PREPOSITIONS, SMALL_TALK
 from locum.routing.matcher import Matcher, Matrix
 from locum.routing.mentions import Mention, MentionReader
-from locum.routing.parameters import Shape
+from locum.routing.parameters import Shape, Value
 from locum.routing.target import Target
 from locum.routing.words import Kind, Vocabulary
 
@@ -37,6 +39,7 @@ class Candidate(Frozen):
     text: str
     calls: tuple[JsonObject, ...]
     missing: tuple[str, ...]
+    borrowed: dict[str, tuple[Value, ...]]
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,14 @@ class Index:
             for example in target.examples
         ]
         claimed = {sentence for sentence, _ in labelled}
+        elliptic = {
+            (self._as_said(target, shorter), label)
+            for label, target in enumerate(targets)
+            for example in target.examples
+            if (shorter := _without_values(target, example))
+        }
+        uses = Counter(sentence for sentence, _ in elliptic)
+        labelled += sorted(each for each in elliptic if uses[each[0]] == 1 and each[0] not in claimed)
         nobodys = [self.read(text).clauses for text in (*SMALL_TALK, *ELSEWHERE)]
         plain = (clause.masked(name=False) for clauses in nobodys for clause in clauses)
         labelled += [(sentence, len(targets)) for sentence in dict.fromkeys(plain) if sentence not in claimed]
@@ -84,7 +95,7 @@ class Index:
         scores = dict(zip(reading.sentences, matcher.scores(reading.sentences, vectors), strict=True))
         whole = max(reading.clauses, key=lambda clause: clause.end - clause.start, default=None)
         candidates = []
-        for clause in reading.clauses:
+        for clause in (each for each in reading.clauses if not each.bare):
             assert whole is not None
             elsewhere = [each for each in whole.mentions if each.end <= clause.start or each.start >= clause.end]
             plain, named = scores[clause.masked(name=False)], scores[clause.masked(name=True)]
@@ -110,6 +121,7 @@ class Index:
                     text=clause.text,
                     calls=filled.calls,
                     missing=filled.missing,
+                    borrowed=filled.borrowed,
                 )
             )
         return found
@@ -125,12 +137,22 @@ class Index:
         return " ".join(word.text for word in self._vocabulary.read(filled) if word.kind is not Kind.MARK)
 
 
+def _without_values(target: Target, example: str) -> str | None:
+    """The example as it is said once its subject has been named: "the weather" for "the weather in {town}"."""
+    slots = SLOT.findall(example)
+    if len(slots) != 1 or not any(each.required and each.name == slots[0] for each in target.parameters):
+        return None
+    subject = rf"(?:\b(?:the|an?) )?(?:\b{slots[0]} )?\{{{slots[0]}\}}"
+    shorter = re.sub(rf" (?:{'|'.join(sorted(PREPOSITIONS))}) {subject}\W*$", "", example, flags=re.I)
+    return re.sub(subject, "it", shorter, flags=re.I)
+
+
 def _doubt(clause: Clause, filled: Filled) -> float:
     code = any(each.shape is Shape.CODE for each in filled.unused)
     name = max((each.strength for each in filled.unused if each.shape is Shape.TEXT), default=0)
     return (
         MISSING * bool(filled.missing)
-        + BORROWED * filled.borrowed
+        + BORROWED * bool(filled.borrowed)
         + UNUSED_CODE * code
         + UNUSED_NAME * min(name, 3)
         + REMARK * (not clause.asks)

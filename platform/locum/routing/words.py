@@ -10,7 +10,7 @@ from functools import lru_cache
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from locum.routing.english import COMMON_WORDS, FUNCTION_WORDS
+from locum.routing.english import COMMON_WORDS, FUNCTION_WORDS, SHORTHAND
 
 _TOKEN = re.compile(
     r"""(?<![\w.,])\d{1,3}(?:,\d{3})+(?:\.\d+)?(?![\w]|,\d)   # 1,200.50
@@ -19,6 +19,8 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _POSSESSIVE = re.compile(r"['\u2019]s$", re.IGNORECASE)
+_QUOTED = re.compile(r"""(?<!\w)["'\u2018\u201c](\w[^\s"\u201d]*?(?: [^\s"\u201d]+?){0,4}?)["'\u2019\u201d](?!\w)""")
+_DOUBLED = re.compile(r"(.)\1")
 _ENDINGS = re.compile(r"(?:ing|ed|es|s|ly|e)$")
 _SENTENCE_ENDS = frozenset(".?!:\n")
 
@@ -31,7 +33,7 @@ class Kind(Enum):
     DOMAIN = auto()
     """A word of the skills' examples that is not everyday English."""
     TYPO = auto()
-    """One slip away from a word of the examples."""
+    """One slip away from a known word."""
     NOVEL = auto()
 
 
@@ -74,6 +76,15 @@ def _key(token: str) -> str:
     return token.casefold().replace("'", "").replace("\u2019", "")
 
 
+def _is_slip(typed: str, word: str) -> bool:
+    """A new letter in a short word mostly makes another word. Dropping, doubling or swapping one does not."""
+    if typed[0] != word[0]:
+        return False
+    if len(typed) > len(word):
+        return len(typed) > 7 or _DOUBLED.sub(r"\1", typed) == _DOUBLED.sub(r"\1", word)
+    return len(typed) > 5 or set(typed) <= set(word)
+
+
 _COMMON_STEMS = frozenset(stem(word) for word in COMMON_WORDS)
 
 
@@ -81,16 +92,20 @@ class Vocabulary:
     def __init__(self, sentences: Iterable[str]) -> None:
         words = {part for sentence in sentences for key in keys(sentence) for part in key.split("-")}
         self._stems = {stem(word) for word in words if word.isalpha()}
-        self._spellings = sorted(word for word in words if word.isalpha() and len(word) >= 4)
+        known = [*sorted(words), *sorted(FUNCTION_WORDS), *sorted(COMMON_WORDS)]
+        self._spellings = [word for word in dict.fromkeys(known) if word.isalpha() and len(word) >= 4]
 
     def read(self, text: str) -> list[Word]:
         tokens = list(_TOKEN.finditer(text))
         # In a message that is all capitals, a capital marks nothing.
         shouted = not any(token[0].islower() for token in tokens) and len(tokens) > 3
+        quoted = [range(*found.span(1)) for found in _QUOTED.finditer(text)]
         words: list[Word] = []
         for token in tokens:
             opens = not words or words[-1].text in _SENTENCE_ENDS
             key, kind = self._classify(token[0])
+            if kind is not Kind.MARK and any(token.start() in span for span in quoted):
+                key, kind = _key(token[0]), Kind.NOVEL
             capital = token[0][0].isupper() and not (opens or shouted or key in ("i", "im", "ive", "id", "ill", "ok"))
             words.append(Word(token[0], token.start(), token.end(), key, kind, capital))
         return words
@@ -104,13 +119,17 @@ class Vocabulary:
             return key, kind
         if "-" in key and all(self._known(part) for part in key.split("-")):
             return key, Kind.DOMAIN
+        if key in SHORTHAND and not token.isupper():
+            return SHORTHAND[key], Kind.FUNCTION
         if key.isalpha() and 4 <= len(key) <= 30:
             slips = 1 if len(key) < 8 else 2
             near = process.extract(key, self._spellings, scorer=OSA.distance, score_cutoff=slips)
-            # Changing a letter of a short word mostly makes another word. Dropping or swapping one does not.
             for spelling, _, _ in near:
-                if spelling[0] == key[0] and (len(key) > 5 or len(spelling) != len(key) or set(spelling) == set(key)):
+                if _is_slip(key, spelling):
                     return spelling, Kind.TYPO
+            for cut in range(2, len(key) - 2):
+                if key[:cut] in FUNCTION_WORDS and key[cut:] in FUNCTION_WORDS | COMMON_WORDS and len(key) > 6:
+                    return f"{key[:cut]} {key[cut:]}", Kind.TYPO
         return key, Kind.NOVEL
 
     def _known(self, key: str) -> Kind | None:

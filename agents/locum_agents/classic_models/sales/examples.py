@@ -18,6 +18,7 @@ ORDER_STATUS = (
     "did order {order} go out already",
     "has {order} been dispatched or not",
     "has {order} left the warehouse",
+    "is {order} shipped",
     "when did order {order} ship",
     "what is the shipped date of {order}",
     "when was {order} placed",

@@ -25,8 +25,10 @@ WHY_DELAYED = (
     "I need an explanation for {order} being behind schedule",
     "why did {order} miss its date",
     "the customer is complaining that {order} has not arrived, why",
-    "why is it held",
-    "why the delay",
+    "why is order {order} disputed",
+    "what is the dispute over {order}",
+    "what did the customer complain about on {order}",
+    "what do the notes on order {order} say",
 )
 
 WHO_HANDLES = (

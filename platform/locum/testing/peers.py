@@ -1,0 +1,92 @@
+"""A specialist that exists only on a mocked network."""
+
+import asyncio
+import json
+from collections import deque
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from uuid import uuid4
+
+import httpx
+import respx
+from a2a import types
+from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
+from google.protobuf.json_format import MessageToDict, ParseDict
+
+from locum.a2a.card import RPC_PATH, build_card
+from locum.a2a.wire import read_call, settle, text_of
+from locum.contract.answer import Reply
+from locum.contract.skill import SkillCall
+from locum.specialist.specialist import Specialist
+
+
+@dataclass(frozen=True)
+class Received:
+    text: str
+    call: SkillCall | None
+    message: types.Message
+    token: str = field(repr=False)
+
+
+Behaviour = Callable[[Received], Awaitable[Reply | types.Task | httpx.Response]]
+
+
+class FakePeer:
+    """Serves the card of `specialist` at `url`, and does with each message what it was told to do next."""
+
+    def __init__(self, network: respx.MockRouter, url: str, specialist: Specialist) -> None:
+        self.received: list[Received] = []
+        self._script: deque[Behaviour] = deque()
+        schemas = [skill.schema for skill in specialist.skills.values()]
+        card = build_card(specialist.name, specialist.description, specialist.version, url, schemas)
+        card.capabilities.streaming = False
+        network.get(url + AGENT_CARD_WELL_KNOWN_PATH).respond(json=MessageToDict(card))
+        network.post(url + RPC_PATH).mock(side_effect=self._handle)
+
+    def does(self, behaviour: Behaviour) -> None:
+        self._script.append(behaviour)
+
+    def answers(self, message: str, **reply: object) -> None:
+        """`reply` takes the other fields of an answer, such as `verdict` and `facts`."""
+        self._replies(Reply.model_validate({"message": message, **reply}))
+
+    def parks(self, message: str, **reply: object) -> None:
+        self.answers(message, needs_the_user=True, **reply)
+
+    def fails(self, status: int = 503, times: int = 1) -> None:
+        for _ in range(times):
+            self._replies(httpx.Response(status, text="A fake failure."))
+
+    def hangs(self) -> None:
+        self.does(lambda _received: asyncio.get_running_loop().create_future())
+
+    def reset(self) -> None:
+        """Forget the messages, and fail if some of the script was never used."""
+        unused = len(self._script)
+        self._script.clear()
+        self.received.clear()
+        if unused:
+            raise AssertionError(f"The fake peer expected {unused} more messages.")
+
+    def _replies(self, reply: Reply | httpx.Response) -> None:
+        async def behaviour(_received: Received) -> Reply | httpx.Response:
+            return reply
+
+        self.does(behaviour)
+
+    async def _handle(self, request: httpx.Request) -> httpx.Response:
+        body = json.loads(request.content)
+        message = ParseDict(body["params"], types.SendMessageRequest()).message
+        token = request.headers["authorization"].removeprefix("Bearer ")
+        self.received.append(received := Received(text_of(message.parts), read_call(message), message, token))
+        if not self._script:
+            raise AssertionError("The fake peer got a message that it did not expect.")
+        outcome = await self._script.popleft()(received)
+        if isinstance(outcome, httpx.Response):
+            return outcome
+        task = types.Task(id=message.task_id or uuid4().hex, context_id=message.context_id)
+        if isinstance(outcome, Reply):
+            settle(task, outcome)
+        else:
+            task.MergeFrom(outcome)
+        return httpx.Response(200, json={"jsonrpc": "2.0", "id": body["id"], "result": {"task": MessageToDict(task)}})

@@ -1,0 +1,36 @@
+"""Judge whether a message reached the right skills with the right arguments."""
+
+import json
+from pathlib import Path
+
+SHIP_CHECK = ("sales.order_ready", "supply.can_fulfil")
+
+
+def load(file):
+    return [json.loads(line) for line in Path(file).read_text().splitlines()]
+
+
+def is_right(case, result):
+    """Every expected call was made and answered, and no other. A name counts once it is resolved to its record."""
+    expected = [
+        {**call, "skill": skill}
+        for call in case["calls"]
+        for skill in (SHIP_CHECK if call["skill"] == "ship_check" else [call["skill"]])
+    ]
+    if not expected:
+        return result.status == "out_of_scope"
+    made = result.status == "answered" and len(result.answers) == len(expected)
+    return made and all(any(_fits(call, answer) for answer in result.answers) for call in expected)
+
+
+def _fits(call, answer):
+    if call["skill"] != f"{answer.agent}.{answer.skill}" or call.get("quantity") != answer.arguments.get("quantity"):
+        return False
+    if "words" in call:
+        wanted, given = (_search_words(words) for words in (call["words"], answer.arguments["product"]))
+        return wanted == given and answer.verdict == "yes"
+    return all(call[key] == answer.facts.get(key) for key in ("order", "customer", "product") if key in call)
+
+
+def _search_words(words):
+    return {word.removesuffix("s") for word in words.lower().split()} - {"model", "the", "a"}
