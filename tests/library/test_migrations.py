@@ -1,0 +1,31 @@
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from locum import LocumError
+from locum.a2a import store
+from locum.service.database import Database
+from locum.service.migrations import migrate
+from locum_agents.assistant import tables as assistant
+from locum_agents.classic_models.data import tables as company
+from locum_identity import tables as identity
+
+
+@pytest.mark.parametrize("tables", [store, assistant, company, identity], ids=lambda module: module.__name__)
+def test_the_migrations_build_the_tables_that_the_code_uses(tmp_path, tables):
+    with closing(Database(tmp_path / "test.db")) as database:
+        for _ in range(2):
+            migrate(database, tables.REVISIONS, name="alembic")
+        with database.reading() as connection:
+            assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+
+
+def test_a_database_from_a_newer_release_is_refused(tmp_path):
+    with closing(Database(tmp_path / "test.db")) as database:
+        migrate(database, store.REVISIONS, name="tasks")
+        with database.writing() as connection:
+            connection.exec_driver_sql("UPDATE tasks_version SET version_num = '9999'")
+        with pytest.raises(LocumError, match="written by a newer release"):
+            migrate(database, store.REVISIONS, name="tasks")

@@ -1,0 +1,78 @@
+import asyncio
+
+import httpx2
+import pytest
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
+
+from harness.wire import call_tool, mcp
+from locum import ToolCall, ToolServer, match_name
+from locum.contract.errors import InvalidEstate
+
+
+def test_the_stock_client_lists_and_calls_the_tools_that_its_scopes_allow(library):
+    async def use():
+        headers = {"Authorization": f"Bearer {library.token('ada', 'records')}"}
+        async with (
+            httpx2.AsyncClient(headers=headers, trust_env=False) as http,
+            Client(streamable_http_client(library.url("records") + "/mcp", http_client=http)) as client,
+        ):
+            return await client.list_tools(), await client.call_tool("get_loan", {"loan": "L-0001"})
+
+    listed, result = asyncio.run(use())
+    assert [tool.name for tool in listed.tools] == ["get_loan", "careless_list", "count_loans"]
+    assert result.structured_content["days"] == 3
+
+
+def test_a_refusal_points_to_the_servers_metadata(library):
+    challenge = mcp(library, "records", None, "tools/list").headers["www-authenticate"]
+    metadata = library.http.get(challenge.split('"')[1]).json()
+    assert metadata["resource"] == library.url("records") + "/mcp"
+    assert metadata["authorization_servers"] == [library.url("identity")]
+
+
+@pytest.mark.parametrize(
+    ("user", "tool", "arguments", "code"),
+    [
+        ("visitor", "get_loan", {"loan": "L-0001"}, "forbidden"),
+        ("ada", "get_loan", {"loan": "L-0002"}, "not_found"),
+        ("ada", "get_loan", {"loan": "' OR 1=1"}, "invalid_input"),
+        ("ada", "nothing", {}, "unknown_tool"),
+        ("librarian", "broken", {}, "internal"),
+    ],
+)
+def test_a_refused_call_has_a_stable_code(library, user, tool, arguments, code):
+    error = call_tool(library, "records", library.token(user, "records"), tool, **arguments)["error"]
+    assert error["code"] == code
+    assert "secret" not in error["message"]
+
+
+def test_a_tool_that_cannot_work_is_refused_when_declared():
+    def get(call: ToolCall, key): ...
+
+    with pytest.raises(InvalidEstate, match="key of get needs a type annotation"):
+        ToolServer("t").read(scope="s")(get)
+
+
+NAMES = dict(
+    enumerate(["Café Größe GmbH", "Harbour Models Inc.", "Harbour Toys Ltd.", "1969 Falcon", "1970 Falcon RX-7"])
+)
+
+
+@pytest.mark.parametrize(
+    ("typed", "keys", "sure"),
+    [
+        ("cafe grosse", (0,), True),
+        ("HARBOUR MODELS", (1,), True),
+        ("harbor toys, inc", (2,), True),
+        ("harbour", (1, 2), False),
+        ("'69 falcon", (3,), True),
+        ("falcon rx7", (4,), True),
+        ("1971 falcon", (3, 4), False),
+        ("zeppelin", (), False),
+        ("", (), False),
+    ],
+)
+def test_a_name_is_matched_as_people_type_it(typed, keys, sure):
+    match = match_name(typed, NAMES)
+    assert (match.keys, match.sure) == (keys, sure)
