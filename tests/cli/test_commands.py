@@ -40,6 +40,11 @@ def test_ask_continues_a_thread_in_json(library):
     assert (asked["status"], answered["message"]) == ("needs_the_user", "northgate opens at nine.")
 
 
+def test_text_that_the_locale_cannot_spell_is_escaped(demo):
+    done = locum("ask", "find citroen", "--home", demo.home.path, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "Citro\\xebn" in done.stdout
+
+
 def test_chat_holds_one_thread(library):
     done = locum("chat", "--home", library.home.path, stdin="when does the Central branch open?\n\nsouthgate\n")
     assert (done.returncode, done.stdout) == (0, "Which branch?\nsouthgate opens at nine.\n")

@@ -57,6 +57,7 @@ def calls(text):
             "Ines Duarte is calling. Is there a lounge at Porto, and how many miles has she earned?",
             [("lounge", "Porto"), ("miles", "Ines Duarte")],
         ),
+        ("miles of mini, and has BA117 landed", [("miles", "mini"), ("landed", "BA117")]),
         ("good morning!", []),
         ("BA117", []),
     ],

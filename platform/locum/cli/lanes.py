@@ -29,10 +29,10 @@ def lanes() -> Iterator[Callable[[TurnEvent], None]]:
         def update(event: TurnEvent) -> None:
             if isinstance(event, Consulting):
                 calls[event.step] = _call(event)
-                shown[event.step] = Spinner("dots", Text(f"{'':6} {calls[event.step]}", "dim"))
+                shown[event.step] = Spinner("dots", Text(f"{'':7} {calls[event.step]}", "dim"))
             elif isinstance(event, Progress):
                 shown[event.step] = Spinner(
-                    "dots", Text(f"{'':6} {calls[event.step]}  {one_line(event.message)}", "dim")
+                    "dots", Text(f"{'':7} {calls[event.step]}  {one_line(event.message)}", "dim")
                 )
             elif isinstance(event, Answered):
                 shown[event.answer.step] = _ended(event.answer)
@@ -54,4 +54,4 @@ def _call(step: Consulting | StepAnswer) -> str:
 def _ended(answer: StepAnswer) -> Text:
     outcome = "failed" if answer.error else "asks" if answer.needs_the_user else answer.verdict or "done"
     took = f"  {answer.ended_ms - answer.started_ms} ms"
-    return Text.assemble((f"  {outcome:7}", _STYLES[outcome]), (_call(answer) + took, "dim"))
+    return Text.assemble((f"  {outcome:8}", _STYLES[outcome]), (_call(answer) + took, "dim"))

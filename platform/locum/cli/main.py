@@ -1,5 +1,6 @@
 """The commands, and how a failure is reported."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -157,6 +158,8 @@ def credentials(
 
 def main() -> None:
     arguments = sys.argv[1:] or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A record's text may be more than the locale can spell.
     try:
         sys.exit(app(arguments, prog_name="locum", standalone_mode=False))
     except LocumError as error:

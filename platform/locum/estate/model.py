@@ -1,9 +1,9 @@
 """What `locum.yaml` holds."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from locum.estate.fields import BaseUrl, FilePath, ImportPath, Name, Section, Word
 from locum.estate.playbook import Playbook
@@ -131,7 +131,7 @@ class DatabaseEntry(Section):
 
 
 class Estate(Section):
-    version: Literal[1] = 1
+    version: Annotated[Literal[1], BeforeValidator(lambda given: 1 if given == "1" else given)] = 1
     name: Name
     development: bool = False
     trusted_cas: tuple[FilePath, ...] = ()

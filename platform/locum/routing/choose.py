@@ -22,9 +22,7 @@ def choose(candidates: Sequence[Candidate]) -> list[Candidate]:
             best[candidate.end] = (total, [*chosen, candidate])
     _, chosen = max(best.values(), key=lambda entry: entry[0])
     if chosen:
-        # A request that lacks an argument is asked about only when nothing else can be done.
-        complete = [_rebound(each, chosen) for each in chosen if not each.missing]
-        return complete or [max(chosen, key=lambda each: each.score)]
+        return [_rebound(each, chosen) for each in chosen]
     top = max(candidates, key=lambda each: each.score, default=None)
     return [top] if top and top.score >= ACCEPT else []
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -82,7 +83,7 @@ def _is_slip(typed: str, word: str) -> bool:
         return False
     if len(typed) > len(word):
         return len(typed) > 7 or _DOUBLED.sub(r"\1", typed) == _DOUBLED.sub(r"\1", word)
-    return len(typed) > 5 or set(typed) <= set(word)
+    return len(typed) > 5 or Counter(typed) <= Counter(word)
 
 
 _COMMON_STEMS = frozenset(stem(word) for word in COMMON_WORDS)

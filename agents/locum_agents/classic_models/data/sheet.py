@@ -85,7 +85,7 @@ def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str] | None]]:
     line = 1
     try:
         for cells in reader:
-            yield line, [cell.strip() for cell in cells]
+            yield line, [cell.replace("\u00a0", " ").strip() for cell in cells]
             line = reader.line_num + 1
     except csv.Error:
         yield line, None
