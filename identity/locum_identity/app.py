@@ -13,10 +13,15 @@ from locum.service.database import Database
 from locum.service.http import Pool
 from locum.service.migrations import migrate
 from locum.service.setup import Setup
+from locum_identity.approvals.ledger import Ledger
+from locum_identity.approvals.routes import approval_routes
+from locum_identity.audit import AuditLog
+from locum_identity.callers import Callers
 from locum_identity.oauth import TokenServer
 from locum_identity.registry.catalogue import Cataloguer
+from locum_identity.registry.changes import record_changes
 from locum_identity.registry.declared import declared_registry
-from locum_identity.routes import catalogue_routes, oauth_routes
+from locum_identity.routes import audit_routes, catalogue_routes, oauth_routes
 from locum_identity.signer import Signer, load_keys
 from locum_identity.tables import REVISIONS
 
@@ -26,10 +31,13 @@ def build(setup: Setup) -> FastAPI:
         raise InvalidEstate(f"identity.url is {setup.url}, and away from loopback it must be https.")
     database, pool = Database(setup.database), Pool(setup.estate.trusted_cas)
     migrate(database, REVISIONS, name="identity")
+    registry = declared_registry(setup.estate, setup.addresses, setup.secret)
     with database.writing() as connection:
         signer = Signer(setup.url, load_keys(connection))
-    registry = declared_registry(setup.estate, setup.addresses, setup.secret)
-    server, cataloguer = TokenServer(registry, signer), Cataloguer(registry, database, pool.client)
+        record_changes(connection, registry)
+    ledger, audit = Ledger(database, registry), AuditLog(database)
+    server, cataloguer = TokenServer(registry, signer, ledger), Cataloguer(registry, database, pool.client)
+    callers = Callers(server)
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
@@ -39,6 +47,8 @@ def build(setup: Setup) -> FastAPI:
                 yield
 
     app = create_app(setup.name, lifespan=lifespan, ready=cataloguer.ready)
-    app.include_router(oauth_routes(server))
-    app.include_router(catalogue_routes(server, cataloguer))
+    app.include_router(oauth_routes(server, audit))
+    app.include_router(catalogue_routes(registry, callers, cataloguer))
+    app.include_router(approval_routes(ledger, callers, audit, pool.client))
+    app.include_router(audit_routes(callers, audit))
     return app

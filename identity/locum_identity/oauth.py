@@ -1,5 +1,6 @@
 """Authlib's authorization server, bound to Starlette."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,10 @@ from starlette.datastructures import Headers, ImmutableMultiDict
 from starlette.responses import JSONResponse, Response
 
 from locum.contract.errors import Unauthenticated
+from locum_identity.approvals.ledger import Ledger
+from locum_identity.audit import Event
+from locum_identity.grants.approval import ApprovalGrant
+from locum_identity.grants.base import Grant
 from locum_identity.grants.client_credentials import ClientCredentialsGrant
 from locum_identity.grants.development import DevelopmentGrant
 from locum_identity.grants.exchange import ExchangeGrant
@@ -33,22 +38,42 @@ class _Payload(OAuth2Payload):
 
 
 class _Request(OAuth2Request[Client, Person]):
+    grant: Grant | None = None
+
     @property
     def form(self) -> Mapping[str, str]:
         return self.payload.data
 
 
 class TokenServer(AuthorizationServer[Client, Person, Response]):
-    def __init__(self, registry: Registry, signer: Signer) -> None:
+    def __init__(self, registry: Registry, signer: Signer, ledger: Ledger) -> None:
         super().__init__()
+        self.ledger = ledger
         self.registry = registry
         self.signer = signer
         self.token_endpoint = f"{signer.issuer}/token"
-        for grant in (ExchangeGrant, ClientCredentialsGrant, DevelopmentGrant):
+        for grant in (ExchangeGrant, ApprovalGrant, ClientCredentialsGrant, DevelopmentGrant):
             self.register_grant(grant)
 
-    def token(self, headers: Headers, form: Form) -> Response:
-        return self.create_token_response((headers, form))
+    def token(self, headers: Headers, form: Form) -> tuple[Response, Event | None]:
+        """The reply, and what to audit before it is sent. A stranger's attempt is not worth an entry."""
+        request = self.create_oauth2_request((headers, form))
+        response = self.create_token_response(request)
+        grant = request.grant
+        if grant is None or request.client is None:
+            return response, None
+        agent, kind = request.client.name, grant.GRANT_TYPE.rpartition(":")[2]
+        if (given := grant.entitlement) is None:
+            error, asked = json.loads(bytes(response.body))["error"], form.get("audience", "")[:200]
+            refusal = {"request": kind, "audience": asked or None, "code": error}
+            return response, Event("refused", grant.user, agent, grant.turn_id, refusal)
+        details = {"grant": kind, "audience": given.audience, "scopes": sorted(given.scopes)}
+        event = "exchanged" if isinstance(grant, ExchangeGrant) else "issued"
+        return response, Event(event, None if given.service else given.subject, agent, given.turn_id, details)
+
+    def get_token_grant(self, request: Any) -> Any:
+        request.grant = super().get_token_grant(request)
+        return request.grant
 
     def calling_client(self, headers: Headers) -> Client:
         try:
@@ -56,7 +81,9 @@ class TokenServer(AuthorizationServer[Client, Person, Response]):
         except OAuth2Error:
             raise Unauthenticated("Send a registered client's id and secret, with HTTP Basic.") from None
 
-    def create_oauth2_request(self, request: tuple[Headers, Form]) -> OAuth2Request[Client, Person]:
+    def create_oauth2_request(self, request: tuple[Headers, Form] | _Request) -> _Request:
+        if isinstance(request, _Request):
+            return request
         headers, form = request
         # Authlib insists on HTTPS away from loopback. It is shown the URL that clients use,
         # since a proxy may end TLS before the request gets here.

@@ -15,6 +15,7 @@ class Wanted:
     scopes: frozenset[str] | None = None
     """None asks for all that the policy allows."""
     turn_id: str | None = None
+    dry_run: bool = False
 
 
 def person_behind(registry: Registry, client: Client, subject: Claims) -> Person:
@@ -45,4 +46,5 @@ def exchange(registry: Registry, client: Client, subject: Claims, wanted: Wanted
         actor=Actor(sub=client.id, act=subject.act),
         turn_id=subject.turn_id or wanted.turn_id or uuid4().hex,
         limited_to=dict(person.limited_to) if for_tools else {},
+        dry_run=subject.dry_run or wanted.dry_run,
     )

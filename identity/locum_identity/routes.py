@@ -1,26 +1,31 @@
 """Identity's HTTP routes."""
 
+import asyncio
+from typing import Annotated
 from urllib.parse import parse_qsl
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Depends, Query, Request
 from starlette.responses import Response
 
 from locum.auth.claims import ALGORITHM
+from locum.contract.action import Authorization
+from locum.contract.audit import AuditPage
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.catalogue import Catalogue, Rights
-from locum.contract.errors import Forbidden, Unauthenticated
-from locum.contract.oauth import EXCHANGE_GRANT
+from locum.contract.oauth import APPROVAL_GRANT, EXCHANGE_GRANT
+from locum_identity.audit import AuditLog
+from locum_identity.callers import Callers
 from locum_identity.oauth import Form, TokenServer
 from locum_identity.policy import person_behind
 from locum_identity.registry.catalogue import Cataloguer
-from locum_identity.registry.entries import AUTH_METHODS
+from locum_identity.registry.entries import AUTH_METHODS, Registry
 
 
 class RightsRequest(Frozen):
     subject_token: str
 
 
-def oauth_routes(server: TokenServer) -> APIRouter:
+def oauth_routes(server: TokenServer, audit: AuditLog) -> APIRouter:
     router, issuer = APIRouter(), server.signer.issuer
 
     @router.get("/.well-known/openid-configuration")
@@ -31,7 +36,8 @@ def oauth_routes(server: TokenServer) -> APIRouter:
             "issuer": issuer,
             "token_endpoint": server.token_endpoint,
             "jwks_uri": f"{issuer}/jwks",
-            "grant_types_supported": [EXCHANGE_GRANT, "client_credentials"],
+            "grant_types_supported": [EXCHANGE_GRANT, APPROVAL_GRANT, "client_credentials"],
+            "authorization_details_types_supported": [Authorization.model_fields["type"].default],
             "token_endpoint_auth_methods_supported": AUTH_METHODS,
             "response_types_supported": [],
             "subject_types_supported": ["public"],
@@ -44,29 +50,49 @@ def oauth_routes(server: TokenServer) -> APIRouter:
 
     @router.post("/token")
     async def token(request: Request) -> Response:
-        fields = parse_qsl((await request.body()).decode(errors="replace"))
-        return server.token(request.headers, Form(fields))
+        form = Form(parse_qsl((await request.body()).decode(errors="replace")))
+        if form.get("grant_type") == APPROVAL_GRANT:  # The one grant that waits for the database.
+            response, event = await asyncio.to_thread(server.token, request.headers, form)
+        else:
+            response, event = server.token(request.headers, form)
+        if event:
+            await audit.record(event)
+        return response
 
     return router
 
 
-def catalogue_routes(server: TokenServer, cataloguer: Cataloguer) -> APIRouter:
+def catalogue_routes(registry: Registry, callers: Callers, cataloguer: Cataloguer) -> APIRouter:
     router = APIRouter(prefix="/v1")
 
     @router.get("/catalogue")
     async def catalogue(request: Request) -> Catalogue:
-        server.calling_client(request.headers)
+        await callers.client(request)
         return cataloguer.catalogue
 
     @router.post("/rights")
     async def rights(request: Request, asked: RightsRequest) -> Rights:
         """A client learns the rights of a user only while it holds that user's token."""
-        client = server.calling_client(request.headers)
-        try:
-            subject = server.signer.read(asked.subject_token, client.audience or "")
-        except Unauthenticated as error:
-            raise Forbidden(f"subject_token: {error.message}") from None
-        person = person_behind(server.registry, client, subject)
+        client = await callers.client(request)
+        person = person_behind(registry, client, callers.subject(client, asked.subject_token))
         return Rights(scopes=person.scopes, catalogue_version=cataloguer.catalogue.version)
+
+    return router
+
+
+def audit_routes(callers: Callers, audit: AuditLog) -> APIRouter:
+    router = APIRouter(prefix="/v1", dependencies=[Depends(callers.auditor)])
+
+    @router.get("/audit")
+    async def entries(
+        user: str | None = None,
+        agent: str | None = None,
+        turn_id: str | None = None,
+        event: str | None = None,
+        after: Annotated[int, Query(ge=0, le=2**53)] = 0,
+        limit: Annotated[int, Query(ge=1, le=1000)] = 1000,
+    ) -> AuditPage:
+        found = await audit.page(after, limit, user=user, agent=agent, turn_id=turn_id, event=event)
+        return AuditPage(entries=tuple(found))
 
     return router

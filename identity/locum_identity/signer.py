@@ -9,6 +9,7 @@ from joserfc.jwk import ECKey, KeySet
 from sqlalchemy import Connection, insert, select
 
 from locum.auth.claims import ALGORITHM, Actor, Claims, read_token
+from locum.contract.action import Authorization
 from locum.contract.base import JsonObject
 from locum.contract.oauth import ACCESS_TOKEN_HEADER_TYPE
 from locum_identity.tables import signing_keys
@@ -27,6 +28,8 @@ class Entitlement:
     turn_id: str | None = None
     limited_to: dict[str, str] = field(default_factory=dict)
     service: bool = False
+    dry_run: bool = False
+    authorization: Authorization | None = None
 
 
 def load_keys(connection: Connection) -> list[ECKey]:
@@ -66,11 +69,15 @@ class Signer:
             turn_id=entitlement.turn_id,
             limited_to=entitlement.limited_to,
             service=entitlement.service,
+            dry_run=entitlement.dry_run,
         )
+        bound = entitlement.authorization
+        details = {"authorization_details": [bound.model_dump()]} if bound else {}
         header = {"alg": ALGORITHM, "typ": ACCESS_TOKEN_HEADER_TYPE, "kid": self._current.kid}
         return {
-            "access_token": jwt.encode(header, claims.model_dump(exclude_defaults=True), self._current),
+            "access_token": jwt.encode(header, claims.model_dump(exclude_defaults=True) | details, self._current),
             "token_type": "Bearer",
             "expires_in": claims.exp - claims.iat,
             **({"scope": claims.scope} if claims.scope else {}),
+            **details,
         }

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sqlalchemy import JSON, Column, Float, MetaData, String, Table
+from sqlalchemy import JSON, Column, Float, ForeignKey, Index, Integer, MetaData, String, Table
 
 REVISIONS = Path(__file__).with_name("revisions")
 
@@ -22,4 +22,66 @@ cards = Table(
     Column("agent", String, primary_key=True),
     Column("card", JSON, nullable=False),
     Column("fetched_at", Float, nullable=False),
+)
+
+registry_entries = Table(
+    "registry_entries",
+    metadata,
+    Column("kind", String, primary_key=True),
+    Column("name", String, primary_key=True),
+    Column("entry", JSON, nullable=False),
+)
+
+approvals = Table(
+    "approvals",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("state", String, nullable=False),
+    Column("requester", String, nullable=False),
+    Column("agent", String, nullable=False),
+    Column("actors", JSON, nullable=False),
+    Column("turn_id", String, nullable=False),
+    Column("message", String, nullable=False),
+    Column("action", JSON, nullable=False),
+    Column("digest", String, nullable=False),
+    Column("call_digest", String, nullable=False),
+    Column("masked", JSON, nullable=False),
+    Column("approver_role", String),
+    Column("repeats", String),
+    Column("created_at", Float, nullable=False),
+    Column("expires_at", Float, nullable=False),
+    Column("decided_by", String),
+    Column("decided_at", Float),
+    Column("comment", String),
+    Column("redemption", JSON(none_as_null=True)),
+    Column("outcome", JSON(none_as_null=True)),
+    Column("settled_at", Float),
+    Index("approvals_by_state", "state", "expires_at"),
+    Index("approvals_by_requester", "requester", "state"),
+    Index("approvals_by_role", "approver_role"),
+    Index("approvals_by_call", "call_digest"),
+)
+
+filings = Table(
+    "filings",
+    metadata,
+    Column("requester", String, primary_key=True),
+    Column("agent", String, primary_key=True),
+    Column("turn_id", String, primary_key=True),
+    Column("step", String, primary_key=True),
+    Column("approval_id", ForeignKey(approvals.c.id), nullable=False, index=True),
+)
+
+audit_log = Table(
+    "audit_log",
+    metadata,
+    Column("sequence", Integer, primary_key=True, autoincrement=False),
+    Column("at", String, nullable=False),
+    Column("event", String, nullable=False),
+    Column("user", String, index=True),
+    Column("agent", String, index=True),
+    Column("turn_id", String, index=True),
+    Column("details", JSON, nullable=False),
+    Column("previous", String, nullable=False),
+    Column("hash", String, nullable=False),
 )

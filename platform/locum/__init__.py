@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from locum.contract.answer import Answer, Choice
-    from locum.contract.errors import Forbidden, LocumError, NotFound
+    from locum.contract.errors import Conflict, Forbidden, LocumError, NotFound
     from locum.specialist.specialist import Specialist
     from locum.specialist.turn import Turn
     from locum.tools.names import NameMatch, match_name
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Answer",
     "Choice",
+    "Conflict",
     "Forbidden",
     "LocumError",
     "NameMatch",
@@ -29,6 +30,7 @@ __all__ = [
 _MODULES = {
     "Answer": "contract.answer",
     "Choice": "contract.answer",
+    "Conflict": "contract.errors",
     "Forbidden": "contract.errors",
     "LocumError": "contract.errors",
     "NameMatch": "tools.names",

@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 from locum.contract.errors import InvalidInput
 from locum.service.database import Database
 from locum_agents.classic_models.data import store, tables
-from locum_agents.classic_models.data.csv_import import FILES, read_company
+from locum_agents.classic_models.data.csv_import import FILES, file_columns, read_company
 from locum_agents.classic_models.data.generator import generate
 
 COMPANY = generate()
@@ -23,7 +23,9 @@ def export(folder, *, encoding="utf-8", before="", cell=str, header=str, **diale
         writer = csv.writer(text, **dialect)
         writer.writerow(map(header, headers.split()))
         for row in COMPANY[table]:
-            writer.writerow("" if row[column.name] is None else cell(row[column.name]) for column in table.columns)
+            writer.writerow(
+                "" if row[column.name] is None else cell(row[column.name]) for column in file_columns(table)
+            )
         (folder / f"{name}.csv").write_bytes((before + text.getvalue()).encode(encoding))
     return folder
 

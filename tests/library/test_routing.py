@@ -50,7 +50,7 @@ def calls(text):
         ("how many miles has José O'Neill earned?", [("miles", "José O'Neill")]),
         ("how many miles has ines duarte earnd curently", [("miles", "ines duarte")]),
         ('miles of "Gate and Land"', [("miles", "Gate and Land")]),
-        ("are there 4 economy seats on 2027-03-01", [("seats", "2027-03-01", "economy", 4)]),
+        ("are there 4 economy seats on 2027-03-01", [("seats", 4, "economy", "2027-03-01")]),
         ("fares under $1,200.50", [("fares", "1200.50")]),
         ("Before I ring the lounge, has BA117 landed?", [("landed", "BA117")]),
         (

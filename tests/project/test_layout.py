@@ -32,6 +32,7 @@ def test_the_export_list():
     assert [getattr(locum, name).__name__ for name in locum.__all__] == [
         "Answer",
         "Choice",
+        "Conflict",
         "Forbidden",
         "LocumError",
         "NameMatch",

@@ -34,7 +34,9 @@ def build(setup: Setup) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         with closing(database):
             async with aclosing(pool), open_checkpoints(setup.database.with_suffix(".checkpoints.db")) as saver:
-                app.state.turns = Turns(Threads(database), directories, identity, pool, saver)
+                app.state.turns = Turns(
+                    Threads(database), directories, identity, pool, saver, setup.estate.assistant.turn_seconds
+                )
                 async with aclosing(app.state.turns):
                     yield
 

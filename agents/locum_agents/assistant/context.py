@@ -9,6 +9,7 @@ from locum.auth.credentials import Credentials
 from locum.contract.events import TurnEvent
 from locum.service.http import Pool
 from locum_agents.assistant.directory import Directory
+from locum_agents.assistant.halt import Halt
 from locum_agents.assistant.threads import Threads, TurnRecord
 
 
@@ -21,6 +22,7 @@ class TurnContext:
     directory: Directory
     threads: Threads
     pool: Pool
+    halt: Halt
     emit: Callable[[TurnEvent], None]
     detach: Callable[[Coroutine[Any, Any, None]], object]
     """Run something that the turn need not wait for."""

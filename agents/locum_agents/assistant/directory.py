@@ -1,7 +1,7 @@
 """Whom the assistant can ask: the catalogue's skills and the estate's playbooks, ready for routing."""
 
 import asyncio
-import logging
+import hashlib
 from collections.abc import Iterator
 
 from locum.a2a.card import parse_card
@@ -12,8 +12,6 @@ from locum.routing.embedder import Embedder
 from locum.routing.router import Router
 from locum.routing.target import Target
 
-log = logging.getLogger(__name__)
-
 
 class Directory:
     def __init__(self, catalogue: Catalogue, estate: Estate, embedder: Embedder, identity: IdentityClient) -> None:
@@ -23,8 +21,10 @@ class Directory:
         self.cards = {agent.name: parse_card(agent.card) for agent in catalogue.agents}
         self.skills = {f"{agent.name}.{skill.name}": skill for agent in catalogue.agents for skill in agent.skills}
         self._estate = estate
-        targets = [Target.of(key, s.description, s.examples, s.arguments) for key, s in self.skills.items()]
-        targets += [Target.of(key, p.description, p.examples, p.input_schema) for key, p in self.playbooks.items()]
+        targets = [Target.of_skill(key, skill) for key, skill in self.skills.items()]
+        for key, each in self.playbooks.items():
+            writes = any(self.skills[step.ask].writes for step in each.steps.values() if step.ask in self.skills)
+            targets.append(Target.of(key, each.description, each.examples, each.input_schema, writes=writes))
         self.targets = {target.key: target for target in targets}
         self.router = Router(targets, embedder, identity)
 
@@ -32,17 +32,23 @@ class Directory:
         entry = self._estate.agents.get(agent)
         return (entry and entry.deadline_seconds) or self._estate.assistant.deadline_seconds
 
+    def fingerprint(self, key: str) -> str:
+        """It changes when a plan that was made from this skill or playbook may no longer mean the same."""
+        found = self.playbooks.get(key) or self.skills.get(key)
+        said = found.model_dump_json(exclude={"examples", "description"}) if found else ""
+        return hashlib.sha256(said.encode()).hexdigest()[:16]
+
     def allows(self, key: str, scopes: frozenset[str]) -> bool:
         if key in self.playbooks:
             return all(self.allows(step.ask, scopes) for step in self.playbooks[key].steps.values())
         skill = self.skills.get(key)
         return skill is not None and skill.scope in scopes and skill.scope in self.agents[key.partition(".")[0]].scopes
 
-    def offers(self, scopes: frozenset[str]) -> Iterator[tuple[str, str]]:
-        """An example of each thing that a user with these scopes can ask, and whose it is."""
+    def offers(self, scopes: frozenset[str]) -> Iterator[Target]:
+        """Each thing that a user with these scopes can ask."""
         for key in (*self.playbooks, *self.skills):
             if self.allows(key, scopes):
-                yield key.partition(".")[0], self.targets[key].examples[0]
+                yield self.targets[key]
 
 
 class Directories:

@@ -34,4 +34,5 @@ def build_graph(checkpointer: BaseCheckpointSaver[Any]) -> CompiledStateGraph[Tu
 
 
 def fan_out(state: TurnState) -> list[Send] | str:
-    return [Send("consult", Branch(step=step)) for step in state["plan"].steps] or "compose"
+    plan = state["plan"]
+    return [Send("consult", Branch(step=step, basis=plan.basis)) for step in plan.steps] or "compose"

@@ -45,6 +45,10 @@ def assistant_routes(verifier: Verifier) -> APIRouter:
             raise outcome
         return Response(outcome.model_dump_json(), media_type="application/json")
 
+    @router.post("/turns/{turn_id}/stop", status_code=204)
+    async def stop_turn(request: Request, caller: Annotated[Caller, signed_in], turn_id: str) -> None:
+        await _turns(request).stop(caller.user, turn_id)
+
     @router.get("/threads")
     async def list_threads(
         request: Request,
@@ -56,7 +60,7 @@ def assistant_routes(verifier: Verifier) -> APIRouter:
 
     @router.get("/threads/{thread_id}")
     async def get_thread(request: Request, caller: Annotated[Caller, signed_in], thread_id: str) -> Thread:
-        return await _turns(request).threads.get(caller.user, thread_id)
+        return await _turns(request).read(caller, thread_id)
 
     @router.delete("/threads/{thread_id}", status_code=204)
     async def delete_thread(request: Request, caller: Annotated[Caller, signed_in], thread_id: str) -> None:

@@ -3,23 +3,30 @@
 import operator
 from typing import Annotated, TypedDict
 
-from locum.contract.answer import Choice
+from pydantic import Field
+
 from locum.contract.base import Frozen, JsonObject
-from locum.contract.turn import StepAnswer, TurnResult
+from locum.contract.turn import StepAnswer, TurnRequest, TurnResult
 from locum.routing.router import Ranking
 
 ASSISTANT = "assistant"
-"""The `agent` of a question that the assistant itself asks, for a playbook's input."""
+"""The `agent` of what the assistant itself says, such as a question for a playbook's input."""
 
 
-class OpenQuestion(Frozen):
+class Parked(StepAnswer):
+    """A question or a proposal that an earlier turn of the thread left waiting."""
+
     task_id: str
-    agent: str
-    skill: str
-    arguments: JsonObject
-    choices: tuple[Choice, ...] = ()
-    fresh: bool = True
-    """Whether the thread's last turn asked it."""
+    age: int
+    """1 if the thread's last turn left it."""
+    outcome: StepAnswer | None = None
+    """What a proposal has come to."""
+    told: bool = False
+    """Whether a turn has reported that outcome."""
+
+    @property
+    def key(self) -> str:
+        return self.skill if self.agent == ASSISTANT else f"{self.agent}.{self.skill}"
 
 
 class Step(Frozen):
@@ -29,8 +36,12 @@ class Step(Frozen):
     arguments: JsonObject
     text: str
     """The user's words for this step."""
+    typed: bool = True
+    """False when the specialist is to read the words alone, in the light of an earlier task."""
     task_id: str | None = None
     """The parked task that `text` replies to."""
+    refers_to: str | None = None
+    """The task whose proposal this step follows up."""
 
 
 class Plan(Frozen):
@@ -41,14 +52,15 @@ class Plan(Frozen):
     """Set when the steps are one playbook's and nothing else, so that they share a verdict."""
     own: tuple[StepAnswer, ...] = ()
     """What the assistant says without consulting anyone."""
+    basis: dict[str, str] = Field(default_factory=dict)
+    """A fingerprint of each skill and playbook that it was made from."""
     replies_to: str | None = None
     notices: tuple[str, ...] = ()
 
 
 class TurnState(TypedDict, total=False):
-    message: str
-    reply_to: str | None
-    questions: list[OpenQuestion]
+    request: TurnRequest
+    parked: list[Parked]
     ranking: Ranking
     plan: Plan
     answers: Annotated[list[StepAnswer], operator.add]
@@ -57,7 +69,13 @@ class TurnState(TypedDict, total=False):
 
 class Branch(TypedDict):
     step: Step
+    basis: dict[str, str]
 
 
-CHECKPOINTED = (OpenQuestion, Step, Plan, Ranking, StepAnswer, TurnResult)
+CHECKPOINTED = (TurnRequest, Parked, Step, Plan, Ranking, StepAnswer, TurnResult)
 """The only classes that a checkpoint may bring back."""
+
+
+def own_answer(skill: str, arguments: JsonObject, message: str, **more: object) -> StepAnswer:
+    fields = {"step": "0", "agent": ASSISTANT, "skill": skill, "arguments": arguments, "message": message}
+    return StepAnswer.model_validate(fields | {"started_ms": 0, "ended_ms": 0} | more)

@@ -2,7 +2,20 @@
 
 from pathlib import Path
 
-from sqlalchemy import JSON, Column, Float, ForeignKey, Index, Integer, MetaData, String, Table, UniqueConstraint
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    String,
+    Table,
+    UniqueConstraint,
+    false,
+)
 
 REVISIONS = Path(__file__).with_name("revisions")
 
@@ -33,6 +46,7 @@ turns = Table(
     Column("request", JSON, nullable=False),
     Column("result", JSON(none_as_null=True)),
     Column("created_at", Float, nullable=False),
+    Column("stopped", Boolean, nullable=False, server_default=false()),
     UniqueConstraint("owner", "id", name="turns_by_owner"),
     UniqueConstraint("thread_id", "position", name="turns_by_thread"),
 )
@@ -44,4 +58,6 @@ parked = Table(
     Column("task_id", String, primary_key=True),
     Column("position", Integer, nullable=False),
     Column("answer", JSON, nullable=False),
+    Column("outcome", JSON(none_as_null=True)),
+    Column("told", Boolean, nullable=False, server_default=false()),
 )

@@ -1,6 +1,7 @@
 """Threads and their turns. A thread belongs to one user, and is not found by any other."""
 
 import time
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
@@ -10,11 +11,12 @@ from sqlalchemy import Connection, Row, delete, insert, select, update
 from locum.contract.errors import Conflict, NotFound
 from locum.contract.turn import PastTurn, StepAnswer, Thread, ThreadSummary, TurnRequest, TurnResult
 from locum.service.database import Database
-from locum_agents.assistant.state import OpenQuestion
+from locum_agents.assistant import parking
+from locum_agents.assistant.state import Parked
 from locum_agents.assistant.tables import parked, threads, turns
 
 LEASE_SECONDS = 3.0
-MAX_OPEN_QUESTIONS = 32
+MAX_TURNS = 2000
 TITLE_CHARACTERS = 80
 
 
@@ -29,6 +31,8 @@ class TurnRecord:
     result: TurnResult | None = None
     lease: str | None = None
     """Set while this process may run the turn."""
+    repeated: bool = False
+    stopped: bool = False
 
 
 class Busy(Conflict):
@@ -43,44 +47,45 @@ class Threads:
         """Record a turn and lease its thread. A turn that has already ended comes back with its result."""
         return await self._database.write(lambda connection: _begin(connection, owner, request))
 
-    async def renew(self, turn: TurnRecord) -> None:
-        await self._set_lease(turn, turn.lease, time.time() + LEASE_SECONDS)
+    async def renew(self, turn: TurnRecord) -> bool:
+        """Keep the lease. Returns whether the turn has been told to stop, perhaps through another process."""
+
+        def extend(connection: Connection) -> bool:
+            connection.execute(update(threads).where(*_leased(turn)).values(leased_until=time.time() + LEASE_SECONDS))
+            return bool(connection.scalar(select(turns.c.stopped).where(turns.c.key == turn.key)))
+
+        return await self._database.write(extend)
 
     async def release(self, turn: TurnRecord) -> None:
-        await self._set_lease(turn, None, None)
+        await self._database.write(lambda connection: _release(connection, turn))
 
-    async def finish(self, turn: TurnRecord, result: TurnResult, closes: str | None) -> None:
+    async def stop(self, owner: str, turn_id: str) -> None:
+        change = update(turns).where(turns.c.owner == owner, turns.c.id == turn_id).values(stopped=True)
+        if not await self._database.write(lambda connection: connection.execute(change).rowcount):
+            raise NotFound("There is no such turn.")
+
+    async def finish(self, turn: TurnRecord, result: TurnResult, closes: str | None, told: Collection[str]) -> None:
         """Store the result and what it leaves open, unless the lease has passed to someone else."""
 
         def store(connection: Connection) -> None:
-            release = update(threads).where(*_leased(turn)).values(lease=None, leased_until=None)
-            if not connection.execute(release).rowcount:
+            if not _release(connection, turn):
                 raise Conflict("The thread was deleted, or another turn took it over.", code="turn_superseded")
             connection.execute(update(turns).where(turns.c.key == turn.key), {"result": result.model_dump(mode="json")})
-            asked = {each.task_id: each for each in result.answers if each.needs_the_user and each.task_id}
-            if gone := [*asked, *([closes] if closes else [])]:
-                connection.execute(
-                    delete(parked).where(parked.c.thread_id == turn.thread_id, parked.c.task_id.in_(gone))
-                )
-            for task_id, answer in asked.items():
-                row = {"thread_id": turn.thread_id, "task_id": task_id, "position": turn.position}
-                connection.execute(insert(parked), {**row, "answer": answer.model_dump(mode="json")})
+            parking.park(connection, turn.thread_id, turn.position, result, closes)
+            parking.mark_told(connection, turn.thread_id, told)
 
         await self._database.write(store)
 
-    async def open_questions(self, thread_id: str) -> list[OpenQuestion]:
-        """The latest turn's first, in the order in which they were asked."""
-        query = (
-            select(parked.c.answer, threads.c.turn_count - parked.c.position)
-            .join(threads)
-            .where(parked.c.thread_id == thread_id)
-            .order_by(parked.c.position.desc())
-            .limit(MAX_OPEN_QUESTIONS)
-        )
-        rows = await self._database.read(lambda connection: connection.execute(query).all())
-        found = [(age, StepAnswer.model_validate(answer)) for answer, age in rows]
-        found.sort(key=lambda each: (each[0], int(each[1].step)))
-        return [OpenQuestion(**dict(answer), fresh=age == 1) for age, answer in found]
+    async def parked(self, thread_id: str, *, owner: str | None = None) -> list[Parked]:
+        def read(connection: Connection) -> list[Parked]:
+            if owner is not None:
+                _owned(connection, owner, thread_id)
+            return parking.recalled(connection, thread_id)
+
+        return await self._database.read(read)
+
+    async def store_outcomes(self, thread_id: str, outcomes: Mapping[str, StepAnswer]) -> None:
+        await self._database.write(lambda connection: parking.store_outcomes(connection, thread_id, outcomes))
 
     async def page(self, owner: str, limit: int, offset: int) -> list[ThreadSummary]:
         query = select(threads).where(threads.c.owner == owner).order_by(threads.c.updated_at.desc())
@@ -91,8 +96,15 @@ class Threads:
         def read(connection: Connection) -> Thread:
             thread = _owned(connection, owner, thread_id)
             rows = connection.execute(select(turns).where(turns.c.thread_id == thread_id).order_by(turns.c.position))
+            outcomes = parking.outcomes_by_position(connection, thread_id)
             past = [
-                PastTurn(turn_id=row.id, message=row.request["message"], created_at=row.created_at, result=row.result)
+                PastTurn(
+                    turn_id=row.id,
+                    message=row.request.get("message", ""),
+                    created_at=row.created_at,
+                    result=row.result,
+                    outcomes=tuple(outcomes.get(row.position, ())),
+                )
                 for row in rows
             ]
             return Thread.model_validate({**thread._mapping, "turns": past})
@@ -112,9 +124,11 @@ class Threads:
 
         return await self._database.write(remove)
 
-    async def _set_lease(self, turn: TurnRecord, lease: str | None, until: float | None) -> None:
-        change = update(threads).where(*_leased(turn)).values(lease=lease, leased_until=until)
-        await self._database.write(lambda connection: connection.execute(change))
+
+def _release(connection: Connection, turn: TurnRecord) -> bool:
+    return bool(
+        connection.execute(update(threads).where(*_leased(turn)).values(lease=None, leased_until=None)).rowcount
+    )
 
 
 def _begin(connection: Connection, owner: str, request: TurnRequest) -> TurnRecord:
@@ -136,6 +150,10 @@ def _begin(connection: Connection, owner: str, request: TurnRequest) -> TurnReco
         raise NotFound("There is no such thread.")
     if thread and _is_leased(thread):
         raise Busy("Another turn is running in this thread; try again when it has ended.")
+    if request.resume and not thread:
+        raise NotFound("There is no such thread.")
+    if thread and not known and thread.turn_count >= MAX_TURNS:
+        raise Conflict(f"A thread holds at most {MAX_TURNS:,} turns; start a new one.", code="thread_full")
     if request.reply_to and not known:
         question = select(parked.c.task_id).where(parked.c.thread_id == thread_id, parked.c.task_id == request.reply_to)
         if not connection.scalar(question):
@@ -151,7 +169,7 @@ def _begin(connection: Connection, owner: str, request: TurnRequest) -> TurnReco
             insert(threads), {"id": thread_id, "owner": owner, "title": title, "created_at": now, **state}
         )
     if known:
-        return TurnRecord(known.key, owner, turn_id, thread_id, known.position, lease=lease)
+        return TurnRecord(known.key, owner, turn_id, thread_id, known.position, None, lease, True, known.stopped)
     row = {"key": uuid4().hex, "owner": owner, "id": turn_id, "thread_id": thread_id, "position": count}
     connection.execute(insert(turns), {**row, "request": asked, "created_at": now})
     return TurnRecord(str(row["key"]), owner, turn_id, thread_id, count, lease=lease)

@@ -3,8 +3,10 @@
 import asyncio
 import time
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
+from uuid import uuid4
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -15,7 +17,7 @@ from locum.auth.credentials import Credentials
 from locum.contract.base import Problem
 from locum.contract.errors import LocumError
 from locum.contract.events import Failed, Finished, Started, TurnEvent
-from locum.contract.turn import TurnRequest, TurnResult
+from locum.contract.turn import Thread, TurnRequest, TurnResult
 from locum.service.app import unexpected
 from locum.service.background import cancel_all, in_background
 from locum.service.http import Pool
@@ -23,6 +25,8 @@ from locum.service.redaction import without_tokens
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.directory import Directories
 from locum_agents.assistant.graph import build_graph
+from locum_agents.assistant.halt import Halt
+from locum_agents.assistant.outcomes import awaits_approval, collect
 from locum_agents.assistant.state import TurnState
 from locum_agents.assistant.threads import LEASE_SECONDS, Busy, Threads, TurnRecord
 
@@ -41,6 +45,8 @@ class Turns:
     identity: IdentityClient
     pool: Pool
     checkpointer: BaseCheckpointSaver[Any]
+    turn_seconds: float
+    _halts: dict[tuple[str, str], Halt] = field(default_factory=dict)
     _tasks: set[asyncio.Task[Any]] = field(default_factory=set)
 
     async def start(
@@ -51,6 +57,21 @@ class Turns:
         turn = await self._begin(caller.user, request)
         emit(Started(thread_id=turn.thread_id, turn_id=turn.id))
         return self._detach(self._outcome(caller, request, turn, emit))
+
+    async def stop(self, owner: str, turn_id: str) -> None:
+        await self.threads.stop(owner, turn_id)
+        if halt := self._halts.get((owner, turn_id)):
+            halt.stop()
+
+    async def read(self, caller: Caller, thread_id: str) -> Thread:
+        """A thread, with whatever has become of its proposals since it was last read."""
+        parked = await self.threads.parked(thread_id, owner=caller.user)
+        if any(map(awaits_approval, parked)):
+            with suppress(LocumError):
+                credentials = Credentials(self.identity, caller, uuid4().hex)
+                directory = await self.directories.at((await credentials.rights()).catalogue_version)
+                await self.threads.store_outcomes(thread_id, await collect(parked, directory, credentials, self.pool))
+        return await self.threads.get(caller.user, thread_id)
 
     async def forget(self, owner: str, thread_id: str) -> None:
         for key in await self.threads.delete(owner, thread_id):
@@ -90,37 +111,63 @@ class Turns:
     async def _leased(
         self, caller: Caller, request: TurnRequest, turn: TurnRecord, emit: Callable[[TurnEvent], None]
     ) -> TurnResult:
+        halt = self._halts[turn.owner, turn.id] = Halt()
+        if turn.stopped:
+            halt.stop()
+        limit = asyncio.get_running_loop().call_later(self.turn_seconds, halt.time_out, self.turn_seconds)
+
         async def keep_lease() -> None:
             while True:
                 await asyncio.sleep(LEASE_SECONDS / 3)
-                await self.threads.renew(turn)
+                if await self.threads.renew(turn):
+                    halt.stop()
 
         try:
             async with in_background(keep_lease()):
-                state = await self._run(caller, request, turn, emit)
+                state = await self._run(caller, request, turn, halt, emit)
         except BaseException:
             await self.threads.release(turn)
             raise
-        # A reply that never reached its specialist leaves the question open.
-        undelivered = any(
-            each.error and each.error.code in _RECOVERABLE and not each.task_id for each in state["answers"]
-        )
-        await self.threads.finish(turn, state["result"], closes=None if undelivered else state["plan"].replies_to)
+        finally:
+            limit.cancel()
+            self._halts.pop((turn.owner, turn.id), None)
+        await self.threads.finish(turn, state["result"], _closed(state), _told(state))
         await self.checkpointer.adelete_thread(turn.key)
         return state["result"]
 
     async def _run(
-        self, caller: Caller, request: TurnRequest, turn: TurnRecord, emit: Callable[[TurnEvent], None]
+        self, caller: Caller, request: TurnRequest, turn: TurnRecord, halt: Halt, emit: Callable[[TurnEvent], None]
     ) -> TurnState:
-        started, credentials = time.monotonic(), Credentials(self.identity, caller, turn.id)
+        started, credentials = time.monotonic(), Credentials(self.identity, caller, turn.id, dry_run=request.dry_run)
         rights = await credentials.rights()
         directory = await self.directories.at(rights.catalogue_version)
         context = TurnContext(
-            turn, credentials, rights.scopes, directory, self.threads, self.pool, emit, self._detach, started
+            turn, credentials, rights.scopes, directory, self.threads, self.pool, halt, emit, self._detach, started
         )
         # Each turn has checkpoints of its own, so that a long thread costs no more than a short one.
         config: RunnableConfig = {"configurable": {"thread_id": turn.key}}
-        interrupted = await self.checkpointer.aget_tuple(config) is not None
-        start = None if interrupted else TurnState(message=request.message, reply_to=request.reply_to)
-        state: TurnState = await build_graph(self.checkpointer).ainvoke(start, config, context=context)  # type: ignore[assignment]
-        return state
+        saved = await self.checkpointer.aget_tuple(config) if turn.repeated else None
+        planned = saved is not None and "plan" in saved.checkpoint["channel_values"]
+        if saved and not planned:  # Nobody was asked yet, and the catalogue may have changed since.
+            await self.checkpointer.adelete_thread(turn.key)
+        start = None if planned else TurnState(request=request)
+        # "sync" stores the plan before any specialist hears of it.
+        state = await build_graph(self.checkpointer).ainvoke(start, config, context=context, durability="sync")
+        return cast(TurnState, state)
+
+
+def _closed(state: TurnState) -> str | None:
+    """The question that the turn has answered. A reply that never reached its specialist leaves it open."""
+    undelivered = any(each.error and each.error.code in _RECOVERABLE and not each.task_id for each in state["answers"])
+    return None if undelivered else state["plan"].replies_to
+
+
+def _told(state: TurnState) -> list[str]:
+    """The proposals whose end the user has now heard of, or brought about."""
+    answers = {each.step: each for each in state["answers"] if not each.error}
+    replaced = [
+        step.refers_to
+        for step in state["plan"].steps
+        if step.refers_to and step.id in answers and answers[step.id].reason == "withdrawn"
+    ]
+    return [*replaced, *(each.task_id for each in state["parked"] if each.outcome and not each.told)]

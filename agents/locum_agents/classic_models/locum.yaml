@@ -11,17 +11,24 @@ scopes:
   support:read: See notes on orders, and who looks after a customer.
   stock:read: See stock levels.
   credit:read: See balances and credit limits.
+  orders:write: {description: Place and cancel orders and release holds., write: true}
+  catalogue:write: {description: Change list prices., write: true}
+  support:write: {description: Open and resolve disputes., write: true}
+  stock:write: {description: Reorder products., write: true}
+  credit:write: {description: Record payments and set credit limits., write: true}
 
 roles:
   rep:
-    scopes: [orders:read, catalogue:read, support:read, stock:read, credit:read]
+    scopes: [orders:read, catalogue:read, support:read, stock:read, credit:read,
+             orders:write, support:write, stock:write, credit:write]
   manager:
-    scopes: [orders:read, catalogue:read, support:read, stock:read, credit:read]
+    scopes: [orders:read, catalogue:read, support:read, stock:read, credit:read,
+             orders:write, support:write, stock:write, credit:write, catalogue:write]
   customer:
     scopes: [orders:read, catalogue:read]
     limited_to: [customer]
   admin:
-    scopes: []
+    scopes: [locum:audit]
 
 users:
   rep: {roles: [rep]}
@@ -38,39 +45,57 @@ tool_servers:
   sales-tools:
     app: locum_agents.classic_models.sales.tools:tools
     database: company
+    writes:
+      place_order: {scope: orders:write, amount: precondition.total}
+      cancel_order: {scope: orders:write}
+      release_hold: {scope: orders:write}
   catalogue-tools:
     app: locum_agents.classic_models.catalogue.tools:tools
     database: company
+    writes:
+      change_price: {scope: catalogue:write, amount: price}
   support-tools:
     app: locum_agents.classic_models.support.tools:tools
     database: company
+    writes:
+      open_dispute: {scope: support:write}
+      resolve_dispute: {scope: support:write}
   supply-tools:
     app: locum_agents.classic_models.supply.tools:tools
     database: company
+    writes:
+      reorder: {scope: stock:write, amount: quantity}
   collections-tools:
     app: locum_agents.classic_models.collections.tools:tools
     database: company
+    writes:
+      record_payment: {scope: credit:write, amount: amount}
+      set_credit_limit: {scope: credit:write, amount: limit}
+
+rules:
+  credit-limits: {tools: [collections-tools.set_credit_limit], approver: manager}
+  everything-else: {tools: ["*"], approver: requester}
 
 agents:
   sales:
     app: locum_agents.classic_models.sales.skills:sales
-    scopes: [orders:read]
+    scopes: [orders:read, orders:write]
     tool_servers: [sales-tools]
   catalogue:
     app: locum_agents.classic_models.catalogue.skills:catalogue
-    scopes: [catalogue:read]
+    scopes: [catalogue:read, catalogue:write]
     tool_servers: [catalogue-tools]
   support:
     app: locum_agents.classic_models.support.skills:support
-    scopes: [support:read]
+    scopes: [support:read, support:write]
     tool_servers: [support-tools]
   supply:
     app: locum_agents.classic_models.supply.skills:supply
-    scopes: [stock:read]
+    scopes: [stock:read, stock:write]
     tool_servers: [supply-tools]
   collections:
     app: locum_agents.classic_models.collections.skills:collections
-    scopes: [credit:read]
+    scopes: [credit:read, credit:write]
     tool_servers: [collections-tools]
 
 playbooks:

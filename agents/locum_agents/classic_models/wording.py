@@ -16,3 +16,8 @@ def listed(heading: str, items: Iterable[str], total: int) -> str:
     lines = [f"- {item}" for item in items]
     rest = [f"- and {total - len(lines):,} more"] if total > len(lines) else []
     return "\n".join([heading, *lines, *rest])
+
+
+def cents(amount: Decimal) -> Decimal:
+    """One spelling for each amount, so that the same request makes the same action."""
+    return amount.quantize(Decimal("0.01"))

@@ -23,6 +23,10 @@ class Grant(BaseGrant[Client, Person], TokenEndpointMixin[Client, Person]):
     TOKEN_ENDPOINT_AUTH_METHODS = AUTH_METHODS
     RESPONSE_FIELDS: ClassVar[dict[str, str]] = {}
     server: "TokenServer"
+    # As far as they are known, for the audit log.
+    user: str | None = None
+    turn_id: str | None = None
+    entitlement: Entitlement | None = None
 
     def decide(self, client: Client) -> Entitlement:
         """What the token may say. A refusal is a `Forbidden` whose code is the OAuth error."""
@@ -33,12 +37,13 @@ class Grant(BaseGrant[Client, Person], TokenEndpointMixin[Client, Person]):
         if not client.check_grant_type(self.GRANT_TYPE):
             raise UnauthorizedClientError("This client may not use this grant.")
         try:
-            self._entitlement = self.decide(client)
+            self.entitlement = self.decide(client)
         except Forbidden as refusal:
             raise OAuth2Error(refusal.message, error=refusal.code) from None
 
     def create_token_response(self) -> JsonResponse:
-        return JsonResponse(self.server.signer.issue(self._entitlement) | self.RESPONSE_FIELDS)
+        assert self.entitlement is not None
+        return JsonResponse(self.server.signer.issue(self.entitlement) | self.RESPONSE_FIELDS)
 
     def optional(self, name: str) -> str | None:
         """RFC 6749 section 3.2: a parameter appears at most once, and an empty one counts as absent."""

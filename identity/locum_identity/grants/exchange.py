@@ -36,5 +36,7 @@ class ExchangeGrant(Grant):
             raise InvalidRequestError(f"subject_token: {error.message}") from None
         except ValidationError:
             raise InvalidRequestError("turn_id is not a valid id.") from None
-        wanted = policy.Wanted(self.requested_audience(), self.requested_scopes(), turn_id)
+        self.user, self.turn_id = subject.sub, subject.turn_id or turn_id
+        dry_run = self.optional("dry_run") not in (None, "false")
+        wanted = policy.Wanted(self.requested_audience(), self.requested_scopes(), turn_id, dry_run)
         return policy.exchange(self.server.registry, client, subject, wanted, int(time.time()))

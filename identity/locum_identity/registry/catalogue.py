@@ -13,6 +13,8 @@ from locum.contract.catalogue import Catalogue, ListedAgent
 from locum.contract.errors import LocumError, Unavailable
 from locum.service.database import Database
 from locum.service.http import AsyncClient
+from locum_identity.audit import append
+from locum_identity.registry.changes import change
 from locum_identity.registry.entries import Agent, Registry
 from locum_identity.tables import cards
 
@@ -38,7 +40,7 @@ class Cataloguer:
         for name, card in stored:
             if name in self._registry.agents:
                 try:
-                    self._listed[name] = _listing(self._registry.agents[name], card)
+                    self._listed[name] = _listing(self._registry, self._registry.agents[name], card)
                 except LocumError as error:
                     log.info("The stored card of %s no longer fits: %s", name, error.message)
         self._publish()
@@ -66,11 +68,14 @@ class Cataloguer:
 
     async def _fetch(self, agent: Agent) -> None:
         card = await fetch_card(self._http, agent.url)
-        listing = _listing(agent, card)
+        listing = _listing(self._registry, agent, card)
+        before, after = (_summary(each) if each else None for each in (self._listed.get(agent.name), listing))
 
         def store(connection: Connection) -> None:
             connection.execute(delete(cards).where(cards.c.agent == agent.name))
             connection.execute(insert(cards).values(agent=agent.name, card=card, fetched_at=time.time()))
+            if before != after:
+                append(connection, [change("card", agent.name, before, after)])
 
         await self._database.write(store)
         self._listed[agent.name] = listing
@@ -84,8 +89,16 @@ class Cataloguer:
         self.catalogue = content.model_copy(update={"version": version})
 
 
-def _listing(agent: Agent, card: JsonObject) -> ListedAgent:
-    skills = read_skills(card, agent.url)
+def _listing(registry: Registry, agent: Agent, card: JsonObject) -> ListedAgent:
+    """A skill that needs a write scope is routed as a write, whatever its card says."""
+    skills = tuple(
+        skill.model_copy(update={"writes": True}) if registry.scopes.get(skill.scope) else skill
+        for skill in read_skills(card, agent.url)
+    )
     return ListedAgent(
         name=agent.name, audience=agent.audience, scopes=tuple(sorted(agent.scopes)), skills=skills, card=card
     )
+
+
+def _summary(listing: ListedAgent) -> JsonObject:
+    return {skill.name: hashlib.sha256(skill.model_dump_json().encode()).hexdigest()[:16] for skill in listing.skills}

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from locum.contract.oauth import DEVELOPMENT_CLIENT, DEVELOPMENT_GRANT, EXCHANGE_GRANT
+from locum.contract.oauth import APPROVAL_GRANT, DEVELOPMENT_CLIENT, DEVELOPMENT_GRANT, EXCHANGE_GRANT
 from locum.estate.addresses import Address
 from locum.estate.home import derive_secret
-from locum.estate.model import Estate, User
-from locum_identity.registry.entries import Agent, Client, Person, Registry
+from locum.estate.model import REQUESTER, Estate, User
+from locum_identity.registry.entries import Agent, Client, Person, Registry, Rule, WriteTool
 
 _AGENT_GRANTS = frozenset({EXCHANGE_GRANT, "client_credentials"})
 
@@ -17,8 +17,9 @@ def declared_registry(estate: Estate, addresses: Mapping[str, Address], root_sec
     def agent_client(name: str, reaches: tuple[str, ...], scopes: tuple[str, ...] = ()) -> Client:
         return Client(
             id=client_ids[name],
+            name=name,
             secret=derive_secret(root_secret, client_ids[name]),
-            grants=_AGENT_GRANTS,
+            grants=_AGENT_GRANTS | ({APPROVAL_GRANT} if scopes else set()),
             audience=audiences[name],
             reaches=frozenset(audiences[target] for target in ("gateway", *reaches)),
             scopes=frozenset(scopes),
@@ -28,7 +29,7 @@ def declared_registry(estate: Estate, addresses: Mapping[str, Address], root_sec
     clients += [agent_client(name, agent.tool_servers, agent.scopes) for name, agent in estate.agents.items()]
     if estate.development:
         secret = derive_secret(root_secret, DEVELOPMENT_CLIENT)
-        clients.append(Client(DEVELOPMENT_CLIENT, secret, frozenset({DEVELOPMENT_GRANT})))
+        clients.append(Client(DEVELOPMENT_CLIENT, DEVELOPMENT_CLIENT, secret, frozenset({DEVELOPMENT_GRANT})))
 
     resources = {addresses[name].url: audience for name, audience in audiences.items()}
     resources |= {f"{addresses[name].url}/mcp": audiences[name] for name in estate.tool_servers}
@@ -39,11 +40,22 @@ def declared_registry(estate: Estate, addresses: Mapping[str, Address], root_sec
             name: Agent(name, addresses[name].url, audiences[name], frozenset(agent.scopes), bool(agent.app))
             for name, agent in estate.agents.items()
         },
-        read_scopes=frozenset(name for name, scope in estate.scopes.items() if not scope.write),
+        scopes={name: scope.write for name, scope in estate.scopes.items()},
+        roles={name: frozenset(role.scopes) for name, role in estate.roles.items()},
+        writes={
+            f"{server}.{name}": WriteTool(audiences[server], write.scope, write.amount, write.masked)
+            for server, entry in estate.tool_servers.items()
+            for name, write in entry.writes.items()
+        },
+        rules=tuple(
+            Rule(name, rule.tools, None if rule.approver == REQUESTER else rule.approver, rule.above)
+            for name, rule in estate.rules.items()
+        ),
         tool_audiences=frozenset(audiences[name] for name in estate.tool_servers),
         llm_audience=estate.gateway.audience,
         resources=resources,
         token_seconds=estate.identity.token_seconds,
+        approval_seconds=estate.identity.approval_seconds,
     )
 
 

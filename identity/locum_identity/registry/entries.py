@@ -3,6 +3,9 @@
 import hmac
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
+from fnmatch import fnmatchcase
+from functools import cached_property
 
 from authlib.oauth2.rfc6749 import ClientMixin
 
@@ -12,6 +15,8 @@ AUTH_METHODS = ["client_secret_basic", "client_secret_post"]
 @dataclass(frozen=True)
 class Client(ClientMixin):
     id: str
+    name: str
+    """The name of its service in the estate."""
     secret: str = field(repr=False)
     grants: frozenset[str]
     audience: str | None = None
@@ -52,13 +57,43 @@ class Agent:
 
 
 @dataclass(frozen=True)
+class WriteTool:
+    audience: str
+    scope: str
+    amount: str | None = None
+    masked: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    tools: tuple[str, ...]
+    role: str | None = None
+    """None when the requester approves."""
+    above: Decimal | None = None
+
+    def covers(self, tool: str) -> bool:
+        return any(fnmatchcase(tool, pattern) for pattern in self.tools)
+
+
+@dataclass(frozen=True)
 class Registry:
     clients: Mapping[str, Client]
     people: Mapping[str, Person]
     agents: Mapping[str, Agent]
-    read_scopes: frozenset[str]
+    scopes: Mapping[str, bool]
+    """Each domain scope, and whether it is a write scope."""
+    roles: Mapping[str, frozenset[str]]
+    writes: Mapping[str, WriteTool]
+    """By `server.tool`."""
+    rules: tuple[Rule, ...]
     tool_audiences: frozenset[str]
     llm_audience: str
     resources: Mapping[str, str]
     """The audience that each service's URL stands for (RFC 8707)."""
     token_seconds: int
+    approval_seconds: float
+
+    @cached_property
+    def read_scopes(self) -> frozenset[str]:
+        return frozenset(name for name, write in self.scopes.items() if not write)

@@ -36,6 +36,8 @@ class Request:
     call: SkillCall | None = None
     task_id: str | None = None
     """The parked task that `text` replies to."""
+    refers_to: str | None = None
+    """The task whose proposal this one follows up."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,15 @@ class Peer:
             raise InvalidAnswer(f"{name} offers neither JSON-RPC nor REST.") from None
         self.task = types.Task()
         """The task, as far as it has been seen."""
+        self.accepted: str | None = None
+        """Its id, once the agent has shown on any attempt that it has the message."""
 
     async def send(self, request: Request, progress: Callable[[str], None]) -> Response:
         message = types.Message(
             message_id=request.message_id,
             context_id=request.context_id,
             task_id=request.task_id,
+            reference_task_ids=[request.refers_to] if request.refers_to else None,
             role=types.Role.ROLE_USER,
             parts=call_parts(request.text, request.call),
         )
@@ -83,11 +88,19 @@ class Peer:
             raise self._translated(error) from None
         return Response(self.task.id or None, read_reply(self.task, self._name))
 
+    async def collect(self, task_id: str) -> Reply | None:
+        """What a parked task has come to, or None while it waits."""
+        try:
+            task = await self._client.get_task(types.GetTaskRequest(id=task_id, history_length=0))
+        except (A2AError, ParseError, ValueError) as error:
+            raise self._translated(error) from None
+        return read_reply(task, self._name) if task.status.state in TERMINAL_TASK_STATES else None
+
     async def cancel(self) -> None:
         """Tell the agent that nobody waits for the task any more."""
-        if self.task.id and self.task.status.state not in _AT_REST:
+        if self.accepted and self.task.status.state not in TERMINAL_TASK_STATES:
             try:
-                request = types.CancelTaskRequest(id=self.task.id)
+                request = types.CancelTaskRequest(id=self.accepted)
                 await self._client.cancel_task(request, context=ClientCallContext(timeout=2))
             except (A2AError, ParseError, ValueError) as error:
                 log.info("%s did not cancel its task: %s", self._name, type(error).__name__)
@@ -109,6 +122,7 @@ class Peer:
                     progress(said[:200])
             case "artifact_update":
                 _merge(task, event.artifact_update)
+        self.accepted = task.id or self.accepted
         if task.ByteSize() > _MAX_TASK_BYTES:
             raise answer_too_large(self._name)
 

@@ -55,7 +55,7 @@ class TaskHandler(RequestHandler):
     @validate_request_params
     async def on_get_task(self, params: types.GetTaskRequest, context: ServerCallContext) -> types.Task:
         validate_history_length(params)
-        run = await self._runs.existing(_caller(context).user, params.id)
+        run = await self._runs.current(_caller(context).user, params.id)
         return apply_history_length(run.snapshot(), params)
 
     @validate_request_params

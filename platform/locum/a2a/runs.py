@@ -3,7 +3,9 @@
 import asyncio
 import hashlib
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Protocol
 from uuid import uuid4
 
 from a2a.types import Message, Part, Task, TaskArtifactUpdateEvent, TaskState, TaskStatusUpdateEvent
@@ -33,6 +35,8 @@ class Job:
     memo: JsonObject
     """What the work left when it parked this task; empty for a new task."""
     progress: Callable[[str], None]
+    referenced: JsonObject
+    """The memo of the earlier task that a new one refers to, if there is one."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,16 @@ class Outcome:
 
 
 Work = Callable[[Job], Awaitable[Outcome]]
+
+
+class Awaited(Protocol):
+    """Tasks that are parked on an approval. Identity decides what becomes of them, and no message does."""
+
+    async def refresh(self, approval_id: str) -> None:
+        """Settle them, if the approval has ended."""
+
+    async def withdraw(self, approval_id: str) -> object:
+        """End the approval, unless it has been decided, and settle them."""
 
 
 class Run:
@@ -100,7 +114,8 @@ def status_update(task: Task) -> TaskStatusUpdateEvent:
 
 
 class Runs:
-    def __init__(self, agent: str, store: TaskStore, work: Work) -> None:
+    def __init__(self, agent: str, store: TaskStore, work: Work, awaited: Awaited) -> None:
+        self._awaited = awaited
         self._agent = agent
         self._store = store
         self._work = work
@@ -117,15 +132,26 @@ class Runs:
             return run
         raise TaskNotFoundError
 
+    async def current(self, owner: str, task_id: str) -> Run:
+        """The task, once identity has been asked about any approval that it waits for."""
+        run = await self.existing(owner, task_id)
+        if run.record.awaits is None:
+            return run
+        with suppress(LocumError):
+            await self._awaited.refresh(run.record.awaits)
+        return await self.existing(owner, task_id)
+
     async def accept(self, caller: Caller, message: Message) -> Run:
         """Start or continue a task. A message that was already accepted gives its task again."""
         if message.task_id:
-            return await self._continue(caller, message, await self.existing(caller.user, message.task_id))
+            return await self._continue(caller, message, await self.current(caller.user, message.task_id))
         task_id = hashlib.sha256(f"{caller.user}\0{message.message_id}".encode()).hexdigest()[:32]
+        earlier = [await self.find(caller.user, each) for each in message.reference_task_ids[:1]]
         if run := await self.find(caller.user, task_id):
             return run
         task = Task(id=task_id, context_id=message.context_id or uuid4().hex)
-        return self._start(caller, message, Record(caller.user, task))
+        referenced = next((each.record.memo for each in earlier if each), {})
+        return self._start(caller, message, Record(caller.user, task), referenced)
 
     async def cancel(self, owner: str, task_id: str) -> Task:
         run = await self.existing(owner, task_id)
@@ -134,6 +160,14 @@ class Runs:
         if run.driver and run.work:
             run.work.cancel()
             task = await run.at_rest()
+        elif run.record.awaits:
+            try:
+                await self._awaited.withdraw(run.record.awaits)
+            except LocumError as error:
+                raise TaskNotCancelableError(error.message) from None
+            task = (await self.existing(owner, task_id)).record.task
+            if task.status.state in INTERRUPTED_TASK_STATES:
+                raise TaskNotCancelableError
         else:
             set_status(run.record.task, TaskState.TASK_STATE_CANCELED)
             task = (await self._saved(run.record)).task
@@ -150,7 +184,7 @@ class Runs:
         task = run.record.task
         if message.context_id not in ("", task.context_id):
             raise InvalidParamsError("The task belongs to another context.")
-        if any(earlier.message_id == message.message_id for earlier in task.history):
+        if run.record.awaits or any(earlier.message_id == message.message_id for earlier in task.history):
             return run
         if task.status.state not in INTERRUPTED_TASK_STATES:
             raise UnsupportedOperationError("The task is not waiting for a message.")
@@ -159,9 +193,9 @@ class Runs:
         if same := self._running.get((caller.user, task.id)):
             return same
         task.history.append(task.status.message)
-        return self._start(caller, message, run.record)
+        return self._start(caller, message, run.record, {})
 
-    def _start(self, caller: Caller, message: Message, record: Record) -> Run:
+    def _start(self, caller: Caller, message: Message, record: Record, referenced: JsonObject) -> Run:
         task = record.task
         # The history is stored. It keeps the words, without any token that was pasted among them.
         words = [Part(text=without_tokens(part.text)) for part in message.parts if part.HasField("text")]
@@ -171,7 +205,9 @@ class Runs:
         del task.history[:-MAX_HISTORY]
         set_status(task, TaskState.TASK_STATE_WORKING)
         run = self._running[record.owner, task.id] = Run(record)
-        run.work = asyncio.ensure_future(self._work(Job(caller, task.id, message, record.memo, run.progress)))
+        run.work = asyncio.ensure_future(
+            self._work(Job(caller, task.id, message, record.memo, run.progress, referenced))
+        )
         run.driver = asyncio.create_task(self._drive(run, run.work))
         return run
 
@@ -185,10 +221,12 @@ class Runs:
                 outcome = self._outcome(work)
                 settle(record.task, outcome.reply)
                 record.memo = outcome.memo
+                record.awaits = outcome.reply.approval_id if outcome.reply.needs_the_user else None
             record = await self._saved(record)
         except Exception as error:  # noqa: BLE001 - followers must hear of any failure
             fault = unexpected(error, self._agent)
             record.task.ClearField("artifacts")
+            record.awaits = None
             settle(record.task, Reply.failure(fault.code, fault.message))
         finally:
             work.cancel()
@@ -204,5 +242,5 @@ class Runs:
     async def _saved(self, record: Record) -> Record:
         """The task as it now stands: this record, or the one that was stored first."""
         if await self._store.save(record):
-            return Record(record.owner, record.task, record.memo, record.version + 1)
+            return replace(record, version=record.version + 1)
         return await self._store.get(record.owner, record.task.id) or record

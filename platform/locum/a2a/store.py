@@ -1,6 +1,7 @@
 """Tasks at rest. A task is written when it parks or ends, and not for each event."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from sqlalchemy import (
     Index,
     Integer,
     MetaData,
+    Row,
     String,
     Table,
     bindparam,
@@ -52,6 +54,7 @@ tasks = Table(
     Column("updated_ns", BigInteger, nullable=False),
     Column("claimed_by", String),
     Column("claimed_until", Float),
+    Column("awaits", String, index=True),
     Index("tasks_by_owner", "owner", "updated_ns"),
 )
 
@@ -66,6 +69,8 @@ class Record:
     """What the agent needs in order to go on with a parked task. No client sees it."""
     version: int = 0
     """0 until the task is first stored."""
+    awaits: str | None = None
+    """The approval on which it is parked."""
 
 
 class TaskStore:
@@ -74,7 +79,15 @@ class TaskStore:
 
     async def get(self, owner: str, task_id: str) -> Record | None:
         row = await self._database.read(lambda c: c.execute(_GET, {"id": task_id, "owner": owner}).first())
-        return Record(owner, ParseDict(row.task, Task()), row.memo, row.version) if row else None
+        return _record(row) if row else None
+
+    async def awaited(self) -> Sequence[str]:
+        query = select(tasks.c.awaits).where(tasks.c.awaits.is_not(None)).distinct()
+        return await self._database.read(lambda connection: connection.scalars(query).all())
+
+    async def awaiting(self, approval_id: str) -> Sequence[Record]:
+        query = select(tasks).where(tasks.c.awaits == approval_id)
+        return await self._database.read(lambda connection: [_record(row) for row in connection.execute(query)])
 
     async def save(self, record: Record) -> bool:
         """Compare and set: False if someone else has changed the task since it was read."""
@@ -85,6 +98,7 @@ class TaskStore:
             "memo": record.memo,
             "version": record.version + 1,
             "updated_ns": task.status.timestamp.ToNanoseconds(),
+            "awaits": record.awaits,
             "claimed_by": None,
             "claimed_until": None,
         }
@@ -133,6 +147,10 @@ class TaskStore:
 
     async def _changed(self, statement: Any) -> bool:
         return await self._database.write(lambda connection: connection.execute(statement).rowcount == 1)
+
+
+def _record(row: Row[Any]) -> Record:
+    return Record(row.owner, ParseDict(row.task, Task()), row.memo, row.version, row.awaits)
 
 
 def _unchanged(record: Record) -> list[Any]:

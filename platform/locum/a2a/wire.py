@@ -17,6 +17,7 @@ from locum.service.redaction import without_tokens_in
 ANSWER_KEY = "answer"
 
 _REJECTIONS = (Forbidden.code, InvalidInput.code, "unknown_skill", "out_of_scope")
+_NOT_APPROVED = ("rejected", "withdrawn", "expired")
 
 
 def text_of(parts: Iterable[Part], joint: str = "\n") -> str:
@@ -57,7 +58,10 @@ def settle(task: Task, reply: Reply) -> None:
         rejected = reply.error.code in _REJECTIONS
         set_status(task, TaskState.TASK_STATE_REJECTED if rejected else TaskState.TASK_STATE_FAILED, parts)
     elif reply.needs_the_user:
-        set_status(task, TaskState.TASK_STATE_INPUT_REQUIRED, parts)
+        waits = TaskState.TASK_STATE_AUTH_REQUIRED if reply.approval_id else TaskState.TASK_STATE_INPUT_REQUIRED
+        set_status(task, waits, parts)
+    elif reply.approval_id and reply.reason in _NOT_APPROVED:
+        set_status(task, TaskState.TASK_STATE_CANCELED, parts)
     else:
         task.artifacts.append(Artifact(artifact_id=uuid4().hex, name=ANSWER_KEY, parts=parts))
         set_status(task, TaskState.TASK_STATE_COMPLETED)
@@ -67,8 +71,6 @@ def read_reply(task: Task, agent: str) -> Reply:
     """What a task that has ended or parked says. Its state decides, whatever its data claims."""
     state, said = task.status.state, task.status.message.parts
     parked = state in INTERRUPTED_TASK_STATES
-    if state == TaskState.TASK_STATE_CANCELED:
-        return Reply.failure("cancelled", f"{agent} cancelled the task.")
     texts = [text_of(artifact.parts, "") for artifact in task.artifacts]
     # An agent that streams chunks often repeats their text in its last message.
     message = "\n\n".join(dict.fromkeys(text for text in [*texts, text_of(said)] if text))
@@ -81,9 +83,15 @@ def read_reply(task: Task, agent: str) -> Reply:
         raise InvalidAnswer(f"The answer of {agent} cannot be read.") from None
     if reply.size > MAX_ANSWER_BYTES:
         raise answer_too_large(agent)
-    if not parked and state != TaskState.TASK_STATE_COMPLETED:
+    # It would be stored, and a parked message may not be edited.
+    if without_tokens_in(whole := reply.model_dump(mode="json")) != whole:
+        raise InvalidAnswer(f"The answer of {agent} holds a token.")
+    if state == TaskState.TASK_STATE_CANCELED and not (reply.approval_id and reply.reason in _NOT_APPROVED):
+        return Reply.failure("cancelled", f"{agent} cancelled the task.")
+    if not parked and state not in (TaskState.TASK_STATE_COMPLETED, TaskState.TASK_STATE_CANCELED):
         code = reply.error.code if reply.error else "agent_failed"
-        return Reply.failure(code, message or f"{agent} failed, and did not say why.")
+        failure = Reply.failure(code, message or f"{agent} failed, and did not say why.")
+        return failure.model_copy(update={"approval_id": reply.approval_id, "reason": reply.reason})
     if not message:
         raise InvalidAnswer(f"The answer of {agent} has no text.")
     return reply.model_copy(update={"error": None, **({"verdict": None} if parked else {})})

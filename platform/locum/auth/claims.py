@@ -9,6 +9,7 @@ from joserfc.jwk import KeySet
 from joserfc.jws import JWSRegistry
 from pydantic import Field
 
+from locum.contract.action import Authorization
 from locum.contract.base import Frozen
 from locum.contract.errors import Unauthenticated
 from locum.contract.oauth import ACCESS_TOKEN_HEADER_TYPE
@@ -41,6 +42,9 @@ class Claims(Frozen):
     """The user sees only records with these attributes."""
     service: bool = False
     """True when `sub` is a client, and no person stands behind the token."""
+    dry_run: bool = False
+    """Nothing can be filed with this token, or with one that it is exchanged for."""
+    authorization_details: tuple[Authorization, ...] = ()
 
     @property
     def scopes(self) -> frozenset[str]:

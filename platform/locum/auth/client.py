@@ -5,11 +5,12 @@ from urllib.parse import quote
 
 from pydantic import Field
 
-from locum.auth.provider import Provider, parse
-from locum.contract.base import Frozen
+from locum.auth.provider import Parsed, Provider, parse
+from locum.contract.action import Authorization
+from locum.contract.base import Frozen, JsonObject, Problem
 from locum.contract.catalogue import Catalogue, Rights
-from locum.contract.errors import Forbidden, LocumError
-from locum.contract.oauth import ACCESS_TOKEN_TYPE, EMBED_SCOPE, EXCHANGE_GRANT
+from locum.contract.errors import Forbidden, LocumError, error_for
+from locum.contract.oauth import ACCESS_TOKEN_TYPE, APPROVAL_GRANT, EMBED_SCOPE, EXCHANGE_GRANT
 from locum.service.http import Response
 from locum.service.retry import retrying
 
@@ -17,6 +18,11 @@ from locum.service.retry import retrying
 class Issued(Frozen):
     access_token: str = Field(repr=False)
     scope: str = ""
+    authorization_details: tuple[Authorization, ...] = Field(default=(), repr=False)
+
+
+class _Error(Frozen):
+    error: Problem
 
 
 class _Refusal(Frozen):
@@ -38,7 +44,7 @@ class IdentityClient:
         self._client_id = client_id
         self._headers = basic(client_id, secret)
 
-    async def exchange(self, subject_token: str, audience: str, turn_id: str) -> Issued:
+    async def exchange(self, subject_token: str, audience: str, turn_id: str, *, dry_run: bool = False) -> Issued:
         """RFC 8693 section 2.1."""
         return await self._token(
             grant_type=EXCHANGE_GRANT,
@@ -46,21 +52,30 @@ class IdentityClient:
             subject_token_type=ACCESS_TOKEN_TYPE,
             audience=audience,
             turn_id=turn_id,
+            **({"dry_run": "true"} if dry_run else {}),
         )
+
+    async def redeem(self, approval_id: str) -> Issued:
+        """A token for one approved action."""
+        return await self._token(grant_type=APPROVAL_GRANT, approval_id=approval_id)
 
     async def indexing_token(self) -> str:
         """The agent's own token for the LLM endpoint. It is good for embeddings alone."""
         return (await self._token(grant_type="client_credentials", scope=EMBED_SCOPE)).access_token
 
     async def catalogue(self) -> Catalogue:
-        return parse(await self._send("GET", f"{self._provider.issuer}/v1/catalogue"), Catalogue)
+        return await self.call("/v1/catalogue", None, Catalogue)
 
     async def rights(self, subject_token: str) -> Rights:
-        url = f"{self._provider.issuer}/v1/rights"
-        response = await self._send("POST", url, json={"subject_token": subject_token})
-        if response.status_code == Forbidden.status:
-            raise Forbidden("The identity provider no longer accepts this sign-in.")
-        return parse(response, Rights)
+        return await self.call("/v1/rights", {"subject_token": subject_token}, Rights)
+
+    async def call(self, path: str, body: JsonObject | None, reply: type[Parsed]) -> Parsed:
+        """One of identity's own routes: a GET, or with a body a POST."""
+        response = await self._send("GET" if body is None else "POST", self._provider.issuer + path, json=body)
+        if response.is_success:
+            return parse(response, reply)
+        problem = parse(response, _Error).error
+        raise error_for(response.status_code)(problem.message, code=problem.code)
 
     async def _token(self, **form: str) -> Issued:
         endpoint = (await retrying(self._provider.metadata)).token_endpoint

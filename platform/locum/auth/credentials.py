@@ -11,9 +11,10 @@ from locum.contract.catalogue import Rights
 class Credentials:
     """Exchanges the caller's token at most once for each audience, and is dropped when the turn ends."""
 
-    def __init__(self, identity: IdentityClient, caller: Caller, turn_id: str) -> None:
+    def __init__(self, identity: IdentityClient, caller: Caller, turn_id: str, *, dry_run: bool = False) -> None:
         self.caller = caller
         self.turn_id = turn_id
+        self.dry_run = dry_run or caller.claims.dry_run
         self._identity = identity
         self._issued: dict[str, Issued] = {}
         self._exchanging: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -30,5 +31,7 @@ class Credentials:
     async def _exchange(self, audience: str) -> Issued:
         async with self._exchanging[audience]:
             if audience not in self._issued:
-                self._issued[audience] = await self._identity.exchange(self.caller.token, audience, self.turn_id)
+                self._issued[audience] = await self._identity.exchange(
+                    self.caller.token, audience, self.turn_id, dry_run=self.dry_run
+                )
             return self._issued[audience]

@@ -36,7 +36,7 @@ class Provider:
             response = await self._http.request(method, url, **request)
         except RequestError:
             raise Unavailable("The identity provider cannot be reached.") from None
-        if response.is_server_error or response.status_code == 429:
+        if response.is_server_error or (response.status_code == 429 and "retry-after" in response.headers):
             raise Unavailable(f"The identity provider answered with HTTP {response.status_code}.")
         return response
 

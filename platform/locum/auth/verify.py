@@ -16,6 +16,13 @@ from locum.contract.errors import InvalidAnswer, Unauthenticated
 REFETCH_SECONDS = 10
 
 
+def bearer_token(request: Request, audience: str) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise Unauthenticated(f"Send a bearer token for the audience {audience}.")
+    return token.strip()
+
+
 class Verifier:
     def __init__(
         self, provider: Provider, audience: str, *, services: bool = False, clock: Callable[[], float] = time.monotonic
@@ -30,10 +37,7 @@ class Verifier:
         self._fetching = asyncio.Lock()
 
     async def caller(self, request: Request) -> Caller:
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not token.strip():
-            raise Unauthenticated(f"Send a bearer token for the audience {self._audience}.")
-        return await self.verify(token.strip())
+        return await self.verify(bearer_token(request, self._audience))
 
     async def verify(self, token: str) -> Caller:
         issuer, keys = self._provider.issuer, self._keys or await self._newer_than(None)

@@ -12,7 +12,15 @@ from locum.cli.output import one_line, remark
 from locum.contract.events import Answered, Consulting, Progress, TurnEvent
 from locum.contract.turn import StepAnswer
 
-_STYLES = {"yes": "green", "no": "red", "unknown": "yellow", "asks": "cyan", "failed": "bold red", "done": "green"}
+_STYLES = {
+    "yes": "green",
+    "no": "red",
+    "unknown": "yellow",
+    "asks": "cyan",
+    "proposes": "cyan",
+    "failed": "bold red",
+    "done": "green",
+}
 
 
 @contextmanager
@@ -29,10 +37,10 @@ def lanes() -> Iterator[Callable[[TurnEvent], None]]:
         def update(event: TurnEvent) -> None:
             if isinstance(event, Consulting):
                 calls[event.step] = _call(event)
-                shown[event.step] = Spinner("dots", Text(f"{'':7} {calls[event.step]}", "dim"))
+                shown[event.step] = Spinner("dots", Text(f"{'':8} {calls[event.step]}", "dim"))
             elif isinstance(event, Progress):
                 shown[event.step] = Spinner(
-                    "dots", Text(f"{'':7} {calls[event.step]}  {one_line(event.message)}", "dim")
+                    "dots", Text(f"{'':8} {calls[event.step]}  {one_line(event.message)}", "dim")
                 )
             elif isinstance(event, Answered):
                 shown[event.answer.step] = _ended(event.answer)
@@ -52,6 +60,9 @@ def _call(step: Consulting | StepAnswer) -> str:
 
 
 def _ended(answer: StepAnswer) -> Text:
-    outcome = "failed" if answer.error else "asks" if answer.needs_the_user else answer.verdict or "done"
+    waits = "proposes" if answer.approval_id or answer.proposal else "asks"
+    outcome = (
+        "failed" if answer.error else waits if answer.needs_the_user or answer.proposal else answer.verdict or "done"
+    )
     took = f"  {answer.ended_ms - answer.started_ms} ms"
-    return Text.assemble((f"  {outcome:8}", _STYLES[outcome]), (_call(answer) + took, "dim"))
+    return Text.assemble((f"  {outcome:9}", _STYLES[outcome]), (_call(answer) + took, "dim"))

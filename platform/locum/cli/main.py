@@ -8,9 +8,11 @@ from typing import Annotated
 
 from typer import Abort, Argument, Exit, Option, Typer, TyperException
 
+from locum.cli.approval_commands import approvals, audit
 from locum.cli.options import (
     DEFAULT_PORT,
     As,
+    DryRun,
     Headless,
     HomeOption,
     Json,
@@ -24,6 +26,8 @@ from locum.cli.output import report
 from locum.contract.errors import LocumError
 
 app = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.add_typer(approvals, name="approvals")
+app.add_typer(audit, name="audit")
 
 
 def _show_version(wanted: bool) -> None:
@@ -112,9 +116,12 @@ def status(home: HomeOption = None, as_json: Json = False) -> None:
 
 @app.command()
 def ask(
-    text: Annotated[str, Argument(metavar="TEXT")],
+    text: Annotated[str, Argument(metavar="TEXT")] = "",
     thread: ThreadOption = None,
     reply_to: Annotated[str | None, Option(metavar="TASK", help="Answer this open question of the thread.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Report what the thread was waiting for.")] = False,
+    turn: Annotated[str | None, Option(metavar="ID", help="The turn's id. The same id gives the same turn.")] = None,
+    dry_run: DryRun = False,
     user: As = None,
     home: HomeOption = None,
     as_json: Json = False,
@@ -122,15 +129,22 @@ def ask(
     """Ask the assistant one thing."""
     from locum.cli import conversation
 
-    conversation.ask(home, user, as_json, message=text, thread_id=thread, reply_to=reply_to)
+    ids = {"thread_id": thread, "turn_id": turn, "reply_to": reply_to}
+    conversation.ask(home, user, as_json, message=text, resume=resume, dry_run=dry_run, **ids)
 
 
 @app.command()
-def chat(thread: ThreadOption = None, user: As = None, home: HomeOption = None, as_json: Json = False) -> None:
+def chat(
+    thread: ThreadOption = None,
+    dry_run: DryRun = False,
+    user: As = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
     """Hold a conversation with the assistant."""
     from locum.cli import conversation
 
-    conversation.chat(home, user, as_json, thread)
+    conversation.chat(home, user, as_json, thread, dry_run)
 
 
 @app.command()

@@ -3,12 +3,13 @@
 import json
 import re
 import sys
+import termios
 
 from locum.contract.errors import LocumError
 
 # Control characters other than tab and newline, and the marks that reorder or hide text.
 _UNSAFE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff]"
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff\U000e0000-\U000e007f]"
 )
 
 
@@ -38,3 +39,17 @@ def report(error: LocumError, *, as_json: bool) -> None:
         say_json(error.body())
     else:
         remark(error.message)
+
+
+def prompt(question: str) -> str:
+    """Ask for a decision. Anything typed before the question was shown is not an answer to it."""
+    try:
+        if sys.stdin.isatty():
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        print(plain(question), end="", file=sys.stderr, flush=True)
+        reply = sys.stdin.readline()
+    except KeyboardInterrupt:
+        reply = ""
+    if not (sys.stdin.isatty() and reply):
+        remark("")
+    return reply.strip()

@@ -1,13 +1,19 @@
 """A person's connection to the estate that runs in a home folder."""
 
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from locum.contract.errors import Forbidden, LocumError, NotFound, Unavailable
+from locum.contract.errors import Forbidden, LocumError, NotFound, Unavailable, error_for
 from locum.contract.oauth import DEVELOPMENT_CLIENT, DEVELOPMENT_GRANT
 from locum.estate.home import Home, RunRecord, derive_secret
-from locum.service.http import Client, RequestError, Response
+from locum.service.http import Client, RequestError, Response, bearer
+
+T = TypeVar("T")
+
+RECOVERY_SECONDS = 60
 
 
 def development_estate(home: Home) -> RunRecord:
@@ -26,10 +32,10 @@ class Session:
     http: Client
 
     @staticmethod
-    def open(path: Path | None, user: str | None) -> "Session":
+    def open(path: Path | None, user: str | None, *, auditor: bool = False) -> "Session":
         home = Home.at(path)
         record = development_estate(home)
-        user = user or next(iter(record.users), None)
+        user = user or next(iter((record.auditors if auditor else ()) or record.users), None)
         if user not in record.users:
             known = ", ".join(record.users) or "none"
             raise NotFound(f"{record.name} has no such user; it has {known}.", code="unknown_user")
@@ -45,6 +51,29 @@ class Session:
         if not response.is_success:
             raise refusal(response)
         return str(response.json()["access_token"])
+
+    def call(self, method: str, service: str, path: str, audience: str, **request: Any) -> Any:
+        """A call that is safe to repeat, made as the user. It waits for a service that is being restarted."""
+
+        def attempt() -> Any:
+            response = self.send(method, service, path, headers=bearer(self.token(audience)), **request)
+            if not response.is_success:
+                raise refusal(response)
+            return response.json() if response.content else None
+
+        return self.patiently(attempt)
+
+    def patiently(self, attempt: Callable[[], T]) -> T:
+        give_up_at = None
+        while True:
+            try:
+                return attempt()
+            except Unavailable:
+                give_up_at = give_up_at or time.monotonic() + RECOVERY_SECONDS
+                self.home.running()
+                if time.monotonic() > give_up_at:
+                    raise
+                time.sleep(0.25)
 
     def send(self, method: str, service: str, path: str, **request: Any) -> Response:
         try:
@@ -62,7 +91,7 @@ def unreachable(service: str) -> Unavailable:
 
 def refusal(response: Response) -> LocumError:
     """The error in a reply, in Locum's shape or in OAuth's."""
-    kind = Unavailable if response.status_code == Unavailable.status else LocumError
+    kind = error_for(response.status_code)
     try:
         body = response.json()
         if isinstance(body["error"], str):

@@ -1,6 +1,5 @@
 """Take a turn, and follow its events."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator
 from uuid import uuid4
 
@@ -8,12 +7,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from locum.cli.session import Session, refusal, unreachable
 from locum.contract.base import first_fault
-from locum.contract.errors import InvalidInput, LocumError, Unavailable
+from locum.contract.errors import InvalidInput, LocumError, NotFound, Unavailable
 from locum.contract.events import Failed, Finished, TurnEvent
 from locum.contract.turn import TurnRequest, TurnResult
 from locum.service.http import RequestError, bearer
-
-RECOVERY_SECONDS = 60
 
 _EVENT: TypeAdapter[TurnEvent] = TypeAdapter(TurnEvent)
 
@@ -21,19 +18,18 @@ _EVENT: TypeAdapter[TurnEvent] = TypeAdapter(TurnEvent)
 def take_turn(session: Session, on_event: Callable[[TurnEvent], None], **fields: object) -> TurnResult:
     """If a service goes away, the same turn is asked for again, so that no finished step runs twice."""
     try:
-        request = TurnRequest.model_validate({"turn_id": uuid4().hex, **fields})
+        request = TurnRequest.model_validate(fields | {"turn_id": fields.get("turn_id") or uuid4().hex})
     except ValidationError as error:
-        raise InvalidInput(f"{first_fault(error)}.") from None
-    give_up_at = None
-    while True:
+        raise InvalidInput(f"That cannot be sent: {first_fault(error)}.") from None
+    try:
+        return session.patiently(lambda: _follow(session, request, on_event))
+    except KeyboardInterrupt:
+        # The turn would go on without us. A second interrupt leaves at once.
         try:
-            return _follow(session, request, on_event)
-        except Unavailable:
-            give_up_at = give_up_at or time.monotonic() + RECOVERY_SECONDS
-            session.home.running()
-            if time.monotonic() > give_up_at:
-                raise
-            time.sleep(0.25)
+            session.call("POST", "assistant", f"/v1/turns/{request.turn_id}/stop", session.record.assistant_audience)
+        except NotFound:
+            raise KeyboardInterrupt from None
+        return _follow(session, request, on_event)
 
 
 def _follow(session: Session, request: TurnRequest, on_event: Callable[[TurnEvent], None]) -> TurnResult:

@@ -1,12 +1,14 @@
 """What a skill returns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Generic, Literal, Self
 
 from pydantic import BaseModel, Field
+from pydantic_core import to_jsonable_python
 from typing_extensions import TypeVar
 
-from locum.contract.base import Frozen, JsonObject, Problem
+from locum.contract.action import Proposal
+from locum.contract.base import Frozen, Identifier, JsonObject, Problem
 
 MAX_ANSWER_BYTES = 8 * 1024
 MAX_LIST_ITEMS = 20
@@ -27,6 +29,15 @@ class Question(Frozen):
     choices: tuple[Choice, ...] = Field(default=(), max_length=MAX_LIST_ITEMS)
 
 
+class Draft(Frozen):
+    """An action as a skill proposes it."""
+
+    tool: str
+    arguments: JsonObject
+    seen: JsonObject
+    computed: tuple[str, ...]
+
+
 class Answer(Frozen, Generic[Facts]):
     """A skill's decision, in a sentence for the person and in facts for code.
 
@@ -38,6 +49,7 @@ class Answer(Frozen, Generic[Facts]):
     facts: Facts | None = None
     reason: str | None = None
     question: Question | None = None
+    draft: Draft | None = None
 
     @classmethod
     def yes(cls, message: str, facts: Facts | None = None, *, reason: str | None = None) -> Self:
@@ -59,8 +71,29 @@ class Answer(Frozen, Generic[Facts]):
 
     @classmethod
     def ask(cls, message: str, *, argument: str, choices: Sequence[Choice] = ()) -> Self:
-        """Park the task and ask the person. The skill runs again, with their reply as `argument`."""
+        """Park the task and ask the person. The skill runs again, with their reply as `argument`.
+
+        A field of one item in a list is written as `items.0.name`.
+        """
         return cls(message=message, question=Question(argument=argument, choices=tuple(choices)))
+
+    @classmethod
+    def propose(
+        cls,
+        message: str,
+        tool: str,
+        arguments: Mapping[str, object],
+        *,
+        seen: Mapping[str, object] | None = None,
+        computed: Sequence[str] = (),
+    ) -> Self:
+        """Ask a person to approve one call of a write tool. It is carried out if and when they do.
+
+        `seen` holds fields of the tool's record as they are now: if one changes first, the action fails.
+        Each argument must come from the user's words, unless `computed` names it as one that picks no record.
+        """
+        given, seen = to_jsonable_python(dict(arguments)), to_jsonable_python(dict(seen or {}))
+        return cls(message=message, draft=Draft(tool=tool, arguments=given, seen=seen, computed=tuple(computed)))
 
 
 class Reply(Frozen):
@@ -72,7 +105,13 @@ class Reply(Frozen):
     reason: str | None = None
     needs_the_user: bool = False
     choices: tuple[Choice, ...] = Field(default=(), max_length=MAX_LIST_ITEMS)
-    approval_id: str | None = None
+    arguments: JsonObject | None = None
+    """The skill's arguments, when the specialist read them from the person's words."""
+    asks_for: str | None = None
+    """The argument that a question is about."""
+    approval_id: Identifier | None = None
+    proposal: Proposal | None = None
+    """What a dry run would have filed."""
     error: Problem | None = None
 
     @staticmethod

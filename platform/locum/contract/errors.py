@@ -52,6 +52,16 @@ class Conflict(LocumError):
     status = 409
 
 
+class Gone(LocumError):
+    code = "expired"
+    status = 410
+
+
+class TooMany(LocumError):
+    code = "too_many"
+    status = 429
+
+
 class TooLarge(LocumError):
     code = "too_large"
     status = 413
@@ -69,3 +79,9 @@ class Unavailable(LocumError):
 
     code = "unavailable"
     status = 503
+
+
+def error_for(status: int) -> type[LocumError]:
+    """The kind of error that an HTTP status stands for."""
+    kinds = (InvalidInput, Unauthenticated, Forbidden, NotFound, Conflict, Gone, TooMany, TooLarge, Unavailable)
+    return next((kind for kind in kinds if kind.status == status), LocumError)

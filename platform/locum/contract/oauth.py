@@ -2,12 +2,17 @@
 
 EXCHANGE_GRANT = "urn:ietf:params:oauth:grant-type:token-exchange"
 DEVELOPMENT_GRANT = "urn:locum:grant-type:development"
+APPROVAL_GRANT = "urn:locum:grant-type:approval"
 ACCESS_TOKEN_TYPE = "urn:ietf:params:oauth:token-type:access_token"
 JWT_TOKEN_TYPE = "urn:ietf:params:oauth:token-type:jwt"
 ACCESS_TOKEN_HEADER_TYPE = "at+jwt"
 
 DEVELOPMENT_CLIENT = "locum-development"
 EMBED_SCOPE = "llm:embed"
+AUDIT_SCOPE = "locum:audit"
 
 APPROVALS_AUDIENCE = "approvals"
 ADMIN_AUDIENCE = "identity"
+
+WAKE_PATH = "/v1/wake"
+"""Where identity tells an agent that one of its approvals has been decided."""

@@ -14,6 +14,8 @@ class SkillSchema(Frozen):
     name: str = Field(pattern=r"^[a-z][a-z0-9_]{0,63}$")
     description: str
     scope: str
+    writes: bool = False
+    """Whether it may propose an action."""
     examples: tuple[str, ...]
     arguments: JsonObject
     """A JSON Schema for an object with one property per argument."""

@@ -1,9 +1,9 @@
 """A turn and a thread, as the assistant's clients see them."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from locum.contract.answer import Reply, Verdict
 from locum.contract.base import Frozen, Identifier, JsonObject
@@ -16,20 +16,24 @@ Status = Literal["answered", "partial", "needs_the_user", "out_of_scope", "forbi
 class TurnRequest(Frozen):
     model_config = ConfigDict(extra="forbid")
 
-    message: str = Field(max_length=MAX_MESSAGE_CHARACTERS)
+    message: str = Field(default="", max_length=MAX_MESSAGE_CHARACTERS)
     thread_id: Identifier | None = None
     turn_id: Identifier | None = None
     reply_to: Identifier | None = None
-    """The `task_id` of the open question that `message` answers."""
+    """The `task_id` of the open question or proposal that `message` is about."""
+    resume: bool = False
+    """Go on with what the thread is waiting for. The message is not read."""
+    dry_run: bool = False
 
-    @field_validator("message")
-    @classmethod
-    def _says_something(cls, message: str) -> str:
-        if not message.strip():
-            raise ValueError("it is empty")
-        if "\0" in message:
-            raise ValueError("it holds a NUL character")
-        return message
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.message.strip() and not self.resume:
+            raise ValueError("the message is empty")
+        if "\0" in self.message:
+            raise ValueError("the message holds a NUL character")
+        if self.resume and not self.thread_id:
+            raise ValueError("resume needs a thread_id")
+        return self
 
 
 class StepAnswer(Reply):
@@ -57,6 +61,9 @@ class TurnResult(Frozen):
     verdict: Verdict | None
     message: str
     answers: tuple[StepAnswer, ...] = ()
+    outcomes: tuple[StepAnswer, ...] = ()
+    """What has become of the thread's earlier proposals since its last turn."""
+    dry_run: bool = False
     notices: tuple[str, ...] = ()
     """Ways in which the estate did less than it can, such as routing without its encoder."""
     usage: Usage = Usage()
@@ -75,6 +82,8 @@ class PastTurn(Frozen):
     created_at: datetime
     result: TurnResult | None
     """Null while the turn runs, and if it was interrupted."""
+    outcomes: tuple[StepAnswer, ...] = ()
+    """What has become of its proposals."""
 
 
 class Thread(ThreadSummary):

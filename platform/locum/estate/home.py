@@ -28,6 +28,7 @@ class RunRecord(Frozen):
     name: str
     development: bool
     users: tuple[str, ...]
+    auditors: tuple[str, ...]
     assistant_audience: str
     client_ids: dict[str, str]
     services: dict[str, RunningService]

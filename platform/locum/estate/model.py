@@ -1,5 +1,6 @@
 """What `locum.yaml` holds."""
 
+from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -10,12 +11,14 @@ from locum.estate.playbook import Playbook
 
 CHAT_ALIAS = "chat"
 EMBED_ALIAS = "embed"
+REQUESTER = "requester"
 
 
 class Identity(Section):
     url: BaseUrl | None = None
     token_seconds: int = Field(default=300, ge=1, le=900)
     """The life of an exchanged token."""
+    approval_seconds: float = Field(default=86_400, gt=0, le=90 * 86_400)
 
 
 class Upstream(Section):
@@ -63,6 +66,7 @@ class Assistant(Section):
     client_id: Word = "assistant"
     deadline_seconds: float = Field(default=20, gt=0, le=3600)
     """How long a step may take, unless its agent has a deadline of its own."""
+    turn_seconds: float = Field(default=300, gt=0, le=86_400)
     scopes: tuple[str, ...] = ()
     tool_servers: tuple[str, ...] = ()
 
@@ -114,8 +118,24 @@ class Hosted(Section):
         return self
 
 
+class Write(Section):
+    scope: Word
+    amount: Word | None = None
+    """What a rule's `above` is compared with: an argument's name, or `precondition.` and a field's."""
+    masked: tuple[Word, ...] = ()
+
+
 class ToolServerEntry(Hosted):
     database: Name | None = None
+    writes: dict[Word, Write] = Field(default_factory=dict)
+
+
+class Rule(Section):
+    tools: tuple[Word, ...] = Field(min_length=1)
+    """Each as `server.tool`, where `*` stands for any characters."""
+    approver: Name
+    """`requester`, or a role, one of whose other holders must approve."""
+    above: Decimal | None = Field(default=None, ge=0)
 
 
 class AgentEntry(Hosted):
@@ -144,6 +164,7 @@ class Estate(Section):
     databases: dict[Name, DatabaseEntry] = Field(default_factory=dict)
     tool_servers: dict[Name, ToolServerEntry] = Field(default_factory=dict)
     agents: dict[Name, AgentEntry] = Field(default_factory=dict)
+    rules: dict[Name, Rule] = Field(default_factory=dict)
     playbooks: dict[Name, Playbook] = Field(default_factory=dict)
 
     @property

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from locum.contract.oauth import ADMIN_AUDIENCE, APPROVALS_AUDIENCE, DEVELOPMENT_CLIENT, EMBED_SCOPE
+from locum.contract.oauth import ADMIN_AUDIENCE, APPROVALS_AUDIENCE, AUDIT_SCOPE, DEVELOPMENT_CLIENT, EMBED_SCOPE
 from locum.contract.skill import SLOT
-from locum.estate.model import EMBED_ALIAS, Estate
+from locum.estate.model import EMBED_ALIAS, REQUESTER, Estate
 
 Place = tuple[str | int, ...]
 
@@ -22,6 +23,7 @@ def faults(estate: Estate) -> Iterator[Fault]:
     yield from _names(estate)
     yield from _references(estate)
     yield from _users(estate)
+    yield from _writes(estate)
     yield from _playbooks(estate)
 
 
@@ -41,7 +43,8 @@ def _names(estate: Estate) -> Iterator[Fault]:
     clients = [("assistant",), *(("agents", name) for name in estate.agents)]
     client_ids = [((*place, "client_id"), estate.client_ids[place[-1]]) for place in clients]
     yield from _distinct("client id", (DEVELOPMENT_CLIENT,), client_ids)
-    yield from _distinct("scope", (EMBED_SCOPE,), [(("scopes", name), name) for name in estate.scopes])
+    yield from _distinct("scope", (EMBED_SCOPE, AUDIT_SCOPE), [(("scopes", name), name) for name in estate.scopes])
+    yield from _distinct("role", (REQUESTER,), [(("roles", name), name) for name in estate.roles])
     aliases = [(("gateway", "models", alias), alias) for alias in estate.gateway.models]
     yield from _distinct("alias", (EMBED_ALIAS,), aliases)
 
@@ -62,7 +65,7 @@ def _known(place: Place, given: Iterable[str], section: str, known: Collection[s
 
 def _references(estate: Estate) -> Iterator[Fault]:
     for name, role in estate.roles.items():
-        yield from _known(("roles", name, "scopes"), role.scopes, "scopes", estate.scopes)
+        yield from _known(("roles", name, "scopes"), role.scopes, "scopes", [*estate.scopes, AUDIT_SCOPE])
     for name, agent in estate.agents.items():
         yield from _known(("agents", name, "scopes"), agent.scopes, "scopes", estate.scopes)
         place = ("agents", name, "tool_servers")
@@ -80,6 +83,27 @@ def _users(estate: Estate) -> Iterator[Fault]:
             for attribute in estate.roles[role].limited_to:
                 if attribute not in user.attributes:
                     yield Fault(("users", name), f"the role {role} needs the attribute {attribute}")
+
+
+def _writes(estate: Estate) -> Iterator[Fault]:
+    writes = {}
+    for server, entry in estate.tool_servers.items():
+        for name, write in entry.writes.items():
+            writes[f"{server}.{name}"] = write
+            place: Place = ("tool_servers", server, "writes", name, "scope")
+            yield from _known(place, [write.scope], "scopes", estate.scopes)
+            if write.scope in estate.scopes and not estate.scopes[write.scope].write:
+                yield Fault(place, f"{write.scope} is a read scope; give it `write: true` under scopes")
+    for name, rule in estate.rules.items():
+        yield from _known(("rules", name, "approver"), [rule.approver], "roles", [*estate.roles, REQUESTER])
+        for index, pattern in enumerate(rule.tools):
+            place = ("rules", name, "tools", index)
+            covered = [tool for tool in writes if fnmatchcase(tool, pattern)]
+            if not covered:
+                yield Fault(place, f"{pattern} matches none of the tool servers' writes{suggestion(pattern, writes)}")
+            for tool in covered if rule.above is not None else ():
+                if writes[tool].amount is None:
+                    yield Fault(place, f"this rule has `above`, so the write {tool} needs an `amount`")
 
 
 def _playbooks(estate: Estate) -> Iterator[Fault]:

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from locum.contract.errors import Conflict, LocumError, NotFound
+from locum.contract.oauth import AUDIT_SCOPE
 from locum.estate.addresses import LOOPBACK, Address, assign_addresses
 from locum.estate.home import Home, RunningService, RunRecord, derive_secret
 from locum.estate.model import Estate, EstateFile
@@ -56,6 +57,11 @@ class Layout:
             name=self.estate.name,
             development=self.estate.development,
             users=tuple(self.estate.users),
+            auditors=tuple(
+                name
+                for name, user in self.estate.users.items()
+                if any(AUDIT_SCOPE in self.estate.roles[role].scopes for role in user.roles)
+            ),
             assistant_audience=self.estate.assistant.audience,
             client_ids=self.estate.client_ids,
             services={

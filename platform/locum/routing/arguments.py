@@ -1,11 +1,13 @@
 """Fill a target's arguments from what a clause mentions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from locum.contract.base import JsonObject
 from locum.routing.clauses import Clause
 from locum.routing.english import DETERMINERS, JOINERS
+from locum.routing.items import find_items
 from locum.routing.mentions import Mention
 from locum.routing.parameters import Parameter, Shape, Value
 from locum.routing.target import Target
@@ -14,7 +16,7 @@ from locum.routing.words import Kind
 WEAK = 1.35
 """A name no stronger than this may be just a word that the examples lack."""
 
-_ORDER = (Shape.CODE, Shape.OPTION, Shape.NUMBER, Shape.TEXT)
+_SINGLE = (Shape.CODE, Shape.NUMBER, Shape.TEXT)
 
 
 @dataclass(frozen=True)
@@ -27,55 +29,93 @@ class Filled:
     unused: tuple[Mention, ...]
 
 
+@dataclass
+class _Filling:
+    target: Target
+    clause: Clause
+    free: list[Mention]
+    values: dict[str, list[Any]] = field(default_factory=dict)
+    borrowed: dict[str, tuple[Value, ...]] = field(default_factory=dict)
+
+    def take_items(self, parameter: Parameter, *, counted: bool) -> None:
+        """Counted things are taken before the other arguments choose, and clear names without a count after."""
+        for item in find_items(self.clause, self.free, parameter):
+            if (len(item.value) > 1) if counted else (item.thing.strength > WEAK):
+                self.values.setdefault(parameter.name, [[]])[0].append(item.value)
+                self.free = [each for each in self.free if each not in (item.thing, item.count)]
+
+    def take_singles(self, elsewhere: Sequence[Mention]) -> None:
+        """The surest pairing of an argument and a mention goes first."""
+        wanting = [each for each in self.target.parameters if each.shape in _SINGLE]
+        alone = {shape for shape in _SINGLE if sum(each.shape is shape for each in wanting) == 1}
+        while pairs := [(p, m) for p in wanting for m in self.free if _fits(p, m)]:
+            parameter, own = max(pairs, key=lambda pair: _evidence(*pair))
+            wanting.remove(parameter)
+            if not (
+                own.strength <= WEAK and self.clause.refers_back and self._borrow(parameter, elsewhere, own.strength)
+            ):
+                lists = parameter.shape in alone and not (self.target.writes and len(self.target.required) > 1)
+                taken = _listed_with(own, parameter, self.free, self.clause) if lists else [own]
+                self.free = [each for each in self.free if each not in taken]
+                self.values[parameter.name] = [parameter.read(each.text) for each in taken]
+        for parameter in wanting:
+            self._borrow(parameter, elsewhere, 0)
+
+    def _borrow(self, parameter: Parameter, elsewhere: Sequence[Mention], to_beat: float) -> bool:
+        clause = self.clause
+        if not (parameter.required or (parameter.shape is Shape.NUMBER and clause.refers_to_amount)):
+            return False
+        others = _nearest(parameter, clause, elsewhere)
+        if not others or others[0].strength <= to_beat:
+            return False
+        # A write guesses nothing: there is one thing that it can mean, and it names no other object.
+        plain = clause.refers_back or all(word.kind in (Kind.DOMAIN, Kind.FUNCTION, Kind.MARK) for word in clause.words)
+        if self.target.writes and (len({each.text for each in others}) > 1 or not (plain or clause.mentions)):
+            return False
+        self.borrowed[parameter.name] = tuple(
+            value for each in others if (value := parameter.read(each.text)) is not None
+        )
+        self.values[parameter.name] = [self.borrowed[parameter.name][0]]
+        return True
+
+
 def fill(target: Target, clause: Clause, elsewhere: Sequence[Mention]) -> Filled:
     """`elsewhere` holds the mentions in the rest of the message, for "and who wrote it?"."""
-    free = list(clause.mentions)
-    values: dict[str, list[Value]] = {}
-    borrowed: dict[str, tuple[Value, ...]] = {}
-    readable = [parameter for parameter in target.parameters if parameter.shape in _ORDER]
-    for parameter in sorted(readable, key=lambda each: (not each.required, _ORDER.index(each.shape))):
-        if parameter.shape is Shape.OPTION:
-            values[parameter.name] = _options(parameter, clause)
-            continue
-        own = _best(parameter, free)
-        doubtful = own is None or (own.strength <= WEAK and clause.refers_back)
-        wanted = parameter.required or (parameter.shape is Shape.NUMBER and clause.refers_to_amount)
-        others = _nearest(parameter, clause, elsewhere) if wanted and doubtful else []
-        if others and (own is None or others[0].strength > own.strength):
-            borrowed[parameter.name] = tuple(_value(parameter, each) for each in others)
-            values[parameter.name] = [_value(parameter, others[0])]
-        elif own:
-            alone = sum(each.shape is parameter.shape for each in readable) == 1
-            taken = _listed_with(own, parameter, free, clause) if alone else [own]
-            free = [each for each in free if each not in taken]
-            values[parameter.name] = [_value(parameter, each) for each in taken]
+    filling = _Filling(target, clause, list(clause.mentions))
+    lists = [each for each in target.parameters if each.shape is Shape.ITEMS][:1]
+    for parameter in lists:
+        filling.take_items(parameter, counted=True)
+    filling.take_singles(elsewhere)
+    for parameter in lists:
+        filling.take_items(parameter, counted=False)
+    values = filling.values | {
+        each.name: _options(each, clause) for each in target.parameters if each.shape is Shape.OPTION
+    }
 
-    first = {name: found[0] for name, found in values.items() if found}
+    first = {each.name: values[each.name][0] for each in target.parameters if values.get(each.name)}
     several = next((name for name, found in values.items() if len(found) > 1), None)
     calls = [first | {several: value} for value in dict.fromkeys(values[several])] if several else [first]
-    missing = tuple(each.name for each in target.parameters if each.required and each.name not in first)
-    return Filled(tuple(calls), missing, borrowed, tuple(free))
+    missing = tuple(name for name in target.required if name not in first)
+    return Filled(tuple(calls), missing, filling.borrowed, tuple(filling.free))
 
 
 def _fits(parameter: Parameter, mention: Mention) -> bool:
     if parameter.shape is Shape.TEXT:
-        return mention.shape in (Shape.TEXT, Shape.NUMBER)
-    if parameter.shape is Shape.NUMBER and mention.shape is Shape.CODE and mention.after not in parameter.after:
+        return mention.shape is Shape.TEXT or (mention.shape is Shape.NUMBER and mention.may_be_a_key)
+    if parameter.shape is Shape.NUMBER:
+        cued = mention.before in parameter.before or mention.after in parameter.after
+        # "By 5" is a difference, unless the examples use it for this argument.
+        if (mention.shape is Shape.CODE and not cued) or (mention.before == "by" and "by" not in parameter.before):
+            return False
+    elif mention.shape is not Shape.CODE:
         return False
     return mention.shape is not Shape.TEXT and parameter.parse(mention.text) is not None
 
 
-def _value(parameter: Parameter, mention: Mention) -> Value:
-    parsed = None if parameter.shape is Shape.TEXT else parameter.parse(mention.text)
-    return mention.text if parsed is None else parsed
-
-
-def _best(parameter: Parameter, mentions: Sequence[Mention]) -> Mention | None:
-    def evidence(mention: Mention) -> float:
-        cues = (mention.before in parameter.before) + (mention.after in parameter.after)
-        return mention.strength + 0.2 * cues + (mention.before == parameter.name)
-
-    return max((each for each in mentions if _fits(parameter, each)), key=evidence, default=None)
+def _evidence(parameter: Parameter, mention: Mention) -> float:
+    cues = (mention.before in parameter.before) + (mention.after in parameter.after)
+    natural = 0.1 * (parameter.shape is mention.shape) + 0.15 * parameter.required + (parameter.shape is Shape.CODE)
+    return mention.strength + 0.2 * cues + (mention.before == parameter.name) + natural
 
 
 def _nearest(parameter: Parameter, clause: Clause, elsewhere: Sequence[Mention]) -> list[Mention]:
@@ -89,14 +129,14 @@ def _nearest(parameter: Parameter, clause: Clause, elsewhere: Sequence[Mention])
 def _listed_with(chosen: Mention, parameter: Parameter, mentions: Sequence[Mention], clause: Clause) -> list[Mention]:
     """`chosen`, and the values that are listed beside it."""
     alike = [each for each in mentions if each.shape is chosen.shape and _fits(parameter, each)]
-    if parameter.shape is Shape.CODE:
-        return alike
     groups = [[alike[0]]]
     for each in alike[1:]:
         between = clause.words[groups[-1][-1].end - clause.start : each.start - clause.start]
-        joined = [word for word in between if word.key in JOINERS or word.text == ","]
-        only = all(word in joined or word.key in DETERMINERS or word.kind is Kind.MARK for word in between)
-        if joined and only and parameter.shape is Shape.TEXT and min(each.strength, groups[-1][-1].strength) > 1:
+        joined = [word for word in between if word.key in JOINERS | {"or"} or word.text in ",/"]
+        fillers = DETERMINERS | {parameter.name}
+        only = all(word in joined or word.key in fillers or word.kind is Kind.MARK for word in between)
+        names = parameter.shape is Shape.TEXT and joined and min(each.strength, groups[-1][-1].strength) > 1
+        if only and (names or parameter.shape is Shape.CODE):
             groups[-1].append(each)
         else:
             groups.append([each])

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from locum.routing.index import Candidate
+from locum.routing.candidates import Candidate
 
 ACCEPT = 0.15
 """The least score at which a message's best reading is acted on."""
@@ -28,7 +28,7 @@ def choose(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 
 def _rebound(candidate: Candidate, chosen: Sequence[Candidate]) -> Candidate:
-    """ "Their" does not mean a name that another request has taken as a different kind of thing."""
+    """A pronoun does not mean a name that another request has taken as a different kind of thing."""
     taken = {
         str(value): name
         for each in chosen

@@ -1,5 +1,6 @@
 """The ways in which a message could hold several requests."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,6 +11,7 @@ from locum.routing.english import (
     DETERMINERS,
     JOINERS,
     JOINING_PHRASES,
+    MEASURES,
     QUESTION_WORDS,
     REQUESTING,
     SUBJECTS,
@@ -26,6 +28,11 @@ CODE_MASK = "12345"
 NAME_MASK = "X"
 NUMBER_MASK = "10"
 
+CLEAR_NAME = 1.9
+
+_ITEM = re.compile(rf"\b(?:{NUMBER_MASK} x {NAME_MASK}|{NAME_MASK} x {NUMBER_MASK})\b")
+_COUNTED = rf"{NUMBER_MASK} (?:(?:{'|'.join(sorted(MEASURES))}) )*{NAME_MASK}"
+_FURTHER_ITEMS = re.compile(rf"\b({_COUNTED})(?: (?:and |plus )?{_COUNTED})+")
 _MARKS = frozenset(".?!;:,/\n-\u2013\u2014")
 
 
@@ -52,9 +59,7 @@ class Clause:
     @property
     def bare(self) -> bool:
         """Whether it holds values and nothing else, as a reply to a question does."""
-        values = {index for each in self.mentions for index in range(each.start, each.end)}
-        rest = (word for index, word in enumerate(self.words, self.start) if index not in values)
-        return all(word.kind is Kind.MARK or word.key in DETERMINERS | JOINERS for word in rest)
+        return _is_bare(self.words, self.start, self.mentions)
 
     @property
     def refers_back(self) -> bool:
@@ -70,16 +75,23 @@ class Clause:
         masks = {Shape.CODE: CODE_MASK, Shape.NUMBER: NUMBER_MASK}
         spoken = [word.key if word.kind is Kind.TYPO else word.text.lower() for word in self.words]
         for each in self.mentions:
-            if mask := NAME_MASK if name and each == self.name else masks.get(each.shape):
+            named = each == self.name or (each.shape is Shape.TEXT and (each.counted or each.strength > CLEAR_NAME))
+            if mask := NAME_MASK if name and named else masks.get(each.shape):
                 spoken[each.start - self.start : each.end - self.start] = [mask] + [""] * (each.end - each.start - 1)
-        return " ".join(
-            said for said, word in zip(spoken, self.words, strict=True) if said and word.kind is not Kind.MARK
+        said = " ".join(
+            each for each, word in zip(spoken, self.words, strict=True) if each and word.kind is not Kind.MARK
         )
+        return _FURTHER_ITEMS.sub(r"\1", _ITEM.sub(f"{NUMBER_MASK} {NAME_MASK}", said))
 
 
 def clauses_of(text: str, words: Sequence[Word], reader: MentionReader) -> list[Clause]:
     """Each piece, each run of a few pieces, and the whole."""
-    pieces = list(_pieces(words, reader.read(text, words, 0, len(words))))
+    mentions = reader.read(text, words, 0, len(words))
+    pieces: list[tuple[int, int]] = []
+    for start, end in _pieces(words, mentions):
+        # Values on their own go on the list that came before them.
+        listed = pieces and not any(word.text in ".?!" for word in words[pieces[-1][1] : start])
+        pieces.append((pieces.pop()[0] if listed and _is_bare(words[start:end], start, mentions) else start, end))
     # A long message is read in larger pieces, so that the work stays bounded and nothing is dropped.
     size = -(-len(pieces) // MAX_PIECES) or 1
     pieces = [(pieces[i][0], pieces[i : i + size][-1][1]) for i in range(0, len(pieces), size)]
@@ -98,10 +110,16 @@ def clauses_of(text: str, words: Sequence[Word], reader: MentionReader) -> list[
     ]
 
 
+def _is_bare(words: Sequence[Word], start: int, mentions: Sequence[Mention]) -> bool:
+    values = {index for each in mentions for index in range(each.start, each.end)}
+    rest = (word for index, word in enumerate(words, start) if index not in values)
+    return all(word.kind is Kind.MARK or word.key in DETERMINERS | JOINERS | MEASURES | {"one"} for word in rest)
+
+
 def _pieces(words: Sequence[Word], mentions: Sequence[Mention]) -> Iterator[tuple[int, int]]:
     """Cut at punctuation and at words such as "and", but not inside a name."""
     in_names = {index for each in mentions for index in range(each.start, each.end)}
-    cuts = {i for i, word in enumerate(words) if word.text in _MARKS or word.key in JOINERS} - in_names
+    cuts = {i for i, word in enumerate(words) if word.text in _MARKS or word.key in JOINERS | {"because"}} - in_names
     for phrase in JOINING_PHRASES:
         for index in range(len(words)):
             if tuple(word.key for word in words[index : index + len(phrase)]) == phrase:

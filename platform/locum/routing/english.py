@@ -15,6 +15,8 @@ SUBJECTS = _set("i im ive id ill we weve wed he hes she shes they theyre theyve 
 DETERMINERS = _set("the a an this that")
 SUBORDINATORS = _set("before after since because although though while as until")
 PREPOSITIONS = _set("of for by to in on at from with about against")
+MEASURES = _set("x of the more extra unit units piece pieces pcs qty quantity each")
+"""Words between a count and what it counts."""
 SHORTHAND = {
     "wat": "what",
     "wats": "whats",
@@ -55,7 +57,7 @@ FUNCTION_WORDS = (
     | DETERMINERS
     | JOINERS
     | _set(
-        "me mine us ours you your yours youre youve youd u ur ya thats heres lets there here one ones"
+        "x me mine us ours you your yours youre youve youd u ur ya thats heres lets there here one ones"
         " of for by to in on at from with without about as into onto off out up over than via per re vs versus"
         " against between within across through around before after since until till while because or nor not no yes"
         " any some all each every both either many much more most few several other another else same such"
@@ -93,6 +95,7 @@ COMMON_WORDS = REQUESTING | _set(
     thing think third though thought time tiny together told tomorrow tonight took top total touch toward towards
     trouble true try turn twice type under understand unless update upon urgent urgently use useful usual usually
     verify view visit wait walk way week weekend well whatever whenever whilst whole wish word work worried worry
+    correction oops remove switch wait yeah yep nope
     worse worst write wrong wrote year yesterday
     two three four five six seven eight nine ten dozen hundred thousand
     monday tuesday wednesday thursday friday saturday sunday

@@ -8,8 +8,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from locum.routing.english import DETERMINERS, NAME_LINKS
-from locum.routing.parameters import Parameter, Shape, is_number
+from locum.routing.english import DETERMINERS, MEASURES, NAME_LINKS
+from locum.routing.numbers import is_number
+from locum.routing.parameters import Parameter, Shape
 from locum.routing.words import Kind, Word, without_possessive
 
 _WEIGHTS = {Kind.NOVEL: 1.0, Kind.TYPO: -0.2, Kind.COMMON: -0.45, Kind.DOMAIN: -0.9, Kind.FUNCTION: -1.6}
@@ -17,6 +18,8 @@ _CAPITAL_WEIGHTS = {Kind.NOVEL: 1.7, Kind.TYPO: 1.0, Kind.COMMON: 0.5, Kind.DOMA
 _LINK = -0.45
 _BREAK = -100.0
 _CUE = 0.3
+_KEY = re.compile(r"\w*(?:_\w*\d|[A-Za-z]\d{4})\w*")
+"""A word that names a thing all by itself, so that its neighbours are no part of the name."""
 _YEAR = re.compile(r"(?:1[89]|20)\d\d")
 
 
@@ -31,10 +34,14 @@ class Mention:
     """How sure it is that this is an argument: about 1 for each word that says so."""
     before: str
     after: str
+    may_be_a_key: bool = False
+    """A plain whole number can stand for a name."""
+    counted: bool = False
 
 
 class MentionReader:
     def __init__(self, parameters: Sequence[Parameter]) -> None:
+        parameters = [*parameters, *(field for parameter in parameters for field in parameter.fields)]
         self._codes = list({repr(p.schema): p for p in parameters if p.shape is Shape.CODE}.values())
         texts = [parameter for parameter in parameters if parameter.shape is Shape.TEXT]
         self._reads_names = bool(texts)
@@ -47,14 +54,27 @@ class MentionReader:
         def mention(shape: Shape, first: int, last: int, strength: float) -> Mention:
             said = without_possessive(text[words[first].start : words[last - 1].end])
             before = words[first - 1].key if first > start else ""
-            return Mention(shape, said, first, last, strength, before, words[last].key if last < end else "")
+            key = said.isdecimal() and not words[first].money
+            lead = next((i for i in range(first - 1, start - 1, -1) if words[i].key not in MEASURES), None)
+            counted = lead is not None and lead in counts
+            return Mention(
+                shape, said, first, last, strength, before, words[last].key if last < end else "", key, counted
+            )
 
         codes = {i for i in range(start, end) if self._is_code(words[i])}
-        weights = {i: _BREAK if i in codes else self._weight(words, i) for i in range(start, end)}
+        whole = {i for i in range(start, end) if i not in codes and self._is_whole_name(words, i)}
+        weights = {i: _BREAK if i in codes | whole else self._weight(words, i) for i in range(start, end)}
+        counts, counting = set(), False
         for index in range(start, end):
-            if index not in codes and is_number(words[index].text):
+            if index not in codes | whole and is_number(words[index].text):
                 weights[index] = self._number_weight(words, index, weights)
+                if weights[index] == _BREAK:
+                    counts.add(index)
+                    counting = True
+            elif counting and words[index].text.lower() in ("for", "from") and not words[index].capital:
+                weights[index], counting = _BREAK, False  # What is counted ends where it is said for whom.
         found = [mention(Shape.CODE, index, index + 1, 2) for index in codes]
+        found += [mention(Shape.TEXT, index, index + 1, 2) for index in whole]
         for first, last, strength in _runs(weights, start, end) if self._reads_names else ():
             cued = first > start and words[first - 1].key in self._cues
             found.append(mention(Shape.TEXT, first, last, strength + _CUE * cued))
@@ -65,7 +85,13 @@ class MentionReader:
 
     def _is_code(self, word: Word) -> bool:
         plain = without_possessive(word.text)
-        return word.kind is not Kind.MARK and any(code.parse(plain) is not None for code in self._codes)
+        amount = word.money or (is_number(plain) and not plain.isdecimal())
+        return word.kind is not Kind.MARK and not amount and any(code.parse(plain) is not None for code in self._codes)
+
+    def _is_whole_name(self, words: Sequence[Word], index: int) -> bool:
+        word = words[index]
+        labelled = index > 0 and words[index - 1].key in self._labels and word.text.isdecimal() and not word.money
+        return self._reads_names and bool((labelled and not _YEAR.fullmatch(word.text)) or _KEY.fullmatch(word.text))
 
     def _weight(self, words: Sequence[Word], index: int) -> float:
         word = words[index]
@@ -80,6 +106,9 @@ class MentionReader:
     def _number_weight(self, words: Sequence[Word], index: int, weights: dict[int, float]) -> float:
         """A number is part of a name when it follows one, or leads one as a year does. Otherwise it counts things."""
         before = words[index - 1].key if index else ""
+        measured = index + 1 < len(words) and words[index + 1].key in MEASURES
+        if words[index].money or measured or not words[index].text.isdecimal():
+            return _BREAK
         if before in self._labels:
             return 2.0
         leads = weights.get(index + 1, _BREAK) > -0.5 and words[index + 1].key not in NAME_LINKS

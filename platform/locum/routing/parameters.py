@@ -1,20 +1,20 @@
 """What a JSON Schema says about how an argument looks in a sentence."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from datetime import date
-from decimal import Decimal
 from enum import Enum, auto
 
 from locum.contract.base import JsonObject
 from locum.contract.skill import SLOT
+from locum.routing.numbers import is_ambiguous, read_number
 from locum.routing.words import keys
 
 Value = str | int | float
 
 MAX_WORD = 64
-_NUMBER = re.compile(r"(?:\d+|\d{1,3}(?:,\d{3})+)(?:\.\d+)?", re.ASCII)
+MAX_NAME = 200
 
 
 class Shape(Enum):
@@ -24,6 +24,10 @@ class Shape(Enum):
     OPTION = auto()
     TEXT = auto()
     """The user's own words, such as a name."""
+    PROSE = auto()
+    """Text that may be longer than any name, such as a reason. It follows the request."""
+    ITEMS = auto()
+    """A list of things, each with its count."""
     OTHER = auto()
     """Not read off a sentence."""
 
@@ -37,6 +41,20 @@ class Parameter:
     before: frozenset[str]
     """Words that come just before it in the examples."""
     after: frozenset[str]
+    fields: tuple["Parameter", ...] = ()
+    """The fields of a list's items."""
+
+    @property
+    def thing(self) -> "Parameter":
+        return next(each for each in self.fields if each.shape in (Shape.TEXT, Shape.CODE))
+
+    @property
+    def count(self) -> "Parameter":
+        return next(each for each in self.fields if each.shape is Shape.NUMBER)
+
+    def read(self, said: str) -> Value | None:
+        """The value that a mention gives it: a name as it was typed, and anything else parsed."""
+        return said if self.shape is Shape.TEXT else self.parse(said)
 
     def parse(self, word: str) -> Value | None:
         """The value that one word stands for, if it fits."""
@@ -53,28 +71,16 @@ class Parameter:
         return next((each for each in spellings if re.search(self.schema.get("pattern", ""), each)), None)
 
     def _number(self, word: str) -> Value | None:
-        if not _NUMBER.fullmatch(word):
+        number, schema = read_number(word), self.schema
+        if number is None or (schema.get("exact") and is_ambiguous(word)):
             return None
-        number, schema = Decimal(word.replace(",", "")), self.schema
         if not schema.get("minimum", number) <= number <= schema.get("maximum", number):
             return None
         if not schema.get("exclusiveMinimum", number - 1) < number < schema.get("exclusiveMaximum", number + 1):
             return None
         if schema["type"] == "integer":
-            return None if "." in word else int(number)
-        return str(number) if schema.get("exact") else float(number)
-
-
-def is_number(word: str) -> bool:
-    return bool(_NUMBER.fullmatch(word))
-
-
-def question_for(name: str, schema: JsonObject) -> str:
-    """How to ask a person for an argument."""
-    found = _resolved(schema["properties"][name], schema)
-    options = ", ".join(map(str, found.get("enum", ())))
-    hint = found.get("description") or (options and f"One of: {options}.")
-    return f"Which {name.replace('_', ' ')}? {hint}".strip()
+            return int(number) if number == int(number) and not is_ambiguous(word) else None
+        return f"{number:f}" if schema.get("exact") else float(number)
 
 
 def parameters_of(schema: JsonObject, examples: Iterable[str]) -> tuple[Parameter, ...]:
@@ -85,14 +91,19 @@ def parameters_of(schema: JsonObject, examples: Iterable[str]) -> tuple[Paramete
         for index in range(1, len(pieces), 2):
             before.setdefault(pieces[index], set()).update(keys(pieces[index - 1])[-1:])
             after.setdefault(pieces[index], set()).update(keys(pieces[index + 1])[:1])
-    required = schema.get("required", ())
-    found = {name: _resolved(each, schema) for name, each in schema.get("properties", {}).items()}
     return tuple(
-        Parameter(
-            name, name in required, _shape(each), each, frozenset(before.get(name, ())), frozenset(after.get(name, ()))
-        )
-        for name, each in found.items()
+        replace(each, before=frozenset(before.get(each.name, ())), after=frozenset(after.get(each.name, ())))
+        for each in _properties(schema, schema)
     )
+
+
+def _properties(schema: JsonObject, root: JsonObject) -> Iterator[Parameter]:
+    for name, declared in schema.get("properties", {}).items():
+        each = _resolved(declared, root)
+        fields = tuple(_properties(_resolved(each.get("items"), root), root)) if schema is root else ()
+        shapes = {field.shape for field in fields}
+        shape = Shape.ITEMS if Shape.NUMBER in shapes and shapes & {Shape.TEXT, Shape.CODE} else _shape(each)
+        yield Parameter(name, name in schema.get("required", ()), shape, each, frozenset(), frozenset(), fields)
 
 
 def _resolved(schema: object, root: JsonObject) -> JsonObject:
@@ -116,7 +127,9 @@ def _shape(schema: JsonObject) -> Shape:
     if kind in ("integer", "number"):
         return Shape.CODE if kind == "integer" and schema.get("minimum", 0) >= 100 else Shape.NUMBER
     if kind == "string":
-        return Shape.CODE if "pattern" in schema or schema.get("format") == "date" else Shape.TEXT
+        if "pattern" in schema or schema.get("format") == "date":
+            return Shape.CODE
+        return Shape.PROSE if schema.get("maxLength", 0) > MAX_NAME else Shape.TEXT
     return Shape.OTHER
 
 

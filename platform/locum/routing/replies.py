@@ -18,7 +18,22 @@ _FILLERS = frozenset(
     | {"please", "pls", "thanks", "sorry", "oh", "ok", "okay", "yes", "yeah", "yep", "y", "correct", "right"}
 )
 _AGREEMENT = frozenset({"yes", "yeah", "yep", "y", "correct", "right", "ok", "okay", "that"})
-_REFUSALS = frozenset({"no", "nope", "none", "neither", "never", "nevermind", "forget", "cancel", "stop", "skip"})
+_ASSENT = (_AGREEMENT - {"that"}) | {
+    "sure",
+    "approve",
+    "approved",
+    "confirm",
+    "confirmed",
+    "proceed",
+    "ahead",
+    "do",
+    "fine",
+}
+_AROUND_ASSENT = frozenset({"i", "it", "that", "thats", "is", "its", "go", "please", "and", "thanks", "this", "all"})
+_REFUSALS = frozenset(
+    {"no", "nope", "none", "neither", "never", "nevermind", "forget", "cancel", "stop", "skip"}
+    | {"dont", "withdraw", "reject", "scrap", "abort"}
+)
 
 
 def pick(reply: str, choices: Sequence[Choice], *, by_label_only: bool = False) -> Choice | None:
@@ -49,14 +64,28 @@ def pick(reply: str, choices: Sequence[Choice], *, by_label_only: bool = False) 
 def declines(reply: str) -> bool:
     """Whether a reply is no more than "never mind"."""
     said = set(keys(reply))
-    return bool(said & _REFUSALS) and said <= _REFUSALS | FUNCTION_WORDS | {"mind"}
+    return bool(said & _REFUSALS) and said <= _REFUSALS | FUNCTION_WORDS | {
+        "mind",
+        "wait",
+        "sorry",
+        "proposal",
+        "request",
+    }
+
+
+def agrees(reply: str) -> bool:
+    """Whether a reply is no more than "yes, go ahead"."""
+    said = set(keys(reply))
+    return bool(said & _ASSENT) and said <= _ASSENT | _AROUND_ASSENT
 
 
 def value_in(reply: str, parameter: Parameter) -> Value | None:
     """The value for `parameter` in a reply to "which one?"."""
+    if parameter.shape is Shape.PROSE:
+        return reply.strip() or None
     if parameter.shape in (Shape.TEXT, Shape.OTHER):
         words = reply.strip().rstrip("?!").split()
-        while len(words) > 1 and "".join(keys(words[0])) in _FILLERS - {"the", "one"} | {parameter.name}:
+        while len(words) > 1 and "".join(keys(words[0])) in _FILLERS - {"the", "one"} | {parameter.name, "for", "from"}:
             words.pop(0)
         return " ".join(words) or None
     phrases = [reply.strip(), *(word.strip("#$.,;:?!()") for word in reply.split())]

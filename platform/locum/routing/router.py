@@ -11,8 +11,9 @@ from locum.auth.credentials import Credentials
 from locum.contract.base import Frozen
 from locum.contract.errors import LocumError
 from locum.contract.turn import Usage
+from locum.routing.candidates import Candidate
 from locum.routing.embedder import Embedder
-from locum.routing.index import Candidate, Index
+from locum.routing.index import Index
 from locum.routing.target import Target
 
 log = logging.getLogger(__name__)

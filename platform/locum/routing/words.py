@@ -15,12 +15,20 @@ from locum.routing.english import COMMON_WORDS, FUNCTION_WORDS, SHORTHAND
 
 _TOKEN = re.compile(
     r"""(?<![\w.,])\d{1,3}(?:,\d{3})+(?:\.\d+)?(?![\w]|,\d)   # 1,200.50
+      | (?<![\w.,])\d+(?:\.\d{3})*,\d\d?(?![\w]|[.,]\d)               # 1.200,50
+      | (?<![\w)])-[$\u20ac\u00a3]?\d[\d.,]*\b | \d[\d.]*\ ?(?:%|percent\b)   # not amounts: -5, 10%
+      | \b\d+(?=[xX]\b) | (?<=\d)[xX]\b | \b[xX](?=\d+\b) | \u00d7     # 10x, x10
       | \w+(?:[-'\u2019.@]\w+|(?<=\b\w)[/&]\w+|(?<=\d)[:/]\d+|(?<=[A-Z])&[A-Z]\b)*
       | [.?!;:,/+&()\n\u2013\u2014-]""",
     re.VERBOSE,
 )
 _POSSESSIVE = re.compile(r"['\u2019]s$", re.IGNORECASE)
-_QUOTED = re.compile(r"""(?<!\w)["'\u2018\u201c](\w[^\s"\u201d]*?(?: [^\s"\u201d]+?){0,4}?)["'\u2019\u201d](?!\w)""")
+_QUOTATION = re.compile(
+    r"""(?<!\w)(?:["\u201c`][^"\u201c\u201d`]+["\u201d`]|['\u2018](?!\d).+?['\u2019](?!\w))|^>.*""", re.M
+)
+_QUOTED_NAME = re.compile(
+    r"""(?<!\w)["'\u2018\u201c](\w[^\s"\u201d]*?(?: [^\s"\u201d]+?){0,4}?)["'\u2019\u201d](?!\w)"""
+)
 _DOUBLED = re.compile(r"(.)\1")
 _ENDINGS = re.compile(r"(?:ing|ed|es|s|ly|e)$")
 _SENTENCE_ENDS = frozenset(".?!:\n")
@@ -48,6 +56,9 @@ class Word:
     kind: Kind
     capital: bool
     """Written with a capital where a sentence does not need one."""
+    quoted: bool
+    money: bool
+    """Written after a currency's sign."""
 
 
 @lru_cache(maxsize=65536)
@@ -100,20 +111,27 @@ class Vocabulary:
         tokens = list(_TOKEN.finditer(text))
         # In a message that is all capitals, a capital marks nothing.
         shouted = not any(token[0].islower() for token in tokens) and len(tokens) > 3
-        quoted = [range(*found.span(1)) for found in _QUOTED.finditer(text)]
+        names = [range(*found.span(1)) for found in _QUOTED_NAME.finditer(text)]
+        quotations = [range(*found.span()) for found in _QUOTATION.finditer(text)]
         words: list[Word] = []
         for token in tokens:
             opens = not words or words[-1].text in _SENTENCE_ENDS
             key, kind = self._classify(token[0])
-            if kind is not Kind.MARK and any(token.start() in span for span in quoted):
+            if kind is not Kind.MARK and any(token.start() in span for span in names):
                 key, kind = _key(token[0]), Kind.NOVEL
-            capital = token[0][0].isupper() and not (opens or shouted or key in ("i", "im", "ive", "id", "ill", "ok"))
-            words.append(Word(token[0], token.start(), token.end(), key, kind, capital))
+            capital = token[0][0].isupper() and not (
+                opens or shouted or key in ("i", "im", "ive", "id", "ill", "ok", "x")
+            )
+            quoted = any(token.start() in span for span in quotations)
+            money = text[max(token.start() - 2, 0) : token.start()].rstrip().endswith(("$", "\u20ac", "\u00a3"))
+            words.append(Word(token[0], token.start(), token.end(), key, kind, capital, quoted, money))
         return words
 
     def _classify(self, token: str) -> tuple[str, Kind]:
         key = _key(token)
-        if not token[0].isalnum() and token[0] != "_":
+        if key in ("x", "\u00d7"):
+            return "x", Kind.FUNCTION
+        if (not token[0].isalnum() and token[0] != "_") or key.endswith(("%", "percent")):
             return key, Kind.MARK
         contracted = re.sub(r"['\u2019](?:s|d|ll|re|ve)$", "", token.casefold())
         if kind := self._known(key) or self._known(contracted):

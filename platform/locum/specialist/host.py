@@ -11,16 +11,21 @@ from locum.a2a.routes import agent_routes
 from locum.a2a.runs import Runs
 from locum.a2a.store import REVISIONS, TaskStore
 from locum.auth.client import IdentityClient
+from locum.auth.filings import Filings
 from locum.auth.provider import Provider
 from locum.auth.verify import Verifier
+from locum.contract.oauth import WAKE_PATH
 from locum.routing.embedder import Embedder
 from locum.routing.router import Router
 from locum.routing.target import Target
 from locum.service.app import create_app
+from locum.service.background import in_background
 from locum.service.database import Database
 from locum.service.http import Pool
 from locum.service.migrations import migrate
 from locum.service.setup import Setup
+from locum.specialist.gate import Gate
+from locum.specialist.settler import Settler
 from locum.specialist.specialist import Specialist
 from locum.specialist.work import SkillWork
 from locum.tools.client import ToolServerAddress
@@ -34,7 +39,7 @@ def build(setup: Setup, specialist: Specialist) -> FastAPI:
     identity = IdentityClient(provider, setup.client_id, setup.secret)
     schemas = [skill.schema for skill in specialist.skills.values()]
     router = Router(
-        [Target.of(each.name, each.description, each.examples, each.arguments) for each in schemas],
+        [Target.of_skill(each.name, each) for each in schemas],
         Embedder(pool.client, setup.addresses["gateway"].url, estate.gateway.audience),
         identity,
     )
@@ -42,15 +47,26 @@ def build(setup: Setup, specialist: Specialist) -> FastAPI:
         name: ToolServerAddress(name, setup.addresses[name].url, estate.audiences[name]) for name in entry.tool_servers
     }
     store = TaskStore(database)
-    runs = Runs(setup.name, store, SkillWork(specialist, frozenset(entry.scopes), servers, identity, router, pool))
+    filings = Filings(identity)
+    settler = Settler(specialist, store, filings, servers, pool)
+    work = SkillWork(
+        specialist, frozenset(entry.scopes), servers, identity, router, pool, Gate(filings, servers), settler
+    )
+    runs = Runs(setup.name, store, work, settler)
     card = build_card(specialist.name, specialist.description, specialist.version, setup.url, schemas)
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         with closing(database):
-            async with aclosing(pool), aclosing(runs):
+            async with aclosing(pool), aclosing(runs), in_background(settler.run()):
                 yield
 
     app = create_app(setup.name, lifespan=lifespan)
     app.router.routes.extend(agent_routes(card, TaskHandler(card, store, runs), Verifier(provider, setup.audience)))
+
+    @app.post(WAKE_PATH, status_code=204)
+    async def wake() -> None:
+        """Anyone may call this: it only makes the next sweep come sooner."""
+        settler.wake()
+
     return app

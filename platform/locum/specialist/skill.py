@@ -30,7 +30,7 @@ class Skill:
     function: SkillFunction
 
 
-def declare(function: SkillFunction, scope: str, examples: Sequence[str]) -> Skill:
+def declare(function: SkillFunction, scope: str, examples: Sequence[str], writes: bool) -> Skill:
     name = function.__name__
     if not inspect.iscoroutinefunction(function):
         raise InvalidEstate(f"The skill {name} must be an `async def`.")
@@ -47,6 +47,7 @@ def declare(function: SkillFunction, scope: str, examples: Sequence[str]) -> Ski
             name=name,
             description=summary(function),
             scope=scope,
+            writes=writes,
             examples=tuple(examples),
             arguments=arguments.model_json_schema(),
             facts=facts.model_json_schema(mode="serialization", by_alias=False),

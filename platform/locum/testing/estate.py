@@ -7,7 +7,9 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from locum.cli.approver import Approver
 from locum.cli.session import Session, refusal
+from locum.contract.approval import Approval
 from locum.contract.oauth import ACCESS_TOKEN_TYPE, EXCHANGE_GRANT
 from locum.contract.turn import TurnResult
 from locum.estate.addresses import LOOPBACK, PORTS
@@ -55,6 +57,20 @@ class EstateClient:
         if not response.is_success:
             raise refusal(response)
         return TurnResult.model_validate_json(response.content)
+
+    def approval(self, approval_id: str, user: str | None = None) -> Approval:
+        return self._approver(user).get(approval_id)
+
+    def approve(self, approval_id: str, user: str | None = None) -> Approval:
+        """Approve at identity, as a person would, and wait for the outcome."""
+        approver = self._approver(user)
+        return approver.outcome(approver.decide(approver.get(approval_id), "approve"))
+
+    def reject(self, approval_id: str, user: str | None = None, comment: str | None = None) -> Approval:
+        return self._approver(user).decide(self.approval(approval_id, user), "reject", comment)
+
+    def _approver(self, user: str | None) -> Approver:
+        return Approver(Session(self.home, self.record, user or self.record.users[0], self.http))
 
     def close(self) -> None:
         self.http.close()

@@ -1,10 +1,13 @@
-"""Who may call a tool, and who may see what it returns."""
+"""Who may call a tool, with what, and who may see what it returns."""
 
 from collections.abc import Iterator, Mapping
 
+from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
+
 from locum.auth.claims import Claims
-from locum.contract.base import JsonObject
-from locum.contract.errors import Forbidden
+from locum.contract.base import JsonObject, first_fault
+from locum.contract.errors import Forbidden, InvalidEstate, InvalidInput, NotFound
 from locum.tools.server import Tool
 
 
@@ -15,7 +18,24 @@ def admit(tool: Tool, claims: Claims) -> None:
         raise Forbidden("That covers other people's records, and your role is limited to your own.")
 
 
-def may_see(tool: Tool, limited_to: Mapping[str, str], result: JsonObject) -> bool:
+def parsed(tool: Tool, given: JsonObject) -> JsonObject:
+    try:
+        return dict(tool.arguments.model_validate(given))
+    except ValidationError as error:
+        raise InvalidInput(f"{tool.name} cannot take that: {first_fault(error)}.") from None
+
+
+def visible(tool: Tool, claims: Claims, arguments: JsonObject, returned: object) -> JsonObject:
+    """What a read returned, as JSON. Someone else's record gets the same reply as none."""
+    result = to_jsonable_python(returned)
+    if result is not None and not isinstance(result, dict):
+        raise InvalidEstate(f"The tool {tool.name} must return a model, a mapping or None.")
+    if result is None or not _may_see(tool, claims.limited_to, result):
+        raise NotFound(tool.missing.format(**arguments))
+    return result
+
+
+def _may_see(tool: Tool, limited_to: Mapping[str, str], result: JsonObject) -> bool:
     """A limited user sees a result only if it names an owner, and every owner that it names is them."""
     if tool.owner is None or tool.owner not in limited_to:
         return True

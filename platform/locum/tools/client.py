@@ -11,6 +11,8 @@ from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
 from locum.auth.credentials import Credentials
+from locum.contract.action import Action
+from locum.contract.approval import Outcome
 from locum.contract.base import JsonObject, Problem
 from locum.contract.errors import (
     Forbidden,
@@ -23,6 +25,7 @@ from locum.contract.errors import (
 )
 from locum.service.http import Pool, Response, Timeout, bearer
 from locum.service.retry import retrying
+from locum.tools.provenance import Provenance
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +43,10 @@ class ToolServerAddress:
 
 
 class Tools:
-    def __init__(self, servers: Mapping[str, ToolServerAddress], pool: Pool, credentials: Credentials) -> None:
+    def __init__(
+        self, servers: Mapping[str, ToolServerAddress], pool: Pool, credentials: Credentials, provenance: Provenance
+    ) -> None:
+        self._provenance = provenance
         self._servers = servers
         self._pool = pool
         self._credentials = credentials
@@ -51,22 +57,41 @@ class Tools:
         Raises `NotFound` if there is no such record for this user, and `Forbidden` if they lack the scope.
         A skill may let either pass: the first becomes an `unknown` answer, the second a refusal.
         """
-        server, name = self._locate(tool)
+        server, name = locate(self._servers, tool)
         token = await self._credentials.token(server.audience)
         given = to_jsonable_python(arguments)
-        return await retrying(lambda: call_tool(self._pool, server, token, name, given))
+        return _content(await retrying(lambda: _call_tool(self._pool, server, token, name, given)), server.name)
 
-    def _locate(self, tool: str) -> tuple[ToolServerAddress, str]:
-        prefix, dot, name = tool.partition(".")
-        if dot and prefix in self._servers:
-            return self._servers[prefix], name
-        if len(self._servers) == 1:
-            return next(iter(self._servers.values())), tool
-        advice = "write it as server.tool" if self._servers else "add tool_servers to the agent's entry"
-        raise InvalidEstate(f"It is not clear which tool server has {tool}; {advice}.")
+    async def resolve(self, tool: str, /, **arguments: object) -> JsonObject:
+        """Call a read tool that looks up what the user named. Its fields can then be a proposal's target."""
+        result = await self.call(tool, **arguments)
+        self._provenance.resolved(to_jsonable_python(arguments), result)
+        return result
 
 
-async def call_tool(pool: Pool, server: ToolServerAddress, token: str, tool: str, arguments: JsonObject) -> JsonObject:
+def locate(servers: Mapping[str, ToolServerAddress], tool: str) -> tuple[ToolServerAddress, str]:
+    prefix, dot, name = tool.partition(".")
+    if dot and prefix in servers:
+        return servers[prefix], name
+    if len(servers) == 1:
+        return next(iter(servers.values())), tool
+    advice = "write it as server.tool" if servers else "add tool_servers to the agent's entry"
+    raise InvalidEstate(f"It is not clear which tool server has {tool}; {advice}.")
+
+
+async def send_action(pool: Pool, server: ToolServerAddress, token: str, action: Action) -> Outcome:
+    """The receipt. Any other reply leaves it open whether the write happened, so it is raised."""
+    result = await _call_tool(pool, server, token, action.tool, action.arguments)
+    try:
+        return Outcome.model_validate((result.structured_content or {})["receipt"])
+    except (ValidationError, KeyError, TypeError):
+        _content(result, server.name)
+        raise InvalidAnswer(f"{server.name} replied without a receipt.") from None
+
+
+async def _call_tool(
+    pool: Pool, server: ToolServerAddress, token: str, tool: str, arguments: JsonObject
+) -> CallToolResult:
     statuses: list[int] = []
 
     async def note(response: Response) -> None:
@@ -84,7 +109,7 @@ async def call_tool(pool: Pool, server: ToolServerAddress, token: str, tool: str
         if statuses and statuses[-1] in (401, 403):
             raise InvalidAnswer(f"{server.name} did not accept this turn's token.", code="token_refused") from None
         raise Unavailable(f"The tool server {server.name} could not be reached.") from None
-    return _content(result, server.name)
+    return result
 
 
 def _content(result: CallToolResult, server: str) -> JsonObject:

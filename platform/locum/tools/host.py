@@ -1,5 +1,6 @@
 """Serve a tool server over MCP."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
@@ -18,14 +19,18 @@ from starlette.types import Receive, Scope, Send
 from locum.auth.claims import Claims
 from locum.auth.provider import Provider
 from locum.auth.verify import Verifier
+from locum.contract.approval import Outcome
 from locum.contract.base import JsonObject
-from locum.contract.errors import LocumError, Unauthenticated
+from locum.contract.errors import InvalidEstate, LocumError, Unauthenticated
 from locum.service.app import VERSION, create_app, unexpected
 from locum.service.database import Database
 from locum.service.http import Pool
+from locum.service.migrations import migrate
 from locum.service.setup import Setup
-from locum.tools.invoke import invoke
+from locum.tools import receipts
+from locum.tools.reading import read
 from locum.tools.server import ToolServer
+from locum.tools.writing import carry_out
 
 MCP_PATH = "/mcp"
 METADATA_PATH = "/.well-known/oauth-protected-resource"
@@ -34,8 +39,11 @@ _CLAIMS = "locum.claims"
 
 def build(setup: Setup, tools: ToolServer, prepare: Callable[[Database], object] | None = None) -> FastAPI:
     database = Database(setup.database) if setup.estate.tool_servers[setup.name].database else None
+    _check_writes(setup, tools)
     if database and prepare:
         prepare(database)
+    if database and any(tool.writes for tool in tools.tools.values()):
+        migrate(database, receipts.REVISIONS, name="locum_receipts")
     pool = Pool(setup.estate.trusted_cas)
     verifier = Verifier(Provider(setup.issuer, pool.client), setup.audience)
     # Every request needs a bearer token, which a page that rebinds a host name cannot have. So any
@@ -67,6 +75,21 @@ def build(setup: Setup, tools: ToolServer, prepare: Callable[[Database], object]
     return app
 
 
+def _check_writes(setup: Setup, tools: ToolServer) -> None:
+    """Otherwise a person could approve an action that can never be carried out."""
+    entry, own = setup.estate.tool_servers[setup.name], {n: t.scope for n, t in tools.tools.items() if t.writes}
+    if own and not entry.database:
+        raise InvalidEstate(f"{setup.name} has write tools, so its entry needs a `database` to keep their receipts.")
+    for name, write in entry.writes.items():
+        if own.get(name) != write.scope:
+            raise InvalidEstate(
+                f"{setup.name} has no write tool {name} with the scope {write.scope}, as its entry says."
+            )
+        arguments = tools.tools[name].arguments
+        if write.amount and not write.amount.startswith("precondition.") and write.amount not in arguments.model_fields:
+            raise InvalidEstate(f"The amount of {setup.name}.{name} is {write.amount}, which is not an argument.")
+
+
 class _Guarded:
     """The SDK's own audience check compares URLs, and ours are names, so the token is verified here."""
 
@@ -93,10 +116,10 @@ def _mcp_server(tools: ToolServer, database: Database | None) -> Server[Any]:
         return claims
 
     async def list_tools(context: ServerRequestContext[Any], _params: object) -> types.ListToolsResult:
-        hints = types.ToolAnnotations(read_only_hint=True)
+        hints = {name: types.ToolAnnotations(read_only_hint=not tool.writes) for name, tool in tools.tools.items()}
         return types.ListToolsResult(
             tools=[
-                types.Tool(name=name, description=tool.description, input_schema=schemas[name], annotations=hints)
+                types.Tool(name=name, description=tool.description, input_schema=schemas[name], annotations=hints[name])
                 for name, tool in tools.tools.items()
                 if tool.scope in claims_of(context).scopes
             ]
@@ -105,10 +128,13 @@ def _mcp_server(tools: ToolServer, database: Database | None) -> Server[Any]:
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        claims, tool, given = claims_of(context), tools.tools.get(params.name), params.arguments or {}
         try:
-            if (tool := tools.tools.get(params.name)) is None:
+            if claims.authorization_details and database:
+                return _receipt(await asyncio.to_thread(carry_out, tool, params.name, given, claims, database))
+            if tool is None:
                 raise LocumError(f"{tools.name} has no tool named {params.name[:64]!r}.", code="unknown_tool")
-            result = await invoke(tool, params.arguments or {}, claims_of(context), database)
+            result = await read(tool, given, claims, database)
         except Exception as error:  # noqa: BLE001 - the SDK would send the exception's text to the caller
             fault = error if isinstance(error, LocumError) else unexpected(error, tools.name)
             text = types.TextContent(text=fault.message)
@@ -123,3 +149,11 @@ def _mcp_server(tools: ToolServer, database: Database | None) -> Server[Any]:
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+
+
+def _receipt(outcome: Outcome) -> types.CallToolResult:
+    refused = outcome.state != "executed"
+    error = LocumError(outcome.message, code=outcome.code).body() if refused else {}
+    content = {"receipt": outcome.model_dump(mode="json"), **error}
+    text = types.TextContent(text=outcome.message)
+    return types.CallToolResult(content=[text], structured_content=content, is_error=refused)

@@ -40,6 +40,9 @@ class Tool:
     missing: str
     arguments: type[BaseModel]
     function: Callable[..., Any]
+    writes: bool = False
+    record: "Tool | None" = None
+    """For a write, the read that gives the record which it changes."""
 
     @property
     def is_async(self) -> bool:
@@ -63,9 +66,7 @@ class ToolServer:
         """
 
         def declare(function: Function) -> Function:
-            name, arguments = function.__name__, arguments_model(function)
-            if name in self.tools:
-                raise InvalidEstate(f"{self.name} has two tools named {name}.")
+            name, arguments = self._new_name(function), arguments_model(function)
             if owner and shared:
                 raise InvalidEstate(f"The tool {name} can have an owner or be shared, not both.")
             for _, slot, _, _ in Formatter().parse(missing):
@@ -75,3 +76,34 @@ class ToolServer:
             return function
 
         return declare
+
+    def write(
+        self, *, scope: str, record: Callable[..., Any] | None = None, shared: bool = False
+    ) -> Callable[[Function], Function]:
+        """Declare a tool that changes `call.db`. It runs once, and only as an action that a person approved.
+
+        It returns a sentence that says what it did, or a model or mapping with that as its `message`. To refuse,
+        it raises a `LocumError`, and its changes are undone. `record` is a read tool that takes some of the same
+        arguments: the action's precondition is compared with what that returns, and its `owner` applies.
+        """
+
+        def declare(function: Function) -> Function:
+            name, arguments = self._new_name(function), arguments_model(function)
+            read = next((each for each in self.tools.values() if each.function is record and not each.writes), None)
+            if record and read is None:
+                raise InvalidEstate(f"The record of {name} must be a read tool of {self.name}.")
+            if inspect.iscoroutinefunction(function) or (read and read.is_async):
+                raise InvalidEstate(f"{name} and its record run in one transaction, so they must be plain `def`s.")
+            for needed, field in read.arguments.model_fields.items() if read else ():
+                if field.is_required() and needed not in arguments.model_fields:
+                    raise InvalidEstate(f"The record of {name} needs {needed}, which {name} does not take.")
+            owner, nobodys = (read.owner, read.shared) if read else (None, shared)
+            self.tools[name] = Tool(name, summary(function), scope, owner, nobodys, "", arguments, function, True, read)
+            return function
+
+        return declare
+
+    def _new_name(self, function: Callable[..., Any]) -> str:
+        if function.__name__ in self.tools:
+            raise InvalidEstate(f"{self.name} has two tools named {function.__name__}.")
+        return function.__name__

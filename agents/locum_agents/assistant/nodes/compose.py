@@ -1,7 +1,7 @@
 """Join the answers. Code sets the status and the verdict, and relays a question unchanged."""
 
 from collections.abc import Sequence
-from itertools import islice
+from itertools import zip_longest
 
 from langgraph.runtime import Runtime
 
@@ -9,11 +9,15 @@ from locum.contract.answer import Verdict
 from locum.contract.errors import Forbidden
 from locum.contract.skill import SLOT
 from locum.contract.turn import Status, StepAnswer, TurnResult
+from locum.routing.target import Target
 from locum_agents.assistant.context import TurnContext
-from locum_agents.assistant.state import Plan, TurnState
+from locum_agents.assistant.state import ASSISTANT, Plan, TurnState
 
-MAX_OFFERS = 8
-
+_OFFERS = (
+    ("I can help with questions such as these:", False, 7),
+    ("I can propose changes such as these, for a person to approve:", True, 4),
+)
+_TURN_WIDE = ("stopped", "plan_changed")
 _OPENINGS = {"yes": "Yes.", "no": "No.", "unknown": "I cannot tell."}
 
 
@@ -21,6 +25,7 @@ async def compose(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
     context, plan, ranking = runtime.context, state["plan"], state["ranking"]
     answers = (*sorted(state["answers"], key=lambda answer: int(answer.step)), *plan.own)
     verdict = _verdict(plan, answers)
+    untold = [each for each in reversed(state["parked"]) if not each.told]
     absent = [
         f"{name} has not been reached yet, so its skills are unknown." for name in context.directory.catalogue.missing
     ]
@@ -31,6 +36,8 @@ async def compose(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
         verdict=verdict,
         message=_message(plan, answers, verdict) if answers else _offers(context),
         answers=answers,
+        outcomes=tuple({each.approval_id: each.outcome for each in untold if each.outcome}.values()),
+        dry_run=state["request"].dry_run,
         notices=(*ranking.notices, *plan.notices, *absent),
         usage=ranking.usage,
     )
@@ -69,18 +76,28 @@ def _message(plan: Plan, answers: Sequence[StepAnswer], verdict: Verdict | None)
 
 def _said(answer: StepAnswer) -> str:
     """A failure always names who failed."""
-    if answer.error and not answer.message.startswith((f"{answer.agent} ", f"You may not use {answer.agent}.")):
+    own = answer.agent == ASSISTANT or answer.approval_id or (answer.error and answer.error.code in _TURN_WIDE)
+    if (
+        answer.error
+        and not own
+        and not answer.message.startswith((f"{answer.agent} ", f"You may not use {answer.agent}."))
+    ):
         return f"{answer.agent} could not answer: {answer.message}"
     return answer.message
 
 
 def _offers(context: TurnContext) -> str:
-    """One example from each agent before a second from any."""
+    offers = list(context.directory.offers(context.scopes))
+    lines = []
+    for heading, writes, most in _OFFERS:
+        if examples := _examples([target for target in offers if target.writes == writes])[:most]:
+            lines += [heading, *(f"- {example}" for example in examples)]
+    return "\n".join(lines) or "I pass questions to specialists, and your roles do not let you ask any of them."
+
+
+def _examples(targets: Sequence[Target]) -> list[str]:
+    """One from each agent before a second from any."""
     by_agent: dict[str, list[str]] = {}
-    for agent, example in context.directory.offers(context.scopes):
-        by_agent.setdefault(agent, []).append(SLOT.sub(r"<\1>", example))
-    if not by_agent:
-        return "I pass questions to specialists, and your roles do not let you ask any of them."
-    rounds = range(max(map(len, by_agent.values())))
-    mixed = (examples[turn] for turn in rounds for examples in by_agent.values() if turn < len(examples))
-    return "\n".join(["I can help with questions such as these:", *(f"- {e}" for e in islice(mixed, MAX_OFFERS))])
+    for target in targets:
+        by_agent.setdefault(target.key.partition(".")[0], []).append(SLOT.sub(r"<\1>", target.examples[0]))
+    return [example for each_agents in zip_longest(*by_agent.values()) for example in each_agents if example]

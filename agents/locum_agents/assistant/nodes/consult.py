@@ -2,21 +2,25 @@
 
 import asyncio
 import hashlib
-from functools import partial
+from collections.abc import Mapping
 
 from langgraph.runtime import Runtime
 
 from locum.a2a.call import Peer, Request, Response
 from locum.contract.answer import Reply
-from locum.contract.errors import Forbidden, LocumError, Unavailable
+from locum.contract.errors import Conflict, Forbidden, LocumError, Unavailable
 from locum.contract.events import Answered, Consulting, Progress
 from locum.contract.skill import SkillCall
 from locum.contract.turn import StepAnswer
 from locum.service.app import unexpected
+from locum.service.background import cancel_all
 from locum.service.retry import retrying
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.facts import check_facts
 from locum_agents.assistant.state import Branch, Step, TurnState
+
+NAMING_SECONDS = 1
+"""How long a specialist is given to name its task, so that the task can be cancelled."""
 
 
 async def consult(state: Branch, runtime: Runtime[TurnContext]) -> TurnState:
@@ -24,16 +28,18 @@ async def consult(state: Branch, runtime: Runtime[TurnContext]) -> TurnState:
     started = context.elapsed_ms()
     context.emit(Consulting(step=step.id, agent=step.agent, skill=step.skill, arguments=step.arguments))
     try:
+        _check(step, state["basis"], context)
         response = await _ask(step, context)
     except Exception as error:  # noqa: BLE001 - one raising branch would cancel the others
         fault = error if isinstance(error, LocumError) else unexpected(error, "The assistant")
         response = Response(None, Reply.failure(fault.code, fault.message))
+    # What the specialist made of a reply is shown, and never sent on.
+    arguments = step.arguments if step.typed or response.reply.arguments is None else response.reply.arguments
     answer = StepAnswer(
-        **dict(response.reply),
+        **dict(response.reply) | {"arguments": arguments},
         step=step.id,
         agent=step.agent,
         skill=step.skill,
-        arguments=step.arguments,
         task_id=response.task_id,
         started_ms=started,
         ended_ms=context.elapsed_ms(),
@@ -42,8 +48,11 @@ async def consult(state: Branch, runtime: Runtime[TurnContext]) -> TurnState:
     return {"answers": [answer]}
 
 
-async def _ask(step: Step, context: TurnContext) -> Response:
+def _check(step: Step, basis: Mapping[str, str], context: TurnContext) -> None:
     directory, key = context.directory, f"{step.agent}.{step.skill}"
+    if changed := [name for name, fingerprint in basis.items() if directory.fingerprint(name) != fingerprint]:
+        message = f"The turn was interrupted and cannot go on, since {changed[0]} has changed; please ask again."
+        raise Conflict(message, code="plan_changed")
     if step.agent not in directory.agents:
         raise Unavailable(f"{step.agent} could not be reached.")
     if key not in directory.skills:
@@ -51,26 +60,47 @@ async def _ask(step: Step, context: TurnContext) -> Response:
     if not directory.allows(key, context.scopes):
         raise Forbidden(f"You may not use {key}: it needs the scope {directory.skills[key].scope}.")
 
+
+async def _ask(step: Step, context: TurnContext) -> Response:
+    directory, turn = context.directory, context.turn
+    skill, seconds = directory.skills[f"{step.agent}.{step.skill}"], directory.deadline_seconds(step.agent)
     request = Request(
-        message_id=f"{context.turn.key}-{step.id}",
-        context_id=hashlib.sha256(f"{context.turn.owner}\0{context.turn.thread_id}".encode()).hexdigest()[:32],
+        # The same after a crash, so that the specialist answers from its task and does not work twice.
+        message_id=hashlib.sha256(f"{turn.key}{step.model_dump_json()}".encode()).hexdigest()[:32],
+        context_id=hashlib.sha256(f"{turn.owner}\0{turn.thread_id}".encode()).hexdigest()[:32],
         text=step.text,
-        call=None if step.task_id else SkillCall(skill=step.skill, arguments=step.arguments),
+        call=SkillCall(skill=step.skill, arguments=step.arguments) if step.typed else None,
         task_id=step.task_id,
+        refers_to=step.refers_to,
     )
 
     def progress(message: str) -> None:
         context.emit(Progress(step=step.id, message=message))
 
-    seconds, peer = directory.deadline_seconds(step.agent), None
+    token = await context.halt.unless_halted(context.credentials.token(directory.agents[step.agent].audience))
+    peer = Peer(step.agent, directory.cards[step.agent], context.pool, token)
+    # A specialist that dies with a write in hand may have filed it, so it is waited for.
+    attempts = retrying(lambda: peer.send(request, progress), persist=lambda: skill.writes and bool(peer.accepted))
+    sending = asyncio.ensure_future(attempts)
     try:
-        async with asyncio.timeout(seconds):
-            token = await context.credentials.token(directory.agents[step.agent].audience)
-            peer = Peer(step.agent, directory.cards[step.agent], context.pool, token)
-            response = await retrying(partial(peer.send, request, progress))
-    except TimeoutError:
-        if peer:
-            context.detach(peer.cancel())
-        raise LocumError(f"{step.agent} did not answer within {seconds:g} seconds.", code="deadline") from None
-    check_facts(step.agent, directory.skills[key], response.reply.facts)
-    return response
+        await context.halt.wait(sending, seconds)
+    except asyncio.CancelledError:
+        sending.cancel()
+        raise
+    if sending.done():
+        check_facts(step.agent, skill, sending.result().reply.facts)
+        return sending.result()
+    if halted := context.halt.reason:
+        await _abandon(peer, sending)
+        raise halted
+    context.detach(_abandon(peer, sending))
+    raise LocumError(f"{step.agent} did not answer within {seconds:g} seconds.", code="deadline")
+
+
+async def _abandon(peer: Peer, sending: asyncio.Task[Response]) -> None:
+    try:
+        if not peer.accepted:
+            await asyncio.wait([sending], timeout=NAMING_SECONDS)
+    finally:
+        await cancel_all([sending])
+    await peer.cancel()

@@ -1,11 +1,17 @@
-"""Load what the thread is waiting for."""
+"""Load what the thread is waiting for, and collect the outcome of any proposal that has ended."""
 
 from langgraph.runtime import Runtime
 
 from locum_agents.assistant.context import TurnContext
+from locum_agents.assistant.outcomes import collect
 from locum_agents.assistant.state import TurnState
 
 
 async def recall(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
-    context = runtime.context
-    return {"questions": await context.threads.open_questions(context.turn.thread_id)}
+    context, thread_id = runtime.context, runtime.context.turn.thread_id
+    parked = await context.threads.parked(thread_id)
+    if outcomes := await collect(parked, context.directory, context.credentials, context.pool):
+        await context.threads.store_outcomes(thread_id, outcomes)
+    return {
+        "parked": [each.model_copy(update={"outcome": outcomes.get(each.task_id, each.outcome)}) for each in parked]
+    }

@@ -55,3 +55,25 @@ PRODUCT_PRICE = (
     "how much are they each",
     "the price",
 )
+
+CHANGE_PRICE = (
+    "change the price of {product} to {price}",
+    "set the price of the {product} to {price}",
+    "set {product} price to {price}",
+    "set the list price for product {product} at {price}",
+    "update the msrp of {product} to {price}",
+    "change the price of the {product}",
+    "update the price on {product}",
+    "change a price",
+    "reprice {product} at {price}",
+    "raise the price of {product} to {price}",
+    "increase the {product} price to {price}",
+    "lower the price of the {product} to {price}",
+    "drop {product} to {price} dollars",
+    "reduce the list price of {product} to {price}",
+    "mark the {product} down to {price}",
+    "put the {product} up to {price}",
+    "new price for {product} is {price}",
+    "the {product} should cost {price} from now on",
+    "sell the {product} for {price} each from today",
+)

@@ -1,9 +1,9 @@
 from locum import Answer, Specialist, Turn
-from locum_agents.classic_models.arguments import ProductName
+from locum_agents.classic_models.arguments import Amount, ProductName
 from locum_agents.classic_models.catalogue import examples
 from locum_agents.classic_models.catalogue.tools import Matches, Product
 from locum_agents.classic_models.naming import identify
-from locum_agents.classic_models.wording import counted, listed, money
+from locum_agents.classic_models.wording import cents, counted, listed, money
 
 catalogue = Specialist("catalogue", "Products: what we sell and what it costs.")
 
@@ -26,3 +26,19 @@ async def product_price(turn: Turn, product: ProductName) -> Answer[Product]:
         return code
     found = Product.model_validate(await turn.tools.call("get_product", product=code))
     return Answer.tell(f"{found.name} ({found.product}) lists at {money(found.price)}.", found)
+
+
+@catalogue.skill(scope="catalogue:write", examples=examples.CHANGE_PRICE, writes=True)
+async def change_price(turn: Turn, product: ProductName, price: Amount) -> Answer[Product]:
+    """Change a product's list price."""
+    if isinstance(code := await identify(turn, "product", product), Answer):
+        return code
+    found = Product.model_validate(await turn.tools.call("get_product", product=code))
+    if found.price == price:
+        return Answer.no(f"{found.name} ({code}) already lists at {money(price)}.", found, reason="unchanged")
+    return Answer.propose(
+        f"Change the list price of {found.name} ({code}) from {money(found.price)} to {money(price)}.",
+        "change_price",
+        {"product": code, "price": cents(price)},
+        seen={"price": found.price},
+    )

@@ -1,12 +1,13 @@
 from decimal import Decimal
 
 from pydantic import BaseModel
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from locum import ToolCall, ToolServer, match_name
 from locum_agents.classic_models import lookup
-from locum_agents.classic_models.arguments import NO_SUCH_PRODUCT, ProductName
+from locum_agents.classic_models.arguments import NO_SUCH_PRODUCT, Amount, ProductName
 from locum_agents.classic_models.data.tables import products
+from locum_agents.classic_models.wording import money
 
 MAX_RESULTS = 10
 
@@ -51,3 +52,12 @@ def search_products(call: ToolCall, words: ProductName) -> Matches:
     codes = match_name(words, described, minor=lookup.MINOR_IN_PRODUCTS | {"model"}).keys
     found = [Product.model_validate(rows[code]._mapping) for code in codes[:MAX_RESULTS]]
     return Matches(match_count=len(codes), products=found)
+
+
+@tools.write(scope="catalogue:write", record=get_product)
+def change_price(call: ToolCall, product: ProductName, price: Amount) -> dict[str, object]:
+    """Set a product's list price."""
+    call.db.execute(update(products).where(products.c.code == product).values(list_price=price))
+    now = get_product(call, product)
+    assert now is not None
+    return {"message": f"{now.name} ({product}) now lists at {money(now.price)}.", **dict(now)}

@@ -1,9 +1,9 @@
 from locum import Answer, Specialist, Turn
-from locum_agents.classic_models.arguments import CustomerName
+from locum_agents.classic_models.arguments import Amount, CustomerName, Limit, Reference
 from locum_agents.classic_models.collections import examples
 from locum_agents.classic_models.collections.tools import Account, OverLimit
 from locum_agents.classic_models.naming import identify
-from locum_agents.classic_models.wording import counted, listed, money
+from locum_agents.classic_models.wording import cents, counted, listed, money
 
 collections = Specialist("collections", "Credit: what customers owe, against their limits.")
 
@@ -29,6 +29,41 @@ async def who_is_over_limit(turn: Turn) -> Answer[OverLimit]:
     verb = "is" if over.customer_count == 1 else "are"
     heading = f"{counted(over.customer_count, 'customer')} {verb} over the limit:"
     return Answer.tell(listed(heading, map(_owes, over.customers), over.customer_count), over)
+
+
+@collections.skill(scope="credit:write", examples=examples.RECORD_PAYMENT, writes=True)
+async def record_payment(
+    turn: Turn, customer: CustomerName, amount: Amount, reference: Reference | None = None
+) -> Answer[Account]:
+    """Record a payment from a customer."""
+    if isinstance(number := await identify(turn, "customer", customer), Answer):
+        return number
+    account = Account.model_validate(await turn.tools.call("get_account", customer=number))
+    return Answer.propose(
+        f"Record a payment of {money(amount)} from {account.customer_name} ({number}), "
+        f"whose balance is {money(account.balance)}.",
+        "record_payment",
+        {"customer": account.customer, "amount": cents(amount), **({"reference": reference} if reference else {})},
+        seen={"balance": account.balance},
+    )
+
+
+@collections.skill(scope="credit:write", examples=examples.SET_CREDIT_LIMIT, writes=True)
+async def set_credit_limit(turn: Turn, customer: CustomerName, limit: Limit) -> Answer[Account]:
+    """Set a customer's credit limit."""
+    if isinstance(number := await identify(turn, "customer", customer), Answer):
+        return number
+    account = Account.model_validate(await turn.tools.call("get_account", customer=number))
+    who = f"{account.customer_name} ({number})"
+    if account.credit_limit == limit:
+        return Answer.no(f"{who} already has a limit of {money(limit)}.", account, reason="unchanged")
+    return Answer.propose(
+        f"Change the credit limit of {who} from {money(account.credit_limit)} to {money(limit)}. "
+        f"Its balance is {money(account.balance)}.",
+        "set_credit_limit",
+        {"customer": account.customer, "limit": cents(limit)},
+        seen={"credit_limit": account.credit_limit},
+    )
 
 
 def _owes(account: Account) -> str:

@@ -1,13 +1,16 @@
 from decimal import Decimal
+from secrets import token_hex
 
 from pydantic import BaseModel
-from sqlalchemy import select
+from sqlalchemy import insert, select, update
 
-from locum import ToolCall, ToolServer
+from locum import Conflict, ToolCall, ToolServer
 from locum_agents.classic_models import lookup
-from locum_agents.classic_models.arguments import NO_SUCH_CUSTOMER, CustomerNumber
+from locum_agents.classic_models.arguments import NO_SUCH_CUSTOMER, Amount, CustomerNumber, Limit, Reference
+from locum_agents.classic_models.data.changes import today
 from locum_agents.classic_models.data.figures import BALANCE
-from locum_agents.classic_models.data.tables import customers
+from locum_agents.classic_models.data.tables import customers, payments
+from locum_agents.classic_models.wording import money
 
 MAX_LISTED = 20
 
@@ -48,3 +51,29 @@ def get_over_limit(call: ToolCall) -> OverLimit:
     rows = call.db.execute(_ACCOUNTS.where(customers.c.credit_limit < BALANCE)).mappings()
     over = sorted(map(Account.model_validate, rows), key=lambda each: each.credit_limit - each.balance)
     return OverLimit(customer_count=len(over), customers=over[:MAX_LISTED])
+
+
+@tools.write(scope="credit:write", record=get_account)
+def record_payment(
+    call: ToolCall, customer: CustomerNumber, amount: Amount, reference: Reference | None = None
+) -> dict[str, object]:
+    """Record a payment that a customer has made."""
+    key = {"customer": customer, "reference": reference or f"P-{token_hex(6).upper()}"}
+    if call.db.execute(select(payments).filter_by(**key)).first():
+        raise Conflict(f"Payment {reference} of customer {customer} is already recorded.", code="duplicate")
+    call.db.execute(insert(payments).values(paid_on=today(), amount=amount, **key))
+    now = _account(call, customer)
+    recorded = f"A payment of {money(amount)} from {now.customer_name} is recorded"
+    return {"message": f"{recorded}, leaving a balance of {money(now.balance)}.", **dict(now)}
+
+
+@tools.write(scope="credit:write", record=get_account)
+def set_credit_limit(call: ToolCall, customer: CustomerNumber, limit: Limit) -> dict[str, object]:
+    """Set a customer's credit limit."""
+    call.db.execute(update(customers).where(customers.c.number == customer).values(credit_limit=limit))
+    now = _account(call, customer)
+    return {"message": f"The credit limit of {now.customer_name} is now {money(now.credit_limit)}.", **dict(now)}
+
+
+def _account(call: ToolCall, customer: int) -> Account:
+    return Account.model_validate(call.db.execute(_ACCOUNTS.where(customers.c.number == customer)).mappings().one())

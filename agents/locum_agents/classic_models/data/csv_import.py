@@ -35,6 +35,10 @@ _NULLS = ("", "NULL", "\\N")
 _STATUSES = {status.casefold(): status.value for status in Status}
 
 
+def file_columns(table: Table) -> list[Column[Any]]:
+    return [column for column in table.columns if column.server_default is None]
+
+
 def read_company(folder: Path) -> Company:
     try:
         present = {path.name.casefold(): path for path in sorted(folder.iterdir())}
@@ -44,7 +48,7 @@ def read_company(folder: Path) -> Company:
         raise bad_data(folder, None, f"the folder lacks {', '.join(missing)}")
     company: Company = {}
     for table, (name, header) in FILES.items():
-        path, headers = present[f"{name}.csv"], dict(zip(table.columns, header.split(), strict=True))
+        path, headers = present[f"{name}.csv"], dict(zip(file_columns(table), header.split(), strict=True))
         records = read_sheet(path, header.split())
         company[table] = _rows(path, headers, records)
         _check_keys(path, table, headers, records, company)

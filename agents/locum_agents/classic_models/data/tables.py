@@ -4,7 +4,20 @@ from decimal import Decimal
 from enum import StrEnum
 from pathlib import Path
 
-from sqlalchemy import BigInteger, Column, Date, Dialect, ForeignKey, Integer, MetaData, String, Table, TypeDecorator
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Date,
+    Dialect,
+    ForeignKey,
+    Integer,
+    MetaData,
+    String,
+    Table,
+    TypeDecorator,
+    false,
+)
 
 REVISIONS = Path(__file__).with_name("revisions")
 
@@ -119,6 +132,8 @@ order_lines = Table(
     Column("quantity", Integer, nullable=False),
     Column("price", Money, nullable=False),
     Column("position", Integer, nullable=False),
+    # Whether its goods have left the stock. Only orders that were placed here take them when they are placed.
+    Column("taken", Boolean, nullable=False, server_default=false()),
 )
 
 payments = Table(

@@ -4,11 +4,12 @@ from decimal import Decimal
 from pydantic import BaseModel
 
 from locum import Answer, Specialist, Turn
-from locum_agents.classic_models.arguments import CustomerName, OrderNumber
+from locum_agents.classic_models.arguments import CustomerName, OrderNumber, Remark
+from locum_agents.classic_models.data.changes import NewStatus
 from locum_agents.classic_models.data.tables import Status
 from locum_agents.classic_models.naming import identify
 from locum_agents.classic_models.sales import examples
-from locum_agents.classic_models.sales.tools import CustomerOrders, Line, Order
+from locum_agents.classic_models.sales.tools import CustomerOrders, Line, Order, Quote, WantedLines
 from locum_agents.classic_models.wording import counted, listed, money
 
 NAMED_LINES = 3
@@ -74,3 +75,50 @@ async def customer_orders(turn: Turn, customer: CustomerName) -> Answer[Customer
     lines = [f"{each.order}, {each.ordered_on}, {each.status}, {money(each.value)}" for each in found.recent]
     heading = f"{who} has placed {counted(found.order_count, 'order')}, latest first:"
     return Answer.tell(listed(heading, lines, found.order_count), found)
+
+
+@sales.skill(scope="orders:write", examples=examples.PLACE_ORDER, writes=True)
+async def place_order(turn: Turn, customer: CustomerName, lines: WantedLines) -> Answer[NewStatus]:
+    """Place a customer's order at list prices."""
+    if isinstance(number := await identify(turn, "customer", customer), Answer):
+        return number
+    wanted = []
+    for place, line in enumerate(lines):
+        if isinstance(code := await identify(turn, "product", line.product, f"lines.{place}.product"), Answer):
+            return code
+        wanted.append({"product": code, "quantity": line.quantity})
+    order = {"customer": int(number), "lines": wanted}
+    quote = Quote.model_validate(await turn.tools.call("get_quote", **order))
+    if short := [f"{n.name} ({n.product}) has only {n.in_stock:,}" for n in quote.lines if n.quantity > n.in_stock]:
+        return Answer.no(f"The order cannot be placed: {'; '.join(short)} in stock.", reason="short")
+    heading = f"Place an order worth {money(quote.total)} for {quote.customer_name} ({quote.customer}):"
+    items = [f"{each.quantity:,} x {each.name} ({each.product}) at {money(each.price)}" for each in quote.lines]
+    return Answer.propose(listed(heading, items, len(items)), "place_order", order, seen={"total": quote.total})
+
+
+@sales.skill(scope="orders:write", examples=examples.CANCEL_ORDER, writes=True)
+async def cancel_order(turn: Turn, order: OrderNumber, reason: Remark | None = None) -> Answer[NewStatus]:
+    """Cancel an order that has not shipped."""
+    found = Order.model_validate(await turn.tools.call("get_order", order=order))
+    if found.status not in (Status.IN_PROCESS, Status.ON_HOLD):
+        return Answer.no(f"Order {order} is {found.status}, so it cannot be cancelled.", reason="wrong_status")
+    return Answer.propose(
+        f"Cancel order {order} of {found.customer_name}, worth {money(found.value)}.",
+        "cancel_order",
+        {"order": order, **({"reason": reason} if reason else {})},
+        seen={"status": found.status, "value": found.value},
+    )
+
+
+@sales.skill(scope="orders:write", examples=examples.RELEASE_HOLD, writes=True)
+async def release_hold(turn: Turn, order: OrderNumber) -> Answer[NewStatus]:
+    """Take an order off hold."""
+    found = Order.model_validate(await turn.tools.call("get_order", order=order))
+    if found.status != Status.ON_HOLD:
+        return Answer.no(f"Order {order} is {found.status}, so it has no hold to release.", reason="wrong_status")
+    return Answer.propose(
+        f"Release the hold on order {order} of {found.customer_name}, worth {money(found.value)}.",
+        "release_hold",
+        {"order": order},
+        seen={"status": found.status, "value": found.value},
+    )

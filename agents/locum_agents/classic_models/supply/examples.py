@@ -80,3 +80,26 @@ LOW_STOCK = (
     "which products have fewer than {below} in stock",
     "list items with stock under {below} units",
 )
+
+REORDER = (
+    "reorder {quantity} of {product}",
+    "reorder {quantity} {product}",
+    "reorder {quantity} units of the {product}",
+    "reorder {product} x {quantity}",
+    "reorder the {product}",
+    "reorder a product",
+    "re-order {quantity} of product {product}",
+    "restock {product} with {quantity} units",
+    "restock {quantity} {product}",
+    "restock the {product}",
+    "replenish {product}, {quantity} pieces",
+    "top up the {product} by {quantity}",
+    "order {quantity} more of the {product}",
+    "order more {product}",
+    "order another {quantity} {product} from the supplier",
+    "buy {quantity} of {product} from the vendor",
+    "get {quantity} more {product} in for the warehouse",
+    "bring in {quantity} units of {product} for stock",
+    "raise a purchase order for {quantity} {product}",
+    "put in a reorder for {quantity} of {product}",
+)

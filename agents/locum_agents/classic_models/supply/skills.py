@@ -49,3 +49,17 @@ async def low_stock(turn: Turn, below: Quantity = LOW) -> Answer[LowStock]:
     lines = [f"{each.name} ({each.product}): {each.in_stock:,}" for each in low.products]
     heading = f"Stock is under {below:,} for {counted(low.product_count, 'product')}:"
     return Answer.tell(listed(heading, lines, low.product_count), low)
+
+
+@supply.skill(scope="stock:write", examples=examples.REORDER, writes=True)
+async def reorder(turn: Turn, product: ProductName, quantity: Quantity) -> Answer[Stock]:
+    """Buy more of a product from its vendor."""
+    if isinstance(code := await identify(turn, "product", product), Answer):
+        return code
+    stock = Stock.model_validate(await turn.tools.call("get_stock", product=code))
+    return Answer.propose(
+        f"Reorder {quantity:,} of {stock.name} ({code}), which has {stock.in_stock:,} in stock.",
+        "reorder",
+        {"product": code, "quantity": quantity},
+        seen={"in_stock": stock.in_stock},
+    )

@@ -1,5 +1,5 @@
 from pydantic import BaseModel
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 
 from locum import ToolCall, ToolServer
 from locum_agents.classic_models import lookup
@@ -51,9 +51,11 @@ def get_cover(call: ToolCall, order: OrderNumber) -> Cover | None:
     """The lines of an order that the stock does not cover."""
     if (customer := call.db.scalar(select(orders.c.customer).where(orders.c.number == order))) is None:
         return None
-    query = _STOCK.add_columns(order_lines.c.quantity.label("needed")).join_from(order_lines, products)
+    query = _STOCK.add_columns(order_lines.c.quantity.label("needed"), order_lines.c.taken).join_from(
+        order_lines, products
+    )
     rows = call.db.execute(query.where(order_lines.c.order_number == order).order_by(order_lines.c.position)).all()
-    short = [Need.model_validate(row._mapping) for row in rows if row.needed > row.in_stock]
+    short = [Need.model_validate(row._mapping) for row in rows if not row.taken and row.needed > row.in_stock]
     return Cover(order=order, customer=customer, line_count=len(rows), short_count=len(short), short=short[:MAX_LISTED])
 
 
@@ -67,3 +69,12 @@ def get_low_stock(call: ToolCall, below: Quantity) -> LowStock:
         product_count=call.db.execute(select(func.count()).where(low)).scalar_one(),
         products=[Stock.model_validate(row) for row in rows.mappings()],
     )
+
+
+@tools.write(scope="stock:write", record=get_stock)
+def reorder(call: ToolCall, product: ProductName, quantity: Quantity) -> dict[str, object]:
+    """Buy more of a product. The demo's vendors deliver at once."""
+    call.db.execute(update(products).where(products.c.code == product).values(in_stock=products.c.in_stock + quantity))
+    now = get_stock(call, product)
+    assert now is not None
+    return {"message": f"{quantity:,} of {now.name} ({product}) are reordered, making {now.in_stock:,}.", **dict(now)}

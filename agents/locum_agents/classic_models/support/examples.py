@@ -58,3 +58,40 @@ WHO_HANDLES = (
     "whose account is that",
     "sales rep and office",
 )
+
+OPEN_DISPUTE = (
+    "open a dispute on order {order}",
+    "open a dispute for {order} because {reason}",
+    "open a dispute on {order}: {reason}",
+    "open a dispute",
+    "raise a dispute against order {order}",
+    "file a dispute for {order}",
+    "log a dispute on {order}, {reason}",
+    "start a dispute about order {order}",
+    "create a new dispute case for {order}",
+    "dispute order {order}",
+    "mark {order} as disputed",
+    "flag order {order} as disputed",
+    "put {order} in dispute",
+    "the customer wants to dispute order {order}",
+    "register a complaint about {order}",
+    "can you open a case on order {order}",
+)
+
+RESOLVE_DISPUTE = (
+    "resolve the dispute on order {order}",
+    "resolve the dispute on {order}: {resolution}",
+    "resolve {order} because {resolution}",
+    "resolve a dispute",
+    "close the dispute on {order}",
+    "close out the dispute for order {order}, {resolution}",
+    "settle the dispute over {order}",
+    "end the dispute on order {order}",
+    "clear the dispute from {order}",
+    "mark {order} as resolved",
+    "set order {order} to resolved",
+    "mark the dispute on {order} settled",
+    "close the case on {order}",
+    "take {order} out of dispute",
+    "can you wrap up the complaint on order {order}",
+)

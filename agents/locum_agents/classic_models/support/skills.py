@@ -4,7 +4,8 @@ from textwrap import shorten
 from pydantic import BaseModel
 
 from locum import Answer, Specialist, Turn
-from locum_agents.classic_models.arguments import CustomerName, OrderNumber
+from locum_agents.classic_models.arguments import CustomerName, OrderNumber, Remark
+from locum_agents.classic_models.data.changes import NewStatus
 from locum_agents.classic_models.data.tables import Status
 from locum_agents.classic_models.naming import identify
 from locum_agents.classic_models.support import examples
@@ -58,3 +59,24 @@ async def who_handles(turn: Turn, customer: CustomerName) -> Answer[Contact]:
         return Answer.tell(f"{who} has no sales rep.", found, reason="no_rep")
     reach = f"{found.email}, {found.office_phone} {found.extension}"
     return Answer.tell(f"{found.rep} of the {found.office} office looks after {who}: {reach}.", found)
+
+
+@support.skill(scope="support:write", examples=examples.OPEN_DISPUTE, writes=True)
+async def open_dispute(turn: Turn, order: OrderNumber, reason: Remark | None = None) -> Answer[NewStatus]:
+    """Open a dispute on an order that has shipped."""
+    case = Case.model_validate(await turn.tools.call("get_case", order=order))
+    if case.status not in (Status.SHIPPED, Status.RESOLVED):
+        return Answer.no(f"Order {order} is {case.status}, so no dispute can be opened on it.", reason="wrong_status")
+    arguments = {"order": order, **({"reason": reason} if reason else {})}
+    return Answer.propose(f"Open a dispute on order {order}.", "open_dispute", arguments, seen={"status": case.status})
+
+
+@support.skill(scope="support:write", examples=examples.RESOLVE_DISPUTE, writes=True)
+async def resolve_dispute(turn: Turn, order: OrderNumber, resolution: Remark | None = None) -> Answer[NewStatus]:
+    """Resolve the dispute on an order."""
+    case = Case.model_validate(await turn.tools.call("get_case", order=order))
+    if case.status != Status.DISPUTED:
+        return Answer.no(f"Order {order} is {case.status}, so it has no dispute to resolve.", reason="wrong_status")
+    arguments = {"order": order, **({"resolution": resolution} if resolution else {})}
+    message = f"Resolve the dispute on order {order}."
+    return Answer.propose(message, "resolve_dispute", arguments, seen={"status": case.status})

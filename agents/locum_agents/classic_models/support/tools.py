@@ -5,8 +5,9 @@ from sqlalchemy import select
 
 from locum import ToolCall, ToolServer
 from locum_agents.classic_models import lookup
-from locum_agents.classic_models.arguments import NO_SUCH_CUSTOMER, NO_SUCH_ORDER, CustomerNumber, OrderNumber
-from locum_agents.classic_models.data.tables import customers, employees, offices, orders
+from locum_agents.classic_models.arguments import NO_SUCH_CUSTOMER, NO_SUCH_ORDER, CustomerNumber, OrderNumber, Remark
+from locum_agents.classic_models.data.changes import Changed, set_status
+from locum_agents.classic_models.data.tables import Status, customers, employees, offices, orders
 
 tools = ToolServer("support-tools", "Notes on orders, and who looks after each customer.")
 tools.read(scope="support:read", owner="customer")(lookup.find_customer)
@@ -57,3 +58,15 @@ def get_contact(call: ToolCall, customer: CustomerNumber) -> Contact | None:
     )
     row = call.db.execute(query).mappings().first()
     return Contact.model_validate(row) if row else None
+
+
+@tools.write(scope="support:write", record=get_case)
+def open_dispute(call: ToolCall, order: OrderNumber, reason: Remark | None = None) -> Changed:
+    """Mark a shipped order as disputed."""
+    return set_status(call, order, (Status.SHIPPED, Status.RESOLVED), Status.DISPUTED, reason)
+
+
+@tools.write(scope="support:write", record=get_case)
+def resolve_dispute(call: ToolCall, order: OrderNumber, resolution: Remark | None = None) -> Changed:
+    """Mark a disputed order as resolved."""
+    return set_status(call, order, (Status.DISPUTED,), Status.RESOLVED, resolution)

@@ -1,0 +1,45 @@
+"""Ask the specialists what has become of a thread's proposals."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+
+from locum.a2a.call import Peer
+from locum.auth.credentials import Credentials
+from locum.contract.errors import LocumError
+from locum.contract.turn import StepAnswer
+from locum.service.http import Pool
+from locum_agents.assistant.directory import Directory
+from locum_agents.assistant.facts import check_facts
+from locum_agents.assistant.state import Parked
+
+log = logging.getLogger(__name__)
+
+WAIT_SECONDS = 2
+
+
+def awaits_approval(parked: Parked) -> bool:
+    return parked.approval_id is not None and parked.outcome is None
+
+
+async def collect(
+    parked: Sequence[Parked], directory: Directory, credentials: Credentials, pool: Pool
+) -> dict[str, StepAnswer]:
+    """The new outcomes, by task. A specialist that does not answer is asked again the next time."""
+
+    async def outcome(each: Parked) -> StepAnswer | None:
+        try:
+            async with asyncio.timeout(WAIT_SECONDS):
+                token = await credentials.token(directory.agents[each.agent].audience)
+                reply = await Peer(each.agent, directory.cards[each.agent], pool, token).collect(each.task_id)
+            if reply:
+                check_facts(each.agent, directory.skills[each.key], reply.facts)
+        except (LocumError, TimeoutError) as error:
+            log.info("The outcome of a task of %s could not be collected: %r", each.agent, error)
+            return None
+        kept = {"arguments": each.arguments, "approval_id": each.approval_id}
+        return StepAnswer.model_validate(dict(each) | dict(reply) | kept) if reply else None
+
+    waiting = [each for each in parked if awaits_approval(each) and each.key in directory.skills]
+    found = await asyncio.gather(*map(outcome, waiting))
+    return {each.task_id: answer for each, answer in zip(waiting, found, strict=True) if answer}

@@ -1,0 +1,112 @@
+"""Everything that can be done with an approval, each as one transaction."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from sqlalchemy import Connection, or_
+
+from locum.auth.claims import Claims
+from locum.contract.action import Proposal
+from locum.contract.approval import MAX_SWEPT, OPEN_STATES, Approval, Decision, Filing, Outcome, State
+from locum.contract.errors import NotFound
+from locum.service.database import Database
+from locum.service.redaction import without_tokens_in
+from locum_identity.approvals import filing, lifecycle, store
+from locum_identity.approvals.lifecycle import Filed
+from locum_identity.approvals.rules import is_approver
+from locum_identity.approvals.view import shown
+from locum_identity.registry.entries import Client, Person, Registry
+from locum_identity.tables import approvals
+
+Party = Person | Client
+
+
+class Ledger:
+    """Its methods block, so they are called on a worker thread."""
+
+    def __init__(self, database: Database, registry: Registry, clock: Callable[[], float] = time.time) -> None:
+        self.registry = registry
+        self._database = database
+        self._clock = clock
+
+    def preview(self, client: Client, subject: Claims, asked: Filing) -> Proposal:
+        view = shown(filing.draft(self.registry, client, subject, asked, self._clock()), (), self.registry, None)
+        return Proposal(action=view.action, approver_role=view.approver_role)
+
+    def file(self, client: Client, subject: Claims, asked: Filing) -> Approval:
+        with self._transaction() as (connection, now):
+            new = filing.draft(self.registry, client, subject, asked, now)
+            return self._shown(connection, [filing.file(connection, new, subject, asked.step)], client)[0]
+
+    def get(self, party: Party, approval_id: str) -> Approval:
+        return self._changed(party, approval_id, lambda filed, _now: filed)
+
+    def page(self, person: Person, state: State | None, limit: int, offset: int) -> list[Approval]:
+        theirs = approvals.c.requester == person.id
+        deciding = approvals.c.approver_role.in_(person.roles)
+        wanted: list[Any] = [or_(theirs, deciding), *([approvals.c.state == state] if state else [])]
+        if person.limited_to:
+            peers = [p.id for p in self.registry.people.values() if person.limited_to.items() <= p.limited_to.items()]
+            wanted.append(approvals.c.requester.in_(peers))
+        with self._transaction() as (connection, _):
+            found = store.find(connection, *wanted, limit=limit, offset=offset)
+            return self._shown(connection, [filed for filed in found if self._sees(person, filed)], person)
+
+    def sweep(self, client: Client, waiting: Sequence[str]) -> list[Approval]:
+        """What an agent must act on: its approved actions, and the ends of those that it waits for."""
+        own = approvals.c.agent == client.name
+        with self._transaction() as (connection, _):
+            found = store.find(connection, own, approvals.c.state == "approved", limit=MAX_SWEPT)
+            found += store.find(connection, own, approvals.c.id.in_(waiting), approvals.c.state.not_in(OPEN_STATES))
+            return self._shown(connection, found, client)
+
+    def decide(self, person: Person, approval_id: str, decision: Decision) -> Approval:
+        kept = Decision.model_validate(without_tokens_in(decision.model_dump()))
+        return self._changed(person, approval_id, lambda f, now: lifecycle.decide(f, self.registry, person, kept, now))
+
+    def withdraw(self, party: Party, approval_id: str, comment: str | None) -> Approval:
+        user, kept = party.id if isinstance(party, Person) else None, without_tokens_in(comment)
+        return self._changed(party, approval_id, lambda filed, now: lifecycle.withdraw(filed, user, kept, now))
+
+    def redeem(self, client: Client, approval_id: str) -> Filed:
+        with self._transaction() as (connection, now):
+            filed = self._visible(connection, client, approval_id)
+            return store.change(connection, filed, lifecycle.redeem(filed, self.registry, client, now))
+
+    def settle(self, client: Client, approval_id: str, outcome: Outcome) -> Approval:
+        kept = Outcome.model_validate(without_tokens_in(outcome.model_dump()))
+        return self._changed(client, approval_id, lambda filed, now: lifecycle.settle(filed, kept, now))
+
+    @contextmanager
+    def _transaction(self) -> Iterator[tuple[Connection, float]]:
+        """What is overdue expires first, in a transaction of its own that a refusal does not undo."""
+        now = self._clock()
+        overdue = (approvals.c.state.in_(OPEN_STATES), approvals.c.expires_at <= now)
+        with self._database.writing() as connection:
+            for filed in store.find(connection, *overdue):
+                store.change(connection, filed, lifecycle.lapse(filed, now))
+        with self._database.writing() as connection:
+            yield connection, now
+
+    def _changed(self, party: Party, approval_id: str, step: Callable[[Filed, float], Filed]) -> Approval:
+        with self._transaction() as (connection, now):
+            filed = self._visible(connection, party, approval_id)
+            return self._shown(connection, [store.change(connection, filed, step(filed, now))], party)[0]
+
+    def _visible(self, connection: Connection, party: Party, approval_id: str) -> Filed:
+        for filed in store.find(connection, approvals.c.id == approval_id):
+            if self._sees(party, filed):
+                return filed
+        raise NotFound("There is no such approval.")
+
+    def _sees(self, party: Party, filed: Filed) -> bool:
+        if isinstance(party, Client):
+            return filed.agent == party.name
+        requester = self.registry.people.get(filed.requester)
+        return party.id == filed.requester or is_approver(party, filed.approver_role, requester)
+
+    def _shown(self, connection: Connection, found: Sequence[Filed], party: Party) -> list[Approval]:
+        turns, viewer = store.turns_of(connection, found), party if isinstance(party, Person) else None
+        return [shown(filed, turns[filed.id], self.registry, viewer) for filed in found]

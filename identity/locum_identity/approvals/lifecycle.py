@@ -1,0 +1,110 @@
+"""An approval's states, and every way from one to the next. Pure. No state goes back.
+
+pending ──► rejected | withdrawn | expired
+   └──────► approved ──► executed | failed | unknown | expired (only if never redeemed)
+"""
+
+from locum.contract.action import Action
+from locum.contract.approval import OPEN_STATES, Decision, Outcome, State
+from locum.contract.base import Frozen
+from locum.contract.errors import Conflict, Forbidden, Gone
+from locum_identity.approvals.rules import admit, is_approver
+from locum_identity.registry.entries import Client, Person, Registry
+
+
+class Redemption(Frozen):
+    """What the first redemption allowed. Later ones get the same, so that the receipt can always be read."""
+
+    audience: str
+    scope: str
+    limited_to: dict[str, str]
+
+
+class Filed(Frozen):
+    id: str
+    state: State = "pending"
+    requester: str
+    agent: str
+    actors: tuple[str, ...]
+    """Client ids, from the first agent to the one that filed."""
+    turn_id: str
+    message: str
+    action: Action
+    digest: str
+    call_digest: str
+    """The same for the same call, whatever the state of its record."""
+    masked: tuple[str, ...]
+    approver_role: str | None
+    repeats: str | None = None
+    created_at: float
+    expires_at: float
+    decided_by: str | None = None
+    decided_at: float | None = None
+    comment: str | None = None
+    redemption: Redemption | None = None
+    outcome: Outcome | None = None
+    settled_at: float | None = None
+
+
+def lapse(filed: Filed, now: float) -> Filed:
+    if filed.state in OPEN_STATES and filed.redemption is None and filed.expires_at <= now:
+        return filed.model_copy(update={"state": "expired"})
+    return filed
+
+
+def decide(filed: Filed, registry: Registry, person: Person, decision: Decision, now: float) -> Filed:
+    if not is_approver(person, filed.approver_role, registry.people.get(filed.requester)):
+        who = f"a {filed.approver_role} other than the requester" if filed.approver_role else "the requester"
+        raise Forbidden(f"Only {who} can decide this.")
+    _require_pending(filed)
+    if decision.digest != filed.digest:
+        raise Conflict("That digest is not this approval's; read the approval again.", code="digest_mismatch")
+    state = "approved" if decision.decision == "approve" else "rejected"
+    decided = {"state": state, "decided_by": person.id, "decided_at": now, "comment": decision.comment}
+    return filed.model_copy(update=decided)
+
+
+def withdraw(filed: Filed, user: str | None, comment: str | None, now: float) -> Filed:
+    """`user` is None when the agent withdraws."""
+    if user not in (None, filed.requester):
+        raise Forbidden("Only the requester can withdraw this; an approver can reject it.")
+    _require_pending(filed)
+    return filed.model_copy(update={"state": "withdrawn", "decided_by": user, "decided_at": now, "comment": comment})
+
+
+def redeem(filed: Filed, registry: Registry, client: Client, now: float) -> Filed:
+    """Rights are checked again the first time. If they have gone, the approval fails."""
+    if filed.state != "approved":
+        raise Conflict(f"The approval is {filed.state}.", code="not_approved")
+    if filed.redemption:
+        return filed
+    try:
+        requester, approver = (registry.people.get(name or "") for name in (filed.requester, filed.decided_by))
+        if requester is None or approver is None:
+            raise Forbidden("The requester or the approver is no longer a user.")
+        tool, rule = admit(registry, client, requester, filed.action)
+        if not is_approver(approver, rule.role or filed.approver_role, requester):
+            raise Forbidden(f"{approver.id} may no longer approve this.")
+    except Forbidden as refusal:
+        return _settled(filed, Outcome(state="failed", code=Forbidden.code, message=refusal.message), now)
+    allowed = Redemption(audience=tool.audience, scope=tool.scope, limited_to=dict(requester.limited_to))
+    return filed.model_copy(update={"redemption": allowed})
+
+
+def settle(filed: Filed, outcome: Outcome, now: float) -> Filed:
+    if filed.outcome and filed.state == outcome.state:
+        return filed
+    if filed.state != "approved" or filed.redemption is None:
+        raise Conflict(f"The approval is {filed.state}, and waits for no outcome.", code="not_redeemed")
+    return _settled(filed, outcome, now)
+
+
+def _settled(filed: Filed, outcome: Outcome, now: float) -> Filed:
+    return filed.model_copy(update={"state": outcome.state, "outcome": outcome, "settled_at": now})
+
+
+def _require_pending(filed: Filed) -> None:
+    if filed.state == "expired":
+        raise Gone("The approval has expired; ask again to get a new one.")
+    if filed.state != "pending":
+        raise Conflict(f"The approval is already {filed.state}.", code="already_decided")

@@ -1,0 +1,64 @@
+"""An approval as it is shown: with its secret arguments masked wherever they appear."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from locum.contract.action import MASK, Action
+from locum.contract.approval import Approval, Outcome
+from locum_identity.approvals.lifecycle import Filed
+from locum_identity.approvals.rules import is_approver
+from locum_identity.registry.entries import Person, Registry
+
+
+def shown(filed: Filed, turn_ids: Sequence[str], registry: Registry, viewer: Person | None) -> Approval:
+    secrets = sorted(set(_secrets(filed.action.model_dump(), filed.masked)), key=len, reverse=True)
+
+    def hidden(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: MASK if name in filed.masked else hidden(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [hidden(item) for item in value]
+        for secret in secrets if isinstance(value, str) else ():
+            value = value.replace(secret, MASK)
+        return value
+
+    action, outcome = filed.action, filed.outcome
+    return Approval.model_validate(
+        dict(filed)
+        | {
+            "via": [registry.clients[each].name if each in registry.clients else each for each in filed.actors],
+            "turn_ids": turn_ids,
+            "message": hidden(filed.message),
+            # Only whole fields are masked here. Otherwise an agent could pick a secret that hides another argument.
+            "action": Action(
+                tool_server=action.tool_server,
+                tool=action.tool,
+                arguments=_masked(action.arguments, filed.masked),
+                precondition=_masked(action.precondition, filed.masked),
+            ),
+            "outcome": outcome
+            and Outcome.model_construct(
+                state=outcome.state, code=outcome.code, message=hidden(outcome.message), facts=hidden(outcome.facts)
+            ),
+            "may_decide": bool(
+                viewer and is_approver(viewer, filed.approver_role, registry.people.get(filed.requester))
+            ),
+        }
+    )
+
+
+def _masked(value: Any, names: Sequence[str]) -> Any:
+    if isinstance(value, dict):
+        return {name: MASK if name in names else _masked(item, names) for name, item in value.items()}
+    return [_masked(item, names) for item in value] if isinstance(value, list) else value
+
+
+def _secrets(value: Any, names: Sequence[str], *, inside: bool = False) -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _secrets(item, names, inside=inside or name in names)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _secrets(item, names, inside=inside)
+    elif inside and value not in (None, ""):
+        yield str(value)

@@ -1,0 +1,66 @@
+"""The audit log: append-only, and chained by hashes. It holds no token, and no action's arguments."""
+
+import asyncio
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection, insert, select
+
+from locum.contract.audit import FIRST_PREVIOUS, AuditEntry, entry_hash
+from locum.contract.base import JsonObject
+from locum.service.database import Database
+from locum.service.redaction import without_tokens_in
+from locum_identity.tables import audit_log
+
+_LAST = select(audit_log.c.sequence, audit_log.c.hash).order_by(audit_log.c.sequence.desc()).limit(1)
+_INSERT = insert(audit_log)
+
+
+@dataclass(frozen=True)
+class Event:
+    event: str
+    user: str | None = None
+    agent: str | None = None
+    turn_id: str | None = None
+    details: JsonObject = field(default_factory=dict)
+
+
+def append(connection: Connection, events: Iterable[Event]) -> None:
+    """Record events in the transaction that causes them."""
+    sequence, previous = connection.execute(_LAST).first() or (0, FIRST_PREVIOUS)
+    at, rows = datetime.now(UTC).isoformat(timespec="milliseconds"), []
+    for event in events:
+        sequence += 1
+        row = {**without_tokens_in(vars(event)), "sequence": sequence, "at": at, "previous": previous}
+        previous = entry_hash(row)
+        rows.append(row | {"hash": previous})
+    if rows:
+        connection.execute(_INSERT, rows)
+
+
+class AuditLog:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._batch: tuple[list[Event], asyncio.Task[None]] | None = None
+        self._writing = asyncio.Lock()
+
+    async def record(self, event: Event) -> None:
+        """Returns once the event is stored. Events that arrive during one commit share the next."""
+        if self._batch is None:
+            events: list[Event] = []
+            self._batch = events, asyncio.create_task(self._commit(events))
+        events, commit = self._batch
+        events.append(event)
+        await asyncio.shield(commit)
+
+    async def page(self, after: int, limit: int, **equal_to: str | None) -> list[AuditEntry]:
+        wanted = [audit_log.c[name] == value for name, value in equal_to.items() if value is not None]
+        query = select(audit_log).where(audit_log.c.sequence > after, *wanted).order_by(audit_log.c.sequence)
+        rows = await self._database.read(lambda connection: connection.execute(query.limit(limit)).mappings().all())
+        return [AuditEntry.model_validate(row) for row in rows]
+
+    async def _commit(self, events: list[Event]) -> None:
+        async with self._writing:
+            self._batch = None
+            await self._database.write(lambda connection: append(connection, events))

@@ -1,0 +1,63 @@
+"""`locum audit`."""
+
+import json
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from locum.cli.output import one_line, remark, say, say_json
+from locum.cli.session import Session
+from locum.contract.audit import AuditEntry, AuditPage, BrokenChain, verify_chain
+from locum.contract.errors import InvalidInput
+from locum.contract.oauth import ADMIN_AUDIENCE
+
+Filters = dict[str, str | None]
+
+
+def list_entries(home: Path | None, user: str | None, as_json: bool, filters: Filters, last: int | None) -> None:
+    entries = deque(_stored(home, user, filters), maxlen=last)
+    if as_json:
+        return say_json({"entries": [entry.model_dump() for entry in entries]})
+    for entry in entries:
+        who = " ".join(f"{name}={value}" for name in ("user", "agent", "turn_id") if (value := getattr(entry, name)))
+        say(one_line(f"{entry.sequence} {entry.at} {entry.event} {who} {json.dumps(entry.details)}"))
+    return None if entries else remark("No entry matches.")
+
+
+def export(home: Path | None, user: str | None, filters: Filters) -> None:
+    for entry in _stored(home, user, filters):
+        print(json.dumps(entry.model_dump()))
+
+
+def verify(home: Path | None, user: str | None, as_json: bool, file: Path | None, head: str | None) -> None:
+    count, last = verify_chain(_exported(file) if file else _stored(home, user, {}), head)
+    if as_json:
+        say_json({"ok": True, "entries": count, "head": last})
+    else:
+        say(f"The chain of {count:,} entries is whole. Its head is {last}.")
+
+
+def _stored(home: Path | None, user: str | None, filters: Filters) -> Iterator[AuditEntry]:
+    asked: dict[str, object] = {name: value for name, value in filters.items() if value is not None}
+    with closing(Session.open(home, user, auditor=True)) as session:
+        while page := AuditPage.model_validate(
+            session.call("GET", "identity", "/v1/audit", ADMIN_AUDIENCE, params=asked)
+        ).entries:
+            yield from page
+            asked["after"] = page[-1].sequence
+
+
+def _exported(file: Path) -> Iterator[AuditEntry]:
+    try:
+        with file.open(encoding="utf-8-sig", errors="replace") as lines:
+            for number, line in enumerate(lines, start=1):
+                try:
+                    if line.strip():
+                        yield AuditEntry.model_validate_json(line)
+                except ValidationError:
+                    raise BrokenChain(f"{file}, line {number}: this is not an entry of the audit log.") from None
+    except OSError as error:
+        raise InvalidInput(f"{file} cannot be read: {error.strerror}.") from None

@@ -1,0 +1,110 @@
+"""One clause, read as a request to one target."""
+
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from locum.contract.base import Frozen, JsonObject
+from locum.routing.arguments import Filled, fill
+from locum.routing.clauses import Clause
+from locum.routing.english import AUXILIARIES, QUESTION_WORDS
+from locum.routing.parameters import Shape, Value
+from locum.routing.stance import Stance, stance_of
+from locum.routing.target import Target
+
+# What a score loses when the arguments speak against the target.
+MISSING = 0.3
+BORROWED = 0.03
+UNUSED_CODE = 0.3
+UNUSED_NAME = 0.08
+REMARK = 0.25
+
+WRITE = 0.33
+"""The least score at which a clause is read as a write."""
+
+_BEFORE_PROSE = frozenset({":", "-", "\u2013", "\u2014", ",", "because", "reason", "saying"})
+
+
+class Likeness(NamedTuple):
+    plain: float
+    named: float
+    """With the clause's names masked."""
+
+
+class Candidate(Frozen):
+    target: str
+    score: float
+    start: int
+    end: int
+    text: str
+    calls: tuple[JsonObject, ...]
+    missing: tuple[str, ...]
+    borrowed: dict[str, tuple[Value, ...]]
+    withheld: Literal["forbidden", "supposed"] | None = None
+    """Why a clause that is about a write must propose nothing."""
+
+
+def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -> Candidate | None:
+    elsewhere = [each for each in whole.mentions if each.end <= clause.start or each.start >= clause.end]
+    filled, end, stop = fill(target, clause, elsewhere), clause.end, clause.end
+    masks_name = target.takes_text and clause.name not in filled.unused
+    prose = next((each for each in target.parameters if each.shape is Shape.PROSE), None)
+    if prose and (span := _prose_span(clause, filled, whole)):
+        said = whole.text[whole.words[span.start].start : whole.words[span.stop - 1].end]
+        end, stop = max(end, span.stop), min(stop, span.start)
+        filled = replace(
+            filled,
+            calls=tuple(call | {prose.name: said} for call in filled.calls),
+            missing=tuple(name for name in filled.missing if name != prose.name),
+            unused=tuple(each for each in filled.unused if each.start < span.start),
+        )
+    score = (likeness.named if masks_name else likeness.plain) - _doubt(clause, filled)
+    if score <= (WRITE if target.writes else 0):
+        return None
+    stance = stance_of(whole.words, clause.start, stop) if target.writes else Stance.INSTRUCTS
+    if stance is Stance.ASKS:
+        return None
+    return Candidate(
+        target=target.key,
+        score=round(score, 3),
+        start=clause.start,
+        end=end,
+        text=clause.text,
+        calls=filled.calls,
+        missing=filled.missing,
+        borrowed=filled.borrowed,
+        withheld=None if stance is Stance.INSTRUCTS else "forbidden" if stance is Stance.FORBIDS else "supposed",
+    )
+
+
+def _prose_span(clause: Clause, filled: Filled, whole: Clause) -> range | None:
+    """The rest of the sentence, where a colon or "because" follows the request's values."""
+    words, used = whole.words, [each.end for each in clause.mentions if each not in filled.unused]
+    after = range(max(used, default=clause.end), min(clause.end + 1, len(words)))
+    if (start := next((i for i in after if words[i].key in _BEFORE_PROSE), None)) is None:
+        return None
+    loosely = words[start].key == ","
+    while start < len(words) and words[start].key in _BEFORE_PROSE:
+        loosely, start = loosely and words[start].key == ",", start + 1
+    stop = next((i for i in range(start, len(words)) if words[i].text in ".?!;\n"), len(words))
+    if start == stop or (stop < len(words) and words[stop].text == "?" and loosely):
+        return None
+    # After a mere comma, only a statement is a reason. Anything else may be the next request.
+    said = [word.key for word in words[start:stop]]
+    states = not AUXILIARIES.isdisjoint(said[1:4]) and said[0] not in QUESTION_WORDS | AUXILIARIES | {
+        "and",
+        "then",
+        "also",
+    }
+    return range(start, stop) if states or not loosely else None
+
+
+def _doubt(clause: Clause, filled: Filled) -> float:
+    code = any(each.shape is Shape.CODE for each in filled.unused)
+    name = max((each.strength for each in filled.unused if each.shape is Shape.TEXT), default=0)
+    return (
+        MISSING * bool(filled.missing)
+        + BORROWED * bool(filled.borrowed)
+        + UNUSED_CODE * code
+        + UNUSED_NAME * min(name, 3)
+        + REMARK * (not clause.asks)
+    )

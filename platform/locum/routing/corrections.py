@@ -1,0 +1,134 @@
+"""Apply "make that 20" to the arguments of a proposal."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, product
+
+from rapidfuzz import fuzz
+
+from locum.contract.base import JsonObject
+from locum.routing.clauses import Clause
+from locum.routing.items import items_in
+from locum.routing.mentions import Mention
+from locum.routing.parameters import Parameter, Shape
+from locum.routing.paths import subject_of, with_value
+from locum.routing.words import keys
+
+MAX_READINGS = 8
+MAX_VALUES = 4
+
+_CORRECTS = re.compile(
+    r"^(?:(?:no|nope|oh|oops|wait|sorry|ok|hmm|please|can you|could you|lets) )*"
+    r"(?:make|(?:change|set|put|bump|raise|lower|reduce|increase) (?:that|it|this)|actually|add|also add|remove|drop)\b"
+    r"|^(?:no|oops|wait|sorry) |\b(?:instead|i meant?|should (?:be|have been)|correction|rather)\b"
+)
+_REPLACES = re.compile(r"\b(?:instead|i meant?|actually|correction|rather)\b")
+
+
+@dataclass(frozen=True)
+class Correction:
+    arguments: JsonObject
+    label: str
+
+
+@dataclass(frozen=True)
+class _Slot:
+    path: str
+    parameter: Parameter
+    value: object
+
+    @property
+    def item(self) -> str:
+        return self.path.rpartition(".")[0]
+
+
+def sounds_like_a_correction(text: str) -> bool:
+    return bool(_CORRECTS.search(" ".join(keys(text))))
+
+
+def replaces_the_last(text: str) -> bool:
+    """Whether a whole new request is meant in place of the one before."""
+    said = keys(text)
+    return bool(_REPLACES.search(" ".join(said))) and {"also", "too", "well", "another"}.isdisjoint(said)
+
+
+def points_at(clause: Clause, parameters: Sequence[Parameter], arguments: JsonObject) -> bool:
+    """Whether the words name one of these arguments' values."""
+    return any(_is(each, slot.value) for each in clause.mentions for slot in _slots(parameters, arguments))
+
+
+def corrections(clause: Clause, parameters: Sequence[Parameter], arguments: JsonObject) -> list[Correction]:
+    """Every way to read the words as a change. With more than one, the person has to choose."""
+    said, slots = {word.key for word in clause.words}, list(_slots(parameters, arguments))
+    pointers = {each: found for each in clause.mentions if (found := [s for s in slots if _is(each, s.value)])}
+    pointed = [slot for found in pointers.values() for slot in found]
+    if listed := next((each for each in parameters if each.shape is Shape.ITEMS), None):
+        items = arguments.get(listed.name, [])
+        if "add" in said and (more := items_in(clause, listed)):
+            return [Correction(arguments | {listed.name: [*items, *more]}, clause.text)]
+        if said & {"remove", "drop", "without"}:
+            kept = [item for n, item in enumerate(items) if f"{listed.name}.{n}" not in {s.item for s in pointed}]
+            return [Correction(arguments | {listed.name: kept}, clause.text)] if 0 < len(kept) < len(items) else []
+
+    new = [each for each in clause.mentions if each not in pointers or len(clause.mentions) == 1][:MAX_VALUES]
+    options = [
+        (each, found) for each in new if (found := _meant(each, slots, pointed if each not in pointers else [], said))
+    ]
+    readings = []
+    for chosen in product(*(found for _, found in options)) if options else ():
+        paths = [slot.path for slot in chosen]
+        places = [slots.index(slot) for slot in chosen if slot.parameter.shape is Shape.NUMBER]
+        if len(set(paths)) < len(paths) or places != sorted(places):
+            continue
+        changed, labels = arguments, []
+        for (mention, _), slot in zip(options, chosen, strict=True):
+            changed = with_value(changed, slot.path, slot.parameter.read(mention.text))
+            labels.append(f"{slot.parameter.name} {mention.text} {_in_place_of(slot, arguments)}".strip())
+        if changed != arguments:
+            readings.append(Correction(changed, ", ".join(labels)))
+    return list(islice(readings, MAX_READINGS))
+
+
+def _slots(parameters: Sequence[Parameter], arguments: JsonObject) -> Iterator[_Slot]:
+    for each in parameters:
+        if each.shape is Shape.ITEMS:
+            for place, item in enumerate(arguments.get(each.name, ())):
+                yield from (_Slot(f"{each.name}.{place}.{f.name}", f, item.get(f.name)) for f in each.fields)
+        elif each.shape in (Shape.CODE, Shape.NUMBER, Shape.TEXT):
+            yield _Slot(each.name, each, arguments.get(each.name))
+
+
+def _is(mention: Mention, value: object) -> bool:
+    said, held = mention.text.casefold(), str(value).casefold()
+    if any(map(str.isdigit, said)) and " " not in said:
+        return said.replace(",", "") == held
+    return value is not None and all(any(fuzz.ratio(word, each) >= 85 for each in keys(held)) for word in keys(said))
+
+
+def _meant(mention: Mention, slots: Sequence[_Slot], pointed: Sequence[_Slot], said: set[str]) -> list[_Slot]:
+    """The slots that a new value may be for, narrowed by each sign that the words give."""
+    if mention.before == "by":  # That is a difference, and not the new value.
+        return []
+    found = [
+        slot
+        for slot in slots
+        if (slot.parameter.shape is Shape.TEXT) == (mention.shape is Shape.TEXT)
+        and slot.parameter.read(mention.text) is not None
+    ]
+    for sign in (
+        lambda slot: slot.parameter.shape is mention.shape,
+        lambda slot: slot in pointed,
+        lambda slot: slot.item and slot.item in {each.item for each in pointed},
+        lambda slot: slot.parameter.name in said,
+        lambda slot: slot.value is not None,
+        lambda slot: mention.shape is Shape.TEXT and mention.before in slot.parameter.before,
+    ):
+        found = list(filter(sign, found)) or found
+    return found
+
+
+def _in_place_of(slot: _Slot, arguments: JsonObject) -> str:
+    if subject := subject_of(slot.path, arguments):
+        return f"for {subject}"
+    return "" if slot.value is None else f"in place of {slot.value}"

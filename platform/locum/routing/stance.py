@@ -1,0 +1,63 @@
+"""Whether words are an instruction. An encoder cannot tell "do it" from "don't do it", so code does."""
+
+import re
+from collections.abc import Sequence
+from enum import Enum, auto
+
+from locum.routing.words import Kind, Word
+
+NOT_AN_INSTRUCTION = "I have proposed nothing, since that did not read as an instruction to make a change."
+
+_SENTENCE_ENDS = frozenset(".?!;\n")
+_POLITE_IF = re.compile(r"\bif (?:you (?:can|could|would|dont mind|have a \w+|get a \w+)|possible|thats ok)\b")
+_NEGATED = re.compile(
+    r"\b(?:not|never|no (?:need|longer|reason|point|one)|nobody|without|avoid|stop|refrain|hold off|against \w+ing"
+    r"|(?:do|does|did|is|are|was|ca|wo|would|should|must|need|could)nt|cannot)\b"
+)
+_FORBIDDING = re.compile(r"(?:^|, )(?:please |pls )?(?:dont|do not|never)\b(?! (?:forget|worry))")
+_SUPPOSED = re.compile(
+    r"\b(?:if|unless|suppose|supposing|imagine|hypothetically|whether|might|maybe|perhaps|what would|what happens"
+    r"|(?:thinking|thought) (?:of|about)|considering|(?:should|shall) (?:i|we)|how (?:do|would|can|to)|in case)\b"
+)
+_ASKED = re.compile(
+    r"^(?:(?:hi|hey|so|and|ok|also|please|pls|tell me|check|show me) |, )*"
+    r"(?:whats?|which|whos?|whose|why|when|wheres?|hows?|is|are|was|were|has|have (?:we|they|you|i)|had|does|did"
+    r"|do (?:we|they|you|i)|(?:can|could|will) (?!(?:you|u|we|i|someone|somebody)\b))\b"
+)
+_TAKEN_BACK = re.compile(
+    r"^[ ,.!-]*(?:(?:actually|wait|no|sorry|oh)\b[ ,.!-]*)*(?:dont|do not|never mind|not yet)[ .!]*$"
+)
+
+
+class Stance(Enum):
+    INSTRUCTS = auto()
+    ASKS = auto()
+    """A question about how things are. A read may answer it."""
+    FORBIDS = auto()
+    SUPPOSES = auto()
+    """Hypothetical, conditional or quoted."""
+
+
+def stance_of(words: Sequence[Word], start: int, end: int) -> Stance:
+    """The stance of `words[start:end]`, in the light of the rest of its sentence."""
+    first = next((i + 1 for i in range(start - 1, -1, -1) if words[i].text in _SENTENCE_ENDS), 0)
+    own, before = _said(words[start:end]), _said(words[first:start])
+    if _ASKED.match(own) and not _SUPPOSED.search(own):
+        return Stance.ASKS
+    rest = _said(words[end:])
+    forbidden_before = _FORBIDDING.search(before) and not re.search(r"\b(?:but|just|instead)\b", f"{before} {own}")
+    if _NEGATED.search(own) or forbidden_before or _TAKEN_BACK.match(rest):
+        return Stance.FORBIDS
+    spoken = [word for word in words[start:end] if word.kind is not Kind.MARK]
+    quoted = sum(word.quoted for word in spoken) * 2 > len(spoken) and any(
+        w.quoted and w.kind is Kind.DOMAIN for w in spoken
+    )
+    conditional = re.search(r"(?:^|, )(?:if|unless|suppose|imagine|what if|hypothetically)\b", before)
+    provided = re.match(r"(?:, )?(?:but )?(?:only )?(?:if|unless)\b", rest)
+    return Stance.SUPPOSES if quoted or conditional or provided or _SUPPOSED.search(own) else Stance.INSTRUCTS
+
+
+def _said(words: Sequence[Word]) -> str:
+    """A name may be any word, so names do not count."""
+    said = " ".join("x" if word.capital and not word.text.isupper() else word.key for word in words)
+    return re.sub(r"\b(?:dont|do not) forget to\b", "", _POLITE_IF.sub("", said)).replace(" ,", ",").strip()

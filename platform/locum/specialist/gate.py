@@ -1,0 +1,64 @@
+"""A skill's proposal, checked and filed at identity. Nothing is written here."""
+
+import asyncio
+import hashlib
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from locum.auth.credentials import Credentials
+from locum.auth.filings import Filings
+from locum.contract.action import Action, action_digest
+from locum.contract.answer import Draft, Reply
+from locum.contract.approval import Approval, Filing
+from locum.contract.errors import InvalidAnswer
+from locum.tools.client import ToolServerAddress, locate
+from locum.tools.provenance import Provenance
+
+DRY_RUN = "This is a dry run, so nothing was filed."
+_NOTES = {
+    "repeat": "This is a repeat: the same action was carried out a short while ago.",
+    "approved": "That has been approved already, and is being carried out.",
+}
+
+
+@dataclass(frozen=True)
+class Gate:
+    filings: Filings
+    tool_servers: Mapping[str, ToolServerAddress]
+
+    async def propose(
+        self, draft: Draft, message: str, step: str, provenance: Provenance, credentials: Credentials
+    ) -> Reply:
+        server, tool = locate(self.tool_servers, draft.tool)
+        for name, value in draft.arguments.items():
+            if name not in draft.computed and not provenance.is_the_users(value):
+                raise InvalidAnswer(
+                    f"Nothing was proposed: the {name} for {tool} did not come from your own words.",
+                    code="not_your_words",
+                )
+        filing = Filing(
+            subject_token=credentials.caller.token,
+            step=hashlib.sha256(step.encode()).hexdigest()[:32],
+            action=Action(tool_server=server.name, tool=tool, arguments=draft.arguments, precondition=draft.seen),
+            message=message,
+        )
+        if credentials.dry_run:
+            proposal = await self.filings.preview(filing)
+            return Reply(message=f"{message}\n{DRY_RUN}", reason="dry_run", proposal=proposal)
+        return _parked(await self._file(filing), filing)
+
+    async def _file(self, filing: Filing) -> Approval:
+        """Cancelling must not leave an approval that no task knows of. The task parks, and is then withdrawn."""
+        filed = asyncio.ensure_future(self.filings.file(filing))
+        with suppress(asyncio.CancelledError):
+            await asyncio.wait([filed])
+        return await filed
+
+
+def _parked(approval: Approval, filing: Filing) -> Reply:
+    as_filed = approval.digest == action_digest(approval.requester, approval.agent, filing.action)
+    message = filing.message if as_filed else approval.message
+    reason = "approved" if approval.state == "approved" else "repeat" if approval.repeats else None
+    said = f"{message}\n{_NOTES[reason]}" if reason else message
+    return Reply(message=said, reason=reason, needs_the_user=True, approval_id=approval.id)

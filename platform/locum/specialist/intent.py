@@ -1,0 +1,96 @@
+"""What a message to a specialist asks for: a new request, a reply to a question, or a word on a proposal."""
+
+from dataclasses import dataclass
+
+from locum.a2a.runs import Job, Outcome
+from locum.a2a.wire import read_call
+from locum.auth.credentials import Credentials
+from locum.contract.answer import Choice, Question, Reply
+from locum.contract.errors import InvalidInput, LocumError
+from locum.contract.skill import SkillCall
+from locum.routing.choose import choose
+from locum.routing.corrections import corrections
+from locum.routing.items import items_in
+from locum.routing.parameters import Shape
+from locum.routing.paths import parameter_at, with_value
+from locum.routing.replies import DROPPED, agrees, declines, pick, value_in
+from locum.routing.router import Router
+from locum.routing.stance import NOT_AN_INSTRUCTION
+from locum.specialist.memos import Asked, Proposed
+from locum.specialist.specialist import Specialist
+
+UNCLEAR = "I could not tell what to change, so the proposal stands. Please say the whole request again."
+
+
+@dataclass(frozen=True)
+class Intent:
+    call: SkillCall | None
+    withdraws: str | None = None
+    """The approval that this takes the place of."""
+
+
+@dataclass(frozen=True)
+class IntentReader:
+    specialist: Specialist
+    router: Router
+
+    async def read(self, job: Job, text: str, credentials: Credentials) -> Intent | Outcome:
+        """An `Outcome` when the message can be answered without running a skill."""
+        if job.memo:
+            return self._reply(Asked.model_validate(job.memo), text)
+        call = read_call(job.message)
+        if "approval_id" in job.referenced:
+            return self._follow_up(Proposed.model_validate(job.referenced), call, text, credentials.dry_run)
+        return Intent(call) if call else await self._route(text, credentials)
+
+    def _reply(self, asked: Asked, text: str) -> Intent | Outcome:
+        if declines(text):
+            return Outcome(Reply(message=DROPPED, reason="declined"))
+        chosen, path = pick(text, asked.question.choices), asked.question.argument
+        again = Outcome(asked.reply, asked.model_dump(mode="json"))
+        if asked.alternatives:
+            return Intent(asked.alternatives[int(chosen.value) - 1], asked.replaces) if chosen else again
+        parameter = parameter_at(self.router.index.target(asked.call.skill).parameters, path)
+        value: object = chosen and chosen.value
+        if parameter and not chosen:
+            listed = parameter.shape is Shape.ITEMS
+            value = items_in(self.router.index.whole(text), parameter) or None if listed else value_in(text, parameter)
+        if value is None:
+            return again
+        return Intent(SkillCall(skill=asked.call.skill, arguments=with_value(asked.call.arguments, path, value)))
+
+    def _follow_up(self, proposed: Proposed, call: SkillCall | None, text: str, dry_run: bool) -> Intent | Outcome:
+        if call:
+            return Intent(call, proposed.approval_id if call != proposed.call else None)
+        if declines(text):
+            return Intent(None, proposed.approval_id)
+        if agrees(text):
+            return Intent(proposed.call)  # Agreeing approves nothing. It shows the proposal again.
+        index, skill = self.router.index, proposed.call.skill
+        found = corrections(index.whole(text), index.target(skill).parameters, proposed.call.arguments)
+        calls = tuple(SkillCall(skill=skill, arguments=each.arguments) for each in found)
+        if len(calls) < 2:
+            return (
+                Intent(calls[0], proposed.approval_id) if calls else Outcome(Reply(message=UNCLEAR, reason="unclear"))
+            )
+        choices = tuple(Choice(label=each.label, value=place) for place, each in enumerate(found, start=1))
+        asked = Asked(
+            call=proposed.call,
+            question=Question(argument="", choices=choices),
+            message="\n".join(["Which do you mean?", *(f"{each.value}. {each.label}" for each in choices)]),
+            dry_run=dry_run,
+            alternatives=calls,
+            replaces=proposed.approval_id,
+        )
+        return Outcome(asked.reply, asked.model_dump(mode="json"))
+
+    async def _route(self, text: str, credentials: Credentials) -> Intent | Outcome:
+        """A plain-text call, from any A2A client."""
+        name, chosen = self.specialist.name, choose((await self.router.rank(text, credentials)).candidates)
+        calls = [SkillCall(skill=c.target, arguments=given) for c in chosen if not c.withheld for given in c.calls]
+        if any(call != calls[0] for call in calls):
+            raise InvalidInput(f"{name} takes one request in a message; send them one by one.")
+        if not chosen:
+            offers = " ".join(skill.schema.description for skill in self.specialist.skills.values())
+            raise LocumError(f"{name} cannot help with that. It can say: {offers}", code="out_of_scope")
+        return Intent(calls[0]) if calls else Outcome(Reply(message=NOT_AN_INSTRUCTION, reason="not_an_instruction"))

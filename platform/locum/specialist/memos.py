@@ -1,0 +1,26 @@
+"""What a task remembers while it waits for the person."""
+
+from locum.contract.answer import Question, Reply
+from locum.contract.base import Frozen
+from locum.contract.skill import SkillCall
+
+
+class Asked(Frozen):
+    call: SkillCall
+    question: Question
+    message: str
+    dry_run: bool = False
+    """A request that began as a dry run stays one."""
+    alternatives: tuple[SkillCall, ...] = ()
+    """When the question is which of several corrections was meant: the call for each choice."""
+    replaces: str | None = None
+
+    @property
+    def reply(self) -> Reply:
+        question = self.question
+        return Reply(message=self.message, needs_the_user=True, choices=question.choices, asks_for=question.argument)
+
+
+class Proposed(Frozen):
+    call: SkillCall
+    approval_id: str

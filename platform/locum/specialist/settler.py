@@ -1,0 +1,123 @@
+"""Carry out what people have approved, and settle the tasks that wait. The requester need not be online."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+
+from locum.a2a.store import TaskStore
+from locum.a2a.wire import settle
+from locum.auth.filings import Filings
+from locum.contract.approval import OPEN_STATES, Approval
+from locum.contract.errors import Conflict, Forbidden, Gone, LocumError, Unavailable
+from locum.service.background import cancel_all
+from locum.service.http import Pool
+from locum.specialist.memos import Proposed
+from locum.specialist.outcomes import outcome_reply
+from locum.specialist.specialist import Specialist
+from locum.tools.client import ToolServerAddress, send_action
+
+log = logging.getLogger(__name__)
+
+SWEEP_SECONDS = 5.0
+RETRY_SECONDS = 0.25
+PAUSE_SECONDS = 0.02
+AT_ONCE = 8
+
+
+class Settler:
+    def __init__(
+        self,
+        specialist: Specialist,
+        store: TaskStore,
+        filings: Filings,
+        tool_servers: Mapping[str, ToolServerAddress],
+        pool: Pool,
+    ) -> None:
+        self._specialist = specialist
+        self._store = store
+        self._filings = filings
+        self._tool_servers = tool_servers
+        self._pool = pool
+        self._woken = asyncio.Event()
+        self._advancing: dict[str, asyncio.Task[None]] = {}
+        self._slots = asyncio.Semaphore(AT_ONCE)
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def run(self) -> None:
+        """Sweep at start, when woken, and every few seconds, so that a lost hint or a crash only delays."""
+        writes = any(skill.schema.writes for skill in self._specialist.skills.values())
+        wait = 0.0
+        try:
+            while True:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._woken.wait(), wait)
+                self._woken.clear()
+                try:
+                    waiting = await self._store.awaited()
+                    for approval in await self._filings.sweep(waiting) if writes or waiting else ():
+                        if approval.id not in self._advancing:
+                            self._advancing[approval.id] = asyncio.create_task(self._advance(approval))
+                    wait = SWEEP_SECONDS
+                except Exception as error:  # noqa: BLE001 - the sweep must outlive any fault
+                    log.info("The sweep failed, and will be repeated: %r", error)
+                    wait = 2 * RETRY_SECONDS
+                await asyncio.sleep(PAUSE_SECONDS)
+        finally:
+            await cancel_all(self._advancing.values())
+
+    async def refresh(self, approval_id: str) -> None:
+        await self._settle(await self._filings.get(approval_id))
+
+    async def withdraw(self, approval_id: str) -> Approval:
+        """Raises once it has been approved. One that has ended without running is as good as withdrawn."""
+        try:
+            approval = await self._filings.withdraw(approval_id)
+        except (Conflict, Gone):
+            approval = await self._filings.get(approval_id)
+        await self._settle(approval)
+        if approval.state in ("approved", "executed", "unknown"):
+            done = f" {approval.outcome.message}" if approval.outcome else ""
+            raise Conflict(f"It is too late to change that: it has been approved.{done}", code="already_decided")
+        return approval
+
+    async def _advance(self, approval: Approval) -> None:
+        pause = RETRY_SECONDS
+        try:
+            while True:
+                try:
+                    async with self._slots:
+                        await self._settle(
+                            await self._carry_out(approval) if approval.state == "approved" else approval
+                        )
+                    return
+                except LocumError as error:
+                    log.warning("Approval %s is not settled yet: %s", approval.id, error.message)
+                except Exception:
+                    log.exception("Approval %s is not settled yet", approval.id)
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, SWEEP_SECONDS)
+        finally:
+            del self._advancing[approval.id]
+
+    async def _carry_out(self, approval: Approval) -> Approval:
+        """Safe to repeat from any point: the tool server answers a second call with the first one's receipt."""
+        try:
+            issued = await self._filings.redeem(approval.id)
+        except Forbidden:
+            return await self._filings.get(approval.id)
+        action = issued.authorization_details[0].action
+        if action.tool_server not in self._tool_servers:
+            raise Unavailable(f"{action.tool_server} is not among this agent's tool servers.")
+        receipt = await send_action(self._pool, self._tool_servers[action.tool_server], issued.access_token, action)
+        return await self._filings.report(approval.id, receipt)
+
+    async def _settle(self, approval: Approval) -> None:
+        for record in () if approval.state in OPEN_STATES else await self._store.awaiting(approval.id):
+            skill = self._specialist.skills.get(Proposed.model_validate(record.memo).call.skill)
+            record.task.history.append(record.task.status.message)
+            settle(record.task, outcome_reply(approval, skill))
+            record.awaits = None
+            await self._store.save(record)

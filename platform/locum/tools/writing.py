@@ -1,0 +1,80 @@
+"""Carry out an approved action, once. The write and its receipt commit together or not at all."""
+
+import json
+from textwrap import shorten
+
+from pydantic_core import to_jsonable_python
+from sqlalchemy import Connection
+from sqlalchemy.exc import OperationalError
+
+from locum.auth.claims import Claims
+from locum.contract.action import Authorization, canonical
+from locum.contract.answer import MAX_ANSWER_BYTES
+from locum.contract.approval import Outcome
+from locum.contract.base import JsonObject
+from locum.contract.errors import Conflict, Forbidden, InvalidEstate, LocumError, Unavailable
+from locum.service.app import unexpected
+from locum.service.database import Database, is_passing
+from locum.tools import receipts
+from locum.tools.checks import admit, parsed, visible
+from locum.tools.server import Tool, ToolCall
+
+MAX_RECEIPT_BYTES = MAX_ANSWER_BYTES - 1024
+
+# Stands only if a tool commits by itself, which it must not.
+_BEGUN = Outcome(state="unknown", code="unknown", message="The write began, and it is not known whether it ended.")
+
+
+def carry_out(tool: Tool | None, name: str, given: JsonObject, claims: Claims, database: Database) -> Outcome:
+    bound, *others = claims.authorization_details
+    # This refusal leaves no receipt: the call that was approved may still come.
+    if others or name != bound.action.tool or canonical(given) != canonical(bound.action.arguments):
+        raise Forbidden("This is not the call that was approved.", code="not_approved")
+    try:
+        with database.writing() as connection:
+            if earlier := receipts.find(connection, bound.approval_id):
+                return earlier
+            receipts.add(connection, bound.approval_id, _BEGUN)
+            outcome = _write(tool, bound, claims, connection)
+            receipts.replace(connection, bound.approval_id, outcome)
+        return outcome
+    except Exception as error:
+        if isinstance(error, Unavailable) or (isinstance(error, OperationalError) and is_passing(error)):
+            raise Unavailable(f"{name} cannot run at the moment.") from error
+        fault = error if isinstance(error, LocumError) else unexpected(error, name)
+    refusal = Outcome(state="failed", code=fault.code[:64], message=fault.message[:1000] or "The tool refused.")
+    with database.writing() as connection:
+        return receipts.find(connection, bound.approval_id) or receipts.add(connection, bound.approval_id, refusal)
+
+
+def _write(tool: Tool | None, bound: Authorization, claims: Claims, connection: Connection) -> Outcome:
+    if tool is None or not tool.writes:
+        raise LocumError(f"There is no write tool named {bound.action.tool}.", code="unknown_tool")
+    admit(tool, claims)
+    call, arguments = ToolCall(claims.sub, claims.limited_to, connection), parsed(tool, bound.action.arguments)
+    record: JsonObject = {}
+    if read := tool.record:
+        if not bound.action.precondition:
+            raise Conflict(f"{tool.name} needs a precondition, and the proposal had none.", code="no_precondition")
+        wanted = parsed(read, {k: v for k, v in bound.action.arguments.items() if k in read.arguments.model_fields})
+        record = visible(read, claims, wanted, read.function(call, **wanted))
+    _check_unchanged(bound, record)
+
+    returned = to_jsonable_python(tool.function(call, **arguments))
+    facts = dict(returned) if isinstance(returned, dict) else {"message": returned}
+    if not isinstance(message := facts.pop("message", None), str) or not message:
+        raise InvalidEstate(f"The tool {tool.name} must return a sentence, or something with a `message`.")
+    if len(json.dumps(returned, ensure_ascii=False).encode()) > MAX_RECEIPT_BYTES:
+        raise InvalidEstate(f"What the tool {tool.name} returned is over {MAX_RECEIPT_BYTES:,} bytes.")
+    return Outcome(state="executed", message=message, facts=facts)
+
+
+def _check_unchanged(bound: Authorization, record: JsonObject) -> None:
+    for field, seen in bound.action.precondition.items():
+        if field not in record:
+            raise Conflict(f"The precondition names {field}, which the record lacks.", code="no_precondition")
+        if canonical(record[field]) != canonical(seen):
+            quotable = field not in bound.masked and not isinstance(seen, dict | list)
+            was, now = (shorten(str(each), 80) for each in (seen, record[field]))
+            how = f"was {was}, and is now {now}" if quotable else "is different"
+            raise Conflict(f"The record has changed since the proposal: its {field} {how}.", code="changed")
