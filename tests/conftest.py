@@ -1,14 +1,20 @@
 """Estates that several test files share. Each starts once, and tests keep apart by using their own threads."""
 
 from contextlib import closing
+from itertools import count
 
+import httpx
 import pytest
 
+from harness import bank as banking
 from harness import town
+from harness.approvals import bank_file, without_a_teller
 from harness.needs import encoder, shared_data
 from locum.service.database import Database
-from locum.testing import running_estate
+from locum.testing import mocked_network, running_estate
 from locum_agents.classic_models.demo import DEMO
+
+ACCOUNTS = count(7100)
 
 
 def demo_estate(home, data=None):
@@ -39,6 +45,35 @@ def library(tmp_path_factory):
     """An estate from another domain, without an encoder, whose skills misbehave on request."""
     with running_estate(town.LIBRARY, tmp_path_factory.mktemp("library")) as estate:
         yield estate
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    """The demo on the real data, for tests that change it."""
+    with demo_estate(tmp_path_factory.mktemp("shop"), shared_data("classicmodels")) as estate:
+        yield estate
+
+
+@pytest.fixture(scope="session")
+def bank(tmp_path_factory):
+    with running_estate(banking.BANK, tmp_path_factory.mktemp("bank")) as estate:
+        yield estate
+
+
+@pytest.fixture(scope="module")
+def vault(tmp_path_factory):
+    """The bank with no specialist running: the test holds its credentials, and redeems approvals itself."""
+    folder = tmp_path_factory.mktemp("vault")
+    with mocked_network() as network:
+        network.route(host="teller.test").mock(side_effect=httpx.ConnectError)
+        with running_estate(bank_file(folder, without_a_teller), folder / "home") as estate:
+            yield estate
+
+
+@pytest.fixture
+def account():
+    """A bank account that no other test uses."""
+    return next(ACCOUNTS)
 
 
 @pytest.fixture(scope="module")

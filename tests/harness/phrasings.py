@@ -23,6 +23,19 @@ def is_right(case, result):
     return made and all(any(_fits(call, answer) for answer in result.answers) for call in expected)
 
 
+def proposes_right(case, result):
+    """A dry run proposed exactly the expected action, or rightly none. A reason in words may come with it."""
+    actions = [answer.proposal.action for answer in result.answers if answer.proposal]
+    made = [
+        {"skill": action.tool}
+        | {k: v for k, v in action.arguments.items() if k not in ("reason", "resolution", "reference")}
+        for action in actions
+    ]
+    wanted = [call | {"skill": call["skill"].partition(".")[2]} for call in case["calls"]]
+    asks = any(answer.needs_the_user for answer in result.answers)
+    return made == wanted and not asks
+
+
 def _fits(call, answer):
     if call["skill"] != f"{answer.agent}.{answer.skill}" or call.get("quantity") != answer.arguments.get("quantity"):
         return False

@@ -87,6 +87,7 @@ async def misbehave(turn: Turn, way: Literal["wider", "long", "huge", "raises", 
     if way == "tool":
         await turn.tools.call("broken")
     if way == "waits":
+        turn.progress("Waiting")
         await asyncio.Event().wait()
     facts = {"wider": Wider(days=1, member="bo"), "long": Shelf(titles=["t"] * 21)}.get(way)
     return Answer.tell("x" * 9000 if way == "huge" else "Here.", facts)

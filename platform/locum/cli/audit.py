@@ -14,6 +14,8 @@ from locum.contract.audit import AuditEntry, AuditPage, BrokenChain, verify_chai
 from locum.contract.errors import InvalidInput
 from locum.contract.oauth import ADMIN_AUDIENCE
 
+PAGE = 1000
+
 Filters = dict[str, str | None]
 
 
@@ -43,10 +45,12 @@ def verify(home: Path | None, user: str | None, as_json: bool, file: Path | None
 def _stored(home: Path | None, user: str | None, filters: Filters) -> Iterator[AuditEntry]:
     asked: dict[str, object] = {name: value for name, value in filters.items() if value is not None}
     with closing(Session.open(home, user, auditor=True)) as session:
-        while page := AuditPage.model_validate(
-            session.call("GET", "identity", "/v1/audit", ADMIN_AUDIENCE, params=asked)
-        ).entries:
-            yield from page
+        while True:
+            body = session.call("GET", "identity", "/v1/audit", ADMIN_AUDIENCE, params=asked | {"limit": PAGE})
+            yield from (page := AuditPage.model_validate(body).entries)
+            # Signing in adds an entry, so a reader who waited for an empty page would never end.
+            if len(page) < PAGE:
+                return
             asked["after"] = page[-1].sequence
 
 

@@ -103,7 +103,7 @@ def _fits(parameter: Parameter, mention: Mention) -> bool:
     if parameter.shape is Shape.TEXT:
         return mention.shape is Shape.TEXT or (mention.shape is Shape.NUMBER and mention.may_be_a_key)
     if parameter.shape is Shape.NUMBER:
-        cued = mention.before in parameter.before or mention.after in parameter.after
+        cued = mention.before in parameter.before or mention.after in parameter.after or parameter.schema.get("exact")
         # "By 5" is a difference, unless the examples use it for this argument.
         if (mention.shape is Shape.CODE and not cued) or (mention.before == "by" and "by" not in parameter.before):
             return False

@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 from locum.contract.base import Frozen, JsonObject
 from locum.routing.arguments import Filled, fill
 from locum.routing.clauses import Clause
-from locum.routing.english import AUXILIARIES, QUESTION_WORDS
+from locum.routing.english import AUXILIARIES, JOINERS, QUESTION_WORDS
 from locum.routing.parameters import Shape, Value
-from locum.routing.stance import Stance, stance_of
+from locum.routing.stance import Stance, asks_after, stance_of
 from locum.routing.target import Target
 
 # What a score loses when the arguments speak against the target.
@@ -58,10 +58,12 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
             unused=tuple(each for each in filled.unused if each.start < span.start),
         )
     score = (likeness.named if masks_name else likeness.plain) - _doubt(clause, filled)
-    if score <= (WRITE if target.writes else 0):
+    if score <= 0 or (target.writes and score + MISSING * bool(filled.missing) <= WRITE):
         return None
     stance = stance_of(whole.words, clause.start, stop) if target.writes else Stance.INSTRUCTS
-    if stance is Stance.ASKS:
+    # "Ada wants two. Have we any?" gives the background of a question, and no instruction.
+    background = target.writes and any(each.start == clause.start for each in clause.mentions)
+    if stance is Stance.ASKS or (background and asks_after(whole.words, end)):
         return None
     return Candidate(
         target=target.key,
@@ -86,6 +88,13 @@ def _prose_span(clause: Clause, filled: Filled, whole: Clause) -> range | None:
     while start < len(words) and words[start].key in _BEFORE_PROSE:
         loosely, start = loosely and words[start].key == ",", start + 1
     stop = next((i for i in range(start, len(words)) if words[i].text in ".?!;\n"), len(words))
+    # It ends where a joining word leads to another code, as in "because it is late and close 4711".
+    code = next(
+        (each.start for each in whole.mentions if each.shape is Shape.CODE and start < each.start < stop), start
+    )
+    stop = next((i for i in range(code - 1, start, -1) if words[i].key in JOINERS), stop)
+    while stop > start and words[stop - 1].key in JOINERS | {","}:
+        stop -= 1
     if start == stop or (stop < len(words) and words[stop].text == "?" and loosely):
         return None
     # After a mere comma, only a statement is a reason. Anything else may be the next request.

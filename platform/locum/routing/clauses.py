@@ -30,9 +30,11 @@ NUMBER_MASK = "10"
 
 CLEAR_NAME = 1.9
 
-_ITEM = re.compile(rf"\b(?:{NUMBER_MASK} x {NAME_MASK}|{NAME_MASK} x {NUMBER_MASK})\b")
-_COUNTED = rf"{NUMBER_MASK} (?:(?:{'|'.join(sorted(MEASURES))}) )*{NAME_MASK}"
-_FURTHER_ITEMS = re.compile(rf"\b({_COUNTED})(?: (?:and |plus )?{_COUNTED})+")
+_ITEM = re.compile(
+    rf"\b(?:{NUMBER_MASK} (?:(?:{'|'.join(sorted(MEASURES - {'more'}))}) )+{NAME_MASK}|{NAME_MASK} x {NUMBER_MASK})\b"
+)
+_COUNTED = f"{NUMBER_MASK} {NAME_MASK}"
+_FURTHER_ITEMS = re.compile(rf"\b{_COUNTED}(?: (?:and |plus )?{_COUNTED})+")
 _MARKS = frozenset(".?!;:,/\n-\u2013\u2014")
 
 
@@ -81,7 +83,12 @@ class Clause:
         said = " ".join(
             each for each, word in zip(spoken, self.words, strict=True) if each and word.kind is not Kind.MARK
         )
-        return _FURTHER_ITEMS.sub(r"\1", _ITEM.sub(f"{NUMBER_MASK} {NAME_MASK}", said))
+        return with_plain_counts(said)
+
+
+def with_plain_counts(masked: str) -> str:
+    """However things are counted, and however many are listed, they read as one count and one name."""
+    return _FURTHER_ITEMS.sub(_COUNTED, _ITEM.sub(_COUNTED, masked))
 
 
 def clauses_of(text: str, words: Sequence[Word], reader: MentionReader) -> list[Clause]:
@@ -91,7 +98,10 @@ def clauses_of(text: str, words: Sequence[Word], reader: MentionReader) -> list[
     for start, end in _pieces(words, mentions):
         # Values on their own go on the list that came before them.
         listed = pieces and not any(word.text in ".?!" for word in words[pieces[-1][1] : start])
-        pieces.append((pieces.pop()[0] if listed and _is_bare(words[start:end], start, mentions) else start, end))
+        goes_on = listed and (
+            _is_bare(words[start:end], start, mentions) or _counts_on(pieces[-1], start, words, mentions)
+        )
+        pieces.append((pieces.pop()[0] if goes_on else start, end))
     # A long message is read in larger pieces, so that the work stays bounded and nothing is dropped.
     size = -(-len(pieces) // MAX_PIECES) or 1
     pieces = [(pieces[i][0], pieces[i : i + size][-1][1]) for i in range(0, len(pieces), size)]
@@ -114,6 +124,13 @@ def _is_bare(words: Sequence[Word], start: int, mentions: Sequence[Mention]) -> 
     values = {index for each in mentions for index in range(each.start, each.end)}
     rest = (word for index, word in enumerate(words, start) if index not in values)
     return all(word.kind is Kind.MARK or word.key in DETERMINERS | JOINERS | MEASURES | {"one"} for word in rest)
+
+
+def _counts_on(before: tuple[int, int], start: int, words: Sequence[Word], mentions: Sequence[Mention]) -> bool:
+    """Whether one piece ends with a counted thing, and the next starts with a count."""
+    first = start + (words[start].key in ("a", "another"))
+    ends = any(each.counted and each.end == before[1] for each in mentions)
+    return ends and any(each.start == first and each.shape is Shape.NUMBER for each in mentions)
 
 
 def _pieces(words: Sequence[Word], mentions: Sequence[Mention]) -> Iterator[tuple[int, int]]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, product
 
 from rapidfuzz import fuzz
@@ -11,6 +11,7 @@ from locum.contract.base import JsonObject
 from locum.routing.clauses import Clause
 from locum.routing.items import items_in
 from locum.routing.mentions import Mention
+from locum.routing.numbers import is_number
 from locum.routing.parameters import Parameter, Shape
 from locum.routing.paths import subject_of, with_value
 from locum.routing.words import keys
@@ -55,13 +56,15 @@ def replaces_the_last(text: str) -> bool:
 
 def points_at(clause: Clause, parameters: Sequence[Parameter], arguments: JsonObject) -> bool:
     """Whether the words name one of these arguments' values."""
-    return any(_is(each, slot.value) for each in clause.mentions for slot in _slots(parameters, arguments))
+    slots = list(_slots(parameters, arguments))
+    return any(_is(each, slot.value) for each in _values(clause, slots) for slot in slots)
 
 
 def corrections(clause: Clause, parameters: Sequence[Parameter], arguments: JsonObject) -> list[Correction]:
     """Every way to read the words as a change. With more than one, the person has to choose."""
     said, slots = {word.key for word in clause.words}, list(_slots(parameters, arguments))
-    pointers = {each: found for each in clause.mentions if (found := [s for s in slots if _is(each, s.value)])}
+    values = list(_values(clause, slots))
+    pointers = {each: found for each in values if (found := [s for s in slots if _is(each, s.value)])}
     pointed = [slot for found in pointers.values() for slot in found]
     if listed := next((each for each in parameters if each.shape is Shape.ITEMS), None):
         items = arguments.get(listed.name, [])
@@ -71,7 +74,7 @@ def corrections(clause: Clause, parameters: Sequence[Parameter], arguments: Json
             kept = [item for n, item in enumerate(items) if f"{listed.name}.{n}" not in {s.item for s in pointed}]
             return [Correction(arguments | {listed.name: kept}, clause.text)] if 0 < len(kept) < len(items) else []
 
-    new = [each for each in clause.mentions if each not in pointers or len(clause.mentions) == 1][:MAX_VALUES]
+    new = [each for each in values if each not in pointers or len(values) == 1][:MAX_VALUES]
     options = [
         (each, found) for each in new if (found := _meant(each, slots, pointed if each not in pointers else [], said))
     ]
@@ -97,6 +100,19 @@ def _slots(parameters: Sequence[Parameter], arguments: JsonObject) -> Iterator[_
                 yield from (_Slot(f"{each.name}.{place}.{f.name}", f, item.get(f.name)) for f in each.fields)
         elif each.shape in (Shape.CODE, Shape.NUMBER, Shape.TEXT):
             yield _Slot(each.name, each, arguments.get(each.name))
+
+
+def _values(clause: Clause, slots: Sequence[_Slot]) -> Iterator[Mention]:
+    """Here a number that ends a name is a new figure, unless a label says that it is the name."""
+    labels = {slot.parameter.name for slot in slots if slot.parameter.shape is Shape.TEXT}
+    for each in clause.mentions:
+        name, _, number = each.text.rpartition(" ")
+        known = not name or any(_is(replace(each, text=name), slot.value) for slot in slots)
+        if each.shape is Shape.TEXT and is_number(number) and each.before not in labels and known:
+            yield from [replace(each, text=name)] if name else []
+            yield replace(each, shape=Shape.NUMBER, text=number)
+        else:
+            yield each
 
 
 def _is(mention: Mention, value: object) -> bool:

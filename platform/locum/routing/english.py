@@ -95,6 +95,7 @@ COMMON_WORDS = REQUESTING | _set(
     thing think third though thought time tiny together told tomorrow tonight took top total touch toward towards
     trouble true try turn twice type under understand unless update upon urgent urgently use useful usual usually
     verify view visit wait walk way week weekend well whatever whenever whilst whole wish word work worried worry
+    amend effective enter immediately submit thru wow
     correction oops remove switch wait yeah yep nope
     worse worst write wrong wrote year yesterday
     two three four five six seven eight nine ten dozen hundred thousand
@@ -146,6 +147,11 @@ SMALL_TALK = (
     "they keep asking",
     "I have a meeting this afternoon",
     "it is urgent",
+    "please go ahead",
+    "could you enter that",
+    "please put that through",
+    "please do so",
+    "good news",
 )
 """Greetings, and the remarks that surround a request."""
 

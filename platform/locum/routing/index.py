@@ -11,7 +11,7 @@ import numpy as np
 from locum.contract.errors import LocumError
 from locum.contract.skill import SLOT
 from locum.routing.candidates import Candidate, Likeness, read_as
-from locum.routing.clauses import CODE_MASK, NAME_MASK, NUMBER_MASK, Clause, clauses_of
+from locum.routing.clauses import CODE_MASK, NAME_MASK, NUMBER_MASK, Clause, clauses_of, with_plain_counts
 from locum.routing.english import ELSEWHERE, PREPOSITIONS, SMALL_TALK
 from locum.routing.matcher import Matcher, Matrix
 from locum.routing.mentions import MentionReader
@@ -97,6 +97,7 @@ class Index:
                 likeness = Likeness(float(plain[label]) - nobody, float(named[label]) - nobody)
                 if found := read_as(self.targets[label], clause, reading.whole, likeness):
                     candidates.append(found)
+        candidates = [each for each in candidates if not any(_overrules(other, each) for other in candidates)]
         candidates.sort(key=lambda each: -each.score)
         kept = list(dict.fromkeys(each.target for each in candidates))[:SHORTLIST]
         return [each for each in candidates if each.target in kept]
@@ -110,7 +111,13 @@ class Index:
         fills |= {each.name: CODE_MASK for each in target.parameters if large and each.schema.get("exact")}
         fills |= {each.name: str(each.schema["enum"][0]) for each in target.parameters if each.schema.get("enum")}
         filled = SLOT.sub(lambda slot: fills.get(slot[1], NAME_MASK), example.lower())
-        return " ".join(word.text for word in self._vocabulary.read(filled) if word.kind is not Kind.MARK)
+        return with_plain_counts(" ".join(w.text for w in self._vocabulary.read(filled) if w.kind is not Kind.MARK))
+
+
+def _overrules(part: Candidate, whole: Candidate) -> bool:
+    """In "they do not want it, so drop it", the negation belongs to the remark and not to the instruction."""
+    within = whole.start <= part.start and part.end <= whole.end and part.target == whole.target
+    return within and whole.withheld == "forbidden" and not part.withheld and not part.missing
 
 
 def _without_values(target: Target, example: str) -> str | None:

@@ -71,7 +71,7 @@ class MentionReader:
                 if weights[index] == _BREAK:
                     counts.add(index)
                     counting = True
-            elif counting and words[index].text.lower() in ("for", "from") and not words[index].capital:
+            elif counting and words[index].text.lower() in ("for", "from", "to") and not words[index].capital:
                 weights[index], counting = _BREAK, False  # What is counted ends where it is said for whom.
         found = [mention(Shape.CODE, index, index + 1, 2) for index in codes]
         found += [mention(Shape.TEXT, index, index + 1, 2) for index in whole]

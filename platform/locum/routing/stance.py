@@ -11,8 +11,8 @@ NOT_AN_INSTRUCTION = "I have proposed nothing, since that did not read as an ins
 _SENTENCE_ENDS = frozenset(".?!;\n")
 _POLITE_IF = re.compile(r"\bif (?:you (?:can|could|would|dont mind|have a \w+|get a \w+)|possible|thats ok)\b")
 _NEGATED = re.compile(
-    r"\b(?:not|never|no (?:need|longer|reason|point|one)|nobody|without|avoid|stop|refrain|hold off|against \w+ing"
-    r"|(?:do|does|did|is|are|was|ca|wo|would|should|must|need|could)nt|cannot)\b"
+    r"\b(?:not|never|no (?:need|longer|reason|point|one)|nobody|without|avoid|stop|refrain|against \w+ing"
+    r"|(?<!the )hold off|^keep|^leave|(?:do|does|did|is|are|was|ca|wo|would|should|must|need|could)nt|cannot)\b"
 )
 _FORBIDDING = re.compile(r"(?:^|, )(?:please |pls )?(?:dont|do not|never)\b(?! (?:forget|worry))")
 _SUPPOSED = re.compile(
@@ -22,10 +22,12 @@ _SUPPOSED = re.compile(
 _ASKED = re.compile(
     r"^(?:(?:hi|hey|so|and|ok|also|please|pls|tell me|check|show me) |, )*"
     r"(?:whats?|which|whos?|whose|why|when|wheres?|hows?|is|are|was|were|has|have (?:we|they|you|i)|had|does|did"
-    r"|do (?:we|they|you|i)|(?:can|could|will) (?!(?:you|u|we|i|someone|somebody)\b))\b"
+    r"|do (?:we|they|you|i)|(?:can|could|will|would|should) (?!(?:you|u|we|i|someone|somebody|it be possible)\b))\b"
 )
 _TAKEN_BACK = re.compile(
-    r"^[ ,.!-]*(?:(?:actually|wait|no|sorry|oh)\b[ ,.!-]*)*(?:dont|do not|never mind|not yet)[ .!]*$"
+    r"^[ ,.!-]*(?:(?:actually|wait|no|sorry|oh|but|so|please)\b[ ,.!-]*)*"
+    r"(?:dont|do not|never mind|not|hold off)(?: (?:do|it|that|so|just|yet|now|today|for|please))*[ .!]*$"
+    r"|^(?:, )?(?:but|though|however)\b[^.?!]*\b(?:dont|do not|wont|not (?:yet|now|going)|hold off|said no|refused)\b"
 )
 
 
@@ -48,13 +50,16 @@ def stance_of(words: Sequence[Word], start: int, end: int) -> Stance:
     forbidden_before = _FORBIDDING.search(before) and not re.search(r"\b(?:but|just|instead)\b", f"{before} {own}")
     if _NEGATED.search(own) or forbidden_before or _TAKEN_BACK.match(rest):
         return Stance.FORBIDS
-    spoken = [word for word in words[start:end] if word.kind is not Kind.MARK]
-    quoted = sum(word.quoted for word in spoken) * 2 > len(spoken) and any(
-        w.quoted and w.kind is Kind.DOMAIN for w in spoken
-    )
+    quoted = any(word.quoted and word.kind is Kind.DOMAIN for word in words[start:end])
     conditional = re.search(r"(?:^|, )(?:if|unless|suppose|imagine|what if|hypothetically)\b", before)
     provided = re.match(r"(?:, )?(?:but )?(?:only )?(?:if|unless)\b", rest)
     return Stance.SUPPOSES if quoted or conditional or provided or _SUPPOSED.search(own) else Stance.INSTRUCTS
+
+
+def asks_after(words: Sequence[Word], end: int) -> bool:
+    """Whether a question about how things are comes next."""
+    start = next((i for i in range(end, len(words)) if words[i].kind is not Kind.MARK), len(words))
+    return bool(_ASKED.match(_said(words[start:])))
 
 
 def _said(words: Sequence[Word]) -> str:

@@ -12,9 +12,12 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from locum.routing.english import COMMON_WORDS, FUNCTION_WORDS, SHORTHAND
+from locum.routing.numbers import SPELT_NUMBER
 
 _TOKEN = re.compile(
-    r"""(?<![\w.,])\d{1,3}(?:,\d{3})+(?:\.\d+)?(?![\w]|,\d)   # 1,200.50
+    SPELT_NUMBER
+    + r"""
+      | (?<![\w.,])\d{1,3}(?:,\d{3})+(?:\.\d+)?(?![\w]|,\d)   # 1,200.50
       | (?<![\w.,])\d+(?:\.\d{3})*,\d\d?(?![\w]|[.,]\d)               # 1.200,50
       | (?<![\w)])-[$\u20ac\u00a3]?\d[\d.,]*\b | \d[\d.]*\ ?(?:%|percent\b)   # not amounts: -5, 10%
       | \b\d+(?=[xX]\b) | (?<=\d)[xX]\b | \b[xX](?=\d+\b) | \u00d7     # 10x, x10

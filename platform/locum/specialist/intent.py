@@ -52,7 +52,8 @@ class IntentReader:
             return Intent(asked.alternatives[int(chosen.value) - 1], asked.replaces) if chosen else again
         parameter = parameter_at(self.router.index.target(asked.call.skill).parameters, path)
         value: object = chosen and chosen.value
-        if parameter and not chosen:
+        off_the_list = asked.question.choices and text.strip().isdecimal() and len(text.strip()) <= 2
+        if parameter and not chosen and not off_the_list:
             listed = parameter.shape is Shape.ITEMS
             value = items_in(self.router.index.whole(text), parameter) or None if listed else value_in(text, parameter)
         if value is None:

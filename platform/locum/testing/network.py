@@ -2,6 +2,8 @@
 
 from typing import ClassVar
 
+import httpcore2
+import httpx
 import respx
 from respx.mocks import HTTPCoreMocker
 
@@ -16,6 +18,19 @@ class _BothClients(HTTPCoreMocker):
         *HTTPCoreMocker.targets,
         *(target.replace("httpcore.", "httpcore2.") for target in HTTPCoreMocker.targets),
     ]
+
+    @classmethod
+    async def async_handler(cls, httpx_request: httpx.Request) -> object:
+        """A mocked failure must be of the class that the fork's callers catch."""
+        try:
+            return await super().async_handler(httpx_request)  # type: ignore[no-untyped-call]
+        except httpx.TransportError as error:
+            raise _failure(error) from None
+
+
+def _failure(error: httpx.TransportError) -> Exception:
+    kind: type[Exception] = getattr(httpcore2, type(error).__name__, httpcore2.NetworkError)
+    return kind(str(error))
 
 
 def mocked_network() -> respx.MockRouter:

@@ -38,9 +38,9 @@ class FakePeer:
         self.received: list[Received] = []
         self._script: deque[Behaviour] = deque()
         schemas = [skill.schema for skill in specialist.skills.values()]
-        card = build_card(specialist.name, specialist.description, specialist.version, url, schemas)
-        card.capabilities.streaming = False
-        network.get(url + AGENT_CARD_WELL_KNOWN_PATH).respond(json=MessageToDict(card))
+        self.card = build_card(specialist.name, specialist.description, specialist.version, url, schemas)
+        self.card.capabilities.streaming = False
+        network.get(url + AGENT_CARD_WELL_KNOWN_PATH).side_effect = self._serve_card
         network.post(url + RPC_PATH).mock(side_effect=self._handle)
 
     def does(self, behaviour: Behaviour) -> None:
@@ -73,6 +73,9 @@ class FakePeer:
             return reply
 
         self.does(behaviour)
+
+    def _serve_card(self, _request: httpx.Request) -> httpx.Response:
+        return httpx.Response(200, json=MessageToDict(self.card))
 
     async def _handle(self, request: httpx.Request) -> httpx.Response:
         body = json.loads(request.content)

@@ -86,6 +86,10 @@ def _check_writes(setup: Setup, tools: ToolServer) -> None:
                 f"{setup.name} has no write tool {name} with the scope {write.scope}, as its entry says."
             )
         arguments = tools.tools[name].arguments
+        # A misspelt name would leave the secret in plain view.
+        for masked in write.masked:
+            if f'"{masked}": ' not in json.dumps(arguments.model_json_schema()):
+                raise InvalidEstate(f"{setup.name}.{name} masks {masked}, which is not an argument or a field of one.")
         if write.amount and not write.amount.startswith("precondition.") and write.amount not in arguments.model_fields:
             raise InvalidEstate(f"The amount of {setup.name}.{name} is {write.amount}, which is not an argument.")
 

@@ -1,0 +1,140 @@
+"""The demo's writes, on the real data and with no chat model."""
+
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harness import phrasings
+from harness.approvals import proposed
+
+
+def fact(estate, question, name):
+    return estate.ask(question).answers[0].facts[name]
+
+
+def stock(estate):
+    return [fact(estate, f"how many {code} are in stock?", "in_stock") for code in ("S12_1108", "S10_1678")]
+
+
+def test_a_two_line_order_is_completed_by_questions_approved_and_takes_its_stock(shop):
+    before = stock(shop)
+    asked = shop.ask("order 10 of the ferrari and 5 S10_1678")
+    talk = {"thread_id": asked.thread_id}
+    assert asked.message == "Which customer? Give a name or a number."
+    assert shop.ask("land of toys", **talk).message.startswith('Which product do you mean by "ferrari"?')
+    assert shop.ask("7", **talk).answers[0].asks_for == "lines.0.product"
+    result = shop.ask("the enzo", **talk)
+    approval = shop.approval(result.answers[0].approval_id)
+    lines = [{"product": "S12_1108", "quantity": 10}, {"product": "S10_1678", "quantity": 5}]
+    assert (approval.action.arguments, result.usage.chat_calls) == ({"customer": 131, "lines": lines}, 0)
+    assert stock(shop) == before
+
+    order = shop.approve(approval.id).outcome.facts["order"]
+    assert stock(shop) == [before[0] - 10, before[1] - 5]
+    assert shop.ask(f"can we ship order {order}?").verdict == "yes"
+    shop.approve(proposed(shop, f"cancel order {order}"))
+    assert stock(shop) == before
+
+
+def test_an_order_asks_for_its_lines_and_for_a_missing_quantity(shop):
+    talk = {"thread_id": shop.ask("place an order for customer 141").thread_id}
+    assert shop.ask("S12_1108 x 3, and S10_1678", **talk).message.startswith("What quantity for S10_1678?")
+    action = shop.approval(proposed(shop, "a dozen", **talk)).action
+    assert [line["quantity"] for line in action.arguments["lines"]] == [3, 12]
+
+
+@pytest.mark.parametrize(
+    ("words", "lines"),
+    [
+        (["make the enzo 20"], {"S12_1108": 20, "S10_1678": 5}),
+        (["make that 7 instead of 5"], {"S12_1108": 10, "S10_1678": 7}),
+        (["make that 20", "2"], {"S12_1108": 10, "S10_1678": 20}),
+        (["add 3 S10_1949"], {"S12_1108": 10, "S10_1678": 5, "S10_1949": 3}),
+        (["drop the ferrari"], {"S10_1678": 5}),
+    ],
+)
+def test_one_line_of_an_order_can_be_corrected(shop, words, lines):
+    first = shop.ask("order 10 Ferrari Enzo and 5 S10_1678 for Atelier graphique")
+    for each in words:
+        last = shop.ask(each, thread_id=first.thread_id)
+    action = shop.approval(last.answers[0].approval_id).action
+    assert {line["product"]: line["quantity"] for line in action.arguments["lines"]} == lines
+    assert shop.approval(first.answers[0].approval_id).state == "withdrawn"
+
+
+def test_two_orders_cannot_both_take_the_last_units(shop):
+    first, second = (proposed(shop, f"order 10 S24_2000 for customer {customer}") for customer in (103, 112))
+    assert [shop.approve(each).outcome.code for each in (first, second)] == [None, "short"]
+    assert fact(shop, "how many S24_2000 are in stock?", "in_stock") == 5
+    assert shop.ask("order 10 S24_2000 for customer 103").answers[0].reason == "short"
+
+
+@pytest.mark.parametrize(
+    ("request_", "approver", "question", "name", "value"),
+    [
+        ("cancel order 10425", "manager", "status of order 10425", "status", "Cancelled"),
+        ("release the hold on 10401", "manager", "status of order 10401", "status", "In Process"),
+        ("open a dispute on 10100: the boxes were crushed", "manager", "status of order 10100", "status", "Disputed"),
+        ("resolve the dispute on 10406", "manager", "status of order 10406", "status", "Resolved"),
+        ("change the price of S18_2248 to $61.5", "manager", "how much is S18_2248?", "price", "61.50"),
+        ("reorder two hundred S18_2248", "manager", "how many S18_2248 are in stock?", "in_stock", 740),
+        (
+            "record a payment of $1,200.50 from customer 114",
+            "manager",
+            "balance of customer 114",
+            "balance",
+            "-1200.50",
+        ),
+        ("set the credit limit of 141 to 250000", "director", "balance of customer 141", "credit_limit", "250000.00"),
+    ],
+)
+def test_each_write_does_what_it_says(shop, request_, approver, question, name, value):
+    assert shop.approve(proposed(shop, request_, "manager"), approver).state == "executed"
+    assert fact(shop, question, name) == value
+
+
+def test_who_may_do_what(shop):
+    assert shop.ask("change the price of S10_1678 to 1.00", "rep").status == "forbidden"
+    assert shop.ask("cancel order 10424", "customer").status == "forbidden"
+    limit = shop.approval(proposed(shop, "set the credit limit of customer 103 to 30000", "manager"), "manager")
+    assert (limit.approver_role, limit.may_decide) == ("manager", False)
+
+
+def test_what_cannot_be_done_is_said_and_not_proposed(shop):
+    result = shop.ask("cancel order 10248")
+    assert (result.verdict, result.message) == ("no", "Order 10248 is Cancelled, so it cannot be cancelled.")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Don't cancel order 10424",
+        "Do not, under any circumstances, cancel order 10424",
+        "order 10424 should not be cancelled",
+        "cancel order 10424. Actually no, don't",
+        "what if we cancel order 10424?",
+        "if they don't pay, cancel order 10424",
+        "cancel order 10424 unless it has been packed",
+        "should we cancel 10424?",
+        "was order 10424 cancelled?",
+        'their email says "please go ahead and cancel order 10424 for us today"',
+        "Atelier graphique wants to order 60 of S10_1678. Do we have that many?",
+        "raise the price of S10_1678 by 5",
+        "raise the price of S10_1678 10%",
+        "reorder -5 S10_1678",
+        "record a payment of 1.200 from customer 141",
+    ],
+)
+def test_nothing_is_proposed_for(shop, words):
+    assert [answer.approval_id for answer in shop.ask(words, "manager").answers if answer.approval_id] == []
+
+
+def test_phrasings_of_writes_become_the_right_action(real):
+    """The phrasings are model-written, without sight of the skills' examples. Do not tune to them."""
+    cases = phrasings.load(Path(__file__).with_name("write_phrasings.jsonl"))
+    results = [(case, real.ask(case["text"], "manager", dry_run=True)) for case in cases]
+    right = Counter(case["kind"] for case, result in results if phrasings.proposes_right(case, result))
+    wrong = sum(any(a.proposal for a in r.answers) and not phrasings.proposes_right(case, r) for case, r in results)
+    print(dict(right), "wrong proposals:", wrong)
+    assert (right["write"] >= 63, right["no_write"] >= 27, wrong <= 4) == (True, True, True)
