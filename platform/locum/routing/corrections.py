@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, product
+from itertools import islice
 
 from rapidfuzz import fuzz
 
@@ -18,6 +18,7 @@ from locum.routing.words import keys
 
 MAX_READINGS = 8
 MAX_VALUES = 4
+MAX_WAYS = 100
 
 _CORRECTS = re.compile(
     r"^(?:(?:no|nope|oh|oops|wait|sorry|ok|hmm|please|can you|could you|lets) )*"
@@ -79,7 +80,10 @@ def corrections(clause: Clause, parameters: Sequence[Parameter], arguments: Json
         (each, found) for each in new if (found := _meant(each, slots, pointed if each not in pointers else [], said))
     ]
     readings = []
-    for chosen in product(*(found for _, found in options)) if options else ():
+    ways: list[tuple[_Slot, ...]] = [()] if options else []
+    for _, found in options:
+        ways = [(*way, slot) for way in ways[:MAX_WAYS] for slot in found]
+    for chosen in ways:
         paths = [slot.path for slot in chosen]
         places = [slots.index(slot) for slot in chosen if slot.parameter.shape is Shape.NUMBER]
         if len(set(paths)) < len(paths) or places != sorted(places):
