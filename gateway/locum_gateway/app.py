@@ -2,25 +2,41 @@
 
 import logging
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
 from typing import Annotated
 
 from fastapi import Depends, FastAPI
 from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
 
 from locum.auth.claims import Caller
 from locum.auth.provider import Provider
 from locum.auth.verify import Verifier
 from locum.contract.base import JsonObject
-from locum.contract.errors import Forbidden, Unavailable
-from locum.estate.model import EMBED_ALIAS
+from locum.contract.errors import NotFound, Unavailable
+from locum.estate import gateway
 from locum.service.app import create_app
-from locum.service.http import Pool, outside_client
+from locum.service.background import in_background
+from locum.service.database import Database
+from locum.service.http import Pool, Timeout, outside_client
+from locum.service.migrations import migrate
 from locum.service.setup import Setup
-from locum_gateway.chat import TIMEOUT, Chat, ChatRequest
+from locum_gateway.access import Access
+from locum_gateway.accounts import Accounts
+from locum_gateway.breaker import Breaker
+from locum_gateway.chat import Chat
+from locum_gateway.counters import Counters
 from locum_gateway.embeddings import EmbeddingsRequest, embed
 from locum_gateway.encoder import Encoder, fetch
 from locum_gateway.errors import error_response
+from locum_gateway.failover import warm
+from locum_gateway.guards.screen import Screen
+from locum_gateway.guards.webhook import Webhook
+from locum_gateway.ledger import Ledger
+from locum_gateway.limiter import Limiter
+from locum_gateway.tables import REVISIONS
+from locum_gateway.upstream import Upstream
+from locum_gateway.usage import usage_routes
 
 log = logging.getLogger(__name__)
 
@@ -28,42 +44,69 @@ MAX_BODY_BYTES = 8 * 1024 * 1024
 
 
 def build(setup: Setup) -> FastAPI:
-    settings, pool = setup.estate.gateway, Pool(setup.estate.trusted_cas)
-    upstreams = outside_client(setup.estate.trusted_cas, TIMEOUT)
-    chat = Chat(settings.models, upstreams)
-    verifier = Verifier(Provider(setup.issuer, pool.client), setup.audience, services=True)
-    authenticated = Depends(verifier.caller)
-    encoder: Encoder | Unavailable
-    try:
-        # The launcher downloads it, where the person can see the progress.
-        encoder = Encoder(fetch(settings.encoder, download=False))
-    except Unavailable as error:
-        log.warning(error.message)
-        encoder = error
+    settings, guards, trusted_cas = setup.estate.gateway, setup.estate.gateway.guards, setup.estate.trusted_cas
+    pool, outside = Pool(trusted_cas), outside_client(trusted_cas, Timeout(None))
+    upstreams = {
+        alias: [Upstream(alias, each, Breaker(settings.breaker), outside) for each in model.upstreams]
+        for alias, model in settings.models.items()
+    }
+    webhook = Webhook(guards.webhook, outside) if guards.webhook and guards.webhook.action != "off" else None
+    counters, database = Counters(settings, setup.estate.name), Database(setup.database)
+    migrate(database, REVISIONS, name="gateway")
+    accounts = Accounts(Limiter(settings.limits, counters), Ledger(database, log_prompts=settings.log_prompts))
+    verifier, access = (
+        Verifier(Provider(setup.issuer, pool.client), setup.audience, services=True),
+        Access(setup.estate),
+    )
+    encoder, authenticated = _encoder(settings.encoder), Depends(verifier.caller)
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
-        async with aclosing(pool), upstreams:
+        async with AsyncExitStack() as stack:
+            stack.enter_context(closing(database))
+            for each in (pool, outside, counters):
+                await stack.enter_async_context(aclosing(each))
+            stack.push_async_callback(accounts.ledger.store)
+            if not counters.shared:
+                await accounts.restore_budgets()
+            warming = [warm(each) for alias in upstreams.values() for each in alias if each.settings.warm]
+            for work in (accounts.ledger.keep_up(), accounts.limiter.keep_up(), *warming):
+                await stack.enter_async_context(in_background(work))
             yield
 
     app = create_app(setup.name, lifespan=lifespan, respond=error_response, max_body_bytes=MAX_BODY_BYTES)
+    screens = Screen(guards, "prompts", webhook), Screen(guards, "replies", webhook)
+    chat = Chat(verifier, access, accounts, settings.models, upstreams, *screens)
+    app.router.routes.insert(0, Route("/v1/chat/completions", chat, methods=["POST"]))
+    app.include_router(usage_routes(verifier, accounts.ledger))
 
-    @app.post("/v1/embeddings", dependencies=[authenticated])
-    async def embeddings(asked: EmbeddingsRequest) -> Response:
+    @app.post("/v1/embeddings")
+    async def embeddings(caller: Annotated[Caller, authenticated], asked: EmbeddingsRequest) -> Response:
         if isinstance(encoder, Unavailable):
             raise Unavailable(encoder.message, code=encoder.code)
-        return JSONResponse(await embed(encoder, asked))
+        return JSONResponse(await embed(encoder, asked, access.call(caller.claims, gateway.EMBED_ALIAS), accounts))
 
-    @app.post("/v1/chat/completions")
-    async def chat_completions(caller: Annotated[Caller, authenticated], asked: ChatRequest) -> Response:
-        if caller.claims.service:
-            raise Forbidden("A service token is good for embeddings alone; chat needs a user's token.")
-        return await chat.complete(asked)
-
-    @app.get("/v1/models", dependencies=[authenticated])
-    async def models() -> JsonObject:
-        aliases = [*settings.models, *([EMBED_ALIAS] if isinstance(encoder, Encoder) else [])]
+    @app.get("/v1/models")
+    async def models(caller: Annotated[Caller, authenticated]) -> JsonObject:
+        aliases = [] if caller.claims.service else access.aliases(access.call(caller.claims, "").agent)
+        aliases += [gateway.EMBED_ALIAS] if isinstance(encoder, Encoder) else []
         listed = [{"id": alias, "object": "model", "created": 0, "owned_by": "locum"} for alias in aliases]
         return {"object": "list", "data": listed}
 
+    @app.get("/v1/models/{alias:path}")
+    async def model(caller: Annotated[Caller, authenticated], alias: str) -> JsonObject:
+        listed: list[JsonObject] = (await models(caller))["data"]
+        if found := [each for each in listed if each["id"] == alias]:
+            return found[0]
+        raise NotFound("There is no such model for this caller.", code="model_not_found")
+
     return app
+
+
+def _encoder(settings: gateway.Encoder) -> Encoder | Unavailable:
+    try:
+        # The launcher downloads it, where the person can see the progress.
+        return Encoder(fetch(settings, download=False))
+    except Unavailable as error:
+        log.warning(error.message)
+        return error

@@ -1,85 +1,136 @@
-"""`/v1/chat/completions`, passed to the alias's upstream."""
+"""`/v1/chat/completions`: who, which model, limits, guards, upstream, guards again, and the ledger."""
 
-import json
-import os
-from collections.abc import AsyncIterator, Mapping
-from dataclasses import dataclass, field
+import asyncio
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
 
-from pydantic import ConfigDict, Field
-from starlette.responses import Response, StreamingResponse
+from starlette.requests import Request
+from starlette.types import Receive, Scope, Send
 
-from locum.contract.base import Frozen, JsonObject
-from locum.contract.errors import InvalidAnswer, InvalidEstate, NotFound, Unavailable
-from locum.estate.model import Model, Upstream
-from locum.service import http
+from locum.auth.verify import Verifier
+from locum.contract.base import JsonObject
+from locum.contract.errors import Forbidden, LocumError
+from locum.estate.gateway import Model
+from locum.service.app import unexpected
+from locum_gateway.access import Access
+from locum_gateway.accounts import Accounts
+from locum_gateway.call import Call
 from locum_gateway.errors import error_body
-
-TIMEOUT = http.Timeout(120, connect=5)
-
-
-class ChatRequest(Frozen):
-    model_config = ConfigDict(extra="allow")
-
-    model: str
-    messages: list[JsonObject] = Field(min_length=1)
+from locum_gateway.failover import first_answer
+from locum_gateway.guards.screen import Screen, places_of_text
+from locum_gateway.outlet import Left, Outlet
+from locum_gateway.request import ChatRequest, parse_request
+from locum_gateway.streaming import Relay, as_chunk
+from locum_gateway.upstream import Fault, Stream, Upstream
 
 
 @dataclass(frozen=True)
-class _Target:
-    url: str
-    model: str
-    headers: dict[str, str] = field(repr=False)
-
-
 class Chat:
-    def __init__(self, models: Mapping[str, Model], client: http.AsyncClient) -> None:
-        self._targets = {alias: _target(alias, model.upstreams[0]) for alias, model in models.items()}
-        self._client = client
+    """A plain ASGI endpoint: the body is parsed once, and a client's leaving is noticed at once."""
 
-    async def complete(self, asked: ChatRequest) -> Response:
-        """The caller's token stops here: the upstream gets the gateway's key, and the body."""
-        if (target := self._targets.get(asked.model)) is None:
-            known = ", ".join(self._targets)
-            advice = f"choose from {known}" if known else "start the estate with --model-url and --model"
-            raise NotFound(f"No such chat model is configured; {advice}.", code="model_not_found")
-        body = asked.model_dump() | {"model": target.model}
-        request = self._client.build_request("POST", target.url, json=body, headers=target.headers)
+    verifier: Verifier
+    access: Access
+    accounts: Accounts
+    models: Mapping[str, Model]
+    upstreams: Mapping[str, Sequence[Upstream]]
+    prompts: Screen
+    replies: Screen
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, outlet = Request(scope, receive), Outlet(receive, send)
+        claims = (await self.verifier.caller(request)).claims
+        if claims.service:
+            raise Forbidden("A service token is good for embeddings alone; chat needs a user's token.")
+        asked = parse_request(await request.body())
+        call = self.access.call(claims, asked.model)
+        call.model = self.access.alias(call.agent, asked.model)
         try:
-            reply = await self._client.send(request, stream=True)
-            kind = reply.headers.get("content-type", "")
-            if reply.is_success and kind.startswith("text/event-stream"):
-                return StreamingResponse(_relay(reply), media_type="text/event-stream")
-            content = await reply.aread()
-        except http.RequestError:
-            raise Unavailable("The model's upstream cannot be reached.", code="upstream_unavailable") from None
-        # A provider's 401 may quote the key, and would tell the caller that their own token is bad.
-        if reply.status_code in (401, 403):
-            raise InvalidAnswer("The model's upstream refused the gateway's key.", code="upstream_error")
-        if "json" not in kind:
-            message = f"The model's upstream answered HTTP {reply.status_code}, and not in JSON."
-            raise InvalidAnswer(message, code="upstream_error")
-        wait = {"Retry-After": reply.headers["retry-after"]} if "retry-after" in reply.headers else None
-        return Response(content, reply.status_code, wait, "application/json")
+            async with self.accounts.metered(call, asked.most(self.models[call.model])), outlet.while_connected():
+                completion = await self._answer(asked, call, outlet)
+        except Left:
+            return None
+        except Exception as error:
+            if not outlet.streaming:
+                raise
+            await outlet.events([error_body(error if isinstance(error, LocumError) else unexpected(error, "gateway"))])
+            return await outlet.close_stream(whole=False)
+        # The end is sent once the call is settled, so that the client's next call finds its slot free.
+        return await (outlet.json(completion, _headers(call)) if completion else outlet.close_stream(whole=True))
+
+    async def _answer(self, asked: ChatRequest, call: Call, outlet: Outlet) -> JsonObject | None:
+        """The completion, or None if it was streamed."""
+        await self.prompts.apply(list(places_of_text(asked.body)), call)
+        call.prompt = asked.body["messages"]
+        cap = (
+            self.models[call.model].max_tokens if not asked.cap and self.accounts.limiter.counts_tokens(call) else None
+        )
+        tried: list[Upstream] = []
+
+        def body_for(upstream: Upstream) -> JsonObject:
+            tried.append(upstream)
+            return asked.body | {upstream.settings.max_tokens_field: cap} if cap else asked.body
+
+        try:
+            upstream, answer = await first_answer(self.upstreams[call.model], body_for)
+        except asyncio.CancelledError:
+            # The upstream has read the prompt. If leaving were free, a budget would mean nothing.
+            call.charge(None, tried[-1].settings.price if tried else None, asked.size if tried else 0, 0)
+            raise
+        call.upstream = upstream.name
+        if isinstance(answer, Stream) or asked.streams:
+            await self._stream(asked, call, upstream, answer, outlet)
+            return None
+
+        messages = [choice["message"] for choice in answer["choices"]]
+        places = list(places_of_text(messages))
+        size = sum(len(holder[key]) for holder, key in places)
+        answer["usage"] = call.charge(answer.get("usage"), upstream.settings.price, asked.size, size)
+        cut = await self.replies.apply(places, call)
+        for choice in answer["choices"] if call.guards else ():
+            choice |= {"logprobs": None, **({"finish_reason": "length"} if cut else {})}
+        call.reply = messages
+        return answer
+
+    async def _stream(
+        self, asked: ChatRequest, call: Call, upstream: Upstream, answer: JsonObject | Stream, outlet: Outlet
+    ) -> None:
+        stream = answer if isinstance(answer, Stream) else Stream([], _at_once(answer))
+        relay, idle = Relay(self.replies, call), upstream.settings.idle_seconds
+        try:
+            async with aclosing(stream.rest):
+                first = [each for chunk in stream.head for each in await relay.take(chunk)]
+                await outlet.open_stream(_headers(call))
+                await outlet.events(first)
+                while chunk := await _next(stream, idle, relay):
+                    await outlet.events(await relay.take(chunk))
+            if not relay.finished:
+                raise Fault("broke off its reply")
+        except Fault:
+            upstream.breaker.failed()
+            raise
+        finally:
+            # A count that came with an unfinished reply is not the last one.
+            reported = relay.usage if relay.finished else None
+            usage = call.charge(reported, upstream.settings.price, asked.size, relay.characters)
+            call.reply = relay.reply if self.accounts.ledger.log_prompts else None
+        if asked.wants_usage:
+            await outlet.events([relay.envelope | {"choices": [], "usage": usage}])
 
 
-async def _relay(reply: http.Response) -> AsyncIterator[bytes]:
+async def _next(stream: Stream, idle: float, relay: Relay) -> JsonObject | None:
     try:
-        async for chunk in reply.aiter_bytes():
-            yield chunk
-    except http.RequestError:
-        cut = InvalidAnswer("The model's upstream broke off its reply.", code="upstream_error")
-        yield f"\n\ndata: {json.dumps(error_body(cut))}\n\n".encode()
-    finally:
-        await reply.aclose()
+        async with asyncio.timeout(idle):
+            return await anext(stream.rest, None)
+    except (TimeoutError, Fault) as error:
+        if relay.finished:  # Only the usage was still to come.
+            return None
+        raise (error if isinstance(error, Fault) else Fault(f"was silent for {idle:g} seconds", status=504)) from None
 
 
-def _target(alias: str, upstream: Upstream) -> _Target:
-    key = None
-    if upstream.key_env and not (key := os.environ.get(upstream.key_env)):
-        raise InvalidEstate(f"The model {alias} takes its key from {upstream.key_env}, which is not set.")
-    if upstream.key_file:
-        try:
-            key = upstream.key_file.read_text()
-        except OSError as error:
-            raise InvalidEstate(f"The key file {upstream.key_file} cannot be read: {error.strerror}.") from None
-    return _Target(f"{upstream.url}/chat/completions", upstream.model, http.bearer(key.strip()) if key else {})
+async def _at_once(completion: JsonObject) -> AsyncGenerator[JsonObject]:
+    yield as_chunk(completion)
+
+
+def _headers(call: Call) -> dict[str, str]:
+    return {"x-locum-guards": ", ".join(sorted(call.guards))} if call.guards else {}

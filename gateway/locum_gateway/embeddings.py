@@ -8,8 +8,10 @@ from pydantic import field_validator
 
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.errors import InvalidInput, NotFound
-from locum.estate.model import EMBED_ALIAS
-from locum_gateway.encoder import Encoder
+from locum.estate.gateway import EMBED_ALIAS
+from locum_gateway.accounts import Accounts
+from locum_gateway.call import Call, Spend
+from locum_gateway.encoder import MAX_TOKENS, Encoder
 
 MAX_INPUTS = 2048
 
@@ -28,13 +30,16 @@ class EmbeddingsRequest(Frozen):
             raise ValueError(f"send a text, or a list of 1 to {MAX_INPUTS} texts")
         if any(isinstance(text, int | list) for text in texts):
             raise ValueError("send text, not token ids (in LangChain, set check_embedding_ctx_length=False)")
-        return texts
+        return [text.encode(errors="replace").decode() if isinstance(text, str) else text for text in texts]
 
 
-async def embed(encoder: Encoder, asked: EmbeddingsRequest) -> JsonObject:
+async def embed(encoder: Encoder, asked: EmbeddingsRequest, call: Call, accounts: Accounts) -> JsonObject:
     if asked.model != EMBED_ALIAS:
         raise NotFound(f"The only embedding model is `{EMBED_ALIAS}`.", code="model_not_found")
-    vectors, tokens = await asyncio.to_thread(encoder.encode, asked.input)
+    most = sum(min(len(text.encode()) + 2, MAX_TOKENS) for text in asked.input)
+    async with accounts.metered(call, Spend(most, 0)):
+        vectors, tokens = await asyncio.to_thread(encoder.encode, asked.input)
+        call.input_tokens = tokens
     if asked.dimensions not in (None, len(vectors[0])):
         raise InvalidInput(f"dimensions: this encoder's vectors have {len(vectors[0])}.")
     packed = asked.encoding_format == "base64"

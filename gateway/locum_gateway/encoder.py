@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from locum.contract.errors import Unavailable
-from locum.estate import model
+from locum.estate import gateway
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ class EncoderFiles:
     tokenizer: Path
 
 
-def fetch(settings: model.Encoder, *, download: bool = True) -> EncoderFiles:
+def fetch(settings: gateway.Encoder, *, download: bool = True) -> EncoderFiles:
     """Find the encoder's files. The first time, download them, with a progress bar on a terminal."""
     names = (settings.file, TOKENIZER)
     if settings.folder is None:
@@ -35,7 +35,7 @@ def fetch(settings: model.Encoder, *, download: bool = True) -> EncoderFiles:
     return EncoderFiles(*(settings.folder / name for name in names))
 
 
-def _from_hub(settings: model.Encoder, name: str, download: bool) -> Path:
+def _from_hub(settings: gateway.Encoder, name: str, download: bool) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     try:

@@ -1,18 +1,38 @@
 """Errors in the shape that OpenAI's clients expect."""
 
+import math
+
 from starlette.responses import JSONResponse, Response
 
 from locum.contract.base import JsonObject
 from locum.contract.errors import InvalidInput, LocumError
 
+PATIENCE_SECONDS = 60
+
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+
+
+class Refusal(LocumError):
+    def __init__(
+        self, status: int, code: str, message: str, *, retry_after: float | None = None, param: str | None = None
+    ) -> None:
+        super().__init__(message, code=code)
+        self.status = status
+        self.retry_after = retry_after
+        self.param = param
 
 
 def error_body(error: LocumError) -> JsonObject:
     kind = _TYPES.get(error.status, "invalid_request_error" if error.status < 500 else "server_error")
-    return {"error": {"message": error.message, "type": kind, "param": None, "code": error.code}}
+    param = error.param if isinstance(error, Refusal) else None
+    return {"error": {"message": error.message, "type": kind, "param": param, "code": error.code}}
 
 
 def error_response(error: LocumError) -> Response:
-    status = 400 if error.status == InvalidInput.status else error.status
-    return JSONResponse(error_body(error), status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
+    headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}
+    if isinstance(error, Refusal) and error.retry_after is not None:
+        headers["Retry-After"] = str(max(math.ceil(error.retry_after), 1))
+        if error.retry_after > PATIENCE_SECONDS:  # The stock client would ignore so long a wait, and retry at once.
+            headers["X-Should-Retry"] = "false"
+    status = 400 if type(error) is InvalidInput else error.status
+    return JSONResponse(error_body(error), status, headers)

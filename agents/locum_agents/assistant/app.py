@@ -8,7 +8,8 @@ from fastapi import FastAPI
 from locum.auth.client import IdentityClient
 from locum.auth.provider import Provider
 from locum.auth.verify import Verifier
-from locum.routing.embedder import Embedder
+from locum.llm.embedder import Embedder
+from locum.llm.endpoint import embedding_endpoint
 from locum.service.app import create_app
 from locum.service.database import Database
 from locum.service.http import Pool
@@ -27,7 +28,7 @@ def build(setup: Setup) -> FastAPI:
     migrate(database, REVISIONS, name="assistant")
     provider = Provider(setup.issuer, pool.client)
     identity = IdentityClient(provider, setup.client_id, setup.secret)
-    embedder = Embedder(pool.client, setup.addresses["gateway"].url, setup.estate.gateway.audience)
+    embedder = Embedder(pool.client, endpoint) if (endpoint := embedding_endpoint(setup)) else None
     directories = Directories(setup.estate, embedder, identity)
 
     @asynccontextmanager

@@ -8,13 +8,15 @@ from locum.a2a.card import parse_card
 from locum.auth.client import IdentityClient
 from locum.contract.catalogue import Catalogue
 from locum.estate.model import Estate
-from locum.routing.embedder import Embedder
+from locum.llm.embedder import Embedder
 from locum.routing.router import Router
 from locum.routing.target import Target
 
 
 class Directory:
-    def __init__(self, catalogue: Catalogue, estate: Estate, embedder: Embedder, identity: IdentityClient) -> None:
+    def __init__(
+        self, catalogue: Catalogue, estate: Estate, embedder: Embedder | None, identity: IdentityClient
+    ) -> None:
         self.catalogue = catalogue
         self.playbooks = estate.playbooks
         self.agents = {agent.name: agent for agent in catalogue.agents}
@@ -54,7 +56,7 @@ class Directory:
 class Directories:
     """Keeps the directory of the catalogue's current version."""
 
-    def __init__(self, estate: Estate, embedder: Embedder, identity: IdentityClient) -> None:
+    def __init__(self, estate: Estate, embedder: Embedder | None, identity: IdentityClient) -> None:
         self._estate = estate
         self._embedder = embedder
         self._identity = identity

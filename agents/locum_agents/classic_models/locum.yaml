@@ -28,7 +28,7 @@ roles:
     scopes: [orders:read, catalogue:read]
     limited_to: [customer]
   admin:
-    scopes: [locum:audit]
+    scopes: [locum:audit, locum:usage]
 
 users:
   rep: {roles: [rep]}

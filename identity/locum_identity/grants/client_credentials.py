@@ -14,13 +14,13 @@ class ClientCredentialsGrant(Grant):
 
     def decide(self, client: Client) -> Entitlement:
         registry, scopes = self.server.registry, frozenset({EMBED_SCOPE})
-        if self.requested_audience(default=registry.llm_audience) != registry.llm_audience:
-            raise Forbidden("A client's own token is for the LLM endpoint alone.", code="invalid_target")
+        if (audience := self.requested_audience(default=registry.embedding_audience)) != registry.embedding_audience:
+            raise Forbidden("A client's own token is for the endpoint of embeddings alone.", code="invalid_target")
         if self.requested_scopes() not in (None, scopes):
             raise Forbidden(f"A client's own token has the scope {EMBED_SCOPE} alone.", code="invalid_scope")
         return Entitlement(
             subject=client.id,
-            audience=registry.llm_audience,
+            audience=audience,
             client_id=client.id,
             expires_at=int(time.time()) + registry.token_seconds,
             scopes=scopes,

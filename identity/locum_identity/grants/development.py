@@ -3,7 +3,7 @@
 import time
 
 from locum.contract.errors import Forbidden
-from locum.contract.oauth import DEVELOPMENT_GRANT
+from locum.contract.oauth import DEVELOPMENT_GRANT, USAGE_SCOPE
 from locum_identity.grants.base import Grant
 from locum_identity.registry.entries import Client
 from locum_identity.signer import Entitlement
@@ -19,11 +19,14 @@ class DevelopmentGrant(Grant):
         if (person := registry.people.get(self.required("user"))) is None:
             raise Forbidden("There is no such user.", code="invalid_grant")
         for_tools = audience in registry.tool_audiences
+        offered = (
+            registry.read_scopes if for_tools else {USAGE_SCOPE} if audience == registry.gateway_audience else set()
+        )
         return Entitlement(
             subject=person.id,
             audience=audience,
             client_id=client.id,
             expires_at=int(time.time()) + LIFE_SECONDS,
-            scopes=person.scopes & registry.read_scopes if for_tools else frozenset(),
+            scopes=person.scopes & offered,
             limited_to=dict(person.limited_to) if for_tools else {},
         )

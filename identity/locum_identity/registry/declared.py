@@ -12,7 +12,8 @@ _AGENT_GRANTS = frozenset({EXCHANGE_GRANT, "client_credentials"})
 
 
 def declared_registry(estate: Estate, addresses: Mapping[str, Address], root_secret: str) -> Registry:
-    audiences, client_ids = estate.audiences, estate.client_ids
+    audiences, client_ids, outside = estate.audiences, estate.client_ids, estate.llm
+    endpoints = [each for each in (audiences.get("gateway"), outside.audience if outside else None) if each]
 
     def agent_client(name: str, reaches: tuple[str, ...], scopes: tuple[str, ...] = ()) -> Client:
         return Client(
@@ -21,7 +22,7 @@ def declared_registry(estate: Estate, addresses: Mapping[str, Address], root_sec
             secret=derive_secret(root_secret, client_ids[name]),
             grants=_AGENT_GRANTS | ({APPROVAL_GRANT} if scopes else set()),
             audience=audiences[name],
-            reaches=frozenset(audiences[target] for target in ("gateway", *reaches)),
+            reaches=frozenset([*endpoints, *(audiences[target] for target in reaches)]),
             scopes=frozenset(scopes),
         )
 
@@ -33,6 +34,7 @@ def declared_registry(estate: Estate, addresses: Mapping[str, Address], root_sec
 
     resources = {addresses[name].url: audience for name, audience in audiences.items()}
     resources |= {f"{addresses[name].url}/mcp": audiences[name] for name in estate.tool_servers}
+    resources |= {outside.url: outside.audience} if outside else {}
     return Registry(
         clients={client.id: client for client in clients},
         people={name: _person(estate, name, user) for name, user in estate.users.items()},
@@ -52,7 +54,8 @@ def declared_registry(estate: Estate, addresses: Mapping[str, Address], root_sec
             for name, rule in estate.rules.items()
         ),
         tool_audiences=frozenset(audiences[name] for name in estate.tool_servers),
-        llm_audience=estate.gateway.audience,
+        gateway_audience=audiences.get("gateway"),
+        embedding_audience=outside.audience if outside and outside.embedding_model else audiences.get("gateway"),
         resources=resources,
         token_seconds=estate.identity.token_seconds,
         approval_seconds=estate.identity.approval_seconds,

@@ -88,7 +88,8 @@ class Registry:
     """By `server.tool`."""
     rules: tuple[Rule, ...]
     tool_audiences: frozenset[str]
-    llm_audience: str
+    gateway_audience: str | None
+    embedding_audience: str | None
     resources: Mapping[str, str]
     """The audience that each service's URL stands for (RFC 8707)."""
     token_seconds: int

@@ -91,7 +91,9 @@ def read_reply(task: Task, agent: str) -> Reply:
     if not parked and state not in (TaskState.TASK_STATE_COMPLETED, TaskState.TASK_STATE_CANCELED):
         code = reply.error.code if reply.error else "agent_failed"
         failure = Reply.failure(code, message or f"{agent} failed, and did not say why.")
-        return failure.model_copy(update={"approval_id": reply.approval_id, "reason": reply.reason})
+        return failure.model_copy(
+            update={"approval_id": reply.approval_id, "reason": reply.reason, "usage": reply.usage}
+        )
     if not message:
         raise InvalidAnswer(f"The answer of {agent} has no text.")
     return reply.model_copy(update={"error": None, **({"verdict": None} if parked else {})})

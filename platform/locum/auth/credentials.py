@@ -6,6 +6,7 @@ from collections import defaultdict
 from locum.auth.claims import Caller
 from locum.auth.client import IdentityClient, Issued
 from locum.contract.catalogue import Rights
+from locum.contract.usage import Usage
 
 
 class Credentials:
@@ -15,6 +16,8 @@ class Credentials:
         self.caller = caller
         self.turn_id = turn_id
         self.dry_run = dry_run or caller.claims.dry_run
+        self.usage = Usage()
+        """The model calls that have been made with these tokens."""
         self._identity = identity
         self._issued: dict[str, Issued] = {}
         self._exchanging: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)

@@ -12,7 +12,7 @@ from locum.cli.output import one_line, remark, say, say_json
 from locum.cli.session import Session
 from locum.contract.audit import AuditEntry, AuditPage, BrokenChain, verify_chain
 from locum.contract.errors import InvalidInput
-from locum.contract.oauth import ADMIN_AUDIENCE
+from locum.contract.oauth import ADMIN_AUDIENCE, AUDIT_SCOPE
 
 PAGE = 1000
 
@@ -44,7 +44,7 @@ def verify(home: Path | None, user: str | None, as_json: bool, file: Path | None
 
 def _stored(home: Path | None, user: str | None, filters: Filters) -> Iterator[AuditEntry]:
     asked: dict[str, object] = {name: value for name, value in filters.items() if value is not None}
-    with closing(Session.open(home, user, auditor=True)) as session:
+    with closing(Session.open(home, user, holding=AUDIT_SCOPE)) as session:
         while True:
             body = session.call("GET", "identity", "/v1/audit", ADMIN_AUDIENCE, params=asked | {"limit": PAGE})
             yield from (page := AuditPage.model_validate(body).entries)

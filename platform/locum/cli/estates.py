@@ -51,6 +51,8 @@ class Start:
         file = load_estate(path)
         if bool(self.model_url) != bool(self.model):
             raise InvalidInput("Give --model-url and --model together.")
+        if self.model_url and (file.estate.llm or not file.estate.gateway.enabled):
+            raise InvalidInput("--model-url sets a model of the gateway, and this estate's chat does not go there.")
         if self.model_url and self.model:
             key = MODEL_KEY_VARIABLE if os.environ.get(MODEL_KEY_VARIABLE) else None
             try:
@@ -143,7 +145,8 @@ def _services(layout: Layout, start: Start) -> AbstractContextManager[Callable[[
 
 def _fetch_encoder(layout: Layout) -> None:
     try:
-        plugin("encoders", "embedded")(layout.estate.gateway.encoder)
+        if layout.estate.gateway.enabled:
+            plugin("encoders", "embedded")(layout.estate.gateway.encoder)
     except Unavailable as error:
         remark(f"{error.message} Routing falls back to lexical matching.")
 

@@ -148,6 +148,28 @@ def chat(
 
 
 @app.command()
+def usage(
+    by: Annotated[
+        str, Option(metavar="LIST", help="Group by any of user, agent, model, turn and day.")
+    ] = "user,agent,model",
+    since: Annotated[str | None, Option(metavar="DATE", help="From this day or time, in UTC.")] = None,
+    until: Annotated[str | None, Option(metavar="DATE", help="Up to, and not including, this one.")] = None,
+    about: Annotated[str | None, Option("--user", metavar="USER")] = None,
+    agent: Annotated[str | None, Option(metavar="NAME")] = None,
+    model: Annotated[str | None, Option(metavar="ALIAS")] = None,
+    turn: Annotated[str | None, Option(metavar="ID")] = None,
+    user: As = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Add up the gateway's model calls, tokens and cost."""
+    from locum.cli import usage
+
+    filters = {"since": since, "until": until, "user": about, "agent": agent, "model": model, "turn_id": turn}
+    usage.report(home, user, as_json, by, filters)
+
+
+@app.command()
 def token(
     audience: Annotated[str, Option(metavar="NAME", help="The service that the token is for.")],
     user: As = None,

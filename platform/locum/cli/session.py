@@ -32,16 +32,18 @@ class Session:
     http: Client
 
     @staticmethod
-    def open(path: Path | None, user: str | None, *, auditor: bool = False) -> "Session":
+    def open(path: Path | None, user: str | None, *, holding: str = "") -> "Session":
         home = Home.at(path)
         record = development_estate(home)
-        user = user or next(iter((record.auditors if auditor else ()) or record.users), None)
+        user = user or record.first_holders.get(holding) or next(iter(record.users), None)
         if user not in record.users:
             known = ", ".join(record.users) or "none"
             raise NotFound(f"{record.name} has no such user; it has {known}.", code="unknown_user")
         return Session(home, record, user, Client(trust_env=False, timeout=30))
 
     def url(self, service: str) -> str:
+        if service not in self.record.services:
+            raise NotFound(f"{self.record.name} runs no {service}.")
         return self.record.services[service].local_url
 
     def token(self, audience: str) -> str:

@@ -9,6 +9,7 @@ from typing_extensions import TypeVar
 
 from locum.contract.action import Proposal
 from locum.contract.base import Frozen, Identifier, JsonObject, Problem
+from locum.contract.usage import Usage
 
 MAX_ANSWER_BYTES = 8 * 1024
 MAX_LIST_ITEMS = 20
@@ -112,6 +113,7 @@ class Reply(Frozen):
     approval_id: Identifier | None = None
     proposal: Proposal | None = None
     """What a dry run would have filed."""
+    usage: Usage = Usage()
     error: Problem | None = None
 
     @staticmethod
@@ -121,5 +123,5 @@ class Reply(Frozen):
     @property
     def size(self) -> int:
         """The bytes that count against `MAX_ANSWER_BYTES`: the message, and the rest as JSON."""
-        rest = self.model_dump_json(exclude={"message"}, exclude_defaults=True)
+        rest = self.model_dump_json(exclude={"message", "usage"}, exclude_defaults=True)
         return len(self.message.encode()) + len(rest.encode())

@@ -10,6 +10,8 @@ ACCESS_TOKEN_HEADER_TYPE = "at+jwt"
 DEVELOPMENT_CLIENT = "locum-development"
 EMBED_SCOPE = "llm:embed"
 AUDIT_SCOPE = "locum:audit"
+USAGE_SCOPE = "locum:usage"
+BUILT_IN_SCOPES = (AUDIT_SCOPE, USAGE_SCOPE)
 
 APPROVALS_AUDIENCE = "approvals"
 ADMIN_AUDIENCE = "identity"

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from locum.contract.answer import Reply, Verdict
 from locum.contract.base import Frozen, Identifier, JsonObject
+from locum.contract.usage import Usage
 
 MAX_MESSAGE_CHARACTERS = 8000
 
@@ -46,12 +47,6 @@ class StepAnswer(Reply):
     task_id: str | None = None
     started_ms: int
     ended_ms: int
-
-
-class Usage(Frozen):
-    chat_calls: int = 0
-    embedding_calls: int = 0
-    tokens: int = 0
 
 
 class TurnResult(Frozen):

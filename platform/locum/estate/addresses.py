@@ -31,7 +31,7 @@ def assign_addresses(estate: Estate, first_port: int) -> dict[str, Address]:
     """Give each service a port from `first_port` on. One whose `url` is on loopback keeps that port."""
     local = {
         "identity": estate.identity.url,
-        "gateway": estate.gateway.url,
+        **({"gateway": estate.gateway.url} if estate.gateway.enabled else {}),
         "assistant": estate.assistant.url,
         **{name: entry.url for name, entry in estate.hosted.items() if entry.app},
     }

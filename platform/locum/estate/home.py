@@ -28,7 +28,9 @@ class RunRecord(Frozen):
     name: str
     development: bool
     users: tuple[str, ...]
-    auditors: tuple[str, ...]
+    first_holders: dict[str, str]
+    """The first user who has each built-in scope."""
+    gateway_audience: str
     assistant_audience: str
     client_ids: dict[str, str]
     services: dict[str, RunningService]

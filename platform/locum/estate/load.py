@@ -1,6 +1,7 @@
 """Read `locum.yaml`, or say in one sentence what is wrong with it."""
 
 from pathlib import Path
+from types import UnionType
 from typing import get_args
 
 from pydantic import BaseModel, ValidationError
@@ -55,6 +56,7 @@ def _settings(place: Place) -> list[str]:
     for part in place:
         if isinstance(kind, type) and issubclass(kind, BaseModel):
             kind = kind.model_fields[str(part)].annotation
+            kind = get_args(kind)[0] if isinstance(kind, UnionType) else kind
         else:
             kind = get_args(kind)[0 if isinstance(part, int) else -1]
     return list(kind.model_fields) if isinstance(kind, type) and issubclass(kind, BaseModel) else []

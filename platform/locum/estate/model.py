@@ -7,10 +7,9 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from locum.estate.fields import BaseUrl, FilePath, ImportPath, Name, Section, Word
+from locum.estate.gateway import CHAT_ALIAS, Gateway, Model, OutsideEndpoint, Upstream, UsesModels
 from locum.estate.playbook import Playbook
 
-CHAT_ALIAS = "chat"
-EMBED_ALIAS = "embed"
 REQUESTER = "requester"
 
 
@@ -21,46 +20,7 @@ class Identity(Section):
     approval_seconds: float = Field(default=86_400, gt=0, le=90 * 86_400)
 
 
-class Upstream(Section):
-    url: BaseUrl
-    model: str
-    key_env: str | None = None
-    key_file: FilePath | None = None
-
-    @model_validator(mode="after")
-    def _one_key(self) -> Self:
-        if self.key_env and self.key_file:
-            raise ValueError("give key_env or key_file, not both")
-        return self
-
-
-class Model(Section):
-    upstreams: tuple[Upstream, ...] = Field(min_length=1, max_length=1)
-
-
-class Encoder(Section):
-    """An ONNX sentence encoder: a model hub's repository, or a folder with the same files."""
-
-    repository: str = "Xenova/all-MiniLM-L6-v2"
-    revision: str = "751bff37182d3f1213fa05d7196b954e230abad9"
-    file: str = "onnx/model_quantized.onnx"
-    folder: FilePath | None = None
-
-    @model_validator(mode="after")
-    def _pinned(self) -> Self:
-        if "repository" in self.model_fields_set and "revision" not in self.model_fields_set:
-            raise ValueError("a repository needs its revision too")
-        return self
-
-
-class Gateway(Section):
-    url: BaseUrl | None = None
-    audience: Word = "llm"
-    encoder: Encoder = Encoder()
-    models: dict[Word, Model] = Field(default_factory=dict)
-
-
-class Assistant(Section):
+class Assistant(UsesModels):
     url: BaseUrl | None = None
     audience: Word = "assistant"
     client_id: Word = "assistant"
@@ -138,7 +98,7 @@ class Rule(Section):
     above: Decimal | None = Field(default=None, ge=0)
 
 
-class AgentEntry(Hosted):
+class AgentEntry(Hosted, UsesModels):
     client_id: Word | None = None
     scopes: tuple[Word, ...] = ()
     tool_servers: tuple[Name, ...] = ()
@@ -157,6 +117,7 @@ class Estate(Section):
     trusted_cas: tuple[FilePath, ...] = ()
     identity: Identity = Identity()
     gateway: Gateway = Gateway()
+    llm: OutsideEndpoint | None = None
     assistant: Assistant = Assistant()
     scopes: dict[Word, Scope] = Field(default_factory=dict)
     roles: dict[Name, Role] = Field(default_factory=dict)
@@ -181,7 +142,22 @@ class Estate(Section):
     def audiences(self) -> dict[str, str]:
         """The audience of each service that accepts an agent's or a person's token."""
         hosted = {name: entry.audience or name for name, entry in self.hosted.items()}
-        return {"gateway": self.gateway.audience, "assistant": self.assistant.audience, **hosted}
+        gateway = {"gateway": self.gateway.audience} if self.gateway.enabled else {}
+        return {**gateway, "assistant": self.assistant.audience, **hosted}
+
+    @property
+    def model_users(self) -> dict[str, UsesModels]:
+        return {"assistant": self.assistant, **self.agents}
+
+    def default_model(self, agent: str) -> str | None:
+        """The chat model that an agent gets without naming one, or None if it has none."""
+        entry = self.model_users[agent]
+        if entry.models == ():
+            return None
+        if self.llm:
+            return entry.model or self.llm.model
+        allowed = list(entry.models or self.gateway.models) if self.gateway.enabled else []
+        return entry.model or (CHAT_ALIAS if CHAT_ALIAS in allowed else next(iter(allowed), None))
 
     def with_chat_model(self, url: str, model: str, key_env: str | None = None) -> Self:
         chat = Model(upstreams=(Upstream(url=url, model=model, key_env=key_env),))

@@ -5,9 +5,10 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from locum.contract.oauth import ADMIN_AUDIENCE, APPROVALS_AUDIENCE, AUDIT_SCOPE, DEVELOPMENT_CLIENT, EMBED_SCOPE
+from locum.contract.oauth import ADMIN_AUDIENCE, APPROVALS_AUDIENCE, BUILT_IN_SCOPES, DEVELOPMENT_CLIENT, EMBED_SCOPE
 from locum.contract.skill import SLOT
-from locum.estate.model import EMBED_ALIAS, REQUESTER, Estate
+from locum.estate.gateway import CHAT_ALIAS, DEFAULT_ALIAS, EMBED_ALIAS
+from locum.estate.model import REQUESTER, Estate
 
 Place = tuple[str | int, ...]
 
@@ -24,6 +25,7 @@ def faults(estate: Estate) -> Iterator[Fault]:
     yield from _references(estate)
     yield from _users(estate)
     yield from _writes(estate)
+    yield from _models(estate)
     yield from _playbooks(estate)
 
 
@@ -37,16 +39,17 @@ def _names(estate: Estate) -> Iterator[Fault]:
     hosted = [("agents", name) for name in estate.agents]
     hosted += [("tool_servers", name) for name in estate.tool_servers]
     yield from _distinct("name", BUILT_IN_SERVICES, [(place, place[1]) for place in hosted])
-    places = [("gateway",), ("assistant",), *hosted]
+    places = [*([("gateway",)] if estate.gateway.enabled else []), ("assistant",), *hosted]
     audiences = [((*place, "audience"), estate.audiences[place[-1]]) for place in places]
+    audiences += [(("llm", "audience"), estate.llm.audience)] if estate.llm else []
     yield from _distinct("audience", (ADMIN_AUDIENCE, APPROVALS_AUDIENCE), audiences)
     clients = [("assistant",), *(("agents", name) for name in estate.agents)]
     client_ids = [((*place, "client_id"), estate.client_ids[place[-1]]) for place in clients]
     yield from _distinct("client id", (DEVELOPMENT_CLIENT,), client_ids)
-    yield from _distinct("scope", (EMBED_SCOPE, AUDIT_SCOPE), [(("scopes", name), name) for name in estate.scopes])
+    yield from _distinct("scope", (EMBED_SCOPE, *BUILT_IN_SCOPES), [(("scopes", name), name) for name in estate.scopes])
     yield from _distinct("role", (REQUESTER,), [(("roles", name), name) for name in estate.roles])
     aliases = [(("gateway", "models", alias), alias) for alias in estate.gateway.models]
-    yield from _distinct("alias", (EMBED_ALIAS,), aliases)
+    yield from _distinct("alias", (EMBED_ALIAS, DEFAULT_ALIAS), aliases)
 
 
 def _distinct(kind: str, reserved: Iterable[str], uses: Iterable[tuple[Place, str]]) -> Iterator[Fault]:
@@ -65,7 +68,7 @@ def _known(place: Place, given: Iterable[str], section: str, known: Collection[s
 
 def _references(estate: Estate) -> Iterator[Fault]:
     for name, role in estate.roles.items():
-        yield from _known(("roles", name, "scopes"), role.scopes, "scopes", [*estate.scopes, AUDIT_SCOPE])
+        yield from _known(("roles", name, "scopes"), role.scopes, "scopes", [*estate.scopes, *BUILT_IN_SCOPES])
     for name, agent in estate.agents.items():
         yield from _known(("agents", name, "scopes"), agent.scopes, "scopes", estate.scopes)
         place = ("agents", name, "tool_servers")
@@ -104,6 +107,29 @@ def _writes(estate: Estate) -> Iterator[Fault]:
             for tool in covered if rule.above is not None else ():
                 if writes[tool].amount is None:
                     yield Fault(place, f"this rule has `above`, so the write {tool} needs an `amount`")
+
+
+def _models(estate: Estate) -> Iterator[Fault]:
+    gateway = estate.gateway
+    for name, entry in estate.model_users.items():
+        place: Place = ("assistant",) if name == "assistant" else ("agents", name)
+        if estate.llm and entry.models:
+            yield Fault(
+                (*place, "models"), "only the gateway can enforce this, and chat goes to the endpoint under llm"
+            )
+        if not estate.llm:
+            # `chat` may come from --model-url.
+            yield from _known((*place, "models"), entry.models or (), "gateway.models", [*gateway.models, CHAT_ALIAS])
+            allowed = [*gateway.models, CHAT_ALIAS] if entry.models is None else entry.models
+            section = "gateway.models" if entry.models is None else "its models"
+            yield from _known((*place, "model"), [entry.model] if entry.model else [], section, allowed)
+    for name, limit in gateway.limits.items():
+        place = ("gateway", "limits", name)
+        if limit.per == "agent":
+            yield from _known((*place, "only"), limit.only, "agents", estate.model_users)
+        for alias, model in gateway.models.items() if limit.cost is not None else ():
+            if not all(upstream.price for upstream in model.upstreams):
+                yield Fault((*place, "cost"), f"a budget needs prices, and an upstream of {alias} has none")
 
 
 def _playbooks(estate: Estate) -> Iterator[Fault]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from locum.contract.errors import Conflict, LocumError, NotFound
-from locum.contract.oauth import AUDIT_SCOPE
+from locum.contract.oauth import BUILT_IN_SCOPES
 from locum.estate.addresses import LOOPBACK, Address, assign_addresses
 from locum.estate.home import Home, RunningService, RunRecord, derive_secret
 from locum.estate.model import Estate, EstateFile
@@ -57,11 +57,14 @@ class Layout:
             name=self.estate.name,
             development=self.estate.development,
             users=tuple(self.estate.users),
-            auditors=tuple(
-                name
-                for name, user in self.estate.users.items()
-                if any(AUDIT_SCOPE in self.estate.roles[role].scopes for role in user.roles)
-            ),
+            first_holders={
+                scope: name
+                for name, user in reversed(self.estate.users.items())
+                for role in user.roles
+                for scope in self.estate.roles[role].scopes
+                if scope in BUILT_IN_SCOPES
+            },
+            gateway_audience=self.estate.gateway.audience,
             assistant_audience=self.estate.assistant.audience,
             client_ids=self.estate.client_ids,
             services={

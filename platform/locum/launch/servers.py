@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import resource
 import socket
 import threading
 from collections.abc import Iterator, Mapping
@@ -16,6 +17,7 @@ from locum.contract.errors import LocumError
 from locum.service.http import KEEP_ALIVE_SECONDS
 
 DRAIN_SECONDS = 5
+OPEN_FILES = 10_240
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,11 @@ class Servers:
         self._failed: list[str] = []
 
     def start(self) -> None:
+        # A relayed stream holds two sockets, and the usual soft limit is 1,024 files or fewer.
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with contextlib.suppress(ValueError, OSError):
+            wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, OPEN_FILES)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
         self._thread.start()
 
     def check(self) -> None:

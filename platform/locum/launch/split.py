@@ -106,8 +106,7 @@ class _Supervisor:
 
 def _environment(layout: Layout, name: str) -> dict[str, str]:
     """An agent gets its own secret and no other. Only the gateway gets the providers' keys."""
-    keys = {each.key_env for model in layout.estate.gateway.models.values() for each in model.upstreams}
-    withheld = {SECRET_VARIABLE, *(keys if name != "gateway" else ())}
+    withheld = {SECRET_VARIABLE, *(layout.estate.gateway.secret_variables if name != "gateway" else ())}
     environment = {variable: value for variable, value in os.environ.items() if variable not in withheld}
     return environment | ({SECRET_VARIABLE: layout.secret(name)} if name in layout.estate.client_ids else {})
 

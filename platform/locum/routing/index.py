@@ -10,10 +10,11 @@ import numpy as np
 
 from locum.contract.errors import LocumError
 from locum.contract.skill import SLOT
+from locum.llm.embedder import Matrix
 from locum.routing.candidates import Candidate, Likeness, read_as
 from locum.routing.clauses import CODE_MASK, NAME_MASK, NUMBER_MASK, Clause, clauses_of, with_plain_counts
 from locum.routing.english import ELSEWHERE, PREPOSITIONS, SMALL_TALK
-from locum.routing.matcher import Matcher, Matrix
+from locum.routing.matcher import Matcher
 from locum.routing.mentions import MentionReader
 from locum.routing.parameters import Shape
 from locum.routing.target import Target

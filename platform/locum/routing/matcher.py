@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
+from locum.llm.embedder import Matrix, unit
 from locum.routing.words import keys, stem
-
-Matrix = NDArray[np.float32]
 
 BUCKETS = 4096
 RIDGE = 0.1
@@ -54,7 +52,3 @@ def _counts(sentences: Sequence[str]) -> Matrix:
         for pair in pairwise(stems):
             row[zlib.crc32(" ".join(pair).encode()) % BUCKETS] = 0.5
     return counts
-
-
-def unit(rows: Matrix) -> Matrix:
-    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9), np.float32)

@@ -10,9 +10,9 @@ from locum.auth.client import IdentityClient
 from locum.auth.credentials import Credentials
 from locum.contract.base import Frozen
 from locum.contract.errors import LocumError
-from locum.contract.turn import Usage
+from locum.contract.usage import Usage
+from locum.llm.embedder import Embedder
 from locum.routing.candidates import Candidate
-from locum.routing.embedder import Embedder
 from locum.routing.index import Index
 from locum.routing.target import Target
 
@@ -29,17 +29,17 @@ class Ranking(Frozen):
 
 
 class Router:
-    def __init__(self, targets: Sequence[Target], embedder: Embedder, identity: IdentityClient) -> None:
+    def __init__(self, targets: Sequence[Target], embedder: Embedder | None, identity: IdentityClient) -> None:
         self.index = Index(targets)
         self._embedder = embedder
         self._identity = identity
         self._encoding = asyncio.Lock()
         self._failed_at = -math.inf
 
-    async def prepare(self, *, at_once: bool = False) -> None:
-        """Encode the examples. After a failure, the next try waits a while unless `at_once`."""
+    async def prepare(self) -> None:
+        """Encode the examples. After a failure, the next try waits a while."""
         async with self._encoding:
-            if self.index.encoded or not (at_once or time.monotonic() - self._failed_at > RETRY_SECONDS):
+            if not self._embedder or self.index.encoded or time.monotonic() - self._failed_at < RETRY_SECONDS:
                 return
             try:
                 vectors, _ = await self._embedder.embed(self.index.examples, await self._identity.indexing_token())
@@ -54,13 +54,13 @@ class Router:
         if not reading.sentences or not self.index.targets:
             return Ranking()
         await self.prepare()
-        if self.index.encoded:
+        if self._embedder and self.index.encoded:
             try:
                 token = await credentials.token(self._embedder.audience)
                 vectors, tokens = await self._embedder.embed(reading.sentences, token)
             except LocumError as error:
                 log.warning("The request could not be encoded: %s", error.message)
             else:
-                candidates = tuple(self.index.rank(reading, vectors))
-                return Ranking(candidates=candidates, usage=Usage(embedding_calls=1, tokens=tokens))
+                credentials.usage += (usage := Usage(embedding_calls=1, tokens=tokens))
+                return Ranking(candidates=tuple(self.index.rank(reading, vectors)), usage=usage)
         return Ranking(candidates=tuple(self.index.rank(reading, None)), notices=(LEXICAL_NOTICE,))

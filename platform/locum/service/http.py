@@ -8,15 +8,17 @@ from pathlib import Path
 
 import httpx2
 import truststore
-from httpx2 import AsyncClient, Client, HTTPStatusError, RequestError, Response, Timeout, TimeoutException
+from httpx2 import URL, AsyncClient, Client, HTTPStatusError, Request, RequestError, Response, Timeout, TimeoutException
 
 from locum.contract.errors import InvalidEstate
 
 __all__ = [
+    "URL",
     "AsyncClient",
     "Client",
     "HTTPStatusError",
     "Pool",
+    "Request",
     "RequestError",
     "Response",
     "Timeout",

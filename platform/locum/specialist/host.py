@@ -15,7 +15,8 @@ from locum.auth.filings import Filings
 from locum.auth.provider import Provider
 from locum.auth.verify import Verifier
 from locum.contract.oauth import WAKE_PATH
-from locum.routing.embedder import Embedder
+from locum.llm.embedder import Embedder
+from locum.llm.endpoint import chat_endpoint, embedding_endpoint
 from locum.routing.router import Router
 from locum.routing.target import Target
 from locum.service.app import create_app
@@ -40,7 +41,7 @@ def build(setup: Setup, specialist: Specialist) -> FastAPI:
     schemas = [skill.schema for skill in specialist.skills.values()]
     router = Router(
         [Target.of_skill(each.name, each) for each in schemas],
-        Embedder(pool.client, setup.addresses["gateway"].url, estate.gateway.audience),
+        Embedder(pool.client, endpoint) if (endpoint := embedding_endpoint(setup)) else None,
         identity,
     )
     servers = {
@@ -50,7 +51,15 @@ def build(setup: Setup, specialist: Specialist) -> FastAPI:
     filings = Filings(identity)
     settler = Settler(specialist, store, filings, servers, pool)
     work = SkillWork(
-        specialist, frozenset(entry.scopes), servers, identity, router, pool, Gate(filings, servers), settler
+        specialist,
+        frozenset(entry.scopes),
+        servers,
+        identity,
+        router,
+        pool,
+        Gate(filings, servers),
+        settler,
+        chat_endpoint(setup),
     )
     runs = Runs(setup.name, store, work, settler)
     card = build_card(specialist.name, specialist.description, specialist.version, setup.url, schemas)

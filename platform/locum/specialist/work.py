@@ -1,8 +1,10 @@
 """One message to a specialist, from its words to its answer."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from pydantic import ValidationError
@@ -16,6 +18,7 @@ from locum.contract.base import first_fault
 from locum.contract.errors import Forbidden, InvalidInput, LocumError, NotFound
 from locum.contract.skill import SkillCall
 from locum.contract.turn import MAX_MESSAGE_CHARACTERS
+from locum.llm.endpoint import Endpoint
 from locum.routing.parameters import parameters_of
 from locum.routing.paths import question_for
 from locum.routing.router import Router
@@ -33,6 +36,9 @@ from locum.specialist.turn import Turn
 from locum.tools.client import Tools, ToolServerAddress
 from locum.tools.provenance import Provenance
 
+if TYPE_CHECKING:
+    from langchain_openai import ChatOpenAI
+
 
 @dataclass(frozen=True)
 class SkillWork:
@@ -45,10 +51,18 @@ class SkillWork:
     pool: Pool
     gate: Gate
     settler: Settler
+    chat: Endpoint | None
 
     async def __call__(self, job: Job) -> Outcome:
         turn_id, dry_run = job.caller.claims.turn_id or uuid4().hex, bool(job.memo.get("dry_run"))
         credentials = Credentials(self.identity, job.caller, turn_id, dry_run=dry_run)
+        try:
+            outcome = await self._outcome(job, credentials)
+        except LocumError as error:
+            outcome = Outcome(Reply.failure(error.code, error.message))
+        return replace(outcome, reply=outcome.reply.model_copy(update={"usage": credentials.usage}))
+
+    async def _outcome(self, job: Job, credentials: Credentials) -> Outcome:
         text = without_tokens(text_of(job.message.parts))
         if len(text) > MAX_MESSAGE_CHARACTERS:
             raise InvalidInput(f"A message may hold at most {MAX_MESSAGE_CHARACTERS:,} characters.")
@@ -74,7 +88,11 @@ class SkillWork:
     async def _answer(self, job: Job, call: SkillCall, text: str, credentials: Credentials) -> Outcome:
         skill, provenance = self._skill(call.skill), Provenance(text, call.arguments)
         tools = Tools(self.tool_servers, self.pool, credentials, provenance)
-        answer = await _run(skill, call, Turn(credentials.turn_id, job.caller.user, text, tools, job.progress))
+        with ExitStack() as running:
+            model = partial(self._model, self.chat, credentials, running) if self.chat else None
+            answer = await _run(
+                skill, call, Turn(credentials.turn_id, job.caller.user, text, tools, job.progress, model)
+            )
         reply = as_reply(skill, answer)
         if answer.question:
             asked = Asked(call=call, question=answer.question, message=answer.message, dry_run=credentials.dry_run)
@@ -86,6 +104,12 @@ class SkillWork:
         if reply.approval_id is None:
             return Outcome(reply)
         return Outcome(reply, Proposed(call=call, approval_id=reply.approval_id).model_dump(mode="json"))
+
+    def _model(self, endpoint: Endpoint, credentials: Credentials, running: ExitStack, **options: Any) -> "ChatOpenAI":
+        from locum.llm.chat import chat_model, model_errors  # It takes a second to import, and most skills need none.
+
+        running.enter_context(model_errors())
+        return chat_model(endpoint, self.pool, credentials, **options)
 
     def _skill(self, name: str) -> Skill:
         if name not in self.specialist.skills:

@@ -39,7 +39,7 @@ async def compose(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
         outcomes=tuple({each.approval_id: each.outcome for each in untold if each.outcome}.values()),
         dry_run=state["request"].dry_run,
         notices=(*ranking.notices, *plan.notices, *absent),
-        usage=ranking.usage,
+        usage=sum((answer.usage for answer in state["answers"]), ranking.usage),
     )
     return {"result": result}
 

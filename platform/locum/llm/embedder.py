@@ -4,20 +4,27 @@ from base64 import b64decode
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from locum.contract.errors import InvalidAnswer, Unavailable
-from locum.estate.model import EMBED_ALIAS
-from locum.routing.matcher import Matrix, unit
+from locum.llm.endpoint import Endpoint
 from locum.service.http import AsyncClient, RequestError, bearer
+
+Matrix = NDArray[np.float32]
 
 BATCH = 256
 
 
+def unit(rows: Matrix) -> Matrix:
+    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9), np.float32)
+
+
 class Embedder:
-    def __init__(self, http: AsyncClient, url: str, audience: str) -> None:
-        self.audience = audience
+    def __init__(self, http: AsyncClient, endpoint: Endpoint) -> None:
+        self.audience = endpoint.audience
         self._http = http
-        self._url = f"{url}/v1/embeddings"
+        self._model = endpoint.model
+        self._url = f"{endpoint.url}/embeddings"
 
     async def embed(self, sentences: Sequence[str], token: str) -> tuple[Matrix, int]:
         """A unit vector for each sentence, and the tokens that it cost."""
@@ -26,7 +33,7 @@ class Embedder:
         return unit(vectors), sum(tokens for _, tokens in batches)
 
     async def _batch(self, sentences: Sequence[str], token: str) -> tuple[Matrix, int]:
-        asked = {"model": EMBED_ALIAS, "input": list(sentences), "encoding_format": "base64"}
+        asked = {"model": self._model, "input": list(sentences), "encoding_format": "base64"}
         try:
             response = await self._http.post(self._url, json=asked, headers=bearer(token))
         except RequestError:

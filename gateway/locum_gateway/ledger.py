@@ -1,0 +1,103 @@
+"""The usage ledger. Calls are stored in batches, a moment after they end."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+from sqlalchemy import Connection, Row, case, func, insert, select
+from sqlalchemy.exc import SQLAlchemyError
+
+from locum.contract.base import JsonObject
+from locum.contract.usage import Dimension, UsageReport, UsageRow
+from locum.service.database import Database
+from locum.service.redaction import without_tokens_in
+from locum_gateway.call import Call
+from locum_gateway.errors import Refusal
+from locum_gateway.tables import calls
+
+log = logging.getLogger(__name__)
+
+BATCH_SECONDS = 0.25
+MAX_UNSTORED = 10_000
+MAX_ROWS = 10_000
+
+_INSERT = insert(calls)
+_COLUMNS = {
+    "user": calls.c.user,
+    "agent": calls.c.agent,
+    "model": calls.c.model,
+    "turn": calls.c.turn_id,
+    "day": calls.c.day,
+}
+_SUMS = {
+    "calls": func.count(),
+    "failed": func.count(case((calls.c.status != "ok", 1))),
+    "flagged": func.count(calls.c.guards),
+    "estimated": func.count(case((calls.c.estimated, 1))),
+    **{name: func.coalesce(func.sum(calls.c[name]), 0) for name in ("input_tokens", "output_tokens", "cost")},
+}
+
+
+class Ledger:
+    def __init__(self, database: Database, *, log_prompts: bool) -> None:
+        self.log_prompts = log_prompts
+        self._database = database
+        self._unstored: list[JsonObject] = []
+        self._waiting = asyncio.Event()
+        self._storing = asyncio.Lock()
+
+    def check(self) -> None:
+        """No call is made that could not be accounted for."""
+        if len(self._unstored) >= MAX_UNSTORED:
+            raise Refusal(503, "ledger_unavailable", "The usage ledger cannot be written.", retry_after=5)
+
+    def record(self, call: Call) -> None:
+        row = vars(call) | {
+            "day": time.strftime("%Y-%m-%d", time.gmtime(call.at)),
+            "milliseconds": round((time.time() - call.at) * 1000),
+            "guards": " ".join(sorted(call.guards)) or None,
+            "prompt": without_tokens_in(call.prompt) if self.log_prompts else None,
+            "reply": without_tokens_in(call.reply) if self.log_prompts else None,
+        }
+        self._unstored.append(row)
+        self._waiting.set()
+
+    async def keep_up(self) -> None:
+        while True:
+            await self._waiting.wait()
+            await asyncio.sleep(BATCH_SECONDS)
+            self._waiting.clear()
+            try:
+                await asyncio.shield(self.store())
+            except SQLAlchemyError:
+                log.exception("The ledger could not be written, and will be tried again")
+                self._waiting.set()
+
+    async def store(self) -> None:
+        async with self._storing:
+            if rows := self._unstored[:]:
+                await self._database.write(lambda connection: connection.execute(_INSERT, rows))
+                del self._unstored[: len(rows)]
+
+    async def report(self, by: Sequence[Dimension], *conditions: Any, limit: int | None = MAX_ROWS) -> UsageReport:
+        """The costliest groups first."""
+        await self.store()
+        totals = select(*(each.label(name) for name, each in _SUMS.items())).select_from(calls).where(*conditions)
+        groups = [_COLUMNS[name].label(f"by_{name}") for name in by]
+        ranking = (_SUMS["cost"].desc(), (_SUMS["input_tokens"] + _SUMS["output_tokens"]).desc(), *groups)
+
+        def read(connection: Connection) -> UsageReport:
+            rows = connection.execute(totals.add_columns(*groups).group_by(*groups).order_by(*ranking).limit(limit))
+            return UsageReport(
+                rows=tuple(_row(row, by) for row in rows), total=_row(connection.execute(totals).one(), ())
+            )
+
+        return await self._database.read(read)
+
+
+def _row(row: Row[Any], by: Sequence[Dimension]) -> UsageRow:
+    found, cost = row._mapping, f"{Decimal(row.cost).scaleb(-9):.9f}"
+    return UsageRow.model_validate({**found, "group": {name: found[f"by_{name}"] for name in by}, "cost": cost})

@@ -1,0 +1,120 @@
+"""An upstream's chunks on their way to the client: guarded, with tool calls made whole, and counted."""
+
+from dataclasses import dataclass, field
+
+from locum.contract.base import JsonObject
+from locum_gateway.call import Call
+from locum_gateway.guards.scanner import Trickle
+from locum_gateway.guards.screen import Screen, places_of_text
+from locum_gateway.tool_calls import ToolCalls
+
+
+@dataclass
+class _Choice:
+    trickles: dict[str, Trickle] = field(default_factory=dict)
+    said: dict[str, list[str]] = field(default_factory=dict)
+    """Each text after the detectors."""
+    tool_calls: ToolCalls = field(default_factory=ToolCalls)
+    logprobs: list[object] = field(default_factory=list)
+    finished: bool = False
+    cut: bool = False
+
+
+class Relay:
+    def __init__(self, screen: Screen, call: Call) -> None:
+        self.usage: object = None
+        self.characters = 0
+        self.envelope: JsonObject = {}
+        self._screen = screen
+        self._call = call
+        self._choices: dict[int, _Choice] = {}
+        # A webhook needs the whole reply, so one that may change it holds all of it back.
+        self._holds_all = screen.webhook is not None and screen.webhook.settings.action != "flag"
+
+    @property
+    def finished(self) -> bool:
+        return bool(self._choices) and all(choice.finished for choice in self._choices.values())
+
+    @property
+    def reply(self) -> list[JsonObject]:
+        return [{name: "".join(pieces) for name, pieces in each.said.items()} for each in self._choices.values()]
+
+    async def take(self, chunk: JsonObject) -> list[JsonObject]:
+        """The chunks to send for this one: none, if all of it is held back."""
+        self.usage = chunk.pop("usage", None) or self.usage
+        if chunk["choices"]:
+            self.envelope = {name: value for name, value in chunk.items() if name != "choices"}
+        out = []
+        for choice in chunk["choices"]:
+            state = self._choices.get(choice["index"]) or self._choices.setdefault(choice["index"], _Choice())
+            if state.finished:
+                continue
+            reason = choice.get("finish_reason")
+            if delta := self._delta(choice, state):
+                out.append(choice | {"delta": delta, "finish_reason": None, "logprobs": None})
+            if reason:
+                out += await self._finish(choice | {"delta": {}}, state)
+        return [self.envelope | {"choices": [each]} for each in out]
+
+    def _delta(self, choice: JsonObject, state: _Choice) -> JsonObject:
+        delta: JsonObject = {}
+        for name, value in choice["delta"].items():
+            if name == "tool_calls":
+                for piece in value or ():
+                    self._within_size(state.tool_calls.add(piece), state)
+            elif name == "role" or not isinstance(value, str):
+                for holder, key in places_of_text(value):
+                    holder[key] = self._screen.scanner.clean(holder[key], self._call.guards)
+                delta |= {name: value} if value else {}
+            elif text := self._text(name, value, state):
+                delta[name] = text
+        if isinstance(choice.get("logprobs"), dict):
+            state.logprobs += choice["logprobs"].get("content") or ()
+        return delta
+
+    def _text(self, name: str, piece: str, state: _Choice) -> str:
+        if name not in state.trickles:
+            state.trickles[name], state.said[name] = Trickle(self._screen.scanner, self._call.guards), []
+        text = state.trickles[name].feed(self._within_size(piece, state))
+        state.said[name].append(text)
+        return "" if self._holds_all else text
+
+    def _within_size(self, piece: str, state: _Choice) -> str:
+        size, before = self._screen.size, self.characters
+        self.characters += len(piece)
+        if size and self.characters > size.characters and self._screen.oversized(self._call):
+            state.cut = True
+            return piece[: max(size.characters - before, 0)]
+        return piece
+
+    async def _finish(self, choice: JsonObject, state: _Choice) -> list[JsonObject]:
+        state.finished = True
+        rest = {name: trickle.flush() for name, trickle in state.trickles.items()}
+        whole = {name: "".join(state.said[name]) + text for name, text in rest.items()}
+        tool_calls = [] if state.cut else state.tool_calls.whole()
+        for holder, key in places_of_text(tool_calls):
+            holder[key] = self._screen.scanner.clean(holder[key], self._call.guards)
+        if self._screen.webhook and (places := list(places_of_text([whole, tool_calls]))):
+            texts = await self._screen.webhook.screen([holder[key] for holder, key in places], "replies", self._call)
+            for (holder, key), text in zip(places, texts, strict=True):
+                holder[key] = text
+        state.said = {name: [text] for name, text in whole.items()}
+        state.said |= {f"tool_call {each['function']['name']}": [each["function"]["arguments"]] for each in tool_calls}
+        texts_left = {name: text for name, text in (whole if self._holds_all else rest).items() if text}
+        deltas = [*([texts_left] if texts_left else []), *({"tool_calls": [each]} for each in tool_calls)]
+        # Token probabilities spell out the text, so they wait for its end, and go only with a text that is untouched.
+        logprobs = {"content": state.logprobs} if state.logprobs and not self._call.guards else None
+        ending = choice | {"logprobs": logprobs} | ({"finish_reason": "length"} if state.cut else {})
+        return [*({"index": choice["index"], "delta": delta, "finish_reason": None} for delta in deltas), ending]
+
+
+def as_chunk(completion: JsonObject) -> JsonObject:
+    """For an upstream that was asked to stream, and answered all at once."""
+    choices = [
+        {"index": each["index"], "delta": each["message"], "finish_reason": each.get("finish_reason") or "stop"}
+        for each in completion["choices"]
+    ]
+    for choice in choices:
+        for place, tool_call in enumerate(choice["delta"].get("tool_calls") or ()):
+            tool_call["index"] = place
+    return completion | {"object": "chat.completion.chunk", "choices": choices}

@@ -1,0 +1,172 @@
+"""One attempt at one upstream, up to its first token."""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from urllib.parse import urlencode, urlsplit
+
+from locum.contract.base import JsonObject
+from locum.estate import gateway
+from locum.service import http
+from locum.service.redaction import without_tokens
+from locum_gateway.breaker import Breaker
+from locum_gateway.errors import Refusal
+from locum_gateway.keys import key_headers, read_key
+
+MAX_REPLY_BYTES = 64 * 1024 * 1024
+
+
+class Fault(Refusal):
+    """The upstream failed, and not the request. Another upstream may do better."""
+
+    def __init__(self, what: str, *, status: int = 502, again: bool = True, retry_after: float | None = None) -> None:
+        code = {429: "upstream_busy", 504: "upstream_timeout"}.get(status, "upstream_error")
+        super().__init__(status, code, f"The model's upstream {what}.", retry_after=retry_after)
+        self.again = again
+        """Whether the same upstream is worth another try."""
+
+
+@dataclass(frozen=True)
+class Stream:
+    head: list[JsonObject]
+    """The chunks up to the first token."""
+    rest: AsyncGenerator[JsonObject]
+
+
+class Upstream:
+    def __init__(self, alias: str, settings: gateway.Upstream, breaker: Breaker, client: http.AsyncClient) -> None:
+        self.settings = settings
+        self.breaker = breaker
+        self.name = f"{settings.model}@{urlsplit(settings.url).netloc}"
+        self._client = client
+        self._key = read_key(settings, f"The model {alias}")
+        self._headers = {"Content-Type": "application/json", **key_headers(settings, self._key)}
+        self._url = http.URL(f"{settings.url}/chat/completions?{urlencode(settings.query)}".rstrip("?"))
+        self._extensions = {"timeout": http.Timeout(None, connect=settings.connect_seconds).as_dict()}
+
+    async def attempt(self, body: JsonObject) -> JsonObject | Stream:
+        """The caller's token stops at the gateway: the upstream gets its own key, and the body."""
+        body = body | {"model": self.settings.model}
+        if streams := bool(body.get("stream")):
+            options = (body.pop("stream_options", None) or {}) | {"include_usage": True}
+            body |= {"stream_options": options} if self.settings.stream_usage else {}
+        request = http.Request(
+            "POST", self._url, content=json.dumps(body), headers=self._headers, extensions=self._extensions
+        )
+        try:
+            async with asyncio.timeout(self.settings.first_token_seconds):
+                response = await self._client.send(request, stream=True)
+                if streams and response.is_success and "event-stream" in response.headers.get("content-type", ""):
+                    return await _up_to_first_token(self._chunks(response))
+                async with aclosing(response):
+                    return self._completion(response, await _whole(response))
+        except TimeoutError:
+            raise Fault(
+                f"sent no token in {self.settings.first_token_seconds:g} seconds", status=504, again=False
+            ) from None
+        except http.RequestError:
+            raise Fault("cannot be reached, or broke off") from None
+
+    async def _chunks(self, response: http.Response) -> AsyncGenerator[JsonObject]:
+        line, data, size = bytearray(), list[bytes](), 0
+        try:
+            async with aclosing(response), aclosing(response.aiter_bytes()) as pieces:
+                async for piece in pieces:
+                    if (size := size + len(piece)) > MAX_REPLY_BYTES:
+                        raise Fault(f"sent more than {MAX_REPLY_BYTES:,} bytes", again=False)
+                    *ends, rest = piece.split(b"\n")
+                    for end in ends:
+                        whole, line = bytes(line + end).rstrip(b"\r"), bytearray()
+                        if whole.startswith(b"data:"):
+                            data.append(whole[5:])
+                        elif not whole and data:
+                            event, data = b"\n".join(data).strip(), []
+                            if event == b"[DONE]":
+                                return
+                            yield self._checked(_parsed(event), "delta")
+                    line += rest
+        except http.RequestError:
+            raise Fault("broke off its reply") from None
+
+    def _completion(self, response: http.Response, content: bytes) -> JsonObject:
+        status, body = response.status_code, _parsed(content)
+        # A 401 may quote the key, and would tell the caller that their own token is bad.
+        if status in (401, 403):
+            raise Fault("refused the gateway's key", again=False)
+        if status == 429:
+            raise Fault("is at its rate limit", status=429, retry_after=_retry_after(response))
+        if status in (400, 413, 422) and (error := self._error(body)):
+            raise Refusal(
+                400, str(error.get("code") or "upstream_refused")[:64], error["message"], param=error.get("param")
+            )
+        if not response.is_success:
+            raise Fault(
+                f"answered HTTP {status}", again=status >= 500 or status == 408, retry_after=_retry_after(response)
+            )
+        completion = self._checked(body, "message")
+        if not completion["choices"]:
+            raise Fault("answered without a choice")
+        return completion
+
+    def _checked(self, body: object, part: str) -> JsonObject:
+        if isinstance(body, dict) and body.get("error"):
+            raise Fault(f"reported an error: {(self._error(body) or {}).get('message', 'no reason given').rstrip('.')}")
+        if not isinstance(body, dict) or not isinstance(choices := body.get("choices") or [], list):
+            raise Fault("answered with something other than a chat completion")
+        for place, choice in enumerate(choices):
+            said = (choice.get(part) or {}) if isinstance(choice, dict) else None
+            tool_calls = (said.get("tool_calls") or []) if isinstance(said, dict) else None
+            if not isinstance(tool_calls, list) or not all(isinstance(each, dict) for each in tool_calls):
+                raise Fault("answered with a choice that cannot be read")
+            choice |= {part: said, "index": choice["index"] if type(choice.get("index")) is int else place}
+        return body | {"choices": choices}
+
+    def _error(self, body: object) -> JsonObject | None:
+        """What the upstream says is wrong, without its key."""
+        if not isinstance(body, dict):
+            return None
+        error = body["error"] if isinstance(body.get("error"), dict) else body
+        message = str(error.get("message") or body.get("error") or body.get("detail") or "The upstream gave no reason.")
+        param = error.get("param") if isinstance(error.get("param"), str) else None
+        message = without_tokens(message.replace(self._key, "[key]") if self._key else message)[:1000]
+        return {"message": message.encode(errors="replace").decode(), "code": error.get("code"), "param": param}
+
+
+async def _up_to_first_token(chunks: AsyncGenerator[JsonObject]) -> Stream:
+    """A chunk that only names the role is no token, and must not stand in the way of a fallback."""
+    head = []
+    async for chunk in chunks:
+        head.append(chunk)
+        for choice in chunk["choices"]:
+            if choice.get("finish_reason") or any(value for name, value in choice["delta"].items() if name != "role"):
+                return Stream(head, chunks)
+    raise Fault("closed its stream without a token")
+
+
+async def _whole(response: http.Response) -> bytes:
+    content = bytearray()
+    async for piece in response.aiter_bytes():
+        content += piece
+        if len(content) > MAX_REPLY_BYTES:
+            raise Fault(f"sent more than {MAX_REPLY_BYTES:,} bytes", again=False)
+    return bytes(content)
+
+
+def _parsed(content: bytes) -> object:
+    try:
+        return json.loads(content, parse_constant=lambda _name: None)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _retry_after(response: http.Response) -> float | None:
+    """RFC 9110 section 10.2.3: seconds, or a date."""
+    said = response.headers.get("retry-after", "")
+    with suppress(ValueError, OverflowError):
+        seconds = float(said) if said[:1].isdigit() else parsedate_to_datetime(said).timestamp() - time.time()
+        return min(max(seconds, 0), 3600)
+    return None

@@ -1,0 +1,38 @@
+"""What model calls have used."""
+
+from decimal import Decimal
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from locum.contract.base import Frozen
+
+Count = Annotated[int, Field(ge=0)]
+Dimension = Literal["user", "agent", "model", "turn", "day"]
+
+
+class Usage(Frozen):
+    chat_calls: Count = 0
+    embedding_calls: Count = 0
+    tokens: Count = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: count + getattr(other, name) for name, count in self})
+
+
+class UsageRow(Frozen):
+    group: dict[Dimension, str | None]
+    calls: int
+    failed: int
+    """Calls that were refused, blocked, cut short or given up."""
+    flagged: int
+    estimated: int
+    """Calls whose tokens are an estimate, since the upstream reported none."""
+    input_tokens: int
+    output_tokens: int
+    cost: Decimal
+
+
+class UsageReport(Frozen):
+    rows: tuple[UsageRow, ...]
+    total: UsageRow
