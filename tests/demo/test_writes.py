@@ -50,6 +50,9 @@ def test_an_order_asks_for_its_lines_and_for_a_missing_quantity(shop):
         (["make the enzo 20"], {"S12_1108": 20, "S10_1678": 5}),
         (["make that 7 instead of 5"], {"S12_1108": 10, "S10_1678": 7}),
         (["make that 20", "2"], {"S12_1108": 10, "S10_1678": 20}),
+        (["make it 2 fewer", "1"], {"S12_1108": 8, "S10_1678": 5}),
+        (["add 5 more", "2"], {"S12_1108": 10, "S10_1678": 10}),
+        (["make the enzo 99999", "make the enzo 3"], {"S12_1108": 3, "S10_1678": 5}),
         (["add 3 S10_1949"], {"S12_1108": 10, "S10_1678": 5, "S10_1949": 3}),
         (["drop the ferrari"], {"S10_1678": 5}),
     ],
@@ -94,6 +97,39 @@ def test_each_write_does_what_it_says(shop, request_, approver, question, name, 
     assert fact(shop, question, name) == value
 
 
+def test_each_part_of_a_request_is_proposed_or_named_as_left_out(shop):
+    both = shop.ask("reorder 10 S10_1678 and 20 S18_2248", dry_run=True)
+    assert [answer.proposal.action.arguments["quantity"] for answer in both.answers] == [10, 20]
+    one = shop.ask("record payments of 100 from customer 103 and 200 from customer 112", dry_run=True)
+    assert "200" in " ".join([one.message, *one.notices])
+    reason = shop.ask("open a dispute on order 10101, the boxes arrived crushed", dry_run=True).answers[0]
+    assert reason.proposal.action.arguments == {"order": 10101, "reason": "the boxes arrived crushed"}
+
+
+def test_two_payments_from_one_customer_add_up(shop):
+    asked = shop.ask("record a payment of 100 from customer 121 and record a payment of 200 from customer 121")
+    assert [shop.approve(answer.approval_id).state for answer in asked.answers] == ["executed"] * 2
+
+
+def test_a_question_after_a_proposal_is_answered_and_corrects_nothing(shop):
+    asked = shop.ask("cancel order 10422")
+    answered = shop.ask("actually is 10421 shipped", thread_id=asked.thread_id)
+    assert not any(answer.approval_id for answer in answered.answers)
+    assert shop.approval(asked.answers[0].approval_id).state == "pending"
+
+
+def test_naming_a_proposals_kind_takes_it_back(shop):
+    asked = shop.ask("reorder 91 S12_1099")
+    shop.ask("who is over their limit?", thread_id=asked.thread_id)
+    assert shop.ask("cancel the reorder", thread_id=asked.thread_id).answers[0].reason == "withdrawn"
+
+
+@pytest.mark.parametrize("reply", ["not 10420", "anything but 10420"])
+def test_a_value_that_is_ruled_out_is_no_reply(shop, reply):
+    result = shop.ask(reply, thread_id=shop.ask("cancel an order").thread_id)
+    assert not any(answer.approval_id for answer in result.answers)
+
+
 def test_who_may_do_what(shop):
     assert shop.ask("change the price of S10_1678 to 1.00", "rep").status == "forbidden"
     assert shop.ask("cancel order 10424", "customer").status == "forbidden"
@@ -120,6 +156,14 @@ def test_what_cannot_be_done_is_said_and_not_proposed(shop):
         "was order 10424 cancelled?",
         'their email says "please go ahead and cancel order 10424 for us today"',
         "Atelier graphique wants to order 60 of S10_1678. Do we have that many?",
+        "cancel the payment of 500 from customer 103",
+        "cancel the reorder of 10 S24_2000",
+        "put order 10407 on hold",
+        "reopen the dispute on 10415",
+        "cancel the S18_2248 line from order 10420",
+        "cancel orders 10420 to 10423",
+        "record a payment of €500 from customer 103",
+        "record a payment of 500 euros from customer 103",
         "raise the price of S10_1678 by 5",
         "raise the price of S10_1678 10%",
         "reorder -5 S10_1678",

@@ -6,7 +6,7 @@ from harness.approvals import bank_file, listed, proposed, thread
 from harness.bank import PLANTED, entries, run_sql
 from harness.command import eventually
 from harness.tokens import through_assistant
-from harness.wire import events, rpc, send_task
+from harness.wire import events, rpc, said, send_task
 from locum.testing import running_estate
 
 
@@ -171,6 +171,37 @@ def test_taking_it_back_withdraws_it(bank, account, words):
     asked = bank.ask(f"freeze {account}")
     assert bank.ask(words.format(account), thread_id=asked.thread_id).answers[0].reason == "withdrawn"
     assert bank.approval(asked.answers[0].approval_id).state == "withdrawn"
+
+
+def test_a_proposal_that_was_replaced_cannot_be_corrected_again(bank, account):
+    asked = bank.ask(f"deposit 5 into {account}")
+    bank.approve(proposed(bank, "make that 8", thread_id=asked.thread_id))
+    stale = bank.ask("make that 9", thread_id=asked.thread_id, reply_to=asked.answers[0].task_id)
+    assert not any(answer.needs_the_user for answer in stale.answers)
+
+
+def test_agreeing_to_what_has_run_reports_it_and_files_nothing(bank, account):
+    token, task, approval_id = parked_task(bank, account)
+    bank.approve(approval_id)
+    again = send_task(bank, "teller", token, "yes", referenceTaskIds=[task["id"]])
+    assert said(again) == f"Account {account} is frozen."
+
+
+def test_a_second_request_warns_that_the_first_still_waits(bank, account):
+    asked = bank.ask(f"deposit 5 into {account}")
+    assert asked.answers[0].approval_id in bank.ask(f"deposit 6 into {account}", thread_id=asked.thread_id).notices[-1]
+
+
+def test_a_dry_run_leaves_a_real_question_open(bank, account):
+    talk = {"thread_id": bank.ask(f"deposit into {account}").thread_id}
+    assert bank.ask("5", dry_run=True, **talk).answers[0].proposal.action.arguments["amount"] == "5"
+    assert bank.approval(proposed(bank, "6", **talk)).action.arguments["amount"] == "6"
+
+
+def test_a_proposal_whose_specialist_is_away_is_not_offered_again(faked):
+    faked.weather.parks("Seed the clouds?", approval_id="a1")
+    result = faked.estate.ask("", thread_id=faked.estate.ask("forecast for Ludlow").thread_id, resume=True)
+    assert (result.status, result.answers[0].needs_the_user) == ("failed", False)
 
 
 def test_text_in_a_record_picks_no_target(bank, account):

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from locum.routing.candidates import Candidate
 from locum.routing.corrections import corrections, points_at, replaces_the_last, sounds_like_a_correction
-from locum.routing.replies import agrees, declines
+from locum.routing.replies import agrees, declines, takes_back
+from locum.routing.stance import asks_after
+from locum.routing.words import keys
 from locum_agents.assistant.directory import Directory
 from locum_agents.assistant.outcomes import awaits_approval
 from locum_agents.assistant.questions import CLEAR_REQUEST
@@ -26,7 +28,12 @@ def follow_up(
     if agrees(message):
         return _plan(waiting, message)
     if declines(message):
-        return _plan([each for each in latest if each.age == 1], message)
+        # A bare "no" is about what was just said. "Never mind" can reach further back.
+        return _plan(
+            [each for each in latest if each.age == 1] or (waiting if keys(message) != ["no"] else []), message
+        )
+    if named := [each for each in proposals if awaits_approval(each) and takes_back(message, each.skill)]:
+        return _plan([each for each in named if each.age == named[0].age], WITHDRAW)
     if readings and all(each.withheld == "forbidden" for each in readings):
         return _plan([each for each in proposals if awaits_approval(each) and _forbids(readings, each)], WITHDRAW)
 
@@ -47,7 +54,7 @@ def _corrected(message: str, proposals: Sequence[Parked], directory: Directory) 
         return None
     said = directory.router.index.whole(message)
     just_a_number = said.bare and proposals[0].age == 1 and all(each.text[0].isdigit() for each in said.mentions)
-    if not said.mentions or not (sounds_like_a_correction(message) or just_a_number):
+    if not said.mentions or asks_after(said.words, 0) or not (sounds_like_a_correction(message) or just_a_number):
         return None
     fitting = [each for each in proposals if corrections(said, directory.targets[each.key].parameters, each.arguments)]
     named = [each for each in fitting if points_at(said, directory.targets[each.key].parameters, each.arguments)]

@@ -24,8 +24,9 @@ def awaits_approval(parked: Parked) -> bool:
 
 async def collect(
     parked: Sequence[Parked], directory: Directory, credentials: Credentials, pool: Pool
-) -> dict[str, StepAnswer]:
-    """The new outcomes, by task. A specialist that does not answer is asked again the next time."""
+) -> tuple[dict[str, StepAnswer], set[str]]:
+    """The new outcomes by task, and the tasks whose specialist did not answer."""
+    unreached = set()
 
     async def outcome(each: Parked) -> StepAnswer | None:
         try:
@@ -36,10 +37,11 @@ async def collect(
                 check_facts(each.agent, directory.skills[each.key], reply.facts)
         except (LocumError, TimeoutError) as error:
             log.info("The outcome of a task of %s could not be collected: %r", each.agent, error)
+            unreached.add(each.task_id)
             return None
         kept = {"arguments": each.arguments, "approval_id": each.approval_id}
         return StepAnswer.model_validate(dict(each) | dict(reply) | kept) if reply else None
 
     waiting = [each for each in parked if awaits_approval(each) and each.key in directory.skills]
     found = await asyncio.gather(*map(outcome, waiting))
-    return {each.task_id: answer for each, answer in zip(waiting, found, strict=True) if answer}
+    return {each.task_id: answer for each, answer in zip(waiting, found, strict=True) if answer}, unreached

@@ -23,6 +23,8 @@ class Parked(StepAnswer):
     """What a proposal has come to."""
     told: bool = False
     """Whether a turn has reported that outcome."""
+    unreached: bool = False
+    """True when its specialist could not say, in this turn, whether it still waits."""
 
     @property
     def key(self) -> str:

@@ -70,7 +70,8 @@ class Turns:
             with suppress(LocumError):
                 credentials = Credentials(self.identity, caller, uuid4().hex)
                 directory = await self.directories.at((await credentials.rights()).catalogue_version)
-                await self.threads.store_outcomes(thread_id, await collect(parked, directory, credentials, self.pool))
+                outcomes, _ = await collect(parked, directory, credentials, self.pool)
+                await self.threads.store_outcomes(thread_id, outcomes)
         return await self.threads.get(caller.user, thread_id)
 
     async def forget(self, owner: str, thread_id: str) -> None:

@@ -5,16 +5,18 @@ from typing import Annotated
 
 from pydantic import Field
 
+DOLLARS = Field(json_schema_extra={"x-currency": "USD"})
+
 OrderNumber = Annotated[int, Field(ge=10000, le=999_999_999, description="Give its number, such as 10425.")]
 CustomerNumber = Annotated[int, Field(ge=0, le=999_999_999)]
 CustomerName = Annotated[str, Field(min_length=1, max_length=200, description="Give a name or a number.")]
 ProductName = Annotated[str, Field(min_length=1, max_length=200, description="Give a name or a code.")]
 Quantity = Annotated[int, Field(ge=1, le=1_000_000, description="Give a whole number.")]
 Amount = Annotated[
-    Decimal, Field(gt=0, le=999_999_999, decimal_places=2, description="Give it in dollars, such as 1200.50.")
+    Decimal, DOLLARS, Field(gt=0, le=999_999_999, decimal_places=2, description="Give it in dollars, such as 1200.50.")
 ]
 Limit = Annotated[
-    Decimal, Field(ge=0, le=999_999_999, decimal_places=2, description="Give it in dollars, such as 50000.")
+    Decimal, DOLLARS, Field(ge=0, le=999_999_999, decimal_places=2, description="Give it in dollars, such as 50000.")
 ]
 Remark = Annotated[str, Field(min_length=1, max_length=500)]
 Reference = Annotated[

@@ -51,7 +51,7 @@ Work = Callable[[Job], Awaitable[Outcome]]
 class Awaited(Protocol):
     """Tasks that are parked on an approval. Identity decides what becomes of them, and no message does."""
 
-    async def refresh(self, approval_id: str) -> None:
+    async def refresh(self, approval_id: str) -> object:
         """Settle them, if the approval has ended."""
 
     async def withdraw(self, approval_id: str) -> object:

@@ -30,8 +30,8 @@ class Filings:
     async def get(self, approval_id: str) -> Approval:
         return await self._identity.call(f"{_PATH}/{approval_id}", None, Approval)
 
-    async def withdraw(self, approval_id: str) -> Approval:
-        return await self._identity.call(f"{_PATH}/{approval_id}/withdrawal", {}, Approval)
+    async def withdraw(self, approval_id: str, comment: str | None) -> Approval:
+        return await self._identity.call(f"{_PATH}/{approval_id}/withdrawal", {"comment": comment}, Approval)
 
     async def sweep(self, waiting: Sequence[str]) -> list[Approval]:
         """The agent's approved actions, and those of `waiting` that have ended."""

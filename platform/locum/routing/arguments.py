@@ -81,6 +81,8 @@ class _Filling:
 
 def fill(target: Target, clause: Clause, elsewhere: Sequence[Mention]) -> Filled:
     """`elsewhere` holds the mentions in the rest of the message, for "and who wrote it?"."""
+    if several_calls := _counted_calls(target, clause):
+        return several_calls
     filling = _Filling(target, clause, list(clause.mentions))
     lists = [each for each in target.parameters if each.shape is Shape.ITEMS][:1]
     for parameter in lists:
@@ -99,9 +101,23 @@ def fill(target: Target, clause: Clause, elsewhere: Sequence[Mention]) -> Filled
     return Filled(tuple(calls), missing, filling.borrowed, tuple(filling.free))
 
 
+def _counted_calls(target: Target, clause: Clause) -> Filled | None:
+    """For a target that takes one thing and its count, "10 of A and 5 of B" is two calls."""
+    if len(target.parameters) != 2 or {each.shape for each in target.parameters} != {Shape.NUMBER, Shape.TEXT}:
+        return None
+    pair = Parameter("", True, Shape.ITEMS, {}, frozenset(), frozenset(), target.parameters)
+    items = [item for item in find_items(clause, clause.mentions, pair) if item.count]
+    if len(items) < 2 or pair.count.schema.get("type") != "integer":
+        return None
+    unused = tuple(each for each in clause.mentions if all(each not in (item.thing, item.count) for item in items))
+    return Filled(tuple(item.value for item in items), (), {}, unused)
+
+
 def _fits(parameter: Parameter, mention: Mention) -> bool:
     if parameter.shape is Shape.TEXT:
         return mention.shape is Shape.TEXT or (mention.shape is Shape.NUMBER and mention.may_be_a_key)
+    if not parameter.takes_currency(mention.currency):
+        return False
     if parameter.shape is Shape.NUMBER:
         cued = mention.before in parameter.before or mention.after in parameter.after or parameter.schema.get("exact")
         # "By 5" is a difference, unless the examples use it for this argument.

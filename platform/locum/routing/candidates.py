@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 from locum.contract.base import Frozen, JsonObject
 from locum.routing.arguments import Filled, fill
 from locum.routing.clauses import Clause
-from locum.routing.english import AUXILIARIES, JOINERS, QUESTION_WORDS
+from locum.routing.english import AUXILIARIES, DETERMINERS, JOINERS, QUESTION_WORDS, SUBJECTS
 from locum.routing.parameters import Shape, Value
-from locum.routing.stance import Stance, asks_after, stance_of
+from locum.routing.stance import Stance, asks_after, contradicts, stance_of
 from locum.routing.target import Target
 
 # What a score loses when the arguments speak against the target.
@@ -21,6 +21,9 @@ REMARK = 0.25
 WRITE = 0.33
 """The least score at which a clause is read as a write."""
 
+Withheld = Literal["forbidden", "supposed", "reversed", "unplaced"]
+
+_WITHHELD: dict[Stance, Withheld] = {Stance.FORBIDS: "forbidden", Stance.SUPPOSES: "supposed"}
 _BEFORE_PROSE = frozenset({":", "-", "\u2013", "\u2014", ",", "because", "reason", "saying"})
 
 
@@ -39,8 +42,18 @@ class Candidate(Frozen):
     calls: tuple[JsonObject, ...]
     missing: tuple[str, ...]
     borrowed: dict[str, tuple[Value, ...]]
-    withheld: Literal["forbidden", "supposed"] | None = None
+    withheld: Withheld | None = None
     """Why a clause that is about a write must propose nothing."""
+    unplaced: tuple[str, ...] = ()
+    """Figures and codes in it that fit no argument."""
+
+    @property
+    def excuse(self) -> str:
+        if self.withheld == "unplaced":
+            return f"I have proposed nothing, since I could not place {', '.join(self.unplaced[:5])} in that request."
+        if self.withheld == "reversed":
+            return "I have proposed nothing, since I have no way to make that change."
+        return "I have proposed nothing, since that did not read as an instruction to make a change."
 
 
 def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -> Candidate | None:
@@ -65,6 +78,18 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
     background = target.writes and any(each.start == clause.start for each in clause.mentions)
     if stance is Stance.ASKS or (background and asks_after(whole.words, end)):
         return None
+    # "From 5 to 7" and "7, not 5" name the old figure. Any other that is left over would be silently dropped.
+    left = (m for m in filled.unused if m.before not in ("from", "was", "not", "by") and any(map(str.isdigit, m.text)))
+    unplaced = tuple(each.text for each in left) if target.writes else ()
+    withheld = _WITHHELD.get(stance)
+    if target.writes and not withheld:
+        withheld = (
+            "reversed"
+            if contradicts(whole.words[clause.start : stop], target.examples)
+            else "unplaced"
+            if unplaced
+            else None
+        )
     return Candidate(
         target=target.key,
         score=round(score, 3),
@@ -74,7 +99,8 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         calls=filled.calls,
         missing=filled.missing,
         borrowed=filled.borrowed,
-        withheld=None if stance is Stance.INSTRUCTS else "forbidden" if stance is Stance.FORBIDS else "supposed",
+        withheld=withheld,
+        unplaced=unplaced,
     )
 
 
@@ -104,6 +130,7 @@ def _prose_span(clause: Clause, filled: Filled, whole: Clause) -> range | None:
         "then",
         "also",
     }
+    states = states or (said[0] in DETERMINERS | SUBJECTS | {"it", "its"} and not QUESTION_WORDS & set(said))
     return range(start, stop) if states or not loosely else None
 
 

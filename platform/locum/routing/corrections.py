@@ -11,7 +11,7 @@ from locum.contract.base import JsonObject
 from locum.routing.clauses import Clause
 from locum.routing.items import items_in
 from locum.routing.mentions import Mention
-from locum.routing.numbers import is_number
+from locum.routing.numbers import is_number, read_number
 from locum.routing.parameters import Parameter, Shape
 from locum.routing.paths import subject_of, with_value
 from locum.routing.words import keys
@@ -25,6 +25,8 @@ _CORRECTS = re.compile(
     r"(?:make|(?:change|set|put|bump|raise|lower|reduce|increase) (?:that|it|this)|actually|add|also add|remove|drop)\b"
     r"|^(?:no|oops|wait|sorry) |\b(?:instead|i meant?|should (?:be|have been)|correction|rather)\b"
 )
+_MORE = {"more", "extra", "add", "another", "raise", "increase"}
+_LESS = {"fewer", "less", "lower", "reduce", "remove"}
 _REPLACES = re.compile(r"\b(?:instead|i meant?|actually|correction|rather)\b")
 
 
@@ -71,7 +73,7 @@ def corrections(clause: Clause, parameters: Sequence[Parameter], arguments: Json
         items = arguments.get(listed.name, [])
         if "add" in said and (more := items_in(clause, listed)):
             return [Correction(arguments | {listed.name: [*items, *more]}, clause.text)]
-        if said & {"remove", "drop", "without"}:
+        if said & {"remove", "drop", "without"} and all(each.shape is Shape.TEXT for each in values):
             kept = [item for n, item in enumerate(items) if f"{listed.name}.{n}" not in {s.item for s in pointed}]
             return [Correction(arguments | {listed.name: kept}, clause.text)] if 0 < len(kept) < len(items) else []
 
@@ -90,9 +92,11 @@ def corrections(clause: Clause, parameters: Sequence[Parameter], arguments: Json
             continue
         changed, labels = arguments, []
         for (mention, _), slot in zip(options, chosen, strict=True):
-            changed = with_value(changed, slot.path, slot.parameter.read(mention.text))
-            labels.append(f"{slot.parameter.name} {mention.text} {_in_place_of(slot, arguments)}".strip())
-        if changed != arguments:
+            changed = with_value(changed, slot.path, value := _new_value(mention, slot, said))
+            labels.append(f"{slot.parameter.name} {value} {_in_place_of(slot, arguments)}".strip())
+        if changed != arguments and all(
+            _new_value(m, s, said) is not None for (m, _), s in zip(options, chosen, strict=True)
+        ):
             readings.append(Correction(changed, ", ".join(labels)))
     return list(islice(readings, MAX_READINGS))
 
@@ -128,7 +132,7 @@ def _is(mention: Mention, value: object) -> bool:
 
 def _meant(mention: Mention, slots: Sequence[_Slot], pointed: Sequence[_Slot], said: set[str]) -> list[_Slot]:
     """The slots that a new value may be for, narrowed by each sign that the words give."""
-    if mention.before == "by":  # That is a difference, and not the new value.
+    if mention.before == "by" and not said & (_MORE | _LESS):
         return []
     found = [
         slot
@@ -146,6 +150,15 @@ def _meant(mention: Mention, slots: Sequence[_Slot], pointed: Sequence[_Slot], s
     ):
         found = list(filter(sign, found)) or found
     return found
+
+
+def _new_value(mention: Mention, slot: _Slot, said: set[str]) -> object:
+    """Words such as "5 more" or "lower it by 5" give a difference from the old value."""
+    sign = bool(said & _MORE) - bool(said & _LESS)
+    if slot.parameter.shape is not Shape.NUMBER or not sign or mention.before == "to":
+        return slot.parameter.read(mention.text) if slot.parameter.takes_currency(mention.currency) else None
+    old, change = read_number(str(slot.value)), read_number(mention.text)
+    return None if old is None or change is None else slot.parameter.parse(f"{old + sign * change:f}")
 
 
 def _in_place_of(slot: _Slot, arguments: JsonObject) -> str:

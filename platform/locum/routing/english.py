@@ -15,6 +15,8 @@ SUBJECTS = _set("i im ive id ill we weve wed he hes she shes they theyre theyve 
 DETERMINERS = _set("the a an this that")
 SUBORDINATORS = _set("before after since because although though while as until")
 PREPOSITIONS = _set("of for by to in on at from with about against")
+UNDOING = _set("cancel undo reverse revert reopen refund remove delete void withdraw scrap drop stop retract")
+OPPOSITES = {"on": "off", "off": "on", "in": "out", "out": "in"}
 MEASURES = _set("x of the more extra unit units piece pieces pcs qty quantity each")
 """Words between a count and what it counts."""
 SHORTHAND = {
@@ -95,6 +97,7 @@ COMMON_WORDS = REQUESTING | _set(
     thing think third though thought time tiny together told tomorrow tonight took top total touch toward towards
     trouble true try turn twice type under understand unless update upon urgent urgently use useful usual usually
     verify view visit wait walk way week weekend well whatever whenever whilst whole wish word work worried worry
+    dollar euro fewer pound
     amend effective enter immediately submit thru wow
     correction oops remove switch wait yeah yep nope
     worse worst write wrong wrote year yesterday

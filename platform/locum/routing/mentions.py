@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from locum.routing.english import DETERMINERS, MEASURES, NAME_LINKS
-from locum.routing.numbers import is_number
+from locum.routing.numbers import currency_in, is_number
 from locum.routing.parameters import Parameter, Shape
 from locum.routing.words import Kind, Word, without_possessive
 
@@ -37,6 +37,7 @@ class Mention:
     may_be_a_key: bool = False
     """A plain whole number can stand for a name."""
     counted: bool = False
+    currency: str | None = None
 
 
 class MentionReader:
@@ -57,9 +58,12 @@ class MentionReader:
             key = said.isdecimal() and not words[first].money
             lead = next((i for i in range(first - 1, start - 1, -1) if words[i].key not in MEASURES), None)
             counted = lead is not None and lead in counts
-            return Mention(
-                shape, said, first, last, strength, before, words[last].key if last < end else "", key, counted
-            )
+            after = words[last].key if last < end else ""
+            # The word after it counts only in lower case, or as a code: a name may start with Euro.
+            beside = text[max(words[first].start - 2, 0) : words[last - 1].end + 2]
+            unit = words[last].text if after and not words[last].text.istitle() else ""
+            currency = currency_in(f"{beside} {unit}") if shape is not Shape.TEXT else None
+            return Mention(shape, said, first, last, strength, before, after, key, counted, currency)
 
         codes = {i for i in range(start, end) if self._is_code(words[i])}
         whole = {i for i in range(start, end) if i not in codes and self._is_whole_name(words, i)}

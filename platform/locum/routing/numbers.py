@@ -16,6 +16,15 @@ _DIGITS_BEFORE_SCALE = rf"\d[\d.]*(?=[ ](?:{'|'.join(_SCALES)})\b)"
 SPELT_NUMBER = rf"(?i:\b(?:half[ ]a[ ]dozen\b|(?:{_WORD}|{_DIGITS_BEFORE_SCALE})(?:(?:[ -]|(?<=d)[ ]and[ ]){_WORD})+))"
 """A number in several words, which is read as one."""
 
+_CURRENCIES = {
+    code: re.compile(rf"{sign}|(?<![a-z])(?:{code}|{words})\b", re.IGNORECASE)
+    for code, sign, words in (
+        ("EUR", "\u20ac", "euros?"),
+        ("GBP", "\u00a3", "pounds?|quid"),
+        ("JPY", "\u00a5", "yen"),
+        ("USD", r"\$", "dollars?|bucks"),
+    )
+}
 _POINT = re.compile(r"(?:\d+|\d{1,3}(?:,\d{3})+)(?:\.\d+)?", re.ASCII)
 _COMMA = re.compile(r"(?:\d+|\d{1,3}(?:\.\d{3})+),\d\d?", re.ASCII)
 _THOUSANDS_OR_FRACTION = re.compile(r"[1-9]\d{0,2}\.\d{3}", re.ASCII)
@@ -58,3 +67,8 @@ def _spelt(words: str) -> Decimal | None:
         else:
             total, group = total + (group or 1) * _SCALES[word], Decimal(0)
     return total + group
+
+
+def currency_in(text: str) -> str | None:
+    """The currency that is named beside an amount."""
+    return next((code for code, sign in _CURRENCIES.items() if sign.search(text)), None)

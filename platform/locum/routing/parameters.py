@@ -52,6 +52,10 @@ class Parameter:
     def count(self) -> "Parameter":
         return next(each for each in self.fields if each.shape is Shape.NUMBER)
 
+    def takes_currency(self, currency: str | None) -> bool:
+        """A schema names the currency of an amount in `x-currency`."""
+        return currency is None or self.schema.get("x-currency", currency) == currency
+
     def read(self, said: str) -> Value | None:
         """The value that a mention gives it: a name as it was typed, and anything else parsed."""
         return said if self.shape is Shape.TEXT else self.parse(said)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from rapidfuzz import fuzz
 
 from locum.contract.answer import Choice
-from locum.routing.english import FUNCTION_WORDS
+from locum.routing.english import FUNCTION_WORDS, UNDOING
+from locum.routing.numbers import currency_in
 from locum.routing.parameters import Parameter, Shape, Value
-from locum.routing.words import folded, keys
+from locum.routing.words import folded, keys, stem
 
 DROPPED = "All right, I have dropped that question."
 
@@ -30,6 +31,7 @@ _ASSENT = (_AGREEMENT - {"that"}) | {
     "fine",
 }
 _AROUND_ASSENT = frozenset({"i", "it", "that", "thats", "is", "its", "go", "please", "and", "thanks", "this", "all"})
+_EXCLUDING = frozenset({"not", "but", "except", "dont", "never", "anything", "isnt"})
 _REFUSALS = frozenset(
     {"no", "nope", "none", "neither", "never", "nevermind", "forget", "cancel", "stop", "skip"}
     | {"dont", "withdraw", "reject", "scrap", "abort"}
@@ -73,6 +75,12 @@ def declines(reply: str) -> bool:
     }
 
 
+def takes_back(reply: str, skill: str) -> bool:
+    """Whether a reply undoes a proposal by naming its kind: "scrap the booking", for `book_room`."""
+    said, name = [word for word in keys(reply) if word not in FUNCTION_WORDS], {stem(part) for part in skill.split("_")}
+    return len(said) > 1 and said[0] in UNDOING and stem(said[0]) not in name and {stem(w) for w in said[1:]} <= name
+
+
 def agrees(reply: str) -> bool:
     """Whether a reply is no more than "yes, go ahead"."""
     said = set(keys(reply))
@@ -83,6 +91,11 @@ def value_in(reply: str, parameter: Parameter) -> Value | None:
     """The value for `parameter` in a reply to "which one?"."""
     if parameter.shape is Shape.PROSE:
         return reply.strip() or None
+    said = keys(reply)
+    if (said and said[0] in _EXCLUDING) or (parameter.shape is not Shape.TEXT and _EXCLUDING & set(said)):
+        return None
+    if not parameter.takes_currency(currency_in(reply)):
+        return None
     if parameter.shape in (Shape.TEXT, Shape.OTHER):
         words = reply.strip().rstrip("?!").split()
         while len(words) > 1 and "".join(keys(words[0])) in _FILLERS - {"the", "one"} | {parameter.name, "for", "from"}:

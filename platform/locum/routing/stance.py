@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 from enum import Enum, auto
+from itertools import pairwise
 
-from locum.routing.words import Kind, Word
-
-NOT_AN_INSTRUCTION = "I have proposed nothing, since that did not read as an instruction to make a change."
+from locum.routing.english import FUNCTION_WORDS, OPPOSITES, UNDOING
+from locum.routing.words import Kind, Word, keys
 
 _SENTENCE_ENDS = frozenset(".?!;\n")
 _POLITE_IF = re.compile(r"\bif (?:you (?:can|could|would|dont mind|have a \w+|get a \w+)|possible|thats ok)\b")
@@ -20,7 +20,7 @@ _SUPPOSED = re.compile(
     r"|(?:thinking|thought) (?:of|about)|considering|(?:should|shall) (?:i|we)|how (?:do|would|can|to)|in case)\b"
 )
 _ASKED = re.compile(
-    r"^(?:(?:hi|hey|so|and|ok|also|please|pls|tell me|check|show me) |, )*"
+    r"^(?:(?:hi|hey|so|and|ok|also|please|pls|tell me|check|show me|actually|no|sorry|wait|oh) |, )*"
     r"(?:whats?|which|whos?|whose|why|when|wheres?|hows?|is|are|was|were|has|have (?:we|they|you|i)|had|does|did"
     r"|do (?:we|they|you|i)|(?:can|could|will|would|should) (?!(?:you|u|we|i|someone|somebody|it be possible)\b))\b"
 )
@@ -54,6 +54,22 @@ def stance_of(words: Sequence[Word], start: int, end: int) -> Stance:
     conditional = re.search(r"(?:^|, )(?:if|unless|suppose|imagine|what if|hypothetically)\b", before)
     provided = re.match(r"(?:, )?(?:but )?(?:only )?(?:if|unless)\b", rest)
     return Stance.SUPPOSES if quoted or conditional or provided or _SUPPOSED.search(own) else Stance.INSTRUCTS
+
+
+def contradicts(words: Sequence[Word], examples: Sequence[str]) -> bool:
+    """Whether words ask for the reverse of what the examples do: to undo it, or with "on" for their "off"."""
+    said = [word.key for word in words]
+    spoken = [keys(example) for example in examples]
+    verb = next((key for key in said if key not in FUNCTION_WORDS), "")
+    if verb in UNDOING and not any(verb in each for each in spoken):
+        return True
+    pairs = {pair for each in spoken for pair in pairwise(each)}
+    turned = (
+        (first, second)
+        for first, second in pairwise(said)
+        if second not in FUNCTION_WORDS and (first, second) not in pairs
+    )
+    return any((OPPOSITES.get(first), second) in pairs for first, second in turned)
 
 
 def asks_after(words: Sequence[Word], end: int) -> bool:

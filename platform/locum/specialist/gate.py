@@ -27,9 +27,7 @@ class Gate:
     filings: Filings
     tool_servers: Mapping[str, ToolServerAddress]
 
-    async def propose(
-        self, draft: Draft, message: str, step: str, provenance: Provenance, credentials: Credentials
-    ) -> Reply:
+    def filing(self, draft: Draft, message: str, step: str, provenance: Provenance, credentials: Credentials) -> Filing:
         server, tool = locate(self.tool_servers, draft.tool)
         for name, value in draft.arguments.items():
             if name not in draft.computed and not provenance.is_the_users(value):
@@ -37,15 +35,17 @@ class Gate:
                     f"Nothing was proposed: the {name} for {tool} did not come from your own words.",
                     code="not_your_words",
                 )
-        filing = Filing(
+        return Filing(
             subject_token=credentials.caller.token,
             step=hashlib.sha256(step.encode()).hexdigest()[:32],
             action=Action(tool_server=server.name, tool=tool, arguments=draft.arguments, precondition=draft.seen),
             message=message,
         )
-        if credentials.dry_run:
+
+    async def propose(self, filing: Filing, *, dry_run: bool) -> Reply:
+        if dry_run:
             proposal = await self.filings.preview(filing)
-            return Reply(message=f"{message}\n{DRY_RUN}", reason="dry_run", proposal=proposal)
+            return Reply(message=f"{filing.message}\n{DRY_RUN}", reason="dry_run", proposal=proposal)
         return _parked(await self._file(filing), filing)
 
     async def _file(self, filing: Filing) -> Approval:

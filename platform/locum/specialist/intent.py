@@ -15,11 +15,10 @@ from locum.routing.parameters import Shape
 from locum.routing.paths import parameter_at, with_value
 from locum.routing.replies import DROPPED, agrees, declines, pick, value_in
 from locum.routing.router import Router
-from locum.routing.stance import NOT_AN_INSTRUCTION
 from locum.specialist.memos import Asked, Proposed
 from locum.specialist.specialist import Specialist
 
-UNCLEAR = "I could not tell what to change, so the proposal stands. Please say the whole request again."
+UNCLEAR = 'I could not tell what to change, so the proposal stands. Give the new value, or say "never mind".'
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,8 @@ class Intent:
     call: SkillCall | None
     withdraws: str | None = None
     """The approval that this takes the place of."""
+    shows: str | None = None
+    """The approval that this only shows again. If it has ended, its outcome is the answer."""
 
 
 @dataclass(frozen=True)
@@ -58,15 +59,20 @@ class IntentReader:
             value = items_in(self.router.index.whole(text), parameter) or None if listed else value_in(text, parameter)
         if value is None:
             return again
-        return Intent(SkillCall(skill=asked.call.skill, arguments=with_value(asked.call.arguments, path, value)))
+        arguments = with_value(asked.call.arguments, path, value)
+        return Intent(SkillCall(skill=asked.call.skill, arguments=arguments), asked.replaces)
 
     def _follow_up(self, proposed: Proposed, call: SkillCall | None, text: str, dry_run: bool) -> Intent | Outcome:
         if call:
-            return Intent(call, proposed.approval_id if call != proposed.call else None)
+            return (
+                Intent(call, shows=proposed.approval_id)
+                if call == proposed.call
+                else Intent(call, proposed.approval_id)
+            )
         if declines(text):
             return Intent(None, proposed.approval_id)
         if agrees(text):
-            return Intent(proposed.call)  # Agreeing approves nothing. It shows the proposal again.
+            return Intent(proposed.call, shows=proposed.approval_id)  # Agreeing approves nothing.
         index, skill = self.router.index, proposed.call.skill
         found = corrections(index.whole(text), index.target(skill).parameters, proposed.call.arguments)
         calls = tuple(SkillCall(skill=skill, arguments=each.arguments) for each in found)
@@ -94,4 +100,4 @@ class IntentReader:
         if not chosen:
             offers = " ".join(skill.schema.description for skill in self.specialist.skills.values())
             raise LocumError(f"{name} cannot help with that. It can say: {offers}", code="out_of_scope")
-        return Intent(calls[0]) if calls else Outcome(Reply(message=NOT_AN_INSTRUCTION, reason="not_an_instruction"))
+        return Intent(calls[0]) if calls else Outcome(Reply(message=chosen[0].excuse, reason="not_an_instruction"))

@@ -68,13 +68,21 @@ class Settler:
         finally:
             await cancel_all(self._advancing.values())
 
-    async def refresh(self, approval_id: str) -> None:
-        await self._settle(await self._filings.get(approval_id))
+    async def refresh(self, approval_id: str) -> Approval:
+        await self._settle(approval := await self._filings.get(approval_id))
+        return approval
 
-    async def withdraw(self, approval_id: str) -> Approval:
+    async def replace(self, approval_id: str, step: str) -> None:
+        """Make way for a correction. Something else may have taken the place of one that was withdrawn before."""
+        comment = f"Replaced by correction {step[:8]}."
+        ended = await self.withdraw(approval_id, comment)
+        if ended.state == "withdrawn" and ended.comment != comment:
+            raise Conflict("That proposal was already withdrawn or replaced; please ask again.", code="already_decided")
+
+    async def withdraw(self, approval_id: str, comment: str | None = None) -> Approval:
         """Raises once it has been approved. One that has ended without running is as good as withdrawn."""
         try:
-            approval = await self._filings.withdraw(approval_id)
+            approval = await self._filings.withdraw(approval_id, comment)
         except (Conflict, Gone):
             approval = await self._filings.get(approval_id)
         await self._settle(approval)

@@ -14,8 +14,9 @@ from locum.a2a.wire import read_call, text_of
 from locum.auth.client import IdentityClient
 from locum.auth.credentials import Credentials
 from locum.contract.answer import MAX_ANSWER_BYTES, Answer, Reply
+from locum.contract.approval import OPEN_STATES
 from locum.contract.base import first_fault
-from locum.contract.errors import Forbidden, InvalidInput, LocumError, NotFound
+from locum.contract.errors import Conflict, Forbidden, InvalidInput, LocumError, NotFound
 from locum.contract.skill import SkillCall
 from locum.contract.turn import MAX_MESSAGE_CHARACTERS
 from locum.llm.endpoint import Endpoint
@@ -26,7 +27,7 @@ from locum.service.http import Pool
 from locum.service.redaction import without_tokens
 from locum.specialist.bounds import as_reply
 from locum.specialist.gate import Gate
-from locum.specialist.intent import IntentReader
+from locum.specialist.intent import Intent, IntentReader
 from locum.specialist.memos import Asked, Proposed
 from locum.specialist.outcomes import outcome_reply
 from locum.specialist.settler import Settler
@@ -60,6 +61,11 @@ class SkillWork:
             outcome = await self._outcome(job, credentials)
         except LocumError as error:
             outcome = Outcome(Reply.failure(error.code, error.message))
+        if job.memo and credentials.dry_run and not dry_run:
+            # A real question is still waiting for its real answer.
+            asked = Asked.model_validate(job.memo).reply
+            shown = {"message": f"{outcome.reply.message}\n\n{asked.message}", "proposal": outcome.reply.proposal}
+            outcome = Outcome(asked.model_copy(update=shown), job.memo)
         return replace(outcome, reply=outcome.reply.model_copy(update={"usage": credentials.usage}))
 
     async def _outcome(self, job: Job, credentials: Credentials) -> Outcome:
@@ -69,38 +75,60 @@ class SkillWork:
         intent = await IntentReader(self.specialist, self.router).read(job, text, credentials)
         if isinstance(intent, Outcome):
             return intent
-        if intent.call:
-            await self._authorise(self._skill(intent.call.skill), credentials)
-        # Whether or not a new proposal follows, the person no longer wants this one.
-        ended = await self.settler.withdraw(intent.withdraws) if intent.withdraws and not credentials.dry_run else None
-        if intent.call:
-            outcome = await self._answer(job, intent.call, text, credentials)
-            told = outcome.reply.model_copy(update={"arguments": intent.call.arguments})
-            return (
-                replace(outcome, reply=told)
-                if not read_call(job.message) and told.size <= MAX_ANSWER_BYTES
-                else outcome
-            )
-        if ended:
+        if intent.shows and (ended := await self.settler.refresh(intent.shows)).state not in OPEN_STATES:
             return Outcome(outcome_reply(ended, None))
-        return Outcome(Reply(message="This is a dry run, so nothing was withdrawn.", reason="dry_run"))
+        if intent.call is None:
+            if credentials.dry_run or not intent.withdraws:
+                return Outcome(Reply(message="This is a dry run, so nothing was withdrawn.", reason="dry_run"))
+            return Outcome(outcome_reply(await self.settler.withdraw(intent.withdraws), None))
+        await self._authorise(self._skill(intent.call.skill), credentials)
+        answer = self._corrected if intent.withdraws else self._answer
+        outcome = await answer(job, intent, intent.call, text, credentials)
+        told = outcome.reply.model_copy(update={"arguments": intent.call.arguments})
+        return replace(outcome, reply=told) if not read_call(job.message) and told.size <= MAX_ANSWER_BYTES else outcome
 
-    async def _answer(self, job: Job, call: SkillCall, text: str, credentials: Credentials) -> Outcome:
-        skill, provenance = self._skill(call.skill), Provenance(text, call.arguments)
+    async def _corrected(
+        self, job: Job, intent: Intent, call: SkillCall, text: str, credentials: Credentials
+    ) -> Outcome:
+        """A correction that comes to no proposal leaves the earlier one, and says so."""
+        try:
+            outcome = await self._answer(job, intent, call, text, credentials)
+        except Conflict:
+            raise
+        except LocumError as error:
+            outcome = Outcome(Reply.failure(error.code, error.message))
+        if outcome.reply.needs_the_user or credentials.dry_run:
+            return outcome
+        state: str
+        try:
+            state = (await self.settler.refresh(intent.withdraws or "")).state
+        except LocumError:
+            state = "in a state that I cannot see"
+        message = f"{outcome.reply.message} The earlier proposal is {'still ' * (state == 'pending')}{state}."
+        return Outcome(outcome.reply.model_copy(update={"message": message}))
+
+    async def _answer(self, job: Job, intent: Intent, call: SkillCall, text: str, credentials: Credentials) -> Outcome:
+        skill, provenance, step = self._skill(call.skill), Provenance(text, call.arguments), job.message.message_id
         tools = Tools(self.tool_servers, self.pool, credentials, provenance)
         with ExitStack() as running:
             model = partial(self._model, self.chat, credentials, running) if self.chat else None
-            answer = await _run(
-                skill, call, Turn(credentials.turn_id, job.caller.user, text, tools, job.progress, model)
-            )
+            turn = Turn(credentials.turn_id, job.caller.user, text, tools, job.progress, model)
+            answer = await _run(skill, call, turn)
         reply = as_reply(skill, answer)
         if answer.question:
-            asked = Asked(call=call, question=answer.question, message=answer.message, dry_run=credentials.dry_run)
+            asked = Asked(
+                call=call,
+                question=answer.question,
+                message=answer.message,
+                dry_run=credentials.dry_run,
+                replaces=intent.withdraws,
+            )
             return Outcome(reply, asked.model_dump(mode="json"))
         if answer.draft:
-            reply = await self.gate.propose(
-                answer.draft, answer.message, job.message.message_id, provenance, credentials
-            )
+            filing = self.gate.filing(answer.draft, answer.message, step, provenance, credentials)
+            if intent.withdraws and not credentials.dry_run:
+                await self.settler.replace(intent.withdraws, filing.step)
+            reply = await self.gate.propose(filing, dry_run=credentials.dry_run)
         if reply.approval_id is None:
             return Outcome(reply)
         return Outcome(reply, Proposed(call=call, approval_id=reply.approval_id).model_dump(mode="json"))

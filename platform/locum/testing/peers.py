@@ -79,6 +79,8 @@ class FakePeer:
 
     async def _handle(self, request: httpx.Request) -> httpx.Response:
         body = json.loads(request.content)
+        if body["method"] != "SendMessage":
+            return httpx.Response(503, text="A fake peer keeps no tasks.")
         message = ParseDict(body["params"], types.SendMessageRequest()).message
         token = request.headers["authorization"].removeprefix("Bearer ")
         self.received.append(received := Received(text_of(message.parts), read_call(message), message, token))

@@ -1,19 +1,20 @@
 """Turn the message into typed steps: a reply to a question, a word on a proposal, or new requests."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from langgraph.runtime import Runtime
 
 from locum.contract.base import Problem
 from locum.contract.errors import NotFound
 from locum.contract.turn import StepAnswer
+from locum.routing.candidates import Candidate
 from locum.routing.choose import choose
 from locum.routing.replies import DROPPED, declines, value_in
-from locum.routing.stance import NOT_AN_INSTRUCTION
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.directory import Directory
 from locum_agents.assistant.expansion import Request, expand
 from locum_agents.assistant.follow_ups import follow_up
+from locum_agents.assistant.outcomes import awaits_approval
 from locum_agents.assistant.questions import question_answered
 from locum_agents.assistant.state import ASSISTANT, Parked, Plan, Step, TurnState, own_answer
 
@@ -40,8 +41,28 @@ def _planned(state: TurnState, directory: Directory) -> Plan:
     meant = [each for each in chosen if not each.withheld]
     requests = [Request(each.target, given, message if whole else each.text) for each in meant for given in each.calls]
     planned = expand(requests, directory)
-    withheld = [own_answer("", {}, NOT_AN_INSTRUCTION, reason="not_an_instruction")] if meant != chosen else []
-    return planned.model_copy(update={"own": (*planned.own, *withheld)})
+    excuses = dict.fromkeys(each.excuse for each in chosen if each.withheld)
+    own = (*planned.own, *(own_answer("", {}, excuse, reason="not_an_instruction") for excuse in excuses))
+    return planned.model_copy(
+        update={"own": own, "notices": (*planned.notices, *_cautions(message, chosen, parked, directory))}
+    )
+
+
+def _cautions(
+    message: str, chosen: Sequence[Candidate], parked: Sequence[Parked], directory: Directory
+) -> Iterator[str]:
+    """Beside a write, the user must not assume that more was done, or less is waiting, than is so."""
+    writes = {each.target for each in chosen if directory.targets[each.target].writes and not each.withheld}
+    if not writes:
+        return
+    used = {str(value) for each in chosen for options in each.borrowed.values() for value in options}
+    figures = (m for m in directory.router.index.whole(message).mentions if any(map(str.isdigit, m.text)))
+    if left := [m.text for m in figures if m.text not in used and not any(c.start <= m.start < c.end for c in chosen)]:
+        yield f"Nothing was done about this part of the message: {', '.join(left[:10])}."
+    asked = [(each.target, call) for each in chosen for call in each.calls]
+    for each in parked:
+        if awaits_approval(each) and each.key in writes and (each.key, each.arguments) not in asked:
+            yield f"An earlier proposal to run {each.skill} is still pending as well: {each.approval_id}."
 
 
 def _continued(question: Parked, message: str, directory: Directory) -> Plan:
@@ -60,5 +81,14 @@ def _continued(question: Parked, message: str, directory: Directory) -> Plan:
 def _resumed(parked: Sequence[Parked]) -> Plan:
     """Where things stand: new outcomes, and whatever still waits."""
     news = [each for each in reversed(parked) if each.outcome is None or not each.told]
-    said = {each.approval_id or each.task_id: each.outcome or StepAnswer(**dict(each)) for each in news}
+    said = {each.approval_id or each.task_id: each.outcome or _standing(each) for each in news}
     return Plan(own=tuple(said.values()) or (own_answer("", {}, "Nothing in this thread is waiting."),))
+
+
+def _standing(parked: Parked) -> StepAnswer:
+    """A proposal is not offered again unless it is known to wait: it may have been carried out."""
+    if not parked.unreached:
+        return StepAnswer(**dict(parked))
+    message = f"{parked.agent} could not be reached, so I cannot say what has become of approval {parked.approval_id}."
+    unknown = {"message": message, "needs_the_user": False, "error": Problem(code="unavailable", message=message)}
+    return StepAnswer(**dict(parked) | unknown)

@@ -10,8 +10,10 @@ from locum_agents.assistant.state import TurnState
 async def recall(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
     context, thread_id = runtime.context, runtime.context.turn.thread_id
     parked = await context.threads.parked(thread_id)
-    if outcomes := await collect(parked, context.directory, context.credentials, context.pool):
+    outcomes, unreached = await collect(parked, context.directory, context.credentials, context.pool)
+    if outcomes:
         await context.threads.store_outcomes(thread_id, outcomes)
-    return {
-        "parked": [each.model_copy(update={"outcome": outcomes.get(each.task_id, each.outcome)}) for each in parked]
-    }
+    news = [
+        {"outcome": outcomes.get(each.task_id, each.outcome), "unreached": each.task_id in unreached} for each in parked
+    ]
+    return {"parked": [each.model_copy(update=update) for each, update in zip(parked, news, strict=True)]}

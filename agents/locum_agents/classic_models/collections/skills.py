@@ -41,10 +41,10 @@ async def record_payment(
     account = Account.model_validate(await turn.tools.call("get_account", customer=number))
     return Answer.propose(
         f"Record a payment of {money(amount)} from {account.customer_name} ({number}), "
-        f"whose balance is {money(account.balance)}.",
+        f"whose balance is now {money(account.balance)}.",
         "record_payment",
         {"customer": account.customer, "amount": cents(amount), **({"reference": reference} if reference else {})},
-        seen={"balance": account.balance},
+        seen={"customer_name": account.customer_name},
     )
 
 
