@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint setup constraints
+.PHONY: demo test bench lint setup constraints
 
 demo: setup
 	@$(BIN)/locum demo $(ARGS)
 
 test: setup
 	$(BIN)/pytest $(ARGS)
+
+bench: setup
+	$(BIN)/python benchmarks/gateway.py $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

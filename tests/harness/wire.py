@@ -37,4 +37,4 @@ def call_tool(estate, server, token, tool, /, **arguments):
 
 
 def events(response):
-    return [json.loads(line[5:]) for line in response.text.split("\n") if line.startswith("data:")]
+    return [json.loads(line[5:]) for line in response.text.split("\n") if line.startswith("data: {")]

@@ -11,10 +11,13 @@ from locum.service.migrations import migrate
 from locum.tools import receipts
 from locum_agents.assistant import tables as assistant
 from locum_agents.classic_models.data import tables as company
+from locum_gateway import tables as gateway
 from locum_identity import tables as identity
 
 
-@pytest.mark.parametrize("tables", [store, receipts, assistant, company, identity], ids=lambda module: module.__name__)
+@pytest.mark.parametrize(
+    "tables", [store, receipts, assistant, company, identity, gateway], ids=lambda module: module.__name__
+)
 def test_the_migrations_build_the_tables_that_the_code_uses(tmp_path, tables):
     with closing(Database(tmp_path / "test.db")) as database:
         for _ in range(2):

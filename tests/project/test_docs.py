@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 from harness.needs import ROOT
+from locum.estate.load import load_estate
 
 PAGES = [ROOT / "README.md", ROOT / "CLAUDE.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -21,6 +22,14 @@ def test_the_skill_in_the_readme_can_be_declared():
     [code] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     exec(code, names := {})
     assert list(names["sales"].skills) == ["order_ready"]
+
+
+def test_every_yaml_example_of_the_gateway_is_valid(tmp_path):
+    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/gateway.md").read_text(), re.DOTALL)
+    for example in examples:
+        (tmp_path / "locum.yaml").write_text(f"name: a\nagents: {{support: {{app: 'a:b'}}}}\n{example}")
+        assert load_estate(tmp_path).estate.name == "a"
+    assert len(examples) == 4
 
 
 def test_every_link_leads_to_a_file_and_a_heading():

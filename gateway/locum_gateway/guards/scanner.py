@@ -85,12 +85,12 @@ class Trickle:
             else min((each.undecided(text) for *_, each in self._scanner.detectors), default=len(text))
         )
         cut = max(cut, start, len(text) - MAX_HELD)
-        matches = [each for each in self._scanner.matches(text) if each.end > start] if cut > start else []
+        matches = [each for each in self._scanner.matches(text) if each.start >= start] if cut > start else []
         if not final:
             for match in reversed(matches):
                 if match.start < cut <= match.end and len(text) - match.start <= 4 * MAX_HELD:
-                    cut = max(match.start, start)
-        decided = [each._replace(start=max(each.start, start)) for each in matches if each.start < cut > start]
+                    cut = match.start
+        decided = [each for each in matches if each.start < cut]
         cut = max([cut, *(each.end for each in decided)])
         self._context, self._held, self._size = text[max(cut - CONTEXT, 0) : cut], [text[cut:]], len(text) - cut
         self._next_look = self._size + self._size // 8 if self._size > 256 else 0

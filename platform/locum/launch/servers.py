@@ -7,6 +7,7 @@ import socket
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import uvicorn
 import uvloop
@@ -25,6 +26,7 @@ class Listener:
     app: FastAPI
     socket: socket.socket
     prefix: str = ""
+    certificate: Path | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Take a path with or without the prefix, since some proxies strip it and some do not."""
@@ -82,6 +84,7 @@ def _config(listener: Listener) -> uvicorn.Config:
         interface="asgi3",
         lifespan="on",
         ws="none",
+        ssl_certfile=listener.certificate,
         log_config=None,
         access_log=False,
         server_header=False,

@@ -93,7 +93,7 @@ class _Supervisor:
             # The child watches its standard input, which closes if this process is killed.
             return subprocess.Popen(
                 [*command, *self._options],
-                env=_environment(layout, name),
+                env=environment_of(layout, name),
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=subprocess.STDOUT,
@@ -104,7 +104,7 @@ class _Supervisor:
         self._layout.home.publish(self._layout.record({name: c.process.pid for name, c in self._children.items()}))
 
 
-def _environment(layout: Layout, name: str) -> dict[str, str]:
+def environment_of(layout: Layout, name: str) -> dict[str, str]:
     """An agent gets its own secret and no other. Only the gateway gets the providers' keys."""
     withheld = {SECRET_VARIABLE, *(layout.estate.gateway.secret_variables if name != "gateway" else ())}
     environment = {variable: value for variable, value in os.environ.items() if variable not in withheld}
