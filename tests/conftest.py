@@ -9,9 +9,10 @@ import pytest
 from harness import bank as banking
 from harness import town
 from harness.approvals import bank_file, without_a_teller
+from harness.llm import Llm, demo_with_model
 from harness.needs import encoder, shared_data
 from locum.service.database import Database
-from locum.testing import mocked_network, running_estate
+from locum.testing import mocked_network, running_estate, scripted_model
 from locum_agents.classic_models.demo import DEMO
 
 ACCOUNTS = count(7100)
@@ -52,6 +53,23 @@ def shop(tmp_path_factory):
     """The demo on the real data, for tests that change it."""
     with demo_estate(tmp_path_factory.mktemp("shop"), shared_data("classicmodels")) as estate:
         yield estate
+
+
+@pytest.fixture(scope="module")
+def _thinking(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("thinking")
+    with (
+        scripted_model() as model,
+        demo_with_model(folder, model.url, routing="model", planner="tools", model_seconds=2) as estate,
+    ):
+        yield Llm(estate, model)
+
+
+@pytest.fixture
+def thinking(_thinking):
+    """The demo, in which a scripted model plans every new request."""
+    yield _thinking
+    _thinking.model.reset()
 
 
 @pytest.fixture(scope="session")

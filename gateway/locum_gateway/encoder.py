@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,17 +22,20 @@ TOKENIZER = "tokenizer.json"
 class EncoderFiles:
     weights: Path
     tokenizer: Path
+    settings: gateway.Encoder
 
 
 def fetch(settings: gateway.Encoder, *, download: bool = True) -> EncoderFiles:
     """Find the encoder's files. The first time, download them, with a progress bar on a terminal."""
     names = (settings.file, TOKENIZER)
     if settings.folder is None:
-        return EncoderFiles(*(_from_hub(settings, name, download) for name in names))
+        return EncoderFiles(
+            _from_hub(settings, settings.file, download), _from_hub(settings, TOKENIZER, download), settings
+        )
     for name in names:
         if not (settings.folder / name).is_file():
             raise _unavailable(f"{settings.folder / name} does not exist")
-    return EncoderFiles(*(settings.folder / name for name in names))
+    return EncoderFiles(settings.folder / settings.file, settings.folder / TOKENIZER, settings)
 
 
 def _from_hub(settings: gateway.Encoder, name: str, download: bool) -> Path:
@@ -68,6 +71,7 @@ class Encoder:
             self._tokenizer = Tokenizer.from_file(str(files.tokenizer))
         except Exception as error:
             raise _unavailable(f"its files in {files.tokenizer.parent} cannot be loaded") from error
+        self._settings = files.settings
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(MAX_TOKENS)
         self._inputs = [each.name for each in self._session.get_inputs()]
@@ -80,9 +84,16 @@ class Encoder:
         """
         vectors, tokens = [], 0
         for text in texts:
-            ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
+            ids = np.array([self._tokenizer.encode(self._settings.prefix + text).ids], dtype=np.int64)
             given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-            mean = self._session.run(None, {name: given[name] for name in self._inputs})[0][0].mean(axis=0)
-            vectors.append((mean / np.linalg.norm(mean)).astype(np.float32))
+            each = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
+            pooled = each if each.ndim == 1 else each[0] if self._settings.pooling == "first" else each.mean(axis=0)
+            vectors.append((pooled / np.linalg.norm(pooled)).astype(np.float32))
             tokens += ids.size
         return vectors, tokens
+
+
+def local(settings: gateway.Encoder) -> Callable[[Sequence[str]], NDArray[np.float32]]:
+    """The encoder in this process, for measuring the matcher with no estate running."""
+    encoder = Encoder(fetch(settings))
+    return lambda texts: np.array(encoder.encode(texts)[0])

@@ -31,6 +31,7 @@ def outside(tmp_path):
 def demo_with(folder: Path, model, **sections):
     estate = yaml.safe_load(DEMO.estate.read_text()) | sections
     estate["llm"] = {"url": model.url, "audience": "corp-llm", "model": "corp-large"}
+    estate["assistant"] |= {"routing": "matcher", "compose": "model"}
     estate["agents"]["poet"] = {"app": "harness.llm:poet", "scopes": ["verse:read"]}
     estate["scopes"]["verse:read"] = "Verse."
     estate["roles"]["rep"]["scopes"].append("verse:read")
@@ -41,14 +42,16 @@ def demo_with(folder: Path, model, **sections):
 @pytest.mark.parametrize("ours", [True, False])
 def test_the_demo_runs_against_it_with_our_gateway_for_embeddings_or_with_none(tmp_path, outside, ours):
     encoder()
+    outside.says("It is cancelled, although the stock is there.")
     outside.says("A draft.")
     outside.says("A verse.")
     with demo_with(tmp_path, outside, trusted_cas=["ca.pem"], gateway={"enabled": ours}) as estate:
         assert ("gateway" in estate.record.services) == ours
         check, verse = estate.ask("can we ship order 10248?"), estate.ask("compose a verse about Clun")
     assert (check.verdict, check.usage.embedding_calls, bool(check.notices)) == ("no", ours, not ours)
+    assert check.message == "No. It is cancelled, although the stock is there."
     assert (verse.message, verse.usage.chat_calls) == ("A verse.", 2)
-    sent = outside.received[0]
+    sent = outside.received[1]
     claims = claims_of(sent.headers["authorization"])
     assert (sent.body["model"], sent.url) == ("corp-large", outside.url + "/chat/completions")
     assert (claims["aud"], claims["sub"], claims["act"]["sub"], claims["turn_id"]) == (

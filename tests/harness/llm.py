@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import openai
 import yaml
 
+from harness.needs import encoder
 from harness.tokens import issued, through_assistant
 from locum import Answer, Specialist, Turn
 from locum.testing import EstateClient, ScriptedModel, running_estate, scripted_model
+from locum_agents.classic_models.demo import DEMO
 
 HI = [{"role": "user", "content": "hi"}]
 
@@ -51,6 +53,7 @@ def estate_file(folder, gateway, **sections):
         "name": "llm",
         "development": True,
         "gateway": {"encoder": {"folder": "none"}, **gateway},
+        "assistant": {"routing": "matcher"},
         "scopes": {"verse:read": "Verse."},
         "roles": {"reader": {"scopes": ["verse:read"]}, "boss": {"scopes": ["locum:usage"]}},
         "users": {name: {"roles": ["reader"]} for name in ("ada", "bo", "cy", "di")} | {"boss": {"roles": ["boss"]}},
@@ -71,3 +74,12 @@ def llm_estate(folder, gateway=lambda _url: {}, **sections):
         settings = {"models": {"chat": alias(model.url, price={"input": 1000, "output": 2000})}} | gateway(model.url)
         with running_estate(estate_file(folder, settings, **sections), folder / "home") as estate:
             yield Llm(estate, model)
+
+
+def demo_with_model(folder, url, **assistant):
+    encoder()
+    estate = yaml.safe_load(DEMO.estate.read_text())
+    estate["assistant"] |= assistant
+    estate["gateway"] = {"models": {"chat": alias(url, retries=0)}, "breaker": {"failures": 1000}}
+    (folder / "locum.yaml").write_text(yaml.safe_dump(estate, sort_keys=False))
+    return running_estate(folder, folder / "home")

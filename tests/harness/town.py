@@ -93,8 +93,21 @@ async def misbehave(turn: Turn, way: Literal["wider", "long", "huge", "raises", 
     return Answer.tell("x" * 9000 if way == "huge" else "Here.", facts)
 
 
+@desk.skill(
+    scope="loans:read", examples=["do a stocktake of {shelves} shelves", "count {shelves} shelves"], long_running=True
+)
+async def stocktake(turn: Turn, shelves: int) -> Answer:
+    """Takes a tenth of a second for each shelf."""
+    while (done := turn.notes.get("done", 0)) < shelves:
+        turn.progress(f"Shelf {done + 1}")
+        await turn.tools.call("get_loan", loan="L-0001")
+        await asyncio.sleep(0.1)
+        turn.notes["done"] = done + 1
+    return Answer.tell(f"{done} shelves are counted.")
+
+
 class Sky(BaseModel):
-    millimetres: int
+    millimetres: int = 0
 
 
 Town = Annotated[str, Field(description="Name a town.")]

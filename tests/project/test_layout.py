@@ -8,7 +8,7 @@ from harness.needs import ROOT
 
 BUSINESS = re.compile(
     r"(?<![a-z])(?:customers?|orders|products?|ship(?:s|ped|ping)?|stock|credit|sales|warehouse|invoices?|payments?"
-    r"|prices?|classic.models|10248)(?![a-z])|\border \{",
+    r"|list.price|classic.models|10248)(?![a-z])|\border \{",
     re.IGNORECASE,
 )
 

@@ -9,7 +9,7 @@ from locum.auth.client import IdentityClient
 from locum.auth.provider import Provider
 from locum.auth.verify import Verifier
 from locum.llm.embedder import Embedder
-from locum.llm.endpoint import embedding_endpoint
+from locum.llm.endpoint import chat_endpoint, embedding_endpoint
 from locum.service.app import create_app
 from locum.service.database import Database
 from locum.service.http import Pool
@@ -17,6 +17,7 @@ from locum.service.migrations import migrate
 from locum.service.setup import Setup
 from locum_agents.assistant.checkpoints import open_checkpoints
 from locum_agents.assistant.directory import Directories
+from locum_agents.assistant.models import Models
 from locum_agents.assistant.routes import assistant_routes
 from locum_agents.assistant.tables import REVISIONS
 from locum_agents.assistant.threads import Threads
@@ -36,7 +37,13 @@ def build(setup: Setup) -> FastAPI:
         with closing(database):
             async with aclosing(pool), open_checkpoints(setup.database.with_suffix(".checkpoints.db")) as saver:
                 app.state.turns = Turns(
-                    Threads(database), directories, identity, pool, saver, setup.estate.assistant.turn_seconds
+                    Threads(database),
+                    directories,
+                    identity,
+                    pool,
+                    saver,
+                    Models.of(setup.estate.assistant, chat_endpoint(setup)),
+                    setup.estate.assistant.turn_seconds,
                 )
                 async with aclosing(app.state.turns):
                     yield

@@ -1,16 +1,24 @@
 """What a turn works with. It travels in LangGraph's runtime context, which is never checkpointed."""
 
+import asyncio
 import time
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
+
+from langchain_openai import ChatOpenAI
 
 from locum.auth.credentials import Credentials
+from locum.contract.errors import LocumError
 from locum.contract.events import TurnEvent
+from locum.llm.chat import chat_model
 from locum.service.http import Pool
 from locum_agents.assistant.directory import Directory
 from locum_agents.assistant.halt import Halt
+from locum_agents.assistant.models import Models
 from locum_agents.assistant.threads import Threads, TurnRecord
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -22,6 +30,7 @@ class TurnContext:
     directory: Directory
     threads: Threads
     pool: Pool
+    models: Models
     halt: Halt
     emit: Callable[[TurnEvent], None]
     detach: Callable[[Coroutine[Any, Any, None]], object]
@@ -30,3 +39,15 @@ class TurnContext:
 
     def elapsed_ms(self) -> int:
         return round((time.monotonic() - self.started) * 1000)
+
+    async def with_model(self, work: Callable[[ChatOpenAI], Coroutine[Any, Any, T]], max_tokens: int) -> T:
+        """A stop or the time limit cancels the work, which closes its request."""
+        if self.models.endpoint is None:
+            raise LocumError("No chat model is configured.", code="model_unavailable")
+        model = chat_model(self.models.endpoint, self.pool, self.credentials, max_tokens=max_tokens, temperature=0)
+        try:
+            async with asyncio.timeout(self.models.seconds):
+                return await self.halt.unless_halted(work(model))
+        except TimeoutError:
+            message = f"The chat model did not answer within {self.models.seconds:g} seconds."
+            raise LocumError(message, code="model_unavailable") from None

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 
 from locum.a2a.card import parse_card
 from locum.auth.client import IdentityClient
+from locum.contract.base import JsonObject
 from locum.contract.catalogue import Catalogue
+from locum.contract.errors import NotFound
 from locum.estate.model import Estate
 from locum.llm.embedder import Embedder
 from locum.routing.router import Router
@@ -28,6 +30,9 @@ class Directory:
             writes = any(self.skills[step.ask].writes for step in each.steps.values() if step.ask in self.skills)
             targets.append(Target.of(key, each.description, each.examples, each.input_schema, writes=writes))
         self.targets = {target.key: target for target in targets}
+        self.argument_names = {
+            parameter.name for target in targets for parameter in target.parameters if parameter.required
+        }
         self.router = Router(targets, embedder, identity)
 
     def deadline_seconds(self, agent: str) -> float:
@@ -46,10 +51,19 @@ class Directory:
         skill = self.skills.get(key)
         return skill is not None and skill.scope in scopes and skill.scope in self.agents[key.partition(".")[0]].scopes
 
-    def offers(self, scopes: frozenset[str]) -> Iterator[Target]:
+    def arguments_of(self, key: str) -> JsonObject:
+        return self.playbooks[key].input_schema if key in self.playbooks else self.skills[key].arguments
+
+    def in_focus(self, agent: str | None) -> set[str] | None:
+        """The catalogue, narrowed to one agent's skills. None for all of it."""
+        if agent is not None and agent not in self.agents:
+            raise NotFound(f"There is no such agent to focus on; there are {', '.join(list(self.agents)[:30])}.")
+        return {f"{agent}.{skill.name}" for skill in self.agents[agent].skills} if agent else None
+
+    def offers(self, scopes: frozenset[str], focus: str | None) -> Iterator[Target]:
         """Each thing that a user with these scopes can ask."""
         for key in (*self.playbooks, *self.skills):
-            if self.allows(key, scopes):
+            if self.allows(key, scopes) and (focus is None or key.startswith(f"{focus}.")):
                 yield self.targets[key]
 
 

@@ -9,8 +9,9 @@ from locum.routing.stance import asks_after
 from locum.routing.words import keys
 from locum_agents.assistant.directory import Directory
 from locum_agents.assistant.outcomes import awaits_approval
+from locum_agents.assistant.plans import Plan, Step
 from locum_agents.assistant.questions import CLEAR_REQUEST
-from locum_agents.assistant.state import Parked, Plan, Step, own_answer
+from locum_agents.assistant.state import Parked, own_answer
 
 WITHDRAW = "never mind"
 WHICH = "More than one proposal is open. Say which you mean, or withdraw it and ask again."
@@ -30,7 +31,8 @@ def follow_up(
     if declines(message):
         # A bare "no" is about what was just said. "Never mind" can reach further back.
         return _plan(
-            [each for each in latest if each.age == 1] or (waiting if keys(message) != ["no"] else []), message
+            [each for each in latest if each.age == 1] or (waiting if keys(message) != ["no"] and not readings else []),
+            message,
         )
     if named := [each for each in proposals if awaits_approval(each) and takes_back(message, each.skill)]:
         return _plan([each for each in named if each.age == named[0].age], WITHDRAW)

@@ -1,4 +1,4 @@
-"""A turn: recall, shortlist, plan, consult in parallel, compose."""
+"""A turn: recall, shortlist, plan, consult in parallel for as long as steps become ready, compose."""
 
 from typing import Any
 
@@ -13,26 +13,41 @@ from locum_agents.assistant.nodes.consult import consult
 from locum_agents.assistant.nodes.plan import plan
 from locum_agents.assistant.nodes.recall import recall
 from locum_agents.assistant.nodes.shortlist import shortlist
+from locum_agents.assistant.progress import by_step, ready
 from locum_agents.assistant.state import Branch, TurnState
 
 
-def build_graph(checkpointer: BaseCheckpointSaver[Any]) -> CompiledStateGraph[TurnState, TurnContext, Any, Any]:
+def build_graph(checkpointer: BaseCheckpointSaver[Any] | None) -> CompiledStateGraph[TurnState, TurnContext, Any, Any]:
     graph = StateGraph(TurnState, context_schema=TurnContext)
     graph.add_node(recall)
     graph.add_node(shortlist)
     graph.add_node(plan)
     graph.add_node(consult, input_schema=Branch)
+    graph.add_node(gather)
     graph.add_node(compose)
 
     graph.add_edge(START, "recall")
     graph.add_edge("recall", "shortlist")
     graph.add_edge("shortlist", "plan")
     graph.add_conditional_edges("plan", fan_out, ["consult", "compose"])
-    graph.add_edge("consult", "compose")
+    graph.add_edge("consult", "gather")
+    graph.add_conditional_edges("gather", fan_out, ["consult", "compose"])
     graph.add_edge("compose", END)
     return graph.compile(checkpointer)
 
 
-def fan_out(state: TurnState) -> list[Send] | str:
-    plan = state["plan"]
-    return [Send("consult", Branch(step=step, basis=plan.basis)) for step in plan.steps] or "compose"
+async def gather(state: TurnState) -> TurnState:
+    """Where the branches meet, so that the next steps see all of their answers."""
+    return {}
+
+
+async def fan_out(state: TurnState) -> list[Send] | str:
+    plan, answers = state["plan"], by_step(state["plan"], state["answers"])
+    branches = (
+        Branch(step=s, basis=plan.basis, earlier={n: answers[n] for n in s.after}) for s in ready(plan, answers)
+    )
+    return [Send("consult", branch) for branch in branches] or "compose"
+
+
+def mermaid() -> str:
+    return build_graph(None).get_graph().draw_mermaid(with_styles=False)

@@ -22,6 +22,10 @@ def awaits_approval(parked: Parked) -> bool:
     return parked.approval_id is not None and parked.outcome is None
 
 
+def is_unfinished(parked: Parked) -> bool:
+    return awaits_approval(parked) or (parked.running and parked.outcome is None)
+
+
 async def collect(
     parked: Sequence[Parked], directory: Directory, credentials: Credentials, pool: Pool
 ) -> tuple[dict[str, StepAnswer], set[str]]:
@@ -39,9 +43,9 @@ async def collect(
             log.info("The outcome of a task of %s could not be collected: %r", each.agent, error)
             unreached.add(each.task_id)
             return None
-        kept = {"arguments": each.arguments, "approval_id": each.approval_id}
+        kept = {"arguments": each.arguments, "approval_id": each.approval_id, "running": False}
         return StepAnswer.model_validate(dict(each) | dict(reply) | kept) if reply else None
 
-    waiting = [each for each in parked if awaits_approval(each) and each.key in directory.skills]
+    waiting = [each for each in parked if is_unfinished(each) and each.key in directory.skills]
     found = await asyncio.gather(*map(outcome, waiting))
     return {each.task_id: answer for each, answer in zip(waiting, found, strict=True) if answer}, unreached

@@ -28,9 +28,9 @@ def recalled(connection: Connection, thread_id: str) -> list[Parked]:
     return sorted(found, key=lambda each: (each.age, int(each.step)))
 
 
-def park(connection: Connection, thread_id: str, position: int, result: TurnResult, closes: str | None) -> None:
-    asked = {each.task_id: each for each in result.answers if each.needs_the_user and each.task_id}
-    if gone := [*asked, *([closes] if closes else [])]:
+def park(connection: Connection, thread_id: str, position: int, result: TurnResult, closes: Collection[str]) -> None:
+    asked = {each.task_id: each for each in result.answers if (each.needs_the_user or each.running) and each.task_id}
+    if gone := [*asked, *closes]:
         connection.execute(delete(parked).where(parked.c.thread_id == thread_id, parked.c.task_id.in_(gone)))
     for task_id, answer in asked.items():
         row = {"thread_id": thread_id, "task_id": task_id, "position": position, "told": False}

@@ -13,6 +13,7 @@ from locum.auth.verify import Verifier
 from locum.contract.base import Frozen
 from locum.contract.errors import LocumError
 from locum.contract.events import Failed, Finished, TurnEvent
+from locum.contract.explanation import Explanation
 from locum.contract.turn import Thread, ThreadSummary, TurnRequest, TurnResult
 from locum_agents.assistant.turns import Turns
 
@@ -44,6 +45,10 @@ def assistant_routes(verifier: Verifier) -> APIRouter:
         if isinstance(outcome, LocumError):
             raise outcome
         return Response(outcome.model_dump_json(), media_type="application/json")
+
+    @router.post("/explanations")
+    async def explain(request: Request, caller: Annotated[Caller, signed_in], asked: TurnRequest) -> Explanation:
+        return await _turns(request).explain(caller, asked)
 
     @router.post("/turns/{turn_id}/stop", status_code=204)
     async def stop_turn(request: Request, caller: Annotated[Caller, signed_in], turn_id: str) -> None:

@@ -3,18 +3,19 @@
 import operator
 from typing import Annotated, TypedDict
 
-from pydantic import Field
-
-from locum.contract.base import Frozen, JsonObject
+from locum.contract.base import JsonObject
 from locum.contract.turn import StepAnswer, TurnRequest, TurnResult
+from locum.contract.usage import Usage
 from locum.routing.router import Ranking
+from locum_agents.assistant.memory import Memory
+from locum_agents.assistant.plans import Plan, Step
 
 ASSISTANT = "assistant"
 """The `agent` of what the assistant itself says, such as a question for a playbook's input."""
 
 
 class Parked(StepAnswer):
-    """A question or a proposal that an earlier turn of the thread left waiting."""
+    """A question, a proposal or a long task that an earlier turn of the thread left waiting."""
 
     task_id: str
     age: int
@@ -31,40 +32,14 @@ class Parked(StepAnswer):
         return self.skill if self.agent == ASSISTANT else f"{self.agent}.{self.skill}"
 
 
-class Step(Frozen):
-    id: str
-    agent: str
-    skill: str
-    arguments: JsonObject
-    text: str
-    """The user's words for this step."""
-    typed: bool = True
-    """False when the specialist is to read the words alone, in the light of an earlier task."""
-    task_id: str | None = None
-    """The parked task that `text` replies to."""
-    refers_to: str | None = None
-    """The task whose proposal this step follows up."""
-
-
-class Plan(Frozen):
-    """Fixed before any answer is read."""
-
-    steps: tuple[Step, ...] = ()
-    playbook: str | None = None
-    """Set when the steps are one playbook's and nothing else, so that they share a verdict."""
-    own: tuple[StepAnswer, ...] = ()
-    """What the assistant says without consulting anyone."""
-    basis: dict[str, str] = Field(default_factory=dict)
-    """A fingerprint of each skill and playbook that it was made from."""
-    replies_to: str | None = None
-    notices: tuple[str, ...] = ()
-
-
 class TurnState(TypedDict, total=False):
     request: TurnRequest
     parked: list[Parked]
+    memory: Memory
     ranking: Ranking
     plan: Plan
+    usage: Usage
+    """What planning used."""
     answers: Annotated[list[StepAnswer], operator.add]
     result: TurnResult
 
@@ -72,9 +47,10 @@ class TurnState(TypedDict, total=False):
 class Branch(TypedDict):
     step: Step
     basis: dict[str, str]
+    earlier: dict[str, StepAnswer]
 
 
-CHECKPOINTED = (TurnRequest, Parked, Step, Plan, Ranking, StepAnswer, TurnResult)
+CHECKPOINTED = (TurnRequest, Parked, Memory, Usage, Step, Plan, Ranking, StepAnswer, TurnResult)
 """The only classes that a checkpoint may bring back."""
 
 

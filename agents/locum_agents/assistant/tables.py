@@ -31,6 +31,7 @@ threads = Table(
     Column("updated_at", Float, nullable=False),
     Column("turn_count", Integer, nullable=False),
     Column("lease", String),
+    Column("memory", JSON),
     Column("leased_until", Float),
     Index("threads_by_owner", "owner", "updated_at"),
 )

@@ -12,6 +12,7 @@ from locum.contract.errors import Conflict, NotFound
 from locum.contract.turn import PastTurn, StepAnswer, Thread, ThreadSummary, TurnRequest, TurnResult
 from locum.service.database import Database
 from locum_agents.assistant import parking
+from locum_agents.assistant.memory import Memory
 from locum_agents.assistant.state import Parked
 from locum_agents.assistant.tables import parked, threads, turns
 
@@ -64,23 +65,28 @@ class Threads:
         if not await self._database.write(lambda connection: connection.execute(change).rowcount):
             raise NotFound("There is no such turn.")
 
-    async def finish(self, turn: TurnRecord, result: TurnResult, closes: str | None, told: Collection[str]) -> None:
+    async def finish(
+        self, turn: TurnRecord, result: TurnResult, memory: Memory, closes: Collection[str], told: Collection[str]
+    ) -> None:
         """Store the result and what it leaves open, unless the lease has passed to someone else."""
 
         def store(connection: Connection) -> None:
             if not _release(connection, turn):
                 raise Conflict("The thread was deleted, or another turn took it over.", code="turn_superseded")
             connection.execute(update(turns).where(turns.c.key == turn.key), {"result": result.model_dump(mode="json")})
+            connection.execute(
+                update(threads).where(threads.c.id == turn.thread_id),
+                {"memory": memory.model_dump(mode="json", exclude_defaults=True)},
+            )
             parking.park(connection, turn.thread_id, turn.position, result, closes)
             parking.mark_told(connection, turn.thread_id, told)
 
         await self._database.write(store)
 
-    async def parked(self, thread_id: str, *, owner: str | None = None) -> list[Parked]:
-        def read(connection: Connection) -> list[Parked]:
-            if owner is not None:
-                _owned(connection, owner, thread_id)
-            return parking.recalled(connection, thread_id)
+    async def recalled(self, owner: str, thread_id: str) -> tuple[list[Parked], Memory]:
+        def read(connection: Connection) -> tuple[list[Parked], Memory]:
+            memory = Memory.model_validate(_owned(connection, owner, thread_id).memory or {})
+            return parking.recalled(connection, thread_id), memory
 
         return await self._database.read(read)
 

@@ -17,6 +17,7 @@ from locum.auth.credentials import Credentials
 from locum.contract.base import Problem
 from locum.contract.errors import LocumError
 from locum.contract.events import Failed, Finished, Started, TurnEvent
+from locum.contract.explanation import Explanation
 from locum.contract.turn import Thread, TurnRequest, TurnResult
 from locum.service.app import unexpected
 from locum.service.background import cancel_all, in_background
@@ -24,9 +25,12 @@ from locum.service.http import Pool
 from locum.service.redaction import without_tokens
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.directory import Directories
+from locum_agents.assistant.explaining import explanation
 from locum_agents.assistant.graph import build_graph
 from locum_agents.assistant.halt import Halt
-from locum_agents.assistant.outcomes import awaits_approval, collect
+from locum_agents.assistant.memory import Memory
+from locum_agents.assistant.models import Models
+from locum_agents.assistant.outcomes import collect, is_unfinished
 from locum_agents.assistant.state import TurnState
 from locum_agents.assistant.threads import LEASE_SECONDS, Busy, Threads, TurnRecord
 
@@ -45,6 +49,7 @@ class Turns:
     identity: IdentityClient
     pool: Pool
     checkpointer: BaseCheckpointSaver[Any]
+    models: Models
     turn_seconds: float
     _halts: dict[tuple[str, str], Halt] = field(default_factory=dict)
     _tasks: set[asyncio.Task[Any]] = field(default_factory=set)
@@ -65,8 +70,8 @@ class Turns:
 
     async def read(self, caller: Caller, thread_id: str) -> Thread:
         """A thread, with whatever has become of its proposals since it was last read."""
-        parked = await self.threads.parked(thread_id, owner=caller.user)
-        if any(map(awaits_approval, parked)):
+        parked, _ = await self.threads.recalled(caller.user, thread_id)
+        if any(map(is_unfinished, parked)):
             with suppress(LocumError):
                 credentials = Credentials(self.identity, caller, uuid4().hex)
                 directory = await self.directories.at((await credentials.rights()).catalogue_version)
@@ -132,21 +137,36 @@ class Turns:
         finally:
             limit.cancel()
             self._halts.pop((turn.owner, turn.id), None)
-        await self.threads.finish(turn, state["result"], _closed(state), _told(state))
+        await self.threads.finish(turn, state["result"], state["memory"], _closed(state), _told(state))
         await self.checkpointer.adelete_thread(turn.key)
         return state["result"]
+
+    async def explain(self, caller: Caller, request: TurnRequest) -> Explanation:
+        """What a turn would do. Nothing is stored, and no specialist is called."""
+        request = request.model_copy(update={"message": without_tokens(request.message), "dry_run": True})
+        parked, memory = (
+            await self.threads.recalled(caller.user, request.thread_id) if request.thread_id else ([], Memory())
+        )
+        turn = TurnRecord("", caller.user, uuid4().hex, request.thread_id or "", 0)
+        context = await self._context(caller, request, turn, Halt(), lambda _event: None)
+        parked = [each.model_copy(update={"age": each.age + 1}) for each in parked]
+        return await explanation(TurnState(request=request, parked=parked, memory=memory), context)
+
+    async def _context(
+        self, caller: Caller, request: TurnRequest, turn: TurnRecord, halt: Halt, emit: Callable[[TurnEvent], None]
+    ) -> TurnContext:
+        started, credentials = time.monotonic(), Credentials(self.identity, caller, turn.id, dry_run=request.dry_run)
+        rights = await credentials.rights()
+        directory = await self.directories.at(rights.catalogue_version)
+        shared = (directory, self.threads, self.pool, self.models)
+        return TurnContext(turn, credentials, rights.scopes, *shared, halt, emit, self._detach, started)
 
     async def _run(
         self, caller: Caller, request: TurnRequest, turn: TurnRecord, halt: Halt, emit: Callable[[TurnEvent], None]
     ) -> TurnState:
-        started, credentials = time.monotonic(), Credentials(self.identity, caller, turn.id, dry_run=request.dry_run)
-        rights = await credentials.rights()
-        directory = await self.directories.at(rights.catalogue_version)
-        context = TurnContext(
-            turn, credentials, rights.scopes, directory, self.threads, self.pool, halt, emit, self._detach, started
-        )
+        context = await self._context(caller, request, turn, halt, emit)
         # Each turn has checkpoints of its own, so that a long thread costs no more than a short one.
-        config: RunnableConfig = {"configurable": {"thread_id": turn.key}}
+        config: RunnableConfig = {"configurable": {"thread_id": turn.key}, "recursion_limit": 50}
         saved = await self.checkpointer.aget_tuple(config) if turn.repeated else None
         planned = saved is not None and "plan" in saved.checkpoint["channel_values"]
         if saved and not planned:  # Nobody was asked yet, and the catalogue may have changed since.
@@ -157,10 +177,10 @@ class Turns:
         return cast(TurnState, state)
 
 
-def _closed(state: TurnState) -> str | None:
-    """The question that the turn has answered. A reply that never reached its specialist leaves it open."""
+def _closed(state: TurnState) -> tuple[str, ...]:
+    """The parked tasks that the turn has taken up. A reply that never reached its specialist leaves it open."""
     undelivered = any(each.error and each.error.code in _RECOVERABLE and not each.task_id for each in state["answers"])
-    return None if undelivered else state["plan"].replies_to
+    return () if undelivered else state["plan"].closes
 
 
 def _told(state: TurnState) -> list[str]:

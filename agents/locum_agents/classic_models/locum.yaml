@@ -133,3 +133,24 @@ playbooks:
       - ship {order} yes or no
       - is it possible to ship {order} right away
       - can I go ahead and send {order}
+
+  credit_release:
+    description: Check the credit of an order's customer, and release its hold if they are within their limit.
+    inputs:
+      order: {type: integer, minimum: 10000, maximum: 999999999, description: "Give its number, such as 10401."}
+    steps:
+      found: {ask: sales.order_status, arguments: {order: "{order}"}}
+      credit: {ask: collections.credit_standing, arguments: {customer: "{found.customer}"}}
+      release: {ask: sales.release_hold, arguments: {order: "{order}"}, when: {credit: {verdict: "yes"}}}
+      stocked: {ask: supply.can_fulfil, arguments: {order: "{order}"}, after: release}
+    examples:
+      - review the credit hold on order {order}
+      - run a credit review on {order}
+      - do a credit release for order {order}
+      - run the credit release playbook on {order}
+      - release {order} subject to a credit check
+      - release order {order} provided the credit is fine
+      - reassess the hold on {order} against the customer's credit
+      - recheck credit for held order {order}
+      - put {order} through credit review
+      - work the credit hold on {order}

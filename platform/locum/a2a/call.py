@@ -44,6 +44,7 @@ class Request:
 class Response:
     task_id: str | None
     reply: Reply
+    running: bool = False
 
 
 class Peer:
@@ -87,6 +88,21 @@ class Peer:
         except (A2AError, ParseError, ValueError) as error:
             raise self._translated(error) from None
         return Response(self.task.id or None, read_reply(self.task, self._name))
+
+    async def follow(self, task_id: str, progress: Callable[[str], None]) -> Response:
+        """Wait for a task that an earlier turn started."""
+        said = ""
+        try:
+            while True:
+                self.task = await self._client.get_task(types.GetTaskRequest(id=task_id, history_length=0))
+                self.accepted = task_id
+                if self.task.status.state in _AT_REST:
+                    return Response(task_id, read_reply(self.task, self._name))
+                if (now := text_of(self.task.status.message.parts)[:200]) != said:
+                    progress(said := now)
+                await asyncio.sleep(POLL_SECONDS)
+        except (A2AError, ParseError, ValueError) as error:
+            raise self._translated(error) from None
 
     async def collect(self, task_id: str) -> Reply | None:
         """What a parked task has come to, or None while it waits."""

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from locum.a2a.data import data_part, read_data
 from locum.contract.answer import MAX_ANSWER_BYTES, Reply
 from locum.contract.base import JsonObject, first_fault
-from locum.contract.errors import Forbidden, InvalidAnswer, InvalidInput
+from locum.contract.errors import Forbidden, InvalidAnswer, InvalidInput, TokenExpired
 from locum.contract.skill import SkillCall
 from locum.service.redaction import without_tokens_in
 
@@ -58,7 +58,11 @@ def settle(task: Task, reply: Reply) -> None:
         rejected = reply.error.code in _REJECTIONS
         set_status(task, TaskState.TASK_STATE_REJECTED if rejected else TaskState.TASK_STATE_FAILED, parts)
     elif reply.needs_the_user:
-        waits = TaskState.TASK_STATE_AUTH_REQUIRED if reply.approval_id else TaskState.TASK_STATE_INPUT_REQUIRED
+        waits = (
+            TaskState.TASK_STATE_AUTH_REQUIRED
+            if reply.approval_id or reply.reason == TokenExpired.code
+            else TaskState.TASK_STATE_INPUT_REQUIRED
+        )
         set_status(task, waits, parts)
     elif reply.approval_id and reply.reason in _NOT_APPROVED:
         set_status(task, TaskState.TASK_STATE_CANCELED, parts)

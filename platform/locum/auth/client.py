@@ -18,6 +18,7 @@ from locum.service.retry import retrying
 class Issued(Frozen):
     access_token: str = Field(repr=False)
     scope: str = ""
+    expires_in: int = 60
     authorization_details: tuple[Authorization, ...] = Field(default=(), repr=False)
 
 

@@ -1,16 +1,20 @@
 """The tokens of one turn."""
 
 import asyncio
+import time
 from collections import defaultdict
 
 from locum.auth.claims import Caller
 from locum.auth.client import IdentityClient, Issued
 from locum.contract.catalogue import Rights
+from locum.contract.errors import TokenExpired
 from locum.contract.usage import Usage
+
+MARGIN_SECONDS = 0.5
 
 
 class Credentials:
-    """Exchanges the caller's token at most once for each audience, and is dropped when the turn ends."""
+    """Exchanges the caller's token once for each audience, or again if that runs out. It ends with the turn."""
 
     def __init__(self, identity: IdentityClient, caller: Caller, turn_id: str, *, dry_run: bool = False) -> None:
         self.caller = caller
@@ -19,6 +23,7 @@ class Credentials:
         self.usage = Usage()
         """The model calls that have been made with these tokens."""
         self._identity = identity
+        self._good_until: dict[str, float] = {}
         self._issued: dict[str, Issued] = {}
         self._exchanging: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -33,8 +38,12 @@ class Credentials:
 
     async def _exchange(self, audience: str) -> Issued:
         async with self._exchanging[audience]:
-            if audience not in self._issued:
+            now = time.time()
+            if now >= self._good_until.get(audience, 0):
+                if now >= self.caller.claims.exp - MARGIN_SECONDS:
+                    raise TokenExpired("The token of this turn has expired; please ask again.")
                 self._issued[audience] = await self._identity.exchange(
                     self.caller.token, audience, self.turn_id, dry_run=self.dry_run
                 )
+                self._good_until[audience] = int(now) + self._issued[audience].expires_in - MARGIN_SECONDS
             return self._issued[audience]

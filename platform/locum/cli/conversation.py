@@ -10,7 +10,7 @@ from locum.cli.offers import decide_in_place, how_to_decide, offered
 from locum.cli.output import remark, report, say, say_json
 from locum.cli.session import Session
 from locum.cli.turns import take_turn
-from locum.contract.errors import InvalidInput
+from locum.contract.errors import InvalidInput, NotFound
 from locum.contract.turn import TurnResult
 
 _FAREWELLS = ("exit", "quit", "/exit", "/quit")
@@ -23,12 +23,19 @@ def ask(home: Path | None, user: str | None, as_json: bool, **request: object) -
             return
         for approval in offered(session, result, resumed=bool(request.get("resume"))):
             remark(how_to_decide(approval))
+    if result.waiting_steps or any(answer.running for answer in result.answers):
+        remark(f"To go on later: locum ask --as {session.user} --thread {result.thread_id} --resume")
     if any(answer.needs_the_user and not answer.approval_id for answer in result.answers):
         remark(f"\nReply with: locum ask --as {session.user} --thread {result.thread_id} TEXT")
 
 
 def chat(
-    home: Path | None, user: str | None, as_json: bool, thread_id: str | None = None, dry_run: bool = False
+    home: Path | None,
+    user: str | None,
+    as_json: bool,
+    thread_id: str | None = None,
+    dry_run: bool = False,
+    focus: str | None = None,
 ) -> None:
     interactive, message, seen = sys.stdin.isatty(), "", set[str]()
     with closing(Session.open(home, user)) as session:
@@ -45,12 +52,17 @@ def chat(
             if message.lower() in _FAREWELLS:
                 return
             said, message = message, ""
+            if said.partition(" ")[0] == "/focus":
+                focus, said = said.partition(" ")[2].strip() or None, ""
+                remark(f"New requests go to {focus} alone; /focus by itself ends that." if focus else "Focus is off.")
             try:
-                if said:
-                    result = show_turn(session, as_json, seen, message=said, thread_id=thread_id, dry_run=dry_run)
+                while said:
+                    request = {"message": said, "thread_id": thread_id, "dry_run": dry_run, "focus": focus}
+                    result, before = show_turn(session, as_json, seen, **request), len(seen)
                     thread_id = result.thread_id
                     message = "" if as_json else decide_in_place(session, offered(session, result), seen)
-            except InvalidInput as error:
+                    said = "resume" if result.waiting_steps and len(seen) > before and not message else ""
+            except (InvalidInput, NotFound) as error:
                 report(error, as_json=as_json)
 
 

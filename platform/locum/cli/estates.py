@@ -87,7 +87,15 @@ def demo(start: Start, data: Path | None) -> None:
 
 def up(start: Start, path: Path) -> None:
     layout = start.layout(path)
-    with _running(layout, start, lambda: remark(f"Starting {layout.estate.name}.")) as check:
+
+    def prepare() -> None:
+        from locum.launch.checking import estate_faults
+
+        for fault in estate_faults(layout.file):
+            raise fault
+        remark(f"Starting {layout.estate.name}.")
+
+    with _running(layout, start, prepare) as check:
         if start.chats and layout.estate.development:
             conversation.chat(layout.home.path, start.user, as_json=False)
         else:

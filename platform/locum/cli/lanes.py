@@ -8,8 +8,8 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from locum.cli.output import one_line, remark
-from locum.contract.events import Answered, Consulting, Progress, TurnEvent
+from locum.cli.output import one_line, plain, remark
+from locum.contract.events import Answered, Consulting, Delta, Progress, Retracted, Thinking, TurnEvent
 from locum.contract.turn import StepAnswer
 
 _STYLES = {
@@ -20,6 +20,8 @@ _STYLES = {
     "proposes": "cyan",
     "failed": "bold red",
     "done": "green",
+    "skipped": "dim",
+    "running": "cyan",
 }
 
 
@@ -32,10 +34,12 @@ def lanes() -> Iterator[Callable[[TurnEvent], None]]:
         return
     shown: dict[str, RenderableType] = {}
     calls: dict[str, str] = {}
+    said: list[str] = []
     with Live(Spinner("dots", style="dim"), console=console, refresh_per_second=12) as live:
 
         def update(event: TurnEvent) -> None:
             if isinstance(event, Consulting):
+                shown.pop("", None)
                 calls[event.step] = _call(event)
                 shown[event.step] = Spinner("dots", Text(f"{'':8} {calls[event.step]}", "dim"))
             elif isinstance(event, Progress):
@@ -44,6 +48,13 @@ def lanes() -> Iterator[Callable[[TurnEvent], None]]:
                 )
             elif isinstance(event, Answered):
                 shown[event.answer.step] = _ended(event.answer)
+            elif isinstance(event, Thinking):
+                shown[""] = Spinner("dots", Text(f"{'':8} the model is working on the {event.about}", "dim"))
+            elif isinstance(event, Delta):
+                said.append(event.text)
+                shown[""] = Text(plain("".join(said)))
+            elif isinstance(event, Retracted):
+                shown.pop("", None)
             else:
                 return
             live.update(Group(*shown.values()))
@@ -51,6 +62,8 @@ def lanes() -> Iterator[Callable[[TurnEvent], None]]:
         try:
             yield update
         finally:
+            shown.pop("", None)  # The result is the last word, and goes to standard output.
+            live.update(Group(*shown.values()))
             live.transient = not shown
 
 
@@ -64,5 +77,6 @@ def _ended(answer: StepAnswer) -> Text:
     outcome = (
         "failed" if answer.error else waits if answer.needs_the_user or answer.proposal else answer.verdict or "done"
     )
+    outcome = "skipped" if answer.skipped else "running" if answer.running else outcome
     took = f"  {answer.ended_ms - answer.started_ms} ms"
     return Text.assemble((f"  {outcome:9}", _STYLES[outcome]), (_call(answer) + took, "dim"))

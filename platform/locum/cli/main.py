@@ -9,10 +9,12 @@ from typing import Annotated
 from typer import Abort, Argument, Exit, Option, Typer, TyperException
 
 from locum.cli.approval_commands import approvals, audit
+from locum.cli.eval_commands import evals
 from locum.cli.options import (
     DEFAULT_PORT,
     As,
     DryRun,
+    Focus,
     Headless,
     HomeOption,
     Json,
@@ -28,6 +30,7 @@ from locum.contract.errors import LocumError
 app = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.add_typer(approvals, name="approvals")
 app.add_typer(audit, name="audit")
+app.add_typer(evals, name="eval")
 
 
 def _show_version(wanted: bool) -> None:
@@ -121,6 +124,7 @@ def ask(
     reply_to: Annotated[str | None, Option(metavar="TASK", help="Answer this open question of the thread.")] = None,
     resume: Annotated[bool, Option("--resume", help="Report what the thread was waiting for.")] = False,
     turn: Annotated[str | None, Option(metavar="ID", help="The turn's id. The same id gives the same turn.")] = None,
+    focus: Focus = None,
     dry_run: DryRun = False,
     user: As = None,
     home: HomeOption = None,
@@ -130,12 +134,13 @@ def ask(
     from locum.cli import conversation
 
     ids = {"thread_id": thread, "turn_id": turn, "reply_to": reply_to}
-    conversation.ask(home, user, as_json, message=text, resume=resume, dry_run=dry_run, **ids)
+    conversation.ask(home, user, as_json, message=text, resume=resume, dry_run=dry_run, focus=focus, **ids)
 
 
 @app.command()
 def chat(
     thread: ThreadOption = None,
+    focus: Focus = None,
     dry_run: DryRun = False,
     user: As = None,
     home: HomeOption = None,
@@ -144,7 +149,47 @@ def chat(
     """Hold a conversation with the assistant."""
     from locum.cli import conversation
 
-    conversation.chat(home, user, as_json, thread, dry_run)
+    conversation.chat(home, user, as_json, thread, dry_run, focus)
+
+
+@app.command()
+def explain(
+    text: Annotated[str, Argument(metavar="TEXT")],
+    thread: Annotated[str | None, Option(metavar="ID", help="Read it as this thread's next message.")] = None,
+    focus: Focus = None,
+    user: As = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Show the shortlist and the plan for a message, and call no specialist."""
+    from locum.cli import explaining
+
+    explaining.explain(home, user, as_json, message=text, thread_id=thread, focus=focus)
+
+
+@app.command()
+def check(
+    file: Annotated[Path, Argument(metavar="[FILE]", help="The estate's file.")] = Path("locum.yaml"),
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Find an estate's faults, before anything runs."""
+    from locum.cli import checking
+
+    checking.check(file, as_json)
+
+
+@app.command()
+def graph(
+    what: Annotated[str, Argument(metavar="[WHAT]", help="turn, access, or a playbook's name.")] = "turn",
+    file: Annotated[Path | None, Option(help="The estate's file.")] = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Print the turn's graph, a playbook, or who may reach whom, as Mermaid."""
+    from locum.cli import checking
+
+    checking.graph(what, file, as_json)
 
 
 @app.command()

@@ -15,7 +15,9 @@ from locum.service.http import RequestError, bearer
 _EVENT: TypeAdapter[TurnEvent] = TypeAdapter(TurnEvent)
 
 
-def take_turn(session: Session, on_event: Callable[[TurnEvent], None], **fields: object) -> TurnResult:
+def take_turn(
+    session: Session, on_event: Callable[[TurnEvent], None], stop_on_interrupt: bool = True, /, **fields: object
+) -> TurnResult:
     """If a service goes away, the same turn is asked for again, so that no finished step runs twice."""
     try:
         request = TurnRequest.model_validate(fields | {"turn_id": fields.get("turn_id") or uuid4().hex})
@@ -24,6 +26,8 @@ def take_turn(session: Session, on_event: Callable[[TurnEvent], None], **fields:
     try:
         return session.patiently(lambda: _follow(session, request, on_event))
     except KeyboardInterrupt:
+        if not stop_on_interrupt:
+            raise
         # The turn would go on without us. A second interrupt leaves at once.
         try:
             session.call("POST", "assistant", f"/v1/turns/{request.turn_id}/stop", session.record.assistant_audience)

@@ -1,7 +1,7 @@
 """What a skill returns."""
 
 from collections.abc import Mapping, Sequence
-from typing import Generic, Literal, Self
+from typing import Annotated, Generic, Literal, Self
 
 from pydantic import BaseModel, Field
 from pydantic_core import to_jsonable_python
@@ -113,6 +113,8 @@ class Reply(Frozen):
     approval_id: Identifier | None = None
     proposal: Proposal | None = None
     """What a dry run would have filed."""
+    tool_calls: tuple[Annotated[str, Field(max_length=200)], ...] = Field(default=(), max_length=MAX_LIST_ITEMS)
+    """The tools that the skill read from, each once, as `server.tool`."""
     usage: Usage = Usage()
     error: Problem | None = None
 
@@ -123,5 +125,5 @@ class Reply(Frozen):
     @property
     def size(self) -> int:
         """The bytes that count against `MAX_ANSWER_BYTES`: the message, and the rest as JSON."""
-        rest = self.model_dump_json(exclude={"message", "usage"}, exclude_defaults=True)
+        rest = self.model_dump_json(exclude={"message", "usage", "tool_calls"}, exclude_defaults=True)
         return len(self.message.encode()) + len(rest.encode())

@@ -33,6 +33,12 @@ class Unauthenticated(LocumError):
     status = 401
 
 
+class TokenExpired(Unauthenticated):
+    """A task has outlived the token that it was started with."""
+
+    code = "token_expired"
+
+
 class Forbidden(LocumError):
     """The caller is known, and may not do this."""
 

@@ -33,6 +33,26 @@ class Answered(Frozen):
     answer: StepAnswer
 
 
+class Thinking(Frozen):
+    """A chat model is at work, which can take a while if it has to load."""
+
+    type: Literal["thinking"] = "thinking"
+    about: Literal["plan", "reply"]
+
+
+class Delta(Frozen):
+    """More of the reply. The result's message is the last word on it."""
+
+    type: Literal["delta"] = "delta"
+    text: str
+
+
+class Retracted(Frozen):
+    """The deltas so far do not stand."""
+
+    type: Literal["retracted"] = "retracted"
+
+
 class Finished(Frozen):
     type: Literal["result"] = "result"
     result: TurnResult
@@ -43,4 +63,7 @@ class Failed(Frozen):
     error: Problem
 
 
-TurnEvent = Annotated[Started | Consulting | Progress | Answered | Finished | Failed, Field(discriminator="type")]
+TurnEvent = Annotated[
+    Started | Consulting | Progress | Answered | Thinking | Delta | Retracted | Finished | Failed,
+    Field(discriminator="type"),
+]

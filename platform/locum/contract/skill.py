@@ -16,6 +16,8 @@ class SkillSchema(Frozen):
     scope: str
     writes: bool = False
     """Whether it may propose an action."""
+    long_running: bool = False
+    """Whether its task may go on after the turn that started it."""
     examples: tuple[str, ...]
     arguments: JsonObject
     """A JSON Schema for an object with one property per argument."""

@@ -25,6 +25,8 @@ class TurnRequest(Frozen):
     resume: bool = False
     """Go on with what the thread is waiting for. The message is not read."""
     dry_run: bool = False
+    focus: Identifier | None = None
+    """The one agent whose skills new requests may go to."""
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -45,6 +47,10 @@ class StepAnswer(Reply):
     skill: str
     arguments: JsonObject
     task_id: str | None = None
+    skipped: bool = False
+    """A playbook's step that was not asked. `reason` says why."""
+    running: bool = False
+    """A long task that goes on after the turn."""
     started_ms: int
     ended_ms: int
 
@@ -58,6 +64,8 @@ class TurnResult(Frozen):
     answers: tuple[StepAnswer, ...] = ()
     outcomes: tuple[StepAnswer, ...] = ()
     """What has become of the thread's earlier proposals since its last turn."""
+    waiting_steps: tuple[str, ...] = ()
+    """A playbook's skills that are still to be asked, once what they wait for has ended."""
     dry_run: bool = False
     notices: tuple[str, ...] = ()
     """Ways in which the estate did less than it can, such as routing without its encoder."""

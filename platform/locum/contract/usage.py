@@ -19,6 +19,9 @@ class Usage(Frozen):
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(**{name: count + getattr(other, name) for name, count in self})
 
+    def __sub__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: count - getattr(other, name) for name, count in self})
+
 
 class UsageRow(Frozen):
     group: dict[Dimension, str | None]

@@ -28,7 +28,7 @@ class Document:
 def read_document(path: Path) -> Document:
     lines: dict[Place, int] = {}
     try:
-        loader = yaml.SafeLoader(_text(path))
+        loader = yaml.SafeLoader(read_text(path))
         root = loader.get_single_node()
         content = None if root is None else _value(loader, root, (), lines, path)
     except yaml.MarkedYAMLError as error:
@@ -42,11 +42,11 @@ def read_document(path: Path) -> Document:
     return Document(path, content, lines)
 
 
-def _text(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         raw = path.read_bytes()
     except FileNotFoundError:
-        raise InvalidEstate(f"There is no file {path}; name an estate's file, or try `locum demo`.") from None
+        raise InvalidEstate(f"There is no file {path}.") from None
     except OSError as error:
         raise InvalidEstate(f"{path} cannot be read: {error.strerror}.") from None
     utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

@@ -22,6 +22,11 @@ def _spelt(pattern: str, advice: str) -> Callable[[str], str]:
     return check
 
 
+def as_list(given: object) -> object:
+    """One value stands for a list of it."""
+    return [given] if isinstance(given, str) else given
+
+
 def base_url(value: str) -> str:
     parts = urlsplit(value)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:

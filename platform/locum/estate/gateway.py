@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from locum.estate.fields import BaseUrl, FilePath, Name, Section, Word
+from locum.estate.fields import BaseUrl, FilePath, Name, Section, Word, as_list
 
 CHAT_ALIAS = "chat"
 EMBED_ALIAS = "embed"
@@ -146,6 +146,9 @@ class Encoder(Section):
     revision: str = "751bff37182d3f1213fa05d7196b954e230abad9"
     file: str = "onnx/model_quantized.onnx"
     folder: FilePath | None = None
+    pooling: Literal["mean", "first"] = "mean"
+    prefix: str = ""
+    """Put before each text, for an encoder that was trained with one."""
 
     @model_validator(mode="after")
     def _pinned(self) -> Self:
@@ -184,14 +187,10 @@ class Gateway(Section):
         return {name for name in (self.limits_url_env, *(each.key_env for each in keyed if each)) if name}
 
 
-def _as_list(given: object) -> object:
-    return [given] if isinstance(given, str) else given
-
-
 class UsesModels(Section):
     model: str | None = None
     """The chat model that it gets by default."""
-    models: Annotated[tuple[str, ...], BeforeValidator(_as_list)] | None = None
+    models: Annotated[tuple[str, ...], BeforeValidator(as_list)] | None = None
     """The gateway's aliases that it may use. None for all."""
 
 

@@ -1,14 +1,18 @@
 """Read `locum.yaml`, or say in one sentence what is wrong with it."""
 
+from dataclasses import replace
 from pathlib import Path
 from types import UnionType
-from typing import get_args
+from typing import TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from locum.estate.document import read_document
+from locum.contract.errors import InvalidEstate
+from locum.estate.document import Document, read_document
 from locum.estate.model import Estate, EstateFile
 from locum.estate.rules import Fault, Place, faults, suggestion
+
+Model = TypeVar("Model", bound=BaseModel)
 
 _EXPECTED = {
     "tuple_type": "a list, such as [one, two]",
@@ -21,25 +25,31 @@ _EXPECTED = {
 def load_estate(path: Path) -> EstateFile:
     if path.is_dir():
         path = path / "locum.yaml"
+    if not path.exists():
+        raise InvalidEstate(f"There is no file {path}; name an estate's file, or try `locum demo`.")
     document = read_document(path)
     if not isinstance(document.content, dict):
         raise document.error((), "an estate is a mapping of settings, starting with `name:`")
     sections = {key: value for key, value in document.content.items() if value is not None}
-    try:
-        estate = Estate.model_validate(sections, context={"folder": path.resolve().parent})
-    except ValidationError as error:
-        raise document.error(*_fault(error)) from None
+    estate = validated(replace(document, content=sections), Estate)
     for fault in faults(estate):
         raise document.error(*fault)
     return EstateFile(path=path.resolve(), estate=estate)
 
 
-def _fault(error: ValidationError) -> Fault:
+def validated(document: Document, model: type[Model]) -> Model:
+    try:
+        return model.model_validate(document.content, context={"folder": document.path.resolve().parent})
+    except ValidationError as error:
+        raise document.error(*_fault(error, model)) from None
+
+
+def _fault(error: ValidationError, model: type[BaseModel]) -> Fault:
     # A misspelt key also shows as a missing one, and the misspelling is the cause.
     found = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     place = found["loc"]
     if found["type"] == "extra_forbidden":
-        return Fault(place, f"there is no such setting{suggestion(str(place[-1]), _settings(place[:-1]))}")
+        return Fault(place, f"there is no such setting{suggestion(str(place[-1]), _settings(model, place[:-1]))}")
     if found["type"] == "missing":
         return Fault(place, f"{place[-1]} is missing")
     if place == ("version",):
@@ -50,13 +60,14 @@ def _fault(error: ValidationError) -> Fault:
     return Fault(place, what[0].lower() + what[1:])
 
 
-def _settings(place: Place) -> list[str]:
+def _settings(model: type[BaseModel], place: Place) -> list[str]:
     """The keys that the section at `place` takes."""
-    kind: object = Estate
+    kind: object = model
     for part in place:
         if isinstance(kind, type) and issubclass(kind, BaseModel):
-            kind = kind.model_fields[str(part)].annotation
-            kind = get_args(kind)[0] if isinstance(kind, UnionType) else kind
+            # A union's errors name its member too.
+            kind = kind.model_fields[str(part)].annotation if part in kind.model_fields else kind
+            kind = get_args(kind)[0] if get_origin(kind) in (Union, UnionType) else kind
         else:
             kind = get_args(kind)[0 if isinstance(part, int) else -1]
     return list(kind.model_fields) if isinstance(kind, type) and issubclass(kind, BaseModel) else []

@@ -26,6 +26,11 @@ class Assistant(UsesModels):
     client_id: Word = "assistant"
     deadline_seconds: float = Field(default=20, gt=0, le=3600)
     """How long a step may take, unless its agent has a deadline of its own."""
+    routing: Literal["auto", "model", "matcher"] = "auto"
+    planner: Literal["auto", "tools", "json_schema"] = "auto"
+    compose: Literal["auto", "model", "template"] = "auto"
+    model_seconds: float = Field(default=120, gt=0, le=3600)
+    """How long the chat model may take to plan, or to compose."""
     turn_seconds: float = Field(default=300, gt=0, le=86_400)
     scopes: tuple[str, ...] = ()
     tool_servers: tuple[str, ...] = ()

@@ -1,13 +1,15 @@
 """A plan that is written down in `locum.yaml`."""
 
 import re
-from typing import Literal
+from typing import Annotated, Literal, NamedTuple
 
-from pydantic import Field, JsonValue, field_validator
+from pydantic import BeforeValidator, Field, JsonValue, field_validator
 
+from locum.contract.answer import Reply, Verdict
 from locum.contract.base import JsonObject
-from locum.contract.skill import SLOT
-from locum.estate.fields import Name, Section
+from locum.estate.fields import Name, Section, as_list
+
+_BINDING = re.compile(r"\{(?:([\w-]+)\.)?([\w-]+)\}")
 
 
 class Input(Section):
@@ -31,11 +33,43 @@ class Input(Section):
         return pattern
 
 
+class Condition(Section):
+    """What an answer must be. Each part that is given must hold."""
+
+    verdict: Annotated[tuple[Verdict, ...], BeforeValidator(as_list)] = ()
+    reason: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
+    facts: dict[str, JsonValue] = Field(default_factory=dict)
+
+    def holds(self, answer: Reply) -> bool:
+        return (
+            (not self.verdict or answer.verdict in self.verdict)
+            and (not self.reason or (answer.reason or (answer.error and answer.error.code)) in self.reason)
+            and all(
+                name in answer.facts and str(answer.facts[name]) == str(value) for name, value in self.facts.items()
+            )
+        )
+
+
+class Repeat(Section):
+    until: Condition
+    times: int = Field(ge=2, le=10)
+    seconds: float = Field(default=1, ge=0, le=60)
+
+
+class Source(NamedTuple):
+    step: str | None
+    """None for an input of the playbook."""
+    name: str
+
+
 class Step(Section):
     ask: str
     """The skill, as `agent.skill`."""
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
-    """A value of `{name}` stands for the playbook's input of that name."""
+    """A value of `{name}` stands for the playbook's input, and `{step.name}` for a fact of that step's answer."""
+    after: Annotated[tuple[Name, ...], BeforeValidator(as_list)] = ()
+    when: dict[Name, Condition] = Field(default_factory=dict)
+    repeat: Repeat | None = None
 
     @field_validator("ask")
     @classmethod
@@ -49,24 +83,28 @@ class Step(Section):
         return self.ask.partition(".")[0]
 
     @property
-    def skill(self) -> str:
-        return self.ask.partition(".")[2]
+    def bindings(self) -> dict[str, Source]:
+        found = {name: _BINDING.fullmatch(value) for name, value in self.arguments.items() if isinstance(value, str)}
+        return {name: Source(each[1], each[2]) for name, each in found.items() if each}
 
     @property
-    def bindings(self) -> dict[str, str]:
-        """The input that each bound argument takes."""
-        slots = {name: SLOT.fullmatch(v) for name, v in self.arguments.items() if isinstance(v, str)}
-        return {name: slot[1] for name, slot in slots.items() if slot}
+    def waits_for(self) -> tuple[str, ...]:
+        """A step that it takes a fact from, or has a condition on, need not be named under `after` too."""
+        bound = (source.step for source in self.bindings.values() if source.step)
+        return tuple(dict.fromkeys([*self.after, *self.when, *bound]))
 
     def bind(self, inputs: JsonObject) -> JsonObject:
-        return {**self.arguments, **{name: inputs[source] for name, source in self.bindings.items()}}
+        """The arguments that are known before any step has run."""
+        bindings = self.bindings
+        fixed = {name: value for name, value in self.arguments.items() if name not in bindings}
+        return fixed | {name: inputs[source.name] for name, source in bindings.items() if not source.step}
 
 
 class Playbook(Section):
     description: str
     examples: tuple[str, ...] = Field(min_length=1)
     inputs: dict[Name, Input] = Field(default_factory=dict)
-    steps: dict[Name, Step] = Field(min_length=1)
+    steps: dict[Name, Step] = Field(min_length=1, max_length=16)
 
     @property
     def input_schema(self) -> JsonObject:

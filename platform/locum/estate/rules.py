@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from locum.contract.oauth import ADMIN_AUDIENCE, APPROVALS_AUDIENCE, BUILT_IN_SCOPES, DEVELOPMENT_CLIENT, EMBED_SCOPE
@@ -139,8 +140,17 @@ def _playbooks(estate: Estate) -> Iterator[Fault]:
             yield from _known(place, SLOT.findall(example), "inputs", playbook.inputs)
         for step_name, step in playbook.steps.items():
             place = ("playbooks", name, "steps", step_name)
+            inputs = [source.name for source in step.bindings.values() if not source.step]
             yield from _known((*place, "ask"), [step.agent], "agents", estate.agents)
-            yield from _known((*place, "arguments"), step.bindings.values(), "inputs", playbook.inputs)
+            yield from _known((*place, "arguments"), inputs, "inputs", playbook.inputs)
+            yield from _known(place, step.waits_for, "steps", playbook.steps)
             for argument, value in step.arguments.items():
                 if isinstance(value, dict) and list(value.values()) == [None]:
                     yield Fault((*place, "arguments", argument), f'put quotes round "{{{next(iter(value))}}}"')
+        try:
+            TopologicalSorter({each: step.waits_for for each, step in playbook.steps.items()}).prepare()
+        except CycleError as error:
+            cycle = error.args[1]
+            yield Fault(
+                ("playbooks", name, "steps", cycle[0]), f"these steps wait for each other: {', '.join(cycle[:-1])}"
+            )

@@ -22,7 +22,7 @@ def build_app(file: EstateFile, setup: Setup) -> FastAPI:
         from locum.specialist import host
         from locum.specialist.specialist import Specialist
 
-        return host.build(setup, _named(file, setup.name, Specialist))
+        return host.build(setup, named_app(file, setup.name, Specialist))
     if setup.name in estate.tool_servers:
         from locum.tools import host as tool_host
         from locum.tools.server import ToolServer
@@ -30,11 +30,11 @@ def build_app(file: EstateFile, setup: Setup) -> FastAPI:
         database = estate.tool_servers[setup.name].database
         path = estate.databases[database].setup if database else None
         prepare = cast(Callable[[Database], object], import_named(file, path)) if path else None
-        return tool_host.build(setup, _named(file, setup.name, ToolServer), prepare)
+        return tool_host.build(setup, named_app(file, setup.name, ToolServer), prepare)
     return cast(FastAPI, plugin("services", setup.name)(setup))
 
 
-def _named(file: EstateFile, name: str, kind: type[T]) -> T:
+def named_app(file: EstateFile, name: str, kind: type[T]) -> T:
     path = file.estate.hosted[name].app or ""
     if not isinstance(found := import_named(file, path), kind):
         raise InvalidEstate(f"{file.path}: the app of {name}, {path}, is not a {kind.__name__}.")

@@ -10,6 +10,7 @@ from locum.service.database import Database
 @dataclass(frozen=True)
 class Demo:
     estate: Path
+    evals: Path
     question: str
     """Asked as the estate's first user, once it is ready."""
     database: str

@@ -18,6 +18,12 @@ from locum.service.http import Pool
 TIMEOUT_SECONDS = 600
 
 
+class ModelRefused(LocumError):
+    """The model will not take the request as it is put, as when it has no tools."""
+
+    code = "model_unavailable"
+
+
 class _Metering(BaseCallbackHandler):
     run_inline = True
 
@@ -67,4 +73,5 @@ def model_errors() -> Iterator[None]:
     except openai.APIError as error:
         said = error.body.get("message") if isinstance(error.body, dict) else None
         code = error.code if error.code in ("limit_exceeded", "guard_blocked") else "model_unavailable"
-        raise LocumError(f"The LLM endpoint refused: {str(said or 'it gave no reason.')[:300]}", code=code) from None
+        kind = ModelRefused if isinstance(error, openai.BadRequestError) and code == ModelRefused.code else LocumError
+        raise kind(f"The LLM endpoint refused: {str(said or 'it gave no reason.')[:300]}", code=code) from None

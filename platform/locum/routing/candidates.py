@@ -10,6 +10,7 @@ from locum.routing.english import AUXILIARIES, DETERMINERS, JOINERS, QUESTION_WO
 from locum.routing.parameters import Shape, Value
 from locum.routing.stance import Stance, asks_after, contradicts, stance_of
 from locum.routing.target import Target
+from locum.routing.words import Kind
 
 # What a score loses when the arguments speak against the target.
 MISSING = 0.3
@@ -17,6 +18,7 @@ BORROWED = 0.03
 UNUSED_CODE = 0.3
 UNUSED_NAME = 0.08
 REMARK = 0.25
+PART = 0.3
 
 WRITE = 0.33
 """The least score at which a clause is read as a write."""
@@ -42,6 +44,12 @@ class Candidate(Frozen):
     calls: tuple[JsonObject, ...]
     missing: tuple[str, ...]
     borrowed: dict[str, tuple[Value, ...]]
+    writes: bool = False
+    refers_back: bool = False
+    confidence: float = 0
+    """The share of the examples that score no higher, when each is left out."""
+    doubts: tuple[str, ...] = ()
+    """What lowered its score."""
     withheld: Withheld | None = None
     """Why a clause that is about a write must propose nothing."""
     unplaced: tuple[str, ...] = ()
@@ -70,7 +78,8 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
             missing=tuple(name for name in filled.missing if name != prose.name),
             unused=tuple(each for each in filled.unused if each.start < span.start),
         )
-    score = (likeness.named if masks_name else likeness.plain) - _doubt(clause, filled)
+    doubts = _doubts(target, clause, filled, whole)
+    score = (likeness.named if masks_name else likeness.plain) - sum(doubts.values())
     if score <= 0 or (target.writes and score + MISSING * bool(filled.missing) <= WRITE):
         return None
     stance = stance_of(whole.words, clause.start, stop) if target.writes else Stance.INSTRUCTS
@@ -99,6 +108,9 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         calls=filled.calls,
         missing=filled.missing,
         borrowed=filled.borrowed,
+        writes=target.writes,
+        refers_back=clause.refers_back or any(word.key in ("that", "this") for word in clause.words),
+        doubts=tuple(doubts),
         withheld=withheld,
         unplaced=unplaced,
     )
@@ -134,13 +146,16 @@ def _prose_span(clause: Clause, filled: Filled, whole: Clause) -> range | None:
     return range(start, stop) if states or not loosely else None
 
 
-def _doubt(clause: Clause, filled: Filled) -> float:
-    code = any(each.shape is Shape.CODE for each in filled.unused)
+def _doubts(target: Target, clause: Clause, filled: Filled, whole: Clause) -> dict[str, float]:
     name = max((each.strength for each in filled.unused if each.shape is Shape.TEXT), default=0)
-    return (
-        MISSING * bool(filled.missing)
-        + BORROWED * bool(filled.borrowed)
-        + UNUSED_CODE * code
-        + UNUSED_NAME * min(name, 3)
-        + REMARK * (not clause.asks)
-    )
+    part = any(word.kind is not Kind.MARK for word in (*whole.words[: clause.start], *whole.words[clause.end :]))
+    doubts = {
+        f"lacks {', '.join(filled.missing)}": MISSING * bool(filled.missing),
+        f"takes {', '.join(filled.borrowed)} from elsewhere in the message": BORROWED * bool(filled.borrowed),
+        "leaves a code unused": UNUSED_CODE * any(each.shape is Shape.CODE for each in filled.unused),
+        "leaves a name unused": UNUSED_NAME * min(name, 3),
+        # A few words always look like something. With no argument to show for them, they may be only an aside.
+        "is a small part of the message": PART * (part and not target.required) / len(clause.words) ** 0.5,
+        "is a remark, and not a request": REMARK * (part and not clause.asks),
+    }
+    return {why: loss for why, loss in doubts.items() if loss}

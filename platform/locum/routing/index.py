@@ -1,29 +1,43 @@
 """What is learnt from the targets' examples, and how a message is ranked against it."""
 
-import re
-import zlib
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from locum.contract.base import Frozen
 from locum.contract.errors import LocumError
 from locum.contract.skill import SLOT
 from locum.llm.embedder import Matrix
 from locum.routing.candidates import Candidate, Likeness, read_as
-from locum.routing.clauses import CODE_MASK, NAME_MASK, NUMBER_MASK, Clause, clauses_of, with_plain_counts
-from locum.routing.english import ELSEWHERE, PREPOSITIONS, SMALL_TALK
+from locum.routing.clauses import Clause, clauses_of
+from locum.routing.english import ELSEWHERE, SMALL_TALK
+from locum.routing.lessons import lessons
 from locum.routing.matcher import Matcher
 from locum.routing.mentions import MentionReader
-from locum.routing.parameters import Shape
 from locum.routing.target import Target
 from locum.routing.words import Kind, Vocabulary
 
 SHORTLIST = 8
-
 NOBODY = 0.5
 """The share of its likeness to small talk that a clause's score loses."""
+TAKEN = 0.72
+"""Small talk that is this like an example is that skill's business after all."""
+REFUSED = 0.03
+"""The share of the examples, each left out in turn, that may fall below the floor."""
+FLOORS = (0.1, 0.2)
+"""A few examples say little about their spread, and many that are nearly alike overstate it."""
+
+
+class Matches(Frozen):
+    candidates: tuple[Candidate, ...] = ()
+    """Best first."""
+    shortlist: tuple[str, ...] = ()
+    """The likeliest targets, whether or not their arguments could be read."""
+    floor: float = FLOORS[0]
+    """The least score that is acted on."""
+    small_talk: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,41 +48,46 @@ class Reading:
     """What has to be encoded: each clause, with and without its name masked."""
 
 
+class _Model:
+    def __init__(self, examples: Sequence[str], labels: Sequence[int], nobody: int, vectors: Matrix | None) -> None:
+        self.matcher = Matcher(examples, labels, vectors)
+        self._held_out = np.sort(self.matcher.held_out[np.array(labels) != nobody])
+        self.floor = float(np.clip(np.quantile(self._held_out, REFUSED) if len(self._held_out) else 0, *FLOORS))
+
+    def confidence(self, score: float) -> float:
+        """The share of the examples that score no higher when they are left out."""
+        return round(float(np.searchsorted(self._held_out, score)) / max(len(self._held_out), 1), 2)
+
+
 class Index:
     def __init__(self, targets: Sequence[Target]) -> None:
         self.targets = tuple(targets)
         self._by_key = {target.key: target for target in targets}
         self._vocabulary = Vocabulary(SLOT.sub(" ", example) for target in targets for example in target.examples)
         self._reader = MentionReader([parameter for target in targets for parameter in target.parameters])
-        labelled = [
-            (self._as_said(target, example), label)
-            for label, target in enumerate(targets)
-            for example in target.examples
-        ]
+        labelled = lessons(targets, self._vocabulary)
+        self._own = len(labelled)
         claimed = {sentence for sentence, _ in labelled}
-        elliptic = {
-            (self._as_said(target, shorter), label)
-            for label, target in enumerate(targets)
-            for example in target.examples
-            if (shorter := _without_values(target, example))
-        }
-        uses = Counter(sentence for sentence, _ in elliptic)
-        labelled += sorted(each for each in elliptic if uses[each[0]] == 1 and each[0] not in claimed)
-        nobodys = [self.read(text).clauses for text in (*SMALL_TALK, *ELSEWHERE)]
-        plain = (clause.masked(name=False) for clauses in nobodys for clause in clauses)
+        plain = (clause.masked(name=False) for text in (*SMALL_TALK, *ELSEWHERE) for clause in self.read(text).clauses)
         labelled += [(sentence, len(targets)) for sentence in dict.fromkeys(plain) if sentence not in claimed]
         self.examples = [sentence for sentence, _ in labelled]
         self._labels = [label for _, label in labelled]
-        self._lexical = Matcher(self.examples, self._labels)
-        self._semantic: Matcher | None = None
+        self._semantic: _Model | None = None
 
     @property
     def encoded(self) -> bool:
         return self._semantic is not None
 
+    @cached_property
+    def lexical(self) -> _Model:
+        return _Model(self.examples, self._labels, len(self.targets), None)
+
     def learn(self, vectors: Matrix) -> None:
         """Take the encoder's vectors for `examples`."""
-        self._semantic = Matcher(self.examples, self._labels, vectors)
+        nearest = (vectors[self._own :] @ vectors[: self._own].T).max(axis=1, initial=0)
+        kept = [*range(self._own), *(self._own + np.flatnonzero(nearest < TAKEN))]
+        examples, labels = ([each[row] for row in kept] for each in (self.examples, self._labels))
+        self._semantic = _Model(examples, labels, len(self.targets), vectors[kept])
 
     def target(self, key: str) -> Target:
         if (found := self._by_key.get(key)) is None:
@@ -84,48 +103,39 @@ class Index:
         whole = self.whole(text)
         clauses = [clause for clause in clauses_of(text, whole.words, self._reader) if not clause.bare]
         views = (clause.masked(name=name) for clause in clauses for name in (False, True))
-        return Reading(whole, clauses, list(dict.fromkeys(views)))
+        plain = " ".join(word.text for word in whole.words if word.kind is not Kind.MARK).lower()[:1000] or "?"
+        # The message as it stands is for the shortlist, since masks hide all of one in another language.
+        return Reading(whole, clauses, [*dict.fromkeys(view for view in views if view != plain), plain])
 
-    def rank(self, reading: Reading, vectors: Matrix | None) -> list[Candidate]:
-        """Every clause's readings as each of the best few targets, best first."""
-        matcher = self._semantic if self._semantic and vectors is not None else self._lexical
-        scores = dict(zip(reading.sentences, matcher.scores(reading.sentences, vectors), strict=True))
-        candidates = []
+    def rank(self, reading: Reading, vectors: Matrix | None, among: Collection[str] | None = None) -> Matches:
+        """Every clause's readings as each of the best few targets, or of those `among` them."""
+        model, count = self._semantic if self._semantic and vectors is not None else self.lexical, len(self.targets)
+        scores = np.zeros((len(reading.sentences), count + 1), np.float32)
+        found = model.matcher.scores(reading.sentences, vectors)
+        scores[:, : found.shape[1]] = found
+        if among is not None:
+            scores[:, :count][:, [target.key not in among for target in self.targets]] = -np.inf
+        by_sentence, candidates = dict(zip(reading.sentences, scores, strict=True)), []
         for clause in reading.clauses:
-            plain, named = scores[clause.masked(name=False)], scores[clause.masked(name=True)]
+            plain, named = by_sentence[clause.masked(name=False)], by_sentence[clause.masked(name=True)]
             nobody = NOBODY * max(float(plain[-1]), 0)
             for label in np.argsort(-np.maximum(plain, named)[:-1])[:SHORTLIST]:
                 likeness = Likeness(float(plain[label]) - nobody, float(named[label]) - nobody)
-                if found := read_as(self.targets[label], clause, reading.whole, likeness):
-                    candidates.append(found)
+                if read := read_as(self.targets[label], clause, reading.whole, likeness):
+                    candidates.append(read.model_copy(update={"confidence": model.confidence(read.score)}))
         candidates = [each for each in candidates if not any(_overrules(other, each) for other in candidates)]
         candidates.sort(key=lambda each: -each.score)
-        kept = list(dict.fromkeys(each.target for each in candidates))[:SHORTLIST]
-        return [each for each in candidates if each.target in kept]
-
-    def _as_said(self, target: Target, example: str) -> str:
-        """An example in the form that `Clause.masked` gives a request."""
-        # A large amount looks like a code, so half of the examples show it as one.
-        large = zlib.crc32(example.encode()) % 2
-        masks = {Shape.CODE: CODE_MASK, Shape.NUMBER: NUMBER_MASK, Shape.ITEMS: f"{NUMBER_MASK} {NAME_MASK}"}
-        fills = {each.name: masks.get(each.shape, NAME_MASK) for each in target.parameters}
-        fills |= {each.name: CODE_MASK for each in target.parameters if large and each.schema.get("exact")}
-        fills |= {each.name: str(each.schema["enum"][0]) for each in target.parameters if each.schema.get("enum")}
-        filled = SLOT.sub(lambda slot: fills.get(slot[1], NAME_MASK), example.lower())
-        return with_plain_counts(" ".join(w.text for w in self._vocabulary.read(filled) if w.kind is not Kind.MARK))
+        best = scores[:, :count].max(axis=0)
+        likely = [self.targets[label].key for label in np.argsort(-best)[:SHORTLIST] if np.isfinite(best[label])]
+        sure = [each.target for each in candidates if each.score >= model.floor]
+        shortlist = tuple(dict.fromkeys([*sure, *likely]))[:SHORTLIST]
+        kept = tuple(each for each in candidates if each.target in shortlist)
+        return Matches(
+            candidates=kept, shortlist=shortlist, floor=round(model.floor, 3), small_talk=scores[-1, -1] > 0.5
+        )
 
 
 def _overrules(part: Candidate, whole: Candidate) -> bool:
     """In "they do not want it, so drop it", the negation belongs to the remark and not to the instruction."""
     within = whole.start <= part.start and part.end <= whole.end and part.target == whole.target
     return within and whole.withheld == "forbidden" and not part.withheld and not part.missing
-
-
-def _without_values(target: Target, example: str) -> str | None:
-    """The example as it is said once its subject has been named: "the weather" for "the weather in {town}"."""
-    slots = SLOT.findall(example)
-    if len(slots) != 1 or not any(each.required and each.name == slots[0] for each in target.parameters):
-        return None
-    subject = rf"(?:\b(?:the|an?) )?(?:\b{slots[0]} )?\{{{slots[0]}\}}"
-    shorter = re.sub(rf" (?:{'|'.join(sorted(PREPOSITIONS))}) {subject}\W*$", "", example, flags=re.I)
-    return re.sub(subject, "it", shorter, flags=re.I)

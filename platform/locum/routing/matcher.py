@@ -1,18 +1,29 @@
 """Score sentences against labelled examples, by kernel ridge regression."""
 
-import zlib
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from locum.llm.embedder import Matrix, unit
-from locum.routing.words import keys, stem
+from locum.llm.embedder import Matrix
+from locum.routing.terms import Terms
 
-BUCKETS = 4096
+Rows = NDArray[np.intp]
+
 RIDGE = 0.1
 SHARPNESS = 2.0
-LEXICAL_SHARE = 0.4
+LEXICAL_SHARE = 0.25
+BLOCK = 2500
+"""Fitting takes the cube of the examples, so a large catalogue is fitted in blocks of labels that are alike."""
+RIVALS = 500
+
+
+@dataclass(frozen=True)
+class _Block:
+    rows: Rows
+    labels: Rows
+    weights: Matrix
 
 
 class Matcher:
@@ -22,33 +33,53 @@ class Matcher:
     """
 
     def __init__(self, examples: Sequence[str], labels: Sequence[int], vectors: Matrix | None = None) -> None:
-        counts = _counts(examples)
-        seen_in = (counts > 0).sum(axis=0)
-        self._rarity = (np.log((1 + len(examples)) / (1 + seen_in)) + 1).astype(np.float32)
-        self._terms = unit(counts * self._rarity)
-        self._vectors = vectors
-        wanted = np.eye(max(labels) + 1)[list(labels)]
-        kernel = self._kernel(self._terms, vectors) + RIDGE * np.eye(len(examples))
-        self._weights = np.linalg.solve(kernel, wanted).astype(np.float32)
+        self._examples, self._vectors, self._terms = examples, vectors, Terms(examples)
+        self._labels, self._count = np.array(labels), max(labels) + 1
+        self.held_out = np.zeros(len(examples), np.float32)
+        """The best score that each example gets when it is left out: what a real request can expect."""
+        self._blocks = [self._fit(group) for group in self._groups(np.unique(self._labels))]
 
     def scores(self, sentences: Sequence[str], vectors: Matrix | None = None) -> Matrix:
         """A row for each sentence, and a column for each label."""
-        return self._kernel(unit(_counts(sentences) * self._rarity), vectors) @ self._weights
+        kernel, scores = self._kernel(sentences, vectors), np.zeros((len(sentences), self._count), np.float32)
+        for block in self._blocks:
+            scores[:, block.labels] = kernel[:, block.rows] @ block.weights
+        return scores
 
-    def _kernel(self, terms: Matrix, vectors: Matrix | None) -> Matrix:
-        lexical: Matrix = terms @ self._terms.T
+    def _kernel(self, sentences: Sequence[str], vectors: Matrix | None) -> Matrix:
+        lexical = self._terms.likeness(sentences)
         if vectors is None or self._vectors is None:
             return lexical
         meaning = np.exp(SHARPNESS * (vectors @ self._vectors.T - 1))
         return (LEXICAL_SHARE * lexical + (1 - LEXICAL_SHARE) * meaning).astype(np.float32)
 
+    def _among(self, rows: Rows) -> Matrix:
+        return self._kernel(
+            [self._examples[row] for row in rows], None if self._vectors is None else self._vectors[rows]
+        )
 
-def _counts(sentences: Sequence[str]) -> Matrix:
-    counts = np.zeros((len(sentences), BUCKETS), dtype=np.float32)
-    for row, sentence in zip(counts, sentences, strict=True):
-        stems = [stem(part) for key in keys(sentence) for part in key.split("-")]
-        for word in stems:
-            row[zlib.crc32(word.encode()) % BUCKETS] = 1
-        for pair in pairwise(stems):
-            row[zlib.crc32(" ".join(pair).encode()) % BUCKETS] = 0.5
-    return counts
+    def _groups(self, labels: Rows) -> Iterator[Rows]:
+        """Halve the labels along the line between two that are far apart, until each part fits a block."""
+        if len(labels) == 1 or np.isin(self._labels, labels).sum() <= BLOCK:
+            yield labels
+            return
+        firsts = np.array([np.argmax(self._labels == label) for label in labels])
+        alike = self._among(firsts)[:, firsts]
+        one = int(np.argmin(alike.sum(axis=1)))
+        ranked = labels[np.argsort(alike[one] - alike[np.argmin(alike[one])], kind="stable")]
+        for half in np.array_split(ranked, 2):
+            yield from self._groups(half)
+
+    def _fit(self, labels: Rows) -> _Block:
+        inside = np.isin(self._labels, labels)
+        own, others = np.flatnonzero(inside), np.flatnonzero(~inside)
+        likeness = self._among(own)
+        # The nearest examples of other blocks' labels teach this block what is not its own.
+        rivals = others[np.argsort(-likeness[:, others].max(axis=0))[:RIVALS]] if len(others) else others
+        rows = np.concatenate([own, rivals])
+        kernel = np.vstack([likeness[:, rows], self._among(rivals)[:, rows]])
+        inverse = np.linalg.inv(kernel + RIDGE * np.eye(len(rows), dtype=np.float32))
+        wanted = (self._labels[rows][:, None] == labels).astype(np.float32)
+        weights = inverse @ wanted
+        self.held_out[own] = (wanted - weights / np.diag(inverse)[:, None])[: len(own)].max(axis=1)
+        return _Block(rows, labels, weights)

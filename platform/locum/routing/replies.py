@@ -47,7 +47,7 @@ def pick(reply: str, choices: Sequence[Choice], *, by_label_only: bool = False) 
     said = said or (["one"] if everything == ["one"] else [])
     if not said or not choices:
         return None
-    if len(said) == 1 and (place := _place(said[0], len(choices))) is not None:
+    if len(said) == 1 and (place := place_in_list(said[0], len(choices))) is not None:
         return None if by_label_only else choices[place]
     if by_value := [choice for choice in choices if keys(folded(str(choice.value))) == said]:
         return by_value[0]
@@ -106,7 +106,7 @@ def value_in(reply: str, parameter: Parameter) -> Value | None:
     return found.pop() if len(found) == 1 else None
 
 
-def _place(word: str, count: int) -> int | None:
+def place_in_list(word: str, count: int) -> int | None:
     if word == "last":
         return count - 1
     digits = word.removesuffix("st").removesuffix("nd").removesuffix("rd").removesuffix("th")

@@ -4,16 +4,14 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from locum.auth.client import IdentityClient
 from locum.auth.credentials import Credentials
-from locum.contract.base import Frozen
 from locum.contract.errors import LocumError
 from locum.contract.usage import Usage
 from locum.llm.embedder import Embedder
-from locum.routing.candidates import Candidate
-from locum.routing.index import Index
+from locum.routing.index import Index, Matches
 from locum.routing.target import Target
 
 log = logging.getLogger(__name__)
@@ -22,8 +20,7 @@ RETRY_SECONDS = 10
 LEXICAL_NOTICE = "The encoder is not available, so routing fell back to lexical matching, which is less accurate."
 
 
-class Ranking(Frozen):
-    candidates: tuple[Candidate, ...] = ()
+class Ranking(Matches):
     usage: Usage = Usage()
     notices: tuple[str, ...] = ()
 
@@ -49,10 +46,10 @@ class Router:
             else:
                 await asyncio.to_thread(self.index.learn, vectors)
 
-    async def rank(self, text: str, credentials: Credentials) -> Ranking:
-        reading = self.index.read(text)
-        if not reading.sentences or not self.index.targets:
+    async def rank(self, text: str, credentials: Credentials, among: Collection[str] | None = None) -> Ranking:
+        if not self.index.targets:
             return Ranking()
+        reading = self.index.read(text)
         await self.prepare()
         if self._embedder and self.index.encoded:
             try:
@@ -62,5 +59,6 @@ class Router:
                 log.warning("The request could not be encoded: %s", error.message)
             else:
                 credentials.usage += (usage := Usage(embedding_calls=1, tokens=tokens))
-                return Ranking(candidates=tuple(self.index.rank(reading, vectors)), usage=usage)
-        return Ranking(candidates=tuple(self.index.rank(reading, None)), notices=(LEXICAL_NOTICE,))
+                return Ranking(**dict(self.index.rank(reading, vectors, among)), usage=usage)
+        matches = await asyncio.to_thread(self.index.rank, reading, None, among)  # The first use fits it.
+        return Ranking(**dict(matches), notices=(LEXICAL_NOTICE,))

@@ -72,6 +72,14 @@ def contradicts(words: Sequence[Word], examples: Sequence[str]) -> bool:
     return any((OPPOSITES.get(first), second) in pairs for first, second in turned)
 
 
+def instructs(words: Sequence[Word]) -> bool:
+    """Whether any sentence could be an instruction."""
+    ends = [index for index, word in enumerate(words) if word.text in _SENTENCE_ENDS]
+    spans = zip([0, *(end + 1 for end in ends)], [*ends, len(words)], strict=True)
+    stances = {stance_of(words, start, end) for start, end in spans if start < end}
+    return Stance.INSTRUCTS in stances and not stances & {Stance.FORBIDS, Stance.SUPPOSES}
+
+
 def asks_after(words: Sequence[Word], end: int) -> bool:
     """Whether a question about how things are comes next."""
     start = next((i for i in range(end, len(words)) if words[i].kind is not Kind.MARK), len(words))

@@ -11,6 +11,7 @@ from locum.routing.parameters import Parameter, Shape, parameters_of
 @dataclass(frozen=True)
 class Target:
     key: str
+    description: str
     examples: tuple[str, ...]
     parameters: tuple[Parameter, ...]
     writes: bool = False
@@ -19,7 +20,7 @@ class Target:
     def of(
         key: str, description: str, examples: Sequence[str], schema: JsonObject, *, writes: bool = False
     ) -> "Target":
-        return Target(key, tuple(examples) or (description,), parameters_of(schema, examples), writes)
+        return Target(key, description, tuple(examples) or (description,), parameters_of(schema, examples), writes)
 
     @staticmethod
     def of_skill(key: str, skill: SkillSchema) -> "Target":

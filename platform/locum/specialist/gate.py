@@ -12,8 +12,8 @@ from locum.contract.action import Action, action_digest
 from locum.contract.answer import Draft, Reply
 from locum.contract.approval import Approval, Filing
 from locum.contract.errors import InvalidAnswer
+from locum.contract.provenance import Provenance
 from locum.tools.client import ToolServerAddress, locate
-from locum.tools.provenance import Provenance
 
 DRY_RUN = "This is a dry run, so nothing was filed."
 _NOTES = {

@@ -15,7 +15,7 @@ from locum.routing.parameters import Shape
 from locum.routing.paths import parameter_at, with_value
 from locum.routing.replies import DROPPED, agrees, declines, pick, value_in
 from locum.routing.router import Router
-from locum.specialist.memos import Asked, Proposed
+from locum.specialist.memos import Asked, Paused, Proposed
 from locum.specialist.specialist import Specialist
 
 UNCLEAR = 'I could not tell what to change, so the proposal stands. Give the new value, or say "never mind".'
@@ -37,6 +37,8 @@ class IntentReader:
 
     async def read(self, job: Job, text: str, credentials: Credentials) -> Intent | Outcome:
         """An `Outcome` when the message can be answered without running a skill."""
+        if "notes" in job.memo:
+            return Intent(Paused.model_validate(job.memo).call)
         if job.memo:
             return self._reply(Asked.model_validate(job.memo), text)
         call = read_call(job.message)
@@ -93,7 +95,7 @@ class IntentReader:
 
     async def _route(self, text: str, credentials: Credentials) -> Intent | Outcome:
         """A plain-text call, from any A2A client."""
-        name, chosen = self.specialist.name, choose((await self.router.rank(text, credentials)).candidates)
+        name, chosen = self.specialist.name, choose(await self.router.rank(text, credentials))
         calls = [SkillCall(skill=c.target, arguments=given) for c in chosen if not c.withheld for given in c.calls]
         if any(call != calls[0] for call in calls):
             raise InvalidInput(f"{name} takes one request in a message; send them one by one.")

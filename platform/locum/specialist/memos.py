@@ -1,7 +1,7 @@
 """What a task remembers while it waits for the person."""
 
 from locum.contract.answer import Question, Reply
-from locum.contract.base import Frozen
+from locum.contract.base import Frozen, JsonObject
 from locum.contract.skill import SkillCall
 
 
@@ -24,3 +24,11 @@ class Asked(Frozen):
 class Proposed(Frozen):
     call: SkillCall
     approval_id: str
+
+
+class Paused(Frozen):
+    """A task that waits only for a fresh token."""
+
+    call: SkillCall
+    notes: JsonObject
+    dry_run: bool = False

@@ -30,7 +30,7 @@ class Skill:
     function: SkillFunction
 
 
-def declare(function: SkillFunction, scope: str, examples: Sequence[str], writes: bool) -> Skill:
+def declare(function: SkillFunction, scope: str, examples: Sequence[str], writes: bool, long_running: bool) -> Skill:
     name = function.__name__
     if not inspect.iscoroutinefunction(function):
         raise InvalidEstate(f"The skill {name} must be an `async def`.")
@@ -48,6 +48,7 @@ def declare(function: SkillFunction, scope: str, examples: Sequence[str], writes
             description=summary(function),
             scope=scope,
             writes=writes,
+            long_running=long_running,
             examples=tuple(examples),
             arguments=arguments.model_json_schema(),
             facts=facts.model_json_schema(mode="serialization", by_alias=False),

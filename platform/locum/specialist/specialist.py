@@ -18,17 +18,20 @@ class Specialist:
         self.version = version
         self.skills: dict[str, Skill] = {}
 
-    def skill(self, *, scope: str, examples: Sequence[str], writes: bool = False) -> Callable[[Function], Function]:
+    def skill(
+        self, *, scope: str, examples: Sequence[str], writes: bool = False, long_running: bool = False
+    ) -> Callable[[Function], Function]:
         """Declare `async def name(turn, ...) -> Answer[Facts]` as a skill, for users who hold `scope`.
 
         `examples` are requests as people put them, with `{argument}` where a value stands. Only a skill
-        that `writes` may propose an action, and only an instruction is routed to one.
+        that `writes` may propose an action, and only an instruction is routed to one. One that is
+        `long_running` is not cancelled at its deadline, and can be collected later.
         """
 
         def register(function: Function) -> Function:
             if function.__name__ in self.skills:
                 raise InvalidEstate(f"{self.name} has two skills named {function.__name__}.")
-            self.skills[function.__name__] = declare(function, scope, examples, writes)
+            self.skills[function.__name__] = declare(function, scope, examples, writes, long_running)
             return function
 
         return register

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from locum.contract.base import JsonObject
 from locum.contract.errors import LocumError
 from locum.tools.client import Tools
 
@@ -21,6 +22,8 @@ class Turn:
     progress: Callable[[str], None]
     """Tell whoever is waiting what the skill is doing."""
     _model: Callable[..., "ChatOpenAI"] | None
+    notes: JsonObject
+    """Kept if the task outlives its token and parks. The skill then runs again, and can go on from them."""
 
     @property
     def has_model(self) -> bool:

@@ -8,15 +8,17 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
 
 from locum.a2a.runs import Job, Outcome
 from locum.a2a.wire import read_call, text_of
 from locum.auth.client import IdentityClient
 from locum.auth.credentials import Credentials
-from locum.contract.answer import MAX_ANSWER_BYTES, Answer, Reply
+from locum.contract.answer import MAX_ANSWER_BYTES, MAX_LIST_ITEMS, Answer, Reply
 from locum.contract.approval import OPEN_STATES
 from locum.contract.base import first_fault
-from locum.contract.errors import Conflict, Forbidden, InvalidInput, LocumError, NotFound
+from locum.contract.errors import Conflict, Forbidden, InvalidInput, LocumError, NotFound, TokenExpired
+from locum.contract.provenance import Provenance
 from locum.contract.skill import SkillCall
 from locum.contract.turn import MAX_MESSAGE_CHARACTERS
 from locum.llm.endpoint import Endpoint
@@ -24,18 +26,17 @@ from locum.routing.parameters import parameters_of
 from locum.routing.paths import question_for
 from locum.routing.router import Router
 from locum.service.http import Pool
-from locum.service.redaction import without_tokens
+from locum.service.redaction import without_tokens, without_tokens_in
 from locum.specialist.bounds import as_reply
 from locum.specialist.gate import Gate
 from locum.specialist.intent import Intent, IntentReader
-from locum.specialist.memos import Asked, Proposed
+from locum.specialist.memos import Asked, Paused, Proposed
 from locum.specialist.outcomes import outcome_reply
 from locum.specialist.settler import Settler
 from locum.specialist.skill import Skill
 from locum.specialist.specialist import Specialist
 from locum.specialist.turn import Turn
 from locum.tools.client import Tools, ToolServerAddress
-from locum.tools.provenance import Provenance
 
 if TYPE_CHECKING:
     from langchain_openai import ChatOpenAI
@@ -61,7 +62,7 @@ class SkillWork:
             outcome = await self._outcome(job, credentials)
         except LocumError as error:
             outcome = Outcome(Reply.failure(error.code, error.message))
-        if job.memo and credentials.dry_run and not dry_run:
+        if "question" in job.memo and credentials.dry_run and not dry_run:
             # A real question is still waiting for its real answer.
             asked = Asked.model_validate(job.memo).reply
             shown = {"message": f"{outcome.reply.message}\n\n{asked.message}", "proposal": outcome.reply.proposal}
@@ -110,11 +111,22 @@ class SkillWork:
     async def _answer(self, job: Job, intent: Intent, call: SkillCall, text: str, credentials: Credentials) -> Outcome:
         skill, provenance, step = self._skill(call.skill), Provenance(text, call.arguments), job.message.message_id
         tools = Tools(self.tool_servers, self.pool, credentials, provenance)
+        notes = dict(job.memo.get("notes", {}))
         with ExitStack() as running:
             model = partial(self._model, self.chat, credentials, running) if self.chat else None
-            turn = Turn(credentials.turn_id, job.caller.user, text, tools, job.progress, model)
-            answer = await _run(skill, call, turn)
-        reply = as_reply(skill, answer)
+            turn = Turn(credentials.turn_id, job.caller.user, text, tools, job.progress, model, notes)
+            try:
+                answer = await _run(skill, call, turn)
+            except TokenExpired:
+                paused = Paused(
+                    call=call, notes=without_tokens_in(to_jsonable_python(notes)), dry_run=credentials.dry_run
+                )
+                waits = f"{self.specialist.name} has paused, since its permission ran out. Say resume to go on."
+                return Outcome(
+                    Reply(message=waits, needs_the_user=True, reason=TokenExpired.code), paused.model_dump(mode="json")
+                )
+        called = {"tool_calls": tuple(tools.called)[:MAX_LIST_ITEMS]}
+        reply = as_reply(skill, answer).model_copy(update=called)
         if answer.question:
             asked = Asked(
                 call=call,
@@ -128,7 +140,7 @@ class SkillWork:
             filing = self.gate.filing(answer.draft, answer.message, step, provenance, credentials)
             if intent.withdraws and not credentials.dry_run:
                 await self.settler.replace(intent.withdraws, filing.step)
-            reply = await self.gate.propose(filing, dry_run=credentials.dry_run)
+            reply = (await self.gate.propose(filing, dry_run=credentials.dry_run)).model_copy(update=called)
         if reply.approval_id is None:
             return Outcome(reply)
         return Outcome(reply, Proposed(call=call, approval_id=reply.approval_id).model_dump(mode="json"))

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from uuid import uuid4
 
@@ -16,7 +16,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from locum.a2a.card import RPC_PATH, build_card
 from locum.a2a.wire import read_call, settle, text_of
 from locum.contract.answer import Reply
-from locum.contract.skill import SkillCall
+from locum.contract.skill import SkillCall, SkillSchema
 from locum.specialist.specialist import Specialist
 
 
@@ -32,13 +32,16 @@ Behaviour = Callable[[Received], Awaitable[Reply | types.Task | httpx.Response]]
 
 
 class FakePeer:
-    """Serves the card of `specialist` at `url`, and does with each message what it was told to do next."""
+    """Serves the card of `specialist`, or of some skills, at `url`, and does with each message what it was told to do next."""
 
-    def __init__(self, network: respx.MockRouter, url: str, specialist: Specialist) -> None:
+    def __init__(self, network: respx.MockRouter, url: str, specialist: Specialist | Sequence[SkillSchema]) -> None:
         self.received: list[Received] = []
         self._script: deque[Behaviour] = deque()
-        schemas = [skill.schema for skill in specialist.skills.values()]
-        self.card = build_card(specialist.name, specialist.description, specialist.version, url, schemas)
+        if isinstance(specialist, Specialist):
+            schemas = [skill.schema for skill in specialist.skills.values()]
+            self.card = build_card(specialist.name, specialist.description, specialist.version, url, schemas)
+        else:
+            self.card = build_card("fake", "A fake peer.", "1.0.0", url, specialist)
         self.card.capabilities.streaming = False
         network.get(url + AGENT_CARD_WELL_KNOWN_PATH).side_effect = self._serve_card
         network.post(url + RPC_PATH).mock(side_effect=self._handle)

@@ -23,9 +23,9 @@ from locum.contract.errors import (
     NotFound,
     Unavailable,
 )
+from locum.contract.provenance import Provenance
 from locum.service.http import Pool, Response, Timeout, bearer
 from locum.service.retry import retrying
-from locum.tools.provenance import Provenance
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +46,7 @@ class Tools:
     def __init__(
         self, servers: Mapping[str, ToolServerAddress], pool: Pool, credentials: Credentials, provenance: Provenance
     ) -> None:
+        self.called: dict[str, None] = {}
         self._provenance = provenance
         self._servers = servers
         self._pool = pool
@@ -58,6 +59,7 @@ class Tools:
         A skill may let either pass: the first becomes an `unknown` answer, the second a refusal.
         """
         server, name = locate(self._servers, tool)
+        self.called[f"{server.name}.{name}"] = None
         token = await self._credentials.token(server.audience)
         given = to_jsonable_python(arguments)
         return _content(await retrying(lambda: _call_tool(self._pool, server, token, name, given)), server.name)

@@ -9,11 +9,14 @@ from locum_agents.assistant.state import TurnState
 
 async def recall(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
     context, thread_id = runtime.context, runtime.context.turn.thread_id
-    parked = await context.threads.parked(thread_id)
+    parked, memory = await context.threads.recalled(context.turn.owner, thread_id)
     outcomes, unreached = await collect(parked, context.directory, context.credentials, context.pool)
     if outcomes:
         await context.threads.store_outcomes(thread_id, outcomes)
     news = [
         {"outcome": outcomes.get(each.task_id, each.outcome), "unreached": each.task_id in unreached} for each in parked
     ]
-    return {"parked": [each.model_copy(update=update) for each, update in zip(parked, news, strict=True)]}
+    return {
+        "memory": memory,
+        "parked": [each.model_copy(update=update) for each, update in zip(parked, news, strict=True)],
+    }

@@ -7,13 +7,19 @@ from langgraph.runtime import Runtime
 from locum.routing.router import Ranking
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.halt import Halted
+from locum_agents.assistant.references import with_choice, with_subjects
 from locum_agents.assistant.state import TurnState
 
 
 async def shortlist(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
-    request, context = state["request"], runtime.context
+    return {"ranking": await ranked(state, runtime.context)}
+
+
+async def ranked(state: TurnState, context: TurnContext) -> Ranking:
+    request, directory = state["request"], context.directory
     if not request.reply_to and not request.resume:
+        words, memory = with_choice(request.message, state["memory"])
         with suppress(Halted):
-            ranking = context.directory.router.rank(request.message, context.credentials)
-            return {"ranking": await context.halt.unless_halted(ranking)}
-    return {"ranking": Ranking()}
+            ranking = directory.router.rank(words, context.credentials, directory.in_focus(request.focus))
+            return with_subjects(await context.halt.unless_halted(ranking), memory, directory)
+    return Ranking()

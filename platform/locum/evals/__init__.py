@@ -1,0 +1,1 @@
+"""Measure an estate: its routing alone, or whole conversations."""

@@ -1,0 +1,150 @@
+from contextlib import ExitStack
+
+import pytest
+import yaml
+
+from harness import town
+from harness.command import locum, locum_json
+from harness.guide import guide
+from harness.needs import ROOT
+from locum.testing import FakePeer, mocked_network, running_estate
+from locum_agents.classic_models.demo import DEMO
+
+
+def estate_with(folder, steps, **guide_entry):
+    estate = yaml.safe_load(town.FAKED.read_text())
+    estate["agents"] = {"guide": {"scopes": ["roads:read"], **guide_entry}}
+    tour = {"description": "A tour.", "examples": ["plan a tour from {town}"], "inputs": {"town": {}}, "steps": steps}
+    (folder / "locum.yaml").write_text(yaml.safe_dump(estate | {"playbooks": {"tour": tour}}, sort_keys=False))
+    return folder / "locum.yaml"
+
+
+FIRST = {"ask": "guide.next_town", "arguments": {"town": "{town}"}}
+STEPS = {
+    "first": FIRST,
+    "open": {
+        "ask": "guide.gate",
+        "arguments": {"town": "{first.town}"},
+        "repeat": {"until": {"verdict": "yes"}, "times": 3, "seconds": 0},
+    },
+    "detour": {"ask": "guide.gate", "arguments": {"town": "Clun"}, "when": {"open": {"reason": "flooded"}}},
+}
+ONWARD = {"facts": {"town": "Knighton", "stops": []}}
+
+
+@pytest.fixture(scope="module")
+def _touring(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tour")
+    with ExitStack() as stack:
+        peer = FakePeer(stack.enter_context(mocked_network()), "https://guide.test", guide)
+        yield (
+            stack.enter_context(running_estate(estate_with(folder, STEPS, url="https://guide.test"), folder / "home")),
+            peer,
+        )
+
+
+@pytest.fixture
+def touring(_touring):
+    yield _touring
+    _touring[1].reset()
+
+
+def test_a_fact_fills_a_later_step_which_repeats_until_its_condition_holds(touring):
+    estate, peer = touring
+    peer.answers("On to Knighton.", **ONWARD)
+    peer.answers("Shut.", verdict="no")
+    peer.answers("Open.", verdict="yes")
+    result = estate.ask("plan a tour from Ludlow")
+    assert [each.call.arguments["town"] for each in peer.received] == ["Ludlow", "Knighton", "Knighton"]
+    assert (result.status, result.message) == ("answered", "Yes. On to Knighton. Open.")
+    assert (result.answers[2].skipped, result.answers[2].reason) == (True, "condition_not_met")
+
+
+def test_a_repeat_is_bounded_and_a_reason_code_lets_a_step_run(touring):
+    estate, peer = touring
+    peer.answers("On to Knighton.", **ONWARD)
+    for _ in range(3):
+        peer.answers("Flooded.", verdict="no", reason="flooded")
+    peer.answers("Open.", verdict="yes")
+    assert estate.ask("plan a tour from Ludlow").message == "No. On to Knighton. Flooded. Open."
+
+
+def test_success_without_the_declared_facts_is_unknown_and_stops_what_follows(touring):
+    estate, peer = touring
+    peer.answers("All done.", verdict="yes")
+    result = estate.ask("plan a tour from Ludlow")
+    assert (result.verdict, "All done" in result.message) == ("unknown", False)
+    assert [each.reason for each in result.answers] == ["missing_facts", "dependency_failed", "dependency_failed"]
+
+
+def test_later_steps_wait_for_the_reply_to_a_question(touring):
+    estate, peer = touring
+    peer.parks("North or south?")
+    peer.answers("On to Knighton.", **ONWARD)
+    peer.answers("Open.", verdict="yes")
+    asked = estate.ask("plan a tour from Ludlow")
+    assert (asked.message, asked.waiting_steps) == ("North or south?", ("guide.gate", "guide.gate"))
+    assert estate.ask("north", thread_id=asked.thread_id).message == "Yes. On to Knighton. Open."
+
+
+@pytest.mark.parametrize(("order", "approve", "verdict"), [(10414, True, "yes"), (10334, False, "no")])
+def test_the_credit_release_waits_for_its_approval(shop, order, approve, verdict):
+    asked = shop.ask(f"review the credit hold on order {order}")
+    found, credit, release = asked.answers
+    assert credit.facts["customer"] == found.facts["customer"]
+    assert (asked.status, asked.waiting_steps) == ("needs_the_user", ("supply.can_fulfil",))
+    assert shop.ask("resume", thread_id=asked.thread_id).answers[0].approval_id == release.approval_id
+    (shop.approve if approve else shop.reject)(release.approval_id)
+    done = shop.ask("", thread_id=asked.thread_id, resume=True)
+    assert [(each.skill, each.skipped) for each in done.answers] == [
+        ("release_hold", False),
+        ("can_fulfil", not approve),
+    ]
+    assert (done.verdict, done.waiting_steps) == (verdict if not approve else done.answers[1].verdict, ())
+
+
+def test_the_credit_release_proposes_nothing_for_a_customer_over_its_limit(real):
+    result = real.ask("review the credit hold on order 10401")
+    assert (result.verdict, [each.reason for each in result.answers][1:3]) == (
+        "no",
+        ["over_limit", "condition_not_met"],
+    )
+
+
+GATE = {"ask": "guide.gate", "arguments": {"town": "Clun"}}
+
+
+@pytest.mark.parametrize(
+    ("steps", "fault"),
+    [
+        ({"a": GATE | {"after": "b"}, "b": GATE | {"after": "a"}}, "wait for each other"),
+        ({"a": GATE | {"after": "z"}}, "z is not listed under steps"),
+        ({"a": {"ask": "guide.gates"}}, "did you mean guide.gate?"),
+        ({"a": {"ask": "guide.gate"}}, "needs the argument town"),
+        ({"a": GATE | {"arguments": {"town": "x", "height": "tall"}}}, "cannot take 'tall' as its height"),
+        (
+            {"a": FIRST, "b": GATE | {"arguments": {"town": "{a.stops}"}}},
+            "is of type array, and guide.gate takes string",
+        ),
+        ({"a": FIRST, "b": GATE | {"arguments": {"town": "{a.twon}"}}}, "has no fact twon"),
+        (
+            {
+                "a": GATE,
+                "b": GATE | {"when": {"a": {"verdict": "yes"}}},
+                "c": GATE | {"after": "b", "when": {"a": {"verdict": "no"}}},
+            },
+            "steps.c.when: this step can never run",
+        ),
+    ],
+)
+def test_check_finds(tmp_path, steps, fault):
+    found = locum_json("check", estate_with(tmp_path, steps, app="harness.guide:guide"), cwd=ROOT / "tests")
+    assert fault in found["error"]["message"]
+
+
+def test_the_demo_has_no_faults_and_can_be_drawn(tmp_path):
+    assert locum("check", DEMO.estate).stdout == "classic-models has no faults.\n"
+    assert 's1 -->|"when yes"| s2' in locum("graph", "credit_release", cwd=tmp_path).stdout
+    assert "gather -.-> consult" in locum("graph").stdout
+    access = locum("graph", "access", "--file", DEMO.estate).stdout
+    assert (access.count('n0 -->|"no scope"|'), access.count("n0 -->")) == (5, 5)
