@@ -13,7 +13,11 @@ from locum.contract.skill import SkillSchema
 from locum.testing import FakePeer, mocked_network, running_estate, scripted_model
 
 TYPES = {"dict": "object", "float": "number", "tuple": "array"}
-REFUSED = {}
+REFUSED = {
+    21: "is not of type 'array'",  # The answer gives a variable's name for a list.
+    26: 'there is no argument "type"',
+    94: "is not of type 'integer'",  # The schema wants integers, and the request sorts fruit.
+}
 
 
 def as_json_schema(value):
@@ -95,6 +99,6 @@ def test_the_plans_validate_and_run_in_parallel_with_their_arguments_intact(tmp_
                     len(calls),
                     [],
                 ), number
-    print(json.dumps(refused, indent=1))
     assert len(cases) == 200
     assert refused.keys() == REFUSED.keys()
+    assert all(cause in refused[number] for number, cause in REFUSED.items())

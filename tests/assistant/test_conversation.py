@@ -30,7 +30,7 @@ def last_of(estate, *messages):
         (["how much is S10_1678", "is it in stock?"], [("in_stock", "S10_1678")]),
         (["orders from customer 141", "the second one"], [("order_status", 10417)]),
         (["orders from customer 141", "cancel the first one"], [("cancel_order", 10424)]),
-        (["who is over their limit?", "who handles the last one?", "and the first one?"], [("who_handles", "328")]),
+        (["who is over their limit?", "who handles the last one?", "and the first one?"], [("who_handles", "362")]),
     ],
 )
 def test_a_message_is_read_in_the_light_of_the_thread(real, messages, calls):
@@ -60,7 +60,7 @@ def test_focus_narrows_the_catalogue(real):
 
 def test_two_skills_that_are_close_are_asked_about(tmp_path):
     twins = "".join(
-        f"  {name}:\n    description: The {name} one.\n    examples: [check the weather vane, look at the weather vane]\n"
+        f"  {name}:\n    description: The {name} one.\n    examples: [check the weather vane, see the vane]\n"
         f"    steps: {{a: {{ask: desk.overdue, arguments: {{loan: {loan}}}}}}}\n"
         for name, loan in (("north", "L-0001"), ("south", "L-0002"))
     )

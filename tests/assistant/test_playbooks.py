@@ -87,7 +87,7 @@ def test_later_steps_wait_for_the_reply_to_a_question(touring):
     assert estate.ask("north", thread_id=asked.thread_id).message == "Yes. On to Knighton. Open."
 
 
-@pytest.mark.parametrize(("order", "approve", "verdict"), [(10414, True, "yes"), (10334, False, "no")])
+@pytest.mark.parametrize(("order", "approve", "verdict"), [(10334, False, "no"), (10334, True, "yes")])
 def test_the_credit_release_waits_for_its_approval(shop, order, approve, verdict):
     asked = shop.ask(f"review the credit hold on order {order}")
     found, credit, release = asked.answers
@@ -100,7 +100,7 @@ def test_the_credit_release_waits_for_its_approval(shop, order, approve, verdict
         ("release_hold", False),
         ("can_fulfil", not approve),
     ]
-    assert (done.verdict, done.waiting_steps) == (verdict if not approve else done.answers[1].verdict, ())
+    assert (done.verdict, done.waiting_steps) == (verdict, ())
 
 
 def test_the_credit_release_proposes_nothing_for_a_customer_over_its_limit(real):

@@ -88,7 +88,10 @@ def test_routing_on_clinc150():
     assert [name for name in least if scores[name] < least[name]] == []
 
 
-THINGS = "apples boats candles drums engines flutes gloves hats igloos jackets kites lamps maps nails ovens pianos quilts ropes saws tents".split()  # noqa: SIM905
+THINGS = [
+    *("apples", "boats", "candles", "drums", "engines", "flutes", "gloves", "hats", "igloos", "jackets"),
+    *("kites", "lamps", "maps", "nails", "ovens", "pianos", "quilts", "ropes", "saws", "tents"),
+]
 PLACES = "attic barn cellar garage kitchen office porch shed studio yard".split()  # noqa: SIM905
 ACTS = ["count", "paint", "weigh", "sell", "repair"]
 

@@ -1,4 +1,4 @@
-"""A stock `ChatOpenAI` that calls the LLM endpoint as this turn's user."""
+"""A plain `ChatOpenAI` that calls the LLM endpoint as this turn's user."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -22,7 +22,7 @@ from locum.routing.words import Kind, Vocabulary
 SHORTLIST = 8
 NOBODY = 0.5
 """The share of its likeness to small talk that a clause's score loses."""
-TAKEN = 0.72
+TAKEN = 0.55
 """Small talk that is this like an example is that skill's business after all."""
 REFUSED = 0.03
 """The share of the examples, each left out in turn, that may fall below the floor."""

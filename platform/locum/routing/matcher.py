@@ -6,14 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from locum.llm.embedder import Matrix
+from locum.llm.embedder import Matrix, unit
 from locum.routing.terms import Terms
 
 Rows = NDArray[np.intp]
 
 RIDGE = 0.1
 SHARPNESS = 2.0
-LEXICAL_SHARE = 0.25
+LEXICAL_SHARE = 0.15
+NEARNESS = 0.3
+"""What a score loses as its label's centre is further off than the nearest. Regression ranks runners-up poorly."""
 BLOCK = 2500
 """Fitting takes the cube of the examples, so a large catalogue is fitted in blocks of labels that are alike."""
 RIVALS = 500
@@ -35,6 +37,10 @@ class Matcher:
     def __init__(self, examples: Sequence[str], labels: Sequence[int], vectors: Matrix | None = None) -> None:
         self._examples, self._vectors, self._terms = examples, vectors, Terms(examples)
         self._labels, self._count = np.array(labels), max(labels) + 1
+        self._centres = None
+        if vectors is not None:
+            np.add.at(sums := np.zeros((self._count, vectors.shape[1]), np.float32), self._labels, vectors)
+            self._centres = unit(sums)
         self.held_out = np.zeros(len(examples), np.float32)
         """The best score that each example gets when it is left out: what a real request can expect."""
         self._blocks = [self._fit(group) for group in self._groups(np.unique(self._labels))]
@@ -44,6 +50,9 @@ class Matcher:
         kernel, scores = self._kernel(sentences, vectors), np.zeros((len(sentences), self._count), np.float32)
         for block in self._blocks:
             scores[:, block.labels] = kernel[:, block.rows] @ block.weights
+        if vectors is not None and self._centres is not None:
+            nearness = vectors @ self._centres.T
+            scores += NEARNESS * (nearness - nearness.max(axis=1, keepdims=True))
         return scores
 
     def _kernel(self, sentences: Sequence[str], vectors: Matrix | None) -> Matrix:

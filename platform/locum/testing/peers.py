@@ -32,7 +32,7 @@ Behaviour = Callable[[Received], Awaitable[Reply | types.Task | httpx.Response]]
 
 
 class FakePeer:
-    """Serves the card of `specialist`, or of some skills, at `url`, and does with each message what it was told to do next."""
+    """Serves a specialist's card at `url`, and does with each message what it was told to do next."""
 
     def __init__(self, network: respx.MockRouter, url: str, specialist: Specialist | Sequence[SkillSchema]) -> None:
         self.received: list[Received] = []
