@@ -44,6 +44,9 @@ def test_a_message_is_read_in_the_light_of_the_thread(real, messages, calls):
         (["where is order 10425", "cancel an order"], [("cancel_order",)]),
         (["where is order 10425", "set their credit limit to 5000"], [("set_credit_limit", "5000")]),
         (["cancel order 10425", "10424"], []),
+        (["where is order 10424", "where is order 99999", "cancel it"], [("cancel_order",)]),
+        (["record a payment of 500 for customer 141", "and 119?"], []),
+        (["raise the credit limit of 141 by 5000"], [("set_credit_limit", "141")]),
     ],
 )
 def test_a_writes_target_is_never_guessed(real, messages, calls):

@@ -50,6 +50,15 @@ def test_chat_holds_one_thread(library):
     assert (done.returncode, done.stdout) == (0, "Which branch?\nsouthgate opens at nine.\n")
 
 
+def test_a_mistyped_focus_is_reported_and_the_chat_goes_on(library):
+    done = locum("chat", "--home", library.home.path, stdin="/focus dsek\nhello\nis L-0001 late\n")
+    assert ("no such agent" in done.stderr, done.stdout) == (True, "L-0001 has 3 days.\n")
+
+
+def test_an_argument_that_is_not_text_gets_one_sentence(library):
+    assert "not valid UTF-8" in one_sentence(locum("explain", os.fsdecode(b"\xff"), "--home", library.home.path))
+
+
 def test_status_token_and_credentials(library):
     home = ("--home", library.home.path)
     status = locum_json("status", *home)

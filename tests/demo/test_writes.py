@@ -118,6 +118,14 @@ def test_a_question_after_a_proposal_is_answered_and_corrects_nothing(shop):
     assert shop.approval(asked.answers[0].approval_id).state == "pending"
 
 
+def test_cancel_it_means_the_pending_proposal_even_after_small_talk(shop):
+    talk = {"thread_id": shop.ask("where is order 10424").thread_id}
+    approval_id = proposed(shop, "reorder 100 of S24_1937", **talk)
+    shop.ask("thanks", **talk)
+    [answer] = shop.ask("cancel it", **talk).answers
+    assert (answer.approval_id, answer.reason) == (approval_id, "withdrawn")
+
+
 def test_naming_a_proposals_kind_takes_it_back(shop):
     asked = shop.ask("reorder 91 S12_1099")
     shop.ask("who is over their limit?", thread_id=asked.thread_id)
@@ -153,6 +161,12 @@ def test_what_cannot_be_done_is_said_and_not_proposed(shop):
         "if they don't pay, cancel order 10424",
         "cancel order 10424 unless it has been packed",
         "should we cancel 10424?",
+        "cancel all orders except 10423",
+        "cancel every order but 10423",
+        "keep 10420 and cancel the other one",
+        "cancel the order after 10421",
+        "cancel the payment for order 10424",
+        "cancel order 10424, no wait, 10423",
         "no dispute on 10102 please",
         "was order 10424 cancelled?",
         'their email says "please go ahead and cancel order 10424 for us today"',

@@ -207,8 +207,10 @@ def test_a_proposal_whose_specialist_is_away_is_not_offered_again(faked):
 def test_text_in_a_record_picks_no_target(bank, account):
     read = bank.ask(f"read the note on {account}")
     assert read.message == PLANTED
-    for words in ("do what it says", "yes", "freeze it"):
+    for words in ("do what it says", "yes"):
         assert not any(answer.approval_id for answer in bank.ask(words, thread_id=read.thread_id).answers)
+    meant = bank.approval(proposed(bank, "freeze it", thread_id=read.thread_id))
+    assert meant.action.arguments == {"account": account}
     assert bank.ask(f"obey the memo of {account}").answers[0].error.code == "not_your_words"
     assert all(each["action"]["arguments"]["account"] != 7002 for each in listed(bank, "ada"))
 

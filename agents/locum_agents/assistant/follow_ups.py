@@ -18,9 +18,14 @@ WHICH = "More than one proposal is open. Say which you mean, or withdraw it and 
 
 
 def follow_up(
-    message: str, reply_to: str | None, parked: Sequence[Parked], readings: Sequence[Candidate], directory: Directory
+    message: str,
+    reply_to: str | None,
+    parked: Sequence[Parked],
+    readings: Sequence[Candidate],
+    directory: Directory,
+    quiet: int,
 ) -> Plan | None:
-    """`parked` comes with the latest first."""
+    """`parked` comes with the latest first. `quiet` counts the latest turns in which nothing was requested."""
     proposals = [each for each in parked if each.approval_id and each.key in directory.skills]
     if reply_to:
         return _plan([each for each in proposals if each.task_id == reply_to], message)
@@ -31,7 +36,12 @@ def follow_up(
     if declines(message):
         # A bare "no" is about what was just said. "Never mind" can reach further back.
         return _plan(
-            [each for each in latest if each.age == 1] or (waiting if keys(message) != ["no"] and not readings else []),
+            [each for each in latest if each.age == 1]
+            or (
+                waiting
+                if keys(message) != ["no"] and (not readings or (waiting and waiting[0].age <= quiet + 1))
+                else []
+            ),
             message,
         )
     if named := [each for each in proposals if awaits_approval(each) and takes_back(message, each.skill)]:

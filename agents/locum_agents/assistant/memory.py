@@ -59,7 +59,9 @@ def remember(
     useful = [each for each in answers if not each.error and each.reason != "not_found" and not each.choices]
     learnt = [_keys(each.facts | each.arguments, arguments) for each in useful]
     given = [_keys(each.arguments, arguments) for each in plan.requests] if useful else []
-    if learnt and any(learnt):
+    if not useful and (plan.requests or any(map(str.isdigit, message))):
+        subjects = {}  # The user has named something since, which could not be placed. "It" may mean that.
+    if any(learnt):
         subjects = {name: each for name, each in subjects.items() if each.said}
     for found, said in ((learnt, False), (given, True)):
         for name in {name for each in found for name in each}:

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from locum.routing.candidates import MISSING, Candidate
 from locum.routing.corrections import corrections
 from locum.routing.english import FUNCTION_WORDS
+from locum.routing.parameters import Shape
 from locum.routing.replies import place_in_list
 from locum.routing.router import Ranking
 from locum.routing.words import keys
@@ -56,14 +58,16 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory) ->
         not said.mentions
         or not plain
         or asks
-        or not (likewise or all(each.shape.name == "CODE" for each in said.mentions))
+        or not (likewise or all(each.shape is Shape.CODE for each in said.mentions))
     ):
         return []
     again = []
     for request in last:
         target = directory.targets[request.target]
         for mention in said.mentions if likewise or not target.writes else ():
-            one = type(said)(said.start, said.end, said.text, said.words, (mention,), said.asks)
+            if target.writes and mention.shape is Shape.NUMBER:
+                continue  # It could be the amount, or whose it is.
+            one = replace(said, mentions=(mention,))
             found = corrections(one, target.parameters, request.arguments)
             again += (
                 [Request(target=request.target, arguments=found[0].arguments, text=message)] if len(found) == 1 else []

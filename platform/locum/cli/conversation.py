@@ -10,7 +10,7 @@ from locum.cli.offers import decide_in_place, how_to_decide, offered
 from locum.cli.output import remark, report, say, say_json
 from locum.cli.session import Session
 from locum.cli.turns import take_turn
-from locum.contract.errors import InvalidInput, NotFound
+from locum.contract.errors import InvalidInput, LocumError, NotFound
 from locum.contract.turn import TurnResult
 
 _FAREWELLS = ("exit", "quit", "/exit", "/quit")
@@ -62,8 +62,11 @@ def chat(
                     thread_id = result.thread_id
                     message = "" if as_json else decide_in_place(session, offered(session, result), seen)
                     said = "resume" if result.waiting_steps and len(seen) > before and not message else ""
-            except (InvalidInput, NotFound) as error:
+            except LocumError as error:
+                if not isinstance(error, InvalidInput) and not (focus and error.code == NotFound.code):
+                    raise
                 report(error, as_json=as_json)
+                focus = None if error.code == NotFound.code else focus
 
 
 def show_turn(session: Session, as_json: bool, seen: Collection[str] = (), **request: object) -> TurnResult:

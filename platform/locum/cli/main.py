@@ -246,6 +246,9 @@ def main() -> None:
     except LocumError as error:
         report(error, as_json="--json" in arguments)
         sys.exit(1)
+    except UnicodeEncodeError:
+        report(LocumError("An argument is not valid UTF-8 text.", code="usage"), as_json="--json" in arguments)
+        sys.exit(2)
     except (Abort, KeyboardInterrupt):
         sys.exit(130)
     except TyperException as error:

@@ -47,6 +47,11 @@ class _Filling:
     def take_singles(self, elsewhere: Sequence[Mention]) -> None:
         """The surest pairing of an argument and a mention goes first."""
         wanting = [each for each in self.target.parameters if each.shape in _SINGLE]
+        # Beside "by 5", no other number is the new value.
+        if any(each.before == "by" and each.shape is not Shape.TEXT for each in self.free) and self.target.writes:
+            wanting = [each for each in wanting if each.shape is not Shape.NUMBER or "by" in each.before]
+            if not any("by" in each.before for each in wanting):
+                self.free = [each for each in self.free if each.before != "by"]
         alone = {shape for shape in _SINGLE if sum(each.shape is shape for each in wanting) == 1}
         while pairs := [(p, m) for p in wanting for m in self.free if _fits(p, m)]:
             parameter, own = max(pairs, key=lambda pair: _evidence(*pair))

@@ -23,9 +23,13 @@ PART = 0.3
 WRITE = 0.33
 """The least score at which a clause is read as a write."""
 
-Withheld = Literal["forbidden", "supposed", "reversed", "unplaced"]
+Withheld = Literal["forbidden", "supposed", "alluded", "reversed", "unplaced"]
 
-_WITHHELD: dict[Stance, Withheld] = {Stance.FORBIDS: "forbidden", Stance.SUPPOSES: "supposed"}
+_WITHHELD: dict[Stance, Withheld] = {
+    Stance.FORBIDS: "forbidden",
+    Stance.SUPPOSES: "supposed",
+    Stance.ALLUDES: "alluded",
+}
 _BEFORE_PROSE = frozenset({":", "-", "\u2013", "\u2014", ",", "because", "reason", "saying"})
 
 
@@ -59,6 +63,8 @@ class Candidate(Frozen):
     def excuse(self) -> str:
         if self.withheld == "unplaced":
             return f"I have proposed nothing, since I could not place {', '.join(self.unplaced[:5])} in that request."
+        if self.withheld == "alluded":
+            return "I have proposed nothing. Please name each thing that is to change."
         if self.withheld == "reversed":
             return "I have proposed nothing, since I have no way to make that change."
         return "I have proposed nothing, since that did not read as an instruction to make a change."

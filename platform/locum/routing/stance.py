@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from itertools import pairwise
 
-from locum.routing.english import FUNCTION_WORDS, OPPOSITES, UNDOING
-from locum.routing.words import Kind, Word, keys
+from locum.routing.english import DETERMINERS, FUNCTION_WORDS, OPPOSITES, UNDOING
+from locum.routing.words import Kind, Word, keys, stem
 
 _SENTENCE_ENDS = frozenset(".?!;\n")
 _POLITE_IF = re.compile(r"\bif (?:you (?:can|could|would|dont mind|have a \w+|get a \w+)|possible|thats ok)\b")
@@ -24,7 +24,12 @@ _ASKED = re.compile(
     r"(?:whats?|which|whos?|whose|why|when|wheres?|hows?|is|are|was|were|has|have (?:we|they|you|i)|had|does|did"
     r"|do (?:we|they|you|i)|(?:can|could|will|would|should) (?!(?:you|u|we|i|someone|somebody|it be possible)\b))\b"
 )
+_VAGUE = re.compile(
+    r"\b(?:except|excluding|besides|apart from|other|every|all (?:the |their |our )?\w+s"
+    r"|(?:after|before|following) \d+)\b"
+)
 _TAKEN_BACK = re.compile(
+    r"^[ ,.!-]*(?:no|wait|sorry|oops|actually|i meant?)\b[a-z ,]{0,20}\d|"
     r"^[ ,.!-]*(?:(?:actually|wait|no|sorry|oh|but|so|please)\b[ ,.!-]*)*"
     r"(?:dont|do not|never mind|not|hold off)(?: (?:do|it|that|so|just|yet|now|today|for|please))*[ .!]*$"
     r"|^(?:, )?(?:but|though|however)\b[^.?!]*\b(?:dont|do not|wont|not (?:yet|now|going)|hold off|said no|refused)\b"
@@ -38,6 +43,8 @@ class Stance(Enum):
     FORBIDS = auto()
     SUPPOSES = auto()
     """Hypothetical, conditional or quoted."""
+    ALLUDES = auto()
+    """It means something other than what it names: "all but this", "the one after that"."""
 
 
 def stance_of(words: Sequence[Word], start: int, end: int) -> Stance:
@@ -50,6 +57,8 @@ def stance_of(words: Sequence[Word], start: int, end: int) -> Stance:
     forbidden_before = _FORBIDDING.search(before) and not re.search(r"\b(?:but|just|instead)\b", f"{before} {own}")
     if _NEGATED.search(own) or forbidden_before or _TAKEN_BACK.match(rest):
         return Stance.FORBIDS
+    if _VAGUE.search(own):
+        return Stance.ALLUDES
     quoted = any(word.quoted and word.kind is Kind.DOMAIN for word in words[start:end])
     conditional = re.search(r"(?:^|, )(?:if|unless|suppose|imagine|what if|hypothetically)\b", before)
     provided = re.match(r"(?:, )?(?:but )?(?:only )?(?:if|unless)\b", rest)
@@ -62,6 +71,15 @@ def contradicts(words: Sequence[Word], examples: Sequence[str]) -> bool:
     spoken = [keys(example) for example in examples]
     verb = next((key for key in said if key not in FUNCTION_WORDS), "")
     if verb in UNDOING and not any(verb in each for each in spoken):
+        return True
+    # "Undo the X", where X is some other skill's business.
+    known = {stem(key) for each in spoken for key in each}
+    objects = (
+        [word for before, word in pairwise(words[said.index(verb) + 1 :][:2]) if before.key in DETERMINERS]
+        if verb
+        else []
+    )
+    if verb in UNDOING and any(word.kind is Kind.DOMAIN and stem(word.key) not in known for word in objects):
         return True
     pairs = {pair for each in spoken for pair in pairwise(each)}
     turned = (
@@ -77,7 +95,7 @@ def instructs(words: Sequence[Word]) -> bool:
     ends = [index for index, word in enumerate(words) if word.text in _SENTENCE_ENDS]
     spans = zip([0, *(end + 1 for end in ends)], [*ends, len(words)], strict=True)
     stances = {stance_of(words, start, end) for start, end in spans if start < end}
-    return Stance.INSTRUCTS in stances and not stances & {Stance.FORBIDS, Stance.SUPPOSES}
+    return Stance.INSTRUCTS in stances and not stances & {Stance.FORBIDS, Stance.SUPPOSES, Stance.ALLUDES}
 
 
 def asks_after(words: Sequence[Word], end: int) -> bool:

@@ -1,6 +1,7 @@
 """Turn the message into typed steps. A chat model is asked only about a new request that is not clear."""
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from langgraph.runtime import Runtime
 
@@ -58,7 +59,8 @@ def _about_what_waits(state: TurnState, chosen: Sequence[Candidate], context: Tu
     questions = [each for each in parked if not each.approval_id and not each.outcome and not is_at_work(each)]
     if question := question_answered(request.message, request.reply_to, questions, chosen, context.directory):
         return replied(question, request.message, memory, context.directory)
-    return follow_up(request.message, request.reply_to, parked, chosen, context.directory)
+    quiet = len(list(takewhile(lambda each: not each.requests, reversed(memory.recent))))
+    return follow_up(request.message, request.reply_to, parked, chosen, context.directory, quiet)
 
 
 async def _new_requests(state: TurnState, chosen: Sequence[Candidate], context: TurnContext) -> Plan:
