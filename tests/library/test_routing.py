@@ -58,6 +58,7 @@ def calls(text):
             [("lounge", "Porto"), ("miles", "Ines Duarte")],
         ),
         ("miles of mini, and has BA117 landed", [("miles", "mini"), ("landed", "BA117")]),
+        ("miles of Lounge of Kings", [("miles", "Lounge of Kings")]),
         ("good morning!", []),
         ("BA117", []),
     ],

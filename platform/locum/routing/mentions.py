@@ -14,8 +14,9 @@ from locum.routing.parameters import Parameter, Shape
 from locum.routing.words import Kind, Word, without_possessive
 
 _WEIGHTS = {Kind.NOVEL: 1.0, Kind.TYPO: -0.2, Kind.COMMON: -0.45, Kind.DOMAIN: -0.9, Kind.FUNCTION: -1.6}
-_CAPITAL_WEIGHTS = {Kind.NOVEL: 1.7, Kind.TYPO: 1.0, Kind.COMMON: 0.5, Kind.DOMAIN: 0.4, Kind.FUNCTION: 0.2}
+_CAPITAL_WEIGHTS = {Kind.NOVEL: 1.7, Kind.TYPO: 1.0, Kind.COMMON: 0.5, Kind.DOMAIN: 0.5, Kind.FUNCTION: 0.2}
 _LINK = -0.45
+"""Less than a word with a capital adds, so that a name is not split at its "of"."""
 _BREAK = -100.0
 _CUE = 0.3
 _KEY = re.compile(r"\w*(?:_\w*\d|[A-Za-z]\d{4})\w*")

@@ -75,7 +75,7 @@ RECORD_PAYMENT = (
     "{customer} wired us {amount}",
     "mark {amount} as paid by {customer}",
     "got {amount} from {customer}",
-    "the remittance of {amount} from {customer} has landed",
+    "the remittance of {amount} from {customer} came in",
     "the check from {customer} cleared for {amount}",
     "{customer} just paid us {amount}, please record it",
     "{customer} sent a check for {amount}",
