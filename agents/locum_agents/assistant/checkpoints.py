@@ -21,4 +21,8 @@ async def open_checkpoints(path: Path) -> AsyncIterator[AsyncSqliteSaver]:
         await saver.setup()
         # A checkpoint must outlive the process. After a power cut, a lost one only repeats a step.
         await connection.execute("PRAGMA synchronous = NORMAL")
-        yield saver
+        try:
+            yield saver
+        finally:
+            # A turn that was cancelled mid-write leaves its cursor alive, and closing alone would keep its lock.
+            await connection.rollback()
