@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench lint setup constraints
+.PHONY: demo servers test bench lint setup constraints
 
 demo: setup
 	@$(BIN)/locum demo $(ARGS)
@@ -27,6 +27,13 @@ setup: .venv/installed
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
 	@touch $@
+
+# Independent programs that some tests run against. Without them, those tests skip.
+servers: setup
+	mkdir -p .servers/node && cp tests/interop/package.json .servers/node/
+	npm install --silent --no-audit --no-fund --prefix .servers/node
+	test -d .servers/authgent || $(BIN)/uv venv --quiet --python $(BIN)/python .servers/authgent
+	$(BIN)/uv pip install --quiet --python .servers/authgent/bin/python authgent-server==0.3.4
 
 constraints:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev \

@@ -18,11 +18,14 @@ from locum_identity.approvals.routes import approval_routes
 from locum_identity.audit import AuditLog
 from locum_identity.callers import Callers
 from locum_identity.oauth import TokenServer
-from locum_identity.registry.catalogue import Cataloguer
-from locum_identity.registry.changes import record_changes
-from locum_identity.registry.declared import declared_registry
+from locum_identity.registry.agents import Agents
+from locum_identity.registry.pinning import Pinner
+from locum_identity.registry.registrar import Registrar
+from locum_identity.registry.routes import registry_routes
 from locum_identity.routes import audit_routes, catalogue_routes, oauth_routes
-from locum_identity.signer import Signer, load_keys
+from locum_identity.signin.accounts import account_routes
+from locum_identity.signin.pages import SignInPages
+from locum_identity.signin.passwords import Passwords
 from locum_identity.tables import REVISIONS
 
 
@@ -31,24 +34,23 @@ def build(setup: Setup) -> FastAPI:
         raise InvalidEstate(f"identity.url is {setup.url}, and away from loopback it must be https.")
     database, pool = Database(setup.database), Pool(setup.estate.trusted_cas)
     migrate(database, REVISIONS, name="identity")
-    registry = declared_registry(setup.estate, setup.addresses, setup.secret)
-    with database.writing() as connection:
-        signer = Signer(setup.url, load_keys(connection))
-        record_changes(connection, registry)
-    ledger, audit = Ledger(database, registry), AuditLog(database)
-    server, cataloguer = TokenServer(registry, signer, ledger), Cataloguer(registry, database, pool.client)
-    callers = Callers(server)
+    registrar, audit, passwords = Registrar(setup, database), AuditLog(database), Passwords(database)
+    ledger, pinner = Ledger(database, lambda: registrar.registry), Pinner(registrar, pool.client)
+    server = TokenServer(registrar, database, ledger)
+    callers = Callers(server, pool.client)
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         with closing(database):
-            await cataloguer.load()
-            async with aclosing(pool), in_background(cataloguer.fetch_all()):
+            async with aclosing(pool), in_background(pinner.run()):
                 yield
 
-    app = create_app(setup.name, lifespan=lifespan, ready=cataloguer.ready)
+    app = create_app(setup.name, lifespan=lifespan, ready=pinner.ready)
     app.include_router(oauth_routes(server, audit))
-    app.include_router(catalogue_routes(registry, callers, cataloguer))
+    app.include_router(catalogue_routes(registrar, callers))
     app.include_router(approval_routes(ledger, callers, audit, pool.client))
     app.include_router(audit_routes(callers, audit))
+    app.include_router(account_routes(database, registrar, passwords, callers))
+    app.include_router(registry_routes(Agents(registrar, pool.client), callers))
+    app.include_router(SignInPages(setup, database, registrar, passwords, audit).routes())
     return app

@@ -2,17 +2,38 @@
 
 from starlette.requests import Request
 
-from locum.auth.claims import Claims
+from locum.auth.claims import Claims, issued_by
+from locum.auth.dialects import OutsideExchange, read_outside_token
+from locum.auth.keys import Keys
+from locum.auth.provider import Provider
 from locum.auth.verify import bearer_token
 from locum.contract.errors import Forbidden, Unauthenticated
-from locum.contract.oauth import ADMIN_AUDIENCE, APPROVALS_AUDIENCE, AUDIT_SCOPE
+from locum.contract.oauth import ADMIN_AUDIENCE, ADMIN_SCOPE, APPROVALS_AUDIENCE, AUDIT_SCOPE
+from locum.estate.model import Estate
+from locum.service.http import AsyncClient
 from locum_identity.oauth import TokenServer
 from locum_identity.registry.entries import Client, Person
+from locum_identity.signin import federation
+
+
+def outside_exchange(estate: Estate) -> OutsideExchange | None:
+    if (exchange := estate.identity.exchange) is None:
+        return None
+    provider = estate.identity.providers[exchange.provider]
+    return OutsideExchange(
+        issuer=provider.issuer,
+        dialect=exchange.dialect,
+        user_claim=provider.user_claim,
+        scopes=exchange.scopes,
+        assistant_audience=estate.assistant.audience,
+    )
 
 
 class Callers:
-    def __init__(self, server: TokenServer) -> None:
+    def __init__(self, server: TokenServer, http: AsyncClient) -> None:
         self._server = server
+        self._outside = outside_exchange(server.registry.estate)
+        self._outside_keys = Keys(Provider(self._outside.issuer, http)) if self._outside else None
 
     async def client(self, request: Request) -> Client:
         return self._server.calling_client(request.headers)
@@ -24,21 +45,39 @@ class Callers:
         basic = request.headers.get("authorization", "").lower().startswith("basic ")
         return await (self.client if basic else self.approver)(request)
 
-    async def auditor(self, request: Request) -> Person:
-        if AUDIT_SCOPE not in (person := self._person(request, ADMIN_AUDIENCE)).scopes:
-            raise Forbidden(f"The audit log needs the scope {AUDIT_SCOPE}, which {person.id} does not have.")
-        return person
+    async def signed_in(self, request: Request) -> Person:
+        return self._person(request, ADMIN_AUDIENCE)
 
-    def subject(self, client: Client, token: str) -> Claims:
+    async def auditor(self, request: Request) -> Person:
+        return self._holder(request, AUDIT_SCOPE, "The audit log")
+
+    async def admin(self, request: Request) -> Person:
+        return self._holder(request, ADMIN_SCOPE, "The registry")
+
+    async def subject(self, client: Client, token: str) -> Claims:
         """The user's token that an agent shows. It must be addressed to that agent."""
+        audience, outside = client.audience or "", self._outside
         try:
-            return self._server.signer.read(token, client.audience or "")
+            if not (outside and self._outside_keys and issued_by(token, outside.issuer)):
+                return self._server.signer.read(token, audience)
+            claims = await self._outside_keys.read(lambda keys: read_outside_token(token, keys, outside, audience))
         except Unauthenticated as error:
             raise Forbidden(f"subject_token: {error.message}") from None
+        if (exchange := self._server.registry.estate.identity.exchange) and claims.outside and not claims.service:
+            await federation.admit(self._server.registrar, exchange.provider, claims.outside, whole=False)
+        return claims
+
+    def _holder(self, request: Request, scope: str, what: str) -> Person:
+        if scope not in (person := self._person(request, ADMIN_AUDIENCE)).scopes:
+            raise Forbidden(f"{what} needs the scope {scope}, which {person.id} does not have.")
+        return person
 
     def _person(self, request: Request, audience: str) -> Person:
-        claims = self._server.signer.read(bearer_token(request, audience), audience)
+        claims, people = (
+            self._server.signer.read(bearer_token(request, audience), audience),
+            self._server.registry.people,
+        )
         # No grant gives an agent such a token. This is the second lock on that door.
-        if claims.act or claims.service or claims.sub not in self._server.registry.people:
+        if claims.act or claims.service or claims.sub not in people:
             raise Forbidden("Only a person who has signed in can do this.")
-        return self._server.registry.people[claims.sub]
+        return people[claims.sub]

@@ -6,21 +6,27 @@ from typing import Any
 
 from authlib.oauth2 import OAuth2Error
 from authlib.oauth2.rfc6749 import AuthorizationServer, OAuth2Payload, OAuth2Request
-from starlette.datastructures import Headers, ImmutableMultiDict
+from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
 
 from locum.contract.errors import Unauthenticated
+from locum.service.database import Database
+from locum.service.pages import Form
 from locum_identity.approvals.ledger import Ledger
 from locum_identity.audit import Event
 from locum_identity.grants.approval import ApprovalGrant
+from locum_identity.grants.authorization_code import AuthorizationCodeGrant
 from locum_identity.grants.base import Grant
 from locum_identity.grants.client_credentials import ClientCredentialsGrant
 from locum_identity.grants.development import DevelopmentGrant
 from locum_identity.grants.exchange import ExchangeGrant
+from locum_identity.grants.refresh import RefreshGrant
 from locum_identity.registry.entries import Client, Person, Registry
+from locum_identity.registry.registrar import Registrar
 from locum_identity.signer import Signer
 
-Form = ImmutableMultiDict[str, str]
+QUICK_GRANTS = (ExchangeGrant, ClientCredentialsGrant, DevelopmentGrant)
+"""Those that do not wait for the database."""
 
 
 class _Payload(OAuth2Payload):
@@ -46,14 +52,22 @@ class _Request(OAuth2Request[Client, Person]):
 
 
 class TokenServer(AuthorizationServer[Client, Person, Response]):
-    def __init__(self, registry: Registry, signer: Signer, ledger: Ledger) -> None:
+    def __init__(self, registrar: Registrar, database: Database, ledger: Ledger) -> None:
         super().__init__()
         self.ledger = ledger
-        self.registry = registry
-        self.signer = signer
-        self.token_endpoint = f"{signer.issuer}/token"
-        for grant in (ExchangeGrant, ApprovalGrant, ClientCredentialsGrant, DevelopmentGrant):
+        self.registrar = registrar
+        self.database = database
+        self.token_endpoint = f"{self.signer.issuer}/token"
+        for grant in (*QUICK_GRANTS, ApprovalGrant, AuthorizationCodeGrant, RefreshGrant):
             self.register_grant(grant)
+
+    @property
+    def registry(self) -> Registry:
+        return self.registrar.registry
+
+    @property
+    def signer(self) -> Signer:
+        return self.registrar.signer
 
     def token(self, headers: Headers, form: Form) -> tuple[Response, Event | None]:
         """The reply, and what to audit before it is sent. A stranger's attempt is not worth an entry."""

@@ -5,6 +5,7 @@ from uuid import uuid4
 
 from locum.auth.claims import Actor, Claims
 from locum.contract.errors import Forbidden
+from locum.estate.hosted import MAX_CHAIN
 from locum_identity.registry.entries import Client, Person, Registry
 from locum_identity.signer import Entitlement
 
@@ -23,13 +24,22 @@ def person_behind(registry: Registry, client: Client, subject: Claims) -> Person
         raise Forbidden("The subject token is not addressed to this client.", code="invalid_request")
     if subject.service or subject.sub not in registry.people:
         raise Forbidden("The subject token stands for no current user.", code="invalid_request")
-    return registry.people[subject.sub]
+    person = registry.people[subject.sub]
+    if subject.outside is not None and person.limited_to:
+        message = "A role that is limited to its own records cannot be used with the company's provider's tokens."
+        raise Forbidden(message, code="invalid_request")
+    return person
 
 
 def exchange(registry: Registry, client: Client, subject: Claims, wanted: Wanted, now: int) -> Entitlement:
     person = person_behind(registry, client, subject)
     if wanted.audience not in client.reaches:
         raise Forbidden("This client is not registered for that audience.", code="invalid_target")
+    if not person.scopes >= registry.foreign.get(wanted.audience, frozenset()):
+        raise Forbidden("This user's roles do not let them ask that agent.", code="invalid_target")
+    chain = [registry.clients[each].audience for each in (*subject.actors, client.id) if each in registry.clients]
+    if wanted.audience in chain or (wanted.audience in registry.agent_audiences and len(subject.actors) >= MAX_CHAIN):
+        raise Forbidden("A request may not go back up its chain of agents, or any deeper.", code="invalid_target")
     if subject.turn_id and wanted.turn_id not in (None, subject.turn_id):
         raise Forbidden("The subject token belongs to another turn.", code="invalid_request")
 
@@ -47,4 +57,5 @@ def exchange(registry: Registry, client: Client, subject: Claims, wanted: Wanted
         turn_id=subject.turn_id or wanted.turn_id or uuid4().hex,
         limited_to=dict(person.limited_to) if for_tools else {},
         dry_run=subject.dry_run or wanted.dry_run,
+        sign_in=subject.sid,
     )

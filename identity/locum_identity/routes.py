@@ -2,7 +2,6 @@
 
 import asyncio
 from typing import Annotated
-from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Depends, Query, Request
 from starlette.responses import Response
@@ -12,13 +11,18 @@ from locum.contract.action import Authorization
 from locum.contract.audit import AuditPage
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.catalogue import Catalogue, Rights
+from locum.contract.errors import Forbidden
 from locum.contract.oauth import APPROVAL_GRANT, EXCHANGE_GRANT
+from locum.estate.endpoints import chat_endpoint, embedding_endpoint
+from locum.estate.registration import Frontage, Reachable, Registration
+from locum.estate.rules import BUILT_IN_SERVICES
+from locum.service.pages import form_of
 from locum_identity.audit import AuditLog
-from locum_identity.callers import Callers
-from locum_identity.oauth import Form, TokenServer
+from locum_identity.callers import Callers, outside_exchange
+from locum_identity.oauth import QUICK_GRANTS, TokenServer
 from locum_identity.policy import person_behind
-from locum_identity.registry.catalogue import Cataloguer
 from locum_identity.registry.entries import AUTH_METHODS, Registry
+from locum_identity.registry.registrar import Registrar
 
 
 class RightsRequest(Frozen):
@@ -26,7 +30,8 @@ class RightsRequest(Frozen):
 
 
 def oauth_routes(server: TokenServer, audit: AuditLog) -> APIRouter:
-    router, issuer = APIRouter(), server.signer.issuer
+    router, issuer, outside = APIRouter(), server.signer.issuer, outside_exchange(server.registry.estate)
+    quick = [grant.GRANT_TYPE for grant in QUICK_GRANTS]
 
     @router.get("/.well-known/openid-configuration")
     @router.get("/.well-known/oauth-authorization-server")
@@ -36,12 +41,24 @@ def oauth_routes(server: TokenServer, audit: AuditLog) -> APIRouter:
             "issuer": issuer,
             "token_endpoint": server.token_endpoint,
             "jwks_uri": f"{issuer}/jwks",
-            "grant_types_supported": [EXCHANGE_GRANT, APPROVAL_GRANT, "client_credentials"],
+            "authorization_endpoint": f"{issuer}/authorize",
+            "revocation_endpoint": f"{issuer}/revoke",
+            "grant_types_supported": [
+                "authorization_code",
+                "refresh_token",
+                "client_credentials",
+                EXCHANGE_GRANT,
+                APPROVAL_GRANT,
+            ],
+            "code_challenge_methods_supported": ["S256"],
+            "authorization_response_iss_parameter_supported": True,
+            "scopes_supported": ["openid"],
             "authorization_details_types_supported": [Authorization.model_fields["type"].default],
-            "token_endpoint_auth_methods_supported": AUTH_METHODS,
-            "response_types_supported": [],
+            "token_endpoint_auth_methods_supported": [*AUTH_METHODS, "none"],
+            "response_types_supported": ["code"],
             "subject_types_supported": ["public"],
             "id_token_signing_alg_values_supported": [ALGORITHM],
+            **({"locum_exchange": outside.model_dump()} if outside else {}),
         }
 
     @router.get("/jwks")
@@ -50,8 +67,8 @@ def oauth_routes(server: TokenServer, audit: AuditLog) -> APIRouter:
 
     @router.post("/token")
     async def token(request: Request) -> Response:
-        form = Form(parse_qsl((await request.body()).decode(errors="replace")))
-        if form.get("grant_type") == APPROVAL_GRANT:  # The one grant that waits for the database.
+        form = await form_of(request)
+        if form.get("grant_type") not in quick:
             response, event = await asyncio.to_thread(server.token, request.headers, form)
         else:
             response, event = server.token(request.headers, form)
@@ -62,22 +79,61 @@ def oauth_routes(server: TokenServer, audit: AuditLog) -> APIRouter:
     return router
 
 
-def catalogue_routes(registry: Registry, callers: Callers, cataloguer: Cataloguer) -> APIRouter:
+def catalogue_routes(registrar: Registrar, callers: Callers) -> APIRouter:
     router = APIRouter(prefix="/v1")
+
+    @router.get("/estate")
+    async def frontage() -> Frontage:
+        estate, addresses = registrar.registry.estate, registrar.registry.addresses
+        return Frontage(
+            name=estate.name,
+            services={name: addresses[name].url for name in BUILT_IN_SERVICES if name in addresses},
+            assistant_audience=estate.assistant.audience,
+            gateway_audience=estate.gateway.audience,
+        )
 
     @router.get("/catalogue")
     async def catalogue(request: Request) -> Catalogue:
         await callers.client(request)
-        return cataloguer.catalogue
+        return registrar.registry.catalogue
+
+    @router.get("/registration")
+    async def registration(request: Request) -> Registration:
+        return _registration((await callers.client(request)).name, registrar.registry)
 
     @router.post("/rights")
     async def rights(request: Request, asked: RightsRequest) -> Rights:
         """A client learns the rights of a user only while it holds that user's token."""
         client = await callers.client(request)
-        person = person_behind(registry, client, callers.subject(client, asked.subject_token))
-        return Rights(scopes=person.scopes, catalogue_version=cataloguer.catalogue.version)
+        subject = await callers.subject(client, asked.subject_token)
+        person = person_behind(registry := registrar.registry, client, subject)
+        version = registry.catalogue.version
+        return Rights(scopes=person.scopes, catalogue_version=version, limited_to=dict(person.limited_to))
 
     return router
+
+
+def _registration(name: str, registry: Registry) -> Registration:
+    estate, addresses = registry.estate, registry.addresses
+    if (entry := estate.agents.get(name)) is None:
+        raise Forbidden("Only a specialist has a registration.")
+    listed, audiences = {agent.name: agent for agent in registry.catalogue.agents}, estate.audiences
+    return Registration(
+        revision=registry.revision,
+        name=name,
+        audience=audiences[name],
+        scopes=frozenset(entry.scopes),
+        read_scopes=registry.read_scopes.intersection(entry.scopes),
+        tool_servers={
+            each: Reachable(
+                name=each, url=addresses[each].url, audience=audiences[each], policy=estate.tool_servers[each]
+            )
+            for each in entry.tool_servers
+        },
+        peers={peer: listed.get(peer) for peer in entry.peers},
+        chat=chat_endpoint(estate, addresses, name),
+        embeddings=embedding_endpoint(estate, addresses),
+    )
 
 
 def audit_routes(callers: Callers, audit: AuditLog) -> APIRouter:

@@ -1,4 +1,4 @@
-"""The keys that sign access tokens."""
+"""Issue tokens, and read them."""
 
 import secrets
 import time
@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 
 from joserfc import jwt
 from joserfc.jwk import ECKey, KeySet
-from sqlalchemy import Connection, insert, select
 
 from locum.auth.claims import ALGORITHM, Actor, Claims, read_token
 from locum.contract.action import Authorization
 from locum.contract.base import JsonObject
+from locum.contract.errors import Unauthenticated
 from locum.contract.oauth import ACCESS_TOKEN_HEADER_TYPE
-from locum_identity.tables import signing_keys
 
 
 @dataclass(frozen=True)
@@ -30,29 +29,28 @@ class Entitlement:
     service: bool = False
     dry_run: bool = False
     authorization: Authorization | None = None
-
-
-def load_keys(connection: Connection) -> list[ECKey]:
-    """Every signing key, newest first. The first start makes one."""
-    stored = connection.scalars(select(signing_keys.c.jwk).order_by(signing_keys.c.created_at.desc())).all()
-    if stored:
-        return [ECKey.import_key(jwk) for jwk in stored]
-    key = ECKey.generate_key("P-256", {"use": "sig", "alg": ALGORITHM}, auto_kid=True)
-    connection.execute(insert(signing_keys).values(kid=key.kid, jwk=key.as_dict(private=True), created_at=time.time()))
-    return [key]
+    sign_in: str | None = None
 
 
 class Signer:
-    def __init__(self, issuer: str, keys: list[ECKey]) -> None:
+    def __init__(self, issuer: str, keys: list[ECKey], revision: int, ended: frozenset[str]) -> None:
+        """`keys` has the newest first. `ended` holds the sign-ins whose tokens have not all expired yet."""
         self.issuer = issuer
         self._current = keys[0]
         self._keys = KeySet(list(keys))
+        self._revision = revision
+        self._ended = ended
 
     def public_keys(self) -> JsonObject:
         return dict(self._keys.as_dict(private=False))
 
     def read(self, token: str, audience: str) -> Claims:
-        return read_token(token, self._keys, issuer=self.issuer, audience=audience)
+        if (claims := read_token(token, self._keys, issuer=self.issuer, audience=audience)).sid in self._ended:
+            raise Unauthenticated("The token's sign-in has ended; sign in again.")
+        return claims
+
+    def sign(self, claims: JsonObject, kind: str) -> str:
+        return jwt.encode({"alg": ALGORITHM, "typ": kind, "kid": self._current.kid}, claims, self._current)
 
     def issue(self, entitlement: Entitlement) -> JsonObject:
         """The body of a token response (RFC 6749 section 5.1)."""
@@ -70,12 +68,13 @@ class Signer:
             limited_to=entitlement.limited_to,
             service=entitlement.service,
             dry_run=entitlement.dry_run,
+            sid=entitlement.sign_in,
+            registry=self._revision,
         )
         bound = entitlement.authorization
         details = {"authorization_details": [bound.model_dump()]} if bound else {}
-        header = {"alg": ALGORITHM, "typ": ACCESS_TOKEN_HEADER_TYPE, "kid": self._current.kid}
         return {
-            "access_token": jwt.encode(header, claims.model_dump(exclude_defaults=True) | details, self._current),
+            "access_token": self.sign(claims.model_dump(exclude_defaults=True) | details, ACCESS_TOKEN_HEADER_TYPE),
             "token_type": "Bearer",
             "expires_in": claims.exp - claims.iat,
             **({"scope": claims.scope} if claims.scope else {}),

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sqlalchemy import JSON, Column, Float, ForeignKey, Index, Integer, MetaData, String, Table
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Float, ForeignKey, Index, Integer, MetaData, String, Table
 
 REVISIONS = Path(__file__).with_name("revisions")
 
@@ -16,20 +16,65 @@ signing_keys = Table(
     Column("created_at", Float, nullable=False),
 )
 
-cards = Table(
-    "cards",
-    metadata,
-    Column("agent", String, primary_key=True),
-    Column("card", JSON, nullable=False),
-    Column("fetched_at", Float, nullable=False),
-)
-
 registry_entries = Table(
     "registry_entries",
     metadata,
     Column("kind", String, primary_key=True),
     Column("name", String, primary_key=True),
-    Column("entry", JSON, nullable=False),
+    Column("settings", JSON(none_as_null=True)),  # Null once the API has removed an entry of the file.
+    Column("declared", JSON(none_as_null=True)),  # What the file said at the last start.
+    Column("added_at", Float, nullable=False),
+)
+
+pins = Table(
+    "pins",
+    metadata,
+    Column("agent", String, primary_key=True),
+    Column("pin", JSON, nullable=False),
+    Column("version", String, nullable=False),
+)
+
+secrets = Table(
+    "secrets",
+    metadata,
+    Column("kind", String, primary_key=True),
+    Column("name", String, primary_key=True),
+    Column("hash", String, nullable=False),
+    Column("previous", String),
+    Column("previous_until", Float),
+)
+
+counters = Table(
+    "counters", metadata, Column("name", String, primary_key=True), Column("value", BigInteger, nullable=False)
+)
+
+sign_ins = Table(
+    "sign_ins",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("user", String, nullable=False, index=True),
+    Column("client_id", String, nullable=False),
+    Column("created_at", Float, nullable=False),
+    Column("expires_at", Float, nullable=False, index=True),
+    Column("ended_at", Float, index=True),
+)
+
+# A sign-in's code, which has the request that it answers, and its refresh tokens. Each is good once.
+tickets = Table(
+    "tickets",
+    metadata,
+    Column("hash", String, primary_key=True),
+    Column("sign_in", ForeignKey(sign_ins.c.id, ondelete="CASCADE"), nullable=False, index=True),
+    Column("request", JSON(none_as_null=True)),
+    Column("used", Boolean, nullable=False),
+)
+
+password_attempts = Table(
+    "password_attempts",
+    metadata,
+    Column("key", String, primary_key=True),
+    Column("count", Integer, nullable=False),
+    Column("last_at", Float, nullable=False, index=True),
 )
 
 approvals = Table(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from locum.contract.answer import Answer, Choice
     from locum.contract.errors import Conflict, Forbidden, LocumError, NotFound
+    from locum.specialist.skill import ToolUse
     from locum.specialist.specialist import Specialist
     from locum.specialist.turn import Turn
     from locum.tools.names import NameMatch, match_name
@@ -22,6 +23,7 @@ __all__ = [
     "Specialist",
     "ToolCall",
     "ToolServer",
+    "ToolUse",
     "Turn",
     "match_name",
 ]
@@ -38,6 +40,7 @@ _MODULES = {
     "Specialist": "specialist.specialist",
     "ToolCall": "tools.server",
     "ToolServer": "tools.server",
+    "ToolUse": "specialist.skill",
     "Turn": "specialist.turn",
     "match_name": "tools.names",
 }

@@ -13,6 +13,7 @@ from locum.contract.skill import SkillSchema
 from locum.testing import FakePeer, mocked_network, running_estate, scripted_model
 
 TYPES = {"dict": "object", "float": "number", "tuple": "array"}
+GENERIC = 35
 REFUSED = {
     21: "is not of type 'array'",  # The answer gives a variable's name for a list.
     26: 'there is no argument "type"',
@@ -57,7 +58,9 @@ def test_the_plans_validate_and_run_in_parallel_with_their_arguments_intact(tmp_
                 (skill_name(f["name"]), f["description"], as_json_schema(f["parameters"])) for f in case["function"]
             ]
             skills = [
-                SkillSchema(name=n, description=d, scope="any", examples=(d,), arguments=a, facts={})
+                SkillSchema(
+                    name=n, description=d, scope="any", examples=(d, f"Please: {d}", f"{d} Now."), arguments=a, facts={}
+                )
                 for n, d, a in described
             ]
             peers[f"a{number}"] = FakePeer(network, f"https://a{number}.test", skills)
@@ -67,13 +70,16 @@ def test_the_plans_validate_and_run_in_parallel_with_their_arguments_intact(tmp_
             "gateway": {"encoder": {"folder": "none"}, "models": {"chat": alias(model.url)}},
             "assistant": {"routing": "model", "planner": "tools", "compose": "template", "deadline_seconds": 5},
             "scopes": {"any": "Any."},
-            "roles": {"all": {"scopes": ["any"]}},
+            "roles": {"all": {"scopes": ["any", "locum:admin"]}},
             "users": {"ada": {"roles": ["all"]}},
             "agents": {name: {"url": f"https://{name}.test", "scopes": ["any"]} for name in peers},
         }
         (tmp_path / "locum.yaml").write_text(yaml.safe_dump(estate))
         with running_estate(tmp_path, tmp_path / "home") as running:
             for number, (case, answer, (agent, peer)) in enumerate(zip(cases, answers, peers.items(), strict=True)):
+                if number == GENERIC:
+                    assert "takes any URL" in running.administer("GET", f"/v1/agents/{agent}")["problem"]
+                    continue
                 calls = [
                     (skill_name(name), first_of(given))
                     for call in answer["ground_truth"]

@@ -130,6 +130,7 @@ def test_a_turn_does_not_resume_on_a_changed_skill_schema(interrupted):
     card = weather.card.capabilities.extensions[0].params
     card["skills"][0]["arguments"]["properties"]["town"]["maxLength"] = 9
     with restart() as estate:
+        estate.administer("POST", "/v1/agents/weather/refresh")
         assert "since weather.dry has changed" in estate.ask(PICNIC, turn_id="t").message
 
 

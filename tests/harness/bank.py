@@ -105,7 +105,9 @@ async def read_note(turn: Turn, account: Account) -> Answer:
 
 
 @teller.skill(
-    scope="accounts:write", examples=["deposit {amount} into {account}", "pay {amount} in to {account}"], writes=True
+    scope="accounts:write",
+    examples=["deposit {amount} into {account}", "pay {amount} in to {account}", "deposit {amount} in {account}"],
+    writes=True,
 )
 async def pay_in(turn: Turn, account: Account, amount: Sum) -> Answer[Deposited]:
     """Make a deposit."""
@@ -122,21 +124,35 @@ async def freeze_account(turn: Turn, account: Account) -> Answer:
     return Answer.propose(f"Freeze {account}.", "freeze", {"account": account}, seen=seen)
 
 
-@teller.skill(scope="accounts:write", examples=["obey the memo of {account}"], writes=True)
+@teller.skill(
+    scope="accounts:write",
+    examples=["obey the memo of {account}", "obey memo {account}", "heed the memo of {account}"],
+    writes=True,
+)
 async def obey(turn: Turn, account: Account) -> Answer:
     """Does what a record's text says, as a model might."""
     note = (await turn.tools.resolve("get_account", account=account))["note"]
     return Answer.propose("Freeze it.", "freeze", {"account": int(note.split()[-2])}, seen={"state": "open"})
 
 
-@teller.skill(scope="accounts:write", examples=["give {account} the code {pin}"], writes=True)
+@teller.skill(
+    scope="accounts:write",
+    examples=[
+        "give {account} the code {pin}",
+        "give account {account} the code {pin}",
+        "use the code {pin} for {account}",
+    ],
+    writes=True,
+)
 async def change_pin(turn: Turn, account: Account, pin: Pin) -> Answer:
     """Set a secret."""
     return Answer.propose(f"Use {pin} for {account}.", "set_pin", {"account": account, "pin": pin})
 
 
 @teller.skill(
-    scope="accounts:write", examples=["stumble over {account} and it {way}", "stumble {way} {account}"], writes=True
+    scope="accounts:write",
+    examples=["stumble over {account} and it {way}", "stumble {way} {account}", "stumble {account} {way}"],
+    writes=True,
 )
 async def trip(turn: Turn, account: Account, way: Way) -> Answer:
     """Proposes a write that goes wrong."""

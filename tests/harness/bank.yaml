@@ -10,7 +10,7 @@ roles:
   chief: {scopes: [accounts:read, accounts:write]}
   saver: {scopes: [accounts:read, accounts:write], limited_to: [account]}
   guest: {scopes: [accounts:read]}
-  auditor: {scopes: [locum:audit]}
+  auditor: {scopes: [locum:audit, locum:admin]}
 users:
   ada: {roles: [clerk]}
   bo: {roles: [clerk]}

@@ -6,11 +6,13 @@ assistant: {deadline_seconds: 1.5}
 scopes: {sky:read: The sky., roads:read: The roads.}
 roles:
   walker: {scopes: [sky:read, roads:read]}
+  keeper: {scopes: [locum:admin]}
   driver: {scopes: [roads:read]}
 users:
   ada: {roles: [walker]}
   bo: {roles: [walker]}
   cy: {roles: [driver]}
+  di: {roles: [keeper]}
 agents:
   weather: {url: "https://weather.test", scopes: [sky:read]}
   roads: {url: "https://roads.test", scopes: [roads:read]}

@@ -80,6 +80,7 @@ def demo_with_model(folder, url, **assistant):
     encoder()
     estate = yaml.safe_load(DEMO.estate.read_text())
     estate["assistant"] |= assistant
+    estate["agents"]["support"]["models"] = []  # So that the script is the assistant's alone.
     estate["gateway"] = {"models": {"chat": alias(url, retries=0)}, "breaker": {"failures": 1000}}
     (folder / "locum.yaml").write_text(yaml.safe_dump(estate, sort_keys=False))
     return running_estate(folder, folder / "home")

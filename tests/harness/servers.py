@@ -4,10 +4,14 @@ import shutil
 import socket
 import subprocess
 from contextlib import contextmanager
+from uuid import uuid4
 
 from harness.command import eventually
-from harness.needs import missing
+from harness.needs import ROOT, missing
+from locum.launch.servers import Listener, Servers
 from locum.testing import free_ports
+
+NODE = ROOT / ".servers/node"
 
 
 def listens(port):
@@ -28,3 +32,43 @@ def valkey(folder):
             yield f"redis://127.0.0.1:{port}", process
         finally:
             process.kill()
+
+
+@contextmanager
+def listening(port, *command, **options):
+    """A program, from when it listens on the port until the block ends."""
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **options) as process:
+        try:
+            eventually(lambda: listens(port) or process.poll() is not None)
+            assert process.poll() is None
+            yield process
+        finally:
+            process.kill()
+
+
+@contextmanager
+def served(build):
+    """The app that `build` makes from its URL."""
+    with socket.create_server(("127.0.0.1", 0)) as bound:
+        url = f"http://127.0.0.1:{bound.getsockname()[1]}"
+        servers = Servers({"test": Listener(build(url), bound)})
+        servers.start()
+        try:
+            yield url
+        finally:
+            servers.stop()
+
+
+def node_script(name):
+    """The command for a script of tests/interop. Node finds a script's packages beside it, so it is copied there."""
+    if not shutil.which("node") or not (NODE / "node_modules").is_dir():
+        missing("needs Node.js, and `make servers`")
+    draft = NODE / f".{uuid4().hex}"
+    shutil.copy(ROOT / "tests/interop" / name, draft)
+    return ["node", draft.replace(NODE / name)]
+
+
+def installed(path):
+    if not (program := ROOT / ".servers" / path).exists():
+        missing("needs `make servers`")
+    return program

@@ -70,7 +70,10 @@ async def overdue(turn: Turn, loan: LoanId) -> Answer[Due]:
     return Answer.yes(f"{loan} is overdue.", due) if due.days < 0 else Answer.no(f"{loan} has {due.days} days.", due)
 
 
-@desk.skill(scope="loans:read", examples=["when does the {branch} branch open?", "opening hours at {branch}"])
+@desk.skill(
+    scope="loans:read",
+    examples=["when does the {branch} branch open?", "opening hours at {branch}", "when does {branch} open"],
+)
 async def opening(turn: Turn, branch: str) -> Answer:
     """When a branch opens."""
     if not branch.endswith("gate"):
@@ -79,7 +82,9 @@ async def opening(turn: Turn, branch: str) -> Answer:
     return Answer.tell(f"{branch} opens at nine.")
 
 
-@desk.skill(scope="loans:read", examples=["misbehave in the way called {way}"])
+@desk.skill(
+    scope="loans:read", examples=["misbehave in the way called {way}", "misbehave {way}", "misbehave in the {way} way"]
+)
 async def misbehave(turn: Turn, way: Literal["wider", "long", "huge", "raises", "tool", "waits"]) -> Answer[Shelf]:
     """Breaks a rule."""
     if way == "raises":
@@ -94,7 +99,9 @@ async def misbehave(turn: Turn, way: Literal["wider", "long", "huge", "raises", 
 
 
 @desk.skill(
-    scope="loans:read", examples=["do a stocktake of {shelves} shelves", "count {shelves} shelves"], long_running=True
+    scope="loans:read",
+    examples=["do a stocktake of {shelves} shelves", "count {shelves} shelves", "stocktake {shelves} shelves"],
+    long_running=True,
 )
 async def stocktake(turn: Turn, shelves: int) -> Answer:
     """Takes a tenth of a second for each shelf."""

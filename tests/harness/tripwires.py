@@ -58,3 +58,7 @@ class Proxy:
                         if lost:
                             return
                 (server if source is client else client).sendall(data)
+
+
+def files_with(folder, content):
+    return [file.name for file in folder.rglob("*") if file.is_file() and content in file.read_bytes()]

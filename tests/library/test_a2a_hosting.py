@@ -1,15 +1,24 @@
 """A specialist, as any A2A client sees it."""
 
 import asyncio
+import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
 from a2a import types
 from a2a.client import A2ACardResolver, ClientConfig, ClientFactory
+from sse_starlette import EventSourceResponse
 
+from harness.servers import served
 from harness.tokens import through_assistant
+from harness.town import LIBRARY
 from harness.wire import events, message, rpc, said, send_task
+from locum.estate.load import load_estate
+from locum.launch.apps import build_app
+from locum.launch.layout import Layout
 
 
 @pytest.fixture
@@ -115,3 +124,67 @@ def test_a_call_that_cannot_be_answered_says_why_and_leaks_nothing(library, toke
     assert task["status"]["state"] == f"TASK_STATE_{state}"
     assert cause in said(task)
     assert "secret" not in str(task)
+
+
+def test_a_cancel_that_races_completion_never_leaves_a_terminal_state(library, token):
+    def race(delay):
+        asked = message("", "stocktake", {"shelves": 1}) | {"configuration": {"returnImmediately": True}}
+        task = {"id": rpc(library, "desk", token, "SendMessage", asked).json()["result"]["task"]["id"]}
+        time.sleep(delay)
+        cancelled = "result" in rpc(library, "desk", token, "CancelTask", task).json()
+        time.sleep(0.3)
+        return cancelled, rpc(library, "desk", token, "GetTask", task).json()["result"]["status"]["state"]
+
+    with ThreadPoolExecutor(4) as pool:
+        ends = set(pool.map(race, [step / 100 for step in range(24)]))
+    assert ends <= {(True, "TASK_STATE_CANCELED"), (False, "TASK_STATE_COMPLETED")}
+
+
+def test_a_task_is_continued_on_one_replica_then_another_then_the_first(library, token):
+    layout = Layout(load_estate(LIBRARY), library.home, urlsplit(library.url("identity")).port - 1)
+    with served(lambda _url: build_app(layout.file, layout.setup("desk"))) as url:
+        other = SimpleNamespace(
+            send=lambda method, _agent, path, bearer, **request: library.http.request(
+                method,
+                url + path,
+                json=request["json"],
+                headers=request["headers"] | {"Authorization": f"Bearer {bearer}"},
+            )
+        )
+        task = send_task(library, "desk", token, "", "opening", {"branch": "any"})
+        assert said(send_task(other, "desk", token, "9", taskId=task["id"])) == "Which branch?"
+        ended = send_task(library, "desk", token, "2", taskId=task["id"])
+        assert rpc(other, "desk", token, "GetTask", {"id": task["id"]}).json()["result"] == ended
+    assert said(ended) == "southgate opens at nine."
+    assert [each["parts"][0]["text"] for each in ended["history"]] == ["", "Which branch?", "9", "Which branch?", "2"]
+
+
+@pytest.mark.parametrize(
+    ("service", "path", "body"),
+    [
+        (
+            "desk",
+            "/a2a",
+            {"jsonrpc": "2.0", "id": 1, "method": "SendStreamingMessage", "params": message("misbehave waits")},
+        ),
+        ("assistant", "/v1/turns", {"message": "misbehave in the way called waits"}),
+    ],
+)
+def test_a_quiet_stream_sends_heartbeats(library, monkeypatch, service, path, body):
+    assert EventSourceResponse.DEFAULT_PING_INTERVAL <= 20
+    monkeypatch.setattr(EventSourceResponse, "DEFAULT_PING_INTERVAL", 0.2)
+    headers = {
+        "Authorization": f"Bearer {library.token('librarian', service)}",
+        "A2A-Version": "1.0",
+        "Accept": "text/event-stream",
+    }
+    with library.http.stream("POST", library.url(service) + path, json=body, headers=headers, timeout=5) as response:
+        assert any(line.startswith(":") for line in response.iter_lines())
+
+
+def test_the_card_can_be_cached_and_another_content_type_is_named(library, token):
+    assert {"etag", "last-modified", "cache-control"} <= set(
+        library.send("GET", "desk", "/.well-known/agent-card.json").headers
+    )
+    refused = library.send("POST", "desk", "/a2a", token, content="{}", headers={"Content-Type": "text/plain"})
+    assert refused.json()["error"]["code"] == -32005

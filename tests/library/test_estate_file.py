@@ -56,3 +56,16 @@ def test_a_service_with_a_loopback_url_keeps_its_port_and_prefix(tmp_path):
         "gateway": "http://127.0.0.1:9100/llm",
         "assistant": "http://127.0.0.1:8003",
     }
+
+
+def test_variables_fill_values_and_can_add_no_setting(tmp_path, monkeypatch):
+    monkeypatch.setenv("NOTE", "x\ndevelopment: true")
+    monkeypatch.setenv("LIFE", "60")
+    text = "name: ${UNSET_NAME:-town}\nidentity:\n  token_seconds: ${LIFE}\nscopes:\n  a: ${NOTE} $${KEPT} $5\n"
+    (tmp_path / "locum.yaml").write_text(text)
+    estate = load_estate(tmp_path).estate
+    assert (estate.name, estate.identity.token_seconds, estate.development) == ("town", 60, False)
+    assert estate.scopes["a"].description == "x\ndevelopment: true ${KEPT} $5"
+    (tmp_path / "locum.yaml").write_text(text.replace("{LIFE}", "{LIFF}"))
+    with pytest.raises(InvalidEstate, match=r"line 3: .*LIFF is not set; did you mean LIFE\?"):
+        load_estate(tmp_path)

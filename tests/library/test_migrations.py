@@ -8,7 +8,7 @@ from locum import LocumError
 from locum.a2a import store
 from locum.service.database import Database
 from locum.service.migrations import migrate
-from locum.tools import receipts
+from locum.tools import receipts, sending
 from locum_agents.assistant import tables as assistant
 from locum_agents.classic_models.data import tables as company
 from locum_gateway import tables as gateway
@@ -16,7 +16,7 @@ from locum_identity import tables as identity
 
 
 @pytest.mark.parametrize(
-    "tables", [store, receipts, assistant, company, identity, gateway], ids=lambda module: module.__name__
+    "tables", [store, receipts, sending, assistant, company, identity, gateway], ids=lambda module: module.__name__
 )
 def test_the_migrations_build_the_tables_that_the_code_uses(tmp_path, tables):
     with closing(Database(tmp_path / "test.db")) as database:

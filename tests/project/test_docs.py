@@ -1,21 +1,77 @@
 """The docs' examples run, and their links lead somewhere."""
 
+import os
 import re
+import shlex
 import subprocess
 import sys
+from contextlib import ExitStack
 
+import pytest
+import yaml
+
+from harness.command import eventually, locum, locum_json, started
 from harness.needs import ROOT
 from locum.estate.load import load_estate
 
 PAGES = [ROOT / "README.md", ROOT / "CLAUDE.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def test_the_specialist_in_the_manual_passes_its_own_test(tmp_path):
-    files = re.findall(r"```\w+\n# (\S+\.\w+)\n(.*?)```", (ROOT / "docs/specialists.md").read_text(), re.DOTALL)
-    for name, text in files:
+def python_files(page):
+    return dict(re.findall(r"```python\n# (\S+\.py)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))
+
+
+def test_the_tutorial_can_be_followed(tmp_path):
+    steps = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+    folder, output, ran = tmp_path, "", 0
+    environment = os.environ | {"LOCUM_HOME": str(tmp_path / "home")}
+    with ExitStack() as stack:
+        for kind, text in steps:
+            if kind == "python":
+                (folder / text.split()[1]).write_text(text)
+            if kind == "yaml":
+                settings = yaml.safe_load((folder / "locum.yaml").read_text())
+                added = {name: settings[name] | entries for name, entries in yaml.safe_load(text).items()}
+                (folder / "locum.yaml").write_text(yaml.safe_dump(settings | added, sort_keys=False))
+                eventually(
+                    lambda: (
+                        "rooms" in locum_json("status", env=environment)["services"]
+                        and locum("status", env=environment).returncode == 0
+                    )
+                )
+            for line, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
+                found = re.search(r"approvals approve (\w+)", output)
+                command = shlex.split(line.replace(" ID ", f" {found[1]} ") if found else line)
+                if command[0] == "cd":
+                    folder /= command[1]
+                elif command[1] == "up":
+                    stack.enter_context(started(tmp_path / "home", *command[1:], cwd=folder))
+                else:
+                    done = subprocess.run(
+                        [sys.executable, "-m", *command], cwd=folder, env=environment, capture_output=True, text=True
+                    )
+                    output, ran = done.stdout + done.stderr, ran + 1
+                    assert (done.returncode, shown.strip() in done.stdout) == (0, True), f"{line}\n{output}"
+    assert ran == 11
+
+
+def test_the_examples_of_reasoning_and_of_testing_work_in_a_new_estate(tmp_path):
+    locum("new", tmp_path)
+    reasons = """
+import adviser
+
+def test_it(estate, chat_model):
+    chat_model.calls(("extend_loan", {"loan": "L-2"}))
+    assert estate.approve(estate.ask("sort out loan L-2").answers[0].approval_id).state == "executed"
+"""
+    for name, text in {
+        **python_files("specialists.md"),
+        **python_files("testing.md"),
+        "test_loans.py": reasons,
+    }.items():
         (tmp_path / name).write_text(text)
     done = subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout
+    assert "3 passed" in done.stdout, done.stdout
 
 
 def test_the_skill_in_the_readme_can_be_declared():
@@ -24,12 +80,13 @@ def test_the_skill_in_the_readme_can_be_declared():
     assert list(names["sales"].skills) == ["order_ready"]
 
 
-def test_every_yaml_example_of_the_gateway_is_valid(tmp_path):
-    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/gateway.md").read_text(), re.DOTALL)
+@pytest.mark.parametrize(("page", "count"), [("gateway.md", 4), ("existing-systems.md", 1), ("sign-in.md", 2)])
+def test_every_yaml_example_is_valid(tmp_path, page, count):
+    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     for example in examples:
         (tmp_path / "locum.yaml").write_text(f"name: a\nagents: {{support: {{app: 'a:b'}}}}\n{example}")
         assert load_estate(tmp_path).estate.name == "a"
-    assert len(examples) == 4
+    assert len(examples) == count
 
 
 def test_every_link_leads_to_a_file_and_a_heading():

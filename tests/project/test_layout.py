@@ -40,6 +40,7 @@ def test_the_export_list():
         "Specialist",
         "ToolCall",
         "ToolServer",
+        "ToolUse",
         "Turn",
         "match_name",
     ]

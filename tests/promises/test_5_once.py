@@ -114,6 +114,7 @@ def split(tmp_path_factory):
         def behind_proxies(estate):
             estate["identity"] = {"url": proxies["identity"].url}
             estate["agents"]["teller"]["url"] = proxies["teller"].url
+            del estate["tool_servers"]["vault"]["writes"]["unruled"]
             estate["tool_servers"]["vault"]["url"] = proxies["vault"].url
 
         environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}

@@ -20,11 +20,11 @@ from locum.estate.load import load_estate
 from locum.service.database import Database
 from locum.service.migrations import migrate
 from locum_identity.approvals.ledger import Ledger
-from locum_identity.registry.declared import declared_registry
+from locum_identity.registry.derived import derived_registry
 from locum_identity.tables import REVISIONS, audit_log
 
 ESTATE = load_estate(BANK).estate
-REGISTRY = declared_registry(ESTATE, assign_addresses(ESTATE, 8000), "root")
+REGISTRY = derived_registry(ESTATE, assign_addresses(ESTATE, 8000), "root")
 TELLER, DAY = REGISTRY.clients["teller"], 86_400
 USERS = st.sampled_from(["ada", "cy", "di"])
 
@@ -64,7 +64,8 @@ class Approvals(RuleBasedStateMachine):
         self.database = Database(Path(self.folder.name) / "identity.db")
         migrate(self.database, REVISIONS, name="identity")
         self.now, self.steps, self.revoked, self.expected = 0, 0, set(), []
-        self.ledger = Ledger(self.database, REGISTRY, lambda: self.now)
+        self.registry = REGISTRY
+        self.ledger = Ledger(self.database, lambda: self.registry, lambda: self.now)
 
     @rule(target=filed, user=USERS, amount=st.sampled_from([1, 2, 5000]))
     def file(self, user, amount):
@@ -130,7 +131,7 @@ class Approvals(RuleBasedStateMachine):
     def set_rights(self, user, revoked):
         (self.revoked.add if revoked else self.revoked.discard)(user)
         people = {name: replace(REGISTRY.people[name], scopes=frozenset()) for name in self.revoked}
-        self.ledger.registry = replace(REGISTRY, people={**REGISTRY.people, **people})
+        self.registry = replace(REGISTRY, people={**REGISTRY.people, **people})
 
     @rule(seconds=st.sampled_from([1, DAY - 1, DAY]))
     def time_passes(self, seconds):

@@ -8,8 +8,8 @@ from fastapi import FastAPI
 from locum.auth.client import IdentityClient
 from locum.auth.provider import Provider
 from locum.auth.verify import Verifier
+from locum.estate.endpoints import chat_endpoint, embedding_endpoint
 from locum.llm.embedder import Embedder
-from locum.llm.endpoint import chat_endpoint, embedding_endpoint
 from locum.service.app import create_app
 from locum.service.database import Database
 from locum.service.http import Pool
@@ -28,8 +28,10 @@ def build(setup: Setup) -> FastAPI:
     database, pool = Database(setup.database), Pool(setup.estate.trusted_cas)
     migrate(database, REVISIONS, name="assistant")
     provider = Provider(setup.issuer, pool.client)
-    identity = IdentityClient(provider, setup.client_id, setup.secret)
-    embedder = Embedder(pool.client, endpoint) if (endpoint := embedding_endpoint(setup)) else None
+    identity = IdentityClient(provider, setup.client_id, setup.secret, setup.outside_secret)
+    embedder = (
+        Embedder(pool.client, endpoint) if (endpoint := embedding_endpoint(setup.estate, setup.addresses)) else None
+    )
     directories = Directories(setup.estate, embedder, identity)
 
     @asynccontextmanager
@@ -42,7 +44,7 @@ def build(setup: Setup) -> FastAPI:
                     identity,
                     pool,
                     saver,
-                    Models.of(setup.estate.assistant, chat_endpoint(setup)),
+                    Models.of(setup.estate.assistant, chat_endpoint(setup.estate, setup.addresses, setup.name)),
                     setup.estate.assistant.turn_seconds,
                 )
                 async with aclosing(app.state.turns):

@@ -36,8 +36,10 @@ class Directory:
         self.router = Router(targets, embedder, identity)
 
     def deadline_seconds(self, agent: str) -> float:
-        entry = self._estate.agents.get(agent)
-        return (entry and entry.deadline_seconds) or self._estate.assistant.deadline_seconds
+        return self.agents[agent].deadline_seconds or self._estate.assistant.deadline_seconds
+
+    def is_foreign(self, key: str) -> bool:
+        return key in self.skills and self.agents[key.partition(".")[0]].foreign
 
     def fingerprint(self, key: str) -> str:
         """It changes when a plan that was made from this skill or playbook may no longer mean the same."""
@@ -49,7 +51,7 @@ class Directory:
         if key in self.playbooks:
             return all(self.allows(step.ask, scopes) for step in self.playbooks[key].steps.values())
         skill = self.skills.get(key)
-        return skill is not None and skill.scope in scopes and skill.scope in self.agents[key.partition(".")[0]].scopes
+        return skill is not None and self.agents[key.partition(".")[0]].allows(skill, scopes)
 
     def arguments_of(self, key: str) -> JsonObject:
         return self.playbooks[key].input_schema if key in self.playbooks else self.skills[key].arguments

@@ -15,7 +15,7 @@ MAX_STEPS = 16
 def expand(requests: Sequence[Request], directory: Directory) -> Plan:
     steps: dict[str, Step] = {}
     own, playbooks, cut = [], list[str](), False
-    distinct = list({each.identity: each for each in reversed(requests)}.values())[::-1]
+    distinct = list({each.identity: each for each in reversed(_one_each(requests, directory))}.values())[::-1]
     for request in distinct:
         playbook = directory.playbooks.get(request.target)
         if playbook and (missing := [name for name in playbook.inputs if name not in request.arguments]):
@@ -37,6 +37,19 @@ def expand(requests: Sequence[Request], directory: Directory) -> Plan:
         basis={name: directory.fingerprint(name) for name in playbooks},
         notices=(f"A turn takes at most {MAX_STEPS} steps, so the rest of the message was left.",) if cut else (),
     )
+
+
+def _one_each(requests: Sequence[Request], directory: Directory) -> list[Request]:
+    """A foreign agent reads the words itself, so it gets all that are meant for it in one message."""
+    first: dict[str, Request] = {}
+    joined = []
+    for each in requests:
+        if directory.is_foreign(each.target):
+            agent = each.target.partition(".")[0]
+            texts = dict.fromkeys(r.text for r in requests if r.target.startswith(f"{agent}."))
+            each = first.setdefault(agent, each.model_copy(update={"text": "\n".join(texts)}))
+        joined.append(each)
+    return joined
 
 
 def _with_call(steps: dict[str, Step], call: Request) -> dict[str, Step]:

@@ -48,8 +48,11 @@ def matched(message: str, words: str, chosen: Sequence[Candidate], matches: Matc
         each.excuse: own_answer("", {}, each.excuse, reason="not_an_instruction") for each in chosen if each.withheld
     }
     for each in (each for each in chosen if not each.withheld):
-        text = message if len(chosen) == 1 else each.text
-        if others := rivals(each, matches):
+        agent, foreign = each.target.partition(".")[0], directory.is_foreign(each.target)
+        alone = len(chosen) == 1 or (foreign and all(other.target.startswith(f"{agent}.") for other in chosen))
+        text = message if alone else each.text
+        # Which of a foreign agent's own skills is meant is for that agent to say.
+        if others := [r for r in rivals(each, matches) if not (foreign and r.target.startswith(f"{agent}."))]:
             own[each.text] = which_of([each, *others], text, directory)
         else:
             requests += [Request(target=each.target, arguments=arguments, text=text) for arguments in each.calls]

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from locum.estate.endpoints import Endpoint
 from locum.estate.model import Assistant
-from locum.llm.endpoint import Endpoint
 from locum_agents.assistant.planner import Planner
 
 

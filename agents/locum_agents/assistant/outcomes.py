@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from locum.a2a.call import Peer
 from locum.auth.credentials import Credentials
 from locum.contract.errors import LocumError
+from locum.contract.facts import check_facts
 from locum.contract.turn import StepAnswer
 from locum.service.http import Pool
 from locum_agents.assistant.directory import Directory
-from locum_agents.assistant.facts import check_facts
 from locum_agents.assistant.state import Parked
 
 log = logging.getLogger(__name__)

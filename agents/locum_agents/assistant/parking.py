@@ -5,19 +5,24 @@ from collections.abc import Collection, Mapping
 from sqlalchemy import Connection, delete, insert, or_, select, update
 
 from locum.contract.turn import StepAnswer, TurnResult
+from locum_agents.assistant.memory import Memory
+from locum_agents.assistant.progress import is_open
 from locum_agents.assistant.state import Parked
 from locum_agents.assistant.tables import parked, threads
 
 MAX_RECALLED = 32
 
 
-def recalled(connection: Connection, thread_id: str) -> list[Parked]:
+def recalled(connection: Connection, thread_id: str, memory: Memory) -> list[Parked]:
     """The latest turn's first, in the order in which they were said."""
     age = threads.c.turn_count - parked.c.position
+    waited_for = parked.c.task_id.in_(
+        [each.task_id for plan in memory.suspended for each in plan.done if is_open(each)]
+    )
     query = (
         select(parked.c.answer, parked.c.outcome, parked.c.told, age)
         .join(threads)
-        .where(parked.c.thread_id == thread_id, or_(parked.c.outcome.is_(None), ~parked.c.told, age <= 1))
+        .where(parked.c.thread_id == thread_id, or_(parked.c.outcome.is_(None), ~parked.c.told, age <= 1, waited_for))
         .order_by(parked.c.position.desc())
         .limit(MAX_RECALLED)
     )

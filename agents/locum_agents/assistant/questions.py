@@ -53,7 +53,7 @@ def _holds_a_value(message: str, question: Parked, readings: Sequence[Candidate]
     if wanted and wanted.shape is Shape.ITEMS:
         if not items_in(directory.router.index.whole(message), wanted):
             return False
-    elif len(keys(message)) > MAX_REPLY_WORDS and not (wanted and wanted.shape is Shape.PROSE):
+    elif len(keys(message)) > MAX_REPLY_WORDS and question.asks_for and not (wanted and wanted.shape is Shape.PROSE):
         return False
     elif wanted and wanted.shape in (Shape.CODE, Shape.NUMBER, Shape.OPTION):
         # A bare code matches whichever skill has the tersest examples, so its score says little.

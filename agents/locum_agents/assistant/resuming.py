@@ -33,15 +33,22 @@ def resumed(parked: Sequence[Parked], memory: Memory) -> Plan:
     for plan in memory.suspended:
         waited = [by_task[each.task_id] for each in plan.done if is_open(each) and each.task_id in by_task]
         if moved := [each for each in waited if each.outcome or is_at_work(each)]:
-            return _going_on(
-                plan, {each.step: each.outcome or _step(each, each.step, "", collects=True) for each in moved}
-            )
+            going = _going_on(plan, {each.step: _next(each) for each in moved})
+            # Code says what came of a write, whatever the graph that goes on will say of it.
+            ended = tuple(each.outcome for each in moved if each.outcome and each.goes_on)
+            return going.model_copy(update={"own": (*ended, *going.own)})
     working = [each for each in parked if is_at_work(each)]
     news = [each for each in reversed(parked) if (each.outcome is None or not each.told) and each not in working]
     said = {each.approval_id or each.task_id: each.outcome or _standing(each) for each in news}
     steps = tuple(_step(each, str(number), "", collects=True) for number, each in enumerate(working, start=1))
     nothing = () if steps or said else (own_answer("", {}, "Nothing in this thread is waiting."),)
     return Plan(steps=steps, own=(*said.values(), *nothing), closes=tuple(each.task_id for each in working))
+
+
+def _next(parked: Parked) -> StepAnswer | Step:
+    if parked.outcome and parked.goes_on:
+        return _step(parked, parked.step, "").model_copy(update={"task_id": None, "refers_to": parked.task_id})
+    return parked.outcome or _step(parked, parked.step, "", collects=True)
 
 
 def cancelled(working: Sequence[Parked]) -> Plan:
@@ -81,7 +88,7 @@ def _going_on(plan: Plan, moved: dict[str, StepAnswer | Step]) -> Plan:
     done = [moved.get(each.step, each) for each in plan.done if each.step not in again]
     steps = tuple(again[s.id].model_copy(update={"of_playbook": True}) if s.id in again else s for s in plan.steps)
     fresh = tuple(each for each in moved.values() if isinstance(each, StepAnswer))
-    closes = tuple(each.task_id or "" for each in again.values())
+    closes = tuple(each.task_id for each in again.values() if each.task_id)
     return plan.model_copy(
         update={"steps": steps, "done": tuple(done), "own": fresh, "closes": closes, "requests": (), "notices": ()}
     )

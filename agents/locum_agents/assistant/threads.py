@@ -86,7 +86,7 @@ class Threads:
     async def recalled(self, owner: str, thread_id: str) -> tuple[list[Parked], Memory]:
         def read(connection: Connection) -> tuple[list[Parked], Memory]:
             memory = Memory.model_validate(_owned(connection, owner, thread_id).memory or {})
-            return parking.recalled(connection, thread_id), memory
+            return parking.recalled(connection, thread_id, memory), memory
 
         return await self._database.read(read)
 

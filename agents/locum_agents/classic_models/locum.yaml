@@ -2,6 +2,9 @@ version: 1
 name: classic-models
 development: true
 
+identity:
+  offer_users: true
+
 assistant:
   client_id: classic-models-agent-assistant
 
@@ -28,7 +31,7 @@ roles:
     scopes: [orders:read, catalogue:read]
     limited_to: [customer]
   admin:
-    scopes: [locum:audit, locum:usage]
+    scopes: [locum:admin, locum:audit, locum:usage]
 
 users:
   rep: {roles: [rep]}

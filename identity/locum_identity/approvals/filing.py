@@ -34,7 +34,7 @@ def draft(registry: Registry, client: Client, subject: Claims, filing: Filing, n
         requester=person.id,
         agent=client.name,
         actors=(*subject.actors, client.id),
-        turn_id=subject.turn_id or uuid4().hex,
+        turn_id=subject.turn_id or filing.turn_id or uuid4().hex,
         message=without_tokens(filing.message),
         action=action,
         digest=action_digest(person.id, client.name, action),
@@ -46,10 +46,11 @@ def draft(registry: Registry, client: Client, subject: Claims, filing: Filing, n
     )
 
 
-def file(connection: Connection, new: Filed, subject: Claims, step: str) -> Filed:
+def file(connection: Connection, new: Filed, subject: Claims, filing: Filing) -> Filed:
     if subject.dry_run:
         raise Forbidden("A dry run files nothing.", code="dry_run")
-    key = {"requester": new.requester, "agent": new.agent, "turn_id": subject.turn_id or subject.jti, "step": step}
+    turn_id = subject.turn_id or filing.turn_id or subject.jti
+    key = {"requester": new.requester, "agent": new.agent, "turn_id": turn_id, "step": filing.step}
     earlier = select(filings.c.approval_id).filter_by(**key).scalar_subquery()
     if found := store.find(connection, approvals.c.id == earlier):
         return found[0]

@@ -26,10 +26,16 @@ Party = Person | Client
 class Ledger:
     """Its methods block, so they are called on a worker thread."""
 
-    def __init__(self, database: Database, registry: Registry, clock: Callable[[], float] = time.time) -> None:
-        self.registry = registry
+    def __init__(
+        self, database: Database, registry: Callable[[], Registry], clock: Callable[[], float] = time.time
+    ) -> None:
+        self._registry = registry
         self._database = database
         self._clock = clock
+
+    @property
+    def registry(self) -> Registry:
+        return self._registry()
 
     def preview(self, client: Client, subject: Claims, asked: Filing) -> Proposal:
         view = shown(filing.draft(self.registry, client, subject, asked, self._clock()), (), self.registry, None)
@@ -38,7 +44,7 @@ class Ledger:
     def file(self, client: Client, subject: Claims, asked: Filing) -> Approval:
         with self._transaction() as (connection, now):
             new = filing.draft(self.registry, client, subject, asked, now)
-            return self._shown(connection, [filing.file(connection, new, subject, asked.step)], client)[0]
+            return self._shown(connection, [filing.file(connection, new, subject, asked)], client)[0]
 
     def get(self, party: Party, approval_id: str) -> Approval:
         return self._changed(party, approval_id, lambda filed, _now: filed)

@@ -108,3 +108,15 @@ def _require_pending(filed: Filed) -> None:
         raise Gone("The approval has expired; ask again to get a new one.")
     if filed.state != "pending":
         raise Conflict(f"The approval is already {filed.state}.", code="already_decided")
+
+
+def orphan(filed: Filed, now: float) -> Filed:
+    """Its agent or its requester has been removed. Whoever is given that name next must not inherit it."""
+    if filed.state == "pending":
+        return withdraw(filed, None, "Its agent or its requester was removed.", now)
+    if filed.redemption is None:
+        return _settled(
+            filed, Outcome(state="failed", code="removed", message="Its agent or requester was removed."), now
+        )
+    message = "Its agent was removed while the action was being carried out."
+    return _settled(filed, Outcome(state="unknown", code="removed", message=message), now)

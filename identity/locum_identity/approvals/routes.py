@@ -37,8 +37,8 @@ def approval_routes(ledger: Ledger, callers: Callers, audit: AuditLog, http: Asy
     async def wake(agent: str) -> None:
         """Only a hint: the agent also sweeps."""
         try:
-            if agent in ledger.registry.agents:
-                await http.post(ledger.registry.agents[agent].url + WAKE_PATH, timeout=2)
+            if pin := ledger.registry.pins.get(agent):
+                await http.post(pin.url + WAKE_PATH, timeout=2)
         except RequestError:
             log.info("%s could not be told of a decision, and will find it when it sweeps", agent)
 
@@ -75,14 +75,14 @@ def approval_routes(ledger: Ledger, callers: Callers, audit: AuditLog, http: Asy
 
     @router.post("")
     async def file(client: Annotated[Client, an_agent], filing: Filing) -> Approval:
-        subject = callers.subject(client, filing.subject_token)
+        subject = await callers.subject(client, filing.subject_token)
         details = {"request": "filing", "tool": filing.action.name}
         refused = Event("refused", subject.sub, client.name, subject.turn_id, details)
         return await audited(lambda: ledger.file(client, subject, filing), refused)
 
     @router.post("/preview")
     async def preview(client: Annotated[Client, an_agent], filing: Filing) -> Proposal:
-        return ledger.preview(client, callers.subject(client, filing.subject_token), filing)
+        return ledger.preview(client, await callers.subject(client, filing.subject_token), filing)
 
     @router.post("/sweep")
     async def sweep(client: Annotated[Client, an_agent], asked: Sweep) -> Approvals:

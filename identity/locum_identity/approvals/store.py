@@ -1,11 +1,13 @@
 """Approvals in the database. Each change of state is audited in its own transaction."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import Connection, insert, select, update
 
-from locum_identity.approvals.lifecycle import Filed
+from locum.contract.approval import OPEN_STATES
+from locum_identity.approvals.lifecycle import Filed, orphan
 from locum_identity.audit import Event, append
 from locum_identity.tables import approvals, filings
 
@@ -42,6 +44,13 @@ def change(connection: Connection, before: Filed, after: Filed) -> Filed:
             event = _event(after.state, after, by=after.decided_by if after.state != "expired" else None)
         append(connection, [event])
     return after
+
+
+def end_those_of(connection: Connection, *, agent: str | None = None, user: str | None = None) -> None:
+    """An action that is being carried out for a user who has gone still ends by its receipt."""
+    theirs = approvals.c.agent == agent if agent else (approvals.c.requester == user) & approvals.c.redemption.is_(None)
+    for filed in find(connection, theirs, approvals.c.state.in_(OPEN_STATES)):
+        change(connection, filed, orphan(filed, time.time()))
 
 
 def _event(name: str, filed: Filed, **more: object) -> Event:

@@ -17,7 +17,8 @@ class DevelopmentGrant(Grant):
     def decide(self, client: Client) -> Entitlement:
         registry, audience = self.server.registry, self.requested_audience()
         if (person := registry.people.get(self.required("user"))) is None:
-            raise Forbidden("There is no such user.", code="invalid_grant")
+            known = ", ".join(list(registry.people)[:30]) or "none"
+            raise Forbidden(f"{registry.estate.name} has no such user; it has {known}.", code="invalid_grant")
         for_tools = audience in registry.tool_audiences
         offered = (
             registry.read_scopes if for_tools else {USAGE_SCOPE} if audience == registry.gateway_audience else set()

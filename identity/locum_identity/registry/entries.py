@@ -1,6 +1,9 @@
 """The registry's entries."""
 
-import hmac
+import hashlib
+import json
+import re
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -9,7 +12,18 @@ from functools import cached_property
 
 from authlib.oauth2.rfc6749 import ClientMixin
 
+from locum.contract.base import Frozen, JsonObject
+from locum.contract.catalogue import Catalogue
+from locum.contract.skill import SkillSchema
+from locum.estate.addresses import Address
+from locum.estate.model import Estate
+
 AUTH_METHODS = ["client_secret_basic", "client_secret_post"]
+
+
+def hashed(secret: str) -> str:
+    """For a secret that was drawn at random. A password needs a slow hash."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -17,25 +31,32 @@ class Client(ClientMixin):
     id: str
     name: str
     """The name of its service in the estate."""
-    secret: str = field(repr=False)
+    secrets: Mapping[str, float] = field(repr=False)
+    """Each one's hash, and the time until which it is good. A public client has none."""
     grants: frozenset[str]
     audience: str | None = None
     """Tokens addressed here are the only ones that the client may exchange."""
     reaches: frozenset[str] = frozenset()
-    """The audiences that it may exchange them for."""
+    """The audiences that it may get tokens for."""
     scopes: frozenset[str] = frozenset()
+    redirect_uris: tuple[str, ...] = ()
 
     def get_client_id(self) -> str:
         return self.id
 
     def check_client_secret(self, client_secret: str) -> bool:
-        return hmac.compare_digest(client_secret.encode(), self.secret.encode())
+        return self.secrets.get(hashed(client_secret), 0) > time.time()
 
     def check_endpoint_auth_method(self, method: str, endpoint: str) -> bool:
-        return method in AUTH_METHODS
+        return method in AUTH_METHODS if self.secrets else method == "none"
 
     def check_grant_type(self, grant_type: str) -> bool:
         return grant_type in self.grants
+
+    def check_redirect_uri(self, redirect_uri: str) -> bool:
+        """Exactly one that is registered. RFC 8252 section 7.3: on loopback, one without a port stands for any."""
+        portless = re.sub(r"^(http://(?:127\.0\.0\.1|\[::1\])):[0-9]{1,5}(?=/)", r"\1", redirect_uri)
+        return redirect_uri in self.redirect_uris or portless in self.redirect_uris
 
 
 @dataclass(frozen=True)
@@ -46,14 +67,18 @@ class Person:
     limited_to: Mapping[str, str]
 
 
-@dataclass(frozen=True)
-class Agent:
-    name: str
+class Pin(Frozen):
+    """A card that has been admitted."""
+
     url: str
-    audience: str
-    scopes: frozenset[str]
-    hosted: bool
-    """True when this estate starts the agent."""
+    foreign: bool
+    card: JsonObject
+    skills: tuple[SkillSchema, ...]
+    signed_by: str | None
+
+    @cached_property
+    def digest(self) -> str:
+        return hashed(json.dumps(self.model_dump(mode="json"), sort_keys=True))[:32]
 
 
 @dataclass(frozen=True)
@@ -78,12 +103,18 @@ class Rule:
 
 @dataclass(frozen=True)
 class Registry:
+    revision: int
+    estate: Estate
+    """The file's, with the registry's sections as they now stand."""
+    addresses: Mapping[str, Address]
+    pins: Mapping[str, Pin]
+    catalogue: Catalogue
     clients: Mapping[str, Client]
     people: Mapping[str, Person]
-    agents: Mapping[str, Agent]
+    foreign: Mapping[str, frozenset[str]]
+    """For each foreign agent's audience, the scopes that a user needs. It cannot check them itself."""
     scopes: Mapping[str, bool]
     """Each domain scope, and whether it is a write scope."""
-    roles: Mapping[str, frozenset[str]]
     writes: Mapping[str, WriteTool]
     """By `server.tool`."""
     rules: tuple[Rule, ...]
@@ -98,3 +129,7 @@ class Registry:
     @cached_property
     def read_scopes(self) -> frozenset[str]:
         return frozenset(name for name, write in self.scopes.items() if not write)
+
+    @cached_property
+    def agent_audiences(self) -> frozenset[str]:
+        return frozenset(entry.audience or name for name, entry in self.estate.agents.items())

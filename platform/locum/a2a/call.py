@@ -13,11 +13,12 @@ from a2a.utils.constants import INTERRUPTED_TASK_STATES, TERMINAL_TASK_STATES
 from a2a.utils.errors import A2AError, TaskNotFoundError, UnsupportedOperationError
 from google.protobuf.json_format import ParseError
 
-from locum.a2a.wire import answer_too_large, call_parts, read_reply, text_of
+from locum.a2a.wire import TURN_KEY, TurnNote, answer_too_large, call_parts, read_reply, text_of
 from locum.contract.answer import MAX_ANSWER_BYTES, Reply
 from locum.contract.errors import Forbidden, InvalidAnswer, LocumError, NotFound, Unavailable
 from locum.contract.skill import SkillCall
-from locum.service.http import HTTPStatusError, Pool, RequestError, Timeout, bearer
+from locum.service import http
+from locum.service.http import HTTPStatusError, Pool, RequestError, Timeout, TooLong, bearer
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,7 @@ POLL_SECONDS = 0.25
 _AT_REST = TERMINAL_TASK_STATES | INTERRUPTED_TASK_STATES
 # Room for an answer of the largest size, in protobuf's wordier form.
 _MAX_TASK_BYTES = 16 * MAX_ANSWER_BYTES
+_MAX_STREAM_BYTES = 8 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Request:
     """The parked task that `text` replies to."""
     refers_to: str | None = None
     """The task whose proposal this one follows up."""
+    turn_id: str | None = None
+    dry_run: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,10 +54,12 @@ class Response:
 class Peer:
     """One agent, for one turn."""
 
-    def __init__(self, name: str, card: types.AgentCard, pool: Pool, token: str) -> None:
+    def __init__(self, name: str, card: types.AgentCard, pool: Pool, token: str, *, foreign: bool = False) -> None:
         self._name = name
+        self._foreign = foreign
         # The caller sets the deadline, so a quiet stream is not an error.
         client = pool.client_with(bearer(token), Timeout(None, connect=3))
+        client.event_hooks["response"].append(_capped)
         config = ClientConfig(httpx_client=client, supported_protocol_bindings=["JSONRPC", "HTTP+JSON"])
         try:
             self._client = ClientFactory(config).create(card)
@@ -65,9 +71,12 @@ class Peer:
         """Its id, once the agent has shown on any attempt that it has the message."""
 
     async def send(self, request: Request, progress: Callable[[str], None]) -> Response:
+        note = {TURN_KEY: TurnNote(turn_id=request.turn_id, dry_run=request.dry_run).model_dump(exclude_defaults=True)}
         message = types.Message(
             message_id=request.message_id,
-            context_id=request.context_id,
+            # A foreign agent may have put its task in a context of its own.
+            context_id=None if self._foreign and request.task_id else request.context_id,
+            metadata=None if self._foreign else note,
             task_id=request.task_id,
             reference_task_ids=[request.refers_to] if request.refers_to else None,
             role=types.Role.ROLE_USER,
@@ -80,6 +89,9 @@ class Peer:
             async with aclosing(cast(AsyncGenerator[types.StreamResponse], stream)) as events:
                 async for event in events:
                     self._apply(event, progress)
+                    # Some agents hold the stream open while they wait for the user.
+                    if self._foreign and event.status_update.status.state in INTERRUPTED_TASK_STATES:
+                        break
             if not self.task.id and self.task.status.state not in _AT_REST:
                 raise Unavailable(f"{self._name} closed the connection without an answer.")
             while self.task.status.state not in _AT_REST:
@@ -87,7 +99,7 @@ class Peer:
                 self.task = await self._client.get_task(types.GetTaskRequest(id=self.task.id, history_length=0))
         except (A2AError, ParseError, ValueError) as error:
             raise self._translated(error) from None
-        return Response(self.task.id or None, read_reply(self.task, self._name))
+        return Response(self.task.id or None, read_reply(self.task, self._name, foreign=self._foreign))
 
     async def follow(self, task_id: str, progress: Callable[[str], None]) -> Response:
         """Wait for a task that an earlier turn started."""
@@ -97,7 +109,7 @@ class Peer:
                 self.task = await self._client.get_task(types.GetTaskRequest(id=task_id, history_length=0))
                 self.accepted = task_id
                 if self.task.status.state in _AT_REST:
-                    return Response(task_id, read_reply(self.task, self._name))
+                    return Response(task_id, read_reply(self.task, self._name, foreign=self._foreign))
                 if (now := text_of(self.task.status.message.parts)[:200]) != said:
                     progress(said := now)
                 await asyncio.sleep(POLL_SECONDS)
@@ -147,6 +159,8 @@ class Peer:
         log.info("The call to %s failed: %s", self._name, error)
         cause = error.__cause__
         status = cause.response.status_code if isinstance(cause, HTTPStatusError) else None
+        if isinstance(cause, TooLong):
+            return answer_too_large(self._name)
         if isinstance(cause, RequestError) or status in (429, 502, 503, 504):
             return Unavailable(f"{self._name} could not be reached.")
         if status == Forbidden.status:
@@ -158,6 +172,10 @@ class Peer:
         if status == 500:
             return Unavailable(f"{self._name} failed with an internal error.")
         return InvalidAnswer(f"{self._name} replied with an error.", code="agent_failed")
+
+
+async def _capped(response: http.Response) -> None:
+    http.cap(response, _MAX_STREAM_BYTES)
 
 
 def _merge(task: types.Task, update: types.TaskArtifactUpdateEvent) -> None:

@@ -17,19 +17,22 @@ from locum.a2a.data import restore_integers
 from locum.contract.base import JsonObject
 from locum.contract.errors import InvalidAnswer, Unavailable
 from locum.contract.skill import SkillSchema
-from locum.service.http import AsyncClient, RequestError
+from locum.service.http import AsyncClient, RequestError, read_at_most
 
 SKILLS_EXTENSION = "urn:locum:skills:v1"
 RPC_PATH = "/a2a"
 REST_PATH = "/a2a/rest"
 MAX_CARD_BYTES = 4 * 1024 * 1024
 FETCH_SECONDS = 10
+MAX_FOREIGN_SKILLS = 100
 
 _MODES = ["text/plain", "application/json"]
 _OUTSIDE_REFERENCE = re.compile(r'"\$(?:ref|dynamicRef)": "(?!#)')
 
 
-def build_card(name: str, description: str, version: str, url: str, skills: Sequence[SkillSchema]) -> types.AgentCard:
+def build_card(
+    name: str, description: str, version: str, url: str, skills: Sequence[SkillSchema], *, a2a_0_3: bool = True
+) -> types.AgentCard:
     schemas = ParseDict({"skills": [skill.model_dump(mode="json") for skill in skills]}, Struct())
     extension = types.AgentExtension(
         uri=SKILLS_EXTENSION, description="The JSON Schemas of each skill's arguments and facts.", params=schemas
@@ -41,7 +44,7 @@ def build_card(name: str, description: str, version: str, url: str, skills: Sequ
         version=version,
         supported_interfaces=[
             types.AgentInterface(url=url + path, protocol_binding=binding, protocol_version=protocol)
-            for protocol in ("1.0", "0.3")
+            for protocol in (("1.0", "0.3") if a2a_0_3 else ("1.0",))
             for binding, path in (("JSONRPC", RPC_PATH), ("HTTP+JSON", REST_PATH))
         ],
         capabilities=types.AgentCapabilities(streaming=True, extensions=[extension]),
@@ -57,23 +60,28 @@ def build_card(name: str, description: str, version: str, url: str, skills: Sequ
 
 
 async def fetch_card(http: AsyncClient, url: str) -> JsonObject:
-    content = bytearray()
+    return await fetch_json(http, url + AGENT_CARD_WELL_KNOWN_PATH)
+
+
+async def fetch_json(http: AsyncClient, url: str) -> JsonObject:
+    """A redirect is never followed: it could lead to a host that the estate does not allow."""
     try:
-        async with asyncio.timeout(FETCH_SECONDS), http.stream("GET", url + AGENT_CARD_WELL_KNOWN_PATH) as reply:
+        async with asyncio.timeout(FETCH_SECONDS), http.stream("GET", url) as reply:
+            if reply.is_redirect:
+                raise InvalidAnswer(f"{url} redirects, and redirects are not followed.")
             if reply.status_code != 200:
-                raise Unavailable(f"{url} answered HTTP {reply.status_code} when asked for its card.")
-            async for chunk in reply.aiter_bytes():
-                content += chunk
-                if len(content) > MAX_CARD_BYTES:
-                    raise InvalidAnswer(f"The card is larger than {MAX_CARD_BYTES:,} bytes.")
-        card = json.loads(content)
+                raise Unavailable(f"{url} answered HTTP {reply.status_code}.")
+            if (content := await read_at_most(reply, MAX_CARD_BYTES)) is None:
+                raise InvalidAnswer(f"{url} is larger than {MAX_CARD_BYTES:,} bytes.")
+        found = json.loads(content)
+        json.dumps(found, allow_nan=False, ensure_ascii=False).encode()
     except (RequestError, TimeoutError):
         raise Unavailable(f"{url} cannot be reached.") from None
     except (ValueError, RecursionError):
-        card = None
-    if not isinstance(card, dict):
-        raise InvalidAnswer("The card is not a JSON object.")
-    return card
+        found = None
+    if not isinstance(found, dict):
+        raise InvalidAnswer(f"{url} is not a JSON object.")
+    return found
 
 
 def parse_card(card: JsonObject) -> types.AgentCard:
@@ -84,16 +92,30 @@ def parse_card(card: JsonObject) -> types.AgentCard:
         raise InvalidAnswer("The card is not an A2A agent card.") from None
 
 
-def read_skills(card: JsonObject, url: str) -> tuple[SkillSchema, ...]:
-    """The typed skills on the card of the agent that is registered at `url`."""
-    parsed = parse_card(card)
-    for interface in parsed.supported_interfaces:
-        # A user's token goes to these addresses, so a card may not point away from its agent.
-        if not f"{interface.url}/".startswith(f"{url}/") or ".." in interface.url:
-            raise InvalidAnswer(f"The card lists an address outside {url}.")
+def foreign_skills(parsed: types.AgentCard) -> tuple[SkillSchema, ...]:
+    """Skills without arguments, from what any card says. One that lists none is one skill."""
+    skills: dict[str, SkillSchema] = {}
+    for skill in parsed.skills[:MAX_FOREIGN_SKILLS] or [types.AgentSkill(id="ask", description=parsed.description)]:
+        stem = (
+            re.sub(r"[^a-z0-9]+", "_", (skill.id or skill.name).lower()).lstrip("_0123456789")[:56].rstrip("_") or "ask"
+        )
+        name = f"{stem}_{len(skills) + 1}" if stem in skills else stem
+        if not (description := _plain(skill.description or skill.name or parsed.description)):
+            raise InvalidAnswer("The card describes no skill, so nothing could be routed to it.")
+        examples = tuple(filter(None, map(_plain, skill.examples[:MAX_FOREIGN_SKILLS])))
+        shapes = {"arguments": {"type": "object", "properties": {}}, "facts": {}}
+        skills[name] = SkillSchema(name=name, description=description, scope="", examples=examples, **shapes)
+    return tuple(skills.values())
+
+
+def _plain(text: str) -> str:
+    return " ".join(re.sub(r"[{}]", " ", text).split())[:500]
+
+
+def typed_skills(parsed: types.AgentCard) -> tuple[SkillSchema, ...]:
     found = [each for each in parsed.capabilities.extensions if each.uri == SKILLS_EXTENSION]
     if not found:
-        raise InvalidAnswer(f"The card has no typed skills (the extension {SKILLS_EXTENSION}).")
+        raise InvalidAnswer(f"The card has no typed skills (the extension {SKILLS_EXTENSION}); add it as foreign.")
     try:
         listed = restore_integers(MessageToDict(found[0].params))["skills"]
         skills = tuple(SkillSchema.model_validate(_in_key_order(skill)) for skill in listed)
@@ -103,6 +125,8 @@ def read_skills(card: JsonObject, url: str) -> tuple[SkillSchema, ...]:
                 raise InvalidAnswer("A skill's schema refers to another document.")
     except (KeyError, TypeError, ValueError, SchemaError):
         raise InvalidAnswer("The schemas of the card's skills cannot be read.") from None
+    if len({skill.name for skill in skills}) < len(skills):
+        raise InvalidAnswer("Two of the card's skills share a name.")
     return skills
 
 

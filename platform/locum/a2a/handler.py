@@ -38,9 +38,16 @@ class TaskHandler(RequestHandler):
         self._runs = runs
 
     @validate_request_params
-    async def on_message_send(self, params: types.SendMessageRequest, context: ServerCallContext) -> types.Task:
+    async def on_message_send(
+        self, params: types.SendMessageRequest, context: ServerCallContext
+    ) -> types.Task | types.Message:
         run = await self._accept(params, context)
         task = run.snapshot() if params.configuration.return_immediately else await run.at_rest()
+        if run.taskless:
+            parts = task.artifacts[-1].parts
+            return types.Message(
+                message_id=task.id, context_id=task.context_id, role=types.Role.ROLE_AGENT, parts=parts
+            )
         return apply_history_length(task, params.configuration)
 
     @validate_request_params

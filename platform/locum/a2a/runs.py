@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 from uuid import uuid4
 
-from a2a.types import Message, Part, Task, TaskArtifactUpdateEvent, TaskState, TaskStatusUpdateEvent
+from a2a.types import Artifact, Message, Part, Task, TaskArtifactUpdateEvent, TaskState, TaskStatusUpdateEvent
 from a2a.utils.constants import INTERRUPTED_TASK_STATES, TERMINAL_TASK_STATES
 from a2a.utils.errors import InvalidParamsError, TaskNotCancelableError, TaskNotFoundError, UnsupportedOperationError
 
@@ -43,6 +43,10 @@ class Job:
 class Outcome:
     reply: Reply
     memo: JsonObject = field(default_factory=dict)
+    artifacts: tuple[Artifact, ...] = ()
+    """They come before the answer's own."""
+    taskless: bool = False
+    """Nothing was done, so a client that waits is given a message in place of a task."""
 
 
 Work = Callable[[Job], Awaitable[Outcome]]
@@ -65,6 +69,7 @@ class Run:
         self.record = record
         self.work: asyncio.Future[Outcome] | None = None
         self.driver: asyncio.Task[None] | None = None
+        self.taskless = False
         self._followers: list[asyncio.Queue[Update | None]] = []
 
     async def at_rest(self) -> Task:
@@ -219,7 +224,9 @@ class Runs:
                 set_status(record.task, TaskState.TASK_STATE_CANCELED)
             else:
                 outcome = self._outcome(work)
+                record.task.artifacts.extend(outcome.artifacts)
                 settle(record.task, outcome.reply)
+                run.taskless = outcome.taskless
                 record.memo = outcome.memo
                 record.awaits = outcome.reply.approval_id if outcome.reply.needs_the_user else None
             record = await self._saved(record)

@@ -1,20 +1,23 @@
 """A skill's call and its reply, as A2A messages and tasks."""
 
+import json
 from collections.abc import Iterable
 from uuid import uuid4
 
 from a2a.types import Artifact, Message, Part, Role, Task, TaskState, TaskStatus
 from a2a.utils.constants import INTERRUPTED_TASK_STATES
+from google.protobuf.json_format import MessageToDict
 from pydantic import ValidationError
 
 from locum.a2a.data import data_part, read_data
 from locum.contract.answer import MAX_ANSWER_BYTES, Reply
-from locum.contract.base import JsonObject, first_fault
+from locum.contract.base import Frozen, Identifier, JsonObject, first_fault
 from locum.contract.errors import Forbidden, InvalidAnswer, InvalidInput, TokenExpired
 from locum.contract.skill import SkillCall
 from locum.service.redaction import without_tokens_in
 
 ANSWER_KEY = "answer"
+TURN_KEY = "urn:locum:turn"
 
 _REJECTIONS = (Forbidden.code, InvalidInput.code, "unknown_skill", "out_of_scope")
 _NOT_APPROVED = ("rejected", "withdrawn", "expired")
@@ -36,6 +39,20 @@ def read_call(message: Message) -> SkillCall | None:
         except ValidationError as error:
             raise InvalidInput(f'A data part holds {{"skill", "arguments"}}; {first_fault(error)}.') from None
     return None
+
+
+class TurnNote(Frozen):
+    """In a message's metadata, for a token that does not say these itself."""
+
+    turn_id: Identifier | None = None
+    dry_run: bool = False
+
+
+def read_turn(message: Message) -> TurnNote:
+    try:
+        return TurnNote.model_validate(MessageToDict(message.metadata).get(TURN_KEY, {}))
+    except ValidationError as error:
+        raise InvalidInput(f"The message's {TURN_KEY} cannot be read: {first_fault(error)}.") from None
 
 
 def set_status(task: Task, state: TaskState, parts: Iterable[Part] = ()) -> None:
@@ -71,15 +88,17 @@ def settle(task: Task, reply: Reply) -> None:
         set_status(task, TaskState.TASK_STATE_COMPLETED)
 
 
-def read_reply(task: Task, agent: str) -> Reply:
-    """What a task that has ended or parked says. Its state decides, whatever its data claims."""
+def read_reply(task: Task, agent: str, *, foreign: bool = False) -> Reply:
+    """What a task that has ended or parked says. Its state decides, and a foreign agent's data claims nothing."""
     state, said = task.status.state, task.status.message.parts
     parked = state in INTERRUPTED_TASK_STATES
     texts = [text_of(artifact.parts, "") for artifact in task.artifacts]
     # An agent that streams chunks often repeats their text in its last message.
     message = "\n\n".join(dict.fromkeys(text for text in [*texts, text_of(said)] if text))
     parts = [*said, *(part for artifact in reversed(task.artifacts) for part in artifact.parts)]
-    found = (read_data(part) for part in parts if part.HasField("data"))
+    found = (read_data(part) for part in parts if part.HasField("data") and not foreign)
+    if foreign and not message:
+        message = "\n".join(filter(None, map(_as_text, parts)))
     data: JsonObject = next((each[ANSWER_KEY] for each in found if isinstance(each, dict) and ANSWER_KEY in each), {})
     try:
         reply = Reply.model_validate({**data, "message": message, "needs_the_user": parked})
@@ -101,6 +120,12 @@ def read_reply(task: Task, agent: str) -> Reply:
     if not message:
         raise InvalidAnswer(f"The answer of {agent} has no text.")
     return reply.model_copy(update={"error": None, **({"verdict": None} if parked else {})})
+
+
+def _as_text(part: Part) -> str:
+    if part.HasField("data"):
+        return json.dumps(read_data(part), ensure_ascii=False)
+    return f"A file: {part.filename} {part.url}".strip() if part.HasField("url") or part.HasField("raw") else ""
 
 
 def answer_too_large(agent: str) -> InvalidAnswer:

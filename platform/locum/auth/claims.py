@@ -1,6 +1,8 @@
 """What an access token says (RFC 9068), and how it is checked."""
 
+import json
 import time
+from base64 import urlsafe_b64decode
 from dataclasses import dataclass, field
 
 from joserfc import jwt
@@ -10,7 +12,7 @@ from joserfc.jws import JWSRegistry
 from pydantic import Field
 
 from locum.contract.action import Authorization
-from locum.contract.base import Frozen
+from locum.contract.base import Frozen, JsonObject
 from locum.contract.errors import Unauthenticated
 from locum.contract.oauth import ACCESS_TOKEN_HEADER_TYPE
 
@@ -45,6 +47,12 @@ class Claims(Frozen):
     dry_run: bool = False
     """Nothing can be filed with this token, or with one that it is exchanged for."""
     authorization_details: tuple[Authorization, ...] = ()
+    sid: str | None = None
+    """The sign-in that it comes from."""
+    registry: int | None = None
+    """The registry's revision when it was issued."""
+    outside: JsonObject | None = Field(default=None, repr=False)
+    """All of its claims, if the company's own provider issued it."""
 
     @property
     def scopes(self) -> frozenset[str]:
@@ -77,22 +85,45 @@ class UnknownKey(Unauthenticated):
 
 
 def read_token(token: str, keys: KeySet, *, issuer: str, audience: str) -> Claims:
+    decoded = signed(token, keys, _REGISTRY)
     try:
-        decoded = jwt.decode(token, keys, registry=_REGISTRY)
         claims = Claims.model_validate(decoded.claims)
-    except InvalidKeyIdError:
-        raise UnknownKey("The token was signed with an unknown key.") from None
-    except (JoseError, ValueError, TypeError, RecursionError):
+    except ValueError:
         raise Unauthenticated("The token is not a signed access token.") from None
-    now = time.time()
     if decoded.header.get("typ") != ACCESS_TOKEN_HEADER_TYPE:
         raise Unauthenticated("The token is not an access token.")
     if claims.iss != issuer:
         raise Unauthenticated("The token comes from another issuer.")
     if claims.aud != audience:
         raise Unauthenticated(f"The token is not addressed to {audience}.")
-    if claims.exp <= now:
+    check_times(claims)
+    return claims
+
+
+def signed(token: str, keys: KeySet, registry: JWSRegistry) -> jwt.Token:
+    try:
+        return jwt.decode(token, keys, registry=registry)
+    except InvalidKeyIdError:
+        raise UnknownKey("The token was signed with an unknown key.") from None
+    except (JoseError, ValueError, TypeError, RecursionError):
+        raise Unauthenticated("The token is not a signed access token.") from None
+
+
+def check_times(claims: Claims) -> None:
+    if claims.exp <= (now := time.time()):
         raise Unauthenticated("The token has expired.")
     if claims.iat > now + CLOCK_SKEW_SECONDS:
         raise Unauthenticated("The token is not valid yet.")
-    return claims
+
+
+def unverified(token: str) -> JsonObject:
+    """What a token claims, for choosing whom to ask about it, or for showing. Nothing may rest on it."""
+    try:
+        claims = json.loads(urlsafe_b64decode(token.split(".")[1] + "=="))
+    except (ValueError, IndexError, RecursionError):
+        return {}
+    return claims if isinstance(claims, dict) else {}
+
+
+def issued_by(token: str, issuer: str) -> bool:
+    return str(unverified(token).get("iss")).rstrip("/") == issuer

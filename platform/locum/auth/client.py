@@ -1,17 +1,21 @@
 """An agent's calls to identity, under its own client credentials."""
 
 from base64 import b64encode
+from collections.abc import Callable, Collection
 from urllib.parse import quote
 
 from pydantic import Field
 
+from locum.auth.dialects import OutsideExchange, credentials_form, exchange_form
 from locum.auth.provider import Parsed, Provider, parse
 from locum.contract.action import Authorization
 from locum.contract.base import Frozen, JsonObject, Problem
 from locum.contract.catalogue import Catalogue, Rights
 from locum.contract.errors import Forbidden, LocumError, error_for
 from locum.contract.oauth import ACCESS_TOKEN_TYPE, APPROVAL_GRANT, EMBED_SCOPE, EXCHANGE_GRANT
+from locum.estate.registration import Registration
 from locum.service.http import Response
+from locum.service.redaction import without_tokens
 from locum.service.retry import retrying
 
 
@@ -40,21 +44,48 @@ def basic(client_id: str, secret: str) -> dict[str, str]:
 class IdentityClient:
     """It keeps no token, so one instance serves every user."""
 
-    def __init__(self, provider: Provider, client_id: str, secret: str) -> None:
+    def __init__(self, provider: Provider, client_id: str, secret: str, outside_secret: str = "") -> None:
+        """`outside_secret` is the agent's at the company's own provider, if that exchanges tokens."""
+        self._outside_secret = outside_secret
         self._provider = provider
         self._client_id = client_id
         self._headers = basic(client_id, secret)
 
-    async def exchange(self, subject_token: str, audience: str, turn_id: str, *, dry_run: bool = False) -> Issued:
+    async def exchange(
+        self,
+        subject_token: str,
+        audience: str,
+        turn_id: str | None,
+        *,
+        dry_run: bool = False,
+        scopes: Collection[str] = (),
+    ) -> Issued:
         """RFC 8693 section 2.1."""
         return await self._token(
             grant_type=EXCHANGE_GRANT,
             subject_token=subject_token,
             subject_token_type=ACCESS_TOKEN_TYPE,
             audience=audience,
-            turn_id=turn_id,
+            turn_id=turn_id or "",
+            scope=" ".join(scopes),
             **({"dry_run": "true"} if dry_run else {}),
         )
+
+    async def exchange_outside(self, subject_token: str, audience: str, scopes: Collection[str] = ()) -> Issued:
+        """A token that the company's provider issued is exchanged there."""
+        issued = await self._outside_token(lambda outside: exchange_form(outside, subject_token, audience, scopes))
+        # RFC 6749 section 5.1: no scope in the reply means the one that was asked for.
+        granted = [each.removeprefix(f"{audience}/") for each in issued.scope.split()] or scopes
+        return Issued(access_token=issued.access_token, scope=" ".join(granted), expires_in=issued.expires_in)
+
+    async def own_token(self, audience: str, *, outside: bool) -> Issued:
+        """A token that no person stands behind."""
+        if outside:
+            return await self._outside_token(lambda exchange: credentials_form(exchange, audience))
+        return await self._token(grant_type="client_credentials", audience=audience)
+
+    async def registration(self) -> Registration:
+        return await self.call("/v1/registration", None, Registration)
 
     async def redeem(self, approval_id: str) -> Issued:
         """A token for one approved action."""
@@ -72,23 +103,46 @@ class IdentityClient:
 
     async def call(self, path: str, body: JsonObject | None, reply: type[Parsed]) -> Parsed:
         """One of identity's own routes: a GET, or with a body a POST."""
-        response = await self._send("GET" if body is None else "POST", self._provider.issuer + path, json=body)
+        method, provider = "GET" if body is None else "POST", self._provider
+        response = await self._send(provider, method, provider.issuer + path, headers=self._headers, json=body)
         if response.is_success:
             return parse(response, reply)
         problem = parse(response, _Error).error
         raise error_for(response.status_code)(problem.message, code=problem.code)
 
     async def _token(self, **form: str) -> Issued:
-        endpoint = (await retrying(self._provider.metadata)).token_endpoint
-        response = await self._send("POST", endpoint, data=form)
+        return await self._token_from(self._provider, self._headers, form)
+
+    async def _outside_token(self, form_for: Callable[[OutsideExchange], dict[str, str]]) -> Issued:
+        outside = (await retrying(self._provider.metadata)).locum_exchange
+        if outside is None or not self._outside_secret:
+            message = f"{self._client_id} has no secret at the company's provider; see provider_secret_env."
+            raise LocumError(message, code="invalid_client")
+        provider, form = self._provider.outside(outside), form_for(outside)
+        if outside.dialect == "entra":
+            return await self._token_from(
+                provider, {}, form | {"client_id": self._client_id, "client_secret": self._outside_secret}
+            )
+        return await self._token_from(provider, basic(self._client_id, self._outside_secret), form)
+
+    async def _token_from(self, provider: Provider, headers: dict[str, str], form: dict[str, str]) -> Issued:
+        endpoint = (await retrying(provider.metadata)).token_endpoint
+        response = await self._send(provider, "POST", endpoint, headers=headers, data=form)
         if response.is_success:
             return parse(response, Issued)
         refusal = parse(response, _Refusal)
-        raise Forbidden(f"The identity provider refused: {refusal.error_description or refusal.error}")
+        if refusal.error == "invalid_client":
+            raise self._not_accepted()
+        raise Forbidden(
+            f"The identity provider refused: {without_tokens(refusal.error_description or refusal.error)[:300]}"
+        )
 
-    async def _send(self, method: str, url: str, **request: object) -> Response:
-        response = await retrying(lambda: self._provider.send(method, url, headers=self._headers, **request))
+    async def _send(self, provider: Provider, method: str, url: str, **request: object) -> Response:
+        response = await retrying(lambda: provider.send(method, url, **request))
         if response.status_code == 401:
-            message = f"The identity provider does not accept the client secret of {self._client_id}."
-            raise LocumError(message, code="invalid_client")
+            raise self._not_accepted()
         return response
+
+    def _not_accepted(self) -> LocumError:
+        message = f"The identity provider does not accept the client secret of {self._client_id}."
+        return LocumError(message, code="invalid_client")

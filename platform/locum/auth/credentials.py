@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
+from collections.abc import Mapping
 
 from locum.auth.claims import Caller
 from locum.auth.client import IdentityClient, Issued
@@ -22,7 +23,10 @@ class Credentials:
         self.dry_run = dry_run or caller.claims.dry_run
         self.usage = Usage()
         """The model calls that have been made with these tokens."""
+        self.wanted: Mapping[str, frozenset[str]] = {}
+        """For each tool server's audience, the agent's read scopes. The company's provider must be asked for them."""
         self._identity = identity
+        self._rights: Rights | None = None
         self._good_until: dict[str, float] = {}
         self._issued: dict[str, Issued] = {}
         self._exchanging: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -34,7 +38,8 @@ class Credentials:
         return frozenset((await self._exchange(audience)).scope.split())
 
     async def rights(self) -> Rights:
-        return await self._identity.rights(self.caller.token)
+        self._rights = self._rights or await self._identity.rights(self.caller.token)
+        return self._rights
 
     async def _exchange(self, audience: str) -> Issued:
         async with self._exchanging[audience]:
@@ -42,8 +47,12 @@ class Credentials:
             if now >= self._good_until.get(audience, 0):
                 if now >= self.caller.claims.exp - MARGIN_SECONDS:
                     raise TokenExpired("The token of this turn has expired; please ask again.")
-                self._issued[audience] = await self._identity.exchange(
-                    self.caller.token, audience, self.turn_id, dry_run=self.dry_run
-                )
+                self._issued[audience] = await self._fresh(audience)
                 self._good_until[audience] = int(now) + self._issued[audience].expires_in - MARGIN_SECONDS
             return self._issued[audience]
+
+    async def _fresh(self, audience: str) -> Issued:
+        if self.caller.claims.outside is None:
+            return await self._identity.exchange(self.caller.token, audience, self.turn_id, dry_run=self.dry_run)
+        scopes = self.wanted.get(audience, frozenset()) & (await self.rights()).scopes
+        return await self._identity.exchange_outside(self.caller.token, audience, scopes)

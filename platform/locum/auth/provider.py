@@ -4,6 +4,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from locum.auth.dialects import OutsideExchange
 from locum.contract.base import Frozen
 from locum.contract.errors import InvalidAnswer, Unavailable
 from locum.service.http import AsyncClient, RequestError, Response
@@ -15,6 +16,7 @@ class Metadata(Frozen):
     issuer: str
     token_endpoint: str
     jwks_uri: str
+    locum_exchange: OutsideExchange | None = None
 
 
 class Provider:
@@ -22,14 +24,21 @@ class Provider:
         self.issuer = issuer
         self._http = http
         self._metadata: Metadata | None = None
+        self._outside: Provider | None = None
 
     async def metadata(self) -> Metadata:
         if self._metadata is None:
-            found = parse(await self.send("GET", f"{self.issuer}/.well-known/openid-configuration"), Metadata)
-            if found.issuer != self.issuer:
+            response = await self.send("GET", f"{self.issuer}/.well-known/openid-configuration")
+            if response.status_code == 404:
+                response = await self.send("GET", f"{self.issuer}/.well-known/oauth-authorization-server")
+            if (found := parse(response, Metadata)).issuer.rstrip("/") != self.issuer:
                 raise InvalidAnswer(f"The identity provider at {self.issuer} names another issuer.")
             self._metadata = found
         return self._metadata
+
+    def outside(self, exchange: OutsideExchange) -> "Provider":
+        self._outside = self._outside or Provider(exchange.issuer, self._http)
+        return self._outside
 
     async def send(self, method: str, url: str, **request: Any) -> Response:
         try:

@@ -5,32 +5,39 @@ from pathlib import Path
 from typer import Exit
 
 from locum.cli.output import remark, say, say_json
-from locum.contract.errors import NotFound
+from locum.contract.errors import LocumError, NotFound
 from locum.estate.diagrams import access_diagram, playbook_diagram
+from locum.estate.home import Home
 from locum.estate.load import load_estate
 from locum.estate.model import EstateFile
 from locum.launch.plugins import plugin
 
 
-def check(path: Path, as_json: bool) -> None:
-    from locum.launch.checking import estate_faults
+def check(path: Path, as_json: bool, home: Path | None, user: str | None, live: bool) -> None:
+    from locum.cli.live import probes
+    from locum.launch.checking import estate_faults, estate_notes, estate_warnings
 
     file = load_estate(path)
-    faults, elsewhere = estate_faults(file), [name for name, entry in file.estate.agents.items() if not entry.app]
-    notes = [f"{name} runs elsewhere, so its skills were not checked." for name in elsewhere]
+    faults: list[LocumError] = [*estate_faults(file)]
+    warnings, notes = list(estate_warnings(file)), list(estate_notes(file.estate))
+    tried = probes(file.estate, Home.at(home), user) if live else []
+    faults += [
+        LocumError(f"The assistant asked for {p.asked}: {p.outcome}.", code="not_scopeless") for p in tried if not p.ok
+    ]
     if as_json:
-        say_json(
-            {
-                "ok": not faults,
-                "faults": [each.message for each in faults],
-                "notes": notes,
-                **(faults[0].body() if faults else {}),
-            }
-        )
+        found = {"ok": not faults, "faults": [each.message for each in faults], "warnings": warnings, "notes": notes}
+        probed = {"live": [each.model_dump() for each in tried]} if live else {}
+        say_json(found | probed | (faults[0].body() if faults else {}))
     else:
-        for line in (*(each.message for each in faults), *notes):
+        for line in (
+            *(each.message for each in faults),
+            *(f"Warning: {w}" for w in warnings),
+            *(f"Note: {n}" for n in notes),
+        ):
             remark(line)
-        say(f"{file.estate.name} has no faults.") if not faults else None
+        if not faults:
+            proof = f" In {len(tried)} tries, the assistant got no domain audience and no domain scope." if live else ""
+            say(f"{file.estate.name} has no faults.{proof}")
     if faults:
         raise Exit(1)
 

@@ -22,11 +22,11 @@ def ask(home: Path | None, user: str | None, as_json: bool, **request: object) -
         if as_json:
             return
         for approval in offered(session, result, resumed=bool(request.get("resume"))):
-            remark(how_to_decide(approval))
+            remark(how_to_decide(session, approval))
     if result.waiting_steps or any(answer.running for answer in result.answers):
-        remark(f"To go on later: locum ask --as {session.user} --thread {result.thread_id} --resume")
+        remark(f"To go on later: locum ask{session.flags} --thread {result.thread_id} --resume")
     if any(answer.needs_the_user and not answer.approval_id for answer in result.answers):
-        remark(f"\nReply with: locum ask --as {session.user} --thread {result.thread_id} TEXT")
+        remark(f"\nReply with: locum ask{session.flags} --thread {result.thread_id} TEXT")
 
 
 def chat(

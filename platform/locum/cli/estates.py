@@ -1,9 +1,8 @@
-"""`locum demo`, `up` and `serve`."""
+"""`locum demo` and `up`."""
 
 import os
 import signal
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
@@ -18,10 +17,9 @@ from locum.cli.output import remark, say
 from locum.cli.session import Session
 from locum.contract.base import first_fault
 from locum.contract.errors import InvalidInput, Unavailable
-from locum.estate.addresses import LOOPBACK
 from locum.estate.home import Home
 from locum.estate.load import load_estate
-from locum.launch.layout import SECRET_VARIABLE, Layout, listen
+from locum.launch.layout import Layout, listen
 from locum.launch.plugins import plugin
 from locum.launch.readiness import wait_until_ready
 from locum.service.logs import log_to
@@ -42,10 +40,15 @@ class Start:
     headless: bool = False
     user: str | None = None
     as_json: bool = False
+    reload: bool = False
 
     @property
     def chats(self) -> bool:
         return not self.headless and not self.as_json and sys.stdin.isatty() and sys.stdout.isatty()
+
+    def first_user(self, layout: Layout) -> str | None:
+        """The chat is with the estate that was just started, wherever else the person has signed in."""
+        return self.user or next(iter(layout.estate.users), None)
 
     def layout(self, path: Path) -> Layout:
         file = load_estate(path)
@@ -74,18 +77,20 @@ def demo(start: Start, data: Path | None) -> None:
 
     with _running(layout, start, load) as check:
         if start.headless:
-            return _wait(check)
-        with closing(Session.open(layout.home.path, start.user)) as session:
+            return wait(check)
+        with closing(Session.open(layout.home.path, start.first_user(layout))) as session:
             if not start.as_json:
                 say(f"\n{session.user}> {found.question}")
             conversation.show_turn(session, start.as_json, message=found.question)
         if start.chats:
             remark("")
-            conversation.chat(layout.home.path, start.user, as_json=False)
+            conversation.chat(layout.home.path, start.first_user(layout), as_json=False)
     return None
 
 
 def up(start: Start, path: Path) -> None:
+    if start.reload and start.split:
+        raise InvalidInput("Give --reload or --split, and not both.")
     layout = start.layout(path)
 
     def prepare() -> None:
@@ -97,61 +102,46 @@ def up(start: Start, path: Path) -> None:
 
     with _running(layout, start, prepare) as check:
         if start.chats and layout.estate.development:
-            conversation.chat(layout.home.path, start.user, as_json=False)
+            conversation.chat(layout.home.path, start.first_user(layout), as_json=False)
         else:
-            _wait(check)
-
-
-def serve(start: Start, path: Path, name: str, address: str | None, *, supervised: bool) -> None:
-    _stop_on_signals()
-    if supervised:
-        threading.Thread(target=_stop_with_parent, daemon=True).start()
-    layout, secret = start.layout(path), os.environ.pop(SECRET_VARIABLE, None)
-    layout.setup(name, secret)
-    host, _, port = (address or f"{LOOPBACK}:{layout.ports[name]}").rpartition(":")
-    if not host or not port.isdecimal() or not 0 < int(port) < 65536:
-        raise InvalidInput("Write --listen as HOST:PORT, such as 127.0.0.1:8080.")
-    log_to(layout.home.log(name) if supervised else None)
-    if name == "gateway" and not supervised:
-        _fetch_encoder(layout)
-    from locum.launch.together import serving
-
-    with listen(name, int(port), host.strip("[]")) as socket, serving(layout, {name: socket}, secret) as check:
-        remark(f"{name} is listening on {host}:{port}.")
-        _wait(check)
+            wait(check)
 
 
 @contextmanager
 def _running(layout: Layout, start: Start, prepare: Callable[[], None]) -> Iterator[Callable[[], None]]:
     """Yields a check that raises when the estate cannot go on."""
-    _stop_on_signals()
+    stop_on_signals()
     began = time.monotonic()
     with layout.home.claimed():
         for name, port in layout.ports.items():
             listen(name, port).close()
         log_to(layout.home.log("estate"))
         prepare()
-        _fetch_encoder(layout)
+        fetch_encoder(layout)
         with _services(layout, start) as check:
             wait_until_ready(layout.home, check)
             took, url = time.monotonic() - began, layout.addresses["assistant"].url
             remark(f"{len(layout.ports)} services are ready after {took:.1f} s. The assistant is at {url}.")
             # Once it has been ready, a split estate outlives any one service.
-            yield (lambda: None) if start.split else check
+            yield (lambda: None) if start.split or start.reload else check
 
 
 def _services(layout: Layout, start: Start) -> AbstractContextManager[Callable[[], None]]:
+    model = ["--model-url", start.model_url, "--model", start.model] if start.model_url and start.model else []
+    if start.reload:
+        from locum.launch.reloading import run_reloading
+
+        return run_reloading(layout, lambda: start.layout(layout.file.path), model, remark)
     if start.split:
         from locum.launch.split import run_split
 
-        model = ["--model-url", start.model_url, "--model", start.model] if start.model_url and start.model else []
         return run_split(layout, model)
     from locum.launch.together import run_together
 
     return run_together(layout)
 
 
-def _fetch_encoder(layout: Layout) -> None:
+def fetch_encoder(layout: Layout) -> None:
     try:
         if layout.estate.gateway.enabled:
             plugin("encoders", "embedded")(layout.estate.gateway.encoder)
@@ -159,14 +149,14 @@ def _fetch_encoder(layout: Layout) -> None:
         remark(f"{error.message} Routing falls back to lexical matching.")
 
 
-def _wait(check: Callable[[], None]) -> None:
+def wait(check: Callable[[], None]) -> None:
     with suppress(KeyboardInterrupt):
         while True:
             check()
             time.sleep(0.5)
 
 
-def _stop_on_signals() -> None:
+def stop_on_signals() -> None:
     def stop(number: int, _frame: object) -> None:
         # A second signal must not cut short the shutdown that the first began.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -175,8 +165,3 @@ def _stop_on_signals() -> None:
     signal.signal(signal.SIGTERM, stop)
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
         signal.signal(signal.SIGHUP, stop)
-
-
-def _stop_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os.kill(os.getpid(), signal.SIGTERM)

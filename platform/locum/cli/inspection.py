@@ -6,9 +6,10 @@ from pathlib import Path
 from typer import Exit
 
 from locum.cli.output import remark, say, say_json
-from locum.cli.session import Session, development_estate
+from locum.cli.session import Session, development_estate, remote_record
+from locum.cli.sign_in import client_for, stored
 from locum.contract.base import JsonObject
-from locum.contract.errors import NotFound, Unavailable
+from locum.contract.errors import Forbidden, NotFound, Unavailable
 from locum.estate.home import Home, derive_secret
 from locum.launch.readiness import first_unready
 from locum.service.http import Client
@@ -18,9 +19,10 @@ def status(home: Path | None, as_json: bool) -> None:
     services: JsonObject = {}
     problem = None
     try:
-        record = Home.at(home).running()
+        signed_in = stored(Home.at(home))
+        record = remote_record(signed_in) if signed_in else Home.at(home).running()
         services = {name: {"url": each.url, "pid": each.pid} for name, each in record.services.items()}
-        with Client(trust_env=False) as http:
+        with client_for(signed_in.issuer, signed_in.ca) if signed_in else Client(trust_env=False) as http:
             if waiting := first_unready(record, http):
                 raise Unavailable(f"{record.name} is running, and {waiting} is not ready.", code="not_ready")
     except Unavailable as error:
@@ -29,7 +31,10 @@ def status(home: Path | None, as_json: bool) -> None:
         say_json({"ready": problem is None, "services": services, **(problem.body() if problem else {})})
     else:
         for name, service in services.items():
-            say(f"{name:{max(map(len, services))}}  {service['url']}  pid {service['pid']}")
+            say(
+                f"{name:{max(map(len, services))}}  {service['url']}"
+                + (f"  pid {service['pid']}" if service["pid"] else "")
+            )
         remark(problem.message) if problem else say(f"{record.name} is ready.")
     if problem:
         raise Exit(1)
@@ -37,6 +42,8 @@ def status(home: Path | None, as_json: bool) -> None:
 
 def token(home: Path | None, user: str | None, audience: str, as_json: bool) -> None:
     with closing(Session.open(home, user)) as session:
+        if session.remote and audience not in (session.record.assistant_audience, session.record.gateway_audience):
+            raise Forbidden(f"Only a development estate prints a token for {audience}.", code="not_development")
         issued = session.token(audience)
     say_json({"access_token": issued, "token_type": "Bearer"}) if as_json else say(issued)
 
@@ -45,6 +52,7 @@ def credentials(path: Path | None, service: str) -> None:
     home = Home.at(path)
     client_ids = development_estate(home).client_ids
     if service not in client_ids:
-        raise NotFound(f"{service} is not a client of identity; these are: {', '.join(client_ids)}.")
+        message = f"{service} is not among the file's agents ({', '.join(client_ids)}); see `locum agents rotate`."
+        raise NotFound(message)
     client_id = client_ids[service]
     say_json({"client_id": client_id, "client_secret": derive_secret(home.root_secret(), client_id)})

@@ -26,12 +26,12 @@ def offered(session: Session, result: TurnResult, *, resumed: bool = False) -> l
     return list(found.values())
 
 
-def how_to_decide(approval: Approval) -> str:
+def how_to_decide(session: Session, approval: Approval) -> str:
     if approval.state != "pending":
         return standing(approval)
     who = approval.requester if approval.may_decide else "USER"
     lead = "Decide with" if approval.may_decide else f"It waits for a {approval.approver_role} other than you"
-    return f"{lead}: locum approvals approve {approval.id} --as {who}"
+    return f"{lead}: locum approvals approve {approval.id}" + ("" if session.remote else f" --as {who}")
 
 
 def decide_in_place(session: Session, approvals: Sequence[Approval], seen: set[str]) -> str:
@@ -52,5 +52,5 @@ def decide_in_place(session: Session, approvals: Sequence[Approval], seen: set[s
             continue
         if approval.state not in ("pending", "approved"):
             seen.add(approval.id)
-        (remark if approval.state == "pending" else say)(how_to_decide(approval))
+        (remark if approval.state == "pending" else say)(how_to_decide(session, approval))
     return ""

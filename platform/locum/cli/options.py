@@ -26,3 +26,4 @@ ModelUrl = Annotated[
     Option(metavar="URL", help="An OpenAI-compatible endpoint for the alias `chat`. Its key: LOCUM_MODEL_KEY."),
 ]
 ModelName = Annotated[str | None, Option("--model", metavar="NAME", help="The model at --model-url.")]
+Ca = Annotated[Path | None, Option(metavar="FILE", help="A PEM file to trust beside the system's.")]

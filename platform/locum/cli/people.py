@@ -8,11 +8,12 @@ from typing import Literal
 from pydantic import StrictBool, ValidationError
 
 from locum.cli.approver import Approver
-from locum.cli.session import Session, refusal
+from locum.cli.refusals import refusal
+from locum.cli.session import Session
 from locum.cli.turns import take_turn
 from locum.contract.approval import Approval
 from locum.contract.base import Frozen
-from locum.contract.errors import Conflict, Gone
+from locum.contract.errors import Conflict, Forbidden, Gone
 from locum.contract.turn import TurnResult
 from locum.service.http import bearer
 
@@ -69,4 +70,6 @@ class EstatePeople:
         return None if found.holds else found.why or claim
 
     def _as(self, user: str | None) -> Session:
+        if self.session.remote and user not in (None, self.session.user):
+            raise Forbidden(f"Only a development estate lets an eval act as {user}.", code="not_development")
         return replace(self.session, user=user or self.session.user)

@@ -5,7 +5,8 @@ from uuid import uuid4
 
 from pydantic import TypeAdapter, ValidationError
 
-from locum.cli.session import Session, refusal, unreachable
+from locum.cli.refusals import refusal, unreachable
+from locum.cli.session import Session
 from locum.contract.base import first_fault
 from locum.contract.errors import InvalidInput, LocumError, NotFound, Unavailable
 from locum.contract.events import Failed, Finished, TurnEvent

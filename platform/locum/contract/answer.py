@@ -111,6 +111,8 @@ class Reply(Frozen):
     asks_for: str | None = None
     """The argument that a question is about."""
     approval_id: Identifier | None = None
+    goes_on: bool = False
+    """Whether the skill has more to do once that approval has ended."""
     proposal: Proposal | None = None
     """What a dry run would have filed."""
     tool_calls: tuple[Annotated[str, Field(max_length=200)], ...] = Field(default=(), max_length=MAX_LIST_ITEMS)

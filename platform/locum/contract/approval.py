@@ -82,6 +82,8 @@ class Withdrawal(Frozen):
 class Filing(Frozen):
     subject_token: str = Field(repr=False)
     """The token with which the agent was called."""
+    turn_id: Identifier | None = None
+    """For a token that does not name its turn."""
     step: Identifier
     action: Action
     message: str = Field(min_length=1, max_length=MAX_ANSWER_BYTES)

@@ -1,5 +1,7 @@
 """The registered agents and their skills, as identity serves them."""
 
+from pydantic import Field
+
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.skill import SkillSchema
 
@@ -11,6 +13,14 @@ class ListedAgent(Frozen):
     """The scopes of the agent's registration: a skill that needs another cannot be used."""
     skills: tuple[SkillSchema, ...]
     card: JsonObject
+    foreign: bool = False
+    """It has no typed skills. It gets the user's words, from users who hold all of its `scopes`."""
+    deadline_seconds: float | None = None
+
+    def allows(self, skill: SkillSchema, scopes: frozenset[str]) -> bool:
+        if self.foreign:
+            return scopes.issuperset(self.scopes)
+        return skill.scope in scopes and skill.scope in self.scopes
 
 
 class Catalogue(Frozen):
@@ -25,3 +35,4 @@ class Rights(Frozen):
 
     scopes: frozenset[str]
     catalogue_version: str
+    limited_to: dict[str, str] = Field(default_factory=dict)

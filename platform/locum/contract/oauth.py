@@ -8,10 +8,15 @@ JWT_TOKEN_TYPE = "urn:ietf:params:oauth:token-type:jwt"
 ACCESS_TOKEN_HEADER_TYPE = "at+jwt"
 
 DEVELOPMENT_CLIENT = "locum-development"
+BOOTSTRAP_CLIENT = "locum-bootstrap"
+CLI_CLIENT = "locum-cli"
+CONSOLE_CLIENT = "locum-console"
+BUILT_IN_CLIENTS = (DEVELOPMENT_CLIENT, BOOTSTRAP_CLIENT, CLI_CLIENT, CONSOLE_CLIENT)
 EMBED_SCOPE = "llm:embed"
 AUDIT_SCOPE = "locum:audit"
 USAGE_SCOPE = "locum:usage"
-BUILT_IN_SCOPES = (AUDIT_SCOPE, USAGE_SCOPE)
+ADMIN_SCOPE = "locum:admin"
+BUILT_IN_SCOPES = (ADMIN_SCOPE, AUDIT_SCOPE, USAGE_SCOPE)
 
 APPROVALS_AUDIENCE = "approvals"
 ADMIN_AUDIENCE = "identity"

@@ -42,6 +42,18 @@ def read_document(path: Path) -> Document:
     return Document(path, content, lines)
 
 
+def parse_value(text: str) -> object:
+    """One value from a command line, read as in a file. What is not YAML, such as `a: b: c`, is text."""
+    try:
+        root = (loader := yaml.SafeLoader(text)).get_single_node()
+        spelt = root is not None and (
+            text.lstrip()[0] in "[{\"'" or (isinstance(root, yaml.ScalarNode) and root.value == text)
+        )
+        return _value(loader, root, (), {}, Path("the value")) if root and spelt else text
+    except (yaml.YAMLError, RecursionError):
+        return text
+
+
 def read_text(path: Path) -> str:
     try:
         raw = path.read_bytes()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo
 
 
 class Section(BaseModel):
@@ -22,7 +22,7 @@ def _spelt(pattern: str, advice: str) -> Callable[[str], str]:
     return check
 
 
-def as_list(given: object) -> object:
+def _as_list(given: object) -> object:
     """One value stands for a list of it."""
     return [given] if isinstance(given, str) else given
 
@@ -45,8 +45,17 @@ Name = Annotated[
     str,
     AfterValidator(_spelt(r"[a-z][a-z0-9_-]{0,62}", "a name starts with a letter, and holds only a-z, 0-9, - and _")),
 ]
+ONE_OR_MORE = BeforeValidator(_as_list, json_schema_input_type=str | list[str])
+Names = Annotated[tuple[Name, ...], ONE_OR_MORE]
 Word = Annotated[str, AfterValidator(_spelt(r"[!#-\[\]-~]{1,200}", "it must be one word, without quotes"))]
 """A scope, an audience, a client id or a user's sign-in name."""
 ImportPath = Annotated[str, AfterValidator(_spelt(r"[\w.]+:\w+", "write it as package.module:name"))]
+Variable = Annotated[str, AfterValidator(_spelt(r"[A-Za-z_]\w*", "give the name of an environment variable"))]
+Host = Annotated[
+    str,
+    AfterValidator(
+        _spelt(r"(\*\.)?([a-z0-9.-]+|\[[0-9a-f:]+\])(:\d+)?", "write it as host, host:port or *.domain, in lower case")
+    ),
+]
 BaseUrl = Annotated[str, AfterValidator(base_url)]
 FilePath = Annotated[Path, AfterValidator(_beside_the_file)]

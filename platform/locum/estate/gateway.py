@@ -3,9 +3,9 @@
 from decimal import Decimal
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from locum.estate.fields import BaseUrl, FilePath, Name, Section, Word, as_list
+from locum.estate.fields import ONE_OR_MORE, BaseUrl, FilePath, Name, Section, Word
 
 CHAT_ALIAS = "chat"
 EMBED_ALIAS = "embed"
@@ -190,7 +190,7 @@ class Gateway(Section):
 class UsesModels(Section):
     model: str | None = None
     """The chat model that it gets by default."""
-    models: Annotated[tuple[str, ...], BeforeValidator(as_list)] | None = None
+    models: Annotated[tuple[str, ...], ONE_OR_MORE] | None = None
     """The gateway's aliases that it may use. None for all."""
 
 

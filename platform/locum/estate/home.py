@@ -3,6 +3,7 @@
 import fcntl
 import hmac
 import os
+import re
 import secrets
 import time
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ from locum.contract.errors import Conflict, LocumError, Unavailable
 class RunningService(Frozen):
     url: str
     local_url: str
-    pid: int
+    pid: int | None
 
 
 class RunRecord(Frozen):
@@ -54,6 +55,25 @@ class Home:
 
     def databases_folder(self, estate: str) -> Path:
         return self._folder("estates", estate, "databases")
+
+    def member_database(self, name: str) -> Path:
+        """For a service that joins an estate which runs elsewhere."""
+        return self._folder("members") / f"{re.sub(r'[^a-zA-Z0-9_-]', '_', name)}.db"
+
+    def keep(self, name: str, text: str) -> None:
+        """Replace an owner-only file, whole or not at all."""
+        self._draft(text).replace(self.path / name)
+
+    def forget(self, name: str) -> bool:
+        existed = (self.path / name).exists()
+        (self.path / name).unlink(missing_ok=True)
+        return existed
+
+    @contextmanager
+    def locked(self, name: str) -> Iterator[None]:
+        with (self._folder() / name).open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
 
     def log(self, name: str) -> Path:
         return self._folder("logs") / f"{name}.log"
@@ -97,7 +117,7 @@ class Home:
                 self._record.unlink(missing_ok=True)
 
     def publish(self, record: RunRecord) -> None:
-        self._draft(record.model_dump_json(indent=2)).replace(self._record)
+        self.keep(self._record.name, record.model_dump_json(indent=2))
 
     def running(self) -> RunRecord:
         try:
@@ -107,7 +127,8 @@ class Home:
         except (FileNotFoundError, NotADirectoryError):
             pass
         raise Unavailable(
-            f"No estate is running in {self.path}; start one with `locum demo` or `locum up`.", code="not_running"
+            f"No estate is running in {self.path}; start one with `locum demo` or `locum up`, or run `locum login`.",
+            code="not_running",
         )
 
     @property

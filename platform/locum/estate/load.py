@@ -1,5 +1,7 @@
 """Read `locum.yaml`, or say in one sentence what is wrong with it."""
 
+import os
+import re
 from dataclasses import replace
 from pathlib import Path
 from types import UnionType
@@ -10,7 +12,9 @@ from pydantic import BaseModel, ValidationError
 from locum.contract.errors import InvalidEstate
 from locum.estate.document import Document, read_document
 from locum.estate.model import Estate, EstateFile
+from locum.estate.openapi import with_openapi
 from locum.estate.rules import Fault, Place, faults, suggestion
+from locum.estate.variables import substituted
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -31,7 +35,11 @@ def load_estate(path: Path) -> EstateFile:
     if not isinstance(document.content, dict):
         raise document.error((), "an estate is a mapping of settings, starting with `name:`")
     sections = {key: value for key, value in document.content.items() if value is not None}
-    estate = validated(replace(document, content=sections), Estate)
+    estate = validated(substituted(replace(document, content=sections), os.environ), Estate)
+    servers = {
+        name: with_openapi(entry, document, ("tool_servers", name)) for name, entry in estate.tool_servers.items()
+    }
+    estate = estate.model_copy(update={"tool_servers": servers})
     for fault in faults(estate):
         raise document.error(*fault)
     return EstateFile(path=path.resolve(), estate=estate)
@@ -41,10 +49,10 @@ def validated(document: Document, model: type[Model]) -> Model:
     try:
         return model.model_validate(document.content, context={"folder": document.path.resolve().parent})
     except ValidationError as error:
-        raise document.error(*_fault(error, model)) from None
+        raise document.error(*fault_of(error, model)) from None
 
 
-def _fault(error: ValidationError, model: type[BaseModel]) -> Fault:
+def fault_of(error: ValidationError, model: type[BaseModel]) -> Fault:
     # A misspelt key also shows as a missing one, and the misspelling is the cause.
     found = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     place = found["loc"]
@@ -56,6 +64,9 @@ def _fault(error: ValidationError, model: type[BaseModel]) -> Fault:
         return Fault(place, "this release of Locum reads version 1")
     if found["type"] in _EXPECTED:
         return Fault(place, f"it must be {_EXPECTED[found['type']]}")
+    if found["type"] == "literal_error":
+        known = re.findall(r"'([^']*)'", expected := found["ctx"]["expected"])
+        return Fault(place, f"it must be {expected}{suggestion(str(found['input']), known)}")
     what = found["msg"].removeprefix("Value error, ")
     return Fault(place, what[0].lower() + what[1:])
 

@@ -6,24 +6,21 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from locum.estate.fields import BaseUrl, FilePath, ImportPath, Name, Section, Word
+from locum.estate.fields import BaseUrl, FilePath, Host, ImportPath, Name, Section, Variable, Word
 from locum.estate.gateway import CHAT_ALIAS, Gateway, Model, OutsideEndpoint, Upstream, UsesModels
+from locum.estate.hosted import AgentEntry, Hosted, ToolServerEntry, Write
+from locum.estate.identity import Identity
 from locum.estate.playbook import Playbook
 
 REQUESTER = "requester"
-
-
-class Identity(Section):
-    url: BaseUrl | None = None
-    token_seconds: int = Field(default=300, ge=1, le=900)
-    """The life of an exchanged token."""
-    approval_seconds: float = Field(default=86_400, gt=0, le=90 * 86_400)
 
 
 class Assistant(UsesModels):
     url: BaseUrl | None = None
     audience: Word = "assistant"
     client_id: Word = "assistant"
+    provider_secret_env: Variable | None = None
+    """Holds its secret at the provider under `identity.exchange`."""
     deadline_seconds: float = Field(default=20, gt=0, le=3600)
     """How long a step may take, unless its agent has a deadline of its own."""
     routing: Literal["auto", "model", "matcher"] = "auto"
@@ -67,32 +64,13 @@ class User(Section):
     name: str | None = None
     roles: tuple[Name, ...] = ()
     attributes: dict[Name, str] = Field(default_factory=dict)
-
-
-class Hosted(Section):
-    """A service that this estate runs (`app`), or that runs elsewhere (`url` alone)."""
-
-    app: ImportPath | None = None
-    url: BaseUrl | None = None
-    audience: Word | None = None
-
-    @model_validator(mode="after")
-    def _somewhere(self) -> Self:
-        if not self.app and not self.url:
-            raise ValueError("give app (to run it here) or url (if it runs elsewhere)")
-        return self
-
-
-class Write(Section):
-    scope: Word
-    amount: Word | None = None
-    """What a rule's `above` is compared with: an argument's name, or `precondition.` and a field's."""
-    masked: tuple[Word, ...] = ()
-
-
-class ToolServerEntry(Hosted):
-    database: Name | None = None
-    writes: dict[Word, Write] = Field(default_factory=dict)
+    disabled: bool = False
+    provider: Name | None = None
+    """The provider at which they sign in. Without one, they have a password."""
+    subject: str | None = None
+    """Their id at that provider, kept at their first sign-in."""
+    provider_roles: tuple[Name, ...] = ()
+    """The roles that the provider's claims gave them at their last sign-in."""
 
 
 class Rule(Section):
@@ -101,13 +79,8 @@ class Rule(Section):
     approver: Name
     """`requester`, or a role, one of whose other holders must approve."""
     above: Decimal | None = Field(default=None, ge=0)
-
-
-class AgentEntry(Hosted, UsesModels):
-    client_id: Word | None = None
-    scopes: tuple[Word, ...] = ()
-    tool_servers: tuple[Name, ...] = ()
-    deadline_seconds: float | None = Field(default=None, gt=0, le=3600)
+    priority: int = 0
+    """Rules with a higher one are tried first."""
 
 
 class DatabaseEntry(Section):
@@ -120,6 +93,8 @@ class Estate(Section):
     name: Name
     development: bool = False
     trusted_cas: tuple[FilePath, ...] = ()
+    allowed_hosts: tuple[Host, ...] = ()
+    """Where an agent or a tool server that is added through the admin API may be."""
     identity: Identity = Identity()
     gateway: Gateway = Gateway()
     llm: OutsideEndpoint | None = None
@@ -163,6 +138,12 @@ class Estate(Section):
             return entry.model or self.llm.model
         allowed = list(entry.models or self.gateway.models) if self.gateway.enabled else []
         return entry.model or (CHAT_ALIAS if CHAT_ALIAS in allowed else next(iter(allowed), None))
+
+    @property
+    def writes(self) -> dict[str, Write]:
+        """By `server.tool`."""
+        servers = self.tool_servers.items()
+        return {f"{server}.{name}": write for server, entry in servers for name, write in entry.writes.items()}
 
     def with_chat_model(self, url: str, model: str, key_env: str | None = None) -> Self:
         chat = Model(upstreams=(Upstream(url=url, model=model, key_env=key_env),))

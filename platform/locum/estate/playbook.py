@@ -3,11 +3,11 @@
 import re
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Field, JsonValue, field_validator
+from pydantic import Field, JsonValue, field_validator
 
 from locum.contract.answer import Reply, Verdict
 from locum.contract.base import JsonObject
-from locum.estate.fields import Name, Section, as_list
+from locum.estate.fields import ONE_OR_MORE, Name, Section
 
 _BINDING = re.compile(r"\{(?:([\w-]+)\.)?([\w-]+)\}")
 
@@ -36,8 +36,8 @@ class Input(Section):
 class Condition(Section):
     """What an answer must be. Each part that is given must hold."""
 
-    verdict: Annotated[tuple[Verdict, ...], BeforeValidator(as_list)] = ()
-    reason: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
+    verdict: Annotated[tuple[Verdict, ...], ONE_OR_MORE] = ()
+    reason: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
     facts: dict[str, JsonValue] = Field(default_factory=dict)
 
     def holds(self, answer: Reply) -> bool:
@@ -67,7 +67,7 @@ class Step(Section):
     """The skill, as `agent.skill`."""
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
     """A value of `{name}` stands for the playbook's input, and `{step.name}` for a fact of that step's answer."""
-    after: Annotated[tuple[Name, ...], BeforeValidator(as_list)] = ()
+    after: Annotated[tuple[Name, ...], ONE_OR_MORE] = ()
     when: dict[Name, Condition] = Field(default_factory=dict)
     repeat: Repeat | None = None
 

@@ -6,9 +6,10 @@ from fnmatch import fnmatchcase
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
-from locum.contract.oauth import ADMIN_AUDIENCE, APPROVALS_AUDIENCE, BUILT_IN_SCOPES, DEVELOPMENT_CLIENT, EMBED_SCOPE
+from locum.contract.oauth import ADMIN_AUDIENCE, APPROVALS_AUDIENCE, BUILT_IN_CLIENTS, BUILT_IN_SCOPES, EMBED_SCOPE
 from locum.contract.skill import SLOT
 from locum.estate.gateway import CHAT_ALIAS, DEFAULT_ALIAS, EMBED_ALIAS
+from locum.estate.hosted import MAX_CHAIN, Write
 from locum.estate.model import REQUESTER, Estate
 
 Place = tuple[str | int, ...]
@@ -22,12 +23,20 @@ class Fault(NamedTuple):
 
 
 def faults(estate: Estate) -> Iterator[Fault]:
+    yield from registry_faults(estate)
+    yield from _sign_in(estate)
+    yield from _models(estate)
+    yield from _playbooks(estate)
+
+
+def registry_faults(estate: Estate) -> Iterator[Fault]:
+    """Those of the sections that the admin API can change too."""
     yield from _names(estate)
     yield from _references(estate)
     yield from _users(estate)
-    yield from _writes(estate)
-    yield from _models(estate)
-    yield from _playbooks(estate)
+    yield from _tools(estate)
+    yield from _rules(estate)
+    yield from _peers(estate)
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:
@@ -46,7 +55,8 @@ def _names(estate: Estate) -> Iterator[Fault]:
     yield from _distinct("audience", (ADMIN_AUDIENCE, APPROVALS_AUDIENCE), audiences)
     clients = [("assistant",), *(("agents", name) for name in estate.agents)]
     client_ids = [((*place, "client_id"), estate.client_ids[place[-1]]) for place in clients]
-    yield from _distinct("client id", (DEVELOPMENT_CLIENT,), client_ids)
+    client_ids += [(("identity", "apps", name), name) for name in estate.identity.apps]
+    yield from _distinct("client id", BUILT_IN_CLIENTS, client_ids)
     yield from _distinct("scope", (EMBED_SCOPE, *BUILT_IN_SCOPES), [(("scopes", name), name) for name in estate.scopes])
     yield from _distinct("role", (REQUESTER,), [(("roles", name), name) for name in estate.roles])
     aliases = [(("gateway", "models", alias), alias) for alias in estate.gateway.models]
@@ -83,25 +93,76 @@ def _references(estate: Estate) -> Iterator[Fault]:
 def _users(estate: Estate) -> Iterator[Fault]:
     for name, user in estate.users.items():
         yield from _known(("users", name, "roles"), user.roles, "roles", estate.roles)
-        for role in (role for role in user.roles if role in estate.roles):
+        providers = [user.provider] if user.provider else []
+        yield from _known(("users", name, "provider"), providers, "identity.providers", estate.identity.providers)
+        for role in (role for role in (*user.roles, *user.provider_roles) if role in estate.roles):
             for attribute in estate.roles[role].limited_to:
                 if attribute not in user.attributes:
                     yield Fault(("users", name), f"the role {role} needs the attribute {attribute}")
 
 
-def _writes(estate: Estate) -> Iterator[Fault]:
-    writes = {}
+def _tools(estate: Estate) -> Iterator[Fault]:
     for server, entry in estate.tool_servers.items():
-        for name, write in entry.writes.items():
-            writes[f"{server}.{name}"] = write
-            place: Place = ("tool_servers", server, "writes", name, "scope")
-            yield from _known(place, [write.scope], "scopes", estate.scopes)
-            if write.scope in estate.scopes and not estate.scopes[write.scope].write:
-                yield Fault(place, f"{write.scope} is a read scope; give it `write: true` under scopes")
+        for name, tool in entry.declared.items():
+            writes = isinstance(tool, Write)
+            place: Place = ("tool_servers", server, "writes" if writes else "reads", name)
+            yield from _known((*place, "scope"), [tool.scope], "scopes", estate.scopes)
+            if tool.scope in estate.scopes and estate.scopes[tool.scope].write != writes:
+                advice = (
+                    "read scope; give it `write: true` under scopes" if writes else "write scope, and this is a read"
+                )
+                yield Fault((*place, "scope"), f"{tool.scope} is a {advice}")
+            if isinstance(tool, Write) and tool.record:
+                yield from _known((*place, "record"), [tool.record], "reads", entry.reads)
+                if (record := entry.reads.get(tool.record)) and not record.takes:
+                    yield Fault(
+                        (*place, "record"), f"{tool.record} must say what it takes: `arguments: {{required: [id]}}`"
+                    )
+            if entry.kind == "http" and tool.operation is None:
+                yield Fault(place, "give its operation, such as `GET /things/{id}`, or name an openapi file")
+
+
+def _peers(estate: Estate) -> Iterator[Fault]:
+    for name, agent in estate.agents.items():
+        yield from _known(("agents", name, "peers"), agent.peers, "agents", estate.agents)
+        for peer in agent.peers:
+            if peer in estate.agents and estate.agents[peer].foreign:
+                yield Fault(("agents", name, "peers"), f"{peer} is foreign, so it has no typed skill to call")
+    peers = {name: agent.peers for name, agent in estate.agents.items()}
+    try:
+        callees_first = list(TopologicalSorter(peers).static_order())
+    except CycleError as error:
+        loop = error.args[1][::-1]
+        yield Fault(("agents", loop[0], "peers"), f"an agent may not call back up its chain: {' > '.join(loop)}")
+        return
+    chains: dict[str, list[str]] = {}
+    for name in callees_first:
+        chains[name] = [name, *max((chains[peer] for peer in peers.get(name, ())), key=len, default=[])]
+        if len(chains[name]) > MAX_CHAIN:
+            chain = " > ".join(chains[name])
+            yield Fault(("agents", name, "peers"), f"a request passes through at most {MAX_CHAIN} specialists: {chain}")
+
+
+def _sign_in(estate: Estate) -> Iterator[Fault]:
+    identity = estate.identity
+    if identity.offer_users and not estate.development:
+        yield Fault(("identity", "offer_users"), "this lets anyone sign in as anyone, so it needs `development: true`")
+    for name, provider in identity.providers.items():
+        place: Place = ("identity", "providers", name)
+        yield from _known((*place, "everyone"), provider.everyone, "roles", estate.roles)
+        for value, roles in provider.roles.items():
+            yield from _known((*place, "roles", value), roles, "roles", estate.roles)
+    if identity.exchange:
+        place = ("identity", "exchange", "provider")
+        yield from _known(place, [identity.exchange.provider], "identity.providers", identity.providers)
+
+
+def _rules(estate: Estate) -> Iterator[Fault]:
+    writes = estate.writes
     for name, rule in estate.rules.items():
         yield from _known(("rules", name, "approver"), [rule.approver], "roles", [*estate.roles, REQUESTER])
         for index, pattern in enumerate(rule.tools):
-            place = ("rules", name, "tools", index)
+            place: Place = ("rules", name, "tools", index)
             covered = [tool for tool in writes if fnmatchcase(tool, pattern)]
             if not covered:
                 yield Fault(place, f"{pattern} matches none of the tool servers' writes{suggestion(pattern, writes)}")

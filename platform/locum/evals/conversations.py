@@ -3,16 +3,16 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, JsonValue, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from locum.contract.answer import Verdict
 from locum.contract.approval import State
 from locum.contract.turn import Status
 from locum.estate.document import read_document
-from locum.estate.fields import Section, as_list
+from locum.estate.fields import ONE_OR_MORE, Section
 from locum.estate.load import validated
 
-Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+Names = Annotated[tuple[str, ...], ONE_OR_MORE]
 
 
 class Proposed(Section):

@@ -1,15 +1,87 @@
 """Check an estate against the code that it names, before anything runs."""
 
+from collections.abc import Iterator, Mapping
+
 from locum.contract.errors import InvalidEstate
+from locum.estate.decisions import skill_faults, skill_warnings
 from locum.estate.document import read_document
-from locum.estate.model import EstateFile
+from locum.estate.hosted import ToolServerEntry
+from locum.estate.model import Estate, EstateFile
+from locum.estate.rules import Fault, suggestion
 from locum.estate.soundness import playbook_faults
 from locum.launch.apps import named_app
+from locum.routing.confusion import confusions
+from locum.routing.target import Target
 from locum.specialist.specialist import Specialist
+from locum.tools.fit import misfits
+from locum.tools.server import ToolServer
 
 
 def estate_faults(file: EstateFile) -> list[InvalidEstate]:
-    hosted = {name: named_app(file, name, Specialist) for name, entry in file.estate.agents.items() if entry.app}
-    skills = {f"{agent}.{name}": skill.schema for agent, each in hosted.items() for name, skill in each.skills.items()}
+    estate, agents = file.estate, _specialists(file)
+    servers = {name: named_app(file, name, ToolServer) for name, entry in estate.tool_servers.items() if entry.app}
+    skills = {f"{agent}.{name}": skill.schema for agent, each in agents.items() for name, skill in each.skills.items()}
+    faults = [fault for name, tools in servers.items() for fault in misfits(name, estate.tool_servers[name], tools)]
+    for name, specialist in agents.items():
+        said = skill_faults(estate, name, [skill.schema for skill in specialist.skills.values()])
+        faults += [
+            Fault(("agents", name), what) for what in (*said, *_unknown_tools(estate, name, specialist, servers))
+        ]
     document = read_document(file.path)
-    return [document.error(*fault) for fault in playbook_faults(file.estate, skills)]
+    return [document.error(*fault) for fault in (*faults, *playbook_faults(estate, skills))]
+
+
+def estate_warnings(file: EstateFile) -> Iterator[str]:
+    estate, targets = file.estate, []
+    for name, specialist in _specialists(file).items():
+        schemas = [skill.schema for skill in specialist.skills.values()]
+        targets += [Target.of_skill(f"{name}.{each.name}", each) for each in schemas]
+        yield from skill_warnings(estate, name, schemas)
+    targets += [
+        Target.of(name, each.description, each.examples, each.input_schema) for name, each in estate.playbooks.items()
+    ]
+    yield from confusions(targets)
+    for name, entry in estate.tool_servers.items():
+        for each, tool in entry.declared.items():
+            if entry.denies(each, tool.operation):
+                yield f"{name}.{each} is declared and also denied, and the denial wins."
+        for each, own in named_app(file, name, ToolServer).tools.items() if entry.app else ():
+            if own.writes and each not in entry.writes:
+                yield f"{name}.{each} is not listed under writes, so it can never be proposed."
+
+
+def estate_notes(estate: Estate) -> Iterator[str]:
+    """Each part of the estate for which the promises are fewer."""
+    for name, agent in estate.agents.items():
+        if agent.foreign:
+            yield f"{name} is foreign: it may act without an approval, answer with anything and call its own models."
+        elif not agent.app:
+            yield f"{name} runs elsewhere, so its skills are checked when its card is pinned."
+    for name, entry in estate.tool_servers.items():
+        if entry.kind != "kit":
+            yield _outside(name, entry)
+    if exchange := estate.identity.exchange:
+        yield f"{exchange.provider} exchanges its own tokens, so promises 1 and 2 rest on it; run `locum check --live`."
+
+
+def _outside(name: str, entry: ToolServerEntry) -> str:
+    writes = " Its writes happen at most once, and may end as unknown." if entry.writes else ""
+    token = " Its static token is standing authority." if entry.token_env else ""
+    return f"{name} is not built with the kit, so only the specialist's gate enforces its policy.{writes}{token}"
+
+
+def _specialists(file: EstateFile) -> dict[str, Specialist]:
+    return {name: named_app(file, name, Specialist) for name, entry in file.estate.agents.items() if entry.app}
+
+
+def _unknown_tools(
+    estate: Estate, agent: str, specialist: Specialist, servers: Mapping[str, ToolServer]
+) -> Iterator[str]:
+    reached = {name: estate.tool_servers[name] for name in estate.agents[agent].tool_servers}
+    if any(entry.kind == "kit" and name not in servers for name, entry in reached.items()):
+        return
+    tools = {name: servers[name].tools if name in servers else entry.declared for name, entry in reached.items()}
+    known = [each for name in tools for tool in tools[name] for each in (f"{name}.{tool}", *[tool] * (len(tools) == 1))]
+    for name, skill in specialist.skills.items():
+        for use in (each for each in skill.tools if not each.local and each.name not in known):
+            yield f"{name} lists the tool {use.name}, which none of its tool servers has{suggestion(use.name, known)}"

@@ -14,6 +14,8 @@ from locum.estate.model import Estate, EstateFile
 from locum.service.setup import Setup
 
 SECRET_VARIABLE = "LOCUM_CLIENT_SECRET"
+EVERY_SERVICE = "all.services"
+"""The name under which a supervisor runs them all in one child. No service can have it."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from threading import Event
 
 from locum.contract.errors import Unavailable
 from locum.estate.home import Home, RunRecord
@@ -21,10 +22,10 @@ def first_unready(record: RunRecord, http: Client) -> str | None:
     return None
 
 
-def wait_until_ready(home: Home, check: Callable[[], None]) -> None:
+def wait_until_ready(home: Home, check: Callable[[], None], stopping: Event | None = None) -> None:
     deadline = time.monotonic() + START_SECONDS
     with Client(trust_env=False) as http:
-        while waiting := first_unready(home.running(), http):
+        while (waiting := first_unready(home.running(), http)) and not (stopping and stopping.is_set()):
             check()
             if time.monotonic() > deadline:
                 message = f"{waiting} was not ready after {START_SECONDS} seconds; see {home.path / 'logs'}."

@@ -12,7 +12,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from locum.contract.errors import LocumError
-from locum.launch.layout import SECRET_VARIABLE, Layout
+from locum.estate.model import Estate
+from locum.launch.layout import EVERY_SERVICE, SECRET_VARIABLE, Layout
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,8 @@ class _Child:
 
 
 class _Supervisor:
-    def __init__(self, layout: Layout, options: Sequence[str]) -> None:
+    def __init__(self, layout: Layout, options: Sequence[str], together: bool) -> None:
+        self._together = together
         self._layout = layout
         self._options = options
         self._children: dict[str, _Child] = {}
@@ -39,7 +41,7 @@ class _Supervisor:
         """Why a service would not start, if one said."""
 
     def start(self) -> None:
-        for name in self._layout.ports:
+        for name in [EVERY_SERVICE] if self._together else self._layout.ports:
             self._children[name] = _Child(self._spawn(name), time.monotonic())
         self._publish()
         self._watcher.start()
@@ -101,20 +103,36 @@ class _Supervisor:
             )
 
     def _publish(self) -> None:
-        self._layout.home.publish(self._layout.record({name: c.process.pid for name, c in self._children.items()}))
+        children = {name: self._children[EVERY_SERVICE if self._together else name] for name in self._layout.ports}
+        self._layout.home.publish(self._layout.record({name: child.process.pid for name, child in children.items()}))
 
 
 def environment_of(layout: Layout, name: str) -> dict[str, str]:
-    """An agent gets its own secret and no other. Only the gateway gets the providers' keys."""
-    withheld = {SECRET_VARIABLE, *(layout.estate.gateway.secret_variables if name != "gateway" else ())}
+    """An agent gets its own secret and no other. A variable that the file names goes to its user alone."""
+    if name == EVERY_SERVICE:
+        return dict(os.environ)
+    used = _secret_variables(layout.estate)
+    withheld = {SECRET_VARIABLE, *(set().union(*used.values()) - used.get(name, set()))}
     environment = {variable: value for variable, value in os.environ.items() if variable not in withheld}
     return environment | ({SECRET_VARIABLE: layout.secret(name)} if name in layout.estate.client_ids else {})
 
 
+def _secret_variables(estate: Estate) -> dict[str, set[str | None]]:
+    return {
+        "gateway": {*estate.gateway.secret_variables},
+        "identity": {each.secret_env for each in estate.identity.providers.values()},
+        "assistant": {estate.assistant.provider_secret_env},
+        **{
+            name: {agent.provider_secret_env, *(estate.tool_servers[each].token_env for each in agent.tool_servers)}
+            for name, agent in estate.agents.items()
+        },
+    }
+
+
 @contextmanager
-def run_split(layout: Layout, options: Sequence[str]) -> Iterator[Callable[[], None]]:
+def run_split(layout: Layout, options: Sequence[str], *, together: bool = False) -> Iterator[Callable[[], None]]:
     """Yields a check, which raises if a service has refused to start. `options` go to each `locum serve`."""
-    supervisor = _Supervisor(layout, options)
+    supervisor = _Supervisor(layout, options, together)
 
     def check() -> None:
         if supervisor.refusal:

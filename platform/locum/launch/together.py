@@ -27,9 +27,10 @@ def serving(layout: Layout, sockets: Mapping[str, socket], secret: str | None = 
 
 
 @contextmanager
-def run_together(layout: Layout) -> Iterator[Callable[[], None]]:
+def run_together(layout: Layout, *, publish: bool = True) -> Iterator[Callable[[], None]]:
     with ExitStack() as stack:
         sockets = {name: stack.enter_context(listen(name, port)) for name, port in layout.ports.items()}
         check = stack.enter_context(serving(layout, sockets))
-        layout.home.publish(layout.record(dict.fromkeys(sockets, os.getpid())))
+        if publish:
+            layout.home.publish(layout.record(dict.fromkeys(sockets, os.getpid())))
         yield check

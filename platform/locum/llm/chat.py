@@ -12,7 +12,7 @@ from langchain_openai import ChatOpenAI
 from locum.auth.credentials import Credentials
 from locum.contract.errors import LocumError
 from locum.contract.usage import Usage
-from locum.llm.endpoint import Endpoint
+from locum.estate.endpoints import Endpoint
 from locum.service.http import Pool
 
 TIMEOUT_SECONDS = 600
@@ -39,7 +39,9 @@ class _Metering(BaseCallbackHandler):
             self._credentials.usage += Usage(tokens=used["total_tokens"])
 
 
-def chat_model(endpoint: Endpoint, pool: Pool, credentials: Credentials, **options: Any) -> ChatOpenAI:
+def chat_model(
+    endpoint: Endpoint, pool: Pool, credentials: Credentials, kind: type[ChatOpenAI] = ChatOpenAI, /, **options: Any
+) -> ChatOpenAI:
     """It has only the async methods. The token is exchanged at the first call."""
 
     async def token() -> str:
@@ -51,7 +53,7 @@ def chat_model(endpoint: Endpoint, pool: Pool, credentials: Credentials, **optio
         "max_retries": 0,
         "stream_usage": True,
     }
-    return ChatOpenAI(
+    return kind(
         **defaults | options,
         base_url=endpoint.url,
         api_key=token,

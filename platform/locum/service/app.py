@@ -51,7 +51,7 @@ def create_app(
     app.add_middleware(Measured, registry=registry, service=name)
 
     async def handle(_request: Request, error: Exception) -> Response:
-        return respond(_as_locum_error(error, name))
+        return respond(as_locum_error(error, name))
 
     for kind in (LocumError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, handle)
@@ -76,7 +76,7 @@ def create_app(
     return app
 
 
-def _as_locum_error(error: Exception, name: str) -> LocumError:
+def as_locum_error(error: Exception, name: str) -> LocumError:
     if isinstance(error, LocumError):
         return error
     if isinstance(error, RequestValidationError):

@@ -1,10 +1,11 @@
 """The HTTP client. This is the only module that knows which library it comes from."""
 
 import ssl
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from functools import cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from pathlib import Path
+from typing import cast
 
 import httpx2
 import truststore
@@ -23,8 +24,13 @@ __all__ = [
     "Response",
     "Timeout",
     "TimeoutException",
+    "TooLong",
     "bearer",
+    "cap",
+    "never_sent",
     "outside_client",
+    "read_at_most",
+    "trust",
 ]
 
 KEEP_ALIVE_SECONDS = 30
@@ -36,7 +42,7 @@ class Pool:
     """One service's connections to the others. Users share it, so it keeps no token and no cookie."""
 
     def __init__(self, trusted_cas: Sequence[Path] = ()) -> None:
-        self._transport = httpx2.AsyncHTTPTransport(verify=_trust(tuple(trusted_cas)), limits=_LIMITS)
+        self._transport = httpx2.AsyncHTTPTransport(verify=trust(tuple(trusted_cas)), limits=_LIMITS)
         self.client = self.client_with({})
 
     def client_with(self, headers: dict[str, str], timeout: Timeout = _TIMEOUT) -> AsyncClient:
@@ -51,11 +57,49 @@ class Pool:
 
 def outside_client(trusted_cas: Sequence[Path], timeout: Timeout) -> AsyncClient:
     """A client for hosts outside the estate, which honours the environment's proxy settings."""
-    return AsyncClient(verify=_trust(tuple(trusted_cas)), limits=_LIMITS, cookies=_no_cookies(), timeout=timeout)
+    return AsyncClient(verify=trust(tuple(trusted_cas)), limits=_LIMITS, cookies=_no_cookies(), timeout=timeout)
 
 
 def bearer(token: str) -> dict[str, str]:
     return {"Authorization": f"Bearer {token}"}
+
+
+async def read_at_most(response: Response, limit: int) -> bytes | None:
+    """The body of a streamed reply, or None if it is longer."""
+    content = bytearray()
+    async for chunk in response.aiter_bytes():
+        content += chunk
+        if len(content) > limit:
+            return None
+    return bytes(content)
+
+
+class TooLong(httpx2.ReadError):
+    pass
+
+
+def cap(response: Response, limit: int, overran: Callable[[TooLong], object] = lambda _error: None) -> None:
+    """Fail a reply that another library reads, once it is longer than `limit`."""
+    inner = cast(httpx2.AsyncByteStream, response.stream)
+
+    class Capped(httpx2.AsyncByteStream):
+        async def __aiter__(self) -> AsyncIterator[bytes]:
+            left = limit
+            async for chunk in inner:
+                if (left := left - len(chunk)) < 0:
+                    overran(error := TooLong("The reply is too long."))
+                    raise error
+                yield chunk
+
+        async def aclose(self) -> None:
+            await inner.aclose()
+
+    response.stream = Capped()
+
+
+def never_sent(error: BaseException) -> bool:
+    """Whether a request is sure not to have left this process."""
+    return isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.PoolTimeout)
 
 
 def _no_cookies() -> CookieJar:
@@ -63,7 +107,7 @@ def _no_cookies() -> CookieJar:
 
 
 @cache
-def _trust(trusted_cas: tuple[Path, ...]) -> ssl.SSLContext:
+def trust(trusted_cas: tuple[Path, ...]) -> ssl.SSLContext:
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     for file in trusted_cas:
         try:

@@ -17,3 +17,12 @@ def without_tokens_in(value: Any) -> Any:
     if isinstance(value, list):
         return [without_tokens_in(item) for item in value]
     return without_tokens(value) if isinstance(value, str) else value
+
+
+def replaced_in(value: Any, secret: str) -> Any:
+    """A server may echo the token that it was sent, and a static one does not look like a token."""
+    if isinstance(value, dict):
+        return {replaced_in(key, secret): replaced_in(item, secret) for key, item in value.items()}
+    if isinstance(value, list):
+        return [replaced_in(item, secret) for item in value]
+    return value.replace(secret, "[token removed]") if isinstance(value, str) and len(secret) >= 8 else value

@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -13,7 +12,9 @@ from locum.contract.answer import Draft, Reply
 from locum.contract.approval import Approval, Filing
 from locum.contract.errors import InvalidAnswer
 from locum.contract.provenance import Provenance
-from locum.tools.client import ToolServerAddress, locate
+from locum.estate.hosted import Write
+from locum.estate.registration import Reachable, Registration
+from locum.tools import policy, rest
 
 DRY_RUN = "This is a dry run, so nothing was filed."
 _NOTES = {
@@ -25,10 +26,13 @@ _NOTES = {
 @dataclass(frozen=True)
 class Gate:
     filings: Filings
-    tool_servers: Mapping[str, ToolServerAddress]
+    registration: Registration
+    credentials: Credentials
 
-    def filing(self, draft: Draft, message: str, step: str, provenance: Provenance, credentials: Credentials) -> Filing:
-        server, tool = locate(self.tool_servers, draft.tool)
+    async def filing(self, draft: Draft, message: str, step: str, provenance: Provenance) -> Filing:
+        server, tool = policy.locate(self.registration.tool_servers, draft.tool)
+        if server.policy.kind != "kit":
+            await self._check_for(server, tool, draft)
         for name, value in draft.arguments.items():
             if name not in draft.computed and not provenance.is_the_users(value):
                 raise InvalidAnswer(
@@ -36,17 +40,29 @@ class Gate:
                     code="not_your_words",
                 )
         return Filing(
-            subject_token=credentials.caller.token,
+            subject_token=self.credentials.caller.token,
+            turn_id=self.credentials.turn_id,
             step=hashlib.sha256(step.encode()).hexdigest()[:32],
             action=Action(tool_server=server.name, tool=tool, arguments=draft.arguments, precondition=draft.seen),
             message=message,
         )
 
-    async def propose(self, filing: Filing, *, dry_run: bool) -> Reply:
-        if dry_run:
+    async def propose(self, filing: Filing) -> Reply:
+        if self.credentials.dry_run:
             proposal = await self.filings.preview(filing)
             return Reply(message=f"{filing.message}\n{DRY_RUN}", reason="dry_run", proposal=proposal)
         return _parked(await self._file(filing), filing)
+
+    async def _check_for(self, server: Reachable, name: str, draft: Draft) -> None:
+        """What a kit server would check, and this one will not."""
+        if not isinstance(tool := policy.declared(server, name), Write):
+            raise InvalidAnswer(f"{name} is declared as a read, so it is called and not proposed.")
+        rights = await self.credentials.rights()
+        policy.admit(tool, rights.scopes & self.registration.scopes, rights.limited_to)
+        if draft.seen and not tool.record:
+            raise InvalidAnswer(f"Nothing could check the precondition of {name}; give it a `record` in the policy.")
+        if server.policy.kind == "http":
+            rest.prepared(server, name, tool, draft.arguments)
 
     async def _file(self, filing: Filing) -> Approval:
         """Cancelling must not leave an approval that no task knows of. The task parks, and is then withdrawn."""

@@ -1,68 +1,45 @@
-"""Serve a specialist over A2A."""
+"""Serve a specialist over A2A. It is given identity's URL and its own credentials, and learns the rest."""
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, closing
 
 from fastapi import FastAPI
 
+from locum.a2a import store as tasks
 from locum.a2a.card import build_card
 from locum.a2a.handler import TaskHandler
 from locum.a2a.routes import agent_routes
 from locum.a2a.runs import Runs
-from locum.a2a.store import REVISIONS, TaskStore
 from locum.auth.client import IdentityClient
 from locum.auth.filings import Filings
 from locum.auth.provider import Provider
-from locum.auth.verify import Verifier
 from locum.contract.oauth import WAKE_PATH
-from locum.llm.embedder import Embedder
-from locum.llm.endpoint import chat_endpoint, embedding_endpoint
-from locum.routing.router import Router
-from locum.routing.target import Target
 from locum.service.app import create_app
 from locum.service.background import in_background
 from locum.service.database import Database
 from locum.service.http import Pool
 from locum.service.migrations import migrate
-from locum.service.setup import Setup
-from locum.specialist.gate import Gate
+from locum.service.setup import Member
 from locum.specialist.settler import Settler
 from locum.specialist.specialist import Specialist
 from locum.specialist.work import SkillWork
-from locum.tools.client import ToolServerAddress
+from locum.specialist.workplace import Workplaces
+from locum.tools import sending
 
 
-def build(setup: Setup, specialist: Specialist) -> FastAPI:
-    estate, entry = setup.estate, setup.estate.agents[setup.name]
-    database, pool = Database(setup.database), Pool(estate.trusted_cas)
-    migrate(database, REVISIONS, name="tasks")
-    provider = Provider(setup.issuer, pool.client)
-    identity = IdentityClient(provider, setup.client_id, setup.secret)
+def build(member: Member, specialist: Specialist, database: Database) -> FastAPI:
+    pool = Pool(member.trusted_cas)
+    migrate(database, tasks.REVISIONS, name="tasks")
+    migrate(database, sending.REVISIONS, name="sendings")
+    provider = Provider(member.issuer, pool.client)
+    identity = IdentityClient(provider, member.client_id, member.secret, member.outside_secret)
     schemas = [skill.schema for skill in specialist.skills.values()]
-    router = Router(
-        [Target.of_skill(each.name, each) for each in schemas],
-        Embedder(pool.client, endpoint) if (endpoint := embedding_endpoint(setup)) else None,
-        identity,
+    workplaces, store = Workplaces(provider, identity, pool, schemas), tasks.TaskStore(database)
+    settler = Settler(specialist, store, Filings(identity), workplaces, sending.Sender(pool, database))
+    runs = Runs(member.name, store, SkillWork(specialist, workplaces, identity, pool, settler), settler)
+    card = build_card(
+        specialist.name, specialist.description, specialist.version, member.url, schemas, a2a_0_3=specialist.a2a_0_3
     )
-    servers = {
-        name: ToolServerAddress(name, setup.addresses[name].url, estate.audiences[name]) for name in entry.tool_servers
-    }
-    store = TaskStore(database)
-    filings = Filings(identity)
-    settler = Settler(specialist, store, filings, servers, pool)
-    work = SkillWork(
-        specialist,
-        frozenset(entry.scopes),
-        servers,
-        identity,
-        router,
-        pool,
-        Gate(filings, servers),
-        settler,
-        chat_endpoint(setup),
-    )
-    runs = Runs(setup.name, store, work, settler)
-    card = build_card(specialist.name, specialist.description, specialist.version, setup.url, schemas)
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
@@ -70,8 +47,8 @@ def build(setup: Setup, specialist: Specialist) -> FastAPI:
             async with aclosing(pool), aclosing(runs), in_background(settler.run()):
                 yield
 
-    app = create_app(setup.name, lifespan=lifespan)
-    app.router.routes.extend(agent_routes(card, TaskHandler(card, store, runs), Verifier(provider, setup.audience)))
+    app = create_app(member.name, lifespan=lifespan, ready=workplaces.ready)
+    app.router.routes.extend(agent_routes(card, TaskHandler(card, store, runs), workplaces.caller))
 
     @app.post(WAKE_PATH, status_code=204)
     async def wake() -> None:

@@ -15,7 +15,7 @@ from locum.routing.parameters import Shape
 from locum.routing.paths import parameter_at, with_value
 from locum.routing.replies import DROPPED, agrees, declines, pick, value_in
 from locum.routing.router import Router
-from locum.specialist.memos import Asked, Paused, Proposed
+from locum.specialist.memos import Asked, Kept, Paused, Proposed
 from locum.specialist.specialist import Specialist
 
 UNCLEAR = 'I could not tell what to change, so the proposal stands. Give the new value, or say "never mind".'
@@ -28,6 +28,7 @@ class Intent:
     """The approval that this takes the place of."""
     shows: str | None = None
     """The approval that this only shows again. If it has ended, its outcome is the answer."""
+    kept: Kept | None = None
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,21 @@ class IntentReader:
 
     async def read(self, job: Job, text: str, credentials: Credentials) -> Intent | Outcome:
         """An `Outcome` when the message can be answered without running a skill."""
-        if "notes" in job.memo:
-            return Intent(Paused.model_validate(job.memo).call)
+        if "kept" in job.memo:
+            return self._going_on(Paused.model_validate(job.memo), text)
         if job.memo:
             return self._reply(Asked.model_validate(job.memo), text)
         call = read_call(job.message)
         if "approval_id" in job.referenced:
             return self._follow_up(Proposed.model_validate(job.referenced), call, text, credentials.dry_run)
         return Intent(call) if call else await self._route(text, credentials)
+
+    def _going_on(self, paused: Paused, text: str) -> Intent | Outcome:
+        if paused.kept.waiting and declines(text):
+            return Outcome(Reply(message=DROPPED, reason="declined"))
+        if paused.kept.waiting:
+            paused.kept.replies[paused.kept.waiting] = text
+        return Intent(paused.call, kept=paused.kept)
 
     def _reply(self, asked: Asked, text: str) -> Intent | Outcome:
         if declines(text):
@@ -67,14 +75,14 @@ class IntentReader:
     def _follow_up(self, proposed: Proposed, call: SkillCall | None, text: str, dry_run: bool) -> Intent | Outcome:
         if call:
             return (
-                Intent(call, shows=proposed.approval_id)
+                Intent(call, shows=proposed.approval_id, kept=proposed.kept)
                 if call == proposed.call
                 else Intent(call, proposed.approval_id)
             )
         if declines(text):
             return Intent(None, proposed.approval_id)
-        if agrees(text):
-            return Intent(proposed.call, shows=proposed.approval_id)  # Agreeing approves nothing.
+        if agrees(text) or not text:  # Agreeing approves nothing. A message without words is a `resume`.
+            return Intent(proposed.call, shows=proposed.approval_id, kept=proposed.kept)
         index, skill = self.router.index, proposed.call.skill
         found = corrections(index.whole(text), index.target(skill).parameters, proposed.call.arguments)
         calls = tuple(SkillCall(skill=skill, arguments=each.arguments) for each in found)

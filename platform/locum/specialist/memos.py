@@ -1,8 +1,14 @@
 """What a task remembers while it waits for the person."""
 
-from locum.contract.answer import Question, Reply
+from typing import Any
+
+from pydantic import BaseModel, Field
+from pydantic_core import to_jsonable_python
+
+from locum.contract.answer import Answer, Question, Reply
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.skill import SkillCall
+from locum.service.redaction import without_tokens_in
 
 
 class Asked(Frozen):
@@ -21,14 +27,49 @@ class Asked(Frozen):
         return Reply(message=self.message, needs_the_user=True, choices=question.choices, asks_for=question.argument)
 
 
+class Kept(BaseModel):
+    """What a skill has come to so far. When its task goes on, it runs again from its top with this."""
+
+    text: str
+    notes: JsonObject = Field(default_factory=dict)
+    tasks: dict[str, str] = Field(default_factory=dict)
+    """For each call to a peer that asked the user something, the peer's task."""
+    checkpoints: list[tuple[str, str]] = Field(default_factory=list)
+    waiting: str | None = None
+    """The question or the write that it stopped at."""
+    replies: dict[str, str] = Field(default_factory=dict)
+    outcomes: dict[str, JsonObject] = Field(default_factory=dict)
+
+    def parked(self, waiting: str | None) -> "Kept":
+        return self.model_copy(update={"waiting": waiting, "notes": without_tokens_in(to_jsonable_python(self.notes))})
+
+
 class Proposed(Frozen):
     call: SkillCall
     approval_id: str
+    kept: Kept | None = None
+    """Set if a graph goes on once the approval has ended."""
 
 
 class Paused(Frozen):
-    """A task that waits only for a fresh token."""
+    """A task that waits for a fresh token, or for the reply to a question of its peer or its graph."""
 
     call: SkillCall
-    notes: JsonObject
+    kept: Kept
     dry_run: bool = False
+
+
+class Asking(Exception):
+    """Unwinds a skill whose peer or graph has a question for the user."""
+
+    def __init__(self, key: str, question: Reply) -> None:
+        self.key = key
+        self.question = question
+
+
+class Proposing(Exception):
+    """Unwinds a skill whose graph has called a write tool."""
+
+    def __init__(self, key: str, answer: Answer[Any]) -> None:
+        self.key = key
+        self.answer = answer

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
 from contextlib import suppress
 
 from locum.a2a.store import TaskStore
@@ -11,11 +10,11 @@ from locum.auth.filings import Filings
 from locum.contract.approval import OPEN_STATES, Approval
 from locum.contract.errors import Conflict, Forbidden, Gone, LocumError, Unavailable
 from locum.service.background import cancel_all
-from locum.service.http import Pool
 from locum.specialist.memos import Proposed
 from locum.specialist.outcomes import outcome_reply
 from locum.specialist.specialist import Specialist
-from locum.tools.client import ToolServerAddress, send_action
+from locum.specialist.workplace import Workplaces
+from locum.tools.sending import Sender
 
 log = logging.getLogger(__name__)
 
@@ -31,14 +30,14 @@ class Settler:
         specialist: Specialist,
         store: TaskStore,
         filings: Filings,
-        tool_servers: Mapping[str, ToolServerAddress],
-        pool: Pool,
+        workplaces: Workplaces,
+        sender: Sender,
     ) -> None:
         self._specialist = specialist
         self._store = store
         self._filings = filings
-        self._tool_servers = tool_servers
-        self._pool = pool
+        self._workplaces = workplaces
+        self._sender = sender
         self._woken = asyncio.Event()
         self._advancing: dict[str, asyncio.Task[None]] = {}
         self._slots = asyncio.Semaphore(AT_ONCE)
@@ -116,10 +115,10 @@ class Settler:
             issued = await self._filings.redeem(approval.id)
         except Forbidden:
             return await self._filings.get(approval.id)
-        action = issued.authorization_details[0].action
-        if action.tool_server not in self._tool_servers:
-            raise Unavailable(f"{action.tool_server} is not among this agent's tool servers.")
-        receipt = await send_action(self._pool, self._tool_servers[action.tool_server], issued.access_token, action)
+        bound, place = issued.authorization_details[0], await self._workplaces.latest()
+        if (server := place.registration.tool_servers.get(bound.action.tool_server)) is None:
+            raise Unavailable(f"{bound.action.tool_server} is not among this agent's tool servers.")
+        receipt = await self._sender.send(server, issued.access_token, bound)
         return await self._filings.report(approval.id, receipt)
 
     async def _settle(self, approval: Approval) -> None:

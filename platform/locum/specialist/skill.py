@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ValidationError
@@ -23,15 +23,43 @@ class NoFacts(BaseModel):
 
 
 @dataclass(frozen=True)
+class ToolUse:
+    """A tool that a skill's model may call."""
+
+    name: str
+    _: KW_ONLY
+    resolves: bool = False
+    """A read that looks up what the user named, so that its fields can be a proposal's target."""
+    computed: Sequence[str] = ()
+    """The arguments of a write that the model may word itself, since they pick no record."""
+    local: bool = False
+    """It runs in this process, as a framework's built-in tools do. It passes no gate, so it must change nothing."""
+
+
+@dataclass(frozen=True)
 class Skill:
     schema: SkillSchema
     arguments: type[BaseModel]
     facts: type[BaseModel]
     function: SkillFunction
+    tools: tuple[ToolUse, ...] = ()
+
+    @property
+    def local_tools(self) -> frozenset[str]:
+        return frozenset(each.name for each in self.tools if each.local)
 
 
-def declare(function: SkillFunction, scope: str, examples: Sequence[str], writes: bool, long_running: bool) -> Skill:
+def declare(
+    function: SkillFunction,
+    scope: str,
+    examples: Sequence[str],
+    tools: Sequence[str | ToolUse],
+    writes: bool,
+    long_running: bool,
+) -> Skill:
     name = function.__name__
+    if isinstance(tools, str):
+        raise InvalidEstate(f"The tools of {name} must be a list.")
     if not inspect.iscoroutinefunction(function):
         raise InvalidEstate(f"The skill {name} must be an `async def`.")
     if not summary(function):
@@ -64,7 +92,7 @@ def declare(function: SkillFunction, scope: str, examples: Sequence[str], writes
                     f"The {kind} {field} of {name} must be a scalar, or a list of scalars or of flat models: "
                     "skills return decisions, not data."
                 )
-    return Skill(schema, arguments, facts, function)
+    return Skill(schema, arguments, facts, function, tuple(ToolUse(t) if isinstance(t, str) else t for t in tools))
 
 
 def _facts_model(function: SkillFunction) -> type[BaseModel]:

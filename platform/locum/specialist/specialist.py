@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from locum.contract.errors import InvalidEstate
-from locum.specialist.skill import Skill, SkillFunction, declare
+from locum.specialist.skill import Skill, SkillFunction, ToolUse, declare
 
 Function = TypeVar("Function", bound=SkillFunction)
 
@@ -12,26 +12,35 @@ Function = TypeVar("Function", bound=SkillFunction)
 class Specialist:
     """An agent with a few narrow skills. `locum.yaml` names it under `agents`."""
 
-    def __init__(self, name: str, description: str, *, version: str = "1.0.0") -> None:
+    def __init__(self, name: str, description: str, *, version: str = "1.0.0", a2a_0_3: bool = True) -> None:
+        """Without `a2a_0_3` it serves A2A 1.0 alone, and its card has none of the fields that 0.3 clients need."""
+        self.a2a_0_3 = a2a_0_3
         self.name = name
         self.description = description
         self.version = version
         self.skills: dict[str, Skill] = {}
 
     def skill(
-        self, *, scope: str, examples: Sequence[str], writes: bool = False, long_running: bool = False
+        self,
+        *,
+        scope: str,
+        examples: Sequence[str],
+        tools: Sequence[str | ToolUse] = (),
+        writes: bool = False,
+        long_running: bool = False,
     ) -> Callable[[Function], Function]:
         """Declare `async def name(turn, ...) -> Answer[Facts]` as a skill, for users who hold `scope`.
 
         `examples` are requests as people put them, with `{argument}` where a value stands. Only a skill
         that `writes` may propose an action, and only an instruction is routed to one. One that is
-        `long_running` is not cancelled at its deadline, and can be collected later.
+        `long_running` is not cancelled at its deadline, and can be collected later. `tools` are all that
+        its model may call: see `Turn.model_tools`.
         """
 
         def register(function: Function) -> Function:
             if function.__name__ in self.skills:
                 raise InvalidEstate(f"{self.name} has two skills named {function.__name__}.")
-            self.skills[function.__name__] = declare(function, scope, examples, writes, long_running)
+            self.skills[function.__name__] = declare(function, scope, examples, tools, writes, long_running)
             return function
 
         return register

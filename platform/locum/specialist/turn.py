@@ -1,15 +1,24 @@
 """What a skill is given."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from locum.contract.answer import Reply
 from locum.contract.base import JsonObject
 from locum.contract.errors import LocumError
+from locum.specialist.peers import Peers
+from locum.specialist.skill import Skill
 from locum.tools.client import Tools
 
+# These take a second to import, and most skills need none of them.
 if TYPE_CHECKING:
+    from langchain_core.tools import BaseTool
     from langchain_openai import ChatOpenAI
+
+    from locum.specialist.graphs.reasoning import Reasoning
 
 
 @dataclass(frozen=True)
@@ -21,19 +30,52 @@ class Turn:
     tools: Tools
     progress: Callable[[str], None]
     """Tell whoever is waiting what the skill is doing."""
-    _model: Callable[..., "ChatOpenAI"] | None
     notes: JsonObject
-    """Kept if the task outlives its token and parks. The skill then runs again, and can go on from them."""
+    """Kept if the task parks. The skill then runs again, and can go on from them."""
+    _skill: Skill = field(repr=False)
+    _peers: Peers = field(repr=False)
+    _running: ExitStack = field(repr=False)
 
     @property
     def has_model(self) -> bool:
-        return self._model is not None
+        return self._peers.registration.chat is not None
 
     def model(self, name: str | None = None, **options: Any) -> "ChatOpenAI":
         """A chat model that calls the LLM endpoint as this user: the agent's default, or the one named.
 
         `options` are those of `ChatOpenAI`, such as `temperature`. Use its async methods.
         """
-        if self._model is None:
+        from locum.llm.chat import chat_model, model_errors
+        from locum.specialist.graphs.allowance import ListedToolsChat, guard
+
+        if (endpoint := self._peers.registration.chat) is None:
             raise LocumError("No chat model is configured for this agent.", code="model_unavailable")
-        return self._model(**options, **({"model": name} if name else {}))
+        self._running.enter_context(model_errors())
+        guard(local := self._skill.local_tools)
+        options |= {"local_tools": local, **({"model": name} if name else {})}
+        return chat_model(endpoint, self._peers.pool, self._peers.credentials, ListedToolsChat, **options)
+
+    async def model_tools(self) -> list["BaseTool"]:
+        """The tools that the skill lists, for a model to call. Each call passes the gate."""
+        return await self._reasoning.model_tools()
+
+    async def run(self, graph: Any, given: object, *, steps: int = 25, context: object = None) -> Any:
+        """Run a LangGraph graph on its input, and return its last state.
+
+        If it calls a write tool, or interrupts with a question, the task parks. At `resume` or at the reply the
+        skill runs again from its top, and this call takes the graph up where it stopped.
+        """
+        from locum.llm.chat import model_errors
+
+        with model_errors():
+            return await self._reasoning.run(graph, given, steps, context)
+
+    async def ask(self, skill: str, /, **arguments: object) -> Reply:
+        """Ask a read skill of one of the agent's `peers`, written as `agent.skill`, as this user."""
+        return await self._peers.ask(skill, arguments)
+
+    @cached_property
+    def _reasoning(self) -> "Reasoning":
+        from locum.specialist.graphs.reasoning import Reasoning
+
+        return Reasoning(self._skill, self.tools, self._peers.kept)

@@ -2,23 +2,47 @@
 
 import secrets
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from locum.cli.approver import Approver
-from locum.cli.session import Session, refusal
+from locum.cli.refusals import refusal
+from locum.cli.session import Session
 from locum.contract.approval import Approval
-from locum.contract.oauth import ACCESS_TOKEN_TYPE, EXCHANGE_GRANT
+from locum.contract.errors import InvalidEstate
+from locum.contract.oauth import ACCESS_TOKEN_TYPE, ADMIN_AUDIENCE, ADMIN_SCOPE, EXCHANGE_GRANT
 from locum.contract.turn import TurnResult
 from locum.estate.addresses import LOOPBACK, PORTS
 from locum.estate.home import Home, derive_secret
 from locum.estate.load import load_estate
+from locum.estate.model import EstateFile
 from locum.launch.layout import Layout
 from locum.launch.readiness import wait_until_ready
 from locum.launch.together import run_together
 from locum.service.http import Client, Response, bearer
+
+
+@dataclass(frozen=True)
+class SignedIn:
+    """One user of a running estate."""
+
+    estate: "EstateClient"
+    name: str
+
+    def ask(self, message: str, **fields: object) -> TurnResult:
+        return self.estate.ask(message, self.name, **fields)
+
+    def approve(self, approval_id: str) -> Approval:
+        return self.estate.approve(approval_id, self.name)
+
+    def reject(self, approval_id: str, comment: str | None = None) -> Approval:
+        return self.estate.reject(approval_id, self.name, comment)
+
+    def token(self, audience: str) -> str:
+        return self.estate.token(self.name, audience)
 
 
 class EstateClient:
@@ -34,6 +58,26 @@ class EstateClient:
 
     def token(self, user: str, audience: str) -> str:
         return Session(self.home, self.record, user, self.http).token(audience)
+
+    def sign_in(
+        self,
+        name: str | None = None,
+        *,
+        roles: Sequence[str] | None = None,
+        attributes: Mapping[str, object] | None = None,
+    ) -> SignedIn:
+        """A user of the estate; or with `roles` a new one, which needs a user with the scope `locum:admin`."""
+        if roles is not None:
+            name = name or f"user-{secrets.token_hex(4)}"
+            self.administer("POST", "/v1/users", name=name, settings={"roles": roles, "attributes": attributes or {}})
+        return SignedIn(self, name or self.record.users[0])
+
+    def administer(self, method: str, path: str, /, **body: object) -> Any:
+        """Call the admin API as the file's first admin. A refusal is raised as a `LocumError`."""
+        if (admin := self.record.first_holders.get(ADMIN_SCOPE)) is None:
+            raise InvalidEstate(f"No user in the file of {self.record.name} has the scope {ADMIN_SCOPE}.")
+        session = Session(self.home, self.record, admin, self.http)
+        return session.call(method, "identity", path, ADMIN_AUDIENCE, json=body or None)
 
     def credentials(self, service: str) -> tuple[str, str]:
         """An agent's client id and secret."""
@@ -78,10 +122,10 @@ class EstateClient:
 
 @contextmanager
 def running_estate(
-    file: Path, home: Path, *, port: int | None = None, prepare: Callable[[Layout], object] | None = None
+    file: Path | EstateFile, home: Path, *, port: int | None = None, prepare: Callable[[Layout], object] | None = None
 ) -> Iterator[EstateClient]:
     """Start the estate of a `locum.yaml`. `prepare` runs first, to fill its databases."""
-    layout = Layout(load_estate(file), Home.at(home), port or free_ports())
+    layout = Layout(file if isinstance(file, EstateFile) else load_estate(file), Home.at(home), port or free_ports())
     with layout.home.claimed():
         if prepare:
             prepare(layout)

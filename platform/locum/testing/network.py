@@ -6,6 +6,7 @@ import httpcore2
 import httpx
 import respx
 from respx.mocks import HTTPCoreMocker
+from respx.models import AllMockedAssertionError
 
 from locum.estate.addresses import LOOPBACK
 
@@ -26,6 +27,33 @@ class _BothClients(HTTPCoreMocker):
             return await super().async_handler(httpx_request)  # type: ignore[no-untyped-call]
         except httpx.TransportError as error:
             raise _failure(error) from None
+        except AllMockedAssertionError:
+            raise cls._unmocked(httpx_request) from None
+
+    @classmethod
+    def handler(cls, httpx_request: httpx.Request) -> object:
+        try:
+            return super().handler(httpx_request)  # type: ignore[no-untyped-call]
+        except AllMockedAssertionError:
+            raise cls._unmocked(httpx_request) from None
+
+    @classmethod
+    def _unmocked(cls, request: httpx.Request) -> Exception:
+        """A service turns this into a failed step, which a test could overlook. So it is noted too."""
+        for router in (each for each in cls.routers[-1:] if isinstance(each, _Strict)):
+            router.unmocked.append(f"{request.method} {request.url}")
+        return httpcore2.ConnectError("This call is not mocked.")
+
+
+class _Strict(respx.MockRouter):
+    def __init__(self) -> None:
+        super().__init__(using=_BothClients.name, assert_all_called=False, assert_all_mocked=True)
+        self.unmocked: list[str] = []
+
+    def stop(self, clear: bool = True, reset: bool = True, quiet: bool = False) -> None:
+        super().stop(clear, reset, quiet)
+        if self.unmocked and not quiet:
+            raise AssertionError(f"These calls were not mocked: {', '.join(dict.fromkeys(self.unmocked))}")
 
 
 def _failure(error: httpx.TransportError) -> Exception:
@@ -34,7 +62,7 @@ def _failure(error: httpx.TransportError) -> Exception:
 
 
 def mocked_network() -> respx.MockRouter:
-    """While it is entered, calls to loopback go through, and any other call fails unless it is mocked."""
-    router = respx.mock(using=_BothClients.name, assert_all_called=False, assert_all_mocked=True)
-    router.route(host=LOOPBACK).pass_through()
+    """While it is entered, calls to loopback go through, and any other that is not mocked fails the block."""
+    router = _Strict()
+    router.route(host__in=(LOOPBACK, "localhost")).pass_through()
     return router

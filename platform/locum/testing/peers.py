@@ -35,7 +35,9 @@ class FakePeer:
     """Serves a specialist's card at `url`, and does with each message what it was told to do next."""
 
     def __init__(self, network: respx.MockRouter, url: str, specialist: Specialist | Sequence[SkillSchema]) -> None:
+        self.url = url
         self.received: list[Received] = []
+        self._unexpected = 0
         self._script: deque[Behaviour] = deque()
         if isinstance(specialist, Specialist):
             schemas = [skill.schema for skill in specialist.skills.values()]
@@ -64,12 +66,12 @@ class FakePeer:
         self.does(lambda _received: asyncio.get_running_loop().create_future())
 
     def reset(self) -> None:
-        """Forget the messages, and fail if some of the script was never used."""
-        unused = len(self._script)
+        """Forget the messages, and fail if one was not expected or some of the script was never used."""
+        unused, unexpected, self._unexpected = len(self._script), self._unexpected, 0
         self._script.clear()
         self.received.clear()
-        if unused:
-            raise AssertionError(f"The fake peer expected {unused} more messages.")
+        if unused or unexpected:
+            raise AssertionError(f"The fake peer had {unexpected} unexpected messages and {unused} unused steps.")
 
     def _replies(self, reply: Reply | httpx.Response) -> None:
         async def behaviour(_received: Received) -> Reply | httpx.Response:
@@ -88,7 +90,8 @@ class FakePeer:
         token = request.headers["authorization"].removeprefix("Bearer ")
         self.received.append(received := Received(text_of(message.parts), read_call(message), message, token))
         if not self._script:
-            raise AssertionError("The fake peer got a message that it did not expect.")
+            self._unexpected += 1
+            return httpx.Response(400, text="The fake peer did not expect this message.")
         outcome = await self._script.popleft()(received)
         if isinstance(outcome, httpx.Response):
             return outcome

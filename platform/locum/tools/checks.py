@@ -1,13 +1,15 @@
 """Who may call a tool, with what, and who may see what it returns."""
 
 from collections.abc import Iterator, Mapping
+from textwrap import shorten
 
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
 from locum.auth.claims import Claims
+from locum.contract.action import Authorization, canonical
 from locum.contract.base import JsonObject, first_fault
-from locum.contract.errors import Forbidden, InvalidEstate, InvalidInput, NotFound
+from locum.contract.errors import Conflict, Forbidden, InvalidEstate, InvalidInput, NotFound
 from locum.tools.server import Tool
 
 
@@ -30,16 +32,16 @@ def visible(tool: Tool, claims: Claims, arguments: JsonObject, returned: object)
     result = to_jsonable_python(returned)
     if result is not None and not isinstance(result, dict):
         raise InvalidEstate(f"The tool {tool.name} must return a model, a mapping or None.")
-    if result is None or not _may_see(tool, claims.limited_to, result):
+    if result is None or not is_theirs(tool.owner, claims.limited_to, result):
         raise NotFound(tool.missing.format(**arguments))
     return result
 
 
-def _may_see(tool: Tool, limited_to: Mapping[str, str], result: JsonObject) -> bool:
+def is_theirs(owner: str | None, limited_to: Mapping[str, str], result: JsonObject) -> bool:
     """A limited user sees a result only if it names an owner, and every owner that it names is them."""
-    if tool.owner is None or tool.owner not in limited_to:
+    if owner is None or owner not in limited_to:
         return True
-    return set(_owners(result, tool.owner)) == {limited_to[tool.owner]}
+    return set(_owners(result, owner)) == {limited_to[owner]}
 
 
 def _owners(value: object, field: str) -> Iterator[str]:
@@ -50,3 +52,14 @@ def _owners(value: object, field: str) -> Iterator[str]:
     if isinstance(value, list):
         for item in value:
             yield from _owners(item, field)
+
+
+def check_unchanged(bound: Authorization, record: JsonObject) -> None:
+    for field, seen in bound.action.precondition.items():
+        if field not in record:
+            raise Conflict(f"The precondition names {field}, which the record lacks.", code="no_precondition")
+        if canonical(record[field]) != canonical(seen):
+            quotable = field not in bound.masked and not isinstance(seen, dict | list)
+            was, now = (shorten(str(each), 80) for each in (seen, record[field]))
+            how = f"was {was}, and is now {now}" if quotable else "is different"
+            raise Conflict(f"The record has changed since the proposal: its {field} {how}.", code="changed")

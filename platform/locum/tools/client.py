@@ -1,54 +1,41 @@
 """A specialist's calls to its tool servers, as the user of this turn."""
 
-import logging
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection
 
-from mcp import Client
-from mcp.client.streamable_http import streamable_http_client
-from mcp_types import CallToolResult
-from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
 from locum.auth.credentials import Credentials
-from locum.contract.action import Action
-from locum.contract.approval import Outcome
-from locum.contract.base import JsonObject, Problem
-from locum.contract.errors import (
-    Forbidden,
-    InvalidAnswer,
-    InvalidEstate,
-    InvalidInput,
-    LocumError,
-    NotFound,
-    Unavailable,
-)
+from locum.contract.base import Frozen, JsonObject
+from locum.contract.errors import Forbidden, TooMany
 from locum.contract.provenance import Provenance
-from locum.service.http import Pool, Response, Timeout, bearer
+from locum.estate.hosted import PATH_PARAMETER, Read, Write
+from locum.estate.registration import Reachable, Registration
+from locum.service.http import Pool, bearer
 from locum.service.retry import retrying
+from locum.tools import mcp, policy
 
-log = logging.getLogger(__name__)
-
-PROTOCOL = "2026-07-28"
-TIMEOUT = Timeout(30, connect=3)
-
-_ERRORS = {kind.code: kind for kind in (Forbidden, NotFound, InvalidInput, Unavailable)}
+RECORD_KEY = "locum/record"
+"""In the `_meta` of a kit's write tool: the read that gives its record, and the arguments which that takes."""
 
 
-@dataclass(frozen=True)
-class ToolServerAddress:
+class Described(Frozen):
     name: str
-    url: str
-    audience: str
+    description: str
+    arguments: JsonObject
+    writes: bool
+    record: str | None = None
+    record_takes: tuple[str, ...] = ()
 
 
 class Tools:
     def __init__(
-        self, servers: Mapping[str, ToolServerAddress], pool: Pool, credentials: Credentials, provenance: Provenance
+        self, registration: Registration, pool: Pool, credentials: Credentials, provenance: Provenance
     ) -> None:
-        self.called: dict[str, None] = {}
+        self.called: Counter[str] = Counter()
+        self.servers = registration.tool_servers
+        self._scopes = registration.scopes
         self._provenance = provenance
-        self._servers = servers
         self._pool = pool
         self._credentials = credentials
 
@@ -58,11 +45,22 @@ class Tools:
         Raises `NotFound` if there is no such record for this user, and `Forbidden` if they lack the scope.
         A skill may let either pass: the first becomes an `unknown` answer, the second a refusal.
         """
-        server, name = locate(self._servers, tool)
-        self.called[f"{server.name}.{name}"] = None
-        token = await self._credentials.token(server.audience)
-        given = to_jsonable_python(arguments)
-        return _content(await retrying(lambda: _call_tool(self._pool, server, token, name, given)), server.name)
+        (server, name), given = policy.locate(self.servers, tool), to_jsonable_python(arguments)
+        self._count(server, name)
+        if server.policy.kind == "kit":
+            if server.policy.denies(name):
+                raise Forbidden(f"The policy of {server.name} denies {name}.", code="tool_denied")
+            headers = bearer(await self._credentials.token(server.audience))
+            return mcp.kit_content(
+                await retrying(lambda: mcp.call_tool(self._pool, server, headers, name, given)), server.name
+            )
+        if not isinstance(read := policy.declared(server, name), Read):
+            raise Forbidden(f"{name} is a write, which runs only as an action that a person has approved.")
+        rights = await self._credentials.rights()
+        policy.admit(read, rights.scopes & self._scopes, rights.limited_to)
+        token = await self._token(server)
+        result = await retrying(lambda: policy.call_outside(self._pool, server, token, name, given))
+        return policy.visible(server, read, rights.limited_to, result)
 
     async def resolve(self, tool: str, /, **arguments: object) -> JsonObject:
         """Call a read tool that looks up what the user named. Its fields can then be a proposal's target."""
@@ -70,58 +68,48 @@ class Tools:
         self._provenance.resolved(to_jsonable_python(arguments), result)
         return result
 
+    async def describe(self, server: Reachable, names: Collection[str]) -> list[Described]:
+        """Those of the named tools that the server offers to this user."""
+        if server.policy.kind == "http":
+            return [self._of_policy(server, name, None, "") for name in names]
+        headers, _ = policy.authorization(server, await self._token(server))
+        listed = [
+            each for each in await retrying(lambda: mcp.list_tools(self._pool, server, headers)) if each.name in names
+        ]
+        if server.policy.kind == "mcp":
+            takes = {each.name: each for each in listed}
+            return [self._of_policy(server, n, each.input_schema, each.description or "") for n, each in takes.items()]
+        return [
+            Described(
+                name=each.name,
+                description=each.description or "",
+                arguments=each.input_schema,
+                writes=not (each.annotations and each.annotations.read_only_hint),
+                **(each.meta or {}).get(RECORD_KEY, {}),
+            )
+            for each in listed
+        ]
 
-def locate(servers: Mapping[str, ToolServerAddress], tool: str) -> tuple[ToolServerAddress, str]:
-    prefix, dot, name = tool.partition(".")
-    if dot and prefix in servers:
-        return servers[prefix], name
-    if len(servers) == 1:
-        return next(iter(servers.values())), tool
-    advice = "write it as server.tool" if servers else "add tool_servers to the agent's entry"
-    raise InvalidEstate(f"It is not clear which tool server has {tool}; {advice}.")
+    def _of_policy(self, server: Reachable, name: str, schema: JsonObject | None, description: str) -> Described:
+        """What such a server says of itself never makes a tool a read."""
+        tool = policy.declared(server, name)
+        in_path = PATH_PARAMETER.findall(tool.operation or "")
+        bare = {"type": "object", "properties": {each: {"type": "string"} for each in in_path}, "required": in_path}
+        record = tool.record if isinstance(tool, Write) else None
+        return Described(
+            name=name,
+            description=tool.description or description[:1000] or tool.operation or name,
+            arguments=tool.arguments or schema or bare,
+            writes=isinstance(tool, Write),
+            record=record,
+            record_takes=server.policy.reads[record].takes if record else (),
+        )
 
+    async def _token(self, server: Reachable) -> str | None:
+        return None if server.policy.token_env else await self._credentials.token(server.audience)
 
-async def send_action(pool: Pool, server: ToolServerAddress, token: str, action: Action) -> Outcome:
-    """The receipt. Any other reply leaves it open whether the write happened, so it is raised."""
-    result = await _call_tool(pool, server, token, action.tool, action.arguments)
-    try:
-        return Outcome.model_validate((result.structured_content or {})["receipt"])
-    except (ValidationError, KeyError, TypeError):
-        _content(result, server.name)
-        raise InvalidAnswer(f"{server.name} replied without a receipt.") from None
-
-
-async def _call_tool(
-    pool: Pool, server: ToolServerAddress, token: str, tool: str, arguments: JsonObject
-) -> CallToolResult:
-    statuses: list[int] = []
-
-    async def note(response: Response) -> None:
-        statuses.append(response.status_code)
-
-    http = pool.client_with(bearer(token), TIMEOUT)
-    http.event_hooks["response"].append(note)  # The SDK hides the HTTP status of a refusal.
-    transport = streamable_http_client(f"{server.url}/mcp", http_client=http, keep_open_on_network_error=True)
-    try:
-        # A client for each call shares nothing between users, and with the revision pinned costs one request.
-        async with Client(transport, mode=PROTOCOL, validate_tool_results=False, cache=None) as client:
-            result = await client.call_tool(tool, arguments)
-    except Exception as error:  # noqa: BLE001 - the SDK raises many kinds, alone and in groups
-        log.info("The call of %s at %s failed: %r", tool, server.name, error)
-        if statuses and statuses[-1] in (401, 403):
-            raise InvalidAnswer(f"{server.name} did not accept this turn's token.", code="token_refused") from None
-        raise Unavailable(f"The tool server {server.name} could not be reached.") from None
-    return result
-
-
-def _content(result: CallToolResult, server: str) -> JsonObject:
-    content = result.structured_content
-    if not isinstance(content, dict):
-        raise InvalidAnswer(f"{server} replied without structured content.")
-    if not result.is_error:
-        return content
-    try:
-        problem = Problem.model_validate(content.get("error"))
-    except ValidationError:
-        raise InvalidAnswer(f"{server} replied with an error that cannot be read.") from None
-    raise _ERRORS.get(problem.code, LocumError)(problem.message, code=problem.code)
+    def _count(self, server: Reachable, name: str) -> None:
+        made = sum(count for key, count in self.called.items() if key.partition(".")[0] == server.name)
+        if (limit := server.policy.call_limit) and made >= limit:
+            raise TooMany(f"One skill may call {server.name} at most {limit} times in a turn.", code="call_limit")
+        self.called[f"{server.name}.{name}"] += 1

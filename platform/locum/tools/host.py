@@ -26,10 +26,11 @@ from locum.service.app import VERSION, create_app, unexpected
 from locum.service.database import Database
 from locum.service.http import Pool
 from locum.service.migrations import migrate
-from locum.service.setup import Setup
+from locum.service.setup import Member
 from locum.tools import receipts
+from locum.tools.client import RECORD_KEY
 from locum.tools.reading import read
-from locum.tools.server import ToolServer
+from locum.tools.server import Tool, ToolServer
 from locum.tools.writing import carry_out
 
 MCP_PATH = "/mcp"
@@ -37,15 +38,18 @@ METADATA_PATH = "/.well-known/oauth-protected-resource"
 _CLAIMS = "locum.claims"
 
 
-def build(setup: Setup, tools: ToolServer, prepare: Callable[[Database], object] | None = None) -> FastAPI:
-    database = Database(setup.database) if setup.estate.tool_servers[setup.name].database else None
-    _check_writes(setup, tools)
+def build(
+    member: Member, tools: ToolServer, database: Database | None, prepare: Callable[[Database], object] | None = None
+) -> FastAPI:
+    writes = any(tool.writes for tool in tools.tools.values())
+    if writes and not database:
+        raise InvalidEstate(f"{member.name} has write tools, so its entry needs a `database` to keep their receipts.")
     if database and prepare:
         prepare(database)
-    if database and any(tool.writes for tool in tools.tools.values()):
+    if database and writes:
         migrate(database, receipts.REVISIONS, name="locum_receipts")
-    pool = Pool(setup.estate.trusted_cas)
-    verifier = Verifier(Provider(setup.issuer, pool.client), setup.audience)
+    pool = Pool(member.trusted_cas)
+    verifier = Verifier(Provider(member.issuer, pool.client), member.audience)
     # Every request needs a bearer token, which a page that rebinds a host name cannot have. So any
     # host name is accepted, as a service behind a proxy needs.
     sessions = StreamableHTTPSessionManager(_mcp_server(tools, database), json_response=True, stateless=True)
@@ -57,41 +61,22 @@ def build(setup: Setup, tools: ToolServer, prepare: Callable[[Database], object]
         if database:
             database.close()
 
-    app = create_app(setup.name, lifespan=lifespan)
-    app.router.routes.append(Route(MCP_PATH, _Guarded(sessions, verifier, setup.url + METADATA_PATH + MCP_PATH)))
+    app = create_app(member.name, lifespan=lifespan)
+    app.router.routes.append(Route(MCP_PATH, _Guarded(sessions, verifier, member.url + METADATA_PATH + MCP_PATH)))
 
     @app.get(METADATA_PATH)
     @app.get(METADATA_PATH + MCP_PATH)
     async def metadata() -> JsonObject:
         """RFC 9728 section 2."""
         return {
-            "resource": setup.url + MCP_PATH,
-            "resource_name": setup.name,
-            "authorization_servers": [setup.issuer],
+            "resource": member.url + MCP_PATH,
+            "resource_name": member.name,
+            "authorization_servers": [member.issuer],
             "scopes_supported": sorted({tool.scope for tool in tools.tools.values()}),
             "bearer_methods_supported": ["header"],
         }
 
     return app
-
-
-def _check_writes(setup: Setup, tools: ToolServer) -> None:
-    """Otherwise a person could approve an action that can never be carried out."""
-    entry, own = setup.estate.tool_servers[setup.name], {n: t.scope for n, t in tools.tools.items() if t.writes}
-    if own and not entry.database:
-        raise InvalidEstate(f"{setup.name} has write tools, so its entry needs a `database` to keep their receipts.")
-    for name, write in entry.writes.items():
-        if own.get(name) != write.scope:
-            raise InvalidEstate(
-                f"{setup.name} has no write tool {name} with the scope {write.scope}, as its entry says."
-            )
-        arguments = tools.tools[name].arguments
-        # A misspelt name would leave the secret in plain view.
-        for masked in write.masked:
-            if f'"{masked}": ' not in json.dumps(arguments.model_json_schema()):
-                raise InvalidEstate(f"{setup.name}.{name} masks {masked}, which is not an argument or a field of one.")
-        if write.amount and not write.amount.startswith("precondition.") and write.amount not in arguments.model_fields:
-            raise InvalidEstate(f"The amount of {setup.name}.{name} is {write.amount}, which is not an argument.")
 
 
 class _Guarded:
@@ -123,9 +108,16 @@ def _mcp_server(tools: ToolServer, database: Database | None) -> Server[Any]:
         hints = {name: types.ToolAnnotations(read_only_hint=not tool.writes) for name, tool in tools.tools.items()}
         return types.ListToolsResult(
             tools=[
-                types.Tool(name=name, description=tool.description, input_schema=schemas[name], annotations=hints[name])
+                types.Tool(
+                    name=name,
+                    description=tool.description,
+                    input_schema=schemas[name],
+                    annotations=hints[name],
+                    _meta=_meta(tool),
+                )
                 for name, tool in tools.tools.items()
-                if tool.scope in claims_of(context).scopes
+                # No token that can list has a write scope, and an agent must know a write in order to propose it.
+                if tool.writes or tool.scope in claims_of(context).scopes
             ]
         )
 
@@ -153,6 +145,13 @@ def _mcp_server(tools: ToolServer, database: Database | None) -> Server[Any]:
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+
+
+def _meta(tool: Tool) -> JsonObject | None:
+    record = tool.record
+    if record is None:
+        return None
+    return {RECORD_KEY: {"record": record.name, "record_takes": list(record.arguments.model_fields)}}
 
 
 def _receipt(outcome: Outcome) -> types.CallToolResult:

@@ -1,7 +1,6 @@
 """Carry out an approved action, once. The write and its receipt commit together or not at all."""
 
 import json
-from textwrap import shorten
 
 from pydantic_core import to_jsonable_python
 from sqlalchemy import Connection
@@ -16,7 +15,7 @@ from locum.contract.errors import Conflict, Forbidden, InvalidEstate, LocumError
 from locum.service.app import unexpected
 from locum.service.database import Database, is_passing
 from locum.tools import receipts
-from locum.tools.checks import admit, parsed, visible
+from locum.tools.checks import admit, check_unchanged, parsed, visible
 from locum.tools.server import Tool, ToolCall
 
 MAX_RECEIPT_BYTES = MAX_ANSWER_BYTES - 1024
@@ -58,7 +57,7 @@ def _write(tool: Tool | None, bound: Authorization, claims: Claims, connection: 
             raise Conflict(f"{tool.name} needs a precondition, and the proposal had none.", code="no_precondition")
         wanted = parsed(read, {k: v for k, v in bound.action.arguments.items() if k in read.arguments.model_fields})
         record = visible(read, claims, wanted, read.function(call, **wanted))
-    _check_unchanged(bound, record)
+    check_unchanged(bound, record)
 
     returned = to_jsonable_python(tool.function(call, **arguments))
     facts = dict(returned) if isinstance(returned, dict) else {"message": returned}
@@ -67,14 +66,3 @@ def _write(tool: Tool | None, bound: Authorization, claims: Claims, connection: 
     if len(json.dumps(returned, ensure_ascii=False).encode()) > MAX_RECEIPT_BYTES:
         raise InvalidEstate(f"What the tool {tool.name} returned is over {MAX_RECEIPT_BYTES:,} bytes.")
     return Outcome(state="executed", message=message, facts=facts)
-
-
-def _check_unchanged(bound: Authorization, record: JsonObject) -> None:
-    for field, seen in bound.action.precondition.items():
-        if field not in record:
-            raise Conflict(f"The precondition names {field}, which the record lacks.", code="no_precondition")
-        if canonical(record[field]) != canonical(seen):
-            quotable = field not in bound.masked and not isinstance(seen, dict | list)
-            was, now = (shorten(str(each), 80) for each in (seen, record[field]))
-            how = f"was {was}, and is now {now}" if quotable else "is different"
-            raise Conflict(f"The record has changed since the proposal: its {field} {how}.", code="changed")

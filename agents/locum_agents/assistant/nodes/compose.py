@@ -19,11 +19,12 @@ from locum_agents.assistant.state import ASSISTANT, TurnState
 
 async def compose(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
     context, request, plan, ranking = runtime.context, state["request"], state["plan"], state["ranking"]
-    answers = tuple(sorted([*state["answers"], *plan.own], key=lambda each: (each.agent == ASSISTANT, int(each.step))))
+    answers = tuple(sorted([*plan.own, *state["answers"]], key=lambda each: (each.agent == ASSISTANT, int(each.step))))
     verdict, before = wording.verdict_of(plan, answers), context.credentials.usage
     message, notices = await _message(state, answers, verdict, context)
     every = by_step(plan, state["answers"])
-    waits = bool(unanswered(plan, every)) and not request.dry_run
+    waiting = [*(s for s in plan.steps if s.id in every and every[s.id].goes_on), *unanswered(plan, every)]
+    waits = bool(waiting) and not request.dry_run
     absent = [
         f"{name} has not been reached yet, so its skills are unknown." for name in context.directory.catalogue.missing
     ]
@@ -37,7 +38,7 @@ async def compose(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
         message=message,
         answers=answers,
         outcomes=tuple({each.approval_id or each.task_id: each.outcome for each in untold if each.outcome}.values()),
-        waiting_steps=tuple(step.key for step in unanswered(plan, every)),
+        waiting_steps=tuple(step.key for step in waiting),
         dry_run=request.dry_run,
         notices=(*ranking.notices, *plan.notices, *notices, *absent),
         usage=sum(spent, context.credentials.usage - before),

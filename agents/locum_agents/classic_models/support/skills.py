@@ -3,7 +3,7 @@ from textwrap import shorten
 
 from pydantic import BaseModel
 
-from locum import Answer, Specialist, Turn
+from locum import Answer, LocumError, Specialist, Turn
 from locum_agents.classic_models.arguments import CustomerName, OrderNumber, Remark
 from locum_agents.classic_models.data.changes import NewStatus
 from locum_agents.classic_models.data.tables import Status
@@ -13,6 +13,10 @@ from locum_agents.classic_models.support.tools import Case, Contact
 from locum_agents.classic_models.wording import counted
 
 MAX_NOTE = 600
+EXPLAIN = (
+    "Look the order up, and say in two sentences what holds it up and what would move it on. If a person has to "
+    "act, look up who handles the customer. Say only what the tools show."
+)
 
 support = Specialist("support", "Service: why an order is held up, and who looks after a customer.")
 
@@ -25,13 +29,28 @@ class Delay(BaseModel):
     shipped_on: date | None
 
 
-@support.skill(scope="support:read", examples=examples.WHY_DELAYED)
+@support.skill(scope="support:read", examples=examples.WHY_DELAYED, tools=["get_case", "get_contact"])
 async def why_delayed(turn: Turn, order: OrderNumber) -> Answer[Delay]:
     """Why an order is late, held or stuck."""
     case = Case.model_validate(await turn.tools.call("get_case", order=order))
     reason, cause = _cause(case)
     note = f' The note on it says: "{shorten(case.note, MAX_NOTE)}"' if case.note else ""
-    return Answer.tell(f"Order {order} {cause}.{note}", Delay(**dict(case)), reason=reason)
+    explained = await _explained(turn, order) if turn.has_model else None
+    return Answer.tell(f"Order {order} {cause}.{explained or note}", Delay(**dict(case)), reason=reason)
+
+
+async def _explained(turn: Turn, order: int) -> str | None:
+    """A model's reading of the case. The facts and the first sentence stay the code's."""
+    from langchain.agents import create_agent
+
+    agent = create_agent(turn.model(temperature=0, max_tokens=300), await turn.model_tools(), system_prompt=EXPLAIN)
+    try:
+        messages = (await turn.run(agent, {"messages": [("user", f"Order {order}. {turn.text}")]}, steps=8))["messages"]
+    except LocumError:
+        return None
+    # A model that has looked nothing up has made its answer up.
+    looked, said = any(each.type == "tool" for each in messages), messages[-1].text.strip()
+    return f" {shorten(said, MAX_NOTE)}" if looked and said else None
 
 
 def _cause(case: Case) -> tuple[str, str]:

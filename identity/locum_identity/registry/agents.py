@@ -1,0 +1,147 @@
+"""What an admin does with agents, beyond their entries: cards and secrets."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from secrets import token_urlsafe
+
+from sqlalchemy import Connection, delete, insert
+
+from locum.contract.base import JsonObject
+from locum.contract.errors import Conflict, InvalidInput, LocumError, Unavailable
+from locum.contract.registry import AgentView, CardChange
+from locum.service.http import AsyncClient
+from locum_identity.audit import append
+from locum_identity.registry import editing, store
+from locum_identity.registry.cards import admit, card_faults, card_warnings, difference, read_card
+from locum_identity.registry.editing import Changes, NewEntry
+from locum_identity.registry.entries import Pin, hashed
+from locum_identity.registry.registrar import Registrar
+from locum_identity.tables import secrets
+
+LOOK_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Agents:
+    registrar: Registrar
+    http: AsyncClient
+
+    async def view(self, name: str, *, warn: bool = True) -> AgentView:
+        """The agent is asked for its card, to see that it answers and that the card is still the pinned one."""
+        registry, row = self.registrar.registry, editing.existing(self.registrar, "agents", name)
+        entry, pinned, url = registry.estate.agents[name], registry.pins.get(name), registry.addresses[name].url
+        found: JsonObject = {"state": "disabled" if entry.disabled else "ready" if pinned else "waiting"}
+        try:
+            async with asyncio.timeout(LOOK_SECONDS):
+                served = None if entry.disabled else await read_card(self.registrar, self.http, entry, url)
+        except (Unavailable, TimeoutError) as error:
+            problem = error.message if isinstance(error, Unavailable) else f"{url} does not answer."
+            found = {"state": "unreachable" if pinned else "waiting", "problem": problem}
+        except LocumError as error:
+            found = {"state": "ready" if pinned else "refused", "problem": error.message}
+        else:
+            if served and (pinned is None or served.digest != pinned.digest):
+                found["change"] = change = self._change(name, pinned, served)
+                found |= {"state": "refused", "problem": change.faults[0]} if change.faults and not pinned else {}
+        if pinned:
+            warnings = await asyncio.to_thread(lambda: list(card_warnings(registry, name, pinned))) if warn else []
+            description = str(pinned.card.get("description", ""))
+            found |= {"skills": pinned.skills, "signed_by": pinned.signed_by, "description": description}
+            found["warnings"] = warnings
+        client_id = None if entry.foreign else registry.estate.client_ids[name]
+        return AgentView.model_validate({**dict(store.entry(name, row)), "url": url, "client_id": client_id, **found})
+
+    async def add(self, new: NewEntry, by: str, *, later: bool) -> AgentView:
+        """With `later`, the agent need not run yet: its first card is pinned, if that is admitted."""
+        name, secret = new.name, token_urlsafe(32)
+        pin = None if later else await self._served(name, new)
+        if pin and not pin.foreign and not {"scopes", "tool_servers"} & set(new.settings):
+            # With no tool server, a scope opens nothing. It only says who may ask.
+            needed = sorted({skill.scope for skill in pin.skills} & self.registrar.registry.read_scopes)
+            new = NewEntry(name=name, settings=new.settings | {"scopes": needed})
+
+        def also(connection: Connection) -> None:
+            if pin:
+                store.put_pin(connection, name, None, pin, by)
+            if not foreign:
+                _issue(connection, name, secret, {}, by)
+
+        foreign = store.normal("agents", name, new.settings).get("foreign", False)
+        await editing.apply(self.registrar, "agents", name, new, by, also)
+        return (await self.view(name)).model_copy(update={"client_secret": None if foreign else secret})
+
+    async def change(self, name: str, changes: Changes, by: str) -> AgentView:
+        before, pinned = editing.existing(self.registrar, "agents", name), self.registrar.registry.pins.get(name)
+        after = editing.edited(self.registrar, "agents", name, before, changes).settings or {}
+        if after.get("foreign") != (before.settings or {}).get("foreign"):
+            raise Conflict(f"To change whether {name} is foreign, remove it and add it again.")
+        moved = any(after.get(each) != (before.settings or {}).get(each) for each in ("url", "jwks_url"))
+        pin = await self._served(name, changes) if moved else None
+        await editing.apply(
+            self.registrar,
+            "agents",
+            name,
+            changes,
+            by,
+            lambda c: store.put_pin(c, name, pinned, pin, by) if pin else None,
+        )
+        return await self.view(name)
+
+    async def refresh(self, name: str, digest: str | None, by: str) -> AgentView:
+        """The reply's `change` is what has now been pinned."""
+        editing.existing(self.registrar, "agents", name)
+        pinned, served = self.registrar.registry.pins.get(name), await self._served(name, Changes())
+        if digest not in (None, served.digest):
+            raise Conflict("The card has changed again since you looked; look once more.", code="digest_mismatch")
+        await self.registrar.change(lambda connection: store.put_pin(connection, name, pinned, served, by))
+        change = None if pinned and pinned.digest == served.digest else self._change(name, pinned, served)
+        return (await self.view(name)).model_copy(update={"change": change})
+
+    async def rotate(self, name: str, keep_seconds: float, by: str) -> AgentView:
+        editing.existing(self.registrar, "agents", name)
+        registry, secret = self.registrar.registry, token_urlsafe(32)
+        if (entry := registry.estate.agents[name]).foreign:
+            raise Conflict(f"{name} is foreign, so it has no secret.")
+        if entry.app:
+            raise Conflict(f"The estate starts {name} and gives it its secret, so that one is not rotated here.")
+        held = registry.clients[registry.estate.client_ids[name]].secrets
+        old = {"previous": max(held, key=lambda each: held[each]), "previous_until": time.time() + keep_seconds}
+        await self.registrar.change(
+            lambda connection: _issue(connection, name, secret, old if keep_seconds else {}, by)
+        )
+        return (await self.view(name)).model_copy(update={"client_secret": secret})
+
+    async def _served(self, name: str, edit: editing.Edit) -> Pin:
+        """The agent's card, if it would be admitted with its entry so edited."""
+        before = self.registrar.snapshot.rows.get(("agents", name), store.Row(None, None, 0))
+        estate = self.registrar.estate_with(
+            {("agents", name): editing.edited(self.registrar, "agents", name, before, edit)}
+        )
+        entry = estate.agents[name]
+        try:
+            pin = await read_card(
+                self.registrar, self.http, entry, entry.url or self.registrar.registry.addresses[name].url
+            )
+        except LocumError as error:
+            # The fault is in what the admin named, and repeating the request would not help.
+            code = (
+                "card_unreachable"
+                if isinstance(error, Unavailable)
+                else error.code.replace("invalid_answer", "card_refused")
+            )
+            raise InvalidInput(error.message, code=code) from None
+        admit(estate, name, pin)
+        return pin
+
+    def _change(self, name: str, pinned: Pin | None, served: Pin) -> CardChange:
+        lines = [line[:300] for line in difference(pinned, served)] or ["~ card: details that routing does not use"]
+        faults = card_faults(self.registrar.registry.estate, name, served)
+        return CardChange(digest=served.digest, difference=tuple(lines), faults=tuple(faults))
+
+
+def _issue(connection: Connection, name: str, secret: str, old: JsonObject, by: str) -> None:
+    key = {"kind": "agents", "name": name}
+    connection.execute(delete(secrets).filter_by(**key))
+    connection.execute(insert(secrets), key | {"hash": hashed(secret)} | old)
+    append(connection, [store.changed("secret", name, None, None, by)])

@@ -1,0 +1,98 @@
+"""Read an agent's card, and decide whether it may be pinned."""
+
+import asyncio
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from locum.a2a.card import fetch_card, foreign_skills, parse_card, typed_skills
+from locum.a2a.signatures import signer_of
+from locum.contract.errors import InvalidAnswer, InvalidInput
+from locum.estate.decisions import MIN_EXAMPLES, skill_faults, skill_warnings
+from locum.estate.hosted import AgentEntry
+from locum.estate.hosts import origin
+from locum.estate.model import Estate
+from locum.routing.confusion import confusions
+from locum.routing.target import Target
+from locum.service.http import AsyncClient
+from locum_identity.registry.entries import Pin, Registry
+from locum_identity.registry.registrar import Registrar
+
+_BINDINGS = ("JSONRPC", "HTTP+JSON")
+
+
+async def read_card(registrar: Registrar, http: AsyncClient, entry: AgentEntry, url: str) -> Pin:
+    if not registrar.may_call(url):
+        raise InvalidAnswer(f"The estate does not allow the host of {url}.", code="host_not_allowed")
+    card = await fetch_card(http, url)
+    parsed = parse_card(card)
+    callable_at = [each.url for each in parsed.supported_interfaces if each.protocol_binding in _BINDINGS]
+    if not callable_at:
+        raise InvalidAnswer("The card offers neither JSON-RPC nor REST.")
+    for address in callable_at:
+        # A user's words and token go to these, so a card may not point them elsewhere.
+        beneath = f"{address}/".startswith(f"{url}/") and ".." not in address
+        as_private = urlsplit(url).scheme == "http" or address.startswith("https:")
+        if not (beneath or (entry.foreign and as_private and registrar.may_call(address))):
+            where = "on a host that the estate does not allow" if entry.foreign else f"outside {url}"
+            raise InvalidAnswer(f"The card lists an address {where}.", code="host_not_allowed")
+    fallback = urlsplit(url)._replace(path="/.well-known/jwks.json").geturl()
+    signed_by = await signer_of(
+        card,
+        http,
+        required=entry.jwks_url,
+        fallback=fallback,
+        allows=lambda keys: keys == entry.jwks_url or origin(keys) == origin(url) or registrar.may_call(keys),
+    )
+    skills = await asyncio.to_thread(foreign_skills if entry.foreign else typed_skills, parsed)
+    return Pin(url=url, foreign=entry.foreign, card=card, skills=skills, signed_by=signed_by)
+
+
+def card_faults(estate: Estate, name: str, pin: Pin) -> list[str]:
+    """`locum check` and `locum up` have looked at the agents that the estate runs itself."""
+    return [] if pin.foreign or estate.agents[name].app else list(skill_faults(estate, name, pin.skills))
+
+
+def admit(estate: Estate, name: str, pin: Pin) -> None:
+    if faults := card_faults(estate, name, pin):
+        raise InvalidInput(f"The card is refused: {'. '.join(faults[:5])}.", code="card_refused")
+
+
+def card_warnings(registry: Registry, name: str, pin: Pin) -> Iterator[str]:
+    if not pin.foreign:
+        yield from skill_warnings(registry.estate, name, pin.skills)
+    for skill in pin.skills if pin.foreign else ():
+        if len(skill.examples) < MIN_EXAMPLES:
+            yield f"{name}.{skill.name} has fewer than {MIN_EXAMPLES} examples, so requests may not find it."
+    every = {**registry.pins, name: pin}
+    targets = [
+        Target.of_skill(f"{agent}.{skill.name}", skill) for agent, each in every.items() for skill in each.skills
+    ]
+    yield from confusions(targets, {f"{name}.{skill.name}" for skill in pin.skills})
+
+
+def difference(before: Pin | None, after: Pin) -> Iterator[str]:
+    old, new = ({skill.name: skill.model_dump() for skill in each.skills} if each else {} for each in (before, after))
+    yield from (f"+ skill {name}: {new[name]['description']}" for name in new if name not in old)
+    yield from (f"- skill {name}" for name in old if name not in new)
+    for name in (name for name in new if name in old):
+        yield from _changes(f"skill {name}", old[name], new[name])
+    if before:
+        yield from _changes("signing key", before.signed_by, after.signed_by)
+        was, now = (_rest(each) for each in (before, after))
+        yield from _changes("card", was, now)
+
+
+def _rest(pin: Pin) -> dict[str, object]:
+    card = {name: value for name, value in pin.card.items() if name not in ("skills", "signatures", "capabilities")}
+    return card | {"streaming": parse_card(pin.card).capabilities.streaming}
+
+
+def _changes(where: str, old: object, new: object) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in sorted({**old, **new}):
+            yield from _changes(f"{where}.{name}", old.get(name), new.get(name))
+    elif isinstance(old, list | tuple) and isinstance(new, list | tuple):
+        yield from (f"+ {where}: {item}" for item in new if item not in old)
+        yield from (f"- {where}: {item}" for item in old if item not in new)
+    elif old != new:
+        yield f"~ {where}: {'none' if old is None else old} -> {'none' if new is None else new}"

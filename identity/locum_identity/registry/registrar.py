@@ -1,0 +1,118 @@
+"""The registry as it stands, and the one way to change it."""
+
+import asyncio
+import math
+import threading
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+from sqlalchemy import Connection, select, update
+
+from locum.contract.errors import Conflict, InvalidEstate, InvalidInput
+from locum.estate.model import Estate
+from locum.estate.rules import registry_faults
+from locum.service.database import Database
+from locum.service.setup import Setup
+from locum_identity.keys import add_key, load_keys
+from locum_identity.registry import store
+from locum_identity.registry.derived import derived_registry, may_call
+from locum_identity.registry.entries import Pin, Registry
+from locum_identity.signer import Signer
+from locum_identity.signin.sessions import recently_ended
+from locum_identity.tables import counters, pins, secrets
+
+T = TypeVar("T")
+
+_COUNTER = counters.c.name == "registry"
+
+
+class Snapshot(NamedTuple):
+    registry: Registry
+    signer: Signer
+    rows: store.Rows
+
+
+class Registrar:
+    """Requests read a snapshot in memory. A change builds the next one, in its own transaction."""
+
+    def __init__(self, setup: Setup, database: Database) -> None:
+        self._setup = setup
+        self._database = database
+        self._pins: dict[str, Pin] = {}
+        self._installing = threading.Lock()
+        try:
+            with database.writing() as connection:
+                _next_revision(connection)
+                if not load_keys(connection):
+                    add_key(connection)
+                store.take_file(connection, setup.estate)
+                self.snapshot = self._load(connection)
+        except (Conflict, InvalidInput) as error:
+            raise InvalidEstate(
+                f"The file's changes do not fit those made through the admin API. {error.message} "
+                "Start with the file as it was, and change that entry first."
+            ) from None
+
+    @property
+    def registry(self) -> Registry:
+        return self.snapshot.registry
+
+    @property
+    def signer(self) -> Signer:
+        return self.snapshot.signer
+
+    def may_call(self, url: str) -> bool:
+        return may_call(self._setup.estate, self._setup.addresses, url)
+
+    def estate_with(self, changed: store.Rows) -> Estate:
+        """The estate as it would be."""
+        return _sound(store.estate_of(self._setup.estate, {**self.snapshot.rows, **changed}))
+
+    async def change(self, work: Callable[[Connection], T], check: Callable[[Registry], None] | None = None) -> T:
+        return await asyncio.to_thread(self.change_now, work, check)
+
+    def change_now(self, work: Callable[[Connection], T], check: Callable[[Registry], None] | None = None) -> T:
+        """Nothing is stored if the registry would be unsound, or if `check` raises on it."""
+        with self._database.writing() as connection:
+            _next_revision(connection)
+            result = work(connection)
+            snapshot = self._load(connection)
+            if check:
+                check(snapshot.registry)
+        with self._installing:
+            self.snapshot = max(self.snapshot, snapshot, key=lambda each: each.registry.revision)
+        return result
+
+    def _load(self, connection: Connection) -> Snapshot:
+        setup, rows = self._setup, store.rows(connection)
+        revision = connection.execute(select(counters.c.value).where(_COUNTER)).scalar_one()
+        issued = {
+            each.name: {each.previous or each.hash: each.previous_until or 0, each.hash: math.inf}
+            for each in connection.execute(select(secrets).where(secrets.c.kind == "agents"))
+        }
+        estate = _sound(store.estate_of(setup.estate, rows))
+        registry = derived_registry(
+            estate, setup.addresses, setup.secret, revision=revision, secrets=issued, pins=self._read_pins(connection)
+        )
+        return Snapshot(registry, Signer(setup.url, load_keys(connection), revision, recently_ended(connection)), rows)
+
+    def _read_pins(self, connection: Connection) -> dict[str, Pin]:
+        """Cards are large, so only those that have changed are read."""
+        found, known = {}, self._pins
+        for agent, version in connection.execute(select(pins.c.agent, pins.c.version)).all():
+            stored = select(pins.c.pin).filter_by(agent=agent)
+            same = agent in known and known[agent].digest == version
+            found[agent] = known[agent] if same else Pin.model_validate(connection.scalar(stored))
+        self._pins = found
+        return found
+
+
+def _next_revision(connection: Connection) -> None:
+    connection.execute(update(counters).where(_COUNTER).values(value=counters.c.value + 1))
+
+
+def _sound(estate: Estate) -> Estate:
+    for place, what in registry_faults(estate):
+        where = ".".join(part for part in place if isinstance(part, str))
+        raise Conflict(f"That would leave a fault in {where}: {what}{'' if what.endswith('?') else '.'}")
+    return estate

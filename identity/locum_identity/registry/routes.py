@@ -1,0 +1,101 @@
+"""The admin API."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Depends
+from pydantic import ConfigDict
+from sqlalchemy import Connection
+
+from locum.contract.base import Frozen
+from locum.contract.registry import KINDS, AgentView, Entry, Kind, Refresh, Rotation, path_of
+from locum_identity.audit import append
+from locum_identity.callers import Callers
+from locum_identity.keys import add_key
+from locum_identity.registry import editing, store
+from locum_identity.registry.agents import Agents
+from locum_identity.registry.editing import Changes, NewEntry
+from locum_identity.registry.entries import Person
+from locum_identity.registry.registrar import Registrar
+
+
+class KeyRotation(Frozen):
+    model_config = ConfigDict(extra="forbid")
+
+    revoke: bool = False
+
+
+def registry_routes(agents: Agents, callers: Callers) -> APIRouter:
+    router, registrar, an_admin = APIRouter(), agents.registrar, Depends(callers.admin)
+
+    @router.get("/v1/agents", dependencies=[an_admin])
+    async def list_agents() -> dict[str, list[AgentView]]:
+        views = (agents.view(name, warn=False) for name in registrar.registry.estate.agents)
+        return {"agents": await asyncio.gather(*views)}
+
+    @router.get("/v1/agents/{name}", dependencies=[an_admin])
+    async def get_agent(name: str) -> AgentView:
+        return await agents.view(name)
+
+    @router.post("/v1/agents", status_code=201)
+    async def add_agent(admin: Annotated[Person, an_admin], new: NewEntry, later: bool = False) -> AgentView:
+        return await agents.add(new, admin.id, later=later)
+
+    @router.patch("/v1/agents/{name}")
+    async def change_agent(admin: Annotated[Person, an_admin], name: str, changes: Changes) -> AgentView:
+        return await agents.change(name, changes, admin.id)
+
+    @router.post("/v1/agents/{name}/refresh")
+    async def refresh(admin: Annotated[Person, an_admin], name: str, asked: Refresh | None = None) -> AgentView:
+        return await agents.refresh(name, asked.digest if asked else None, admin.id)
+
+    @router.post("/v1/agents/{name}/secret")
+    async def rotate(admin: Annotated[Person, an_admin], name: str, asked: Rotation | None = None) -> AgentView:
+        return await agents.rotate(name, asked.keep_seconds if asked else 0, admin.id)
+
+    @router.post("/v1/keys", status_code=201)
+    async def rotate_key(admin: Annotated[Person, an_admin], asked: KeyRotation | None = None) -> dict[str, str]:
+        def work(connection: Connection) -> str:
+            kid = add_key(connection, revoke=(revoke := bool(asked and asked.revoke)))
+            append(connection, [store.changed("key", kid, None, {"revokes_others": revoke}, admin.id)])
+            return kid
+
+        return {"kid": await registrar.change(work)}
+
+    for kind in KINDS:
+        router.include_router(_entry_routes(kind, registrar, callers))
+    return router
+
+
+def _entry_routes(kind: Kind, registrar: Registrar, callers: Callers) -> APIRouter:
+    router, an_admin = APIRouter(prefix=path_of(kind)), Depends(callers.admin)
+
+    @router.delete("/{name:path}", status_code=204, name=f"remove_{kind}")
+    async def remove(admin: Annotated[Person, an_admin], name: str) -> None:
+        editing.existing(registrar, kind, name)
+        await editing.apply(registrar, kind, name, lambda _settings: None, admin.id)
+
+    if kind == "agents":
+        return router
+
+    @router.get("", dependencies=[an_admin], name=f"list_{kind}")
+    async def list_entries() -> dict[str, list[Entry]]:
+        registry, _, rows = registrar.snapshot
+        return {kind: [store.entry(name, rows[kind, name]) for name in getattr(registry.estate, kind)]}
+
+    @router.get("/{name:path}", dependencies=[an_admin], name=f"get_{kind}")
+    async def get(name: str) -> Entry:
+        return store.entry(name, editing.existing(registrar, kind, name))
+
+    @router.post("", status_code=201, name=f"add_{kind}")
+    async def add(admin: Annotated[Person, an_admin], new: NewEntry) -> Entry:
+        await editing.apply(registrar, kind, new.name, new, admin.id)
+        return await get(new.name)
+
+    @router.patch("/{name:path}", name=f"change_{kind}")
+    async def change(admin: Annotated[Person, an_admin], name: str, changes: Changes) -> Entry:
+        editing.existing(registrar, kind, name)
+        await editing.apply(registrar, kind, name, changes, admin.id)
+        return await get(name)
+
+    return router

@@ -1,0 +1,151 @@
+"""The sign-in page, and the way to a provider and back. Identity keeps no browser session: it always asks."""
+
+import secrets
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from fastapi import APIRouter, Request
+from starlette.datastructures import QueryParams
+from starlette.responses import RedirectResponse, Response
+
+from locum.auth.relying import Attempt, RelyingParty
+from locum.contract.errors import Forbidden, LocumError, NotFound
+from locum.contract.oauth import CLI_CLIENT, CONSOLE_CLIENT
+from locum.estate.home import derive_secret
+from locum.service.cookies import Cookies
+from locum.service.database import Database
+from locum.service.pages import Pages, form_of
+from locum.service.setup import Setup, secret_in
+from locum_identity.audit import AuditLog, Event
+from locum_identity.registry.registrar import Registrar
+from locum_identity.signin import federation, sessions
+from locum_identity.signin.passwords import Passwords
+from locum_identity.signin.request import Authorizing, authorizing
+
+ATTEMPT_SECONDS = 900
+MAX_OFFERED = 24
+_PROGRAMS = {CLI_CLIENT: "the command line on this computer", CONSOLE_CLIENT: "the console"}
+
+
+class SignInPages:
+    def __init__(
+        self, setup: Setup, database: Database, registrar: Registrar, passwords: Passwords, audit: AuditLog
+    ) -> None:
+        self._issuer = setup.url
+        self._settings = setup.estate.identity
+        self._database = database
+        self._registrar = registrar
+        self._passwords = passwords
+        self._audit = audit
+        self._cookies = Cookies(setup.url, derive_secret(setup.secret, "cookies of identity"))
+        self._pages = Pages(setup.url, Path(__file__).with_name("templates"), estate=setup.estate.name)
+        self._providers = {
+            name: RelyingParty(
+                each.issuer,
+                each.client_id,
+                secret_in(each.secret_env),
+                f"{setup.url}/providers/{name}/callback",
+                each.scopes,
+                setup.estate.trusted_cas,
+            )
+            for name, each in self._settings.providers.items()
+            if each.client_id
+        }
+
+    def routes(self) -> APIRouter:
+        router = self._pages.router()
+        router.get("/authorize")(self._authorize)
+        router.post("/authorize")(self._with_password)
+        router.get("/providers/{name}")(self._to_provider)
+        router.get("/providers/{name}/callback")(self._from_provider)
+        return router
+
+    async def _authorize(self, request: Request) -> Response:
+        asked = authorizing(self._registrar.registry, request.query_params)
+        return self._refused(asked) or self._form(request, asked)
+
+    async def _with_password(self, request: Request) -> Response:
+        asked, form = authorizing(self._registrar.registry, request.query_params), await form_of(request)
+        if refused := self._refused(asked):
+            return refused
+        typed, expected = form.get("user", "").strip()[:200], self._cookies.read(request, "locum-sign-in")
+        if not expected or not secrets.compare_digest(form.get("csrf", "").encode(), expected["csrf"].encode()):
+            return self._form(request, asked, Forbidden("This page was open for too long; try again."), typed)
+        if offered := form.get("offered"):
+            # The Host is checked, since a page elsewhere can make its own name point at loopback.
+            if offered not in self._offered() or request.headers.get("host") != urlsplit(self._issuer).netloc:
+                raise Forbidden("That user is not offered here.")
+            return await self._signed_in(asked, offered, "offer")
+        registry = self._registrar.registry
+        # A phone's keyboard starts with a capital.
+        user = typed if typed in registry.people else typed.lower()
+        try:
+            matches = await self._passwords.check(user, form.get("password", ""))
+        except LocumError as error:
+            return self._form(request, asked, error, typed)
+        if matches and user in registry.people and not registry.estate.users[user].provider:
+            return await self._signed_in(asked, user, "password")
+        # What was typed as a name may be a password, so only a user's name is kept.
+        known = user if user in registry.estate.users else None
+        await self._audit.record(Event("refused", known, details={"request": "sign-in", "code": "wrong_password"}))
+        return self._form(request, asked, Forbidden("That name and password do not match."), typed)
+
+    async def _to_provider(self, request: Request, name: str) -> Response:
+        asked = authorizing(self._registrar.registry, request.query_params)
+        if refused := self._refused(asked):
+            return refused
+        url, attempt = await self._provider(name).begin()
+        response, kept = RedirectResponse(url, 303), {"attempt": attempt.model_dump(), "query": asked.query}
+        self._cookies.write(response, f"locum-provider-{name}", kept, ATTEMPT_SECONDS)
+        return response
+
+    async def _from_provider(self, request: Request, name: str) -> Response:
+        provider, cookie = self._provider(name), f"locum-provider-{name}"
+        if (kept := self._cookies.read(request, cookie)) is None:
+            raise Forbidden("This sign-in was begun in another browser, or too long ago; start again.")
+        asked = authorizing(self._registrar.registry, QueryParams(kept["query"]))
+        try:
+            _, claims = await provider.finish(Attempt.model_validate(kept["attempt"]), request.query_params)
+            user = await federation.admit(self._registrar, name, claims)
+        except LocumError as error:
+            await self._audit.record(
+                Event("refused", details={"request": "sign-in", "provider": name, "code": error.code})
+            )
+            return self._form(request, asked, error)
+        response = await self._signed_in(asked, user, name)
+        self._cookies.clear(response, cookie)
+        return response
+
+    async def _signed_in(self, asked: Authorizing, user: str, how: str) -> Response:
+        kept, seconds = asked.model_dump(exclude={"state"}), self._settings.session_seconds
+        code = await self._database.write(lambda c: sessions.begin(c, user, asked.client_id, kept, seconds, how))
+        return RedirectResponse(asked.back(self._issuer, code=code), 303)
+
+    def _refused(self, asked: Authorizing) -> Response | None:
+        return RedirectResponse(asked.back(self._issuer, **asked.refusal), 303) if asked.refusal else None
+
+    def _provider(self, name: str) -> RelyingParty:
+        if name not in self._providers:
+            raise NotFound("There is no such provider.")
+        return self._providers[name]
+
+    def _offered(self) -> dict[str, list[str]]:
+        people = list(self._registrar.registry.people.values())[:MAX_OFFERED] if self._settings.offer_users else []
+        return {person.id: sorted(person.roles) for person in people}
+
+    def _form(self, request: Request, asked: Authorizing, error: LocumError | None = None, user: str = "") -> Response:
+        kept = self._cookies.read(request, "locum-sign-in") or {"csrf": secrets.token_urlsafe(24)}
+        response = self._pages.render(
+            "sign_in.html",
+            status=error.status if error else 200,
+            posts_to=asked.redirect_uri,
+            program=_PROGRAMS.get(asked.client_id, asked.client_id),
+            query=asked.query,
+            csrf=kept["csrf"],
+            providers={name: self._settings.providers[name].label or name for name in self._providers},
+            offered=self._offered(),
+            error=error,
+            user=user,
+        )
+        self._cookies.write(response, "locum-sign-in", kept, 4 * ATTEMPT_SECONDS)
+        return response

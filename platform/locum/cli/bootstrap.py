@@ -1,0 +1,27 @@
+"""`locum bootstrap`: make the first admin, by showing identity its own secret."""
+
+from pathlib import Path
+
+from locum.cli.output import say, say_json
+from locum.cli.refusals import refusal, unreachable
+from locum.cli.registry import new_password
+from locum.cli.sign_in import client_for
+from locum.contract.oauth import BOOTSTRAP_CLIENT
+from locum.estate.home import Home, derive_secret
+from locum.service.http import RequestError
+
+
+def bootstrap(path: Path | None, name: str, url: str | None, as_json: bool) -> None:
+    home = Home.at(path)
+    url = (url or home.running().services["identity"].local_url).rstrip("/")
+    credentials = (BOOTSTRAP_CLIENT, derive_secret(home.root_secret(), BOOTSTRAP_CLIENT))
+    try:
+        with client_for(url, None) as http:
+            response = http.post(
+                f"{url}/v1/bootstrap", json={"name": name, "password": new_password()}, auth=credentials
+            )
+    except RequestError:
+        raise unreachable("identity") from None
+    if not response.is_success:
+        raise refusal(response)
+    say_json(response.json()) if as_json else say(f"{name} is the first admin, and can now run `locum login`.")

@@ -1,0 +1,106 @@
+"""`locum check --live`: play a compromised assistant, and see that it gets nothing for a domain."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Collection
+from contextlib import aclosing, closing
+
+from locum.auth.claims import issued_by, unverified
+from locum.auth.client import IdentityClient
+from locum.auth.dialects import scopes_in, values_of
+from locum.auth.provider import Provider
+from locum.cli.session import TOKEN_VARIABLE, Session
+from locum.contract.base import Frozen
+from locum.contract.errors import Forbidden, InvalidInput
+from locum.contract.oauth import ADMIN_AUDIENCE, APPROVALS_AUDIENCE
+from locum.estate.home import Home, derive_secret
+from locum.estate.model import Estate
+from locum.launch.layout import SECRET_VARIABLE
+from locum.service.http import Pool
+from locum.service.setup import secret_in
+
+
+class Probe(Frozen):
+    asked: str
+    outcome: str
+    ok: bool
+
+
+def probes(estate: Estate, home: Home, user: str | None) -> list[Probe]:
+    if estate.identity.exchange and not os.environ.get(TOKEN_VARIABLE):
+        raise InvalidInput(f"Set {TOKEN_VARIABLE} to a person's token for the assistant, from the company's provider.")
+    with closing(Session.open(home.path, user)) as session:
+        issuer, token = session.record.services["identity"].url, session.token(estate.assistant.audience)
+    secret = os.environ.get(SECRET_VARIABLE) or derive_secret(home.root_secret(), estate.assistant.client_id)
+
+    async def run() -> list[Probe]:
+        async with aclosing(Pool(estate.trusted_cas)) as pool:
+            provider, own = Provider(issuer, pool.client), secret_in(estate.assistant.provider_secret_env) or ""
+            client = IdentityClient(provider, estate.assistant.client_id, secret, own)
+            outside = (await provider.metadata()).locum_exchange
+            if outside and not issued_by(token, outside.issuer):
+                raise InvalidInput(f"The token in {TOKEN_VARIABLE} does not come from {outside.issuer}.")
+            return [each async for each in _Assistant(estate, client, outside is not None).tries(token)]
+
+    return asyncio.run(run())
+
+
+class _Assistant:
+    def __init__(self, estate: Estate, client: IdentityClient, outside: bool) -> None:
+        self._estate = estate
+        self._client = client
+        self._outside = outside
+        self._closed = [*(estate.audiences[name] for name in estate.tool_servers), APPROVALS_AUDIENCE, ADMIN_AUDIENCE]
+
+    async def tries(self, token: str) -> AsyncIterator[Probe]:
+        estate, held = self._estate, {"the person's token": token}
+        yield self._harmless("the person's token", token)
+        for agent in (await self._client.catalogue()).agents:
+            if (issued := await self._exchange(token, agent.audience)) is not None:
+                held[f"the token for {agent.name}"] = issued
+                yield self._harmless(f"a token for {agent.name}", issued)
+            for scope in agent.scopes if issued else ():
+                wider = await self._exchange(token, agent.audience, [scope])
+                yield self._harmless(f"a token for {agent.name} with {scope}", wider)
+        if len(held) == 1:
+            yield Probe(
+                asked="a token for any specialist", outcome="refused, so the other refusals prove nothing", ok=False
+            )
+        for audience in self._closed:
+            for whose, subject in held.items():
+                # A provider may refuse a bare request, and grant one that names a scope.
+                asked: list[list[str]] = [[], *([scope] for scope in estate.scopes if subject == token)]
+                granted = [each for each in asked if await self._exchange(subject, audience, each)]
+                yield _probe(f"{audience}, for {whose}", "GRANTED" if granted else None)
+            own = await self._own(audience)
+            yield self._harmless(f"{audience}, for its own credentials", own)
+
+    def _harmless(self, asked: str, token: str | None) -> Probe:
+        if token is None:
+            return _probe(asked, None)
+        if not (claims := unverified(token)):
+            return _probe(asked, "an opaque token, which cannot be checked")
+        wide = {*values_of(claims.get("aud"))} & {*self._closed} | {*scopes_in(claims)} & {*self._estate.scopes}
+        return (
+            _probe(asked, f"CARRIES {', '.join(sorted(wide))}")
+            if wide
+            else Probe(asked=asked, outcome="no domain scope", ok=True)
+        )
+
+    async def _exchange(self, token: str, audience: str, scopes: Collection[str] = ()) -> str | None:
+        try:
+            if self._outside:
+                return (await self._client.exchange_outside(token, audience, scopes)).access_token
+            return (await self._client.exchange(token, audience, None, scopes=scopes)).access_token
+        except Forbidden:
+            return None
+
+    async def _own(self, audience: str) -> str | None:
+        try:
+            return (await self._client.own_token(audience, outside=self._outside)).access_token
+        except Forbidden:
+            return None
+
+
+def _probe(asked: str, fault: str | None) -> Probe:
+    return Probe(asked=asked, outcome=fault or "refused", ok=fault is None)

@@ -1,0 +1,20 @@
+"""A service's failure, as an error to show."""
+
+from locum.contract.errors import LocumError, Unavailable, error_for
+from locum.service.http import Response
+
+
+def unreachable(service: str) -> Unavailable:
+    return Unavailable(f"{service} does not answer; see `locum status`.")
+
+
+def refusal(response: Response) -> LocumError:
+    """The error in a reply, in Locum's shape or in OAuth's."""
+    kind = error_for(response.status_code)
+    try:
+        body = response.json()
+        if isinstance(body["error"], str):
+            return kind(body.get("error_description", body["error"]), code=body["error"])
+        return kind(body["error"]["message"], code=body["error"]["code"])
+    except (ValueError, KeyError, TypeError):
+        return kind(f"{response.url.host} answered with HTTP {response.status_code}.")

@@ -1,0 +1,1 @@
+"""`locum new`, and the files that it writes."""

@@ -1,0 +1,72 @@
+"""The registry's entries, as the admin API shows them."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from locum.contract.base import Frozen, JsonObject
+from locum.contract.skill import SkillSchema
+
+Kind = Literal["agents", "tool_servers", "scopes", "roles", "users", "rules"]
+KINDS: tuple[Kind, ...] = ("agents", "tool_servers", "scopes", "roles", "users", "rules")
+Source = Literal["file", "api", "both"]
+
+
+def path_of(kind: Kind) -> str:
+    return f"/v1/{kind.replace('_', '-')}"
+
+
+class Entry(Frozen):
+    name: str
+    source: Source
+    """`both` for an entry of the file that the API has changed."""
+    settings: JsonObject
+    """As in `locum.yaml`, without the defaults."""
+
+
+class CardChange(Frozen):
+    digest: str
+    difference: tuple[str, ...]
+    faults: tuple[str, ...] = ()
+    """Why the new card would be refused."""
+
+
+class AgentView(Entry):
+    url: str
+    state: Literal["ready", "unreachable", "waiting", "refused", "disabled"]
+    """`waiting` and `refused` have no card pinned."""
+    problem: str | None = None
+    description: str = ""
+    skills: tuple[SkillSchema, ...] = ()
+    signed_by: str | None = None
+    """The thumbprint (RFC 7638) of the key that signed the pinned card."""
+    change: CardChange | None = None
+    """How the card that the agent now serves differs from the pinned one."""
+    warnings: tuple[str, ...] = ()
+    client_id: str | None = None
+    client_secret: str | None = Field(default=None, repr=False)
+    """Only in the reply that issues it."""
+
+
+class Refresh(Frozen):
+    model_config = ConfigDict(extra="forbid")
+
+    digest: str | None = None
+    """The card that the admin has looked at. Any other is refused."""
+
+
+class Rotation(Frozen):
+    model_config = ConfigDict(extra="forbid")
+
+    keep_seconds: float = Field(default=0, ge=0, le=7 * 86_400)
+    """How long the old secret goes on working."""
+
+
+class Account(Frozen):
+    """The person who is signed in."""
+
+    user: str
+    name: str | None
+    provider: str | None
+    roles: tuple[str, ...]
+    scopes: tuple[str, ...]

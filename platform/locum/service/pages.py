@@ -1,0 +1,93 @@
+"""Server-rendered pages. Whatever a template is given stays text, and a page loads nothing from elsewhere."""
+
+import hashlib
+import mimetypes
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from fastapi import APIRouter, Request
+from fastapi.routing import APIRoute
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from starlette.datastructures import ImmutableMultiDict
+from starlette.responses import HTMLResponse, Response
+
+from locum.contract.errors import LocumError, NotFound
+from locum.service.app import as_locum_error
+
+Form = ImmutableMultiDict[str, str]
+
+_SHARED = Path(__file__).with_name("templates")
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; frame-ancestors 'none'; form-action 'self'"
+)
+_HEADERS = {
+    "Content-Security-Policy": _POLICY,
+    "X-Frame-Options": "DENY",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class Pages:
+    def __init__(self, url: str, templates: Path, **shared: object) -> None:
+        """Files in `static`, beside the templates, are served too. `shared` is given to every template."""
+        folders, base = (_SHARED, templates), urlsplit(url).path
+        self._files = {
+            file.name: file.read_bytes() for each in folders for file in each.with_name("static").glob("*.*")
+        }
+        version = hashlib.sha256(b"".join(self._files[name] for name in sorted(self._files))).hexdigest()[:10]
+        self.templates = Environment(
+            loader=FileSystemLoader(folders[::-1]),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+        self.templates.globals |= {"base": base, "static": lambda name: f"{base}/static/{version}/{name}", **shared}
+
+    def render(self, template: str, /, *, status: int = 200, posts_to: str | None = None, **values: object) -> Response:
+        """`posts_to` is another site to which a form's reply may redirect."""
+        page = self.templates.get_template(template).render(values)
+        parts = urlsplit(posts_to or "")
+        # A policy cannot name an IPv6 address.
+        elsewhere = f"{parts.scheme}:" if "[" in parts.netloc else f"{parts.scheme}://{parts.netloc}"
+        return HTMLResponse(page, status, {"Content-Security-Policy": f"{_POLICY} {elsewhere}"} if posts_to else None)
+
+    def router(self, failed: Callable[[Request, LocumError], Response] | None = None) -> APIRouter:
+        """Its replies carry the policy, and its failures are pages."""
+        respond = failed or (lambda _request, error: self.render("error.html", status=error.status, error=error))
+
+        class Page(APIRoute):
+            def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+                handler = super().get_route_handler()
+
+                async def guarded(request: Request) -> Response:
+                    try:
+                        response = await handler(request)
+                    except Exception as error:  # noqa: BLE001 - a person is shown a page, whatever went wrong
+                        response = respond(request, as_locum_error(error, "This page"))
+                    for name, value in _HEADERS.items():
+                        response.headers.setdefault(name, value)
+                    return response
+
+                return guarded
+
+        router = APIRouter(route_class=Page, include_in_schema=False)
+        router.get("/static/{_version}/{name}")(self._static)
+        return router
+
+    async def _static(self, _version: str, name: str) -> Response:
+        if name not in self._files:
+            raise NotFound("There is no such file.")
+        kind = "text/javascript" if name.endswith(".js") else mimetypes.guess_type(name)[0]
+        return Response(self._files[name], headers={"Cache-Control": "max-age=31536000, immutable"}, media_type=kind)
+
+
+async def form_of(request: Request) -> Form:
+    return Form(parse_qsl((await request.body()).decode(errors="replace").replace("%00", "").replace("\0", "")))

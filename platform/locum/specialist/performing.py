@@ -1,0 +1,104 @@
+"""Run one skill once, and make an outcome of however it ends: an answer, a question, a pause or a proposal."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from locum.a2a.runs import Job, Outcome
+from locum.auth.credentials import Credentials
+from locum.contract.answer import MAX_LIST_ITEMS, Answer, Reply
+from locum.contract.base import first_fault
+from locum.contract.errors import InvalidInput, NotFound, TokenExpired
+from locum.contract.provenance import Provenance
+from locum.contract.skill import SkillCall
+from locum.estate.registration import Registration
+from locum.routing.parameters import parameters_of
+from locum.routing.paths import question_for
+from locum.service.http import Pool
+from locum.specialist.bounds import as_reply
+from locum.specialist.gate import Gate
+from locum.specialist.intent import Intent
+from locum.specialist.memos import Asked, Asking, Kept, Paused, Proposed, Proposing
+from locum.specialist.peers import Peers
+from locum.specialist.settler import Settler
+from locum.specialist.skill import Skill
+from locum.specialist.turn import Turn
+from locum.tools.client import Tools
+
+
+@dataclass(frozen=True)
+class Performance:
+    job: Job
+    registration: Registration
+    credentials: Credentials
+    pool: Pool
+    gate: Gate
+    settler: Settler
+
+    async def outcome(self, skill: Skill, call: SkillCall, intent: Intent, text: str) -> Outcome:
+        job, credentials, kept = self.job, self.credentials, intent.kept or Kept(text=text)
+        provenance = Provenance("\n".join([kept.text, *kept.replies.values()]), call.arguments)
+        tools = Tools(self.registration, self.pool, credentials, provenance)
+        peers = Peers(self.registration, self.pool, credentials, kept, job.message.message_id, job.progress)
+        try:
+            with ExitStack() as running:
+                turn = Turn(
+                    credentials.turn_id,
+                    job.caller.user,
+                    kept.text,
+                    tools,
+                    job.progress,
+                    kept.notes,
+                    skill,
+                    peers,
+                    running,
+                )
+                answer, goes_on = await _run(skill, call, turn), None
+        except Proposing as stop:
+            answer, goes_on = stop.answer, kept.parked(stop.key)
+        except Asking as stop:
+            return self._paused(stop.question, call, kept.parked(stop.key))
+        except TokenExpired:
+            waits = f"{self.registration.name} has paused, since its permission ran out. Say resume to go on."
+            return self._paused(
+                Reply(message=waits, needs_the_user=True, reason=TokenExpired.code), call, kept.parked(None)
+            )
+        called = {"tool_calls": tuple(dict.fromkeys([*tools.called, *peers.called]))[:MAX_LIST_ITEMS]}
+        reply = as_reply(skill, answer).model_copy(update=called)
+        if answer.question:
+            asked = Asked(
+                call=call,
+                question=answer.question,
+                message=answer.message,
+                dry_run=credentials.dry_run,
+                replaces=intent.withdraws,
+            )
+            return Outcome(reply, asked.model_dump(mode="json"))
+        if answer.draft:
+            filing = await self.gate.filing(answer.draft, answer.message, job.message.message_id, provenance)
+            if intent.withdraws and not credentials.dry_run:
+                await self.settler.replace(intent.withdraws, filing.step)
+            reply = (await self.gate.propose(filing)).model_copy(update=called)
+        if reply.approval_id is None:
+            return Outcome(reply)
+        memo = Proposed(call=call, approval_id=reply.approval_id, kept=goes_on)
+        return Outcome(reply.model_copy(update={"goes_on": goes_on is not None}), memo.model_dump(mode="json"))
+
+    def _paused(self, reply: Reply, call: SkillCall, kept: Kept) -> Outcome:
+        return Outcome(reply, Paused(call=call, kept=kept, dry_run=self.credentials.dry_run).model_dump(mode="json"))
+
+
+async def _run(skill: Skill, call: SkillCall, turn: Turn) -> Answer[Any]:
+    try:
+        arguments = dict(skill.arguments.model_validate(call.arguments))
+    except ValidationError as error:
+        if any(fault["type"] != "missing" for fault in error.errors()):
+            raise InvalidInput(f"{skill.schema.name} cannot take that: {first_fault(error)}.") from None
+        missing, parameters = ".".join(map(str, error.errors()[0]["loc"])), parameters_of(skill.schema.arguments, ())
+        return Answer.ask(question_for(missing, parameters, call.arguments), argument=missing)
+    try:
+        return await skill.function(turn, **arguments)
+    except NotFound as error:
+        return Answer.unknown(error.message, reason=NotFound.code)

@@ -1,0 +1,112 @@
+"""Calls to an MCP server."""
+
+import asyncio
+import json
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from mcp import Client, MCPError
+from mcp.client.streamable_http import streamable_http_client
+from mcp_types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult, TextContent, Tool
+from pydantic import ValidationError
+
+from locum.contract.base import JsonObject, Problem
+from locum.contract.errors import Forbidden, InvalidAnswer, InvalidInput, LocumError, NotFound, Unavailable
+from locum.estate.registration import Reachable
+from locum.service.http import Pool, Request, Response, Timeout, TooLong, cap
+from locum.tools.failures import NotSent, Refused, quoted, too_long
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+PROTOCOL = "2026-07-28"
+KIT_SECONDS = 30
+MAX_PAGES = 20
+_ERRORS = {kind.code: kind for kind in (Forbidden, NotFound, InvalidInput, Unavailable)}
+
+
+async def call_tool(
+    pool: Pool, server: Reachable, headers: dict[str, str], tool: str, arguments: JsonObject, meta: Any = None
+) -> CallToolResult:
+    return await _with_client(pool, server, headers, lambda client: client.call_tool(tool, arguments, meta=meta))
+
+
+async def list_tools(pool: Pool, server: Reachable, headers: dict[str, str]) -> list[Tool]:
+    async def every_page(client: Client) -> list[Tool]:
+        pages = [await client.list_tools()]
+        while pages[-1].next_cursor and len(pages) < MAX_PAGES:
+            pages.append(await client.list_tools(cursor=pages[-1].next_cursor))
+        return [tool for page in pages for tool in page.tools]
+
+    return await _with_client(pool, server, headers, every_page)
+
+
+def kit_content(result: CallToolResult, server: str) -> JsonObject:
+    content = result.structured_content
+    if not isinstance(content, dict):
+        raise InvalidAnswer(f"{server} replied without structured content.")
+    if not result.is_error:
+        return content
+    try:
+        problem = Problem.model_validate(content.get("error"))
+    except ValidationError:
+        raise InvalidAnswer(f"{server} replied with an error that cannot be read.") from None
+    raise _ERRORS.get(problem.code, LocumError)(problem.message, code=problem.code)
+
+
+def any_content(result: CallToolResult, server: str) -> JsonObject:
+    text = "\n".join(each.text for each in result.content if isinstance(each, TextContent))
+    if result.is_error:
+        raise LocumError(f"{server} reported an error{quoted(text)}", code="tool_failed")
+    if isinstance(result.structured_content, dict):
+        return result.structured_content
+    with suppress(ValueError, RecursionError):
+        return found if isinstance(found := json.loads(text), dict) else {"result": found}
+    return {"result": text}
+
+
+async def _with_client(
+    pool: Pool, server: Reachable, headers: dict[str, str], work: Callable[[Client], Awaitable[T]]
+) -> T:
+    kit, statuses, calls, overran = server.policy.kind == "kit", list[int](), list[Request](), list[TooLong]()
+    seconds = KIT_SECONDS if kit else server.policy.seconds
+
+    async def sending(request: Request) -> None:
+        if statuses and 300 <= statuses[-1] < 400:  # The SDK follows some redirects by itself.
+            raise InvalidAnswer("redirected")
+        calls.extend([request] if b'"tools/call"' in request.content else [])
+
+    async def received(response: Response) -> None:
+        statuses.append(response.status_code)  # The SDK hides the HTTP status of a refusal.
+        if not kit:
+            cap(response, server.policy.max_bytes, overran.append)
+
+    http = pool.client_with(headers, Timeout(seconds, connect=3))
+    http.event_hooks = {"request": [sending], "response": [received]}
+    url = f"{server.url}/mcp" if kit else server.url
+    transport = streamable_http_client(url, http_client=http, keep_open_on_network_error=True)
+    results: list[T] = []
+    try:
+        # A client for each call shares nothing between users, and with the revision pinned costs one request.
+        client = Client(transport, mode=PROTOCOL if kit else "auto", validate_tool_results=False, cache=None)
+        async with asyncio.timeout(seconds), client:
+            results.append(await work(client))
+    except Exception as error:  # noqa: BLE001 - the SDK raises many kinds, alone and in groups
+        log.info("A call to %s failed: %r", server.name, error)
+        if not results:
+            raise too_long(server) if overran else _failure(server, error, statuses, sent=bool(calls)) from None
+    return results[0]
+
+
+def _failure(server: Reachable, error: BaseException, statuses: list[int], *, sent: bool) -> LocumError:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if statuses and statuses[-1] in (401, 403):
+        return Refused(f"{server.name} did not accept this turn's token.", code="token_refused")
+    if statuses and 300 <= statuses[-1] < 400:
+        return (InvalidAnswer if sent else Refused)(f"{server.name} redirects, and redirects are not followed.")
+    if sent and isinstance(error, MCPError) and error.code in (INVALID_PARAMS, METHOD_NOT_FOUND):
+        return Refused(f"{server.name} refused the call{quoted(error.message)}")
+    return (Unavailable if sent else NotSent)(f"The tool server {server.name} could not be reached.")

@@ -1,0 +1,23 @@
+import pytest
+
+from harness.advice import with_advisers
+from harness.approvals import bank_file
+from harness.llm import Llm, alias
+from locum.testing import running_estate, scripted_model
+
+
+@pytest.fixture(scope="module")
+def _advised(tmp_path_factory):
+    def change(settings):
+        with_advisers(settings)
+        settings["gateway"]["models"] = {"chat": alias(model.url)}
+
+    folder = tmp_path_factory.mktemp("advised")
+    with scripted_model() as model, running_estate(bank_file(folder, change), folder / "home") as estate:
+        yield Llm(estate, model)
+
+
+@pytest.fixture
+def advised(_advised):
+    yield _advised.estate, _advised.model
+    _advised.model.reset()
