@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo servers test bench lint setup constraints
+.PHONY: demo servers screenshot test bench lint setup constraints
 
 demo: setup
 	@$(BIN)/locum demo $(ARGS)
@@ -11,6 +11,9 @@ test: setup
 
 bench: setup
 	$(BIN)/python benchmarks/gateway.py $(ARGS)
+
+screenshot: setup
+	$(BIN)/python scripts/screenshot.py
 
 lint: setup
 	$(BIN)/ruff check .

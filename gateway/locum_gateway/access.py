@@ -3,14 +3,14 @@
 from locum.auth.claims import Claims
 from locum.estate.gateway import CHAT_ALIAS, DEFAULT_ALIAS
 from locum.estate.model import Estate
+from locum.service.openai_errors import Refusal
 from locum_gateway.call import Call
-from locum_gateway.errors import Refusal
 
 
 class Access:
     def __init__(self, estate: Estate) -> None:
         self._estate = estate
-        self._agents = {client_id: name for name, client_id in estate.client_ids.items()}
+        self._agents = {client_id: name for name, client_id in estate.client_ids.items() if name != "console"}
         self._entries = estate.model_users
 
     def call(self, claims: Claims, model: str) -> Call:

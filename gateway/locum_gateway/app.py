@@ -20,6 +20,7 @@ from locum.service.background import in_background
 from locum.service.database import Database
 from locum.service.http import Pool, Timeout, outside_client
 from locum.service.migrations import migrate
+from locum.service.openai_errors import error_response
 from locum.service.setup import Setup
 from locum_gateway.access import Access
 from locum_gateway.accounts import Accounts
@@ -28,7 +29,6 @@ from locum_gateway.chat import Chat
 from locum_gateway.counters import Counters
 from locum_gateway.embeddings import EmbeddingsRequest, embed
 from locum_gateway.encoder import Encoder, fetch
-from locum_gateway.errors import error_response
 from locum_gateway.failover import warm
 from locum_gateway.guards.screen import Screen
 from locum_gateway.guards.webhook import Webhook

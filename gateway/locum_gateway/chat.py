@@ -13,10 +13,10 @@ from locum.contract.base import JsonObject
 from locum.contract.errors import Forbidden, LocumError
 from locum.estate.gateway import Model
 from locum.service.app import unexpected
+from locum.service.openai_errors import error_body
 from locum_gateway.access import Access
 from locum_gateway.accounts import Accounts
 from locum_gateway.call import Call
-from locum_gateway.errors import error_body
 from locum_gateway.failover import first_answer
 from locum_gateway.guards.screen import Screen, places_of_text
 from locum_gateway.outlet import Left, Outlet

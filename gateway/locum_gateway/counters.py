@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from locum.contract.errors import InvalidEstate
 from locum.estate.gateway import CounterStore, Gateway
-from locum_gateway.errors import Refusal
+from locum.service.openai_errors import Refusal
 from locum_gateway.keys import variable
 
 TIMEOUT_SECONDS = 2

@@ -6,7 +6,7 @@ import random
 from collections.abc import Callable, Sequence
 
 from locum.contract.base import JsonObject
-from locum_gateway.errors import Refusal
+from locum.service.openai_errors import Refusal
 from locum_gateway.upstream import Fault, Stream, Upstream
 
 log = logging.getLogger(__name__)

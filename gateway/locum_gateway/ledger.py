@@ -13,9 +13,9 @@ from sqlalchemy.exc import SQLAlchemyError
 from locum.contract.base import JsonObject
 from locum.contract.usage import Dimension, UsageReport, UsageRow
 from locum.service.database import Database
+from locum.service.openai_errors import Refusal
 from locum.service.redaction import without_tokens_in
 from locum_gateway.call import Call
-from locum_gateway.errors import Refusal
 from locum_gateway.tables import calls
 
 log = logging.getLogger(__name__)

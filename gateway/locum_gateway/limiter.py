@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from locum.estate.gateway import Limit
+from locum.service.openai_errors import Refusal
 from locum_gateway.call import BILLION, Call, Spend
 from locum_gateway.counters import Counters
-from locum_gateway.errors import Refusal
 
 log = logging.getLogger(__name__)
 

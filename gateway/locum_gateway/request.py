@@ -6,8 +6,8 @@ from typing import NoReturn
 
 from locum.contract.base import JsonObject
 from locum.estate.gateway import DEFAULT_ALIAS, Model
+from locum.service.openai_errors import Refusal
 from locum_gateway.call import Spend, cost_of
-from locum_gateway.errors import Refusal
 
 MAX_DEPTH = 64
 MEDIA_TOKENS = 4000

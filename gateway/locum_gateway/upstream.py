@@ -12,9 +12,9 @@ from urllib.parse import urlencode, urlsplit
 from locum.contract.base import JsonObject
 from locum.estate import gateway
 from locum.service import http
+from locum.service.openai_errors import Refusal
 from locum.service.redaction import without_tokens
 from locum_gateway.breaker import Breaker
-from locum_gateway.errors import Refusal
 from locum_gateway.keys import key_headers, read_key
 
 MAX_REPLY_BYTES = 64 * 1024 * 1024

@@ -15,6 +15,7 @@ from locum.service.migrations import migrate
 from locum.service.setup import Setup
 from locum_identity.approvals.ledger import Ledger
 from locum_identity.approvals.routes import approval_routes
+from locum_identity.approvals.webhooks import Webhooks
 from locum_identity.audit import AuditLog
 from locum_identity.callers import Callers
 from locum_identity.oauth import TokenServer
@@ -37,12 +38,12 @@ def build(setup: Setup) -> FastAPI:
     registrar, audit, passwords = Registrar(setup, database), AuditLog(database), Passwords(database)
     ledger, pinner = Ledger(database, lambda: registrar.registry), Pinner(registrar, pool.client)
     server = TokenServer(registrar, database, ledger)
-    callers = Callers(server, pool.client)
+    callers, webhooks = Callers(server, pool.client), Webhooks(setup, database, pool.client)
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         with closing(database):
-            async with aclosing(pool), in_background(pinner.run()):
+            async with aclosing(pool), in_background(pinner.run()), in_background(webhooks.run()):
                 yield
 
     app = create_app(setup.name, lifespan=lifespan, ready=pinner.ready)

@@ -54,9 +54,12 @@ class AuditLog:
         events.append(event)
         await asyncio.shield(commit)
 
-    async def page(self, after: int, limit: int, **equal_to: str | None) -> list[AuditEntry]:
+    async def page(self, after: int, limit: int, before: int | None = None, **equal_to: str | None) -> list[AuditEntry]:
+        """With `before`, the newest come first."""
         wanted = [audit_log.c[name] == value for name, value in equal_to.items() if value is not None]
-        query = select(audit_log).where(audit_log.c.sequence > after, *wanted).order_by(audit_log.c.sequence)
+        wanted += [] if before is None else [audit_log.c.sequence < before]
+        ordering = audit_log.c.sequence if before is None else audit_log.c.sequence.desc()
+        query = select(audit_log).where(audit_log.c.sequence > after, *wanted).order_by(ordering)
         rows = await self._database.read(lambda connection: connection.execute(query.limit(limit)).mappings().all())
         return [AuditEntry.model_validate(row) for row in rows]
 

@@ -9,6 +9,7 @@ from authlib.oauth2.rfc6749 import AuthorizationServer, OAuth2Payload, OAuth2Req
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
 
+from locum.contract.base import JsonObject
 from locum.contract.errors import Unauthenticated
 from locum.service.database import Database
 from locum.service.pages import Form
@@ -20,6 +21,7 @@ from locum_identity.grants.base import Grant
 from locum_identity.grants.client_credentials import ClientCredentialsGrant
 from locum_identity.grants.development import DevelopmentGrant
 from locum_identity.grants.exchange import ExchangeGrant
+from locum_identity.grants.personal_key import PersonalKeyGrant
 from locum_identity.grants.refresh import RefreshGrant
 from locum_identity.registry.entries import Client, Person, Registry
 from locum_identity.registry.registrar import Registrar
@@ -58,7 +60,7 @@ class TokenServer(AuthorizationServer[Client, Person, Response]):
         self.registrar = registrar
         self.database = database
         self.token_endpoint = f"{self.signer.issuer}/token"
-        for grant in (*QUICK_GRANTS, ApprovalGrant, AuthorizationCodeGrant, RefreshGrant):
+        for grant in (*QUICK_GRANTS, ApprovalGrant, AuthorizationCodeGrant, RefreshGrant, PersonalKeyGrant):
             self.register_grant(grant)
 
     @property
@@ -81,7 +83,8 @@ class TokenServer(AuthorizationServer[Client, Person, Response]):
             error, asked = json.loads(bytes(response.body))["error"], form.get("audience", "")[:200]
             refusal = {"request": kind, "audience": asked or None, "code": error}
             return response, Event("refused", grant.user, agent, grant.turn_id, refusal)
-        details = {"grant": kind, "audience": given.audience, "scopes": sorted(given.scopes)}
+        details: JsonObject = {"grant": kind, "audience": given.audience, "scopes": sorted(given.scopes)}
+        details |= {"actors": [self.registry.name_of(each) for each in given.actor.chain]} if given.actor else {}
         event = "exchanged" if isinstance(grant, ExchangeGrant) else "issued"
         return response, Event(event, None if given.service else given.subject, agent, given.turn_id, details)
 

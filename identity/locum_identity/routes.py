@@ -21,7 +21,7 @@ from locum_identity.audit import AuditLog
 from locum_identity.callers import Callers, outside_exchange
 from locum_identity.oauth import QUICK_GRANTS, TokenServer
 from locum_identity.policy import person_behind
-from locum_identity.registry.entries import AUTH_METHODS, Registry
+from locum_identity.registry.entries import AUTH_METHODS, Person, Registry
 from locum_identity.registry.registrar import Registrar
 
 
@@ -137,18 +137,24 @@ def _registration(name: str, registry: Registry) -> Registration:
 
 
 def audit_routes(callers: Callers, audit: AuditLog) -> APIRouter:
-    router = APIRouter(prefix="/v1", dependencies=[Depends(callers.auditor)])
+    router = APIRouter(prefix="/v1")
 
-    @router.get("/audit")
+    @router.get("/hops")
+    async def hops(person: Annotated[Person, Depends(callers.signed_in)], turn_id: str) -> AuditPage:
+        """What the log says of one of the person's own turns."""
+        return AuditPage(entries=tuple(await audit.page(0, 1000, user=person.id, turn_id=turn_id)))
+
+    @router.get("/audit", dependencies=[Depends(callers.auditor)])
     async def entries(
         user: str | None = None,
         agent: str | None = None,
         turn_id: str | None = None,
         event: str | None = None,
         after: Annotated[int, Query(ge=0, le=2**53)] = 0,
+        before: Annotated[int | None, Query(ge=0, le=2**53)] = None,
         limit: Annotated[int, Query(ge=1, le=1000)] = 1000,
     ) -> AuditPage:
-        found = await audit.page(after, limit, user=user, agent=agent, turn_id=turn_id, event=event)
+        found = await audit.page(after, limit, before, user=user, agent=agent, turn_id=turn_id, event=event)
         return AuditPage(entries=tuple(found))
 
     return router

@@ -130,3 +130,15 @@ audit_log = Table(
     Column("previous", String, nullable=False),
     Column("hash", String, nullable=False),
 )
+
+personal_keys = Table(
+    "personal_keys",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("hash", String, nullable=False, unique=True),
+    Column("user", String, nullable=False, index=True),
+    Column("label", String, nullable=False),
+    Column("created_at", Float, nullable=False),
+    Column("expires_at", Float, nullable=False),
+    Column("used_at", Float),
+)

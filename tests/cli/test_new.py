@@ -50,9 +50,10 @@ def test_it_runs_and_reloads_and_outlives_a_mistake(folder, tmp_path):
     with started(tmp_path / "home", "up", "--reload", cwd=folder) as estate:
         assert answer() == "L-1 has 3 days left."
         assert locum("eval", "run", "evals.yaml", "--home", estate.home.path, cwd=folder).returncode == 0
-        before, code = estate.home.running().services["loans"].pid, skills.read_text()
+        code = skills.read_text()
         skills.write_text(f"{code}\nnot python")
-        eventually(lambda: estate.home.running().services["loans"].pid != before)
+        eventually(lambda: "is stopped until this is mended" in locum("status", "--home", estate.home.path).stderr)
+        assert "(loans.py, line" in locum("ask", "hello", "--home", estate.home.path).stderr
         skills.write_text(code.replace("days left.", "days to go."))
         eventually(lambda: answer() == "L-1 has 3 days to go.")
 

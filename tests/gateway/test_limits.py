@@ -11,9 +11,9 @@ from harness.llm import alias, llm_estate
 from harness.servers import valkey
 from locum.contract.errors import InvalidEstate
 from locum.estate.gateway import Gateway, Limit
+from locum.service.openai_errors import Refusal
 from locum_gateway.call import BILLION, Call, Spend
 from locum_gateway.counters import Counters
-from locum_gateway.errors import Refusal
 from locum_gateway.limiter import SLOT_SECONDS, Limiter
 
 NEW_YEARS_EVE = datetime(2030, 12, 31, 23, 59, 30, tzinfo=UTC).timestamp()

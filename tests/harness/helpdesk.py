@@ -43,6 +43,7 @@ class Systems:
     writes: list = field(default_factory=list)
     script: deque = field(default_factory=deque)
     state: str = "open"
+    owner: str = "M-1"
 
     async def written(self, what):
         self.writes.append(what)
@@ -69,7 +70,7 @@ class Systems:
             return special.get(id) or {
                 "id": id,
                 "state": self.state,
-                "member": "M-1",
+                "member": self.owner,
                 "echo": request.headers.get("authorization"),
             }
 

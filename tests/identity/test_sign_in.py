@@ -172,6 +172,7 @@ def test_after_a_key_rotation_old_and_new_tokens_work_unless_it_revokes(tmp_path
             "answered"
         ] * 2
         kid = estate.administer("POST", "/v1/keys", revoke=True)["kid"]
+        assert asks(estate, estate.token("ada", "assistant")).json()["status"] == "answered"
         assert [key["kid"] for key in estate.send("GET", "identity", "/jwks").json()["keys"]] == [kid]
         assert estate.send("GET", "identity", "/v1/approvals", approving).status_code == 401
 

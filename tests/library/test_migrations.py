@@ -6,6 +6,7 @@ from alembic.migration import MigrationContext
 
 from locum import LocumError
 from locum.a2a import store
+from locum.console import tables as console
 from locum.service.database import Database
 from locum.service.migrations import migrate
 from locum.tools import receipts, sending
@@ -16,7 +17,9 @@ from locum_identity import tables as identity
 
 
 @pytest.mark.parametrize(
-    "tables", [store, receipts, sending, assistant, company, identity, gateway], ids=lambda module: module.__name__
+    "tables",
+    [store, receipts, sending, assistant, company, identity, gateway, console],
+    ids=lambda module: module.__name__,
 )
 def test_the_migrations_build_the_tables_that_the_code_uses(tmp_path, tables):
     with closing(Database(tmp_path / "test.db")) as database:

@@ -80,7 +80,9 @@ def test_the_skill_in_the_readme_can_be_declared():
     assert list(names["sales"].skills) == ["order_ready"]
 
 
-@pytest.mark.parametrize(("page", "count"), [("gateway.md", 4), ("existing-systems.md", 1), ("sign-in.md", 2)])
+@pytest.mark.parametrize(
+    ("page", "count"), [("gateway.md", 4), ("existing-systems.md", 1), ("sign-in.md", 2), ("console.md", 1)]
+)
 def test_every_yaml_example_is_valid(tmp_path, page, count):
     examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     for example in examples:

@@ -83,6 +83,7 @@ def test_only_an_admin_who_has_signed_in_may_administer(shared, path):
         ("PATCH", "scopes/accounts:write", {"set": {"write": False}}, "is a read scope"),
         ("PATCH", "roles/clerk", {"remove": {"scopes": ["accounts:reed"]}}, "did you mean accounts:read?"),
         ("PATCH", "users/gus", {"set": {"disabled": True}}, "nobody with the scope locum:admin"),
+        ("PATCH", "roles/saver", {"set": {"limit_to": None}}, "did you mean limited_to?"),
         ("DELETE", "scopes/accounts:read", {}, "fault in roles.clerk.scopes"),
         ("DELETE", "roles/clerc", {}, "did you mean clerk?"),
     ],
@@ -153,6 +154,26 @@ def test_a_restart_undoes_neither_the_files_changes_nor_the_apis(tmp_path):
         "gus",
         "locum.yaml",
     ]
+
+
+def test_an_agent_that_the_estate_runs_can_be_removed_and_added_again(tmp_path):
+    def with_a_rule(settings):
+        settings["rules"]["rest"] = {"tools": ["*"], "approver": "requester"}
+
+    with running_estate(bank_file(tmp_path, with_a_rule), tmp_path / "home") as estate:
+        estate.administer("DELETE", "/v1/agents/teller")
+    with running_estate(tmp_path, tmp_path / "home") as estate:
+        assert estate.ask("state of 7001").status == "out_of_scope"
+        added = estate.administer("POST", "/v1/agents", name="teller", settings={"url": estate.url("teller")})
+        assert (added["source"], added["client_secret"], estate.ask("state of 7001").status) == (
+            "file",
+            None,
+            "answered",
+        )
+
+
+def test_an_entry_that_is_written_into_the_file_keeps_what_the_api_gave_it():
+    assert with_file_changes({"scopes": ["a", "b"]}, None, {"scopes": ["a", "c"]}) == {"scopes": ["a", "b", "c"]}
 
 
 def test_a_file_that_removes_what_the_api_uses_does_not_start_and_loses_nothing(tmp_path):

@@ -31,7 +31,7 @@ def _desk(tmp_path_factory):
 
 @pytest.fixture
 def desk(_desk):
-    _desk.state = "open"
+    _desk.state, _desk.owner = "open", "M-1"
     for each in (_desk.requests, _desk.writes, _desk.script):
         each.clear()
     return _desk
@@ -112,7 +112,15 @@ def test_calls_are_limited(desk):
 def test_a_limited_role_is_held_to_its_own_records(desk):
     assert said(task(desk.estate, "peek", "api.get_ticket", {"id": "7"}, "bo")) == "api has no such record."
     assert "limited to your own" in said(task(desk.estate, "peek", "wiki.read_page", {"title": "a"}, "bo"))
-    assert "limited to your own" in said(task(desk.estate, "poke", "api.close_ticket", CLOSE, "bo"))
+    assert "limited to your own" in said(task(desk.estate, "poke", "api.close_again", CLOSE, "bo"))
+    assert said(task(desk.estate, "poke", "api.close_ticket", CLOSE, "bo")) == "api has no such record."
+
+
+@pytest.mark.parametrize(("owner", "state"), [("M-2", "executed"), ("M-1", "failed")])
+def test_a_limited_role_changes_a_record_only_while_it_is_their_own(desk, owner, state):
+    desk.owner = "M-2"
+    approval_id, desk.owner = propose(desk.estate, "api.close_ticket", CLOSE, user="bo"), owner
+    assert (desk.estate.approve(approval_id, "bo").state, bool(desk.writes)) == (state, state == "executed")
 
 
 @pytest.mark.parametrize(("tool", "given"), [("api.close_ticket", CLOSE), ("wiki.edit_page", {"title": "a"})])

@@ -13,8 +13,11 @@ from locum_agents.assistant.state import TurnState
 
 
 async def explanation(state: TurnState, context: TurnContext) -> Explanation:
-    ranking = state["ranking"] = await ranked(state, context)
-    plan = await make_plan(state, context)
+    state["ranking"] = await ranked(state, context)
+    return explained(state["ranking"], await make_plan(state, context), context)
+
+
+def explained(ranking: Ranking, plan: Plan, context: TurnContext) -> Explanation:
     steps = [
         PlannedStep(
             step=step.id,
@@ -26,7 +29,9 @@ async def explanation(state: TurnState, context: TurnContext) -> Explanation:
         for step in plan.steps
     ]
     return Explanation(
-        shortlist=tuple(_entry(key, ranking, plan, context) for key in ranking.shortlist),
+        shortlist=tuple(
+            _entry(key, ranking, plan, context) for key in ranking.shortlist if key in context.directory.targets
+        ),
         floor=ranking.floor,
         planned_by="model" if plan.by_model else "matcher",
         playbook=plan.playbook,

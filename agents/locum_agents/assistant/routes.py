@@ -14,7 +14,7 @@ from locum.contract.base import Frozen
 from locum.contract.errors import LocumError
 from locum.contract.events import Failed, Finished, TurnEvent
 from locum.contract.explanation import Explanation
-from locum.contract.turn import Thread, ThreadSummary, TurnRequest, TurnResult
+from locum.contract.turn import ExplainedTurn, Suggestions, Thread, ThreadSummary, TurnRequest, TurnResult
 from locum_agents.assistant.turns import Turns
 
 
@@ -54,6 +54,14 @@ def assistant_routes(verifier: Verifier) -> APIRouter:
     async def stop_turn(request: Request, caller: Annotated[Caller, signed_in], turn_id: str) -> None:
         await _turns(request).stop(caller.user, turn_id)
 
+    @router.get("/turns/{turn_id}")
+    async def get_turn(request: Request, caller: Annotated[Caller, signed_in], turn_id: str) -> ExplainedTurn:
+        return await _turns(request).threads.turn(caller.user, turn_id)
+
+    @router.get("/suggestions")
+    async def suggest(request: Request, caller: Annotated[Caller, signed_in]) -> Suggestions:
+        return await _turns(request).suggestions(caller)
+
     @router.get("/threads")
     async def list_threads(
         request: Request,
@@ -64,8 +72,13 @@ def assistant_routes(verifier: Verifier) -> APIRouter:
         return ThreadPage(threads=await _turns(request).threads.page(caller.user, limit, offset))
 
     @router.get("/threads/{thread_id}")
-    async def get_thread(request: Request, caller: Annotated[Caller, signed_in], thread_id: str) -> Thread:
-        return await _turns(request).read(caller, thread_id)
+    async def get_thread(
+        request: Request,
+        caller: Annotated[Caller, signed_in],
+        thread_id: str,
+        last: Annotated[int | None, Query(ge=1, le=10**9)] = None,
+    ) -> Thread:
+        return await _turns(request).read(caller, thread_id, last)
 
     @router.delete("/threads/{thread_id}", status_code=204)
     async def delete_thread(request: Request, caller: Annotated[Caller, signed_in], thread_id: str) -> None:

@@ -47,6 +47,7 @@ turns = Table(
     Column("request", JSON, nullable=False),
     Column("result", JSON(none_as_null=True)),
     Column("created_at", Float, nullable=False),
+    Column("explanation", JSON(none_as_null=True)),
     Column("stopped", Boolean, nullable=False, server_default=false()),
     UniqueConstraint("owner", "id", name="turns_by_owner"),
     UniqueConstraint("thread_id", "position", name="turns_by_thread"),

@@ -9,7 +9,8 @@ from uuid import uuid4
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from locum.contract.errors import Conflict, NotFound
-from locum.contract.turn import PastTurn, StepAnswer, Thread, ThreadSummary, TurnRequest, TurnResult
+from locum.contract.explanation import Explanation
+from locum.contract.turn import ExplainedTurn, PastTurn, StepAnswer, Thread, ThreadSummary, TurnRequest, TurnResult
 from locum.service.database import Database
 from locum_agents.assistant import parking
 from locum_agents.assistant.memory import Memory
@@ -19,6 +20,7 @@ from locum_agents.assistant.tables import parked, threads, turns
 LEASE_SECONDS = 3.0
 MAX_TURNS = 2000
 TITLE_CHARACTERS = 80
+_PAST = [column for column in turns.c if column.name != "explanation"]
 
 
 @dataclass(frozen=True)
@@ -66,14 +68,23 @@ class Threads:
             raise NotFound("There is no such turn.")
 
     async def finish(
-        self, turn: TurnRecord, result: TurnResult, memory: Memory, closes: Collection[str], told: Collection[str]
+        self,
+        turn: TurnRecord,
+        result: TurnResult,
+        explanation: Explanation,
+        memory: Memory,
+        closes: Collection[str],
+        told: Collection[str],
     ) -> None:
         """Store the result and what it leaves open, unless the lease has passed to someone else."""
 
         def store(connection: Connection) -> None:
             if not _release(connection, turn):
                 raise Conflict("The thread was deleted, or another turn took it over.", code="turn_superseded")
-            connection.execute(update(turns).where(turns.c.key == turn.key), {"result": result.model_dump(mode="json")})
+            connection.execute(
+                update(turns).where(turns.c.key == turn.key),
+                {"result": result.model_dump(mode="json"), "explanation": explanation.model_dump(mode="json")},
+            )
             connection.execute(
                 update(threads).where(threads.c.id == turn.thread_id),
                 {"memory": memory.model_dump(mode="json", exclude_defaults=True)},
@@ -98,22 +109,22 @@ class Threads:
         rows = await self._database.read(lambda c: c.execute(query.limit(limit).offset(offset)).all())
         return [ThreadSummary.model_validate(row._mapping) for row in rows]
 
-    async def get(self, owner: str, thread_id: str) -> Thread:
+    async def get(self, owner: str, thread_id: str, last: int | None = None) -> Thread:
         def read(connection: Connection) -> Thread:
             thread = _owned(connection, owner, thread_id)
-            rows = connection.execute(select(turns).where(turns.c.thread_id == thread_id).order_by(turns.c.position))
+            wanted = (turns.c.thread_id == thread_id, turns.c.position > thread.turn_count - (last or MAX_TURNS))
+            rows = connection.execute(select(*_PAST).where(*wanted).order_by(turns.c.position))
             outcomes = parking.outcomes_by_position(connection, thread_id)
-            past = [
-                PastTurn(
-                    turn_id=row.id,
-                    message=row.request.get("message", ""),
-                    created_at=row.created_at,
-                    result=row.result,
-                    outcomes=tuple(outcomes.get(row.position, ())),
-                )
-                for row in rows
-            ]
-            return Thread.model_validate({**thread._mapping, "turns": past})
+            return Thread.model_validate({**thread._mapping, "turns": [_past(row, outcomes) for row in rows]})
+
+        return await self._database.read(read)
+
+    async def turn(self, owner: str, turn_id: str) -> ExplainedTurn:
+        def read(connection: Connection) -> ExplainedTurn:
+            if (row := connection.execute(select(turns).filter_by(owner=owner, id=turn_id)).first()) is None:
+                raise NotFound("There is no such turn.")
+            past = _past(row, parking.outcomes_by_position(connection, row.thread_id))
+            return ExplainedTurn(**dict(past), thread_id=row.thread_id, explanation=row.explanation)
 
         return await self._database.read(read)
 
@@ -129,6 +140,17 @@ class Threads:
             return keys
 
         return await self._database.write(remove)
+
+
+def _past(row: Row[Any], outcomes: Mapping[int, list[StepAnswer]]) -> PastTurn:
+    return PastTurn(
+        turn_id=row.id,
+        message=row.request.get("message", ""),
+        request=row.request,
+        created_at=row.created_at,
+        result=row.result,
+        outcomes=tuple(outcomes.get(row.position, ())),
+    )
 
 
 def _release(connection: Connection, turn: TurnRecord) -> bool:

@@ -18,20 +18,22 @@ from locum.contract.base import Problem
 from locum.contract.errors import LocumError
 from locum.contract.events import Failed, Finished, Started, TurnEvent
 from locum.contract.explanation import Explanation
-from locum.contract.turn import Thread, TurnRequest, TurnResult
+from locum.contract.turn import Suggestions, Thread, TurnRequest, TurnResult
 from locum.service.app import unexpected
 from locum.service.background import cancel_all, in_background
 from locum.service.http import Pool
 from locum.service.redaction import without_tokens
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.directory import Directories
-from locum_agents.assistant.explaining import explanation
+from locum_agents.assistant.explaining import explained, explanation
 from locum_agents.assistant.graph import build_graph
 from locum_agents.assistant.halt import Halt
+from locum_agents.assistant.live import Live
 from locum_agents.assistant.memory import Memory
 from locum_agents.assistant.models import Models
 from locum_agents.assistant.outcomes import collect, is_unfinished
 from locum_agents.assistant.state import TurnState
+from locum_agents.assistant.suggestions import suggestions
 from locum_agents.assistant.threads import LEASE_SECONDS, Busy, Threads, TurnRecord
 
 T = TypeVar("T")
@@ -52,6 +54,7 @@ class Turns:
     models: Models
     turn_seconds: float
     _halts: dict[tuple[str, str], Halt] = field(default_factory=dict)
+    _live: dict[tuple[str, str | None], Live] = field(default_factory=dict)
     _tasks: set[asyncio.Task[Any]] = field(default_factory=set)
 
     async def start(
@@ -59,16 +62,22 @@ class Turns:
     ) -> asyncio.Task[TurnResult | LocumError]:
         """Raises if the turn cannot begin. From then on, its end is both emitted and returned."""
         request = request.model_copy(update={"message": without_tokens(request.message)})
+        if (live := self._live.get((caller.user, request.turn_id))) and live.request == _asked(request):
+            return live.follow(emit)  # A client that lost its connection hears it all again.
         turn = await self._begin(caller.user, request)
-        emit(Started(thread_id=turn.thread_id, turn_id=turn.id))
-        return self._detach(self._outcome(caller, request, turn, emit))
+        live = self._live[caller.user, turn.id] = Live(
+            _asked(request), lambda each: self._detach(self._outcome(caller, request, turn, each))
+        )
+        live.emit(Started(thread_id=turn.thread_id, turn_id=turn.id))
+        live.task.add_done_callback(lambda _task: self._live.pop((caller.user, turn.id), None))
+        return live.follow(emit)
 
     async def stop(self, owner: str, turn_id: str) -> None:
         await self.threads.stop(owner, turn_id)
         if halt := self._halts.get((owner, turn_id)):
             halt.stop()
 
-    async def read(self, caller: Caller, thread_id: str) -> Thread:
+    async def read(self, caller: Caller, thread_id: str, last: int | None = None) -> Thread:
         """A thread, with whatever has become of its proposals since it was last read."""
         parked, _ = await self.threads.recalled(caller.user, thread_id)
         if any(map(is_unfinished, parked)):
@@ -77,7 +86,11 @@ class Turns:
                 directory = await self.directories.at((await credentials.rights()).catalogue_version)
                 outcomes, _ = await collect(parked, directory, credentials, self.pool)
                 await self.threads.store_outcomes(thread_id, outcomes)
-        return await self.threads.get(caller.user, thread_id)
+        return await self.threads.get(caller.user, thread_id, last)
+
+    async def suggestions(self, caller: Caller) -> Suggestions:
+        rights = await self.identity.rights(caller.token)
+        return suggestions(await self.directories.at(rights.catalogue_version), rights.scopes)
 
     async def forget(self, owner: str, thread_id: str) -> None:
         for key in await self.threads.delete(owner, thread_id):
@@ -130,14 +143,16 @@ class Turns:
 
         try:
             async with in_background(keep_lease()):
-                state = await self._run(caller, request, turn, halt, emit)
+                context = await self._context(caller, request, turn, halt, emit)
+                state = await self._run(request, context)
         except BaseException:
             await self.threads.release(turn)
             raise
         finally:
             limit.cancel()
             self._halts.pop((turn.owner, turn.id), None)
-        await self.threads.finish(turn, state["result"], state["memory"], _closed(state), _told(state))
+        why = explained(state["ranking"], state["plan"], context).model_copy(update={"usage": state["result"].usage})
+        await self.threads.finish(turn, state["result"], why, state["memory"], _closed(state), _told(state))
         await self.checkpointer.adelete_thread(turn.key)
         return state["result"]
 
@@ -161,10 +176,8 @@ class Turns:
         shared = (directory, self.threads, self.pool, self.models)
         return TurnContext(turn, credentials, rights.scopes, *shared, halt, emit, self._detach, started)
 
-    async def _run(
-        self, caller: Caller, request: TurnRequest, turn: TurnRecord, halt: Halt, emit: Callable[[TurnEvent], None]
-    ) -> TurnState:
-        context = await self._context(caller, request, turn, halt, emit)
+    async def _run(self, request: TurnRequest, context: TurnContext) -> TurnState:
+        turn = context.turn
         # Each turn has checkpoints of its own, so that a long thread costs no more than a short one.
         config: RunnableConfig = {"configurable": {"thread_id": turn.key}, "recursion_limit": 50}
         saved = await self.checkpointer.aget_tuple(config) if turn.repeated else None
@@ -175,6 +188,10 @@ class Turns:
         # "sync" stores the plan before any specialist hears of it.
         state = await build_graph(self.checkpointer).ainvoke(start, config, context=context, durability="sync")
         return cast(TurnState, state)
+
+
+def _asked(request: TurnRequest) -> TurnRequest:
+    return request.model_copy(update={"turn_id": None, "thread_id": None})
 
 
 def _closed(state: TurnState) -> tuple[str, ...]:

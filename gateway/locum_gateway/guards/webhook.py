@@ -10,8 +10,8 @@ from pydantic import StrictBool, ValidationError
 from locum.contract.base import Frozen
 from locum.estate.gateway import Direction, WebhookGuard
 from locum.service import http
+from locum.service.openai_errors import Refusal
 from locum_gateway.call import Call
-from locum_gateway.errors import Refusal
 from locum_gateway.guards.scanner import blocked
 from locum_gateway.keys import key_headers, read_key
 

@@ -8,6 +8,7 @@ from locum.contract.action import Action
 from locum.contract.approval import OPEN_STATES, Decision, Outcome, State
 from locum.contract.base import Frozen
 from locum.contract.errors import Conflict, Forbidden, Gone
+from locum.contract.text import with_article
 from locum_identity.approvals.rules import admit, is_approver
 from locum_identity.registry.entries import Client, Person, Registry
 
@@ -54,7 +55,9 @@ def lapse(filed: Filed, now: float) -> Filed:
 
 def decide(filed: Filed, registry: Registry, person: Person, decision: Decision, now: float) -> Filed:
     if not is_approver(person, filed.approver_role, registry.people.get(filed.requester)):
-        who = f"a {filed.approver_role} other than the requester" if filed.approver_role else "the requester"
+        who = (
+            f"{with_article(filed.approver_role)} other than the requester" if filed.approver_role else "the requester"
+        )
         raise Forbidden(f"Only {who} can decide this.")
     _require_pending(filed)
     if decision.digest != filed.digest:

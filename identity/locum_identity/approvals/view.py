@@ -26,7 +26,7 @@ def shown(filed: Filed, turn_ids: Sequence[str], registry: Registry, viewer: Per
     return Approval.model_validate(
         dict(filed)
         | {
-            "via": [registry.clients[each].name if each in registry.clients else each for each in filed.actors],
+            "via": [registry.name_of(each) for each in filed.actors],
             "turn_ids": turn_ids,
             "message": hidden(filed.message),
             # Only whole fields are masked here. Otherwise an agent could pick a secret that hides another argument.

@@ -16,7 +16,9 @@ class DevelopmentGrant(Grant):
 
     def decide(self, client: Client) -> Entitlement:
         registry, audience = self.server.registry, self.requested_audience()
-        if (person := registry.people.get(self.required("user"))) is None:
+        if (person := registry.people.get(name := self.required("user"))) is None:
+            if name in registry.estate.users:
+                raise Forbidden(f"{name} is disabled; name another user with --as.", code="invalid_grant")
             known = ", ".join(list(registry.people)[:30]) or "none"
             raise Forbidden(f"{registry.estate.name} has no such user; it has {known}.", code="invalid_grant")
         for_tools = audience in registry.tool_audiences

@@ -34,9 +34,11 @@ class TicketGrant(Grant):
         audience = self.requested_audience(self.check(ticket) or registry.estate.assistant.audience)
         if audience not in client.reaches:
             raise Forbidden("This client is not registered for that audience.", code="invalid_target")
-        with self.server.database.writing() as connection:
-            self.more["refresh_token"] = sessions.spend(connection, secret, ticket.sign_in)
-        if self.more["refresh_token"] is None:
+        # A refresh token is bound to its client's secret, if it has one. Its replicas can then share the token.
+        if ticket.request is not None or not client.secrets:
+            with self.server.database.writing() as connection:
+                self.more["refresh_token"] = sessions.spend(connection, secret, ticket.sign_in)
+        if self.more.get("refresh_token", secret) is None:
             # RFC 9700 section 4.14.2: one of the two who hold it has stolen it, and it is not known which.
             self.server.registrar.change_now(lambda c: sessions.end_sign_ins(c, "reused", id=ticket.sign_in))
             raise Forbidden("That was used before, so the sign-in has been ended.", code="invalid_grant")

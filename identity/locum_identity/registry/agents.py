@@ -64,12 +64,15 @@ class Agents:
         def also(connection: Connection) -> None:
             if pin:
                 store.put_pin(connection, name, None, pin, by)
-            if not foreign:
+            if has_secret:
                 _issue(connection, name, secret, {}, by)
 
-        foreign = store.normal("agents", name, new.settings).get("foreign", False)
+        before = self.registrar.snapshot.rows.get(("agents", name), store.Row(None, None, 0))
+        has_secret = not {"foreign", "app"} & set(
+            editing.edited(self.registrar, "agents", name, before, new).settings or ()
+        )
         await editing.apply(self.registrar, "agents", name, new, by, also)
-        return (await self.view(name)).model_copy(update={"client_secret": None if foreign else secret})
+        return (await self.view(name)).model_copy(update={"client_secret": secret if has_secret else None})
 
     async def change(self, name: str, changes: Changes, by: str) -> AgentView:
         before, pinned = editing.existing(self.registrar, "agents", name), self.registrar.registry.pins.get(name)

@@ -104,6 +104,16 @@ def _peoples_clients(estate: Estate, placed: Mapping[str, Address], root_secret:
     every = asking | {oauth.APPROVALS_AUDIENCE, oauth.ADMIN_AUDIENCE, estate.gateway.audience}
     loopback = ("http://127.0.0.1/callback", "http://[::1]/callback")
     yield Client(oauth.CLI_CLIENT, oauth.CLI_CLIENT, {}, _SIGN_IN_GRANTS, reaches=every, redirect_uris=loopback)
+    if console := placed.get("console"):
+        name, grants = oauth.CONSOLE_CLIENT, _SIGN_IN_GRANTS | {oauth.PERSONAL_KEY_GRANT}
+        yield Client(
+            name,
+            "console",
+            _lasting(root_secret, name),
+            grants,
+            reaches=every,
+            redirect_uris=(f"{console.url}/callback",),
+        )
     for name, app in estate.identity.apps.items():
         reaches = asking | ({oauth.APPROVALS_AUDIENCE} if app.approves else set())
         yield Client(name, name, {}, _SIGN_IN_GRANTS, reaches=reaches, redirect_uris=app.redirect_uris)

@@ -70,7 +70,13 @@ def edited(registrar: Registrar, kind: Kind, name: str, before: store.Row, edit:
         raise NotFound(f"There is no such entry under {kind}.")
     if (asked := edit(before.settings)) is None:
         return before._replace(settings=None)
+    if before.settings is None and before.declared and "app" in before.declared:
+        return before._replace(
+            settings=before.declared
+        )  # The estate still runs it, so it comes back as the file has it.
     old = before.settings or {}
+    if unknown := isinstance(edit, Changes) and set(edit.set) - set(known := store.MODELS[kind].model_fields):
+        raise InvalidInput(f"{min(unknown)}: there is no such setting{suggestion(min(unknown), known) or '.'}")
     for setting in (*_FILE_ONLY, *(_FIXED_IF_HOSTED if "app" in old else ())):
         if asked.get(setting) != old.get(setting) and kind in ("agents", "tool_servers"):
             raise Forbidden(f"{setting} of {name} can be set only in locum.yaml.", code="file_only")

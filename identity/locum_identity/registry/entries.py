@@ -133,3 +133,6 @@ class Registry:
     @cached_property
     def agent_audiences(self) -> frozenset[str]:
         return frozenset(entry.audience or name for name, entry in self.estate.agents.items())
+
+    def name_of(self, client_id: str) -> str:
+        return self.clients[client_id].name if client_id in self.clients else client_id

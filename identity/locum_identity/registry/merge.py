@@ -11,9 +11,7 @@ def with_file_changes(
         return current
     if after is None or (current is None and before is not None):
         return None  # An edit in the file does not bring back what an admin has removed.
-    if before is None:
-        return (current or {}) | after
-    return _merged(current or {}, before, after)
+    return _merged(current or {}, before or {}, after)
 
 
 def _merged(current: JsonObject, before: JsonObject, after: JsonObject) -> JsonObject:

@@ -8,14 +8,14 @@ from pydantic import ConfigDict
 from sqlalchemy import Connection
 
 from locum.contract.base import Frozen
-from locum.contract.registry import KINDS, AgentView, Entry, Kind, Refresh, Rotation, path_of
+from locum.contract.registry import KINDS, AgentView, Entry, Kind, Reach, Refresh, Rotation, path_of
 from locum_identity.audit import append
 from locum_identity.callers import Callers
 from locum_identity.keys import add_key
 from locum_identity.registry import editing, store
 from locum_identity.registry.agents import Agents
 from locum_identity.registry.editing import Changes, NewEntry
-from locum_identity.registry.entries import Person
+from locum_identity.registry.entries import Client, Person, Registry
 from locum_identity.registry.registrar import Registrar
 
 
@@ -62,9 +62,30 @@ def registry_routes(agents: Agents, callers: Callers) -> APIRouter:
 
         return {"kid": await registrar.change(work)}
 
+    @router.get("/v1/access", dependencies=[an_admin])
+    async def access() -> dict[str, list[Reach]]:
+        registry = registrar.registry
+        return {
+            "access": [
+                _reach(registry, each) for each in registry.clients.values() if each.name in registry.estate.model_users
+            ]
+        }
+
     for kind in KINDS:
         router.include_router(_entry_routes(kind, registrar, callers))
     return router
+
+
+def _reach(registry: Registry, client: Client) -> Reach:
+    """From what the token endpoint decides by, and not from the entries."""
+    estate = registry.estate
+    reached = {name for name, audience in estate.audiences.items() if audience in client.reaches}
+    return Reach(
+        agent=client.name,
+        agents=tuple(name for name in estate.agents if name in reached),
+        tool_servers={name: tuple(sorted(client.scopes)) for name in estate.tool_servers if name in reached},
+        models="gateway" in reached or bool(estate.llm and estate.llm.audience in client.reaches),
+    )
 
 
 def _entry_routes(kind: Kind, registrar: Registrar, callers: Callers) -> APIRouter:

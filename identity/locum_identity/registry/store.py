@@ -17,6 +17,7 @@ from locum_identity.approvals.store import end_those_of
 from locum_identity.audit import Event, append
 from locum_identity.registry.entries import Pin
 from locum_identity.registry.merge import with_file_changes
+from locum_identity.signin.personal_keys import revoke_keys
 from locum_identity.signin.sessions import end_sign_ins
 from locum_identity.tables import pins, registry_entries, secrets
 
@@ -105,6 +106,7 @@ def put(connection: Connection, kind: Kind, name: str, before: Row, after: Row, 
             end_those_of(connection, agent=name)
         if kind == "users":
             end_those_of(connection, user=name)
+            revoke_keys(connection, name)
     if kind == "users" and before.settings is not None and (after.settings is None or after.settings.get("disabled")):
         end_sign_ins(connection, user=name)
 

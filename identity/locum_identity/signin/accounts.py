@@ -7,9 +7,9 @@ from pydantic import ConfigDict, Field
 from sqlalchemy import Connection, update
 
 from locum.contract.base import Frozen
-from locum.contract.errors import Conflict, Forbidden
+from locum.contract.errors import Conflict, Forbidden, NotFound
 from locum.contract.oauth import ADMIN_SCOPE, BOOTSTRAP_CLIENT, BUILT_IN_SCOPES
-from locum.contract.registry import Account, Entry
+from locum.contract.registry import Account, Entry, PersonalKey
 from locum.service.database import Database
 from locum.service.pages import form_of
 from locum_identity.callers import Callers
@@ -17,7 +17,7 @@ from locum_identity.registry import editing, store
 from locum_identity.registry.editing import Changes
 from locum_identity.registry.entries import Client, Person
 from locum_identity.registry.registrar import Registrar
-from locum_identity.signin import sessions
+from locum_identity.signin import personal_keys, sessions
 from locum_identity.signin.passwords import Passwords, set_password
 from locum_identity.tables import counters
 
@@ -30,6 +30,13 @@ class NewPassword(Frozen):
     password: str = Field(repr=False)
     current: str | None = Field(default=None, repr=False)
     """Needed from anyone but an admin."""
+
+
+class NewKey(Frozen):
+    model_config = ConfigDict(extra="forbid")
+
+    label: str = Field(min_length=1, max_length=100, pattern=r"^[^\x00]*$")
+    days: float = Field(default=90, gt=0, le=366)
 
 
 class FirstAdmin(Frozen):
@@ -64,7 +71,23 @@ def account_routes(database: Database, registrar: Registrar, passwords: Password
     @router.post("/v1/users/{name:path}/sign-out", status_code=204, dependencies=[Depends(callers.admin)])
     async def sign_out_everywhere(name: str) -> None:
         editing.existing(registrar, "users", name)
+        await database.write(lambda connection: personal_keys.revoke_keys(connection, name))
         await registrar.change(lambda connection: sessions.end_sign_ins(connection, user=name))
+
+    @router.get("/v1/personal-keys")
+    async def list_keys(person: Annotated[Person, Depends(callers.signed_in)]) -> dict[str, list[PersonalKey]]:
+        return {"personal_keys": await database.read(lambda connection: personal_keys.keys_of(connection, person.id))}
+
+    @router.post("/v1/personal-keys", status_code=201)
+    async def make_key(person: Annotated[Person, Depends(callers.signed_in)], new: NewKey) -> PersonalKey:
+        return await database.write(
+            lambda connection: personal_keys.make_key(connection, person.id, new.label, new.days)
+        )
+
+    @router.delete("/v1/personal-keys/{key_id}", status_code=204)
+    async def revoke_key(person: Annotated[Person, Depends(callers.signed_in)], key_id: str) -> None:
+        if not await database.write(lambda connection: personal_keys.revoke_keys(connection, person.id, id=key_id)):
+            raise NotFound("You have no such key.")
 
     @router.post("/revoke")
     async def revoke(request: Request) -> dict[str, str]:

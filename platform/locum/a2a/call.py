@@ -15,7 +15,7 @@ from google.protobuf.json_format import ParseError
 
 from locum.a2a.wire import TURN_KEY, TurnNote, answer_too_large, call_parts, read_reply, text_of
 from locum.contract.answer import MAX_ANSWER_BYTES, Reply
-from locum.contract.errors import Forbidden, InvalidAnswer, LocumError, NotFound, Unavailable
+from locum.contract.errors import Forbidden, InvalidAnswer, InvalidClient, LocumError, NotFound, Unavailable
 from locum.contract.skill import SkillCall
 from locum.service import http
 from locum.service.http import HTTPStatusError, Pool, RequestError, Timeout, TooLong, bearer
@@ -165,6 +165,8 @@ class Peer:
             return Unavailable(f"{self._name} could not be reached.")
         if status == Forbidden.status:
             return Forbidden(f"{self._name} refused the request.")
+        if status == InvalidClient.status:
+            return InvalidClient(f"{self._name} is not set up: identity does not accept its client secret.")
         if status == 401:
             return InvalidAnswer(f"{self._name} did not accept this turn's token.", code="token_refused")
         if isinstance(error, TaskNotFoundError | UnsupportedOperationError):

@@ -31,6 +31,7 @@ MAX_HISTORY = 40
 class Job:
     caller: Caller
     task_id: str
+    context_id: str
     message: Message
     memo: JsonObject
     """What the work left when it parked this task; empty for a new task."""
@@ -44,7 +45,7 @@ class Outcome:
     reply: Reply
     memo: JsonObject = field(default_factory=dict)
     artifacts: tuple[Artifact, ...] = ()
-    """They come before the answer's own."""
+    """For a task that completes: these, in place of the one that is made from the reply."""
     taskless: bool = False
     """Nothing was done, so a client that waits is given a message in place of a task."""
 
@@ -119,7 +120,8 @@ def status_update(task: Task) -> TaskStatusUpdateEvent:
 
 
 class Runs:
-    def __init__(self, agent: str, store: TaskStore, work: Work, awaited: Awaited) -> None:
+    def __init__(self, agent: str, store: TaskStore, work: Work, awaited: Awaited | None = None) -> None:
+        """Without `awaited`, a task that is parked on an approval takes messages as any other does."""
         self._awaited = awaited
         self._agent = agent
         self._store = store
@@ -140,7 +142,7 @@ class Runs:
     async def current(self, owner: str, task_id: str) -> Run:
         """The task, once identity has been asked about any approval that it waits for."""
         run = await self.existing(owner, task_id)
-        if run.record.awaits is None:
+        if run.record.awaits is None or self._awaited is None:
             return run
         with suppress(LocumError):
             await self._awaited.refresh(run.record.awaits)
@@ -165,7 +167,7 @@ class Runs:
         if run.driver and run.work:
             run.work.cancel()
             task = await run.at_rest()
-        elif run.record.awaits:
+        elif run.record.awaits and self._awaited:
             try:
                 await self._awaited.withdraw(run.record.awaits)
             except LocumError as error:
@@ -211,7 +213,7 @@ class Runs:
         set_status(task, TaskState.TASK_STATE_WORKING)
         run = self._running[record.owner, task.id] = Run(record)
         run.work = asyncio.ensure_future(
-            self._work(Job(caller, task.id, message, record.memo, run.progress, referenced))
+            self._work(Job(caller, task.id, task.context_id, message, record.memo, run.progress, referenced))
         )
         run.driver = asyncio.create_task(self._drive(run, run.work))
         return run
@@ -224,11 +226,10 @@ class Runs:
                 set_status(record.task, TaskState.TASK_STATE_CANCELED)
             else:
                 outcome = self._outcome(work)
-                record.task.artifacts.extend(outcome.artifacts)
-                settle(record.task, outcome.reply)
+                settle(record.task, outcome.reply, outcome.artifacts)
                 run.taskless = outcome.taskless
                 record.memo = outcome.memo
-                record.awaits = outcome.reply.approval_id if outcome.reply.needs_the_user else None
+                record.awaits = outcome.reply.approval_id if outcome.reply.needs_the_user and self._awaited else None
             record = await self._saved(record)
         except Exception as error:  # noqa: BLE001 - followers must hear of any failure
             fault = unexpected(error, self._agent)

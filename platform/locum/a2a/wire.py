@@ -1,7 +1,7 @@
 """A skill's call and its reply, as A2A messages and tasks."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from uuid import uuid4
 
 from a2a.types import Artifact, Message, Part, Role, Task, TaskState, TaskStatus
@@ -67,7 +67,7 @@ def set_status(task: Task, state: TaskState, parts: Iterable[Part] = ()) -> None
     task.status.CopyFrom(status)
 
 
-def settle(task: Task, reply: Reply) -> None:
+def settle(task: Task, reply: Reply, artifacts: Sequence[Artifact] = ()) -> None:
     """An answer is an artifact. A question or a failure is the status's message."""
     data = reply.model_dump(mode="json", exclude={"message"}, exclude_defaults=True)
     parts = [Part(text=reply.message), data_part({ANSWER_KEY: data})]
@@ -84,7 +84,7 @@ def settle(task: Task, reply: Reply) -> None:
     elif reply.approval_id and reply.reason in _NOT_APPROVED:
         set_status(task, TaskState.TASK_STATE_CANCELED, parts)
     else:
-        task.artifacts.append(Artifact(artifact_id=uuid4().hex, name=ANSWER_KEY, parts=parts))
+        task.artifacts.extend(artifacts or [Artifact(artifact_id=uuid4().hex, name=ANSWER_KEY, parts=parts)])
         set_status(task, TaskState.TASK_STATE_COMPLETED)
 
 

@@ -28,6 +28,10 @@ class Actor(Frozen):
     sub: str
     act: "Actor | None" = None
 
+    @property
+    def chain(self) -> tuple[str, ...]:
+        return (*(self.act.chain if self.act else ()), self.sub)
+
 
 class Claims(Frozen):
     iss: str
@@ -61,11 +65,7 @@ class Claims(Frozen):
     @property
     def actors(self) -> tuple[str, ...]:
         """The agents that the request passed through, from the first to the last."""
-        chain, actor = [], self.act
-        while actor:
-            chain.append(actor.sub)
-            actor = actor.act
-        return tuple(reversed(chain))
+        return self.act.chain if self.act else ()
 
 
 @dataclass(frozen=True)

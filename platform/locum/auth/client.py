@@ -11,7 +11,7 @@ from locum.auth.provider import Parsed, Provider, parse
 from locum.contract.action import Authorization
 from locum.contract.base import Frozen, JsonObject, Problem
 from locum.contract.catalogue import Catalogue, Rights
-from locum.contract.errors import Forbidden, LocumError, error_for
+from locum.contract.errors import Forbidden, InvalidClient, LocumError, error_for
 from locum.contract.oauth import ACCESS_TOKEN_TYPE, APPROVAL_GRANT, EMBED_SCOPE, EXCHANGE_GRANT
 from locum.estate.registration import Registration
 from locum.service.http import Response
@@ -117,7 +117,7 @@ class IdentityClient:
         outside = (await retrying(self._provider.metadata)).locum_exchange
         if outside is None or not self._outside_secret:
             message = f"{self._client_id} has no secret at the company's provider; see provider_secret_env."
-            raise LocumError(message, code="invalid_client")
+            raise InvalidClient(message)
         provider, form = self._provider.outside(outside), form_for(outside)
         if outside.dialect == "entra":
             return await self._token_from(
@@ -145,4 +145,4 @@ class IdentityClient:
 
     def _not_accepted(self) -> LocumError:
         message = f"The identity provider does not accept the client secret of {self._client_id}."
-        return LocumError(message, code="invalid_client")
+        return InvalidClient(message)

@@ -49,8 +49,10 @@ class Keys:
             response = await self._provider.send("GET", (await self._provider.metadata()).jwks_uri)
             try:
                 signing = [key for key in response.json()["keys"] if key.get("use", "sig") == "sig"]
-                self._keys = KeySet.import_key_set({"keys": signing})
+                known, self._keys = {key.kid for key in self._keys or ()}, KeySet.import_key_set({"keys": signing})
             except (JoseError, ValueError, KeyError, TypeError, AttributeError):
                 raise InvalidAnswer("The identity provider's keys cannot be read.") from None
             self._fetched_at = self._clock()
+            if known != {key.kid for key in self._keys}:  # A rotation is no flood, and another may follow it.
+                self._refetched_at = -math.inf
             return self._keys

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from locum.cli.session import Session
 from locum.contract.approval import Approval, Approvals
-from locum.contract.errors import Conflict, InvalidAnswer
+from locum.contract.errors import Conflict, InvalidAnswer, NotFound
 from locum.contract.oauth import APPROVALS_AUDIENCE
 from locum.contract.turn import StepAnswer
 
@@ -63,5 +63,7 @@ class Approver:
         return self._session.call(method, "identity", f"/v1/approvals{path}", APPROVALS_AUDIENCE, **request)
 
 
-def _path(approval_id: str) -> str:
+def _path(approval_id: str | None) -> str:
+    if approval_id is None:
+        raise NotFound("That answer has no approval_id, since it proposed nothing.")
     return "/" + (quote(approval_id, safe="").replace(".", "%2E") or "-")

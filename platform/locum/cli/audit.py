@@ -8,11 +8,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from locum.cli.output import one_line, remark, say, say_json
+from locum.cli.output import remark, say, say_json
 from locum.cli.session import Session
 from locum.contract.audit import AuditEntry, AuditPage, BrokenChain, verify_chain
 from locum.contract.errors import InvalidInput
 from locum.contract.oauth import ADMIN_AUDIENCE, AUDIT_SCOPE
+from locum.contract.text import one_line
 
 PAGE = 1000
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from locum.cli.output import say, say_json
-from locum.cli.refusals import refusal, unreachable
 from locum.cli.registry import new_password
-from locum.cli.sign_in import client_for
+from locum.cli.sign_in import client_for, unreachable
 from locum.contract.oauth import BOOTSTRAP_CLIENT
 from locum.estate.home import Home, derive_secret
 from locum.service.http import RequestError
+from locum.service.refusals import refusal
 
 
 def bootstrap(path: Path | None, name: str, url: str | None, as_json: bool) -> None:

@@ -5,18 +5,17 @@ import re
 import shutil
 import textwrap
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
-from locum.cli.output import one_line, plain
 from locum.contract.action import Proposal
 from locum.contract.approval import OPEN_STATES, Approval
 from locum.contract.base import JsonObject
+from locum.contract.text import one_line, plain, time_left, with_article
 
 _LABEL = 12
 
 
 def approval_card(approval: Approval) -> str:
-    left = f", expires in {_left(approval.expires_at)}" if approval.state == "pending" else ""
+    left = f", expires in {time_left(approval.expires_at)}" if approval.state == "pending" else ""
     rows = [
         ("Asked by", [f"{approval.requester}, through {' > '.join(approval.via)}"]),
         ("Agent says", plain(approval.message).replace("\t", "\\t").split("\n")),
@@ -44,7 +43,7 @@ def _proposal_rows(proposal: Proposal, requester: str) -> Iterator[tuple[str, li
     role = proposal.approver_role
     yield "Action", [proposal.action.name, *_fields(proposal.action.arguments)]
     yield "Only if", list(_fields(proposal.action.precondition))
-    yield "Approver", [f"a {role} other than {requester}" if role else requester]
+    yield "Approver", [f"{with_article(role)} other than {requester}" if role else requester]
 
 
 def _fields(values: JsonObject) -> Iterator[str]:
@@ -68,10 +67,3 @@ def _card(title: str, rows: list[tuple[str, list[str]]]) -> str:
 def _wrapped(text: str, width: int) -> list[str]:
     narrow = width if text.isascii() or max(map(ord, text)) < 0x1100 else width // 2
     return textwrap.wrap(text, narrow, subsequent_indent="  ", break_on_hyphens=False) or [""]
-
-
-def _left(until: datetime) -> str:
-    minutes = max(int((until - datetime.now(UTC)).total_seconds()) // 60, 0)
-    return (
-        f"{minutes // 60} h {minutes % 60} min" if minutes >= 60 else f"{minutes} min" if minutes else "under a minute"
-    )

@@ -63,7 +63,11 @@ def chat(
                     message = "" if as_json else decide_in_place(session, offered(session, result), seen)
                     said = "resume" if result.waiting_steps and len(seen) > before and not message else ""
             except LocumError as error:
-                if not isinstance(error, InvalidInput) and not (focus and error.code == NotFound.code):
+                if (
+                    not isinstance(error, InvalidInput)
+                    and error.code != "not_reloaded"
+                    and not (focus and error.code == NotFound.code)
+                ):
                     raise
                 report(error, as_json=as_json)
                 focus = None if error.code == NotFound.code else focus

@@ -122,6 +122,8 @@ def _running(layout: Layout, start: Start, prepare: Callable[[], None]) -> Itera
             wait_until_ready(layout.home, check)
             took, url = time.monotonic() - began, layout.addresses["assistant"].url
             remark(f"{len(layout.ports)} services are ready after {took:.1f} s. The assistant is at {url}.")
+            if console := layout.addresses.get("console"):
+                remark(f"Open the console at {console.url}")
             # Once it has been ready, a split estate outlives any one service.
             yield (lambda: None) if start.split or start.reload else check
 

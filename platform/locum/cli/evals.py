@@ -6,10 +6,11 @@ from pathlib import Path
 from pydantic import ValidationError
 from typer import Exit
 
-from locum.cli.output import one_line, remark, say, say_json
+from locum.cli.output import remark, say, say_json
 from locum.cli.people import EstatePeople
 from locum.cli.session import Session
 from locum.contract.errors import InvalidInput, LocumError
+from locum.contract.text import one_line
 from locum.estate.document import read_text
 from locum.estate.gateway import DEFAULT_ALIAS, Encoder
 from locum.estate.load import load_estate

@@ -4,9 +4,10 @@ import json
 from contextlib import closing
 from pathlib import Path
 
-from locum.cli.output import one_line, remark, say, say_json
+from locum.cli.output import remark, say, say_json
 from locum.cli.session import Session
 from locum.contract.explanation import Explanation
+from locum.contract.text import one_line
 
 
 def explain(home: Path | None, user: str | None, as_json: bool, **request: str | None) -> None:

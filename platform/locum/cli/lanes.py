@@ -8,8 +8,9 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from locum.cli.output import one_line, plain, remark
+from locum.cli.output import remark
 from locum.contract.events import Answered, Consulting, Delta, Progress, Retracted, Thinking, TurnEvent
+from locum.contract.text import one_line, plain
 from locum.contract.turn import StepAnswer
 
 _STYLES = {
@@ -73,10 +74,6 @@ def _call(step: Consulting | StepAnswer) -> str:
 
 
 def _ended(answer: StepAnswer) -> Text:
-    waits = "proposes" if answer.approval_id or answer.proposal else "asks"
-    outcome = (
-        "failed" if answer.error else waits if answer.needs_the_user or answer.proposal else answer.verdict or "done"
-    )
-    outcome = "skipped" if answer.skipped else "running" if answer.running else outcome
+    outcome = answer.outcome_word
     took = f"  {answer.ended_ms - answer.started_ms} ms"
     return Text.assemble((f"  {outcome:9}", _STYLES[outcome]), (_call(answer) + took, "dim"))

@@ -13,7 +13,6 @@ from pydantic import ValidationError
 
 from locum.auth.claims import unverified
 from locum.cli.output import remark, say, say_json
-from locum.cli.refusals import refusal
 from locum.cli.sign_in import SignIn, client_for, stored
 from locum.contract.errors import Forbidden, InvalidInput, LocumError, Unavailable
 from locum.contract.oauth import CLI_CLIENT
@@ -23,6 +22,7 @@ from locum.estate.home import Home
 from locum.estate.hosts import is_loopback
 from locum.estate.registration import Frontage
 from locum.service.http import Client, RequestError
+from locum.service.refusals import refusal
 
 WAIT_SECONDS = 300
 

@@ -9,6 +9,7 @@ from locum.cli.output import prompt, remark, say
 from locum.cli.session import Session
 from locum.contract.approval import Approval
 from locum.contract.errors import LocumError
+from locum.contract.text import with_article
 from locum.contract.turn import TurnResult
 
 
@@ -30,7 +31,11 @@ def how_to_decide(session: Session, approval: Approval) -> str:
     if approval.state != "pending":
         return standing(approval)
     who = approval.requester if approval.may_decide else "USER"
-    lead = "Decide with" if approval.may_decide else f"It waits for a {approval.approver_role} other than you"
+    lead = (
+        "Decide with"
+        if approval.may_decide
+        else f"It waits for {with_article(approval.approver_role or 'person')} other than you"
+    )
     return f"{lead}: locum approvals approve {approval.id}" + ("" if session.remote else f" --as {who}")
 
 

@@ -1,24 +1,11 @@
 """Write to a terminal. Whatever came from a user, a record or an agent stays text."""
 
 import json
-import re
 import sys
 import termios
 
 from locum.contract.errors import LocumError
-
-# Control characters other than tab and newline, and the marks that reorder or hide text.
-_UNSAFE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff\U000e0000-\U000e007f]"
-)
-
-
-def plain(text: str) -> str:
-    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-
-
-def one_line(text: str) -> str:
-    return plain(text).replace("\n", "\\n").replace("\t", "\\t")
+from locum.contract.text import plain
 
 
 def say(text: str = "") -> None:

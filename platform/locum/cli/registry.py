@@ -12,12 +12,13 @@ from urllib.parse import quote
 
 import yaml
 
-from locum.cli.output import one_line, prompt, remark, say, say_json
+from locum.cli.output import prompt, remark, say, say_json
 from locum.cli.session import Session
 from locum.contract.base import JsonObject
 from locum.contract.errors import InvalidInput, LocumError
 from locum.contract.oauth import ADMIN_AUDIENCE, ADMIN_SCOPE
 from locum.contract.registry import AgentView, Entry, Kind, path_of
+from locum.contract.text import one_line
 from locum.estate.document import parse_value, read_document
 from locum.estate.hosted import ToolServerEntry
 from locum.estate.load import validated
@@ -94,7 +95,15 @@ class Admin:
 
     def sign_out(self, name: str) -> None:
         self._call("POST", f"{self._path(name)}/sign-out")
-        self._done({"user": name}, f"{name} is signed out everywhere.")
+        self._done({"user": name}, f"{name} is signed out everywhere, and their personal keys are revoked.")
+
+    def personal_keys(self, method: str, path: str = "", **request: Any) -> None:
+        with closing(Session.open(self.home, self.user)) as session:
+            body = session.call(method, "identity", f"/v1/personal-keys{path}", ADMIN_AUDIENCE, **request) or {}
+        listed = [
+            one_line(f"{k['id']}  until {k['expires_at'][:10]}  {k['label']}") for k in body.get("personal_keys", ())
+        ]
+        self._done(body, body.get("key") or "\n".join(listed) or ("It is revoked." if path else "You have none."))
 
     def rotate_key(self, revoke: bool) -> None:
         body = self._call("POST", "/v1/keys", json={"revoke": revoke})

@@ -97,7 +97,11 @@ roles = _commands("roles", "Manage roles.", grants="scopes")
 users = _commands("users", "Manage users.", grants="roles", disables=True)
 rules = _commands("rules", "Manage approval rules.")
 keys = Typer(help="Rotate the key that signs tokens.", rich_markup_mode=None, no_args_is_help=True)
+personal_keys = Typer(
+    help="Your keys for the console's OpenAI-compatible API.", rich_markup_mode=None, no_args_is_help=True
+)
 GROUPS = {
+    "personal-keys": personal_keys,
     "agents": agents,
     "tool-servers": tool_servers,
     "scopes": scopes,
@@ -224,7 +228,7 @@ def password(name: Name, user: As = None, home: HomeOption = None, as_json: Json
 
 @users.command("sign-out")
 def sign_out(name: Name, user: As = None, home: HomeOption = None, as_json: Json = False) -> None:
-    """End all of a user's sign-ins."""
+    """End all of a user's sign-ins, and revoke their personal keys."""
     _admin("users", home, user, as_json).sign_out(name)
 
 
@@ -253,3 +257,29 @@ def rotate_key(
 ) -> None:
     """Sign with a new key from now on."""
     _admin("users", home, user, as_json).rotate_key(revoke)
+
+
+@personal_keys.command("add")
+def add_personal_key(
+    label: Annotated[str, Argument(metavar="LABEL")],
+    days: Annotated[float, Option(metavar="N", help="How long it lasts.")] = 90,
+    user: As = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Make a key, and print it once."""
+    _admin("users", home, user, as_json).personal_keys("POST", json={"label": label, "days": days})
+
+
+@personal_keys.command("list")
+def list_personal_keys(user: As = None, home: HomeOption = None, as_json: Json = False) -> None:
+    """List them."""
+    _admin("users", home, user, as_json).personal_keys("GET")
+
+
+@personal_keys.command("remove")
+def remove_personal_key(
+    key: Annotated[str, Argument(metavar="ID")], user: As = None, home: HomeOption = None, as_json: Json = False
+) -> None:
+    """Revoke one."""
+    _admin("users", home, user, as_json).personal_keys("DELETE", f"/{key if key.isalnum() else '-'}")

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from locum.cli import sign_in
-from locum.cli.refusals import refusal, unreachable
+from locum.cli.sign_in import unreachable
 from locum.contract.errors import Forbidden, NotFound, Unavailable
 from locum.contract.oauth import DEVELOPMENT_CLIENT, DEVELOPMENT_GRANT
 from locum.estate.home import Home, RunningService, RunRecord, derive_secret
 from locum.service.http import Client, RequestError, Response, bearer
+from locum.service.refusals import refusal
 
 T = TypeVar("T")
 

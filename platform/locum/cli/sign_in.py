@@ -4,14 +4,14 @@ from pathlib import Path
 
 from pydantic import Field, ValidationError
 
-from locum.cli.refusals import refusal, unreachable
 from locum.contract.base import Frozen
-from locum.contract.errors import Unauthenticated
+from locum.contract.errors import Unauthenticated, Unavailable
 from locum.contract.oauth import CLI_CLIENT
 from locum.estate.home import Home
 from locum.estate.hosts import is_loopback
 from locum.estate.registration import Frontage
 from locum.service.http import Client, RequestError, trust
+from locum.service.refusals import refusal
 
 _FILE = "login.json"
 
@@ -59,3 +59,7 @@ def refreshed(home: Home, http: Client, audience: str) -> tuple[str, int]:
         tokens = response.json()
         current.model_copy(update={"refresh_token": tokens["refresh_token"]}).save(home)
     return tokens["access_token"], tokens["expires_in"]
+
+
+def unreachable(service: str) -> Unavailable:
+    return Unavailable(f"{service} does not answer; see `locum status`.")

@@ -5,13 +5,14 @@ from uuid import uuid4
 
 from pydantic import TypeAdapter, ValidationError
 
-from locum.cli.refusals import refusal, unreachable
 from locum.cli.session import Session
+from locum.cli.sign_in import unreachable
 from locum.contract.base import first_fault
 from locum.contract.errors import InvalidInput, LocumError, NotFound, Unavailable
 from locum.contract.events import Failed, Finished, TurnEvent
 from locum.contract.turn import TurnRequest, TurnResult
 from locum.service.http import RequestError, bearer
+from locum.service.refusals import refusal
 
 _EVENT: TypeAdapter[TurnEvent] = TypeAdapter(TurnEvent)
 

@@ -3,9 +3,10 @@
 from contextlib import closing
 from pathlib import Path
 
-from locum.cli.output import one_line, remark, say, say_json
+from locum.cli.output import remark, say, say_json
 from locum.cli.session import Session
 from locum.contract.oauth import USAGE_SCOPE
+from locum.contract.text import one_line
 from locum.contract.usage import UsageReport, UsageRow
 
 _FIGURES = ("calls", "failed", "flagged", "tokens in", "tokens out", "cost")

@@ -73,6 +73,13 @@ class TooLarge(LocumError):
     status = 413
 
 
+class InvalidClient(LocumError):
+    """Identity does not accept a service's own credentials."""
+
+    code = "invalid_client"
+    status = 424
+
+
 class InvalidAnswer(LocumError):
     """A peer replied with something that its contract does not allow."""
 

@@ -3,6 +3,8 @@
 EXCHANGE_GRANT = "urn:ietf:params:oauth:grant-type:token-exchange"
 DEVELOPMENT_GRANT = "urn:locum:grant-type:development"
 APPROVAL_GRANT = "urn:locum:grant-type:approval"
+PERSONAL_KEY_GRANT = "urn:locum:grant-type:personal-key"
+PERSONAL_KEY_PREFIX = "locum_key_"
 ACCESS_TOKEN_TYPE = "urn:ietf:params:oauth:token-type:access_token"
 JWT_TOKEN_TYPE = "urn:ietf:params:oauth:token-type:jwt"
 ACCESS_TOKEN_HEADER_TYPE = "at+jwt"

@@ -1,5 +1,6 @@
 """The registry's entries, as the admin API shows them."""
 
+from datetime import datetime
 from typing import Literal
 
 from pydantic import ConfigDict, Field
@@ -70,3 +71,23 @@ class Account(Frozen):
     provider: str | None
     roles: tuple[str, ...]
     scopes: tuple[str, ...]
+
+
+class PersonalKey(Frozen):
+    id: str
+    label: str
+    created_at: datetime
+    expires_at: datetime
+    used_at: datetime | None
+    key: str | None = Field(default=None, repr=False)
+    """Only in the reply that makes it."""
+
+
+class Reach(Frozen):
+    """What the exchange policy lets one agent get tokens for."""
+
+    agent: str
+    agents: tuple[str, ...]
+    tool_servers: dict[str, tuple[str, ...]]
+    """Each with the scopes that the agent could hold there."""
+    models: bool

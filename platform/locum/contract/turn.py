@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from locum.contract.answer import Reply, Verdict
 from locum.contract.base import Frozen, Identifier, JsonObject
+from locum.contract.explanation import Explanation
 from locum.contract.usage import Usage
 
 MAX_MESSAGE_CHARACTERS = 8000
@@ -54,6 +55,14 @@ class StepAnswer(Reply):
     started_ms: int
     ended_ms: int
 
+    @property
+    def outcome_word(self) -> str:
+        if self.skipped or self.running or self.error:
+            return "skipped" if self.skipped else "running" if self.running else "failed"
+        if self.needs_the_user or self.proposal:
+            return "proposes" if self.approval_id or self.proposal else "asks"
+        return self.verdict or "done"
+
 
 class TurnResult(Frozen):
     thread_id: str
@@ -70,6 +79,7 @@ class TurnResult(Frozen):
     notices: tuple[str, ...] = ()
     """Ways in which the estate did less than it can, such as routing without its encoder."""
     usage: Usage = Usage()
+    took_ms: int = 0
 
 
 class ThreadSummary(Frozen):
@@ -82,6 +92,8 @@ class ThreadSummary(Frozen):
 class PastTurn(Frozen):
     turn_id: str
     message: str
+    request: JsonObject = Field(default_factory=dict)
+    """All that was asked, so that a turn without a result can be asked for again."""
     created_at: datetime
     result: TurnResult | None
     """Null while the turn runs, and if it was interrupted."""
@@ -90,4 +102,25 @@ class PastTurn(Frozen):
 
 
 class Thread(ThreadSummary):
+    turn_count: int
     turns: tuple[PastTurn, ...]
+
+
+class ExplainedTurn(PastTurn):
+    thread_id: str
+    explanation: Explanation | None
+
+
+class Suggestion(Frozen):
+    agent: str | None
+    """Null for a playbook."""
+    description: str
+    text: str
+    """An example, with `<name>` where no sample value is known."""
+    writes: bool
+
+
+class Suggestions(Frozen):
+    suggestions: tuple[Suggestion, ...]
+    agents: tuple[str, ...]
+    """Those that the user may focus on."""

@@ -30,6 +30,7 @@ class Address:
 def assign_addresses(estate: Estate, first_port: int) -> dict[str, Address]:
     """Give each service a port from `first_port` on. One whose `url` is on loopback keeps that port."""
     local = {
+        **({"console": estate.console.url} if estate.console.enabled else {}),
         "identity": estate.identity.url,
         **({"gateway": estate.gateway.url} if estate.gateway.enabled else {}),
         "assistant": estate.assistant.url,

@@ -35,6 +35,8 @@ class RunRecord(Frozen):
     assistant_audience: str
     client_ids: dict[str, str]
     services: dict[str, RunningService]
+    problem: str | None = None
+    """Why a reloading estate is stopped."""
 
 
 def derive_secret(root: str, client_id: str) -> str:
@@ -123,7 +125,9 @@ class Home:
         try:
             with (self.path / "lock").open() as lock:
                 if not _try_lock(lock.fileno(), fcntl.LOCK_SH):
-                    return RunRecord.model_validate_json(self._record.read_bytes())
+                    if (record := RunRecord.model_validate_json(self._record.read_bytes())).problem:
+                        raise Unavailable(record.problem, code="not_reloaded")
+                    return record
         except (FileNotFoundError, NotADirectoryError):
             pass
         raise Unavailable(

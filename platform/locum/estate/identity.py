@@ -54,6 +54,13 @@ class App(Section):
     """Whether it may get tokens for `approvals`. An agent must never run behind such a redirect."""
 
 
+class Webhook(Section):
+    """It is told when an approval is filed, decided or settled."""
+
+    url: Annotated[str, AfterValidator(_private)]
+    secret_env: Variable
+
+
 class Identity(Section):
     url: BaseUrl | None = None
     token_seconds: int = Field(default=300, ge=1, le=900)
@@ -65,4 +72,5 @@ class Identity(Section):
     """The sign-in page has a button for each user, and asks for no password."""
     providers: dict[Name, IdentityProvider] = Field(default_factory=dict)
     exchange: Exchange | None = None
+    webhooks: dict[Name, Webhook] = Field(default_factory=dict)
     apps: dict[Word, App] = Field(default_factory=dict)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from locum.contract.oauth import CONSOLE_CLIENT
 from locum.estate.fields import BaseUrl, FilePath, Host, ImportPath, Name, Section, Variable, Word
 from locum.estate.gateway import CHAT_ALIAS, Gateway, Model, OutsideEndpoint, Upstream, UsesModels
 from locum.estate.hosted import AgentEntry, Hosted, ToolServerEntry, Write
@@ -41,6 +42,11 @@ class Assistant(UsesModels):
                 "give them to a specialist"
             )
         return ()
+
+
+class Console(Section):
+    enabled: bool = True
+    url: BaseUrl | None = None
 
 
 class Scope(Section):
@@ -96,6 +102,7 @@ class Estate(Section):
     allowed_hosts: tuple[Host, ...] = ()
     """Where an agent or a tool server that is added through the admin API may be."""
     identity: Identity = Identity()
+    console: Console = Console()
     gateway: Gateway = Gateway()
     llm: OutsideEndpoint | None = None
     assistant: Assistant = Assistant()
@@ -114,9 +121,13 @@ class Estate(Section):
 
     @property
     def client_ids(self) -> dict[str, str]:
-        """The client id of each service that exchanges tokens."""
+        """The client id of each service that calls identity under its own name."""
         agents = {name: agent.client_id or name for name, agent in self.agents.items()}
-        return {"assistant": self.assistant.client_id, **agents}
+        return {
+            "assistant": self.assistant.client_id,
+            **agents,
+            **({"console": CONSOLE_CLIENT} if self.console.enabled else {}),
+        }
 
     @property
     def audiences(self) -> dict[str, str]:

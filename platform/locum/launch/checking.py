@@ -1,11 +1,13 @@
 """Check an estate against the code that it names, before anything runs."""
 
+import os
 from collections.abc import Iterator, Mapping
 
 from locum.contract.errors import InvalidEstate
 from locum.estate.decisions import skill_faults, skill_warnings
 from locum.estate.document import read_document
 from locum.estate.hosted import ToolServerEntry
+from locum.estate.imports import import_named
 from locum.estate.model import Estate, EstateFile
 from locum.estate.rules import Fault, suggestion
 from locum.estate.soundness import playbook_faults
@@ -27,6 +29,8 @@ def estate_faults(file: EstateFile) -> list[InvalidEstate]:
         faults += [
             Fault(("agents", name), what) for what in (*said, *_unknown_tools(estate, name, specialist, servers))
         ]
+    for setup in (each.setup for each in estate.databases.values() if each.setup):
+        import_named(file, setup)
     document = read_document(file.path)
     return [document.error(*fault) for fault in (*faults, *playbook_faults(estate, skills))]
 
@@ -42,6 +46,8 @@ def estate_warnings(file: EstateFile) -> Iterator[str]:
     ]
     yield from confusions(targets)
     for name, entry in estate.tool_servers.items():
+        if entry.token_env and not os.environ.get(entry.token_env):
+            yield f"{name} needs the variable {entry.token_env}, which is not set here."
         for each, tool in entry.declared.items():
             if entry.denies(each, tool.operation):
                 yield f"{name}.{each} is declared and also denied, and the denial wins."

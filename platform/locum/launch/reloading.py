@@ -29,13 +29,19 @@ def run_reloading(
             raise_interrupt=False,
         ):
             try:
-                changed = reload()  # While the file cannot be read, the estate stays as it was.
+                changed = reload()
+            except LocumError as error:
+                tell(f"It runs as it was, since the file cannot be read. {error.message}")
+                continue
+            try:
                 running.close()
                 check = running.enter_context(run_split(changed, options, together=True))
                 wait_until_ready(changed.home, check, stopping)
                 tell("Reloaded.")
             except LocumError as error:
-                tell(f"Not reloaded: {error.message}")
+                running.close()
+                tell(problem := f"It is stopped until this is mended. {error.message}")
+                changed.home.publish(changed.record({}).model_copy(update={"problem": problem}))
 
     with ExitStack() as running:
         first = running.enter_context(run_split(layout, options, together=True))

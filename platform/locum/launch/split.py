@@ -120,7 +120,8 @@ def environment_of(layout: Layout, name: str) -> dict[str, str]:
 def _secret_variables(estate: Estate) -> dict[str, set[str | None]]:
     return {
         "gateway": {*estate.gateway.secret_variables},
-        "identity": {each.secret_env for each in estate.identity.providers.values()},
+        "identity": {each.secret_env for each in estate.identity.providers.values()}
+        | {each.secret_env for each in estate.identity.webhooks.values()},
         "assistant": {estate.assistant.provider_secret_env},
         **{
             name: {agent.provider_secret_env, *(estate.tool_servers[each].token_env for each in agent.tool_servers)}

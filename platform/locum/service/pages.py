@@ -2,7 +2,7 @@
 
 import hashlib
 import mimetypes
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -59,9 +59,9 @@ class Pages:
         elsewhere = f"{parts.scheme}:" if "[" in parts.netloc else f"{parts.scheme}://{parts.netloc}"
         return HTMLResponse(page, status, {"Content-Security-Policy": f"{_POLICY} {elsewhere}"} if posts_to else None)
 
-    def router(self, failed: Callable[[Request, LocumError], Response] | None = None) -> APIRouter:
+    def router(self, failed: Callable[[Request, LocumError], Awaitable[Response]] | None = None) -> APIRouter:
         """Its replies carry the policy, and its failures are pages."""
-        respond = failed or (lambda _request, error: self.render("error.html", status=error.status, error=error))
+        respond = failed or self._failed
 
         class Page(APIRoute):
             def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
@@ -71,7 +71,7 @@ class Pages:
                     try:
                         response = await handler(request)
                     except Exception as error:  # noqa: BLE001 - a person is shown a page, whatever went wrong
-                        response = respond(request, as_locum_error(error, "This page"))
+                        response = await respond(request, as_locum_error(error, "This page"))
                     for name, value in _HEADERS.items():
                         response.headers.setdefault(name, value)
                     return response
@@ -81,6 +81,9 @@ class Pages:
         router = APIRouter(route_class=Page, include_in_schema=False)
         router.get("/static/{_version}/{name}")(self._static)
         return router
+
+    async def _failed(self, _request: Request, error: LocumError) -> Response:
+        return self.render("error.html", status=error.status, error=error)
 
     async def _static(self, _version: str, name: str) -> Response:
         if name not in self._files:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-_JWT = re.compile(r"(?<![\w-]{40})eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+", re.ASCII)
+_JWT = re.compile(r"(?<![\w-]{40})eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+|locum_key_[\w-]{43}", re.ASCII)
 
 
 def without_tokens(text: str) -> str:

@@ -15,6 +15,7 @@ from locum.contract.provenance import Provenance
 from locum.estate.hosted import Write
 from locum.estate.registration import Reachable, Registration
 from locum.tools import policy, rest
+from locum.tools.client import Tools
 
 DRY_RUN = "This is a dry run, so nothing was filed."
 _NOTES = {
@@ -29,10 +30,10 @@ class Gate:
     registration: Registration
     credentials: Credentials
 
-    async def filing(self, draft: Draft, message: str, step: str, provenance: Provenance) -> Filing:
+    async def filing(self, draft: Draft, message: str, step: str, provenance: Provenance, tools: Tools) -> Filing:
         server, tool = policy.locate(self.registration.tool_servers, draft.tool)
         if server.policy.kind != "kit":
-            await self._check_for(server, tool, draft)
+            await self._check_for(server, tool, draft, tools)
         for name, value in draft.arguments.items():
             if name not in draft.computed and not provenance.is_the_users(value):
                 raise InvalidAnswer(
@@ -53,16 +54,19 @@ class Gate:
             return Reply(message=f"{filing.message}\n{DRY_RUN}", reason="dry_run", proposal=proposal)
         return _parked(await self._file(filing), filing)
 
-    async def _check_for(self, server: Reachable, name: str, draft: Draft) -> None:
+    async def _check_for(self, server: Reachable, name: str, draft: Draft, tools: Tools) -> None:
         """What a kit server would check, and this one will not."""
         if not isinstance(tool := policy.declared(server, name), Write):
             raise InvalidAnswer(f"{name} is declared as a read, so it is called and not proposed.")
         rights = await self.credentials.rights()
-        policy.admit(tool, rights.scopes & self.registration.scopes, rights.limited_to)
+        policy.admit(server, tool, rights.scopes & self.registration.scopes, rights.limited_to)
         if draft.seen and not tool.record:
             raise InvalidAnswer(f"Nothing could check the precondition of {name}; give it a `record` in the policy.")
         if server.policy.kind == "http":
             rest.prepared(server, name, tool, draft.arguments)
+        if rights.limited_to and (read := policy.owned_by(server, tool)):
+            asked = {key: value for key, value in draft.arguments.items() if key in read.takes}
+            await tools.call(f"{server.name}.{tool.record}", **asked)
 
     async def _file(self, filing: Filing) -> Approval:
         """Cancelling must not leave an approval that no task knows of. The task parks, and is then withdrawn."""

@@ -47,7 +47,7 @@ def build(member: Member, specialist: Specialist, database: Database) -> FastAPI
             async with aclosing(pool), aclosing(runs), in_background(settler.run()):
                 yield
 
-    app = create_app(member.name, lifespan=lifespan, ready=workplaces.ready)
+    app = create_app(member.name, lifespan=lifespan)
     app.router.routes.extend(agent_routes(card, TaskHandler(card, store, runs), workplaces.caller))
 
     @app.post(WAKE_PATH, status_code=204)

@@ -77,7 +77,7 @@ class Performance:
             )
             return Outcome(reply, asked.model_dump(mode="json"))
         if answer.draft:
-            filing = await self.gate.filing(answer.draft, answer.message, job.message.message_id, provenance)
+            filing = await self.gate.filing(answer.draft, answer.message, job.message.message_id, provenance, tools)
             if intent.withdraws and not credentials.dry_run:
                 await self.settler.replace(intent.withdraws, filing.step)
             reply = (await self.gate.propose(filing)).model_copy(update=called)

@@ -62,7 +62,7 @@ class Settler:
                     wait = SWEEP_SECONDS
                 except Exception as error:  # noqa: BLE001 - the sweep must outlive any fault
                     log.info("The sweep failed, and will be repeated: %r", error)
-                    wait = 2 * RETRY_SECONDS
+                    wait = 2 * RETRY_SECONDS if isinstance(error, Unavailable) else SWEEP_SECONDS
                 await asyncio.sleep(PAUSE_SECONDS)
         finally:
             await cancel_all(self._advancing.values())

@@ -45,10 +45,6 @@ class Workplaces:
             place = await self.latest()
         return await place.verifier.verify(token)
 
-    async def ready(self) -> None:
-        if self._current is None:
-            await self.latest()
-
     async def at(self, claims: Claims) -> Workplace:
         """As of a token's issue, or later. Identity's tokens name the registry's revision."""
         place = self._current

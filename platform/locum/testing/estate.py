@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from locum.cli.approver import Approver
-from locum.cli.refusals import refusal
 from locum.cli.session import Session
 from locum.contract.approval import Approval
 from locum.contract.errors import InvalidEstate
@@ -23,6 +22,7 @@ from locum.launch.layout import Layout
 from locum.launch.readiness import wait_until_ready
 from locum.launch.together import run_together
 from locum.service.http import Client, Response, bearer
+from locum.service.refusals import refusal
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ class Tools:
         if not isinstance(read := policy.declared(server, name), Read):
             raise Forbidden(f"{name} is a write, which runs only as an action that a person has approved.")
         rights = await self._credentials.rights()
-        policy.admit(read, rights.scopes & self._scopes, rights.limited_to)
+        policy.admit(server, read, rights.scopes & self._scopes, rights.limited_to)
         token = await self._token(server)
         result = await retrying(lambda: policy.call_outside(self._pool, server, token, name, given))
         return policy.visible(server, read, rights.limited_to, result)

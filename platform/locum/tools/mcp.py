@@ -104,7 +104,10 @@ def _failure(server: Reachable, error: BaseException, statuses: list[int], *, se
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if statuses and statuses[-1] in (401, 403):
-        return Refused(f"{server.name} did not accept this turn's token.", code="token_refused")
+        return Refused(
+            f"{server.name} did not accept this turn's token, whose audience is {server.audience}.",
+            code="token_refused",
+        )
     if statuses and 300 <= statuses[-1] < 400:
         return (InvalidAnswer if sent else Refused)(f"{server.name} redirects, and redirects are not followed.")
     if sent and isinstance(error, MCPError) and error.code in (INVALID_PARAMS, METHOD_NOT_FOUND):

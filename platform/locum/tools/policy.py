@@ -32,10 +32,17 @@ def declared(server: Reachable, name: str) -> Read | Write:
     return tool
 
 
-def admit(tool: Read | Write, scopes: frozenset[str], limited_to: Mapping[str, str]) -> None:
+def owned_by(server: Reachable, tool: Read | Write) -> Read | None:
+    """The read that says whose record a tool is about."""
+    read = server.policy.reads.get(tool.record or "") if isinstance(tool, Write) else tool
+    return read if read and read.owner else None
+
+
+def admit(server: Reachable, tool: Read | Write, scopes: frozenset[str], limited_to: Mapping[str, str]) -> None:
     if tool.scope not in scopes:
         raise Forbidden(f"That needs the scope {tool.scope}, which you do not have.")
-    if not tool.shared and set(limited_to) - {tool.owner if isinstance(tool, Read) else None}:
+    read = owned_by(server, tool)
+    if (read or not tool.shared) and set(limited_to) - {read.owner if read else None}:
         raise Forbidden("That covers other people's records, and your role is limited to your own.")
 
 

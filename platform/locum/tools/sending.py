@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import ValidationError
 from sqlalchemy import JSON, Column, Connection, Float, Integer, MetaData, String, Table, insert, select, update
 
+from locum.auth.claims import unverified
 from locum.contract.action import Authorization
 from locum.contract.approval import Outcome
 from locum.contract.base import JsonObject
@@ -47,7 +48,7 @@ class Sender:
         key = bound.approval_id
         attempts, outcome = await self._database.write(lambda c: _claim(c, key, 2 * server.policy.seconds))
         if outcome is None:
-            outcome = await self._attempt(server, None if server.policy.token_env else token, bound, attempts)
+            outcome = await self._attempt(server, token, bound, attempts)
             await self._store(key, outcome=outcome.model_dump(mode="json"))
         return outcome
 
@@ -60,13 +61,14 @@ class Sender:
             mcp.kit_content(result, server.name)
             raise InvalidAnswer(f"{server.name} replied without a receipt.") from None
 
-    async def _attempt(self, server: Reachable, token: str | None, bound: Authorization, earlier: int) -> Outcome:
+    async def _attempt(self, server: Reachable, issued: str, bound: Authorization, earlier: int) -> Outcome:
+        token = None if server.policy.token_env else issued
         action, key, tool = bound.action, bound.approval_id, server.policy.writes.get(bound.action.tool)
         if earlier and not (tool and tool.idempotent and earlier < MAX_ATTEMPTS):
             return _unknown(server, "Its reply never came.")
         try:
             if not earlier:
-                await self._check(server, token, bound)
+                await self._check(server, token, bound, unverified(issued).get("limited_to", {}))
         except Unavailable:
             await self._store(key, attempts=earlier, sending_until=0)
             raise
@@ -81,19 +83,24 @@ class Sender:
             return _failed(error) if isinstance(error, Refused) and not earlier else _unknown(server, error.message)
         return Outcome(state="executed", message=f"{server.name} has carried out {action.tool}.", facts=_brief(result))
 
-    async def _check(self, server: Reachable, token: str | None, bound: Authorization) -> None:
+    async def _check(
+        self, server: Reachable, token: str | None, bound: Authorization, limited_to: dict[str, str]
+    ) -> None:
         """All that can be found wrong without sending the write."""
         action = bound.action
         if not isinstance(tool := policy.declared(server, action.tool), Write):
             raise Refused(f"{action.name} is no longer a write.")
+        policy.admit(server, tool, frozenset({tool.scope}), limited_to)
         policy.authorization(server, token)
         if server.policy.kind == "http":
             rest.prepared(server, action.tool, tool, action.arguments)
         record: JsonObject = {}
-        if tool.record and action.precondition:
-            takes = server.policy.reads[tool.record].takes
+        if tool.record and (action.precondition or limited_to):
+            takes = (read := server.policy.reads[tool.record]).takes
             asked = {name: value for name, value in action.arguments.items() if name in takes}
-            record = await policy.call_outside(self._pool, server, token, tool.record, asked)
+            record = policy.visible(
+                server, read, limited_to, await policy.call_outside(self._pool, server, token, tool.record, asked)
+            )
         check_unchanged(bound, record)
 
     async def _store(self, key: str, **values: object) -> None:

@@ -41,6 +41,7 @@ async def compose(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
         waiting_steps=tuple(step.key for step in waiting),
         dry_run=request.dry_run,
         notices=(*ranking.notices, *plan.notices, *notices, *absent),
+        took_ms=context.elapsed_ms(),
         usage=sum(spent, context.credentials.usage - before),
     )
     suspended = plan.model_copy(update={"done": tuple(every.values()), "own": ()}) if waits else None

@@ -1,11 +1,7 @@
-"""A service's failure, as an error to show."""
+"""Another service's refusal, as an error to show."""
 
-from locum.contract.errors import LocumError, Unavailable, error_for
+from locum.contract.errors import LocumError, error_for
 from locum.service.http import Response
-
-
-def unreachable(service: str) -> Unavailable:
-    return Unavailable(f"{service} does not answer; see `locum status`.")
 
 
 def refusal(response: Response) -> LocumError:

@@ -1,0 +1,1 @@
+"""The web pages, and the OpenAI-compatible API. It keeps people's tokens on its own side."""

@@ -1,0 +1,76 @@
+"""Put the console together."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager, closing
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI
+
+from locum.auth.provider import Provider
+from locum.auth.verify import Verifier
+from locum.console.account import add_account
+from locum.console.admin.access import add_access
+from locum.console.admin.agents import add_agents
+from locum.console.admin.entries import add_entries
+from locum.console.admin.records import add_records
+from locum.console.approvals import add_approvals
+from locum.console.chat import add_chat
+from locum.console.completions import Completions
+from locum.console.conversations import Conversations
+from locum.console.inspection import add_inspection
+from locum.console.services import Services
+from locum.console.sessions import Sessions
+from locum.console.showing import FILTERS
+from locum.console.signing_in import add_sign_in, failed
+from locum.console.tables import REVISIONS
+from locum.console.visit import Site, Visiting
+from locum.contract.errors import NotFound
+from locum.service.app import create_app
+from locum.service.cookies import Cookies
+from locum.service.database import Database
+from locum.service.http import Pool
+from locum.service.migrations import migrate
+from locum.service.openai_errors import error_response
+from locum.service.pages import Pages
+from locum.service.setup import Setup
+
+MAX_BODY_BYTES = 2 * 1024 * 1024
+"""A chat client sends its whole history each time."""
+
+
+def build(setup: Setup) -> FastAPI:
+    estate, database, pool = setup.estate, Database(setup.database), Pool(setup.estate.trusted_cas)
+    migrate(database, REVISIONS, name="console")
+    pages = Pages(setup.url, Path(__file__).with_name("templates"), estate=estate.name)
+    pages.templates.filters |= FILTERS
+    services, cookies = Services(setup, pool), Cookies(setup.url, f"cookies {setup.secret}")
+    site = Site(setup, pages, services, Sessions(database, cookies, services, estate.identity.session_seconds))
+    verifier = Verifier(Provider(setup.issuer, pool.client), estate.assistant.audience)
+
+    @asynccontextmanager
+    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        with closing(database):
+            async with aclosing(pool):
+                yield
+
+    app = create_app(setup.name, lifespan=lifespan, respond=error_response, max_body_bytes=MAX_BODY_BYTES)
+    app.state.site = site
+    app.include_router(Completions(setup.url, services, verifier, Conversations(database)).routes())
+
+    @app.get("/v1/estate")
+    async def frontage() -> Any:
+        """So that `locum login` can be given the address that people know."""
+        return await services.call("GET", "identity", "/v1/estate", None)
+
+    router = pages.router(failed)
+    add_sign_in(router, site, cookies)
+    for add in (add_chat, add_inspection, add_approvals, add_account, add_agents, add_access, add_records, add_entries):
+        add(router)
+
+    @router.get("/{_page}")
+    async def unknown(_visit: Visiting, _page: str) -> None:
+        raise NotFound("There is no such page.")
+
+    app.include_router(router)
+    return app

@@ -1,0 +1,144 @@
+"""`/v1/chat/completions` and `/v1/models`, so that an existing chat client can ask the assistant."""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator
+from contextlib import aclosing, suppress
+from uuid import uuid4
+
+from fastapi import APIRouter, Request
+from pydantic import Field, ValidationError
+from sse_starlette import EventSourceResponse
+from starlette.responses import JSONResponse, Response
+
+from locum.auth.claims import Caller
+from locum.auth.verify import Verifier, bearer_token
+from locum.console.conversations import Conversations, Said
+from locum.console.services import Services
+from locum.contract.base import Frozen, JsonObject, first_fault
+from locum.contract.errors import InvalidInput, LocumError, Unavailable
+from locum.contract.events import Failed, Finished
+from locum.contract.oauth import PERSONAL_KEY_GRANT, PERSONAL_KEY_PREFIX
+from locum.contract.telling import as_text
+from locum.contract.turn import TurnRequest, TurnResult
+from locum.service.openai_errors import Refusal, error_body
+
+MODEL = "locum"
+THREAD_HEADER = "X-Locum-Thread"
+
+
+class _Message(Frozen):
+    role: str
+    content: str | list[JsonObject] | None = None
+
+    @property
+    def text(self) -> str:
+        parts = self.content if isinstance(self.content, list) else [{"text": self.content or ""}]
+        return "\n".join(str(part["text"]) for part in parts if "text" in part)
+
+
+class _Completion(Frozen):
+    """System messages, tools and sampling settings are ignored: the assistant is not a model."""
+
+    model: str = MODEL
+    messages: list[_Message] = Field(min_length=1)
+    stream: bool | None = False
+    stream_options: JsonObject | None = None
+
+
+class Completions:
+    def __init__(self, url: str, services: Services, verifier: Verifier, conversations: Conversations) -> None:
+        self._url = url
+        self._services = services
+        self._verifier = verifier
+        self._conversations = conversations
+        self._stopping: set[asyncio.Task[None]] = set()
+
+    def routes(self) -> APIRouter:
+        router = APIRouter(prefix="/v1")
+        router.get("/models")(self._models)
+        router.post("/chat/completions")(self._complete)
+        return router
+
+    async def _caller(self, request: Request) -> Caller:
+        """A key is swapped for each request, so that revoking it takes effect at once."""
+        token = bearer_token(request, "assistant, or a personal key")
+        if token.startswith(PERSONAL_KEY_PREFIX):
+            token = (await self._services.token(grant_type=PERSONAL_KEY_GRANT, key=token)).access_token
+        return await self._verifier.verify(token)
+
+    async def _models(self, request: Request) -> JsonObject:
+        await self._caller(request)
+        return {"object": "list", "data": [{"id": MODEL, "object": "model", "created": 0, "owned_by": "locum"}]}
+
+    async def _complete(self, request: Request, asked: _Completion) -> Response:
+        caller, last = await self._caller(request), asked.messages[-1]
+        if asked.model != MODEL:
+            raise Refusal(404, "model_not_found", f"The only model here is {MODEL}.", param="model")
+        if last.role != "user" or (isinstance(last.content, list) and not all("text" in part for part in last.content)):
+            raise InvalidInput("The last message must be the user's, and hold only text.")
+        said = [Said(each.role, each.text) for each in asked.messages if each.role in ("user", "assistant")]
+        thread_id = request.headers.get(THREAD_HEADER) or await self._conversations.thread_of(caller.user, said[:-1])
+        try:
+            turn = TurnRequest(message=last.text, thread_id=thread_id or uuid4().hex, turn_id=uuid4().hex)
+        except ValidationError as error:
+            raise InvalidInput(f"That cannot be sent: {first_fault(error)}.") from None
+        head, headers = (
+            {"id": f"chatcmpl-{turn.turn_id}", "created": int(time.time()), "model": MODEL},
+            {THREAD_HEADER: turn.thread_id or ""},
+        )
+        if asked.stream:
+            wants_usage = bool((asked.stream_options or {}).get("include_usage"))
+            return EventSourceResponse(self._chunks(caller, turn, said, head, wants_usage), headers=headers, sep="\n")
+        result, text = await self._answer(caller, turn, said)
+        choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        more = {"usage": _usage(result), "locum": result.model_dump(mode="json")}
+        return JSONResponse(head | {"object": "chat.completion", "choices": [choice]} | more, headers=headers)
+
+    async def _chunks(
+        self, caller: Caller, turn: TurnRequest, said: list[Said], head: JsonObject, wants_usage: bool
+    ) -> AsyncIterator[str]:
+        """The text comes whole. A model's draft can be retracted, and this protocol cannot take a piece back."""
+
+        def chunk(delta: JsonObject | None, reason: str | None = None, **more: object) -> str:
+            choices = [] if delta is None else [{"index": 0, "delta": delta, "finish_reason": reason}]
+            return json.dumps(head | {"object": "chat.completion.chunk", "choices": choices} | more)
+
+        yield chunk({"role": "assistant", "content": ""})
+        try:
+            result, text = await self._answer(caller, turn, said)
+        except LocumError as error:
+            yield json.dumps(error_body(error))
+            return
+        except asyncio.CancelledError:  # Such a client stops a reply by closing the connection.
+            self._stopping.add(task := asyncio.create_task(self._stop(caller, turn)))
+            task.add_done_callback(self._stopping.discard)
+            raise
+        yield chunk({"content": text})
+        yield chunk({}, "stop")
+        if wants_usage:
+            yield chunk(None, usage=_usage(result))
+        yield "[DONE]"
+
+    async def _answer(self, caller: Caller, turn: TurnRequest, said: list[Said]) -> tuple[TurnResult, str]:
+        async with aclosing(self._services.turn(caller.token, turn)) as events:
+            async for event in events:
+                if isinstance(event, Failed):
+                    raise LocumError(event.error.message, code=event.error.code)
+                if isinstance(event, Finished):
+                    text = as_text(event.result, self._url)
+                    await self._conversations.remember(
+                        caller.user, [*said, Said("assistant", text)], event.result.thread_id
+                    )
+                    return event.result, text
+        raise Unavailable("The assistant gave no result.")
+
+    async def _stop(self, caller: Caller, turn: TurnRequest) -> None:
+        with suppress(LocumError):
+            await self._services.call("POST", "assistant", f"/v1/turns/{turn.turn_id}/stop", caller.token)
+
+
+def _usage(result: TurnResult) -> JsonObject:
+    """A turn counts its tokens as one figure."""
+    return {"prompt_tokens": result.usage.tokens, "completion_tokens": 0, "total_tokens": result.usage.tokens}

@@ -1,0 +1,27 @@
+"""The console's tables, as the latest migration leaves them."""
+
+from pathlib import Path
+
+from sqlalchemy import Column, Float, MetaData, String, Table
+
+REVISIONS = Path(__file__).with_name("revisions")
+
+metadata = MetaData()
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("hash", String, primary_key=True),
+    Column("user", String, nullable=False, index=True),
+    Column("sealed", String, nullable=False),  # The refresh token.
+    Column("expires_at", Float, nullable=False, index=True),
+)
+
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("hash", String, primary_key=True),
+    Column("user", String, nullable=False, index=True),
+    Column("thread_id", String, nullable=False),
+    Column("expires_at", Float, nullable=False, index=True),
+)
