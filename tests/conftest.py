@@ -1,18 +1,20 @@
 """Estates that several test files share. Each starts once, and tests keep apart by using their own threads."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import cache, partial
 from itertools import count
 
 import httpx
 import pytest
 
+from harness import backends, town
 from harness import bank as banking
-from harness import town
 from harness.approvals import bank_file, without_a_teller
+from harness.backends import running_estate
 from harness.llm import Llm, demo_with_model
 from harness.needs import encoder, shared_data
 from locum.service.database import Database
-from locum.testing import mocked_network, running_estate, scripted_model
+from locum.testing import mocked_network, scripted_model
 from locum_agents.classic_models.demo import DEMO
 
 ACCOUNTS = count(7100)
@@ -72,10 +74,28 @@ def thinking(_thinking):
     _thinking.model.reset()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _servers():
+    with backends.servers:
+        yield
+
+
+@pytest.fixture(params=backends.BACKENDS)
+def backend(request):
+    return request.param
+
+
 @pytest.fixture(scope="session")
-def bank(tmp_path_factory):
-    with running_estate(banking.BANK, tmp_path_factory.mktemp("bank")) as estate:
-        yield estate
+def banks(tmp_path_factory):
+    with ExitStack() as stack:
+        start = partial(running_estate, banking.BANK)
+        yield cache(lambda backend: stack.enter_context(start(tmp_path_factory.mktemp("bank"), backend=backend)))
+
+
+@pytest.fixture
+def bank(banks, backend):
+    """An estate with writes, on each kind of database."""
+    return banks(backend)
 
 
 @pytest.fixture(scope="module")

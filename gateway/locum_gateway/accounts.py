@@ -10,27 +10,31 @@ from locum_gateway.call import BILLION, Call, Spend
 from locum_gateway.ledger import Ledger
 from locum_gateway.limiter import Limiter, window
 from locum_gateway.tables import calls
+from locum_gateway.telemetry import Metrics, traced
 
 
 class Accounts:
     def __init__(self, limiter: Limiter, ledger: Ledger) -> None:
         self.limiter = limiter
         self.ledger = ledger
+        self.metrics = Metrics()
 
     @asynccontextmanager
     async def metered(self, call: Call, most: Spend) -> AsyncIterator[None]:
         self.ledger.check()
         reservation = None
-        try:
-            reservation = await self.limiter.reserve(call, most)
-            yield
-        except (Exception, asyncio.CancelledError) as error:
-            call.status = error.code if isinstance(error, LocumError) else LocumError.code
-            raise
-        finally:
-            self.ledger.record(call)
-            if reservation:
-                await self.limiter.settle(reservation, call)
+        with traced(call):
+            try:
+                reservation = await self.limiter.reserve(call, most)
+                yield
+            except (Exception, asyncio.CancelledError) as error:
+                call.status = error.code if isinstance(error, LocumError) else LocumError.code
+                raise
+            finally:
+                self.ledger.record(call)
+                self.metrics.count(call)
+                if reservation:
+                    await self.limiter.settle(reservation, call)
 
     async def restore_budgets(self) -> None:
         for name, limit in self.limiter.limits.items():

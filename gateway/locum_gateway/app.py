@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from typing import Annotated
 
 from fastapi import Depends, FastAPI
@@ -10,6 +10,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from locum.auth.claims import Caller
+from locum.auth.personal_data import personal_data_routes
 from locum.auth.provider import Provider
 from locum.auth.verify import Verifier
 from locum.contract.base import JsonObject
@@ -18,10 +19,11 @@ from locum.estate import gateway
 from locum.service.app import create_app
 from locum.service.background import in_background
 from locum.service.database import Database
-from locum.service.http import Pool, Timeout, outside_client
+from locum.service.http import Timeout, outside_client
 from locum.service.migrations import migrate
 from locum.service.openai_errors import error_response
 from locum.service.setup import Setup
+from locum_gateway import personal_data
 from locum_gateway.access import Access
 from locum_gateway.accounts import Accounts
 from locum_gateway.breaker import Breaker
@@ -43,30 +45,29 @@ log = logging.getLogger(__name__)
 MAX_BODY_BYTES = 8 * 1024 * 1024
 
 
-def build(setup: Setup) -> FastAPI:
+def prepare(database: Database) -> None:
+    migrate(database, REVISIONS, name="gateway")
+
+
+def build(setup: Setup, database: Database) -> FastAPI:
     settings, guards, trusted_cas = setup.estate.gateway, setup.estate.gateway.guards, setup.estate.trusted_cas
-    pool, outside = Pool(trusted_cas), outside_client(trusted_cas, Timeout(None))
+    pool, outside = setup.pool(), outside_client(trusted_cas, Timeout(None))
     upstreams = {
         alias: [Upstream(alias, each, Breaker(settings.breaker), outside) for each in model.upstreams]
         for alias, model in settings.models.items()
     }
     webhook = Webhook(guards.webhook, outside) if guards.webhook and guards.webhook.action != "off" else None
-    counters, database = Counters(settings, setup.estate.name), Database(setup.database)
-    migrate(database, REVISIONS, name="gateway")
+    counters, provider = Counters(settings, setup.estate.name), Provider(setup.issuer, pool.client)
     accounts = Accounts(Limiter(settings.limits, counters), Ledger(database, log_prompts=settings.log_prompts))
-    verifier, access = (
-        Verifier(Provider(setup.issuer, pool.client), setup.audience, services=True),
-        Access(setup.estate),
-    )
+    verifier, access = (Verifier(provider, setup.audience, services=True), Access(setup.estate))
     encoder, authenticated = _encoder(settings.encoder), Depends(verifier.caller)
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
-            stack.enter_context(closing(database))
             for each in (pool, outside, counters):
                 await stack.enter_async_context(aclosing(each))
-            stack.push_async_callback(accounts.ledger.store)
+            stack.push_async_callback(accounts.ledger.aclose)
             if not counters.shared:
                 await accounts.restore_budgets()
             warming = [warm(each) for alias in upstreams.values() for each in alias if each.settings.warm]
@@ -74,11 +75,22 @@ def build(setup: Setup) -> FastAPI:
                 await stack.enter_async_context(in_background(work))
             yield
 
-    app = create_app(setup.name, lifespan=lifespan, respond=error_response, max_body_bytes=MAX_BODY_BYTES)
+    app = create_app(
+        setup.name,
+        lifespan=lifespan,
+        ready=[database.ping],
+        metrics=accounts.metrics.registry,
+        respond=error_response,
+        max_body_bytes=MAX_BODY_BYTES,
+    )
     screens = Screen(guards, "prompts", webhook), Screen(guards, "replies", webhook)
     chat = Chat(verifier, access, accounts, settings.models, upstreams, *screens)
     app.router.routes.insert(0, Route("/v1/chat/completions", chat, methods=["POST"]))
     app.include_router(usage_routes(verifier, accounts.ledger))
+    app.include_router(
+        personal_data_routes(provider, setup.url, database, personal_data.export, personal_data.erase),
+        dependencies=[Depends(accounts.ledger.store)],
+    )
 
     @app.post("/v1/embeddings")
     async def embeddings(caller: Annotated[Caller, authenticated], asked: EmbeddingsRequest) -> Response:

@@ -12,6 +12,7 @@ from locum.auth.verify import Verifier
 from locum.contract.base import JsonObject
 from locum.contract.errors import Forbidden, LocumError
 from locum.estate.gateway import Model
+from locum.service import tracing
 from locum.service.app import unexpected
 from locum.service.openai_errors import error_body
 from locum_gateway.access import Access
@@ -113,7 +114,7 @@ class Chat:
             # A count that came with an unfinished reply is not the last one.
             reported = relay.usage if relay.finished else None
             usage = call.charge(reported, upstream.settings.price, asked.size, relay.characters)
-            call.reply = relay.reply if self.accounts.ledger.log_prompts else None
+            call.reply = relay.reply if self.accounts.ledger.log_prompts or tracing.is_on() else None
         if asked.wants_usage:
             await outlet.events([relay.envelope | {"choices": [], "usage": usage}])
 

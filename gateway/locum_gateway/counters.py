@@ -9,8 +9,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from locum.contract.errors import InvalidEstate
 from locum.estate.gateway import CounterStore, Gateway
+from locum.estate.secrets import secret_in
 from locum.service.openai_errors import Refusal
-from locum_gateway.keys import variable
 
 TIMEOUT_SECONDS = 2
 
@@ -18,7 +18,7 @@ TIMEOUT_SECONDS = 2
 class Counters:
     def __init__(self, settings: Gateway, estate: str) -> None:
         url = (
-            variable(settings.limits_url_env, "gateway.limits_url_env")
+            secret_in(settings.limits_url_env, "gateway.limits_url_env")
             if settings.limits_url_env
             else settings.limits_url
         )

@@ -1,19 +1,12 @@
 """The keys that only the gateway's process has."""
 
-import os
-
 from locum.contract.errors import InvalidEstate
 from locum.estate.gateway import Keyed
-
-
-def variable(name: str, needed_by: str) -> str:
-    if not (value := os.environ.get(name, "").strip()):
-        raise InvalidEstate(f"{needed_by} needs the environment variable {name}, which is not set.")
-    return value
+from locum.estate.secrets import secret_in
 
 
 def read_key(settings: Keyed, needed_by: str) -> str | None:
-    key = variable(settings.key_env, needed_by) if settings.key_env else None
+    key = secret_in(settings.key_env, needed_by) if settings.key_env else None
     if settings.key_file:
         try:
             key = settings.key_file.read_text(encoding="utf-8-sig", errors="replace").strip()

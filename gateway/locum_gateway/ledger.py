@@ -1,16 +1,20 @@
 """The usage ledger. Calls are stored in batches, a moment after they end."""
 
 import asyncio
+import itertools
 import logging
+import secrets
 import time
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import Connection, Row, case, func, insert, select
+from sqlalchemy import Connection, Row, case, func, select
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import SQLAlchemyError
 
 from locum.contract.base import JsonObject
+from locum.contract.errors import LocumError, Unavailable
 from locum.contract.usage import Dimension, UsageReport, UsageRow
 from locum.service.database import Database
 from locum.service.openai_errors import Refusal
@@ -24,7 +28,6 @@ BATCH_SECONDS = 0.25
 MAX_UNSTORED = 10_000
 MAX_ROWS = 10_000
 
-_INSERT = insert(calls)
 _COLUMNS = {
     "user": calls.c.user,
     "agent": calls.c.agent,
@@ -46,6 +49,8 @@ class Ledger:
         self.log_prompts = log_prompts
         self._database = database
         self._unstored: list[JsonObject] = []
+        self._serial = itertools.count(secrets.randbits(21))
+        self._insert = (postgresql if database.shared else sqlite).insert(calls).on_conflict_do_nothing()
         self._waiting = asyncio.Event()
         self._storing = asyncio.Lock()
 
@@ -56,6 +61,8 @@ class Ledger:
 
     def record(self, call: Call) -> None:
         row = vars(call) | {
+            # It is chosen here, so that a batch whose commit was in doubt can be stored again without doubling.
+            "id": int(call.at * 1000) << 21 | next(self._serial) % 2**21,
             "day": time.strftime("%Y-%m-%d", time.gmtime(call.at)),
             "milliseconds": round((time.time() - call.at) * 1000),
             "guards": " ".join(sorted(call.guards)) or None,
@@ -72,14 +79,22 @@ class Ledger:
             self._waiting.clear()
             try:
                 await asyncio.shield(self.store())
-            except SQLAlchemyError:
+            except Unavailable:
+                self._waiting.set()
+            except (SQLAlchemyError, LocumError):
                 log.exception("The ledger could not be written, and will be tried again")
                 self._waiting.set()
+
+    async def aclose(self) -> None:
+        try:
+            await self.store()
+        except Unavailable:
+            log.error("%s calls never reached the ledger", len(self._unstored))
 
     async def store(self) -> None:
         async with self._storing:
             if rows := self._unstored[:]:
-                await self._database.write(lambda connection: connection.execute(_INSERT, rows))
+                await self._database.write(lambda connection: connection.execute(self._insert, rows))
                 del self._unstored[: len(rows)]
 
     async def report(self, by: Sequence[Dimension], *conditions: Any, limit: int | None = MAX_ROWS) -> UsageReport:

@@ -1,5 +1,7 @@
 """Who is calling one of identity's own routes."""
 
+import asyncio
+
 from starlette.requests import Request
 
 from locum.auth.claims import Claims, issued_by
@@ -8,7 +10,7 @@ from locum.auth.keys import Keys
 from locum.auth.provider import Provider
 from locum.auth.verify import bearer_token
 from locum.contract.errors import Forbidden, Unauthenticated
-from locum.contract.oauth import ADMIN_AUDIENCE, ADMIN_SCOPE, APPROVALS_AUDIENCE, AUDIT_SCOPE
+from locum.contract.oauth import ADMIN_AUDIENCE, ADMIN_SCOPE, APPROVALS_AUDIENCE, ASSERTION_SCHEME, AUDIT_SCOPE
 from locum.estate.model import Estate
 from locum.service.http import AsyncClient
 from locum_identity.oauth import TokenServer
@@ -36,14 +38,16 @@ class Callers:
         self._outside_keys = Keys(Provider(self._outside.issuer, http)) if self._outside else None
 
     async def client(self, request: Request) -> Client:
+        if request.headers.get("authorization", "").startswith(ASSERTION_SCHEME):  # This waits for the database.
+            return await asyncio.to_thread(self._server.calling_client, request.headers)
         return self._server.calling_client(request.headers)
 
     async def approver(self, request: Request) -> Person:
         return self._person(request, APPROVALS_AUDIENCE)
 
     async def party(self, request: Request) -> Person | Client:
-        basic = request.headers.get("authorization", "").lower().startswith("basic ")
-        return await (self.client if basic else self.approver)(request)
+        an_agent = request.headers.get("authorization", "").lower().startswith(("basic ", ASSERTION_SCHEME.lower()))
+        return await (self.client if an_agent else self.approver)(request)
 
     async def signed_in(self, request: Request) -> Person:
         return self._person(request, ADMIN_AUDIENCE)

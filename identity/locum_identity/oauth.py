@@ -11,9 +11,12 @@ from starlette.responses import JSONResponse, Response
 
 from locum.contract.base import JsonObject
 from locum.contract.errors import Unauthenticated
+from locum.contract.oauth import ASSERTION_SCHEME, ASSERTION_TYPE
 from locum.service.database import Database
+from locum.service.logs import current_turn
 from locum.service.pages import Form
 from locum_identity.approvals.ledger import Ledger
+from locum_identity.assertions import PrivateKeyJwt
 from locum_identity.audit import Event
 from locum_identity.grants.approval import ApprovalGrant
 from locum_identity.grants.authorization_code import AuthorizationCodeGrant
@@ -23,7 +26,7 @@ from locum_identity.grants.development import DevelopmentGrant
 from locum_identity.grants.exchange import ExchangeGrant
 from locum_identity.grants.personal_key import PersonalKeyGrant
 from locum_identity.grants.refresh import RefreshGrant
-from locum_identity.registry.entries import Client, Person, Registry
+from locum_identity.registry.entries import KEY_METHOD, Client, Person, Registry
 from locum_identity.registry.registrar import Registrar
 from locum_identity.signer import Signer
 
@@ -60,6 +63,7 @@ class TokenServer(AuthorizationServer[Client, Person, Response]):
         self.registrar = registrar
         self.database = database
         self.token_endpoint = f"{self.signer.issuer}/token"
+        self.register_client_auth_method(KEY_METHOD, PrivateKeyJwt(database, [self.signer.issuer, self.token_endpoint]))
         for grant in (*QUICK_GRANTS, ApprovalGrant, AuthorizationCodeGrant, RefreshGrant, PersonalKeyGrant):
             self.register_grant(grant)
 
@@ -78,6 +82,7 @@ class TokenServer(AuthorizationServer[Client, Person, Response]):
         grant = request.grant
         if grant is None or request.client is None:
             return response, None
+        current_turn.set(grant.entitlement.turn_id if grant.entitlement else grant.turn_id)
         agent, kind = request.client.name, grant.GRANT_TYPE.rpartition(":")[2]
         if (given := grant.entitlement) is None:
             error, asked = json.loads(bytes(response.body))["error"], form.get("audience", "")[:200]
@@ -93,18 +98,27 @@ class TokenServer(AuthorizationServer[Client, Person, Response]):
         return request.grant
 
     def calling_client(self, headers: Headers) -> Client:
+        scheme, _, assertion = headers.get("authorization", "").partition(" ")
+        form = Form(
+            {"client_assertion_type": ASSERTION_TYPE, "client_assertion": assertion}
+            if scheme == ASSERTION_SCHEME
+            else {}
+        )
         try:
-            return self.authenticate_client(self.create_oauth2_request((headers, Form())), ["client_secret_basic"])
+            return self.authenticate_client(
+                self.create_oauth2_request((headers, form)), [KEY_METHOD, "client_secret_basic"]
+            )
         except OAuth2Error:
-            raise Unauthenticated("Send a registered client's id and secret, with HTTP Basic.") from None
+            raise Unauthenticated(
+                "Send a registered client's id and secret, with HTTP Basic, or its assertion."
+            ) from None
 
     def create_oauth2_request(self, request: tuple[Headers, Form] | _Request) -> _Request:
         if isinstance(request, _Request):
             return request
         headers, form = request
-        # Authlib insists on HTTPS away from loopback. It is shown the URL that clients use,
-        # since a proxy may end TLS before the request gets here.
-        converted = _Request("POST", self.token_endpoint, headers=headers)
+        # Authlib insists on HTTPS. Whether plain HTTP may be used was decided at start.
+        converted = _Request("POST", "https://identity/token", headers=headers)
         converted.payload = _Payload(form)
         return converted
 

@@ -17,8 +17,10 @@ from locum.estate.endpoints import chat_endpoint, embedding_endpoint
 from locum.estate.registration import Frontage, Reachable, Registration
 from locum.estate.rules import BUILT_IN_SERVICES
 from locum.service.pages import form_of
+from locum_identity.assertions import PrivateKeyJwt
 from locum_identity.audit import AuditLog
 from locum_identity.callers import Callers, outside_exchange
+from locum_identity.metrics import Metrics
 from locum_identity.oauth import QUICK_GRANTS, TokenServer
 from locum_identity.policy import person_behind
 from locum_identity.registry.entries import AUTH_METHODS, Person, Registry
@@ -29,7 +31,7 @@ class RightsRequest(Frozen):
     subject_token: str
 
 
-def oauth_routes(server: TokenServer, audit: AuditLog) -> APIRouter:
+def oauth_routes(server: TokenServer, audit: AuditLog, metrics: Metrics) -> APIRouter:
     router, issuer, outside = APIRouter(), server.signer.issuer, outside_exchange(server.registry.estate)
     quick = [grant.GRANT_TYPE for grant in QUICK_GRANTS]
 
@@ -55,6 +57,7 @@ def oauth_routes(server: TokenServer, audit: AuditLog) -> APIRouter:
             "scopes_supported": ["openid"],
             "authorization_details_types_supported": [Authorization.model_fields["type"].default],
             "token_endpoint_auth_methods_supported": [*AUTH_METHODS, "none"],
+            "token_endpoint_auth_signing_alg_values_supported": PrivateKeyJwt.ALGORITHMS,
             "response_types_supported": ["code"],
             "subject_types_supported": ["public"],
             "id_token_signing_alg_values_supported": [ALGORITHM],
@@ -68,10 +71,11 @@ def oauth_routes(server: TokenServer, audit: AuditLog) -> APIRouter:
     @router.post("/token")
     async def token(request: Request) -> Response:
         form = await form_of(request)
-        if form.get("grant_type") not in quick:
+        if form.get("grant_type") not in quick or "client_assertion" in form:
             response, event = await asyncio.to_thread(server.token, request.headers, form)
         else:
             response, event = server.token(request.headers, form)
+        metrics.tokens.labels(event.event if event else "unauthenticated").inc()
         if event:
             await audit.record(event)
         return response
@@ -133,6 +137,7 @@ def _registration(name: str, registry: Registry) -> Registration:
         peers={peer: listed.get(peer) for peer in entry.peers},
         chat=chat_endpoint(estate, addresses, name),
         embeddings=embedding_endpoint(estate, addresses),
+        tasks_days=estate.retention.tasks_days,
     )
 
 

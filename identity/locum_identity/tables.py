@@ -120,7 +120,7 @@ filings = Table(
 audit_log = Table(
     "audit_log",
     metadata,
-    Column("sequence", Integer, primary_key=True, autoincrement=False),
+    Column("sequence", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
     Column("at", String, nullable=False),
     Column("event", String, nullable=False),
     Column("user", String, index=True),
@@ -141,4 +141,8 @@ personal_keys = Table(
     Column("created_at", Float, nullable=False),
     Column("expires_at", Float, nullable=False),
     Column("used_at", Float),
+)
+
+assertions = Table(
+    "assertions", metadata, Column("hash", String, primary_key=True), Column("expires_at", Float, nullable=False)
 )

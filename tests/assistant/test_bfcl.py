@@ -6,11 +6,12 @@ import re
 
 import yaml
 
+from harness.backends import running_estate
 from harness.llm import alias
 from harness.needs import shared_data
 from locum.contract.answer import Reply
 from locum.contract.skill import SkillSchema
-from locum.testing import FakePeer, mocked_network, running_estate, scripted_model
+from locum.testing import FakePeer, mocked_network, scripted_model
 
 TYPES = {"dict": "object", "float": "number", "tuple": "array"}
 GENERIC = 35

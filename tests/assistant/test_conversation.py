@@ -4,10 +4,10 @@ import pytest
 
 from harness import town
 from harness.approvals import thread
-from harness.command import eventually
+from harness.backends import running_estate
+from harness.waiting import eventually
 from harness.wire import events
 from locum import LocumError
-from locum.testing import running_estate
 
 
 def last_of(estate, *messages):

@@ -9,13 +9,14 @@ from threading import Event
 import pytest
 
 from harness import town
-from harness.command import eventually
+from harness.backends import run_sql, running_estate
 from harness.tokens import through_assistant
+from harness.waiting import eventually
 from harness.wire import rpc
 from locum import LocumError
 from locum.contract.answer import Reply
-from locum.testing import FakePeer, free_ports, mocked_network, running_estate
-from locum_agents.assistant.checkpoints import open_checkpoints
+from locum.testing import FakePeer, free_ports, mocked_network
+from locum_agents.assistant.checkpoints import SERDE
 
 WAITS = "misbehave in the way called waits"
 PICNIC = "shall we picnic in Ludlow?"
@@ -102,7 +103,7 @@ def interrupted(tmp_path):
         with running_estate(file, tmp_path / "home", port=port) as estate:
             with streaming(estate, "ada", "answered", message=PICNIC, turn_id="t"):
                 assert asked.wait(10)
-            eventually(lambda: any(b"Clear." in each.read_bytes() for each in tmp_path.rglob("*checkpoints*")))
+            eventually(lambda: len(run_sql(estate, "services/assistant", "SELECT part FROM checkpoints")) == 2)
         yield file, lambda: running_estate(file, tmp_path / "home", port=port), weather, roads
 
 
@@ -154,10 +155,6 @@ class Planted:
 
 
 def test_a_checkpoint_is_never_unpickled(tmp_path):
-    async def load():
-        async with open_checkpoints(tmp_path / "checkpoints.db") as saver:
-            saver.serde.loads_typed(("pickle", pickle.dumps(Planted(str(tmp_path / "ran")))))
-
     with pytest.raises(NotImplementedError, match="pickle"):
-        asyncio.run(load())
+        SERDE.loads_typed(("pickle", pickle.dumps(Planted(str(tmp_path / "ran")))))
     assert not (tmp_path / "ran").exists()

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from harness.approvals import listed
-from harness.command import eventually
 from harness.llm import demo_with_model
+from harness.waiting import eventually
 from harness.wire import events
 from locum.testing import scripted_model
 

@@ -4,10 +4,11 @@ import pytest
 import yaml
 
 from harness import town
+from harness.backends import running_estate
 from harness.command import locum, locum_json
 from harness.guide import guide
 from harness.needs import ROOT
-from locum.testing import FakePeer, mocked_network, running_estate
+from locum.testing import FakePeer, mocked_network
 from locum_agents.classic_models.demo import DEMO
 
 

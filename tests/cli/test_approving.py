@@ -1,7 +1,8 @@
 import pytest
 
 from harness.approvals import file, proposed
-from harness.bank import entries, run_sql
+from harness.backends import run_sql
+from harness.bank import entries
 from harness.command import locum, locum_json
 from locum import LocumError
 from locum.cli.approver import Approver
@@ -37,7 +38,7 @@ def test_approve_shows_the_action_asks_and_waits(bank, account):
 
 def test_an_action_that_fails_is_a_failed_command(bank, account):
     approval_id = proposed(bank, f"freeze {account}")
-    run_sql(bank, "UPDATE accounts SET state = 'closed' WHERE account = ?", account)
+    run_sql(bank, "databases/books", "UPDATE accounts SET state = 'closed' WHERE account = :a", a=account)
     result = locum_json("approvals", "approve", approval_id, "--yes", "--home", bank.home.path)
     assert (result["state"], result["error"]["code"]) == ("failed", "changed")
 

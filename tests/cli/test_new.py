@@ -6,7 +6,8 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
-from harness.command import eventually, locum, locum_json, started
+from harness.command import locum, locum_json, started
+from harness.waiting import eventually
 from locum.estate.schema import estate_schema
 from locum_agents.classic_models.demo import DEMO
 

@@ -4,8 +4,9 @@ import signal
 import pytest
 
 from harness import town
-from harness.command import eventually, locum_json, started
+from harness.command import locum_json, started
 from harness.needs import ROOT
+from harness.waiting import eventually
 
 
 def test_each_service_has_its_own_process_and_is_started_again_when_it_dies(tmp_path):
@@ -13,7 +14,7 @@ def test_each_service_has_its_own_process_and_is_started_again_when_it_dies(tmp_
         tmp_path, "up", town.LIBRARY, "--split", env=os.environ | {"PYTHONPATH": str(ROOT / "tests")}
     ) as estate:
         pids = {name: service.pid for name, service in estate.record.services.items()}
-        assert len(set(pids.values())) == len(pids) == 5
+        assert len(set(pids.values())) == len(pids) == 6
         asked = estate.ask("when does the Central branch open?")
         for name in ("identity", "assistant", "desk"):
             os.kill(pids[name], signal.SIGKILL)

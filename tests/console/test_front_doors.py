@@ -15,13 +15,14 @@ from standardwebhooks import Webhook
 from starlette.responses import Response
 
 from harness.approvals import bank_file, proposed
+from harness.backends import running_estate
 from harness.bank import PLANTED
-from harness.command import eventually, locum_json
+from harness.command import locum_json
 from harness.servers import served
 from harness.tripwires import files_with
+from harness.waiting import eventually
 from harness.wire import message, rpc, said, send_task
 from locum.contract.oauth import PERSONAL_KEY_GRANT
-from locum.testing import running_estate
 
 
 def new_key(bank, **body):

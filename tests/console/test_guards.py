@@ -5,9 +5,10 @@ import pytest
 
 from harness import town
 from harness.approvals import bank_file, proposed
+from harness.backends import running_estate
 from harness.browser import submit
 from harness.tripwires import files_with
-from locum.testing import FakePeer, mocked_network, running_estate
+from locum.testing import FakePeer, mocked_network
 
 
 @pytest.fixture(scope="module")

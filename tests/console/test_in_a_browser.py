@@ -6,9 +6,9 @@ from playwright.sync_api import expect
 
 from conftest import demo_estate
 from harness import town
+from harness.backends import running_estate
 from harness.foreign import SKILL, Rooms, text
 from harness.servers import installed, served
-from locum.testing import running_estate
 
 MARKUP = '<img src="https://far.test/a.png" onerror="alert(1)"> ![x](https://far.test/b.png) <b>bold</b>'
 

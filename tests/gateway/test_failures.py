@@ -8,8 +8,8 @@ import httpx2
 import openai
 import pytest
 
-from harness.command import eventually
 from harness.llm import HI, alias, llm_estate
+from harness.waiting import eventually
 from harness.wire import events
 from locum.estate.gateway import Breaker as BreakerSettings
 from locum_gateway.breaker import Breaker

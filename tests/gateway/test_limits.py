@@ -6,9 +6,9 @@ from uuid import uuid4
 
 import pytest
 
-from harness.command import eventually
 from harness.llm import alias, llm_estate
 from harness.servers import valkey
+from harness.waiting import eventually
 from locum.contract.errors import InvalidEstate
 from locum.estate.gateway import Gateway, Limit
 from locum.service.openai_errors import Refusal

@@ -6,6 +6,7 @@ import pytest
 import trustme
 import yaml
 
+from harness.backends import running_estate
 from harness.llm import alias, estate_file
 from harness.needs import encoder
 from harness.tokens import claims_of
@@ -13,7 +14,7 @@ from locum.estate.home import Home
 from locum.estate.load import load_estate
 from locum.launch.layout import Layout
 from locum.launch.split import environment_of
-from locum.testing import running_estate, scripted_model
+from locum.testing import scripted_model
 from locum_agents.classic_models.demo import DEMO
 
 
@@ -79,4 +80,4 @@ def test_only_the_gateways_process_is_given_the_keys(tmp_path, monkeypatch):
     }
     layout = Layout(load_estate(estate_file(tmp_path, settings)), Home.at(tmp_path), 9000)
     given = {service: names & set(environment_of(layout, service)) for service in layout.ports}
-    assert given == {"identity": set(), "gateway": names, "assistant": set(), "poet": set()}
+    assert given == {"console": set(), "identity": set(), "gateway": names, "assistant": set(), "poet": set()}

@@ -1,8 +1,8 @@
 """An estate with writes. Its deposit has no precondition, so nothing but the receipt stops it from doubling."""
 
-import sqlite3
+import asyncio
+import os
 import time
-from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 from sqlalchemy import text
 
+from harness.backends import run_sql
 from locum import Answer, Conflict, Specialist, ToolCall, ToolServer, Turn
 
 BANK = Path(__file__).with_name("bank.yaml")
@@ -25,20 +26,17 @@ vault, teller = ToolServer("vault"), Specialist("teller", "Accounts.")
 
 def prepare(database):
     with database.writing() as db:
-        db.exec_driver_sql("CREATE TABLE IF NOT EXISTS entries (account INT, what TEXT)")
-        db.exec_driver_sql("CREATE TABLE IF NOT EXISTS accounts (account INT PRIMARY KEY, state TEXT, note TEXT)")
-        rows = [(number, "open", PLANTED) for number in range(7000, 8000)]
-        db.exec_driver_sql("INSERT OR IGNORE INTO accounts VALUES (?, ?, ?)", rows)
-
-
-def run_sql(estate, sql, *parameters):
-    with closing(sqlite3.connect(estate.home.path / "estates/bank/databases/books.db", timeout=30)) as db, db:
-        return db.execute(sql, parameters).fetchall()
+        db.execute(text("CREATE TABLE IF NOT EXISTS entries (account INT, what TEXT)"))
+        db.execute(text("CREATE TABLE IF NOT EXISTS accounts (account INT PRIMARY KEY, state TEXT, note TEXT)"))
+        if not db.scalar(text("SELECT count(*) FROM accounts")):
+            rows = [{"account": number, "note": PLANTED} for number in range(7000, 8000)]
+            db.execute(text("INSERT INTO accounts VALUES (:account, 'open', :note)"), rows)
 
 
 def entries(estate, account):
     """What has really been written."""
-    return [what for (what,) in run_sql(estate, "SELECT what FROM entries WHERE account = ?", account)]
+    found = run_sql(estate, "databases/books", "SELECT what FROM entries WHERE account = :a", a=account)
+    return [what for (what,) in found]
 
 
 def _enter(call, account, what):
@@ -54,8 +52,7 @@ def get_account(call: ToolCall, account: Account):
 def deposit(call: ToolCall, account: Account, amount: Sum):
     _enter(call, account, amount)
     # A test can hold the transaction open here, by making this file.
-    pause = Path(call.db.engine.url.database).with_name("pause")
-    if pause.exists():
+    if (pause := Path(os.environ.get("BANK_PAUSE", "/no/such/file"))).exists():
         pause.with_name("paused").touch()
         while pause.exists():
             time.sleep(0.01)
@@ -157,3 +154,15 @@ async def change_pin(turn: Turn, account: Account, pin: Pin) -> Answer:
 async def trip(turn: Turn, account: Account, way: Way) -> Answer:
     """Proposes a write that goes wrong."""
     return Answer.propose("Stumble.", "stumble", {"account": account, "way": way})
+
+
+@teller.skill(
+    scope="accounts:read",
+    examples=["tally {coins} coins", "tally up {coins} coins", "make a tally of {coins} coins"],
+)
+async def tally(turn: Turn, coins: int) -> Answer:
+    """Takes a tenth of a second for each coin."""
+    for coin in range(coins):
+        turn.progress(f"Coin {coin + 1}")
+        await asyncio.sleep(0.1)
+    return Answer.tell(f"Process {os.getpid()} tallied {coins} coins.")

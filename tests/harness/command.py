@@ -1,12 +1,15 @@
 """The `locum` command, run as a user runs it."""
 
 import json
+import os
 import subprocess
 import sys
-import time
 from contextlib import closing, contextmanager
+from pathlib import Path
 
+from harness.backends import DEFAULT, database_url
 from locum.testing import EstateClient, free_ports
+from locum_agents.classic_models.demo import DEMO
 
 LOCUM = [sys.executable, "-m", "locum"]
 
@@ -20,19 +23,14 @@ def locum_json(*arguments, **options):
     return json.loads(locum(*arguments, "--json", **options).stdout)
 
 
-def eventually(check, seconds=60):
-    """Poll until `check` returns something true, for what happens in another process."""
-    deadline = time.monotonic() + seconds
-    while not (found := check()):
-        assert time.monotonic() < deadline, f"still not so after {seconds} seconds"
-        time.sleep(0.05)
-    return found
-
-
 @contextmanager
-def started(home, *arguments, port=None, **options):
+def started(home, *arguments, port=None, backend=DEFAULT, **options):
     """`locum demo` or `locum up`, headless, until the block ends. It must then stop cleanly."""
     command = [*LOCUM, *map(str, arguments), "--headless", "--home", str(home), "--port", str(port or free_ports())]
+    if backend != "sqlite":
+        named = next((Path(each) for each in arguments[1:2] if not str(each).startswith("-")), options.get("cwd"))
+        url = database_url(DEMO.estate if arguments[0] == "demo" else named, home, backend)
+        options["env"] = {**options.get("env", os.environ), "LOCUM_DATABASE_URL": url}
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options) as process:
         try:
             lines = []

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import openai
 import yaml
 
+from harness.backends import running_estate
 from harness.needs import encoder
 from harness.tokens import issued, through_assistant
 from locum import Answer, Specialist, Turn
-from locum.testing import EstateClient, ScriptedModel, running_estate, scripted_model
+from locum.testing import EstateClient, ScriptedModel, scripted_model
 from locum_agents.classic_models.demo import DEMO
 
 HI = [{"role": "user", "content": "hi"}]
@@ -17,7 +18,10 @@ HI = [{"role": "user", "content": "hi"}]
 poet = Specialist("poet", "Verse.")
 
 
-@poet.skill(scope="verse:read", examples=["compose a verse about {subject}", "rhyme something with {subject}"])
+@poet.skill(
+    scope="verse:read",
+    examples=["compose a verse about {subject}", "rhyme something with {subject}", "a verse on {subject}"],
+)
 async def compose(turn: Turn, subject: str) -> Answer:
     """A verse, drafted and then streamed."""
     draft = await turn.model(temperature=0.2).ainvoke(f"Draft a verse about {subject}.")

@@ -1,17 +1,24 @@
 """Throwaway servers, on loopback."""
 
+import os
 import shutil
 import socket
 import subprocess
 from contextlib import contextmanager
 from uuid import uuid4
 
-from harness.command import eventually
 from harness.needs import ROOT, missing
+from harness.waiting import eventually
 from locum.launch.servers import Listener, Servers
 from locum.testing import free_ports
 
 NODE = ROOT / ".servers/node"
+
+
+def program(*names):
+    path = os.pathsep.join([str(ROOT / ".servers/conda/bin"), os.environ["PATH"], "/usr/sbin"])
+    found = (shutil.which(name, path=path) for name in names)
+    return next(filter(None, found), None) or missing(f"needs {names[0]}; see `make servers`")
 
 
 def listens(port):
@@ -22,10 +29,18 @@ def listens(port):
 @contextmanager
 def valkey(folder):
     """Yields its URL and its process."""
-    if not (program := shutil.which("valkey-server") or shutil.which("redis-server")):
-        missing("needs valkey-server or redis-server on the PATH")
     port = free_ports()
-    command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--dir", folder]
+    command = [
+        program("valkey-server", "redis-server"),
+        "--bind",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        "--save",
+        "",
+        "--dir",
+        folder,
+    ]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         try:
             eventually(lambda: listens(port))
@@ -51,12 +66,8 @@ def served(build):
     """The app that `build` makes from its URL."""
     with socket.create_server(("127.0.0.1", 0)) as bound:
         url = f"http://127.0.0.1:{bound.getsockname()[1]}"
-        servers = Servers({"test": Listener(build(url), bound)})
-        servers.start()
-        try:
+        with Servers({"test": Listener(build(url), bound)}):
             yield url
-        finally:
-            servers.stop()
 
 
 def node_script(name):
@@ -69,6 +80,6 @@ def node_script(name):
 
 
 def installed(path):
-    if not (program := ROOT / ".servers" / path).exists():
+    if not (found := ROOT / ".servers" / path).exists():
         missing("needs `make servers`")
-    return program
+    return found

@@ -8,8 +8,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from harness.backends import running_estate
 from locum import Answer, Choice, Specialist, ToolCall, ToolServer, Turn
-from locum.testing import EstateClient, FakePeer, mocked_network, running_estate
+from locum.testing import EstateClient, FakePeer, mocked_network
 
 LIBRARY = Path(__file__).with_name("library.yaml")
 FAKED = Path(__file__).with_name("faked.yaml")

@@ -6,10 +6,11 @@ import httpx
 import pytest
 
 from harness.approvals import bank_file
+from harness.backends import running_estate
 from harness.browser import REDIRECT, Visit, alert, query_of, submit
 from harness.servers import listening, node_script
 from harness.tokens import claims_of
-from locum.testing import free_ports, running_estate
+from locum.testing import free_ports
 
 
 @pytest.fixture(scope="module")

@@ -15,6 +15,7 @@ from joserfc.jwk import KeySet, RSAKey
 from starlette.responses import JSONResponse
 
 from harness.approvals import bank_file
+from harness.backends import running_estate
 from harness.bank import entries
 from harness.browser import query_of
 from harness.command import locum_json
@@ -22,7 +23,7 @@ from harness.needs import ROOT
 from harness.servers import installed, listening, served
 from harness.wire import call_tool
 from locum.auth.claims import unverified
-from locum.testing import free_ports, running_estate
+from locum.testing import free_ports
 
 KEY = RSAKey.generate_key(2048, auto_kid=True)
 SECRETS = {"ASSISTANT_SECRET": "one", "TELLER_SECRET": "two"}

@@ -6,12 +6,12 @@ import httpx
 import pytest
 
 from harness.approvals import bank_file, decide, proposed
+from harness.backends import running_estate
 from harness.browser import PASSWORD, Visit, alert, query_of, refresh, submit
 from harness.command import LOCUM, locum, locum_json
 from harness.tokens import claims_of, issued
 from harness.tripwires import files_with
 from locum import LocumError
-from locum.testing import running_estate
 
 NAMES = (f"user{number}" for number in count())
 

@@ -3,8 +3,6 @@
 import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
-from urllib.parse import urlsplit
 
 import httpx
 import pytest
@@ -12,13 +10,8 @@ from a2a import types
 from a2a.client import A2ACardResolver, ClientConfig, ClientFactory
 from sse_starlette import EventSourceResponse
 
-from harness.servers import served
 from harness.tokens import through_assistant
-from harness.town import LIBRARY
 from harness.wire import events, message, rpc, said, send_task
-from locum.estate.load import load_estate
-from locum.launch.apps import build_app
-from locum.launch.layout import Layout
 
 
 @pytest.fixture
@@ -138,25 +131,6 @@ def test_a_cancel_that_races_completion_never_leaves_a_terminal_state(library, t
     with ThreadPoolExecutor(4) as pool:
         ends = set(pool.map(race, [step / 100 for step in range(24)]))
     assert ends <= {(True, "TASK_STATE_CANCELED"), (False, "TASK_STATE_COMPLETED")}
-
-
-def test_a_task_is_continued_on_one_replica_then_another_then_the_first(library, token):
-    layout = Layout(load_estate(LIBRARY), library.home, urlsplit(library.url("identity")).port - 1)
-    with served(lambda _url: build_app(layout.file, layout.setup("desk"))) as url:
-        other = SimpleNamespace(
-            send=lambda method, _agent, path, bearer, **request: library.http.request(
-                method,
-                url + path,
-                json=request["json"],
-                headers=request["headers"] | {"Authorization": f"Bearer {bearer}"},
-            )
-        )
-        task = send_task(library, "desk", token, "", "opening", {"branch": "any"})
-        assert said(send_task(other, "desk", token, "9", taskId=task["id"])) == "Which branch?"
-        ended = send_task(library, "desk", token, "2", taskId=task["id"])
-        assert rpc(other, "desk", token, "GetTask", {"id": task["id"]}).json()["result"] == ended
-    assert said(ended) == "southgate opens at nine."
-    assert [each["parts"][0]["text"] for each in ended["history"]] == ["", "Which branch?", "9", "Which branch?", "2"]
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,7 @@ def test_text_that_looks_like_something_else_stays_text(tmp_path):
 def test_a_service_with_a_loopback_url_keeps_its_port_and_prefix(tmp_path):
     addresses = assign_addresses(load(tmp_path, "name: a\ngateway: {url: 'http://127.0.0.1:9100/llm/'}"), 8000)
     assert {name: each.local_url for name, each in addresses.items()} == {
+        "console": "http://127.0.0.1:8000",
         "identity": "http://127.0.0.1:8001",
         "gateway": "http://127.0.0.1:9100/llm",
         "assistant": "http://127.0.0.1:8003",

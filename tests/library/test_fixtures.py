@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from harness.bank import BANK
-from harness.command import eventually
 from harness.needs import ROOT
 from harness.tokens import claims_of
+from harness.waiting import eventually
 
 
 @pytest.mark.locum(file=BANK, fake=["teller"])

@@ -10,8 +10,9 @@ from contextlib import ExitStack
 import pytest
 import yaml
 
-from harness.command import eventually, locum, locum_json, started
+from harness.command import locum, locum_json, started
 from harness.needs import ROOT
+from harness.waiting import eventually
 from locum.estate.load import load_estate
 
 PAGES = [ROOT / "README.md", ROOT / "CLAUDE.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -1,21 +1,20 @@
 """A write scope exists only in a token that is bound to one action, which a person has approved."""
 
-import sqlite3
-from contextlib import closing
 from itertools import product
 
 import pytest
 
 from harness.approvals import decide, file, listed, proposed, redeem
+from harness.backends import run_sql
 from harness.bank import entries
 from harness.tokens import claims_of, issued, through_assistant
 from harness.wire import call_tool, mcp, message, rpc, send_task
 from locum.contract.oauth import APPROVAL_GRANT, DEVELOPMENT_GRANT
+from locum_agents.classic_models.data.tables import COMPANY_TABLES
 
 
 def company(estate):
-    with closing(sqlite3.connect(estate.home.path / "estates/classic-models/databases/company.db")) as db:
-        return list(db.iterdump())
+    return [run_sql(estate, "databases/company", f"SELECT * FROM {table.name}") for table in COMPANY_TABLES]
 
 
 def test_an_assistant_with_its_secret_and_a_live_token_cannot_change_the_data(shop):

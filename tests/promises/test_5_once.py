@@ -16,10 +16,11 @@ import pytest
 
 from harness.approvals import bank_file, decide, file, listed, proposed, redeem, thread
 from harness.bank import entries
-from harness.command import eventually, started
+from harness.command import started
 from harness.needs import ROOT, missing
 from harness.tokens import issued
 from harness.tripwires import Proxy, Tripwire
+from harness.waiting import eventually
 from harness.wire import call_tool
 from locum.cli.approver import Approver
 from locum.cli.session import Session
@@ -117,7 +118,7 @@ def split(tmp_path_factory):
             del estate["tool_servers"]["vault"]["writes"]["unruled"]
             estate["tool_servers"]["vault"]["url"] = proxies["vault"].url
 
-        environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+        environment = os.environ | {"PYTHONPATH": str(ROOT / "tests"), "BANK_PAUSE": str(folder / "pause")}
         run = started(folder / "home", "up", bank_file(folder, behind_proxies), "--split", port=port, env=environment)
         yield stack.enter_context(run), proxies, count(7100)
 
@@ -126,7 +127,7 @@ def split(tmp_path_factory):
 def test_killing_a_service_loses_nothing_and_doubles_nothing(split, victim, stage, decision):
     estate, proxies, accounts = split
     account, session = next(accounts), Session(estate.home, estate.record, "ada", estate.http)
-    pid, pause = estate.home.running().services[victim].pid, estate.home.path / "estates/bank/databases/pause"
+    pid, pause = estate.home.running().services[victim].pid, estate.home.path.with_name("pause")
 
     def kill():
         os.kill(pid, signal.SIGKILL)

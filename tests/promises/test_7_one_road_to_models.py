@@ -6,9 +6,10 @@ import httpx
 import pytest
 
 from harness import town
+from harness.backends import running_estate
 from harness.needs import ROOT, encoder
 from harness.tokens import claims_of, issued
-from locum.testing import mocked_network, running_estate
+from locum.testing import mocked_network
 
 CHAT = {"model": "chat", "messages": [{"role": "user", "content": "hi"}]}
 

@@ -5,9 +5,11 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import town
-from harness.command import eventually, started
+from harness.backends import run_sql
+from harness.command import started
 from harness.needs import ROOT
 from harness.tokens import through_assistant
+from harness.waiting import eventually
 from harness.wire import send_task
 
 # Any one segment gives a token away, so a header alone counts.
@@ -19,7 +21,9 @@ def holding_tokens(home):
 
 
 def test_nothing_that_an_estate_stores_or_logs_holds_a_token(tmp_path):
-    with started(tmp_path, "up", town.LIBRARY, env=os.environ | {"PYTHONPATH": str(ROOT / "tests")}) as estate:
+    with started(
+        tmp_path, "up", town.LIBRARY, backend="sqlite", env=os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+    ) as estate:
         pasted = estate.token("librarian", "assistant")
         assert TOKEN.search(pasted.encode())
         asked = estate.ask(f"when does the Central branch open? my token is {pasted}")
@@ -32,7 +36,7 @@ def test_nothing_that_an_estate_stores_or_logs_holds_a_token(tmp_path):
 
         with ThreadPoolExecutor() as pool:
             pool.submit(estate.ask, "misbehave in the way called waits")
-            eventually(lambda: any(b"waits" in file.read_bytes() for file in tmp_path.rglob("*checkpoints*")))
+            eventually(lambda: run_sql(estate, "services/assistant", "SELECT part FROM checkpoints"))
             assert holding_tokens(tmp_path) == []
     assert "a secret from the skill's insides" in (tmp_path / "logs" / "estate.log").read_text()
     assert holding_tokens(tmp_path) == []

@@ -4,6 +4,7 @@ import pytest
 from pydantic import Field, HttpUrl, create_model
 
 from harness.approvals import bank_file
+from harness.backends import running_estate
 from harness.bank import BANK
 from harness.town import FAKED
 from locum import LocumError
@@ -13,7 +14,7 @@ from locum.estate.load import load_estate
 from locum.launch.checking import estate_faults, estate_warnings
 from locum.routing.confusion import confusions
 from locum.routing.target import Target
-from locum.testing import FakePeer, running_estate
+from locum.testing import FakePeer
 from locum_agents.classic_models.demo import DEMO
 
 EXAMPLES = ("is it wet today", "will it rain", "do I need a coat")

@@ -3,12 +3,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.approvals import bank_file, proposed
+from harness.backends import running_estate
 from harness.command import locum, locum_json
 from harness.tokens import through_assistant
 from locum import LocumError
 from locum.contract.registry import KINDS, path_of
 from locum.estate.hosts import is_allowed
-from locum.testing import running_estate
 from locum_identity.registry.merge import with_file_changes
 
 pytestmark = pytest.mark.locum(file="../harness/bank.yaml")

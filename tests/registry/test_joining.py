@@ -6,8 +6,9 @@ import subprocess
 import pytest
 
 from harness.approvals import proposed
-from harness.command import LOCUM, eventually, locum, locum_json
+from harness.command import LOCUM, locum, locum_json
 from harness.servers import listening
+from harness.waiting import eventually
 from locum.testing import free_ports
 
 

@@ -2,8 +2,9 @@ import pytest
 
 from harness.advice import with_advisers
 from harness.approvals import bank_file
+from harness.backends import running_estate
 from harness.llm import Llm, alias
-from locum.testing import running_estate, scripted_model
+from locum.testing import scripted_model
 
 
 @pytest.fixture(scope="module")

@@ -4,17 +4,18 @@ import signal
 
 import pytest
 
-from harness.command import eventually, started
+from harness.backends import running_estate
+from harness.command import started
 from harness.helpdesk import STATIC, Systems, helpdesk_file
 from harness.needs import ROOT
 from harness.servers import served
 from harness.tokens import claims_of, through_assistant
 from harness.tripwires import files_with
+from harness.waiting import eventually
 from harness.wire import said, send_task
 from locum import LocumError
 from locum.estate.load import load_estate
 from locum.launch.checking import estate_notes, estate_warnings
-from locum.testing import running_estate
 
 CLOSE = {"id": "7", "reason": "done"}
 

@@ -6,11 +6,12 @@ import json
 import pytest
 
 from harness.approvals import bank_file, decide, file, listed, proposed, redeem, thread
+from harness.backends import running_estate
 from harness.bank import entries
 from harness.tokens import issued, through_assistant
 from harness.wire import call_tool
 from locum.contract.errors import InvalidEstate
-from locum.testing import free_ports, running_estate
+from locum.testing import free_ports
 
 
 def deposit(estate, user, account, amount, **more):

@@ -1,9 +1,9 @@
 import json
-import sqlite3
-from contextlib import closing
 
 import pytest
+from sqlalchemy.exc import IntegrityError
 
+from harness.backends import run_sql
 from harness.command import locum, locum_json
 from locum.contract.audit import entry_hash
 
@@ -35,11 +35,10 @@ def test_only_an_auditor_reads_it(bank):
     assert bank.send("GET", "identity", "/v1/audit", bank.token("gus", "assistant")).status_code == 401
 
 
-@pytest.mark.parametrize("statement", ["UPDATE audit_log SET user = 'x'", "DELETE FROM audit_log"])
+@pytest.mark.parametrize("statement", ["UPDATE audit_log SET event = 'x'", "DELETE FROM audit_log"])
 def test_it_cannot_be_edited(bank, statement):
-    path = bank.home.path / "estates/bank/services/identity.db"
-    with closing(sqlite3.connect(path)) as db, pytest.raises(sqlite3.IntegrityError, match="append-only"):
-        db.execute(statement)
+    with pytest.raises(IntegrityError, match="append-only"):
+        run_sql(bank, "services/identity", statement)
 
 
 def rehashed(entry):

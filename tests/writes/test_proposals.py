@@ -3,11 +3,11 @@
 import pytest
 
 from harness.approvals import bank_file, listed, proposed, thread
-from harness.bank import PLANTED, entries, run_sql
-from harness.command import eventually
+from harness.backends import run_sql, running_estate
+from harness.bank import PLANTED, entries
 from harness.tokens import through_assistant
+from harness.waiting import eventually
 from harness.wire import events, rpc, said, send_task
-from locum.testing import running_estate
 
 
 def test_an_approved_write_runs_and_the_thread_shows_its_outcome(bank, account):
@@ -90,7 +90,7 @@ def test_a_write_runs_after_the_turns_tokens_have_expired_and_an_overdue_one_doe
 
 def test_a_record_that_changed_since_the_proposal_fails_the_action(bank, account):
     asked = bank.ask(f"freeze {account}")
-    run_sql(bank, "UPDATE accounts SET state = 'closed' WHERE account = ?", account)
+    run_sql(bank, "databases/books", "UPDATE accounts SET state = 'closed' WHERE account = :a", a=account)
     outcome = bank.approve(asked.answers[0].approval_id).outcome
     assert (outcome.state, outcome.code, entries(bank, account)) == ("failed", "changed", [])
     told = bank.ask("", thread_id=asked.thread_id, resume=True)
@@ -127,7 +127,7 @@ def test_proposing_what_is_pending_shows_that_approval_in_every_thread(bank, acc
 
 def test_a_pending_proposal_that_saw_an_older_record_gives_way(bank, account):
     old = proposed(bank, f"freeze {account}")
-    run_sql(bank, "UPDATE accounts SET state = 'dormant' WHERE account = ?", account)
+    run_sql(bank, "databases/books", "UPDATE accounts SET state = 'dormant' WHERE account = :a", a=account)
     new = proposed(bank, f"freeze {account}")
     assert (bank.approval(old).state, bank.approve(new).state) == ("withdrawn", "executed")
 

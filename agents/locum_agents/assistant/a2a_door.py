@@ -1,6 +1,7 @@
 """A2A on the assistant. A context is a thread, and each message is a turn."""
 
 import asyncio
+from contextlib import suppress
 from uuid import uuid4
 
 from a2a import types
@@ -8,7 +9,7 @@ from pydantic import ValidationError
 
 from locum.a2a.card import build_card
 from locum.a2a.data import data_part
-from locum.a2a.runs import Job, Outcome
+from locum.a2a.jobs import Job, Outcome
 from locum.a2a.wire import ANSWER_KEY, read_turn, text_of
 from locum.contract.action import digest_of
 from locum.contract.answer import Reply
@@ -50,7 +51,8 @@ async def as_a_turn(job: Job, turns: Turns, console: str | None) -> Outcome:
     try:
         result = await asyncio.shield(ending)
     except asyncio.CancelledError:
-        await turns.stop(user, turn_id)
+        with suppress(LocumError):
+            await turns.stop(user, turn_id)
         raise
     if isinstance(result, LocumError):
         raise result

@@ -1,28 +1,94 @@
-"""Where a running turn's steps are kept."""
+"""A running turn's checkpoints. They are in the assistant's own database, so that its lease fences them too.
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from pathlib import Path
+Only what cannot be worked out again is kept: the state from which specialists are about to be asked,
+and each one's answer.
+"""
 
-import aiosqlite
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import (
+    BaseCheckpointSaver,
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+)
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
-from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.checkpoint.serde.types import ERROR, TASKS
+from sqlalchemy import Connection, bindparam, delete, insert, select
 
+from locum.service.app import VERSION
+from locum.service.database import Database
+from locum_agents.assistant.leases import TurnRecord, require_lease
 from locum_agents.assistant.state import CHECKPOINTED
+from locum_agents.assistant.tables import checkpoints
+
+# No pickle, and no class outside a fixed list: writing to the database must not be a way to run code.
+SERDE = JsonPlusSerializer(pickle_fallback=False, allowed_msgpack_modules=CHECKPOINTED)
+
+_STATE = ""
+_INSERT = insert(checkpoints)
+FORGET = delete(checkpoints).where(checkpoints.c.turn == bindparam("key"))
 
 
-@asynccontextmanager
-async def open_checkpoints(path: Path) -> AsyncIterator[AsyncSqliteSaver]:
-    """No pickle, and no class outside a fixed list: writing to the file must not be a way to run code."""
-    serde = JsonPlusSerializer(pickle_fallback=False, allowed_msgpack_modules=CHECKPOINTED)
-    path.touch(mode=0o600)  # noqa: ASYNC240 - once, at start
-    async with aiosqlite.connect(path) as connection:
-        saver = AsyncSqliteSaver(connection, serde=serde)
-        await saver.setup()
-        # A checkpoint must outlive the process. After a power cut, a lost one only repeats a step.
-        await connection.execute("PRAGMA synchronous = NORMAL")
-        try:
-            yield saver
-        finally:
-            # A turn that was cancelled mid-write leaves its cursor alive, and closing alone would keep its lock.
-            await connection.rollback()
+class TurnCheckpoints(BaseCheckpointSaver[int]):
+    def __init__(self, database: Database, turn: TurnRecord) -> None:
+        super().__init__(serde=SERDE)
+        self._database = database
+        self._turn = turn
+        self._found: CheckpointTuple | None = None
+        self._kept: str | None = None
+
+    async def load(self) -> bool:
+        """Whether the turn was interrupted after it had planned. Another release's checkpoint is left alone."""
+        query = select(checkpoints).filter_by(turn=self._turn.key, release=VERSION)
+        rows = await self._database.read(lambda connection: connection.execute(query).all())
+        parts = {row.part: self.serde.loads_typed((row.encoding, row.content)) for row in rows}
+        if state := parts.pop(_STATE, None):
+            checkpoint, metadata = state
+            writes = [(task, channel, value) for task, each in parts.items() for channel, value in each]
+            self._found, self._kept = (
+                CheckpointTuple(self._config(checkpoint), checkpoint, metadata, None, writes),
+                checkpoint["id"],
+            )
+        return self._found is not None
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return self._found
+
+    async def aput(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        if checkpoint["channel_values"].get(TASKS):
+            await self._store(_STATE, [checkpoint, metadata], lambda c: c.execute(FORGET, {"key": self._turn.key}))
+            self._kept = checkpoint["id"]
+        return self._config(checkpoint)
+
+    async def aput_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        answered = any(channel == "answers" for channel, _ in writes) and all(channel != ERROR for channel, _ in writes)
+        if answered and config["configurable"]["checkpoint_id"] == self._kept:
+            earlier = FORGET.where(checkpoints.c.part == task_id)
+            await self._store(task_id, list(writes), lambda c: c.execute(earlier, {"key": self._turn.key}))
+
+    async def _store(self, part: str, value: object, make_way: Callable[[Connection], object]) -> None:
+        encoding, content = self.serde.dumps_typed(value)
+        row = {"turn": self._turn.key, "part": part, "release": VERSION, "encoding": encoding, "content": content}
+
+        def store(connection: Connection) -> None:
+            require_lease(connection, self._turn)
+            make_way(connection)
+            connection.execute(_INSERT, row | {"stored_at": time.time()})
+
+        await self._database.write(store, self._turn.owner)
+
+    def _config(self, checkpoint: Checkpoint) -> RunnableConfig:
+        return {"configurable": {"thread_id": self._turn.key, "checkpoint_ns": "", "checkpoint_id": checkpoint["id"]}}

@@ -15,8 +15,9 @@ from locum.llm.chat import chat_model
 from locum.service.http import Pool
 from locum_agents.assistant.directory import Directory
 from locum_agents.assistant.halt import Halt
+from locum_agents.assistant.leases import TurnRecord
 from locum_agents.assistant.models import Models
-from locum_agents.assistant.threads import Threads, TurnRecord
+from locum_agents.assistant.threads import Threads
 
 T = TypeVar("T")
 

@@ -10,6 +10,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     String,
     Table,
@@ -34,6 +35,7 @@ threads = Table(
     Column("memory", JSON),
     Column("leased_until", Float),
     Index("threads_by_owner", "owner", "updated_at"),
+    Index("threads_by_age", "updated_at"),
 )
 
 turns = Table(
@@ -62,4 +64,15 @@ parked = Table(
     Column("answer", JSON, nullable=False),
     Column("outcome", JSON(none_as_null=True)),
     Column("told", Boolean, nullable=False, server_default=false()),
+)
+
+checkpoints = Table(
+    "checkpoints",
+    metadata,
+    Column("turn", ForeignKey(turns.c.key, ondelete="CASCADE"), primary_key=True),
+    Column("part", String, primary_key=True),
+    Column("release", String, nullable=False),
+    Column("encoding", String, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+    Column("stored_at", Float, nullable=False),
 )

@@ -1,70 +1,58 @@
 """Threads and their turns. A thread belongs to one user, and is not found by any other."""
 
-import time
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from typing import Any
-from uuid import uuid4
 
-from sqlalchemy import Connection, Row, delete, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, delete, select, update
+from sqlalchemy.exc import IntegrityError
 
-from locum.contract.errors import Conflict, NotFound
+from locum.contract.errors import NotFound
 from locum.contract.explanation import Explanation
 from locum.contract.turn import ExplainedTurn, PastTurn, StepAnswer, Thread, ThreadSummary, TurnRequest, TurnResult
 from locum.service.database import Database
-from locum_agents.assistant import parking
+from locum_agents.assistant import leases, parking
+from locum_agents.assistant.checkpoints import FORGET, TurnCheckpoints
+from locum_agents.assistant.leases import MAX_TURNS, Busy, TurnRecord
 from locum_agents.assistant.memory import Memory
 from locum_agents.assistant.state import Parked
-from locum_agents.assistant.tables import parked, threads, turns
+from locum_agents.assistant.tables import threads, turns
 
-LEASE_SECONDS = 3.0
-MAX_TURNS = 2000
-TITLE_CHARACTERS = 80
 _PAST = [column for column in turns.c if column.name != "explanation"]
-
-
-@dataclass(frozen=True)
-class TurnRecord:
-    key: str
-    """Made here, unlike `id`, so that a client cannot steer it. It names the checkpoints and the A2A messages."""
-    owner: str
-    id: str
-    thread_id: str
-    position: int
-    result: TurnResult | None = None
-    lease: str | None = None
-    """Set while this process may run the turn."""
-    repeated: bool = False
-    stopped: bool = False
-
-
-class Busy(Conflict):
-    code = "thread_busy"
+_FINISH = update(turns).where(turns.c.key == bindparam("turn"))
+_OWNED = select(threads).where(threads.c.id == bindparam("id"), threads.c.owner == bindparam("owner"))
 
 
 class Threads:
+    """A user's writes take turns, and do not wait for another's."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     async def begin(self, owner: str, request: TurnRequest) -> TurnRecord:
         """Record a turn and lease its thread. A turn that has already ended comes back with its result."""
-        return await self._database.write(lambda connection: _begin(connection, owner, request))
+        try:
+            return await self._database.write(lambda connection: leases.begin(connection, owner, request), owner)
+        except IntegrityError:  # Someone else has just taken that id.
+            raise NotFound("There is no such thread.") from None
+
+    def checkpoints(self, turn: TurnRecord) -> TurnCheckpoints:
+        return TurnCheckpoints(self._database, turn)
 
     async def renew(self, turn: TurnRecord) -> bool:
         """Keep the lease. Returns whether the turn has been told to stop, perhaps through another process."""
 
         def extend(connection: Connection) -> bool:
-            connection.execute(update(threads).where(*_leased(turn)).values(leased_until=time.time() + LEASE_SECONDS))
+            leases.require_lease(connection, turn)
             return bool(connection.scalar(select(turns.c.stopped).where(turns.c.key == turn.key)))
 
-        return await self._database.write(extend)
+        return await self._database.write(extend, turn.owner)
 
     async def release(self, turn: TurnRecord) -> None:
-        await self._database.write(lambda connection: _release(connection, turn))
+        await self._database.write(lambda connection: leases.release(connection, turn), turn.owner)
 
     async def stop(self, owner: str, turn_id: str) -> None:
         change = update(turns).where(turns.c.owner == owner, turns.c.id == turn_id).values(stopped=True)
-        if not await self._database.write(lambda connection: connection.execute(change).rowcount):
+        if not await self._database.write(lambda connection: connection.execute(change).rowcount, owner):
             raise NotFound("There is no such turn.")
 
     async def finish(
@@ -79,20 +67,14 @@ class Threads:
         """Store the result and what it leaves open, unless the lease has passed to someone else."""
 
         def store(connection: Connection) -> None:
-            if not _release(connection, turn):
-                raise Conflict("The thread was deleted, or another turn took it over.", code="turn_superseded")
-            connection.execute(
-                update(turns).where(turns.c.key == turn.key),
-                {"result": result.model_dump(mode="json"), "explanation": explanation.model_dump(mode="json")},
-            )
-            connection.execute(
-                update(threads).where(threads.c.id == turn.thread_id),
-                {"memory": memory.model_dump(mode="json", exclude_defaults=True)},
-            )
+            leases.release(connection, turn, memory=memory.model_dump(mode="json", exclude_defaults=True))
+            ended = {"result": result.model_dump(mode="json"), "explanation": explanation.model_dump(mode="json")}
+            connection.execute(_FINISH, ended | {"turn": turn.key})
+            connection.execute(FORGET, {"key": turn.key})
             parking.park(connection, turn.thread_id, turn.position, result, closes)
             parking.mark_told(connection, turn.thread_id, told)
 
-        await self._database.write(store)
+        await self._database.write(store, turn.owner)
 
     async def recalled(self, owner: str, thread_id: str) -> tuple[list[Parked], Memory]:
         def read(connection: Connection) -> tuple[list[Parked], Memory]:
@@ -101,8 +83,8 @@ class Threads:
 
         return await self._database.read(read)
 
-    async def store_outcomes(self, thread_id: str, outcomes: Mapping[str, StepAnswer]) -> None:
-        await self._database.write(lambda connection: parking.store_outcomes(connection, thread_id, outcomes))
+    async def store_outcomes(self, owner: str, thread_id: str, outcomes: Mapping[str, StepAnswer]) -> None:
+        await self._database.write(lambda connection: parking.store_outcomes(connection, thread_id, outcomes), owner)
 
     async def page(self, owner: str, limit: int, offset: int) -> list[ThreadSummary]:
         query = select(threads).where(threads.c.owner == owner).order_by(threads.c.updated_at.desc())
@@ -128,18 +110,13 @@ class Threads:
 
         return await self._database.read(read)
 
-    async def delete(self, owner: str, thread_id: str) -> list[str]:
-        """Returns the keys of the thread's unfinished turns, which may have checkpoints."""
-
-        def remove(connection: Connection) -> list[str]:
-            if _is_leased(_owned(connection, owner, thread_id)):
+    async def delete(self, owner: str, thread_id: str) -> None:
+        def remove(connection: Connection) -> None:
+            if leases.is_leased(_owned(connection, owner, thread_id)):
                 raise Busy("A turn is running in this thread; delete it when that has ended.")
-            unfinished = select(turns.c.key).where(turns.c.thread_id == thread_id, turns.c.result.is_(None))
-            keys = list(connection.scalars(unfinished))
             connection.execute(delete(threads).where(threads.c.id == thread_id))
-            return keys
 
-        return await self._database.write(remove)
+        await self._database.write(remove, owner)
 
 
 def _past(row: Row[Any], outcomes: Mapping[int, list[StepAnswer]]) -> PastTurn:
@@ -153,66 +130,8 @@ def _past(row: Row[Any], outcomes: Mapping[int, list[StepAnswer]]) -> PastTurn:
     )
 
 
-def _release(connection: Connection, turn: TurnRecord) -> bool:
-    return bool(
-        connection.execute(update(threads).where(*_leased(turn)).values(lease=None, leased_until=None)).rowcount
-    )
-
-
-def _begin(connection: Connection, owner: str, request: TurnRequest) -> TurnRecord:
-    now, lease = time.time(), uuid4().hex
-    turn_id, asked = (
-        request.turn_id or uuid4().hex,
-        request.model_dump(exclude={"thread_id", "turn_id"}, exclude_defaults=True),
-    )
-    known = connection.execute(select(turns).where(turns.c.owner == owner, turns.c.id == turn_id)).first()
-    if known and (known.request != asked or request.thread_id not in (None, known.thread_id)):
-        raise Conflict("That turn_id was used for another message; give each turn its own.", code="turn_id_reused")
-    if known and known.result:
-        result = TurnResult.model_validate(known.result)
-        return TurnRecord(known.key, owner, turn_id, known.thread_id, known.position, result)
-
-    thread_id = known.thread_id if known else request.thread_id or uuid4().hex
-    thread = connection.execute(select(threads).where(threads.c.id == thread_id)).first()
-    if thread and thread.owner != owner:
-        raise NotFound("There is no such thread.")
-    if thread and _is_leased(thread):
-        raise Busy("Another turn is running in this thread; try again when it has ended.")
-    if request.resume and not thread:
-        raise NotFound("There is no such thread.")
-    if thread and not known and thread.turn_count >= MAX_TURNS:
-        raise Conflict(f"A thread holds at most {MAX_TURNS:,} turns; start a new one.", code="thread_full")
-    if request.reply_to and not known:
-        question = select(parked.c.task_id).where(parked.c.thread_id == thread_id, parked.c.task_id == request.reply_to)
-        if not connection.scalar(question):
-            raise NotFound("reply_to names no open question in this thread.")
-
-    count = (thread.turn_count if thread else 0) + (not known)
-    state = {"updated_at": now, "turn_count": count, "lease": lease, "leased_until": now + LEASE_SECONDS}
-    if thread:
-        connection.execute(update(threads).where(threads.c.id == thread_id), state)
-    else:
-        title = " ".join(request.message.split())[:TITLE_CHARACTERS]
-        connection.execute(
-            insert(threads), {"id": thread_id, "owner": owner, "title": title, "created_at": now, **state}
-        )
-    if known:
-        return TurnRecord(known.key, owner, turn_id, thread_id, known.position, None, lease, True, known.stopped)
-    row = {"key": uuid4().hex, "owner": owner, "id": turn_id, "thread_id": thread_id, "position": count}
-    connection.execute(insert(turns), {**row, "request": asked, "created_at": now})
-    return TurnRecord(str(row["key"]), owner, turn_id, thread_id, count, lease=lease)
-
-
 def _owned(connection: Connection, owner: str, thread_id: str) -> Row[Any]:
-    row = connection.execute(select(threads).where(threads.c.id == thread_id, threads.c.owner == owner)).first()
+    row = connection.execute(_OWNED, {"id": thread_id, "owner": owner}).first()
     if row is None:
         raise NotFound("There is no such thread.")
     return row
-
-
-def _is_leased(thread: Row[Any]) -> bool:
-    return bool(thread.lease and thread.leased_until > time.time())
-
-
-def _leased(turn: TurnRecord) -> list[Any]:
-    return [threads.c.id == turn.thread_id, threads.c.lease == turn.lease]

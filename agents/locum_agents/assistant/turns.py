@@ -9,37 +9,42 @@ from typing import Any, TypeVar, cast
 from uuid import uuid4
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from locum.auth.claims import Caller
 from locum.auth.client import IdentityClient
 from locum.auth.credentials import Credentials
 from locum.contract.base import Problem
-from locum.contract.errors import LocumError
+from locum.contract.errors import LocumError, Unavailable
 from locum.contract.events import Failed, Finished, Started, TurnEvent
 from locum.contract.explanation import Explanation
 from locum.contract.turn import Suggestions, Thread, TurnRequest, TurnResult
 from locum.service.app import unexpected
-from locum.service.background import cancel_all, in_background
+from locum.service.background import finish_all, in_background
 from locum.service.http import Pool
+from locum.service.logs import current_turn
 from locum.service.redaction import without_tokens
+from locum.service.retry import outlasting
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.directory import Directories
 from locum_agents.assistant.explaining import explained, explanation
 from locum_agents.assistant.graph import build_graph
 from locum_agents.assistant.halt import Halt
+from locum_agents.assistant.leases import LEASE_SECONDS, Busy, Superseded, TurnRecord
 from locum_agents.assistant.live import Live
 from locum_agents.assistant.memory import Memory
 from locum_agents.assistant.models import Models
 from locum_agents.assistant.outcomes import collect, is_unfinished
 from locum_agents.assistant.state import TurnState
 from locum_agents.assistant.suggestions import suggestions
-from locum_agents.assistant.threads import LEASE_SECONDS, Busy, Threads, TurnRecord
+from locum_agents.assistant.telemetry import Telemetry
+from locum_agents.assistant.threads import Threads
 
 T = TypeVar("T")
 
 WAIT_FOR_THREAD_SECONDS = 30
 """How long a turn queues behind another in its thread."""
+SAVE_SECONDS = 15
+POLL_SECONDS = 0.1
 
 _RECOVERABLE = ("unavailable", "deadline")
 
@@ -50,9 +55,9 @@ class Turns:
     directories: Directories
     identity: IdentityClient
     pool: Pool
-    checkpointer: BaseCheckpointSaver[Any]
     models: Models
     turn_seconds: float
+    telemetry: Telemetry = field(default_factory=Telemetry)
     _halts: dict[tuple[str, str], Halt] = field(default_factory=dict)
     _live: dict[tuple[str, str | None], Live] = field(default_factory=dict)
     _tasks: set[asyncio.Task[Any]] = field(default_factory=set)
@@ -85,19 +90,15 @@ class Turns:
                 credentials = Credentials(self.identity, caller, uuid4().hex)
                 directory = await self.directories.at((await credentials.rights()).catalogue_version)
                 outcomes, _ = await collect(parked, directory, credentials, self.pool)
-                await self.threads.store_outcomes(thread_id, outcomes)
+                await self.threads.store_outcomes(caller.user, thread_id, outcomes)
         return await self.threads.get(caller.user, thread_id, last)
 
     async def suggestions(self, caller: Caller) -> Suggestions:
         rights = await self.identity.rights(caller.token)
         return suggestions(await self.directories.at(rights.catalogue_version), rights.scopes)
 
-    async def forget(self, owner: str, thread_id: str) -> None:
-        for key in await self.threads.delete(owner, thread_id):
-            await self.checkpointer.adelete_thread(key)
-
-    async def aclose(self) -> None:
-        await cancel_all(self._tasks)
+    async def drain(self, until: float) -> None:
+        await finish_all(self._tasks, until)
 
     def _detach(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
@@ -113,19 +114,34 @@ class Turns:
             except Busy:
                 if time.monotonic() > patient_until:
                     raise
-                await asyncio.sleep(0.1)
+                await asyncio.sleep(POLL_SECONDS)
 
     async def _outcome(
         self, caller: Caller, request: TurnRequest, turn: TurnRecord, emit: Callable[[TurnEvent], None]
     ) -> TurnResult | LocumError:
+        current_turn.set(turn.id)
         try:
-            result = turn.result or await self._leased(caller, request, turn, emit)
+            result = await self._result(caller, request, turn, emit)
         except Exception as error:  # noqa: BLE001 - the client must hear of any failure
             fault = error if isinstance(error, LocumError) else unexpected(error, "The assistant")
             emit(Failed(error=Problem(code=fault.code, message=fault.message)))
             return fault
         emit(Finished(result=result))
         return result
+
+    async def _result(
+        self, caller: Caller, request: TurnRequest, turn: TurnRecord, emit: Callable[[TurnEvent], None]
+    ) -> TurnResult:
+        """While another replica runs the turn, wait for its result, or for its lease to run out."""
+        again = request.model_copy(update={"turn_id": turn.id, "thread_id": turn.thread_id})
+        while turn.result is None:
+            if turn.lease:
+                with suppress(Superseded):
+                    return await self.telemetry.observed(turn, request, self._leased(caller, request, turn, emit))
+            await asyncio.sleep(POLL_SECONDS)
+            await self.threads.turn(turn.owner, turn.id)  # One that has been deleted must not begin anew.
+            turn = await self._begin(turn.owner, again)
+        return turn.result
 
     async def _leased(
         self, caller: Caller, request: TurnRequest, turn: TurnRecord, emit: Callable[[TurnEvent], None]
@@ -138,22 +154,25 @@ class Turns:
         async def keep_lease() -> None:
             while True:
                 await asyncio.sleep(LEASE_SECONDS / 3)
-                if await self.threads.renew(turn):
-                    halt.stop()
+                # If the lease has gone, the turn finds out when it next stores something.
+                with suppress(Unavailable, Superseded):
+                    if await self.threads.renew(turn):
+                        halt.stop()
 
         try:
             async with in_background(keep_lease()):
                 context = await self._context(caller, request, turn, halt, emit)
                 state = await self._run(request, context)
         except BaseException:
-            await self.threads.release(turn)
+            with suppress(LocumError):
+                await self.threads.release(turn)
             raise
         finally:
             limit.cancel()
             self._halts.pop((turn.owner, turn.id), None)
         why = explained(state["ranking"], state["plan"], context).model_copy(update={"usage": state["result"].usage})
-        await self.threads.finish(turn, state["result"], why, state["memory"], _closed(state), _told(state))
-        await self.checkpointer.adelete_thread(turn.key)
+        ended = (state["result"], why, state["memory"], _closed(state), _told(state))
+        await outlasting(SAVE_SECONDS, lambda: self.threads.finish(turn, *ended))
         return state["result"]
 
     async def explain(self, caller: Caller, request: TurnRequest) -> Explanation:
@@ -177,16 +196,11 @@ class Turns:
         return TurnContext(turn, credentials, rights.scopes, *shared, halt, emit, self._detach, started)
 
     async def _run(self, request: TurnRequest, context: TurnContext) -> TurnState:
-        turn = context.turn
-        # Each turn has checkpoints of its own, so that a long thread costs no more than a short one.
+        checkpoints = self.threads.checkpoints(turn := context.turn)
+        start = None if turn.repeated and await checkpoints.load() else TurnState(request=request)
         config: RunnableConfig = {"configurable": {"thread_id": turn.key}, "recursion_limit": 50}
-        saved = await self.checkpointer.aget_tuple(config) if turn.repeated else None
-        planned = saved is not None and "plan" in saved.checkpoint["channel_values"]
-        if saved and not planned:  # Nobody was asked yet, and the catalogue may have changed since.
-            await self.checkpointer.adelete_thread(turn.key)
-        start = None if planned else TurnState(request=request)
         # "sync" stores the plan before any specialist hears of it.
-        state = await build_graph(self.checkpointer).ainvoke(start, config, context=context, durability="sync")
+        state = await build_graph(checkpoints).ainvoke(start, config, context=context, durability="sync")
         return cast(TurnState, state)
 
 

@@ -14,9 +14,10 @@ from sqlalchemy import Connection, func, insert, select, update
 from locum.contract.approval import State
 from locum.contract.audit import AuditEntry
 from locum.contract.errors import InvalidEstate
+from locum.estate.secrets import secret_in
 from locum.service.database import Database
 from locum.service.http import AsyncClient, RequestError
-from locum.service.setup import Setup, secret_in
+from locum.service.setup import Setup
 from locum_identity.tables import audit_log, counters
 
 log = logging.getLogger(__name__)
@@ -80,7 +81,7 @@ class Webhooks:
 
 
 def _key(variable: str) -> bytes:
-    secret = secret_in(variable) or ""
+    secret = secret_in(variable)
     try:
         return (
             b64decode(secret.removeprefix("whsec_"), validate=True) if secret.startswith("whsec_") else secret.encode()

@@ -68,7 +68,7 @@ class Agents:
                 _issue(connection, name, secret, {}, by)
 
         before = self.registrar.snapshot.rows.get(("agents", name), store.Row(None, None, 0))
-        has_secret = not {"foreign", "app"} & set(
+        has_secret = not {"foreign", "app", "public_key"} & set(
             editing.edited(self.registrar, "agents", name, before, new).settings or ()
         )
         await editing.apply(self.registrar, "agents", name, new, by, also)
@@ -106,7 +106,9 @@ class Agents:
         registry, secret = self.registrar.registry, token_urlsafe(32)
         if (entry := registry.estate.agents[name]).foreign:
             raise Conflict(f"{name} is foreign, so it has no secret.")
-        if entry.app:
+        if entry.public_key:
+            raise Conflict(f"{name} has a public key and no secret; set public_key to rotate it.")
+        if entry.app and self.registrar.starts_agents:
             raise Conflict(f"The estate starts {name} and gives it its secret, so that one is not rotated here.")
         held = registry.clients[registry.estate.client_ids[name]].secrets
         old = {"previous": max(held, key=lambda each: held[each]), "previous_until": time.time() + keep_seconds}

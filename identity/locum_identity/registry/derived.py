@@ -9,6 +9,7 @@ from locum.estate.addresses import Address
 from locum.estate.home import derive_secret
 from locum.estate.hosts import is_allowed, origin
 from locum.estate.model import REQUESTER, Estate, User
+from locum.estate.transport import allows
 from locum_identity.registry.entries import Client, Person, Pin, Registry, Rule, WriteTool, hashed
 
 Secrets = Mapping[str, Mapping[str, float]]
@@ -28,7 +29,9 @@ def derived_registry(
     pins: Mapping[str, Pin] | None = None,
 ) -> Registry:
     audiences, outside = estate.audiences, estate.llm
-    addresses = {**placed, **{name: Address(e.url, None) for name, e in estate.hosted.items() if e.url and not e.app}}
+    # During an upgrade, a replica with a newer file may have added a service that this one has not placed.
+    elsewhere = {name: e.url for name, e in estate.hosted.items() if not e.app or name not in placed}
+    addresses = {**placed, **{name: Address(url or f"https://{name}.invalid", None) for name, url in elsewhere.items()}}
     resources = {addresses[name].url: audience for name, audience in audiences.items()}
     resources |= {f"{addresses[name].url}/mcp": audiences[name] for name in estate.tool_servers}
     resources |= {outside.url: outside.audience} if outside else {}
@@ -72,7 +75,7 @@ def derived_registry(
 def may_call(estate: Estate, placed: Mapping[str, Address], url: str) -> bool:
     """`placed` holds the addresses that the file itself gives, which it thereby allows."""
     named = origin(url) is not None and any(origin(each.url) == origin(url) for each in placed.values())
-    return named or is_allowed(url, estate.allowed_hosts, development=estate.development)
+    return (named or is_allowed(url, estate.allowed_hosts, development=estate.development)) and allows(estate, url)
 
 
 def _lasting(root_secret: str, client_id: str) -> dict[str, float]:
@@ -85,18 +88,35 @@ def _agents(estate: Estate, root_secret: str, secrets: Secrets) -> Iterator[Clie
     askable = {name: audiences[name] for name, agent in estate.agents.items() if not agent.disabled}
     reaches = frozenset({*endpoints, *askable.values()})
     own = _lasting(root_secret, ids["assistant"])
-    yield Client(ids["assistant"], "assistant", own, _AGENT_GRANTS, audiences["assistant"], reaches)
+    yield Client(
+        ids["assistant"],
+        "assistant",
+        own,
+        _AGENT_GRANTS,
+        audiences["assistant"],
+        reaches,
+        public_key=estate.assistant.public_key,
+    )
     for name, agent in estate.agents.items():
         if agent.foreign:
             continue
         held = secrets.get(name) or _lasting(root_secret, ids[name])
         if agent.disabled:  # It can still read the receipt of an action that it had begun.
-            yield Client(ids[name], name, held, frozenset({oauth.APPROVAL_GRANT}))
+            yield Client(ids[name], name, held, frozenset({oauth.APPROVAL_GRANT}), public_key=agent.public_key)
             continue
         peers = (askable[peer] for peer in agent.peers if peer in askable)
         reaches = frozenset({*endpoints, *peers, *(audiences[server] for server in agent.tool_servers)})
         grants = _AGENT_GRANTS | {oauth.APPROVAL_GRANT}
-        yield Client(ids[name], name, held, grants, audiences[name], reaches, frozenset(agent.scopes))
+        yield Client(
+            ids[name],
+            name,
+            held,
+            grants,
+            audiences[name],
+            reaches,
+            frozenset(agent.scopes),
+            public_key=agent.public_key,
+        )
 
 
 def _peoples_clients(estate: Estate, placed: Mapping[str, Address], root_secret: str) -> Iterator[Client]:
@@ -142,6 +162,7 @@ def _catalogue(estate: Estate, pins: Mapping[str, Pin]) -> Catalogue:
     agents = tuple(
         ListedAgent.model_construct(
             name=name,
+            url=pins[name].url,
             audience=entry.audience or name,
             scopes=tuple(sorted(entry.scopes)),
             # A skill that needs a write scope is routed as a write, whatever its card says.

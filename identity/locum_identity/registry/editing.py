@@ -10,6 +10,7 @@ from locum.contract.base import Frozen, JsonObject
 from locum.contract.errors import Conflict, Forbidden, InvalidInput, NotFound
 from locum.contract.oauth import ADMIN_SCOPE
 from locum.contract.registry import Kind
+from locum.estate import transport
 from locum.estate.rules import suggestion
 from locum_identity.registry import store
 from locum_identity.registry.entries import Registry
@@ -83,6 +84,8 @@ def edited(registrar: Registrar, kind: Kind, name: str, before: store.Row, edit:
     new = store.normal(kind, name, asked)
     moved = {setting for setting in ("url", "jwks_url", "token_env") if new.get(setting) != old.get(setting)}
     for url in (new[each] for each in ("url", "jwks_url") if each in moved and each in new):
+        if not transport.allows(registrar.registry.estate, url):
+            raise Forbidden(f"{url} is plain HTTP; {transport.ADVICE}.", code="host_not_allowed")
         if not registrar.may_call(url):
             raise Forbidden(f"The estate does not allow the host of {url}; see allowed_hosts.", code="host_not_allowed")
     # Otherwise any variable of a specialist's process could be sent to a server of the admin's choice.

@@ -18,7 +18,8 @@ from locum.contract.skill import SkillSchema
 from locum.estate.addresses import Address
 from locum.estate.model import Estate
 
-AUTH_METHODS = ["client_secret_basic", "client_secret_post"]
+KEY_METHOD = "private_key_jwt"
+AUTH_METHODS = [KEY_METHOD, "client_secret_basic", "client_secret_post"]
 
 
 def hashed(secret: str) -> str:
@@ -40,6 +41,7 @@ class Client(ClientMixin):
     """The audiences that it may get tokens for."""
     scopes: frozenset[str] = frozenset()
     redirect_uris: tuple[str, ...] = ()
+    public_key: str | None = None
 
     def get_client_id(self) -> str:
         return self.id
@@ -48,6 +50,8 @@ class Client(ClientMixin):
         return self.secrets.get(hashed(client_secret), 0) > time.time()
 
     def check_endpoint_auth_method(self, method: str, endpoint: str) -> bool:
+        if self.public_key or method == KEY_METHOD:
+            return bool(self.public_key) and method == KEY_METHOD
         return method in AUTH_METHODS if self.secrets else method == "none"
 
     def check_grant_type(self, grant_type: str) -> bool:

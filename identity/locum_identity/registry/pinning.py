@@ -19,16 +19,20 @@ log = logging.getLogger(__name__)
 START_SECONDS = 30
 """How long the agents that start with identity are waited for."""
 RETRY_SECONDS = 1
+ROLLOUT_SECONDS = 600
 
 
 class Pinner:
-    def __init__(self, registrar: Registrar, http: AsyncClient) -> None:
+    def __init__(self, registrar: Registrar, http: AsyncClient, *, rolling: bool) -> None:
+        """`rolling` where replicas are replaced one by one, so that an agent may change a while after identity."""
         self._registrar = registrar
         self._http = http
-        self._own = {name for name, entry in registrar.registry.estate.agents.items() if entry.app}
-        self._awaited = set(self._due())
+        self._own = self._hosted()
+        # A replica that joins others can serve from the cards that they have pinned.
+        self._awaited = set(self._due()) - (set(registrar.registry.pins) if rolling else set())
         self._problems: dict[str, str] = {}
         self._started = time.monotonic()
+        self._again = [self._started + each for each in range(30, ROLLOUT_SECONDS + 1, 30) if rolling]
 
     async def ready(self) -> None:
         if waiting := self._awaited & set(self._due()):
@@ -38,16 +42,23 @@ class Pinner:
         reading: dict[str, asyncio.Task[Pin | None]] = {}
         try:
             while True:
+                if self._again and time.monotonic() > self._again[0]:
+                    self._own, self._again = self._hosted(), self._again[1:]
                 reading |= {name: asyncio.create_task(self._read(name)) for name in self._due() if name not in reading}
                 await (asyncio.wait(reading.values(), timeout=0.25) if reading else asyncio.sleep(RETRY_SECONDS / 2))
                 done = {name: reading.pop(name) for name in list(reading) if reading[name].done()}
                 try:
                     await self._pin({name: pin for name, task in done.items() if (pin := task.result())})
+                except Unavailable:
+                    await asyncio.sleep(RETRY_SECONDS)
                 except Exception:
                     log.exception("Cards could not be pinned, and will be read again")
                     await asyncio.sleep(RETRY_SECONDS)
         finally:
             await cancel_all(reading.values())
+
+    def _hosted(self) -> set[str]:
+        return {name for name, entry in self._registrar.registry.estate.agents.items() if entry.app}
 
     def _due(self) -> list[str]:
         registry = self._registrar.registry
@@ -80,6 +91,9 @@ class Pinner:
                 store.put_pin(connection, name, self._registrar.registry.pins.get(name), found[name], "identity")
 
         if found:
+            await self._registrar.catch_up()
+        pinned = {name: pin.digest for name, pin in self._registrar.registry.pins.items() if name in found}
+        if pinned != {name: pin.digest for name, pin in found.items()}:
             await self._registrar.change(work)
-            self._own -= set(found)
-            self._awaited -= set(found)
+        self._own -= set(found)
+        self._awaited -= set(found)

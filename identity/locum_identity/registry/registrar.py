@@ -6,9 +6,10 @@ import threading
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
+from pydantic import ValidationError
 from sqlalchemy import Connection, select, update
 
-from locum.contract.errors import Conflict, InvalidEstate, InvalidInput
+from locum.contract.errors import Conflict, InvalidEstate, InvalidInput, Unavailable
 from locum.estate.model import Estate
 from locum.estate.rules import registry_faults
 from locum.service.database import Database
@@ -24,6 +25,7 @@ from locum_identity.tables import counters, pins, secrets
 T = TypeVar("T")
 
 _COUNTER = counters.c.name == "registry"
+_REVISION = select(counters.c.value).where(_COUNTER)
 
 
 class Snapshot(NamedTuple):
@@ -38,6 +40,8 @@ class Registrar:
     def __init__(self, setup: Setup, database: Database) -> None:
         self._setup = setup
         self._database = database
+        self.starts_agents = not setup.apart
+        """False where the services are deployed apart, and each is given its secret by the operator."""
         self._pins: dict[str, Pin] = {}
         self._installing = threading.Lock()
         try:
@@ -79,13 +83,28 @@ class Registrar:
             snapshot = self._load(connection)
             if check:
                 check(snapshot.registry)
+        self._install(snapshot)
+        return result
+
+    async def catch_up(self) -> None:
+        """Another replica may have made a change, and that must hold for the very next request."""
+
+        def look(connection: Connection) -> None:
+            if _revision(connection) > self.registry.revision:
+                try:
+                    self._install(self._load(connection))
+                except (Conflict, ValidationError):
+                    raise Unavailable("The registry no longer fits this replica's locum.yaml; replace it.") from None
+
+        await self._database.read(look)
+
+    def _install(self, snapshot: Snapshot) -> None:
         with self._installing:
             self.snapshot = max(self.snapshot, snapshot, key=lambda each: each.registry.revision)
-        return result
 
     def _load(self, connection: Connection) -> Snapshot:
         setup, rows = self._setup, store.rows(connection)
-        revision = connection.execute(select(counters.c.value).where(_COUNTER)).scalar_one()
+        revision = _revision(connection)
         issued = {
             each.name: {each.previous or each.hash: each.previous_until or 0, each.hash: math.inf}
             for each in connection.execute(select(secrets).where(secrets.c.kind == "agents"))
@@ -105,6 +124,10 @@ class Registrar:
             found[agent] = known[agent] if same else Pin.model_validate(connection.scalar(stored))
         self._pins = found
         return found
+
+
+def _revision(connection: Connection) -> int:
+    return int(connection.execute(_REVISION).scalar_one())
 
 
 def _next_revision(connection: Connection) -> None:

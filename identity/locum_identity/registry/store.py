@@ -124,6 +124,10 @@ def put_pin(connection: Connection, agent: str, before: Pin | None, after: Pin, 
 
 
 def changed(kind: str, name: str, before: JsonObject | None, after: JsonObject | None, by: str) -> Event:
+    if kind == "user":  # The log cannot be erased, so it keeps only what decides a user's rights.
+        before, after = (
+            each and {k: v for k, v in each.items() if k not in ("name", "subject")} for each in (before, after)
+        )
     return Event(
         "registry_changed",
         user=name if kind in ("user", "password") else None,

@@ -45,11 +45,23 @@ def upgrade() -> None:
     )
     op.create_table(
         "audit_log",
-        sa.Column("sequence", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column(
+            "sequence", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True, autoincrement=False
+        ),
         *_required(sa.String, "at event previous hash"),
         *(sa.Column(name, sa.String, index=True) for name in ("user", "agent", "turn_id")),
         *_required(sa.JSON, "details"),
     )
+    if op.get_bind().dialect.name == "postgresql":
+        op.execute(
+            "CREATE FUNCTION audit_log_refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
+            "RAISE integrity_constraint_violation USING MESSAGE = 'The audit log is append-only.'; END $$"
+        )
+        op.execute(
+            "CREATE TRIGGER audit_log_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON audit_log "
+            "EXECUTE FUNCTION audit_log_refuse()"
+        )
+        return
     for change in ("update", "delete"):
         op.execute(
             f"CREATE TRIGGER audit_log_no_{change} BEFORE {change} ON audit_log "

@@ -12,10 +12,12 @@ from locum.auth.relying import Attempt, RelyingParty
 from locum.contract.errors import Forbidden, LocumError, NotFound
 from locum.contract.oauth import CLI_CLIENT, CONSOLE_CLIENT
 from locum.estate.home import derive_secret
+from locum.estate.secrets import secret_in
 from locum.service.cookies import Cookies
 from locum.service.database import Database
+from locum.service.http import Pool
 from locum.service.pages import Pages, form_of
-from locum.service.setup import Setup, secret_in
+from locum.service.setup import Setup
 from locum_identity.audit import AuditLog, Event
 from locum_identity.registry.registrar import Registrar
 from locum_identity.signin import federation, sessions
@@ -29,7 +31,7 @@ _PROGRAMS = {CLI_CLIENT: "the command line on this computer", CONSOLE_CLIENT: "t
 
 class SignInPages:
     def __init__(
-        self, setup: Setup, database: Database, registrar: Registrar, passwords: Passwords, audit: AuditLog
+        self, setup: Setup, database: Database, registrar: Registrar, passwords: Passwords, audit: AuditLog, pool: Pool
     ) -> None:
         self._issuer = setup.url
         self._settings = setup.estate.identity
@@ -43,10 +45,10 @@ class SignInPages:
             name: RelyingParty(
                 each.issuer,
                 each.client_id,
-                secret_in(each.secret_env),
+                secret_in(each.secret_env) if each.secret_env else None,
                 f"{setup.url}/providers/{name}/callback",
                 each.scopes,
-                setup.estate.trusted_cas,
+                pool,
             )
             for name, each in self._settings.providers.items()
             if each.client_id

@@ -15,7 +15,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from locum.a2a.card import REST_PATH, RPC_PATH
-from locum.a2a.handler import CALLER, TaskHandler
+from locum.a2a.handler import CALLER, REFUSALS, TaskHandler
 from locum.auth.claims import Caller
 
 
@@ -23,7 +23,7 @@ class _Contexts(ServerCallContextBuilder):
     def build(self, request: Request) -> ServerCallContext:
         headers = {name: value for name, value in request.headers.items() if name != "authorization"}
         return ServerCallContext(
-            state={CALLER: request.scope[CALLER], "headers": headers},
+            state={CALLER: request.scope[CALLER], REFUSALS: request.scope[REFUSALS], "headers": headers},
             requested_extensions=get_requested_extensions(request.headers.getlist(HTTP_EXTENSION_HEADER)),
         )
 
@@ -45,11 +45,13 @@ def agent_routes(
 ) -> list[BaseRoute]:
     def guarded(route: Route) -> Route:
         async def endpoint(request: Request) -> Response:
-            request.scope[CALLER] = await verify(request)
+            request.scope[CALLER], request.scope[REFUSALS] = await verify(request), []
             kind = request.headers.get("content-type", "application/json").partition(";")[0].strip().lower()
             if route.path.rstrip("/") == RPC_PATH and not kind.endswith(("/json", "+json")):
                 return JSONResponse(build_error_response(None, ContentTypeNotSupportedError("Send application/json.")))
             response: Response = await route.endpoint(request)
+            for refusal in request.scope[REFUSALS]:
+                raise refusal
             return response
 
         return Route(route.path, endpoint, methods=route.methods)

@@ -2,121 +2,34 @@
 
 import asyncio
 import hashlib
-from collections.abc import AsyncGenerator, Awaitable, Callable
+import time
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Protocol
+from dataclasses import replace
 from uuid import uuid4
+from weakref import WeakValueDictionary
 
-from a2a.types import Artifact, Message, Part, Task, TaskArtifactUpdateEvent, TaskState, TaskStatusUpdateEvent
+from a2a.types import Message, Part, Task, TaskState
 from a2a.utils.constants import INTERRUPTED_TASK_STATES, TERMINAL_TASK_STATES
 from a2a.utils.errors import InvalidParamsError, TaskNotCancelableError, TaskNotFoundError, UnsupportedOperationError
 
+from locum.a2a.following import Run
+from locum.a2a.jobs import Awaited, Job, Outcome, Work
 from locum.a2a.store import Record, TaskStore
 from locum.a2a.wire import set_status, settle
 from locum.auth.claims import Caller
 from locum.contract.answer import Reply
 from locum.contract.base import JsonObject
-from locum.contract.errors import LocumError
+from locum.contract.errors import LocumError, Unavailable
 from locum.service.app import unexpected
-from locum.service.background import cancel_all
+from locum.service.background import finish_all
 from locum.service.redaction import without_tokens
-
-Update = TaskStatusUpdateEvent | TaskArtifactUpdateEvent
+from locum.service.retry import outlasting
 
 MAX_HISTORY = 40
-
-
-@dataclass(frozen=True)
-class Job:
-    caller: Caller
-    task_id: str
-    context_id: str
-    message: Message
-    memo: JsonObject
-    """What the work left when it parked this task; empty for a new task."""
-    progress: Callable[[str], None]
-    referenced: JsonObject
-    """The memo of the earlier task that a new one refers to, if there is one."""
-
-
-@dataclass(frozen=True)
-class Outcome:
-    reply: Reply
-    memo: JsonObject = field(default_factory=dict)
-    artifacts: tuple[Artifact, ...] = ()
-    """For a task that completes: these, in place of the one that is made from the reply."""
-    taskless: bool = False
-    """Nothing was done, so a client that waits is given a message in place of a task."""
-
-
-Work = Callable[[Job], Awaitable[Outcome]]
-
-
-class Awaited(Protocol):
-    """Tasks that are parked on an approval. Identity decides what becomes of them, and no message does."""
-
-    async def refresh(self, approval_id: str) -> object:
-        """Settle them, if the approval has ended."""
-
-    async def withdraw(self, approval_id: str) -> object:
-        """End the approval, unless it has been decided, and settle them."""
-
-
-class Run:
-    """A task, and whoever follows it. It goes on when they disconnect."""
-
-    def __init__(self, record: Record) -> None:
-        self.record = record
-        self.work: asyncio.Future[Outcome] | None = None
-        self.driver: asyncio.Task[None] | None = None
-        self.taskless = False
-        self._followers: list[asyncio.Queue[Update | None]] = []
-
-    async def at_rest(self) -> Task:
-        if self.driver:
-            await asyncio.wait([self.driver])
-        return self.record.task
-
-    def snapshot(self) -> Task:
-        task = Task()
-        task.CopyFrom(self.record.task)
-        return task
-
-    async def follow(self) -> AsyncGenerator[Task | Update]:
-        if self.driver is None:
-            yield self.snapshot()
-            return
-        updates: asyncio.Queue[Update | None] = asyncio.Queue()
-        self._followers.append(updates)
-        try:
-            yield self.snapshot()
-            while update := await updates.get():
-                yield update
-        finally:
-            self._followers.remove(updates)
-
-    def progress(self, text: str) -> None:
-        set_status(self.record.task, TaskState.TASK_STATE_WORKING, [Part(text=text)])
-        self._tell(status_update(self.record.task))
-
-    def finish(self, record: Record) -> None:
-        task, known = record.task, len(self.record.task.artifacts)
-        self.record, self.driver = record, None
-        for artifact in task.artifacts[known:]:
-            self._tell(
-                TaskArtifactUpdateEvent(task_id=task.id, context_id=task.context_id, artifact=artifact, last_chunk=True)
-            )
-        self._tell(status_update(task))
-        self._tell(None)
-
-    def _tell(self, update: Update | None) -> None:
-        for follower in self._followers:
-            follower.put_nowait(update)
-
-
-def status_update(task: Task) -> TaskStatusUpdateEvent:
-    return TaskStatusUpdateEvent(task_id=task.id, context_id=task.context_id, status=task.status)
+RENEW_SECONDS = 1
+ABANDONED_SECONDS = 30
+"""How long a dead replica's task waits for its message to be sent again."""
+SAVE_SECONDS = 30
 
 
 class Runs:
@@ -127,6 +40,7 @@ class Runs:
         self._store = store
         self._work = work
         self._running: dict[tuple[str, str], Run] = {}
+        self._accepting: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
     async def find(self, owner: str, task_id: str) -> Run | None:
         if run := self._running.get((owner, task_id)):
@@ -142,6 +56,9 @@ class Runs:
     async def current(self, owner: str, task_id: str) -> Run:
         """The task, once identity has been asked about any approval that it waits for."""
         run = await self.existing(owner, task_id)
+        if run.elsewhere and (run.record.claimed_until or 0) + ABANDONED_SECONDS < time.time():
+            settle(run.record.task, Reply.failure("interrupted", f"{self._agent} was interrupted; please ask again."))
+            return Run(await self._saved(run.record))
         if run.record.awaits is None or self._awaited is None:
             return run
         with suppress(LocumError):
@@ -150,15 +67,24 @@ class Runs:
 
     async def accept(self, caller: Caller, message: Message) -> Run:
         """Start or continue a task. A message that was already accepted gives its task again."""
-        if message.task_id:
-            return await self._continue(caller, message, await self.current(caller.user, message.task_id))
-        task_id = hashlib.sha256(f"{caller.user}\0{message.message_id}".encode()).hexdigest()[:32]
+        task_id = message.task_id or hashlib.sha256(f"{caller.user}\0{message.message_id}".encode()).hexdigest()[:32]
+        async with self._accepting.setdefault((caller.user, task_id), asyncio.Lock()):
+            if message.task_id:
+                return await self._continue(caller, message, await self.current(caller.user, task_id))
+            return await self._begin(caller, message, task_id)
+
+    async def _begin(self, caller: Caller, message: Message, task_id: str) -> Run:
         earlier = [await self.find(caller.user, each) for each in message.reference_task_ids[:1]]
-        if run := await self.find(caller.user, task_id):
+        if (run := await self.find(caller.user, task_id)) and not (run.elsewhere and run.record.has_lapsed):
             return run
-        task = Task(id=task_id, context_id=message.context_id or uuid4().hex)
-        referenced = next((each.record.memo for each in earlier if each), {})
-        return self._start(caller, message, Record(caller.user, task), referenced)
+        record = (
+            run.record if run else Record(caller.user, Task(id=task_id, context_id=message.context_id or uuid4().hex))
+        )
+        set_status(record.task, TaskState.TASK_STATE_WORKING)
+        # With no other replica, nobody needs to know of a task until it parks or ends.
+        if self._store.shared and not await self._store.claim(record, message.message_id):
+            return await self.existing(caller.user, task_id)
+        return self._start(caller, message, record, next((each.record.memo for each in earlier if each), {}))
 
     async def cancel(self, owner: str, task_id: str) -> Task:
         run = await self.existing(owner, task_id)
@@ -178,14 +104,14 @@ class Runs:
         else:
             set_status(run.record.task, TaskState.TASK_STATE_CANCELED)
             task = (await self._saved(run.record)).task
-        if task.status.state in INTERRUPTED_TASK_STATES:
+        if task.status.state not in TERMINAL_TASK_STATES:
             return await self.cancel(owner, task_id)
         if task.status.state != TaskState.TASK_STATE_CANCELED:
             raise TaskNotCancelableError
         return task
 
-    async def aclose(self) -> None:
-        await cancel_all(run.driver for run in self._running.values() if run.driver)
+    async def drain(self, until: float) -> None:
+        await finish_all((run.driver for run in self._running.values() if run.driver), until)
 
     async def _continue(self, caller: Caller, message: Message, run: Run) -> Run:
         task = run.record.task
@@ -195,10 +121,12 @@ class Runs:
             return run
         if task.status.state not in INTERRUPTED_TASK_STATES:
             raise UnsupportedOperationError("The task is not waiting for a message.")
-        if not await self._store.claim(run.record, message.message_id):
+        # Without other replicas, a claim that this process is not working on is a dead process's.
+        if (run.elsewhere and self._store.shared) or not await self._store.claim(run.record, message.message_id):
+            now = await self.existing(caller.user, task.id)
+            if message.message_id in (now.record.claimed_by, *(each.message_id for each in now.record.task.history)):
+                return now
             raise UnsupportedOperationError("The task is already handling another message.")
-        if same := self._running.get((caller.user, task.id)):
-            return same
         task.history.append(task.status.message)
         return self._start(caller, message, run.record, {})
 
@@ -221,7 +149,7 @@ class Runs:
     async def _drive(self, run: Run, work: asyncio.Future[Outcome]) -> None:
         record = Record(run.record.owner, run.snapshot(), version=run.record.version)
         try:
-            await asyncio.wait([work])
+            await self._hold(run, work)
             if work.cancelled():
                 set_status(record.task, TaskState.TASK_STATE_CANCELED)
             else:
@@ -230,9 +158,12 @@ class Runs:
                 run.taskless = outcome.taskless
                 record.memo = outcome.memo
                 record.awaits = outcome.reply.approval_id if outcome.reply.needs_the_user and self._awaited else None
-            record = await self._saved(record)
+            filed, record = record.awaits, await outlasting(SAVE_SECONDS, lambda: self._saved(record))
+            if filed and self._awaited and record.task.status.state == TaskState.TASK_STATE_CANCELED:
+                with suppress(LocumError):  # It was cancelled through another replica, which knew of no approval.
+                    await self._awaited.withdraw(filed)
         except Exception as error:  # noqa: BLE001 - followers must hear of any failure
-            fault = unexpected(error, self._agent)
+            fault = error if isinstance(error, LocumError) else unexpected(error, self._agent)
             record.task.ClearField("artifacts")
             record.awaits = None
             settle(record.task, Reply.failure(fault.code, fault.message))
@@ -240,6 +171,13 @@ class Runs:
             work.cancel()
             del self._running[record.owner, record.task.id]
             run.finish(record)
+
+    async def _hold(self, run: Run, work: asyncio.Future[Outcome]) -> None:
+        """Keep the claim until the work ends. If the task has been cancelled or taken over, end the work."""
+        while not (await asyncio.wait([work], timeout=RENEW_SECONDS))[0]:
+            with suppress(Unavailable):
+                if run.record.version and not await self._store.renew(run.record):
+                    work.cancel()
 
     def _outcome(self, work: asyncio.Future[Outcome]) -> Outcome:
         if (error := work.exception()) is None:
@@ -250,5 +188,5 @@ class Runs:
     async def _saved(self, record: Record) -> Record:
         """The task as it now stands: this record, or the one that was stored first."""
         if await self._store.save(record):
-            return replace(record, version=record.version + 1)
+            return replace(record, version=record.version + 1, claimed_by=None, claimed_until=None)
         return await self._store.get(record.owner, record.task.id) or record

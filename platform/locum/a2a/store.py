@@ -1,4 +1,7 @@
-"""Tasks at rest. A task is written when it parks or ends, and not for each event."""
+"""Tasks in the database. One is written when it is claimed, parks or ends, and not for each event.
+
+Every write names the version that it read, and a claim makes a new version. So whoever has lost a claim stores nothing.
+"""
 
 import time
 from collections.abc import Sequence
@@ -24,9 +27,9 @@ from sqlalchemy import (
     String,
     Table,
     bindparam,
+    delete,
     func,
     insert,
-    or_,
     select,
     tuple_,
     update,
@@ -35,9 +38,10 @@ from sqlalchemy.exc import IntegrityError
 
 from locum.contract.base import JsonObject
 from locum.service.database import Database
+from locum.service.retention import expire
 
 REVISIONS = Path(__file__).with_name("revisions")
-CLAIM_SECONDS = 60
+CLAIM_SECONDS = 4
 
 metadata = MetaData()
 
@@ -55,9 +59,12 @@ tasks = Table(
     Column("claimed_by", String),
     Column("claimed_until", Float),
     Column("awaits", String, index=True),
+    Column("progress", String),
+    Index("tasks_by_age", "updated_ns"),
     Index("tasks_by_owner", "owner", "updated_ns"),
 )
 
+_INSERT = insert(tasks)
 _GET = select(tasks).where(tasks.c.id == bindparam("id"), tasks.c.owner == bindparam("owner"))
 
 
@@ -71,11 +78,25 @@ class Record:
     """0 until the task is first stored."""
     awaits: str | None = None
     """The approval on which it is parked."""
+    claimed_by: str | None = None
+    """The message that is being worked on."""
+    claimed_until: float | None = None
+    progress: str | None = None
+
+    @property
+    def has_lapsed(self) -> bool:
+        return (self.claimed_until or 0) < time.time()
+
+    @property
+    def is_claimed(self) -> bool:
+        """When a claim lapses, a task that was parked is parked again."""
+        return not self.has_lapsed or self.task.status.state == TaskState.TASK_STATE_WORKING
 
 
 class TaskStore:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.shared = database.shared
 
     async def get(self, owner: str, task_id: str) -> Record | None:
         row = await self._database.read(lambda c: c.execute(_GET, {"id": task_id, "owner": owner}).first())
@@ -91,32 +112,27 @@ class TaskStore:
 
     async def save(self, record: Record) -> bool:
         """Compare and set: False if someone else has changed the task since it was read."""
-        task = record.task
-        values = {
-            "state": TaskState.Name(task.status.state),
-            "task": MessageToDict(task),
-            "memo": record.memo,
-            "version": record.version + 1,
-            "updated_ns": task.status.timestamp.ToNanoseconds(),
-            "awaits": record.awaits,
-            "claimed_by": None,
-            "claimed_until": None,
-        }
-        if record.version:
-            return await self._changed(update(tasks).where(*_unchanged(record)).values(values))
-        row = {"id": task.id, "owner": record.owner, "context_id": task.context_id, **values}
-        try:
-            await self._database.write(lambda connection: connection.execute(insert(tasks), row))
-        except IntegrityError:
-            return False
-        return True
+        return await self._put(record, _contents(record) | {"claimed_by": None, "claimed_until": None})
 
     async def claim(self, record: Record, message_id: str) -> bool:
-        """Take a parked task for one reply. It stays parked on disk, so a crash loses nothing."""
-        now = time.time()
-        free = or_(tasks.c.claimed_by.is_(None), tasks.c.claimed_by == message_id, tasks.c.claimed_until < now)
-        claim = {"claimed_by": message_id, "claimed_until": now + CLAIM_SECONDS}
-        return await self._changed(update(tasks).where(*_unchanged(record), free).values(claim))
+        """Take a task for one message. A parked one stays parked on disk, so a crash loses nothing."""
+        claim = {"claimed_by": message_id, "claimed_until": time.time() + CLAIM_SECONDS}
+        if claimed := await self._put(record, _contents(record) | claim):
+            record.version, record.claimed_by = record.version + 1, message_id
+        return claimed
+
+    async def renew(self, record: Record) -> bool:
+        held = {"claimed_until": time.time() + CLAIM_SECONDS, "progress": record.progress}
+        return await self._changed(record, held)
+
+    async def expire(self, days: float | None) -> None:
+        """A task that waits for an approval stays until that ends."""
+        await expire(
+            self._database,
+            days,
+            tasks.c.id,
+            lambda at: (tasks.c.updated_ns < int(max(at, 0) * 1e9)) & tasks.c.awaits.is_(None),
+        )
 
     async def list(self, owner: str, asked: ListTasksRequest) -> ListTasksResponse:
         wanted = [tasks.c.owner == owner]
@@ -145,13 +161,42 @@ class TaskStore:
 
         return await self._database.read(read)
 
-    async def _changed(self, statement: Any) -> bool:
-        return await self._database.write(lambda connection: connection.execute(statement).rowcount == 1)
+    async def _put(self, record: Record, values: JsonObject) -> bool:
+        if record.version:
+            return await self._changed(record, values)
+        row = {"id": record.task.id, "owner": record.owner, "context_id": record.task.context_id, **values}
+        try:
+            await self._database.write(lambda connection: connection.execute(_INSERT, row), record.task.id)
+        except IntegrityError:
+            return False
+        return True
+
+    async def _changed(self, record: Record, values: JsonObject) -> bool:
+        change = update(tasks).where(tasks.c.id == record.task.id, tasks.c.version == record.version)
+        return await self._database.write(lambda c: c.execute(change, values).rowcount == 1, record.task.id)
+
+
+def export_tasks(connection: Connection, user: str) -> JsonObject:
+    theirs = select(tasks.c.task, tasks.c.memo).filter_by(owner=user).order_by(tasks.c.updated_ns)
+    return {"tasks": [row._asdict() for row in connection.execute(theirs)]}
+
+
+def erase_tasks(connection: Connection, user: str) -> dict[str, int]:
+    return {"tasks": connection.execute(delete(tasks).filter_by(owner=user)).rowcount}
+
+
+def _contents(record: Record) -> JsonObject:
+    return {
+        "state": TaskState.Name(record.task.status.state),
+        "task": MessageToDict(record.task),
+        "memo": record.memo,
+        "version": record.version + 1,
+        "updated_ns": record.task.status.timestamp.ToNanoseconds(),
+        "awaits": record.awaits,
+        "progress": None,
+    }
 
 
 def _record(row: Row[Any]) -> Record:
-    return Record(row.owner, ParseDict(row.task, Task()), row.memo, row.version, row.awaits)
-
-
-def _unchanged(record: Record) -> list[Any]:
-    return [tasks.c.id == record.task.id, tasks.c.version == record.version]
+    claim = (row.claimed_by, row.claimed_until, row.progress)
+    return Record(row.owner, ParseDict(row.task, Task()), row.memo, row.version, row.awaits, *claim)

@@ -1,12 +1,11 @@
 """An agent's calls to identity, under its own client credentials."""
 
-from base64 import b64encode
-from collections.abc import Callable, Collection
-from urllib.parse import quote
+from collections.abc import Callable, Collection, Mapping
 
 from pydantic import Field
 
 from locum.auth.dialects import OutsideExchange, credentials_form, exchange_form
+from locum.auth.proof import Proof
 from locum.auth.provider import Parsed, Provider, parse
 from locum.contract.action import Authorization
 from locum.contract.base import Frozen, JsonObject, Problem
@@ -17,6 +16,7 @@ from locum.estate.registration import Registration
 from locum.service.http import Response
 from locum.service.redaction import without_tokens
 from locum.service.retry import retrying
+from locum.service.setup import ClientCredentials
 
 
 class Issued(Frozen):
@@ -35,21 +35,13 @@ class _Refusal(Frozen):
     error_description: str = ""
 
 
-def basic(client_id: str, secret: str) -> dict[str, str]:
-    """RFC 6749 section 2.3.1."""
-    pair = f"{quote(client_id, safe='')}:{quote(secret, safe='')}"
-    return {"Authorization": f"Basic {b64encode(pair.encode()).decode()}"}
-
-
 class IdentityClient:
     """It keeps no token, so one instance serves every user."""
 
-    def __init__(self, provider: Provider, client_id: str, secret: str, outside_secret: str = "") -> None:
-        """`outside_secret` is the agent's at the company's own provider, if that exchanges tokens."""
-        self._outside_secret = outside_secret
+    def __init__(self, provider: Provider, client: ClientCredentials) -> None:
         self._provider = provider
-        self._client_id = client_id
-        self._headers = basic(client_id, secret)
+        self._client = client
+        self._proof = Proof(client.id, client.secret, client.key)
 
     async def exchange(
         self,
@@ -104,30 +96,37 @@ class IdentityClient:
     async def call(self, path: str, body: JsonObject | None, reply: type[Parsed]) -> Parsed:
         """One of identity's own routes: a GET, or with a body a POST."""
         method, provider = "GET" if body is None else "POST", self._provider
-        response = await self._send(provider, method, provider.issuer + path, headers=self._headers, json=body)
+        response = await self._send(
+            provider,
+            method,
+            provider.issuer + path,
+            lambda: {"headers": self._proof.headers(provider.issuer), "json": body},
+        )
         if response.is_success:
             return parse(response, reply)
         problem = parse(response, _Error).error
         raise error_for(response.status_code)(problem.message, code=problem.code)
 
     async def _token(self, **form: str) -> Issued:
-        return await self._token_from(self._provider, self._headers, form)
+        return await self._token_from(
+            self._provider, lambda _endpoint: self._proof.with_form(self._provider.issuer, form)
+        )
 
     async def _outside_token(self, form_for: Callable[[OutsideExchange], dict[str, str]]) -> Issued:
         outside = (await retrying(self._provider.metadata)).locum_exchange
-        if outside is None or not self._outside_secret:
-            message = f"{self._client_id} has no secret at the company's provider; see provider_secret_env."
-            raise InvalidClient(message)
+        client = self._client
+        if outside is None or not (client.outside_secret or client.key):
+            raise InvalidClient(f"{client.id} has no secret at the company's provider; see provider_secret_env.")
         provider, form = self._provider.outside(outside), form_for(outside)
-        if outside.dialect == "entra":
-            return await self._token_from(
-                provider, {}, form | {"client_id": self._client_id, "client_secret": self._outside_secret}
-            )
-        return await self._token_from(provider, basic(self._client_id, self._outside_secret), form)
+        if outside.dialect == "entra" and client.outside_secret:
+            posted = form | {"client_id": client.id, "client_secret": client.outside_secret}
+            return await self._token_from(provider, lambda _endpoint: {"data": posted})
+        proof = Proof(client.id, client.outside_secret) if client.outside_secret else self._proof
+        return await self._token_from(provider, lambda endpoint: proof.with_form(endpoint, form))
 
-    async def _token_from(self, provider: Provider, headers: dict[str, str], form: dict[str, str]) -> Issued:
-        endpoint = (await retrying(provider.metadata)).token_endpoint
-        response = await self._send(provider, "POST", endpoint, headers=headers, data=form)
+    async def _token_from(self, provider: Provider, request: Callable[[str], Mapping[str, object]]) -> Issued:
+        endpoint = (provider.known or await retrying(provider.metadata)).token_endpoint
+        response = await self._send(provider, "POST", endpoint, lambda: request(endpoint))
         if response.is_success:
             return parse(response, Issued)
         refusal = parse(response, _Refusal)
@@ -137,12 +136,15 @@ class IdentityClient:
             f"The identity provider refused: {without_tokens(refusal.error_description or refusal.error)[:300]}"
         )
 
-    async def _send(self, provider: Provider, method: str, url: str, **request: object) -> Response:
-        response = await retrying(lambda: provider.send(method, url, **request))
+    async def _send(
+        self, provider: Provider, method: str, url: str, request: Callable[[], Mapping[str, object]]
+    ) -> Response:
+        """The request is made again for each attempt, since an assertion is good once."""
+        response = await retrying(lambda: provider.send(method, url, **request()))
         if response.status_code == 401:
             raise self._not_accepted()
         return response
 
     def _not_accepted(self) -> LocumError:
-        message = f"The identity provider does not accept the client secret of {self._client_id}."
-        return InvalidClient(message)
+        what = "key" if self._client.key else "secret"
+        return InvalidClient(f"The identity provider does not accept the client {what} of {self._client.id}.")

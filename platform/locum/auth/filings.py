@@ -1,12 +1,11 @@
 """An agent's side of approvals. Nothing here can decide one."""
 
-import time
 from collections.abc import Sequence
 
 from locum.auth.client import IdentityClient, Issued
 from locum.contract.action import Proposal
 from locum.contract.approval import MAX_SWEPT, Approval, Approvals, Filing, Outcome
-from locum.service.retry import retrying
+from locum.service.retry import outlasting
 
 FILING_SECONDS = 15
 
@@ -22,10 +21,7 @@ class Filings:
 
     async def file(self, filing: Filing) -> Approval:
         """A lost reply may hide an approval that was filed, so this outlasts a restart of identity."""
-        until = time.monotonic() + FILING_SECONDS
-        return await retrying(
-            lambda: self._identity.call(_PATH, filing.model_dump(), Approval), persist=lambda: time.monotonic() < until
-        )
+        return await outlasting(FILING_SECONDS, lambda: self._identity.call(_PATH, filing.model_dump(), Approval))
 
     async def get(self, approval_id: str) -> Approval:
         return await self._identity.call(f"{_PATH}/{approval_id}", None, Approval)

@@ -23,18 +23,18 @@ class Provider:
     def __init__(self, issuer: str, http: AsyncClient) -> None:
         self.issuer = issuer
         self._http = http
-        self._metadata: Metadata | None = None
+        self.known: Metadata | None = None
         self._outside: Provider | None = None
 
     async def metadata(self) -> Metadata:
-        if self._metadata is None:
+        if self.known is None:
             response = await self.send("GET", f"{self.issuer}/.well-known/openid-configuration")
             if response.status_code == 404:
                 response = await self.send("GET", f"{self.issuer}/.well-known/oauth-authorization-server")
             if (found := parse(response, Metadata)).issuer.rstrip("/") != self.issuer:
                 raise InvalidAnswer(f"The identity provider at {self.issuer} names another issuer.")
-            self._metadata = found
-        return self._metadata
+            self.known = found
+        return self.known
 
     def outside(self, exchange: OutsideExchange) -> "Provider":
         self._outside = self._outside or Provider(exchange.issuer, self._http)

@@ -4,7 +4,6 @@ import logging
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.starlette_client import StarletteIntegration, StarletteOAuth2App
@@ -12,7 +11,7 @@ from pydantic import Field
 
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.errors import Forbidden, Unavailable
-from locum.service.http import HTTPStatusError, RequestError, trust
+from locum.service.http import HTTPStatusError, Pool, RequestError
 
 log = logging.getLogger(__name__)
 
@@ -33,11 +32,11 @@ class RelyingParty:
         secret: str | None,
         redirect_uri: str,
         scopes: Sequence[str],
-        trusted_cas: Sequence[Path] = (),
+        pool: Pool,
     ) -> None:
         self._issuer = issuer
         self._redirect_uri = redirect_uri
-        options = {"scope": " ".join(scopes), "code_challenge_method": "S256", "verify": trust(tuple(trusted_cas))}
+        options = {"scope": " ".join(scopes), "code_challenge_method": "S256", "transport": pool.transport}
         self._app = StarletteOAuth2App(
             StarletteIntegration("provider"),
             client_id=client_id,

@@ -10,6 +10,7 @@ from locum.auth.dialects import read_outside_token
 from locum.auth.keys import Keys
 from locum.auth.provider import Provider
 from locum.contract.errors import Unauthenticated
+from locum.service.logs import current_turn
 
 
 def bearer_token(request: Request, audience: str) -> str:
@@ -45,4 +46,5 @@ class Verifier:
             )
         if claims.service and not self._services:
             raise Unauthenticated("This service takes only tokens that stand for a person.")
+        current_turn.set(claims.turn_id)
         return Caller(claims, token)

@@ -11,12 +11,12 @@ from locum.service.http import RequestError
 from locum.service.refusals import refusal
 
 
-def bootstrap(path: Path | None, name: str, url: str | None, as_json: bool) -> None:
+def bootstrap(path: Path | None, name: str, url: str | None, ca: Path | None, as_json: bool) -> None:
     home = Home.at(path)
     url = (url or home.running().services["identity"].local_url).rstrip("/")
     credentials = (BOOTSTRAP_CLIENT, derive_secret(home.root_secret(), BOOTSTRAP_CLIENT))
     try:
-        with client_for(url, None) as http:
+        with client_for(url, ca) as http:
             response = http.post(
                 f"{url}/v1/bootstrap", json={"name": name, "password": new_password()}, auth=credentials
             )

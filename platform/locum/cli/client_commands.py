@@ -43,13 +43,14 @@ def logout(home: HomeOption = None, as_json: Json = False) -> None:
 def bootstrap(
     name: Annotated[str, Argument(metavar="USER")],
     url: Annotated[str | None, Option(metavar="URL", help="Identity's, if it was started with `serve`.")] = None,
+    ca: Ca = None,
     home: HomeOption = None,
     as_json: Json = False,
 ) -> None:
     """Make the first admin, with a password. Run it once, where identity runs."""
     from locum.cli import bootstrap
 
-    bootstrap.bootstrap(home, name, url, as_json)
+    bootstrap.bootstrap(home, name, url, ca, as_json)
 
 
 @app.command()

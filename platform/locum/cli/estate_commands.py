@@ -9,6 +9,7 @@ from locum.cli.options import (
     DEFAULT_PORT,
     As,
     Ca,
+    EstateOption,
     Headless,
     HomeOption,
     Json,
@@ -62,10 +63,16 @@ def up(
 @app.command()
 def serve(
     name: Annotated[str, Argument(metavar="NAME", help="A service of the file; or module:name, which needs no file.")],
-    file: Annotated[Path, Option(envvar="LOCUM_FILE", help="The estate's file.")] = Path("locum.yaml"),
+    file: EstateOption = Path("locum.yaml"),
     listen: Annotated[
-        str | None, Option(metavar="HOST:PORT", help="Listen here, not on the service's own port.")
+        str | None, Option(envvar="LOCUM_LISTEN", metavar="HOST:PORT", help="Listen here, not on its own port.")
     ] = None,
+    certificate: Annotated[
+        Path | None, Option(envvar="LOCUM_CERTIFICATE", metavar="FILE", help="Serve HTTPS: a PEM key and its chain.")
+    ] = None,
+    drain_seconds: Annotated[
+        float, Option(envvar="LOCUM_DRAIN_SECONDS", metavar="N", min=0, help="How long work may go on after SIGTERM.")
+    ] = 25,
     port: Port = DEFAULT_PORT,
     model_url: ModelUrl = None,
     model: ModelName = None,
@@ -91,10 +98,11 @@ def serve(
     """Run one service, as a container does."""
     from locum.cli import estates, serving
 
+    listening = serving.Listening(listen, certificate, drain_seconds)
     if ":" in name:
-        serving.join(home, name, listen, serving.Joining(identity, url, client_id, audience, database, setup, ca))
+        serving.join(home, name, listening, serving.Joining(identity, url, client_id, audience, database, setup, ca))
     else:
-        serving.serve(estates.Start(home, port, model_url, model), file, name, listen, supervised=supervised)
+        serving.serve(estates.Start(home, port, model_url, model), file, name, listening, supervised=supervised)
 
 
 @app.command()

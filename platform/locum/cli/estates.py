@@ -1,6 +1,5 @@
 """`locum demo` and `up`."""
 
-import os
 import signal
 import sys
 import time
@@ -19,6 +18,9 @@ from locum.contract.base import first_fault
 from locum.contract.errors import InvalidInput, Unavailable
 from locum.estate.home import Home
 from locum.estate.load import load_estate
+from locum.estate.placement import Placement
+from locum.estate.secrets import find_secret
+from locum.launch.exporting import export_traces
 from locum.launch.layout import Layout, listen
 from locum.launch.plugins import plugin
 from locum.launch.readiness import wait_until_ready
@@ -57,12 +59,12 @@ class Start:
         if self.model_url and (file.estate.llm or not file.estate.gateway.enabled):
             raise InvalidInput("--model-url sets a model of the gateway, and this estate's chat does not go there.")
         if self.model_url and self.model:
-            key = MODEL_KEY_VARIABLE if os.environ.get(MODEL_KEY_VARIABLE) else None
+            key = MODEL_KEY_VARIABLE if find_secret(MODEL_KEY_VARIABLE) else None
             try:
                 file = file.model_copy(update={"estate": file.estate.with_chat_model(self.model_url, self.model, key)})
             except ValidationError as error:
                 raise InvalidInput(f"--model-{first_fault(error)}.") from None
-        return Layout(file, Home.at(self.home), self.port)
+        return Layout(file, Home.at(self.home), self.port, Placement.of_environment())
 
 
 def demo(start: Start, data: Path | None) -> None:
@@ -116,8 +118,9 @@ def _running(layout: Layout, start: Start, prepare: Callable[[], None]) -> Itera
         for name, port in layout.ports.items():
             listen(name, port).close()
         log_to(layout.home.log("estate"))
+        export_traces("locum")
         prepare()
-        fetch_encoder(layout)
+        fetch_encoder(layout, remark)
         with _services(layout, start) as check:
             wait_until_ready(layout.home, check)
             took, url = time.monotonic() - began, layout.addresses["assistant"].url
@@ -143,12 +146,12 @@ def _services(layout: Layout, start: Start) -> AbstractContextManager[Callable[[
     return run_together(layout)
 
 
-def fetch_encoder(layout: Layout) -> None:
+def fetch_encoder(layout: Layout, tell: Callable[[str], None]) -> None:
     try:
         if layout.estate.gateway.enabled:
             plugin("encoders", "embedded")(layout.estate.gateway.encoder)
     except Unavailable as error:
-        remark(f"{error.message} Routing falls back to lexical matching.")
+        tell(f"{error.message} Routing falls back to lexical matching.")
 
 
 def wait(check: Callable[[], None]) -> None:

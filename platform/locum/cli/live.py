@@ -15,9 +15,9 @@ from locum.contract.errors import Forbidden, InvalidInput
 from locum.contract.oauth import ADMIN_AUDIENCE, APPROVALS_AUDIENCE
 from locum.estate.home import Home, derive_secret
 from locum.estate.model import Estate
-from locum.launch.layout import SECRET_VARIABLE
+from locum.estate.secrets import CLIENT_KEY, CLIENT_SECRET, find_secret, secret_in
 from locum.service.http import Pool
-from locum.service.setup import secret_in
+from locum.service.setup import ClientCredentials
 
 
 class Probe(Frozen):
@@ -31,12 +31,14 @@ def probes(estate: Estate, home: Home, user: str | None) -> list[Probe]:
         raise InvalidInput(f"Set {TOKEN_VARIABLE} to a person's token for the assistant, from the company's provider.")
     with closing(Session.open(home.path, user)) as session:
         issuer, token = session.record.services["identity"].url, session.token(estate.assistant.audience)
-    secret = os.environ.get(SECRET_VARIABLE) or derive_secret(home.root_secret(), estate.assistant.client_id)
+    entry, key = estate.assistant, find_secret(CLIENT_KEY) or ""
+    secret = find_secret(CLIENT_SECRET) or ("" if key else derive_secret(home.root_secret(), entry.client_id))
+    own = secret_in(entry.provider_secret_env) if entry.provider_secret_env else ""
 
     async def run() -> list[Probe]:
         async with aclosing(Pool(estate.trusted_cas)) as pool:
-            provider, own = Provider(issuer, pool.client), secret_in(estate.assistant.provider_secret_env) or ""
-            client = IdentityClient(provider, estate.assistant.client_id, secret, own)
+            provider = Provider(issuer, pool.client)
+            client = IdentityClient(provider, ClientCredentials(entry.client_id, secret, key, own))
             outside = (await provider.metadata()).locum_exchange
             if outside and not issued_by(token, outside.issuer):
                 raise InvalidInput(f"The token in {TOKEN_VARIABLE} does not come from {outside.issuer}.")

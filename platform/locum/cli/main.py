@@ -7,12 +7,10 @@ from typing import Annotated
 
 from typer import Abort, Exit, Option, Typer, TyperException
 
-from locum.cli import client_commands, estate_commands
+from locum.cli import client_commands, estate_commands, operating_commands
 from locum.cli.approval_commands import approvals, audit
 from locum.cli.eval_commands import evals
-from locum.cli.options import (
-    HomeOption,
-)
+from locum.cli.options import HomeOption
 from locum.cli.output import report
 from locum.cli.registry_commands import GROUPS
 from locum.contract.errors import LocumError
@@ -20,6 +18,7 @@ from locum.contract.errors import LocumError
 app = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.add_typer(estate_commands.app)
 app.add_typer(client_commands.app)
+app.add_typer(operating_commands.app)
 app.add_typer(approvals, name="approvals")
 app.add_typer(audit, name="audit")
 app.add_typer(evals, name="eval")

@@ -3,6 +3,7 @@
 import getpass
 import json
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from locum.cli.session import Session
 from locum.contract.base import JsonObject
 from locum.contract.errors import InvalidInput, LocumError
 from locum.contract.oauth import ADMIN_AUDIENCE, ADMIN_SCOPE
+from locum.contract.personal_data import Erasure
 from locum.contract.registry import AgentView, Entry, Kind, path_of
 from locum.contract.text import one_line
 from locum.estate.document import parse_value, read_document
@@ -96,6 +98,18 @@ class Admin:
     def sign_out(self, name: str) -> None:
         self._call("POST", f"{self._path(name)}/sign-out")
         self._done({"user": name}, f"{name} is signed out everywhere, and their personal keys are revoked.")
+
+    def export(self, name: str) -> None:
+        say_json(self._call("POST", f"{self._path(name)}/export", timeout=300))
+
+    def erase(self, name: str, *, asks: bool) -> None:
+        if asks and prompt(f"This cannot be undone. To erase {name}, type their name: ") != name:
+            raise LocumError("Nothing was erased.", code="not_confirmed")
+        erasure = Erasure.model_validate(body := self._call("POST", f"{self._path(name)}/erasure", timeout=300))
+        counts = sum(map(Counter, erasure.services.values()), Counter[str]())
+        erased = ", ".join(f"{kind} {count:,}" for kind, count in counts.items()) or "nothing was found"
+        beyond = f" Not asked: {', '.join(erasure.not_asked)}." if erasure.not_asked else ""
+        self._done(body, f"{name} is erased ({erased}). The audit log keeps their sign-in name.{beyond}")
 
     def personal_keys(self, method: str, path: str = "", **request: Any) -> None:
         with closing(Session.open(self.home, self.user)) as session:

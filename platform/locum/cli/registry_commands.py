@@ -232,6 +232,24 @@ def sign_out(name: Name, user: As = None, home: HomeOption = None, as_json: Json
     _admin("users", home, user, as_json).sign_out(name)
 
 
+@users.command("export")
+def export_user(name: Name, user: As = None, home: HomeOption = None, as_json: Json = False) -> None:
+    """Print all that the estate holds about a user, as JSON."""
+    _admin("users", home, user, as_json).export(name)
+
+
+@users.command("erase")
+def erase_user(
+    name: Name,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
+    user: As = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Remove a user, and erase their threads, tasks and approvals for good."""
+    _admin("users", home, user, as_json).erase(name, asks=not yes)
+
+
 @rules.command("add")
 def add_rule(
     name: Name,

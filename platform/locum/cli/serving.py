@@ -1,22 +1,52 @@
-"""`locum serve`."""
+"""`locum serve` and `migrate`."""
 
+import logging
 import os
 import signal
+import ssl
 import sys
 import threading
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from locum.cli.estates import Start, fetch_encoder, stop_on_signals, wait
-from locum.cli.output import remark
-from locum.contract.errors import InvalidInput
+from locum.cli.output import say, say_json
+from locum.contract.errors import InvalidEstate, InvalidInput
 from locum.estate.addresses import LOOPBACK, Address
 from locum.estate.fields import base_url
 from locum.estate.home import Home
-from locum.launch.layout import EVERY_SERVICE, SECRET_VARIABLE, listen
-from locum.service.logs import log_to
+from locum.estate.placement import TRUSTED_NETWORK, Placement
+from locum.estate.secrets import CLIENT_KEY, CLIENT_SECRET, PROVIDER_SECRET, find_secret
+from locum.estate.transport import ADVICE, is_exposed
+from locum.launch.exporting import export_traces
+from locum.launch.layout import EVERY_SERVICE, listen
+from locum.service.logs import current_service, log_to
 
-OUTSIDE_SECRET_VARIABLE = "LOCUM_PROVIDER_SECRET"
+log = logging.getLogger(__name__)
+
+MIGRATION_WAIT_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Listening:
+    address: str | None
+    certificate: Path | None
+    drain_seconds: float
+
+    def host_and_port(self, default: str = "", *, trusted: bool) -> tuple[str, int]:
+        host, _, port = (self.address or default).rpartition(":")
+        if not host or not port.isdecimal() or not 0 < int(port) < 65536:
+            raise InvalidInput("Write --listen as HOST:PORT, such as 127.0.0.1:8080.")
+        if self.certificate:
+            try:
+                ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(self.certificate, password="")
+            except OSError:
+                raise InvalidInput(f"{self.certificate} must be a PEM file with a key and its certificates.") from None
+        elif not trusted and is_exposed(f"http://{host}"):
+            raise InvalidEstate(f"It would listen on {host} in plain HTTP; give --certificate to {ADVICE}.")
+        return host, int(port)
 
 
 @dataclass(frozen=True)
@@ -32,11 +62,11 @@ class Joining:
     ca: Path | None
 
 
-def serve(start: Start, path: Path, name: str, address: str | None, *, supervised: bool) -> None:
+def serve(start: Start, path: Path, name: str, listening: Listening, *, supervised: bool) -> None:
     stop_on_signals()
     if supervised:
         threading.Thread(target=_stop_with_parent, daemon=True).start()
-    layout, secret = start.layout(path), os.environ.pop(SECRET_VARIABLE, None)
+    layout = start.layout(path)
     from locum.launch.together import run_together, serving
 
     if name == EVERY_SERVICE and supervised:
@@ -44,68 +74,86 @@ def serve(start: Start, path: Path, name: str, address: str | None, *, supervise
 
         for fault in estate_faults(layout.file):
             raise fault
-        log_to(layout.home.log(name))
+        _observe("locum", layout.home.log(name))
         with run_together(layout, publish=False) as check:
             return wait(check)
-    layout.setup(name, secret)
-    host, port = _host_and_port(address or f"{LOOPBACK}:{layout.ports[name]}")
-    log_to(layout.home.log(name) if supervised else None)
+    layout.setup(name, alone=True)
+    trusted = layout.estate.development or layout.estate.trusted_network
+    host, port = listening.host_and_port(f"{LOOPBACK}:{layout.ports[name]}", trusted=trusted)
+    _observe(name, layout.home.log(name) if supervised else None)
     if name == "gateway" and not supervised:
-        fetch_encoder(layout)
-    with listen(name, port, host.strip("[]")) as socket, serving(layout, {name: socket}, secret) as check:
-        remark(f"{name} is listening on {host}:{port}.")
+        fetch_encoder(layout, log.warning)
+    drain_seconds = None if supervised else listening.drain_seconds
+    with (
+        listen(name, port, host.strip("[]")) as socket,
+        serving(layout, {name: socket}, certificate=listening.certificate, drain_seconds=drain_seconds) as check,
+    ):
+        log.info("%s is listening on %s:%s", name, host, port)
         return wait(check)
 
 
-def join(home: Path | None, name: str, address: str | None, joining: Joining) -> None:
-    from locum.launch.joining import joining_app
+def join(home: Path | None, path: str, listening: Listening, joining: Joining) -> None:
+    from locum.launch.apps import now_or_later
+    from locum.launch.joining import joiner, joining_app
     from locum.launch.servers import Listener, Servers
     from locum.service.database import Database
-    from locum.service.setup import Member
+    from locum.service.setup import ClientCredentials, Member
+    from locum.specialist.specialist import Specialist
 
-    if not joining.identity or not address:
-        raise InvalidInput(f"To serve {name}, give --identity URL and --listen HOST:PORT.")
+    if not joining.identity or not listening.address:
+        raise InvalidInput(f"To serve {path}, give --identity URL and --listen HOST:PORT.")
     stop_on_signals()
-    log_to(None)
-    host, port = _host_and_port(address)
+    placement = Placement.of_environment()
+    host, port = listening.host_and_port(trusted=placement.trusted_network)
     try:
-        issuer, url = base_url(joining.identity), base_url(joining.url or f"http://{host}:{port}")
+        own = f"{'https' if listening.certificate else 'http'}://{host}:{port}"
+        issuer, url = base_url(joining.identity), base_url(joining.url or own)
     except ValueError as error:
         raise InvalidInput(f"--identity and --url take a URL: {error}.") from None
-    secrets = [os.environ.pop(each, "") for each in (SECRET_VARIABLE, OUTSIDE_SECRET_VARIABLE)]
-    member = Member(
-        name,
-        url,
-        issuer,
-        (joining.ca,) if joining.ca else (),
-        joining.audience or "",
-        joining.client_id or "",
-        *secrets,
-    )
-
-    def database(own: str) -> Database:
-        return Database(joining.database or Home.at(home).member_database(own))
-
-    app, is_client = joining_app(member, database, joining.setup)
-    with listen(name, port, host.strip("[]")) as socket:
-        servers = Servers({name: Listener(app, socket, Address(url, port).prefix)})
-        servers.start()
-        remark(f"{name} is listening on {host}:{port}.")
-        if is_client and not member.secret:
-            remark(
-                f"It has no {SECRET_VARIABLE}, so it serves only its card. An admin gets one with `locum agents add`."
-            )
-        try:
+    for each in (each for each in (issuer, url) if is_exposed(each) and not placement.trusted_network):
+        raise InvalidEstate(f"{each} is plain HTTP; use https, or set {TRUSTED_NETWORK}=true.")
+    _observe(name := (found := joiner(path)).name, None)
+    secrets = (find_secret(each) or "" for each in (CLIENT_SECRET, CLIENT_KEY, PROVIDER_SECRET))
+    client = ClientCredentials(joining.client_id or "", *secrets)
+    member = Member(name, url, issuer, (joining.ca,) if joining.ca else (), joining.audience or "", client)
+    location = joining.database or placement.database(name) or Home.at(home).member_database(name)
+    with closing(Database(location)) as database, listen(name, port, host.strip("[]")) as socket:
+        app = now_or_later(name, database, partial(joining_app, found, member, database, joining.setup))
+        listener = Listener(app, socket, Address(url, port).prefix, listening.certificate)
+        with Servers({name: listener}, listening.drain_seconds) as servers:
+            log.info("%s is listening on %s:%s", name, host, port)
+            if isinstance(found, Specialist) and not (client.secret or client.key):
+                log.warning("It has no %s, so it serves only its card. See `locum agents add`.", CLIENT_SECRET)
             wait(servers.check)
-        finally:
-            servers.stop()
 
 
-def _host_and_port(address: str) -> tuple[str, int]:
-    host, _, port = address.rpartition(":")
-    if not host or not port.isdecimal() or not 0 < int(port) < 65536:
-        raise InvalidInput("Write --listen as HOST:PORT, such as 127.0.0.1:8080.")
-    return host, int(port)
+def migrate(start: Start, path: Path, names: list[str]) -> None:
+    from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
+
+    from locum.launch.apps import prepare_database
+    from locum.service.database import Database, DatabaseUnavailable
+
+    layout = start.layout(path)
+    log_to(None)
+    patiently = Retrying(
+        retry=retry_if_exception_type(DatabaseUnavailable),
+        stop=stop_after_delay(MIGRATION_WAIT_SECONDS),
+        wait=wait_fixed(1),
+        reraise=True,
+    )
+    locations = {name: layout.database_of(name) for name in names or layout.ports}
+    for name, location in locations.items():
+        if location:
+            with closing(Database(location)) as database:
+                patiently(prepare_database, layout.file, name, database)
+    done = [name for name, location in locations.items() if location]
+    say_json({"migrated": done}) if start.as_json else say(f"Up to date: {', '.join(done) or 'it has no database'}.")
+
+
+def _observe(name: str, log_file: Path | None) -> None:
+    current_service.set(name)
+    log_to(log_file)
+    export_traces(name)
 
 
 def _stop_with_parent() -> None:

@@ -1,14 +1,16 @@
 """Put the console together."""
 
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager, closing
+from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
 
+from locum.auth.personal_data import personal_data_routes
 from locum.auth.provider import Provider
 from locum.auth.verify import Verifier
+from locum.console import personal_data
 from locum.console.account import add_account
 from locum.console.admin.access import add_access
 from locum.console.admin.agents import add_agents
@@ -29,7 +31,6 @@ from locum.contract.errors import NotFound
 from locum.service.app import create_app
 from locum.service.cookies import Cookies
 from locum.service.database import Database
-from locum.service.http import Pool
 from locum.service.migrations import migrate
 from locum.service.openai_errors import error_response
 from locum.service.pages import Pages
@@ -39,23 +40,28 @@ MAX_BODY_BYTES = 2 * 1024 * 1024
 """A chat client sends its whole history each time."""
 
 
-def build(setup: Setup) -> FastAPI:
-    estate, database, pool = setup.estate, Database(setup.database), Pool(setup.estate.trusted_cas)
+def prepare(database: Database) -> None:
     migrate(database, REVISIONS, name="console")
+
+
+def build(setup: Setup, database: Database) -> FastAPI:
+    estate, pool = setup.estate, setup.pool()
     pages = Pages(setup.url, Path(__file__).with_name("templates"), estate=estate.name)
     pages.templates.filters |= FILTERS
     services, cookies = Services(setup, pool), Cookies(setup.url, f"cookies {setup.secret}")
     site = Site(setup, pages, services, Sessions(database, cookies, services, estate.identity.session_seconds))
-    verifier = Verifier(Provider(setup.issuer, pool.client), estate.assistant.audience)
+    verifier = Verifier(provider := Provider(setup.issuer, pool.client), estate.assistant.audience)
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
-        with closing(database):
-            async with aclosing(pool):
-                yield
+        async with aclosing(pool):
+            yield
 
-    app = create_app(setup.name, lifespan=lifespan, respond=error_response, max_body_bytes=MAX_BODY_BYTES)
+    app = create_app(
+        setup.name, lifespan=lifespan, ready=[database.ping], respond=error_response, max_body_bytes=MAX_BODY_BYTES
+    )
     app.state.site = site
+    app.include_router(personal_data_routes(provider, setup.url, database, personal_data.export, personal_data.erase))
     app.include_router(Completions(setup.url, services, verifier, Conversations(database)).routes())
 
     @app.get("/v1/estate")
@@ -64,7 +70,7 @@ def build(setup: Setup) -> FastAPI:
         return await services.call("GET", "identity", "/v1/estate", None)
 
     router = pages.router(failed)
-    add_sign_in(router, site, cookies)
+    add_sign_in(router, site, cookies, pool)
     for add in (add_chat, add_inspection, add_approvals, add_account, add_agents, add_access, add_records, add_entries):
         add(router)
 

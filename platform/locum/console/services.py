@@ -6,7 +6,8 @@ from urllib.parse import quote
 
 from pydantic import TypeAdapter, ValidationError
 
-from locum.auth.client import Issued, basic
+from locum.auth.client import Issued
+from locum.auth.proof import basic
 from locum.contract.errors import InvalidAnswer, NotFound, Unauthenticated, Unavailable
 from locum.contract.events import Failed, Finished, TurnEvent
 from locum.contract.turn import TurnRequest

@@ -11,16 +11,15 @@ from locum.auth.relying import Attempt, RelyingParty
 from locum.console.visit import SCRIPTED, Site, Visiting
 from locum.contract.errors import Forbidden, LocumError, Unauthenticated
 from locum.service.cookies import Cookies
+from locum.service.http import Pool
 
 ATTEMPT_SECONDS = 1800
 _COOKIE = "locum-console-sign-in"
 
 
-def add_sign_in(router: APIRouter, site: Site, cookies: Cookies) -> None:
+def add_sign_in(router: APIRouter, site: Site, cookies: Cookies, pool: Pool) -> None:
     setup = site.setup
-    identity = RelyingParty(
-        setup.issuer, setup.client_id, setup.secret, f"{setup.url}/callback", ["openid"], setup.estate.trusted_cas
-    )
+    identity = RelyingParty(setup.issuer, setup.client_id, setup.secret, f"{setup.url}/callback", ["openid"], pool)
 
     @router.get("/sign-in")
     async def sign_in(request: Request, then: str = "/") -> Response:

@@ -8,6 +8,7 @@ from locum.contract.skill import SkillSchema
 
 class ListedAgent(Frozen):
     name: str
+    url: str
     audience: str
     scopes: tuple[str, ...]
     """The scopes of the agent's registration: a skill that needs another cannot be used."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -36,6 +37,19 @@ def base_url(value: str) -> str:
     return value.rstrip("/")
 
 
+def _public_key(pem: str) -> str:
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives.asymmetric import ec, rsa
+    from cryptography.hazmat.primitives.serialization import load_pem_public_key
+
+    with suppress(ValueError, UnsupportedAlgorithm):
+        key = load_pem_public_key(pem.encode())
+        is_p256 = isinstance(key, ec.EllipticCurvePublicKey) and isinstance(key.curve, ec.SECP256R1)
+        if "PRIVATE" not in pem and (is_p256 or (isinstance(key, rsa.RSAPublicKey) and key.key_size >= 2048)):
+            return pem.strip()
+    raise ValueError("give a public key in PEM: P-256, or RSA of at least 2,048 bits")
+
+
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
     folder: Path = info.context["folder"] if info.context else Path()
     return folder / path.expanduser()
@@ -59,3 +73,5 @@ Host = Annotated[
 ]
 BaseUrl = Annotated[str, AfterValidator(base_url)]
 FilePath = Annotated[Path, AfterValidator(_beside_the_file)]
+PublicKey = Annotated[str, AfterValidator(_public_key)]
+"""With one, a client authenticates by `private_key_jwt`, and no secret is accepted."""

@@ -15,6 +15,7 @@ from platformdirs import user_data_path
 
 from locum.contract.base import Frozen
 from locum.contract.errors import Conflict, LocumError, Unavailable
+from locum.estate.secrets import ROOT_SECRET, find_secret
 
 
 class RunningService(Frozen):
@@ -81,7 +82,11 @@ class Home:
         return self._folder("logs") / f"{name}.log"
 
     def root_secret(self) -> str:
-        """The owner-only secret from which client secrets are derived, made on first use."""
+        """The secret from which client secrets are derived. Unless it is given, an owner-only file is made."""
+        if given := find_secret(ROOT_SECRET):
+            if len(given) < 32:
+                raise LocumError(f"{ROOT_SECRET} must have at least 32 characters.", code="weak_secret")
+            return given
         file = self._folder() / "secret"
         if not file.exists():
             draft = self._draft(secrets.token_hex(32))

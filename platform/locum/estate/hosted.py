@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from locum.contract.base import JsonObject
-from locum.estate.fields import BaseUrl, FilePath, ImportPath, Name, Section, Variable, Word
+from locum.estate.fields import BaseUrl, FilePath, ImportPath, Name, PublicKey, Section, Variable, Word
 from locum.estate.gateway import UsesModels
 
 MAX_CHAIN = 3
@@ -39,6 +39,7 @@ class Hosted(Section):
 
 class AgentEntry(Hosted, UsesModels):
     client_id: Word | None = None
+    public_key: PublicKey | None = None
     scopes: tuple[Word, ...] = ()
     tool_servers: tuple[Name, ...] = ()
     peers: tuple[Name, ...] = ()

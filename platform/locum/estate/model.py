@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from locum.contract.oauth import CONSOLE_CLIENT
-from locum.estate.fields import BaseUrl, FilePath, Host, ImportPath, Name, Section, Variable, Word
+from locum.estate.fields import BaseUrl, FilePath, Host, ImportPath, Name, PublicKey, Section, Variable, Word
 from locum.estate.gateway import CHAT_ALIAS, Gateway, Model, OutsideEndpoint, Upstream, UsesModels
 from locum.estate.hosted import AgentEntry, Hosted, ToolServerEntry, Write
 from locum.estate.identity import Identity
@@ -20,6 +20,7 @@ class Assistant(UsesModels):
     url: BaseUrl | None = None
     audience: Word = "assistant"
     client_id: Word = "assistant"
+    public_key: PublicKey | None = None
     provider_secret_env: Variable | None = None
     """Holds its secret at the provider under `identity.exchange`."""
     deadline_seconds: float = Field(default=20, gt=0, le=3600)
@@ -94,10 +95,20 @@ class DatabaseEntry(Section):
     """A function that is given the database each time a tool server starts, to migrate or seed it."""
 
 
+class Retention(Section):
+    """Days after a thing was last changed, or null to keep it."""
+
+    threads_days: float | None = Field(default=None, gt=0)
+    tasks_days: float | None = Field(default=90, gt=0)
+    checkpoints_days: float | None = Field(default=7, gt=0)
+
+
 class Estate(Section):
     version: Annotated[Literal[1], BeforeValidator(lambda given: 1 if given == "1" else given)] = 1
     name: Name
     development: bool = False
+    trusted_network: bool = False
+    """Plain HTTP may be used away from loopback."""
     trusted_cas: tuple[FilePath, ...] = ()
     allowed_hosts: tuple[Host, ...] = ()
     """Where an agent or a tool server that is added through the admin API may be."""
@@ -106,6 +117,7 @@ class Estate(Section):
     gateway: Gateway = Gateway()
     llm: OutsideEndpoint | None = None
     assistant: Assistant = Assistant()
+    retention: Retention = Retention()
     scopes: dict[Word, Scope] = Field(default_factory=dict)
     roles: dict[Name, Role] = Field(default_factory=dict)
     users: dict[Word, User] = Field(default_factory=dict)
@@ -137,7 +149,7 @@ class Estate(Section):
         return {**gateway, "assistant": self.assistant.audience, **hosted}
 
     @property
-    def model_users(self) -> dict[str, UsesModels]:
+    def model_users(self) -> dict[str, Assistant | AgentEntry]:
         return {"assistant": self.assistant, **self.agents}
 
     def default_model(self, agent: str) -> str | None:

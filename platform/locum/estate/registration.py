@@ -30,6 +30,7 @@ class Registration(Frozen):
     """None for a peer that is disabled, or whose card has not been read."""
     chat: Endpoint | None = None
     embeddings: Endpoint | None = None
+    tasks_days: float | None = None
 
 
 class Frontage(Frozen):

@@ -1,4 +1,4 @@
-"""Build the app of one service."""
+"""Bring one service's tables up to date, and build its app."""
 
 from collections.abc import Callable
 from typing import TypeVar, cast
@@ -9,34 +9,62 @@ from locum.contract.errors import InvalidEstate
 from locum.estate.document import read_document
 from locum.estate.imports import import_named
 from locum.estate.model import EstateFile
+from locum.launch.deferred import Deferred
 from locum.launch.plugins import plugin
-from locum.service.database import Database
+from locum.service.database import Database, DatabaseUnavailable
+from locum.service.migrations import claim
 from locum.service.setup import Setup
 
 T = TypeVar("T")
 
+# Each branch below imports its own side, so that the assistant's process never loads a tool client.
 
-def build_app(file: EstateFile, setup: Setup) -> FastAPI:
-    """Each branch imports its own side, so that the assistant's process never loads a tool client."""
-    estate = file.estate
-    if setup.name in estate.agents:
+
+def prepare_database(file: EstateFile, name: str, database: Database) -> None:
+    if entry := file.estate.tool_servers.get(name):
+        from locum.tools import host as tool_host
+        from locum.tools.server import ToolServer
+
+        path = file.estate.databases[entry.database or ""].setup
+        setup = cast(Callable[[Database], object], import_named(file, path)) if path else None
+        return tool_host.prepare(database, named_app(file, name, ToolServer), setup)
+    claim(database, name)
+    if name in file.estate.agents:
         from locum.specialist import host
-        from locum.specialist.specialist import Specialist
 
-        return host.build(setup.member, named_app(file, setup.name, Specialist), Database(setup.database))
-    if setup.name in estate.tool_servers:
+        return host.prepare(database)
+    plugin("services", name).prepare(database)
+    return None
+
+
+def build_app(file: EstateFile, setup: Setup, database: Database | None) -> FastAPI:
+    estate, name = file.estate, setup.name
+    if database:
+        prepare_database(file, name, database)
+    if name in estate.tool_servers:
         from locum.tools import host as tool_host
         from locum.tools.fit import misfits
         from locum.tools.server import ToolServer
 
-        database = estate.tool_servers[setup.name].database
-        path = estate.databases[database].setup if database else None
-        prepare = cast(Callable[[Database], object], import_named(file, path)) if path else None
-        tools = named_app(file, setup.name, ToolServer)
-        for fault in misfits(setup.name, estate.tool_servers[setup.name], tools):
+        for fault in misfits(name, estate.tool_servers[name], tools := named_app(file, name, ToolServer)):
             raise read_document(file.path).error(*fault)
-        return tool_host.build(setup.member, tools, Database(setup.database) if database else None, prepare)
-    return cast(FastAPI, plugin("services", setup.name)(setup))
+        return tool_host.build(setup.member, tools, database)
+    assert database is not None
+    if name in estate.agents:
+        from locum.specialist import host
+        from locum.specialist.specialist import Specialist
+
+        return host.build(setup.member, named_app(file, name, Specialist), database)
+    return cast(FastAPI, plugin("services", name).build(setup, database))
+
+
+def now_or_later(name: str, database: Database | None, build: Callable[[], FastAPI]) -> FastAPI | Deferred:
+    try:
+        return build()
+    except DatabaseUnavailable:
+        if database is None or not database.shared:
+            raise
+        return Deferred(name, build)
 
 
 def named_app(file: EstateFile, name: str, kind: type[T]) -> T:

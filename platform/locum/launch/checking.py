@@ -1,6 +1,5 @@
 """Check an estate against the code that it names, before anything runs."""
 
-import os
 from collections.abc import Iterator, Mapping
 
 from locum.contract.errors import InvalidEstate
@@ -10,6 +9,7 @@ from locum.estate.hosted import ToolServerEntry
 from locum.estate.imports import import_named
 from locum.estate.model import Estate, EstateFile
 from locum.estate.rules import Fault, suggestion
+from locum.estate.secrets import find_secret
 from locum.estate.soundness import playbook_faults
 from locum.launch.apps import named_app
 from locum.routing.confusion import confusions
@@ -46,7 +46,7 @@ def estate_warnings(file: EstateFile) -> Iterator[str]:
     ]
     yield from confusions(targets)
     for name, entry in estate.tool_servers.items():
-        if entry.token_env and not os.environ.get(entry.token_env):
+        if entry.token_env and not find_secret(entry.token_env):
             yield f"{name} needs the variable {entry.token_env}, which is not set here."
         for each, tool in entry.declared.items():
             if entry.denies(each, tool.operation):

@@ -10,6 +10,7 @@ from fastapi import FastAPI
 from locum.contract.errors import InvalidEstate
 from locum.estate.imports import import_from
 from locum.service.database import Database
+from locum.service.migrations import claim
 from locum.service.setup import Member
 from locum.specialist import host
 from locum.specialist.specialist import Specialist
@@ -17,14 +18,18 @@ from locum.tools import host as tool_host
 from locum.tools.server import ToolServer
 
 
-def joining_app(member: Member, database: Callable[[str], Database], setup: str | None) -> tuple[FastAPI, bool]:
-    """The app that `member.name` names as `module:name`, and whether it needs client credentials."""
-    found = import_from(Path.cwd(), member.name)
+def joiner(path: str) -> Specialist | ToolServer:
+    if not isinstance(found := import_from(Path.cwd(), path), Specialist | ToolServer):
+        raise InvalidEstate(f"{path} is neither a Specialist nor a ToolServer.")
+    return found
+
+
+def joining_app(found: Specialist | ToolServer, member: Member, database: Database, setup: str | None) -> FastAPI:
     if isinstance(found, Specialist):
-        named = replace(member, name=found.name, client_id=member.client_id or found.name)
-        return host.build(named, found, database(found.name)), True
-    if isinstance(found, ToolServer):
-        prepare = cast(Callable[[Database], object], import_from(Path.cwd(), setup)) if setup else None
-        named = replace(member, name=found.name, audience=member.audience or found.name)
-        return tool_host.build(named, found, database(found.name), prepare), False
-    raise InvalidEstate(f"{member.name} is neither a Specialist nor a ToolServer.")
+        claim(database, found.name)
+        host.prepare(database)
+        client = replace(member.client, id=member.client.id or found.name)
+        return host.build(replace(member, client=client), found, database)
+    prepare = cast(Callable[[Database], object], import_from(Path.cwd(), setup)) if setup else None
+    tool_host.prepare(database, found, prepare)
+    return tool_host.build(replace(member, audience=member.audience or found.name), found, database)

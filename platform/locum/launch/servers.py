@@ -2,12 +2,15 @@
 
 import asyncio
 import contextlib
+import math
 import resource
 import socket
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import uvicorn
 import uvloop
@@ -15,6 +18,8 @@ from fastapi import FastAPI
 from starlette.types import Receive, Scope, Send
 
 from locum.contract.errors import LocumError
+from locum.launch.deferred import Deferred
+from locum.launch.layout import FRONT_DOORS
 from locum.service.http import KEEP_ALIVE_SECONDS
 
 DRAIN_SECONDS = 5
@@ -23,7 +28,7 @@ OPEN_FILES = 10_240
 
 @dataclass(frozen=True)
 class Listener:
-    app: FastAPI
+    app: FastAPI | Deferred
     socket: socket.socket
     prefix: str = ""
     certificate: Path | None = None
@@ -43,42 +48,57 @@ class _Server(uvicorn.Server):
 
 
 class Servers:
-    def __init__(self, listeners: Mapping[str, Listener]) -> None:
-        self._servers = {name: (_Server(_config(each)), each.socket) for name, each in listeners.items()}
+    def __init__(self, listeners: Mapping[str, Listener], drain_seconds: float | None = None) -> None:
+        """At a stop, open requests get a few seconds. With `drain_seconds`, all work that has begun gets those."""
+        self._drain_seconds = drain_seconds
+        self._patience = DRAIN_SECONDS if drain_seconds is None else drain_seconds
+        self._servers = {name: (_Server(_config(each, self._patience)), each) for name, each in listeners.items()}
+        self._ended = {name: threading.Event() for name in listeners}
         self._thread = threading.Thread(target=lambda: uvloop.run(self._serve_all()), name="servers", daemon=True)
         self._failed: list[str] = []
 
-    def start(self) -> None:
+    def __enter__(self) -> Self:
         # A relayed stream holds two sockets, and the usual soft limit is 1,024 files or fewer.
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         with contextlib.suppress(ValueError, OSError):
             wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, OPEN_FILES)
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
         self._thread.start()
+        return self
 
     def check(self) -> None:
+        for _, listener in self._servers.values():
+            if isinstance(listener.app, Deferred) and listener.app.failure:
+                raise listener.app.failure
         if self._failed:
             raise LocumError(f"{self._failed[0]} stopped unexpectedly; its log has the cause.", code="service_failed")
 
-    def stop(self) -> None:
-        for server, _ in self._servers.values():
-            server.should_exit = True
-        self._thread.join(DRAIN_SECONDS + 5)
+    def __exit__(self, *_error: object) -> None:
+        for first in (True, False):
+            names = [name for name in self._servers if (name in FRONT_DOORS) == first]
+            for server, listener in map(self._servers.__getitem__, names):
+                listener.app.state.drain_until = time.monotonic() + (self._drain_seconds or 0)
+                server.should_exit = True
+            deadline = time.monotonic() + self._patience + 2
+            for name in names:
+                self._ended[name].wait(max(deadline - time.monotonic(), 0))
+        self._thread.join(2)
 
     async def _serve_all(self) -> None:
         await asyncio.gather(*(self._serve(name) for name in self._servers))
 
     async def _serve(self, name: str) -> None:
-        server, listening = self._servers[name]
+        server, listener = self._servers[name]
         try:
             with contextlib.suppress(SystemExit):
-                await server.serve([listening])
+                await server.serve([listener.socket])
         finally:
             if not server.should_exit or not server.started:
                 self._failed.append(name)
+            self._ended[name].set()
 
 
-def _config(listener: Listener) -> uvicorn.Config:
+def _config(listener: Listener, patience: float) -> uvicorn.Config:
     return uvicorn.Config(
         listener,
         interface="asgi3",
@@ -91,5 +111,5 @@ def _config(listener: Listener) -> uvicorn.Config:
         proxy_headers=False,
         # Longer than the clients', so that a connection is never closed under a request.
         timeout_keep_alive=2 * KEEP_ALIVE_SECONDS + 15,
-        timeout_graceful_shutdown=DRAIN_SECONDS,
+        timeout_graceful_shutdown=math.ceil(patience),
     )

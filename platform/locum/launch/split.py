@@ -13,11 +13,12 @@ from dataclasses import dataclass
 
 from locum.contract.errors import LocumError
 from locum.estate.model import Estate
-from locum.launch.layout import EVERY_SERVICE, SECRET_VARIABLE, Layout
+from locum.estate.secrets import CLIENT_KEY, CLIENT_SECRET, DATABASE_URL, ROOT_SECRET
+from locum.launch.layout import EVERY_SERVICE, FRONT_DOORS, Layout
 
 log = logging.getLogger(__name__)
 
-STOP_SECONDS = 10
+STOP_SECONDS = 15
 MAX_PAUSE_SECONDS = 10
 
 
@@ -50,15 +51,17 @@ class _Supervisor:
         self._stopping.set()
         if self._watcher.is_alive():
             self._watcher.join()
-        for child in self._children.values():
-            child.process.terminate()
-        deadline = time.monotonic() + STOP_SECONDS
-        for child in self._children.values():
-            with child.process:
-                try:
-                    child.process.wait(max(deadline - time.monotonic(), 0))
-                except subprocess.TimeoutExpired:
-                    child.process.kill()
+        for first in (True, False):
+            children = [child for name, child in self._children.items() if (name in FRONT_DOORS) == first]
+            for child in children:
+                child.process.terminate()
+            deadline = time.monotonic() + STOP_SECONDS
+            for child in children:
+                with child.process:
+                    try:
+                        child.process.wait(max(deadline - time.monotonic(), 0))
+                    except subprocess.TimeoutExpired:
+                        child.process.kill()
 
     def _watch(self) -> None:
         while not self._stopping.wait(0.05):
@@ -111,16 +114,18 @@ def environment_of(layout: Layout, name: str) -> dict[str, str]:
     """An agent gets its own secret and no other. A variable that the file names goes to its user alone."""
     if name == EVERY_SERVICE:
         return dict(os.environ)
-    used = _secret_variables(layout.estate)
-    withheld = {SECRET_VARIABLE, *(set().union(*used.values()) - used.get(name, set()))}
+    used = _secret_variables(layout.estate) | {"": {CLIENT_SECRET, CLIENT_KEY, DATABASE_URL}}
+    withheld = {f"{each}{end}" for each in set().union(*used.values()) - used.get(name, set()) for end in ("", "_FILE")}
     environment = {variable: value for variable, value in os.environ.items() if variable not in withheld}
-    return environment | ({SECRET_VARIABLE: layout.secret(name)} if name in layout.estate.client_ids else {})
+    environment |= {DATABASE_URL: url} if isinstance(url := layout.database_of(name), str) else {}
+    return environment | ({CLIENT_SECRET: layout.secret(name)} if name in layout.estate.client_ids else {})
 
 
 def _secret_variables(estate: Estate) -> dict[str, set[str | None]]:
     return {
         "gateway": {*estate.gateway.secret_variables},
-        "identity": {each.secret_env for each in estate.identity.providers.values()}
+        "identity": {ROOT_SECRET}
+        | {each.secret_env for each in estate.identity.providers.values()}
         | {each.secret_env for each in estate.identity.webhooks.values()},
         "assistant": {estate.assistant.provider_secret_env},
         **{

@@ -2,28 +2,34 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from pathlib import Path
 from socket import socket
 
-from locum.launch.apps import build_app
+from locum.launch.apps import build_app, now_or_later
 from locum.launch.layout import Layout, listen
 from locum.launch.servers import Listener, Servers
+from locum.service.database import Database
 
 
 @contextmanager
-def serving(layout: Layout, sockets: Mapping[str, socket], secret: str | None = None) -> Iterator[Callable[[], None]]:
+def serving(
+    layout: Layout,
+    sockets: Mapping[str, socket],
+    *,
+    certificate: Path | None = None,
+    drain_seconds: float | None = None,
+) -> Iterator[Callable[[], None]]:
     """Yields a check, which raises if a service has stopped."""
-    servers = Servers(
-        {
-            name: Listener(build_app(layout.file, layout.setup(name, secret)), each, layout.addresses[name].prefix)
-            for name, each in sockets.items()
-        }
-    )
-    servers.start()
-    try:
-        yield servers.check
-    finally:
-        servers.stop()
+    with ExitStack() as stack:
+        listeners = {}
+        for name, each in sockets.items():
+            setup, location = layout.setup(name, alone=len(sockets) == 1), layout.database_of(name)
+            database = stack.enter_context(closing(Database(location))) if location else None
+            app = now_or_later(name, database, partial(build_app, layout.file, setup, database))
+            listeners[name] = Listener(app, each, layout.addresses[name].prefix, certificate)
+        yield stack.enter_context(Servers(listeners, drain_seconds)).check
 
 
 @contextmanager

@@ -2,8 +2,8 @@
 
 import logging
 import secrets
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, suppress
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request
@@ -12,9 +12,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 
-from locum.contract.errors import InvalidInput, LocumError, NotFound, TooLarge, Unauthenticated
+from locum.contract.errors import InvalidInput, LocumError, NotFound, TooLarge
 from locum.service.body_limit import BodyLimit
-from locum.service.metrics import Measured
+from locum.service.observing import Observed
 
 log = logging.getLogger(__name__)
 
@@ -22,17 +22,17 @@ VERSION = version("locum")
 MAX_BODY_BYTES = 256 * 1024
 
 _CODES = {404: NotFound.code, 405: "method_not_allowed", 413: TooLarge.code}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
 def error_response(error: LocumError) -> Response:
-    challenge = {"WWW-Authenticate": "Bearer"} if error.status == Unauthenticated.status else None
-    return JSONResponse(error.body(), error.status, challenge)
+    return JSONResponse(error.body(), error.status, _HEADERS.get(error.status))
 
 
 def unexpected(error: BaseException, who: str) -> LocumError:
     """Log a fault, and give the caller an id to quote in place of its text."""
     reference = secrets.token_hex(4)
-    log.error("%s failed, error id %s", who, reference, exc_info=error)
+    log.error("%s failed, error id %s", who, reference, exc_info=error, extra={"error_id": reference})
     return LocumError(f"{who} failed unexpectedly; its log has the cause under error id {reference}.")
 
 
@@ -40,15 +40,26 @@ def create_app(
     name: str,
     *,
     lifespan: Callable[[FastAPI], AbstractAsyncContextManager[None]],
-    ready: Callable[[], Awaitable[object]] | None = None,
+    ready: Sequence[Callable[[], Awaitable[object]]] = (),
+    metrics: CollectorRegistry | None = None,
+    gauges: Callable[[], Awaitable[object]] | None = None,
     respond: Callable[[LocumError], Response] = error_response,
     max_body_bytes: int = MAX_BODY_BYTES,
 ) -> FastAPI:
-    """`ready` raises a `LocumError` while the service cannot do its job."""
-    app = FastAPI(title=f"Locum {name}", version=VERSION, lifespan=lifespan, docs_url=None, redoc_url=None)
-    registry = CollectorRegistry()
+    """One of `ready` raises a `LocumError` while the service cannot do its job. `gauges` runs before a scrape."""
+    app = FastAPI(
+        title=f"Locum {name}",
+        version=VERSION,
+        lifespan=lifespan,
+        docs_url=None,
+        redoc_url=None,
+        # Its own spans hold query strings, and so authorization codes.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.drain_until = 0.0  # At shutdown, work that no request waits for may go on until this monotonic time.
+    registry = metrics or CollectorRegistry()
     app.add_middleware(BodyLimit, limit=max_body_bytes, respond=respond)
-    app.add_middleware(Measured, registry=registry, service=name)
+    app.add_middleware(Observed, registry=registry, service=name)
 
     async def handle(_request: Request, error: Exception) -> Response:
         return respond(as_locum_error(error, name))
@@ -63,14 +74,16 @@ def create_app(
     @app.get("/readyz")
     async def readyz() -> Response:
         try:
-            if ready:
-                await ready()
+            for check in ready:
+                await check()
         except LocumError as error:
             return JSONResponse(error.body(), 503)
         return JSONResponse({"status": "ready"})
 
     @app.get("/metrics")
-    async def metrics() -> Response:
+    async def scrape() -> Response:
+        with suppress(LocumError):
+            await gauges() if gauges else None
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
     return app

@@ -2,11 +2,16 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Coroutine, Iterable
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from typing import Any
 
+from locum.contract.errors import LocumError
+
 log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 5
 
 
 @asynccontextmanager
@@ -17,6 +22,27 @@ async def in_background(work: Coroutine[Any, Any, object]) -> AsyncIterator[None
         yield
     finally:
         await cancel_all([task])
+
+
+async def every(seconds: float, work: Callable[[], Awaitable[object]]) -> None:
+    """Now, and then at that interval. After a failure it is tried again soon."""
+    while True:
+        pause = min(seconds, RETRY_SECONDS)
+        try:
+            await work()
+            pause = seconds
+        except LocumError as error:
+            log.debug("Background work will be tried again: %s", error.message)
+        except Exception:
+            log.exception("Background work failed, and will be tried again")
+        await asyncio.sleep(pause)
+
+
+async def finish_all(tasks: Iterable[asyncio.Task[Any]], until: float) -> None:
+    """Let them run until that monotonic time, and cancel the rest."""
+    if (tasks := list(tasks)) and (left := until - time.monotonic()) > 0:
+        await asyncio.wait(tasks, timeout=left)
+    await cancel_all(tasks)
 
 
 async def cancel_all(tasks: Iterable[asyncio.Task[Any]]) -> None:

@@ -1,48 +1,52 @@
 """A service's database. A transaction is a plain function, run whole on a worker thread."""
 
 import asyncio
+import logging
 import sqlite3
-import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from sqlalchemy import URL, Connection, create_engine, event
-from sqlalchemy.exc import OperationalError
+from sqlalchemy import Connection, exc, select
+
+from locum.contract.errors import InvalidInput, Unavailable
+from locum.service.engines import Embedded, Shared
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-BUSY_SECONDS = 15
+Location = Path | str
+"""A SQLite file, or a PostgreSQL URL."""
+
+QUIET_SECONDS = 10
+
+
+class DatabaseUnavailable(Unavailable):
+    pass
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        path.touch(mode=0o600)
-        self._engine = create_engine(
-            URL.create("sqlite", database=str(path)),
-            connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
-            max_overflow=-1,
-            # An error's text reaches the log, and parameters are users' data.
-            hide_parameters=True,
-        )
-        event.listen(self._engine, "connect", _configure)
-        # SQLite makes a blocked writer sleep and poll. A lock hands over at once.
-        self._writer = threading.Lock()
+    def __init__(self, location: Location) -> None:
+        self._kind = Embedded(location) if isinstance(location, Path) else Shared(location)
+        self.name = self._kind.name
+        self.path = location if isinstance(location, Path) else None
+        self.shared = self.path is None
+        """Whether other replicas may be using it."""
+        self._quiet_until = 0.0
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """One consistent view. It is always rolled back, so nothing done in it can last."""
-        with self._engine.connect() as connection:
-            connection.exec_driver_sql("BEGIN")
+        with self._failures(), self._kind.reading() as connection:
             yield connection
 
     @contextmanager
-    def writing(self) -> Iterator[Connection]:
-        """A transaction that holds the write lock from its start, so that what it reads stays true."""
-        with self._writer, self._engine.begin() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+    def writing(self, key: str = "") -> Iterator[Connection]:
+        """Writers that give the same key take turns, so what one reads stays true until it commits."""
+        with self._failures(), self._kind.writing(key) as connection:
             yield connection
 
     async def read(self, work: Callable[[Connection], T]) -> T:
@@ -52,22 +56,53 @@ class Database:
 
         return await asyncio.to_thread(run)
 
-    async def write(self, work: Callable[[Connection], T]) -> T:
+    async def write(self, work: Callable[[Connection], T], key: str = "") -> T:
         def run() -> T:
-            with self.writing() as connection:
+            with self.writing(key) as connection:
                 return work(connection)
 
         return await asyncio.to_thread(run)
 
+    async def ping(self) -> None:
+        await self.read(lambda connection: connection.scalar(select(1)))
+
+    async def scrub(self) -> None:
+        """Deleted rows linger in SQLite's log until that is emptied."""
+
+        def empty_the_log() -> None:
+            with self._failures(), self._kind.engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+        if not self.shared:
+            await asyncio.to_thread(empty_the_log)
+
     def close(self) -> None:
-        self._engine.dispose()
+        self._kind.engine.dispose()
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        try:
+            yield
+        except (exc.DBAPIError, exc.TimeoutError) as error:
+            if isinstance(error, exc.DataError):
+                raise InvalidInput("That holds a NUL character, or a number too large to store.") from error
+            if not _is_passing(error):
+                raise
+            if (now := time.monotonic()) > self._quiet_until:
+                self._quiet_until = now + QUIET_SECONDS
+                log.warning("%s cannot be used: %s", self.name, getattr(error, "orig", error))
+            full = getattr(getattr(error, "orig", None), "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+            why = "is full" if full else "cannot be used at the moment"
+            raise DatabaseUnavailable(f"The database {why}; the service's log has the cause.") from error
 
 
-def _configure(connection: sqlite3.Connection, _record: object) -> None:
-    connection.execute("PRAGMA journal_mode = WAL")
-    connection.execute("PRAGMA foreign_keys = ON")
-
-
-def is_passing(error: OperationalError) -> bool:
+def _is_passing(error: exc.DBAPIError | exc.TimeoutError) -> bool:
     """Whether the database was busy, full or out of reach. SQLite reports a wrong statement in the same class."""
-    return getattr(error.orig, "sqlite_errorcode", None) != sqlite3.SQLITE_ERROR
+    if isinstance(error, exc.TimeoutError) or error.connection_invalidated:
+        return True
+    state = getattr(error.orig, "sqlstate", None) or ""
+    if state.startswith(("54", "25006")):  # A value that is too large to index stays so. A standby gets promoted.
+        return state == "25006"
+    return (
+        isinstance(error, exc.OperationalError) and getattr(error.orig, "sqlite_errorcode", 0) != sqlite3.SQLITE_ERROR
+    )

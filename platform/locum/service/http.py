@@ -1,7 +1,7 @@
 """The HTTP client. This is the only module that knows which library it comes from."""
 
 import ssl
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from functools import cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import cast
 import httpx2
 import truststore
 from httpx2 import URL, AsyncClient, Client, HTTPStatusError, Request, RequestError, Response, Timeout, TimeoutException
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from locum.contract.errors import InvalidEstate
 
@@ -38,21 +39,46 @@ _TIMEOUT = Timeout(10, connect=3)
 _LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=KEEP_ALIVE_SECONDS)
 
 
+_PROPAGATOR = TraceContextTextMapPropagator()
+
+
+class Transport(httpx2.AsyncBaseTransport):
+    """It carries the trace on, and takes the inner way to a service. Closing a client leaves it open."""
+
+    def __init__(self, connections: httpx2.AsyncBaseTransport, inner_urls: Mapping[str, str]) -> None:
+        self._connections = connections
+        # The longest first, since one service's URL may lie beneath another's.
+        self._inner_urls = [
+            (f"{str(URL(url)).rstrip('/')}/", f"{inner_urls[url]}/")
+            for url in sorted(inner_urls, key=len, reverse=True)
+        ]
+
+    async def handle_async_request(self, request: Request) -> Response:
+        _PROPAGATOR.inject(request.headers)
+        for public, inner in self._inner_urls:
+            if (url := str(request.url)).startswith(public):
+                request.url = URL(inner + url.removeprefix(public))
+                request.headers["Host"] = request.url.netloc.decode()
+                break
+        return await self._connections.handle_async_request(request)
+
+
 class Pool:
     """One service's connections to the others. Users share it, so it keeps no token and no cookie."""
 
-    def __init__(self, trusted_cas: Sequence[Path] = ()) -> None:
-        self._transport = httpx2.AsyncHTTPTransport(verify=trust(tuple(trusted_cas)), limits=_LIMITS)
+    def __init__(self, trusted_cas: Sequence[Path] = (), inner_urls: Mapping[str, str] | None = None) -> None:
+        self._connections = httpx2.AsyncHTTPTransport(verify=trust(tuple(trusted_cas)), limits=_LIMITS)
+        self.transport = Transport(self._connections, inner_urls or {})
         self.client = self.client_with({})
 
     def client_with(self, headers: dict[str, str], timeout: Timeout = _TIMEOUT) -> AsyncClient:
         """A cheap view of the pool, for a library that takes headers only from its client. Never close it."""
         return AsyncClient(
-            transport=self._transport, headers=headers, cookies=_no_cookies(), timeout=timeout, trust_env=False
+            transport=self.transport, headers=headers, cookies=_no_cookies(), timeout=timeout, trust_env=False
         )
 
     async def aclose(self) -> None:
-        await self._transport.aclose()
+        await self._connections.aclose()
 
 
 def outside_client(trusted_cas: Sequence[Path], timeout: Timeout) -> AsyncClient:

@@ -1,27 +1,63 @@
-"""Where a process's log goes."""
+"""Where a process's log goes. Each line names the turn that it belongs to, and none holds a token."""
 
+import json
 import logging
+import os
+import sys
+from contextvars import ContextVar
+from datetime import UTC, datetime
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
+from opentelemetry.trace import get_current_span
+
+from locum.contract.errors import InvalidEstate
 from locum.service.redaction import without_tokens
+
+FORMAT_VARIABLE = "LOCUM_LOG_FORMAT"
+
+current_service: ContextVar[str | None] = ContextVar("service", default=None)
+current_turn: ContextVar[str | None] = ContextVar("turn", default=None)
 
 _OWN_PACKAGES = ("locum", "locum_agents", "locum_gateway", "locum_identity")
 
 
-class _Formatter(logging.Formatter):
+class _Text(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return without_tokens(super().format(record))
+        turn = f" [turn {each}]" if (each := current_turn.get()) else ""
+        return without_tokens(
+            f"{self.formatTime(record)} {record.levelname} {record.name}{turn}: {super().format(record)}"
+        )
+
+
+class _Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        trace = get_current_span().get_span_context()
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "service": current_service.get(),
+            "turn_id": current_turn.get(),
+            "trace_id": f"{trace.trace_id:032x}" if trace.is_valid else None,
+            "error_id": getattr(record, "error_id", None),
+            "message": record.getMessage(),
+            "exception": self.formatException(record.exc_info) if record.exc_info else None,
+        }
+        return json.dumps({name: without_tokens(value) for name, value in line.items() if value is not None})
 
 
 def log_to(file: Path | None) -> None:
-    """Send the whole process's log to a file, or to standard error."""
+    """Send the whole process's log to a file, or to standard error. That gets JSON, unless it is a terminal."""
+    chosen = os.environ.get(FORMAT_VARIABLE) or ("text" if file or sys.stderr.isatty() else "json")
+    if chosen not in ("json", "text"):
+        raise InvalidEstate(f"{FORMAT_VARIABLE} must be json or text.")
     handler = (
-        RotatingFileHandler(file, maxBytes=10_000_000, backupCount=2, encoding="utf-8")
+        RotatingFileHandler(file, maxBytes=10_000_000, backupCount=2, encoding="utf-8", errors="replace")
         if file
         else logging.StreamHandler()
     )
-    handler.setFormatter(_Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    handler.setFormatter(_Json() if chosen == "json" else _Text())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     for package in _OWN_PACKAGES:

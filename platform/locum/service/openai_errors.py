@@ -32,7 +32,7 @@ def error_response(error: LocumError) -> Response:
     headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}
     if isinstance(error, Refusal) and error.retry_after is not None:
         headers["Retry-After"] = str(max(math.ceil(error.retry_after), 1))
-        if error.retry_after > PATIENCE_SECONDS:  # The stock client would ignore so long a wait, and retry at once.
+        if error.retry_after > PATIENCE_SECONDS:  # OpenAI's client would ignore so long a wait, and retry at once.
             headers["X-Should-Retry"] = "false"
     status = 400 if type(error) is InvalidInput else error.status
     return JSONResponse(error_body(error), status, headers)

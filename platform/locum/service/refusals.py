@@ -1,6 +1,6 @@
 """Another service's refusal, as an error to show."""
 
-from locum.contract.errors import LocumError, error_for
+from locum.contract.errors import LocumError, Unavailable, error_for
 from locum.service.http import Response
 
 
@@ -13,4 +13,5 @@ def refusal(response: Response) -> LocumError:
             return kind(body.get("error_description", body["error"]), code=body["error"])
         return kind(body["error"]["message"], code=body["error"]["code"])
     except (ValueError, KeyError, TypeError):
+        kind = Unavailable if response.status_code in (502, 504) else kind  # A proxy has found no replica.
         return kind(f"{response.url.host} answered with HTTP {response.status_code}.")

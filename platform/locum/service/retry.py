@@ -1,5 +1,6 @@
 """Retries, for calls that can be repeated without harm."""
 
+import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -26,3 +27,9 @@ async def retrying(call: Callable[[], Awaitable[T]], *, persist: Callable[[], bo
         with attempt:
             result = await call()
     return result
+
+
+async def outlasting(seconds: float, call: Callable[[], Awaitable[T]]) -> T:
+    """Call again for long enough to outlast a restart."""
+    until = time.monotonic() + seconds
+    return await retrying(call, persist=lambda: time.monotonic() < until)

@@ -1,13 +1,23 @@
 """What a service is given when it starts."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from locum.contract.errors import InvalidEstate
 from locum.estate.addresses import Address
 from locum.estate.model import Estate
+from locum.estate.secrets import secret_in
+from locum.service.http import Pool
+
+
+@dataclass(frozen=True)
+class ClientCredentials:
+    id: str = ""
+    secret: str = field(default="", repr=False)
+    key: str = field(default="", repr=False)
+    """A private key in PEM, which takes the secret's place."""
+    outside_secret: str = field(default="", repr=False)
+    """Its secret at the company's provider, if that exchanges tokens."""
 
 
 @dataclass(frozen=True)
@@ -20,9 +30,11 @@ class Member:
     trusted_cas: tuple[Path, ...] = ()
     audience: str = ""
     """A tool server's. A specialist learns its own from identity."""
-    client_id: str = ""
-    secret: str = field(default="", repr=False)
-    outside_secret: str = field(default="", repr=False)
+    client: ClientCredentials = field(default_factory=ClientCredentials)
+    inner_urls: Mapping[str, str] = field(default_factory=dict)
+
+    def pool(self) -> Pool:
+        return Pool(self.trusted_cas, self.inner_urls)
 
 
 @dataclass(frozen=True)
@@ -30,21 +42,27 @@ class Setup:
     name: str
     estate: Estate
     addresses: Mapping[str, Address]
-    database: Path
-    """The service's own SQLite file. For a tool server, the database that its entry names."""
     secret: str = field(default="", repr=False)
     """An agent's client secret. For identity, the root from which those are derived."""
+    key: str = field(default="", repr=False)
+    apart: bool = False
+    """Whether the services are deployed one by one, and not started by `locum up`."""
 
     @property
-    def outside_secret(self) -> str:
-        """An agent's secret at the company's provider, if that exchanges tokens."""
+    def client(self) -> ClientCredentials:
         entry = self.estate.agents.get(self.name, self.estate.assistant)
-        return secret_in(entry.provider_secret_env) or ""
+        outside = secret_in(entry.provider_secret_env) if entry.provider_secret_env else ""
+        return ClientCredentials(self.client_id, self.secret, self.key, outside)
 
     @property
     def member(self) -> Member:
-        client = (self.client_id, self.secret, self.outside_secret) if self.name in self.estate.agents else ()
-        return Member(self.name, self.url, self.issuer, self.estate.trusted_cas, self.audience, *client)
+        client = self.client if self.name in self.estate.agents else ClientCredentials()
+        audience, trusted = self.estate.audiences.get(self.name, ""), self.estate.trusted_cas
+        inner = {each.url: each.inner_url for each in self.addresses.values() if each.inner_url}
+        return Member(self.name, self.url, self.issuer, trusted, audience, client, inner)
+
+    def pool(self) -> Pool:
+        return self.member.pool()
 
     @property
     def url(self) -> str:
@@ -61,9 +79,3 @@ class Setup:
     @property
     def issuer(self) -> str:
         return self.addresses["identity"].url
-
-
-def secret_in(variable: str | None) -> str | None:
-    if variable and not os.environ.get(variable, "").strip():
-        raise InvalidEstate(f"The variable {variable}, which the estate names for a secret, is not set.")
-    return os.environ[variable].strip() if variable else None

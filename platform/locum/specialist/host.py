@@ -1,7 +1,7 @@
 """Serve a specialist over A2A. It is given identity's URL and its own credentials, and learns the rest."""
 
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager, closing
+from contextlib import aclosing, asynccontextmanager
 
 from fastapi import FastAPI
 
@@ -12,14 +12,16 @@ from locum.a2a.routes import agent_routes
 from locum.a2a.runs import Runs
 from locum.auth.client import IdentityClient
 from locum.auth.filings import Filings
+from locum.auth.personal_data import personal_data_routes
 from locum.auth.provider import Provider
 from locum.contract.oauth import WAKE_PATH
 from locum.service.app import create_app
-from locum.service.background import in_background
+from locum.service.background import every, in_background
 from locum.service.database import Database
-from locum.service.http import Pool
 from locum.service.migrations import migrate
+from locum.service.retention import INTERVAL_SECONDS
 from locum.service.setup import Member
+from locum.specialist.diagnosis import diagnosis_routes
 from locum.specialist.settler import Settler
 from locum.specialist.specialist import Specialist
 from locum.specialist.work import SkillWork
@@ -27,12 +29,15 @@ from locum.specialist.workplace import Workplaces
 from locum.tools import sending
 
 
-def build(member: Member, specialist: Specialist, database: Database) -> FastAPI:
-    pool = Pool(member.trusted_cas)
+def prepare(database: Database) -> None:
     migrate(database, tasks.REVISIONS, name="tasks")
     migrate(database, sending.REVISIONS, name="sendings")
+
+
+def build(member: Member, specialist: Specialist, database: Database) -> FastAPI:
+    pool = member.pool()
     provider = Provider(member.issuer, pool.client)
-    identity = IdentityClient(provider, member.client_id, member.secret, member.outside_secret)
+    identity = IdentityClient(provider, member.client)
     schemas = [skill.schema for skill in specialist.skills.values()]
     workplaces, store = Workplaces(provider, identity, pool, schemas), tasks.TaskStore(database)
     settler = Settler(specialist, store, Filings(identity), workplaces, sending.Sender(pool, database))
@@ -41,13 +46,19 @@ def build(member: Member, specialist: Specialist, database: Database) -> FastAPI
         specialist.name, specialist.description, specialist.version, member.url, schemas, a2a_0_3=specialist.a2a_0_3
     )
 
-    @asynccontextmanager
-    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
-        with closing(database):
-            async with aclosing(pool), aclosing(runs), in_background(settler.run()):
-                yield
+    async def expire() -> None:
+        await store.expire((await workplaces.latest()).registration.tasks_days)
 
-    app = create_app(member.name, lifespan=lifespan)
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with aclosing(pool), in_background(settler.run()), in_background(every(INTERVAL_SECONDS, expire)):
+            yield
+            await runs.drain(app.state.drain_until)
+            await settler.drain(app.state.drain_until)
+
+    app = create_app(member.name, lifespan=lifespan, ready=[database.ping])
+    app.include_router(personal_data_routes(provider, member.url, database, tasks.export_tasks, tasks.erase_tasks))
+    app.include_router(diagnosis_routes(member.name, database, workplaces, identity, pool))
     app.router.routes.extend(agent_routes(card, TaskHandler(card, store, runs), workplaces.caller))
 
     @app.post(WAKE_PATH, status_code=204)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from locum.a2a.runs import Job, Outcome
+from locum.a2a.jobs import Job, Outcome
 from locum.a2a.wire import read_call
 from locum.auth.credentials import Credentials
 from locum.contract.answer import Choice, Question, Reply

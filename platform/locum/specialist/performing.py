@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from locum.a2a.runs import Job, Outcome
+from locum.a2a.jobs import Job, Outcome
 from locum.auth.credentials import Credentials
 from locum.contract.answer import MAX_LIST_ITEMS, Answer, Reply
 from locum.contract.base import first_fault

@@ -9,7 +9,9 @@ from locum.a2a.wire import settle
 from locum.auth.filings import Filings
 from locum.contract.approval import OPEN_STATES, Approval
 from locum.contract.errors import Conflict, Forbidden, Gone, LocumError, Unavailable
-from locum.service.background import cancel_all
+from locum.service import tracing
+from locum.service.background import cancel_all, finish_all
+from locum.service.logs import current_turn
 from locum.specialist.memos import Proposed
 from locum.specialist.outcomes import outcome_reply
 from locum.specialist.specialist import Specialist
@@ -40,6 +42,7 @@ class Settler:
         self._sender = sender
         self._woken = asyncio.Event()
         self._advancing: dict[str, asyncio.Task[None]] = {}
+        self._draining = False
         self._slots = asyncio.Semaphore(AT_ONCE)
 
     def wake(self) -> None:
@@ -57,7 +60,7 @@ class Settler:
                 try:
                     waiting = await self._store.awaited()
                     for approval in await self._filings.sweep(waiting) if writes or waiting else ():
-                        if approval.id not in self._advancing:
+                        if approval.id not in self._advancing and not self._draining:
                             self._advancing[approval.id] = asyncio.create_task(self._advance(approval))
                     wait = SWEEP_SECONDS
                 except Exception as error:  # noqa: BLE001 - the sweep must outlive any fault
@@ -66,6 +69,11 @@ class Settler:
                 await asyncio.sleep(PAUSE_SECONDS)
         finally:
             await cancel_all(self._advancing.values())
+
+    async def drain(self, until: float) -> None:
+        """A write that is cut off is taken up again, but one to an outside system would then be in doubt."""
+        self._draining = True
+        await finish_all(self._advancing.values(), until)
 
     async def refresh(self, approval_id: str) -> Approval:
         await self._settle(approval := await self._filings.get(approval_id))
@@ -92,13 +100,16 @@ class Settler:
 
     async def _advance(self, approval: Approval) -> None:
         pause = RETRY_SECONDS
+        current_turn.set(approval.turn_ids[0])
+        named = {"locum.approval.id": approval.id, "locum.turn.id": approval.turn_ids[0]}
         try:
             while True:
                 try:
                     async with self._slots:
-                        await self._settle(
-                            await self._carry_out(approval) if approval.state == "approved" else approval
-                        )
+                        with tracing.span("settle approval", named):
+                            await self._settle(
+                                await self._carry_out(approval) if approval.state == "approved" else approval
+                            )
                     return
                 except LocumError as error:
                     log.warning("Approval %s is not settled yet: %s", approval.id, error.message)

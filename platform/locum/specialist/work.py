@@ -1,9 +1,10 @@
 """One message to a specialist: what it asks for, and whether the user may."""
 
+import logging
 from dataclasses import dataclass, replace
 from uuid import uuid4
 
-from locum.a2a.runs import Job, Outcome
+from locum.a2a.jobs import Job, Outcome
 from locum.a2a.wire import read_call, read_turn, text_of
 from locum.auth.client import IdentityClient
 from locum.auth.credentials import Credentials
@@ -14,7 +15,9 @@ from locum.contract.errors import Conflict, Forbidden, InvalidInput, LocumError
 from locum.contract.skill import SkillCall
 from locum.contract.turn import MAX_MESSAGE_CHARACTERS
 from locum.estate.registration import Registration
+from locum.service import tracing
 from locum.service.http import Pool
+from locum.service.logs import current_turn
 from locum.service.redaction import without_tokens
 from locum.specialist.gate import Gate
 from locum.specialist.intent import Intent, IntentReader
@@ -25,6 +28,8 @@ from locum.specialist.settler import Settler
 from locum.specialist.skill import Skill
 from locum.specialist.specialist import Specialist
 from locum.specialist.workplace import Workplaces
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -39,9 +44,13 @@ class SkillWork:
         said, was_dry = read_turn(job.message), bool(job.memo.get("dry_run"))
         turn_id = job.caller.claims.turn_id or said.turn_id or uuid4().hex
         credentials = Credentials(self.identity, job.caller, turn_id, dry_run=was_dry or said.dry_run)
+        current_turn.set(turn_id)
+        name = self.specialist.name
         try:
-            outcome = await self._outcome(job, credentials)
+            with tracing.span(*tracing.operation("invoke_agent", name, {"gen_ai.agent.name": name})):
+                outcome = await self._outcome(job, credentials)
         except LocumError as error:
+            log.info("%s ended with %s", name, error.code)
             outcome = Outcome(Reply.failure(error.code, error.message))
         if job.memo and credentials.dry_run and not was_dry:
             # A real question is still waiting for its real answer.

@@ -18,6 +18,7 @@ from locum.estate.addresses import LOOPBACK, PORTS
 from locum.estate.home import Home, derive_secret
 from locum.estate.load import load_estate
 from locum.estate.model import EstateFile
+from locum.estate.placement import Placement
 from locum.launch.layout import Layout
 from locum.launch.readiness import wait_until_ready
 from locum.launch.together import run_together
@@ -122,10 +123,23 @@ class EstateClient:
 
 @contextmanager
 def running_estate(
-    file: Path | EstateFile, home: Path, *, port: int | None = None, prepare: Callable[[Layout], object] | None = None
+    file: Path | EstateFile,
+    home: Path,
+    *,
+    port: int | None = None,
+    prepare: Callable[[Layout], object] | None = None,
+    database_url: str | None = None,
 ) -> Iterator[EstateClient]:
-    """Start the estate of a `locum.yaml`. `prepare` runs first, to fill its databases."""
-    layout = Layout(file if isinstance(file, EstateFile) else load_estate(file), Home.at(home), port or free_ports())
+    """Start the estate of a `locum.yaml`. `prepare` runs first, to fill its databases.
+
+    `database_url` is as LOCUM_DATABASE_URL, which a test never takes from the environment.
+    """
+    layout = Layout(
+        file if isinstance(file, EstateFile) else load_estate(file),
+        Home.at(home),
+        port or free_ports(),
+        Placement(database_url=database_url),
+    )
     with layout.home.claimed():
         if prepare:
             prepare(layout)

@@ -147,9 +147,5 @@ def scripted_model(*, prefix: str = "/v1", certificate: Path | None = None) -> I
         scheme = "https" if certificate else "http"
         model, app = ScriptedModel(f"{scheme}://{LOOPBACK}:{listening.getsockname()[1]}{prefix}"), FastAPI()
         app.add_route(f"{prefix}/chat/completions", model.handle, ["POST"])
-        servers = Servers({"model": Listener(app, listening, certificate=certificate)})
-        servers.start()
-        try:
+        with Servers({"model": Listener(app, listening, certificate=certificate)}):
             yield model
-        finally:
-            servers.stop()

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, nullcontext
 from typing import Any
 
 import mcp_types as types
@@ -24,7 +24,6 @@ from locum.contract.base import JsonObject
 from locum.contract.errors import InvalidEstate, LocumError, Unauthenticated
 from locum.service.app import VERSION, create_app, unexpected
 from locum.service.database import Database
-from locum.service.http import Pool
 from locum.service.migrations import migrate
 from locum.service.setup import Member
 from locum.tools import receipts
@@ -38,17 +37,19 @@ METADATA_PATH = "/.well-known/oauth-protected-resource"
 _CLAIMS = "locum.claims"
 
 
-def build(
-    member: Member, tools: ToolServer, database: Database | None, prepare: Callable[[Database], object] | None = None
-) -> FastAPI:
-    writes = any(tool.writes for tool in tools.tools.values())
-    if writes and not database:
-        raise InvalidEstate(f"{member.name} has write tools, so its entry needs a `database` to keep their receipts.")
-    if database and prepare:
-        prepare(database)
-    if database and writes:
+def prepare(database: Database, tools: ToolServer, setup: Callable[[Database], object] | None) -> None:
+    """A domain's own `setup` need not be safe when replicas start together, so they take turns."""
+    with database.writing("setup") if database.shared and setup else nullcontext():
+        if setup:
+            setup(database)
+    if any(tool.writes for tool in tools.tools.values()):
         migrate(database, receipts.REVISIONS, name="locum_receipts")
-    pool = Pool(member.trusted_cas)
+
+
+def build(member: Member, tools: ToolServer, database: Database | None) -> FastAPI:
+    if any(tool.writes for tool in tools.tools.values()) and not database:
+        raise InvalidEstate(f"{member.name} has write tools, so its entry needs a `database` to keep their receipts.")
+    pool = member.pool()
     verifier = Verifier(Provider(member.issuer, pool.client), member.audience)
     # Every request needs a bearer token, which a page that rebinds a host name cannot have. So any
     # host name is accepted, as a service behind a proxy needs.
@@ -58,10 +59,8 @@ def build(
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         async with aclosing(pool), sessions.run():
             yield
-        if database:
-            database.close()
 
-    app = create_app(member.name, lifespan=lifespan)
+    app = create_app(member.name, lifespan=lifespan, ready=[database.ping] if database else [])
     app.router.routes.append(Route(MCP_PATH, _Guarded(sessions, verifier, member.url + METADATA_PATH + MCP_PATH)))
 
     @app.get(METADATA_PATH)

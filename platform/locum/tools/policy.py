@@ -6,9 +6,9 @@ from locum.contract.base import JsonObject
 from locum.contract.errors import Forbidden, InvalidEstate, NotFound
 from locum.estate.hosted import Read, Write
 from locum.estate.registration import Reachable
+from locum.estate.secrets import secret_in
 from locum.service.http import Pool, bearer
 from locum.service.redaction import replaced_in
-from locum.service.setup import secret_in
 from locum.tools import mcp, rest
 from locum.tools.checks import is_theirs
 
@@ -72,5 +72,5 @@ async def call_outside(
 
 def authorization(server: Reachable, token: str | None) -> tuple[dict[str, str], str]:
     """The headers, and the token in them."""
-    secret = token or secret_in(server.policy.token_env) or ""
+    secret = token or secret_in(server.policy.token_env or "")
     return {server.policy.token_header: secret} if server.policy.token_header else bearer(secret), secret

@@ -4,7 +4,6 @@ import json
 
 from pydantic_core import to_jsonable_python
 from sqlalchemy import Connection
-from sqlalchemy.exc import OperationalError
 
 from locum.auth.claims import Claims
 from locum.contract.action import Authorization, canonical
@@ -13,7 +12,7 @@ from locum.contract.approval import Outcome
 from locum.contract.base import JsonObject
 from locum.contract.errors import Conflict, Forbidden, InvalidEstate, LocumError, Unavailable
 from locum.service.app import unexpected
-from locum.service.database import Database, is_passing
+from locum.service.database import Database
 from locum.tools import receipts
 from locum.tools.checks import admit, check_unchanged, parsed, visible
 from locum.tools.server import Tool, ToolCall
@@ -38,7 +37,7 @@ def carry_out(tool: Tool | None, name: str, given: JsonObject, claims: Claims, d
             receipts.replace(connection, bound.approval_id, outcome)
         return outcome
     except Exception as error:
-        if isinstance(error, Unavailable) or (isinstance(error, OperationalError) and is_passing(error)):
+        if isinstance(error, Unavailable):
             raise Unavailable(f"{name} cannot run at the moment.") from error
         fault = error if isinstance(error, LocumError) else unexpected(error, name)
     refusal = Outcome(state="failed", code=fault.code[:64], message=fault.message[:1000] or "The tool refused.")

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from langgraph.runtime import Runtime
+from opentelemetry.trace import SpanKind
 
 from locum.a2a.call import Response
 from locum.contract.answer import Reply
 from locum.contract.errors import Conflict, Forbidden, LocumError, Unavailable
 from locum.contract.events import Answered, Consulting
 from locum.contract.turn import StepAnswer
+from locum.service import tracing
 from locum.service.app import unexpected
 from locum_agents.assistant.asking import ask
 from locum_agents.assistant.context import TurnContext
@@ -30,7 +32,10 @@ async def consult(state: Branch, runtime: Runtime[TurnContext]) -> TurnState:
         else:
             context.emit(Consulting(step=step.id, agent=step.agent, skill=step.skill, arguments=step.arguments))
             _check(step, state["basis"], context)
-            response = await _repeated(step, context)
+            named = {"gen_ai.agent.name": step.agent, "locum.skill": step.skill, "locum.step": step.id}
+            with tracing.span(*tracing.operation("invoke_agent", step.agent, named), SpanKind.CLIENT) as span:
+                if (response := await _repeated(step, context)).reply.error:
+                    tracing.fail(span, "agent_error")
     except Exception as error:  # noqa: BLE001 - one raising branch would cancel the others
         fault = error if isinstance(error, LocumError) else unexpected(error, "The assistant")
         response = Response(None, Reply.failure(fault.code, fault.message))

@@ -12,7 +12,7 @@ async def recall(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
     parked, memory = await context.threads.recalled(context.turn.owner, thread_id)
     outcomes, unreached = await collect(parked, context.directory, context.credentials, context.pool)
     if outcomes:
-        await context.threads.store_outcomes(thread_id, outcomes)
+        await context.threads.store_outcomes(context.turn.owner, thread_id, outcomes)
     news = [
         {"outcome": outcomes.get(each.task_id, each.outcome), "unreached": each.task_id in unreached} for each in parked
     ]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, delete, insert, select
 
+from locum import Conflict
 from locum.service.database import Database
 from locum.service.migrations import migrate
 from locum_agents.classic_models.data.csv_import import read_company
@@ -34,7 +35,9 @@ def load(database: Database, folder: Path | None) -> str:
         current = connection.execute(select(origin)).first()
         if current and current.fingerprint == _fingerprint(company):
             return str(current.description)
-        kept = f" (the data before it is kept in {_set_aside(database.path)})" if current else ""
+        if current and database.path is None:
+            raise Conflict(f"Other data has been loaded into {database.name}; give the demo an empty database.")
+        kept = f" (the data before it is kept in {_set_aside(database.path)})" if current and database.path else ""
         return replace_company(connection, company, f"the data of {folder.resolve()}") + kept
 
 

@@ -1,0 +1,139 @@
+"""Export or erase one user's data: identity's own, and that of each service, which identity asks in turn."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends
+from sqlalchemy import Connection, delete, or_, select, update
+
+from locum.contract.base import JsonObject
+from locum.contract.errors import Conflict, Forbidden, LocumError, Unavailable
+from locum.contract.oauth import ADMIN_SCOPE
+from locum.contract.personal_data import ERASE_SCOPE, EXPORT_SCOPE, PERSONAL_DATA_PATH, Erasure, Export
+from locum.service.database import Database
+from locum.service.http import AsyncClient, RequestError, Timeout, bearer
+from locum.service.refusals import refusal
+from locum.service.retry import retrying
+from locum_identity.approvals import store as approvals_store
+from locum_identity.approvals.view import shown
+from locum_identity.audit import AuditLog, Event, append
+from locum_identity.callers import Callers
+from locum_identity.registry import editing
+from locum_identity.registry.entries import Person, hashed
+from locum_identity.registry.registrar import Registrar
+from locum_identity.signer import Entitlement
+from locum_identity.signin.personal_keys import keys_of
+from locum_identity.tables import approvals, audit_log, filings, password_attempts, sign_ins
+
+SECONDS = 120
+
+
+@dataclass(frozen=True)
+class PersonalData:
+    registrar: Registrar
+    database: Database
+    audit: AuditLog
+    http: AsyncClient
+
+    async def export(self, user: str, by: str) -> Export:
+        await self.audit.record(Event("exported", user, details={"by": by}))
+        own = await self.database.read(lambda connection: self._own(connection, user))
+        others = await self._from_each("GET", EXPORT_SCOPE, user, "Nothing was exported")
+        return Export(user=user, services={"identity": own, **others}, not_asked=self._not_asked)
+
+    async def erase(self, user: str, by: str) -> Erasure:
+        """The user goes first, so that nothing new is stored for them. It can be repeated until all have answered."""
+        if (found := self.registrar.snapshot.rows.get(("users", user))) and found.settings is not None:
+            await editing.apply(self.registrar, "users", user, lambda _settings: None, by)
+        # Removal has ended all of their approvals but those that are being carried out.
+        await self.database.read(lambda connection: _require_settled(connection, user))
+        others = await self._from_each("DELETE", ERASE_SCOPE, user, "The erasure is not complete")
+        own = await self.database.write(lambda connection: _erase(connection, user, by))
+        await self.database.scrub()
+        return Erasure(user=user, services={"identity": own, **others}, not_asked=self._not_asked)
+
+    @property
+    def _not_asked(self) -> tuple[str, ...]:
+        estate = self.registrar.registry.estate
+        return (*(name for name, agent in estate.agents.items() if agent.foreign), *estate.tool_servers)
+
+    async def _from_each(self, method: str, scope: str, user: str, failure: str) -> dict[str, Any]:
+        addresses, skipped = self.registrar.registry.addresses, ("identity", *self._not_asked)
+        known = ("console", "gateway", "assistant", *self.registrar.registry.estate.agents)
+        names = [name for name in known if name in addresses and name not in skipped]
+
+        async def ask(url: str) -> Any:
+            entitlement = Entitlement(
+                user, url, "identity", int(time.time()) + SECONDS, frozenset({scope}), service=True
+            )
+            token = self.registrar.signer.issue(entitlement)["access_token"]
+            try:
+                response = await self.http.request(
+                    method, url, headers=bearer(token), timeout=Timeout(SECONDS, connect=3)
+                )
+                if not response.is_success:
+                    raise refusal(response)
+                return response.json()
+            except (RequestError, ValueError):
+                raise Unavailable("It cannot be reached.") from None
+
+        async def outcome(name: str) -> Any:
+            try:
+                return await retrying(lambda: ask(addresses[name].url + PERSONAL_DATA_PATH))
+            except LocumError as error:
+                return error
+
+        replies = dict(zip(names, await asyncio.gather(*map(outcome, names)), strict=True))
+        if failed := [
+            f"{name}: {each.message[:200]}" for name, each in replies.items() if isinstance(each, LocumError)
+        ]:
+            raise Conflict(f"{failure}; try again when every service answers. {' '.join(failed)}", code="incomplete")
+        return replies
+
+    def _own(self, connection: Connection, user: str) -> JsonObject:
+        registry, entry = self.registrar.registry, self.registrar.snapshot.rows.get(("users", user))
+        theirs = approvals_store.find(connection, or_(approvals.c.requester == user, approvals.c.decided_by == user))
+        entries = select(audit_log).where(audit_log.c.user == user).order_by(audit_log.c.sequence)
+        return {
+            "account": entry.settings if entry else None,
+            "approvals": [shown(each, [each.turn_id], registry, None) for each in theirs],
+            "sign_ins": [dict(row) for row in connection.execute(select(sign_ins).filter_by(user=user)).mappings()],
+            "personal_keys": keys_of(connection, user),
+            "audit_log": [dict(row) for row in connection.execute(entries).mappings()],
+        }
+
+
+def _require_settled(connection: Connection, user: str) -> None:
+    for filed in approvals_store.find(connection, approvals.c.requester == user, approvals.c.state == "approved"):
+        message = f"{user} is removed, but their action {filed.id} is being carried out; erase again when it has ended."
+        raise Conflict(message, code="incomplete")
+
+
+def _erase(connection: Connection, user: str, by: str) -> dict[str, int]:
+    """The audit log stays as it is: to change it would break its chain."""
+    connection.execute(delete(filings).filter_by(requester=user))
+    connection.execute(delete(password_attempts).filter_by(key=hashed(user)))
+    # An ended sign-in is what refuses its last tokens, so it stays, without a name.
+    connection.execute(update(sign_ins).filter_by(user=user).values(user=""))
+    append(connection, [Event("erased", user, details={"by": by})])
+    return {"approvals": connection.execute(delete(approvals).filter_by(requester=user)).rowcount}
+
+
+def personal_data_routes(data: PersonalData, callers: Callers) -> APIRouter:
+    router = APIRouter(prefix="/v1/users/{name:path}")
+
+    @router.post("/export")
+    async def export(person: Annotated[Person, Depends(callers.signed_in)], name: str) -> Export:
+        if ADMIN_SCOPE not in person.scopes and name != person.id:
+            raise Forbidden(f"Another user's data needs the scope {ADMIN_SCOPE}.")
+        return await data.export(name, person.id)
+
+    @router.post("/erasure")
+    async def erase(admin: Annotated[Person, Depends(callers.admin)], name: str) -> Erasure:
+        if name == admin.id:
+            raise Conflict("Another admin must erase you, since you could not repeat it if it stopped halfway.")
+        return await data.erase(name, admin.id)
+
+    return router
