@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo servers screenshot test bench lint setup constraints
+.PHONY: demo servers screenshot test bench bench-gateway lint setup constraints
 
 demo: setup
 	@$(BIN)/locum demo $(ARGS)
@@ -10,6 +10,9 @@ test: setup
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest $(or $(ARGS),--numprocesses 2 --dist loadfile --durations 10)
 
 bench: setup
+	$(BIN)/python benchmarks/estate.py $(ARGS)
+
+bench-gateway: setup
 	$(BIN)/python benchmarks/gateway.py $(ARGS)
 
 screenshot: setup

@@ -4,13 +4,10 @@ import argparse
 import asyncio
 import json
 import os
-import socket
 import statistics
-import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -18,7 +15,8 @@ from typing import NamedTuple
 import httpx2
 import psutil
 
-from locum.testing import EstateClient, free_ports
+from locum.testing import free_ports
+from running import cpu_seconds, estate, running, uvicorn
 
 ROUNDS, AT_ONCE = 5, 8
 REQUESTS = {False: 400, True: 80}
@@ -50,42 +48,18 @@ class Proxy(NamedTuple):
     token: Callable[[], str]
 
 
-@contextmanager
-def running(port: int, *command: object, **environment: str) -> Iterator[psutil.Process]:
-    quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(
-        list(map(str, command)), env=os.environ | environment, cwd=Path(__file__).parent, **quiet
-    ) as child:
-        try:
-            while child.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.2)
-            else:
-                sys.exit(f"This did not start: {' '.join(map(str, command))}")
-            yield psutil.Process(child.pid)
-        finally:
-            child.terminate()
-
-
-def uvicorn(app: str, port: int, *options: str) -> list[object]:
-    return [sys.executable, "-m", "uvicorn", app, "--port", port, "--no-access-log", *options]
-
-
 def start(stack: ExitStack, folder: Path, litellm: Path | None) -> dict[str, Proxy]:
     first = free_ports()
     model_port, bare_port, litellm_port = range(first + 40, first + 43)
     url = f"http://127.0.0.1:{model_port}/v1"
-    stack.enter_context(running(model_port, *uvicorn("bare:model", model_port, "--lifespan", "off")))
-    bare = stack.enter_context(running(bare_port, *uvicorn("bare:pass_through", bare_port), MODEL_URL=url))
+    stack.enter_context(running(model_port, *uvicorn("bare_gateway:model", model_port, "--lifespan", "off")))
+    bare = stack.enter_context(running(bare_port, *uvicorn("bare_gateway:pass_through", bare_port), MODEL_URL=url))
 
     models = {"chat": {"upstreams": [{"url": url, "model": "m", "price": {"input": 1, "output": 2}}]}}
-    estate = {"name": "bench", "development": True, "users": {"ada": {}}, "gateway": GATEWAY | {"models": models}}
-    (folder / "locum.yaml").write_text(json.dumps(estate))
-    up = [sys.executable, "-m", "locum", "up", folder, "--split", "--headless", "--home", folder, "--port", first]
-    stack.enter_context(running(first + 3, *up))
-    client = stack.enter_context(closing(EstateClient(folder)))
+    ours = stack.enter_context(
+        estate(folder, {"users": {"ada": {}}, "gateway": GATEWAY | {"models": models}}, "--split")
+    )
+    client = ours.client
     person = client.token("ada", "assistant")
 
     def exchanged() -> str:
@@ -120,11 +94,11 @@ async def milliseconds(proxy: Proxy, stream: bool) -> float:
             if "word39" not in response.text:
                 sys.exit(f"{proxy.url} answered: {response.text[:300]}")
 
-    before = sum(proxy.process.cpu_times()[:2])
+    before = cpu_seconds(proxy.process)
     async with httpx2.AsyncClient(timeout=60, trust_env=False) as client:
         await asyncio.gather(*(send(client) for _ in range(AT_ONCE)))
     await asyncio.sleep(0.5)  # For work that is done after the reply, such as the ledger's.
-    return (sum(proxy.process.cpu_times()[:2]) - before) * 1000 / REQUESTS[stream]
+    return (cpu_seconds(proxy.process) - before) * 1000 / REQUESTS[stream]
 
 
 def main() -> None:

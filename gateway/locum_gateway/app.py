@@ -82,6 +82,7 @@ def build(setup: Setup, database: Database) -> FastAPI:
         metrics=accounts.metrics.registry,
         respond=error_response,
         max_body_bytes=MAX_BODY_BYTES,
+        relays=True,
     )
     screens = Screen(guards, "prompts", webhook), Screen(guards, "replies", webhook)
     chat = Chat(verifier, access, accounts, settings.models, upstreams, *screens)

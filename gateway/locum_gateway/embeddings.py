@@ -1,6 +1,8 @@
 """`/v1/embeddings`, on the embedded encoder."""
 
 import asyncio
+import math
+import os
 from base64 import b64encode
 from typing import Literal
 
@@ -14,6 +16,9 @@ from locum_gateway.call import Call, Spend
 from locum_gateway.encoder import MAX_TOKENS, Encoder
 
 MAX_INPUTS = 2048
+THREADS = min(os.cpu_count() or 1, 4)
+SHARE = 16
+"""Fewer texts than this are not worth another thread."""
 
 
 class EmbeddingsRequest(Frozen):
@@ -38,8 +43,11 @@ async def embed(encoder: Encoder, asked: EmbeddingsRequest, call: Call, accounts
         raise NotFound(f"The only embedding model is `{EMBED_ALIAS}`.", code="model_not_found")
     most = sum(min(len(text.encode()) + 2, MAX_TOKENS) for text in asked.input)
     async with accounts.metered(call, Spend(most, 0)):
-        vectors, tokens = await asyncio.to_thread(encoder.encode, asked.input)
-        call.input_tokens = tokens
+        size = max(math.ceil(len(asked.input) / THREADS), SHARE)
+        shares = (asked.input[start : start + size] for start in range(0, len(asked.input), size))
+        encoded = await asyncio.gather(*(asyncio.to_thread(encoder.encode, share) for share in shares))
+        vectors = [vector for some, _ in encoded for vector in some]
+        call.input_tokens = tokens = sum(tokens for _, tokens in encoded)
     if asked.dimensions not in (None, len(vectors[0])):
         raise InvalidInput(f"dimensions: this encoder's vectors have {len(vectors[0])}.")
     packed = asked.encoding_format == "base64"

@@ -9,7 +9,6 @@ from locum.estate.gateway import DEFAULT_ALIAS, Model
 from locum.service.openai_errors import Refusal
 from locum_gateway.call import Spend, cost_of
 
-MAX_DEPTH = 64
 MEDIA_TOKENS = 4000
 """What is reserved for an image, a file or a recording, whose tokens cannot be told from its bytes."""
 
@@ -53,8 +52,6 @@ def parse_request(raw: bytes) -> ChatRequest:
         raise _invalid(None, "The body is not valid JSON.") from None
     if not isinstance(body, dict):
         raise _invalid(None, "The body must be a JSON object.")
-    if raw.count(b"[") + raw.count(b"{") > MAX_DEPTH and _depth(body) > MAX_DEPTH:
-        raise _invalid(None, f"The body nests more than {MAX_DEPTH} deep.")
     messages = body.get("messages")
     if not isinstance(messages, list) or not messages or not all(isinstance(each, dict) for each in messages):
         raise _invalid("messages", "messages must be a list of one or more objects.")
@@ -73,17 +70,6 @@ def parse_request(raw: bytes) -> ChatRequest:
         part for part in parts if isinstance(part, dict) and part.get("type") in ("image_url", "input_audio", "file")
     ]
     return ChatRequest(body, max(len(raw) - sum(len(json.dumps(part)) for part in media), 1), len(media))
-
-
-def _depth(value: object) -> int:
-    level, depth = [value], 0
-    while level := [item for each in level if isinstance(each, dict | list) for item in _items(each)]:
-        depth += 1
-    return depth
-
-
-def _items(holder: JsonObject | list[object]) -> list[object]:
-    return list(holder.values()) if isinstance(holder, dict) else holder
 
 
 def _not_json(constant: str) -> NoReturn:

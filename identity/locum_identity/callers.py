@@ -13,6 +13,7 @@ from locum.contract.errors import Forbidden, Unauthenticated
 from locum.contract.oauth import ADMIN_AUDIENCE, ADMIN_SCOPE, APPROVALS_AUDIENCE, ASSERTION_SCHEME, AUDIT_SCOPE
 from locum.estate.model import Estate
 from locum.service.http import AsyncClient
+from locum.service.pace import Pace
 from locum_identity.oauth import TokenServer
 from locum_identity.registry.entries import Client, Person
 from locum_identity.signin import federation
@@ -34,6 +35,7 @@ def outside_exchange(estate: Estate) -> OutsideExchange | None:
 class Callers:
     def __init__(self, server: TokenServer, http: AsyncClient) -> None:
         self._server = server
+        self._pace = Pace()
         self._outside = outside_exchange(server.registry.estate)
         self._outside_keys = Keys(Provider(self._outside.issuer, http)) if self._outside else None
 
@@ -84,4 +86,5 @@ class Callers:
         # No grant gives an agent such a token. This is the second lock on that door.
         if claims.act or claims.service or claims.sub not in people:
             raise Forbidden("Only a person who has signed in can do this.")
+        self._pace.take(claims.sub)
         return people[claims.sub]

@@ -46,7 +46,7 @@ def test_the_tutorial_can_be_followed(tmp_path):
                 if command[0] == "cd":
                     folder /= command[1]
                 elif command[1] == "up":
-                    stack.enter_context(started(tmp_path / "home", *command[1:], cwd=folder))
+                    stack.enter_context(started(tmp_path / "home", *command[1:], backend="sqlite", cwd=folder))
                 else:
                     done = subprocess.run(
                         [sys.executable, "-m", *command], cwd=folder, env=environment, capture_output=True, text=True
@@ -82,7 +82,8 @@ def test_the_skill_in_the_readme_can_be_declared():
 
 
 @pytest.mark.parametrize(
-    ("page", "count"), [("gateway.md", 4), ("existing-systems.md", 1), ("sign-in.md", 2), ("console.md", 1)]
+    ("page", "count"),
+    [("gateway.md", 4), ("existing-systems.md", 1), ("sign-in.md", 2), ("console.md", 1), ("operations.md", 1)],
 )
 def test_every_yaml_example_is_valid(tmp_path, page, count):
     examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)

@@ -7,13 +7,13 @@ from contextlib import aclosing
 from decimal import Decimal
 from typing import Any, cast
 
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage, SystemMessage
-from langchain_openai import ChatOpenAI
 
 from locum.contract.answer import Verdict
 from locum.contract.errors import LocumError
 from locum.contract.turn import StepAnswer
-from locum.llm.chat import model_errors
+from locum.llm.failures import model_errors
 
 MAX_TOKENS = 700
 MAX_CHARACTERS = 8000
@@ -33,7 +33,11 @@ class Unfaithful(LocumError):
 
 
 async def compose_with(
-    model: ChatOpenAI, request: str, answers: Sequence[StepAnswer], verdict: Verdict | None, emit: Callable[[str], None]
+    model: BaseChatModel,
+    request: str,
+    answers: Sequence[StepAnswer],
+    verdict: Verdict | None,
+    emit: Callable[[str], None],
 ) -> str:
     """Raises `Unfaithful` at the first word that the answers do not bear out, before that word is emitted."""
     data = [each.model_dump(mode="json", include={"agent", "verdict", "message"}) for each in answers]

@@ -6,12 +6,11 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from langchain_openai import ChatOpenAI
+from langchain_core.language_models import BaseChatModel
 
 from locum.auth.credentials import Credentials
 from locum.contract.errors import LocumError
 from locum.contract.events import TurnEvent
-from locum.llm.chat import chat_model
 from locum.service.http import Pool
 from locum_agents.assistant.directory import Directory
 from locum_agents.assistant.halt import Halt
@@ -41,11 +40,9 @@ class TurnContext:
     def elapsed_ms(self) -> int:
         return round((time.monotonic() - self.started) * 1000)
 
-    async def with_model(self, work: Callable[[ChatOpenAI], Coroutine[Any, Any, T]], max_tokens: int) -> T:
+    async def with_model(self, work: Callable[[BaseChatModel], Coroutine[Any, Any, T]], max_tokens: int) -> T:
         """A stop or the time limit cancels the work, which closes its request."""
-        if self.models.endpoint is None:
-            raise LocumError("No chat model is configured.", code="model_unavailable")
-        model = chat_model(self.models.endpoint, self.pool, self.credentials, max_tokens=max_tokens, temperature=0)
+        model = self.models.chat(self.pool, self.credentials, max_tokens=max_tokens, temperature=0)
         try:
             async with asyncio.timeout(self.models.seconds):
                 return await self.halt.unless_halted(work(model))

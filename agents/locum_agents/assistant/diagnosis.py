@@ -13,8 +13,8 @@ from locum.auth.credentials import Credentials
 from locum.contract.catalogue import ListedAgent
 from locum.contract.diagnosis import DIAGNOSIS_PATH, Check, Diagnosis
 from locum.contract.errors import InvalidAnswer, Unavailable
-from locum.llm.chat import chat_model, model_errors
 from locum.llm.embedder import Embedder
+from locum.llm.failures import model_errors
 from locum.service.database import Database
 from locum.service.diagnosing import SECONDS, database_check, tried
 from locum.service.http import Pool, RequestError, bearer
@@ -59,9 +59,8 @@ class Doctor:
             await embedder.embed(["Hello."], await credentials.token(embedder.audience))
 
         async def chat() -> None:
-            assert self.models.endpoint is not None
             with model_errors():
-                await chat_model(self.models.endpoint, self.pool, credentials, max_tokens=16).ainvoke("Say hello.")
+                await self.models.chat(self.pool, credentials, max_tokens=16).ainvoke("Say hello.")
 
         if self.embedder:
             advice = "Routing is lexical until this works. See the gateway's log, and `gateway.encoder`."

@@ -34,6 +34,7 @@ class Directory:
             parameter.name for target in targets for parameter in target.parameters if parameter.required
         }
         self.router = Router(targets, embedder, identity)
+        self.index = self.router.index
 
     def deadline_seconds(self, agent: str) -> float:
         return self.agents[agent].deadline_seconds or self._estate.assistant.deadline_seconds

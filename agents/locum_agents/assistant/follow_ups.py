@@ -64,7 +64,7 @@ def follow_up(
 def _corrected(message: str, proposals: Sequence[Parked], directory: Directory) -> Plan | None:
     if not proposals:
         return None
-    said = directory.router.index.whole(message)
+    said = directory.index.whole(message)
     just_a_number = said.bare and proposals[0].age == 1 and all(each.text[0].isdigit() for each in said.mentions)
     if not said.mentions or asks_after(said.words, 0) or not (sounds_like_a_correction(message) or just_a_number):
         return None

@@ -1,8 +1,8 @@
 """A turn: recall, shortlist, plan, consult in parallel for as long as steps become ready, compose."""
 
+from functools import cache
 from typing import Any
 
-from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Send
@@ -17,7 +17,9 @@ from locum_agents.assistant.progress import by_step, ready
 from locum_agents.assistant.state import Branch, TurnState
 
 
-def build_graph(checkpointer: BaseCheckpointSaver[Any] | None) -> CompiledStateGraph[TurnState, TurnContext, Any, Any]:
+@cache
+def turn_graph() -> CompiledStateGraph[TurnState, TurnContext, Any, Any]:
+    """It holds nothing of any turn: credentials come in the context, and each turn brings its checkpointer."""
     graph = StateGraph(TurnState, context_schema=TurnContext)
     graph.add_node(recall)
     graph.add_node(shortlist)
@@ -33,7 +35,7 @@ def build_graph(checkpointer: BaseCheckpointSaver[Any] | None) -> CompiledStateG
     graph.add_edge("consult", "gather")
     graph.add_conditional_edges("gather", fan_out, ["consult", "compose"])
     graph.add_edge("compose", END)
-    return graph.compile(checkpointer)
+    return graph.compile()
 
 
 async def gather(state: TurnState) -> TurnState:
@@ -50,4 +52,4 @@ async def fan_out(state: TurnState) -> list[Send] | str:
 
 
 def mermaid() -> str:
-    return build_graph(None).get_graph().draw_mermaid(with_styles=False)
+    return turn_graph().get_graph().draw_mermaid(with_styles=False)

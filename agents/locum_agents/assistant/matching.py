@@ -27,7 +27,7 @@ def is_clear(words: str, chosen: Sequence[Candidate], matches: Matches, director
         return True
     if any(each.score < SURE or each.missing or each.withheld or rivals(each, matches) for each in chosen):
         return False
-    said = directory.router.index.whole(words).words
+    said = directory.index.whole(words).words
     meant = [index for index, word in enumerate(said) if word.kind not in (Kind.MARK, Kind.FUNCTION, Kind.COMMON)]
     read = [index for index in meant if any(each.start <= index < each.end for each in chosen)]
     return len(read) >= COVERED * len(meant) and not any(left_out(words, chosen, directory))
@@ -36,7 +36,7 @@ def is_clear(words: str, chosen: Sequence[Candidate], matches: Matches, director
 def left_out(words: str, chosen: Sequence[Candidate], directory: Directory) -> Iterator[str]:
     """The figures and codes that no reading has used."""
     used = {str(value) for each in chosen for options in each.borrowed.values() for value in options}
-    for mention in directory.router.index.whole(words).mentions:
+    for mention in directory.index.whole(words).mentions:
         covered = any(each.start <= mention.start < each.end for each in chosen)
         if any(map(str.isdigit, mention.text)) and not covered and mention.text not in used:
             yield mention.text

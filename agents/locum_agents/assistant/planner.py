@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
-from langchain_openai import ChatOpenAI
 
 from locum.contract.base import JsonObject
 from locum.contract.errors import LocumError
 from locum.contract.schemas import inlined
-from locum.llm.chat import ModelRefused, model_errors
+from locum.llm.failures import ModelRefused, model_errors
 from locum_agents.assistant.directory import Directory
 from locum_agents.assistant.memory import Memory
 from locum_agents.assistant.plans import Request
@@ -40,7 +40,7 @@ class Planner:
     adapts: bool
     """Whether to change to JSON for good, once that has worked where tools did not."""
 
-    async def plan(self, model: ChatOpenAI, words: str, memory: Memory, vetter: Vetter) -> list[Request] | None:
+    async def plan(self, model: BaseChatModel, words: str, memory: Memory, vetter: Vetter) -> list[Request] | None:
         """None if the model could not make a valid plan in two tries."""
         style, earlier = self.style, list[BaseMessage]()
         for last_try in (False, True):
@@ -95,7 +95,7 @@ def _description(key: str, directory: Directory) -> str:
 
 
 async def _ask(
-    model: ChatOpenAI, style: Style, prompt: list[BaseMessage], earlier: Sequence[BaseMessage], vetter: Vetter
+    model: BaseChatModel, style: Style, prompt: list[BaseMessage], earlier: Sequence[BaseMessage], vetter: Vetter
 ) -> AIMessage:
     schemas = {name: inlined(vetter.directory.arguments_of(key)) for name, key in vetter.names.items()}
     options: JsonObject

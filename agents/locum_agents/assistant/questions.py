@@ -51,7 +51,7 @@ def _holds_a_value(message: str, question: Parked, readings: Sequence[Candidate]
     target = directory.targets.get(question.key)
     wanted = parameter_at(target.parameters, question.asks_for) if target and question.asks_for else None
     if wanted and wanted.shape is Shape.ITEMS:
-        if not items_in(directory.router.index.whole(message), wanted):
+        if not items_in(directory.index.whole(message), wanted):
             return False
     elif len(keys(message)) > MAX_REPLY_WORDS and question.asks_for and not (wanted and wanted.shape is Shape.PROSE):
         return False

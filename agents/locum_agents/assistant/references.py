@@ -46,7 +46,7 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory) ->
     likewise = rest != words
     if words != message:
         return _about_the_item(message, last, memory, directory) if set(keys(rest)) <= {"it", "please"} else []
-    said = directory.router.index.whole(rest)
+    said = directory.index.whole(rest)
     labels = {name for each in last for name in each.arguments} | FUNCTION_WORDS
     values = {index for each in said.mentions for index in range(each.start, each.end)}
     plain = all(

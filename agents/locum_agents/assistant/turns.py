@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 from uuid import uuid4
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
 from locum.auth.claims import Caller
 from locum.auth.client import IdentityClient
@@ -20,6 +21,7 @@ from locum.contract.explanation import Explanation
 from locum.contract.turn import Suggestions, Thread, TurnRequest, TurnResult
 from locum.service.app import unexpected
 from locum.service.background import finish_all, in_background
+from locum.service.capacity import Capacity
 from locum.service.http import Pool
 from locum.service.logs import current_turn
 from locum.service.redaction import without_tokens
@@ -27,7 +29,7 @@ from locum.service.retry import outlasting
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.directory import Directories
 from locum_agents.assistant.explaining import explained, explanation
-from locum_agents.assistant.graph import build_graph
+from locum_agents.assistant.graph import turn_graph
 from locum_agents.assistant.halt import Halt
 from locum_agents.assistant.leases import LEASE_SECONDS, Busy, Superseded, TurnRecord
 from locum_agents.assistant.live import Live
@@ -43,6 +45,7 @@ T = TypeVar("T")
 
 WAIT_FOR_THREAD_SECONDS = 30
 """How long a turn queues behind another in its thread."""
+MAX_RUNNING, MAX_RUNNING_EACH = 300, 64
 SAVE_SECONDS = 15
 POLL_SECONDS = 0.1
 
@@ -58,6 +61,7 @@ class Turns:
     models: Models
     turn_seconds: float
     telemetry: Telemetry = field(default_factory=Telemetry)
+    _capacity: Capacity = field(default_factory=lambda: Capacity("turns", MAX_RUNNING, MAX_RUNNING_EACH))
     _halts: dict[tuple[str, str], Halt] = field(default_factory=dict)
     _live: dict[tuple[str, str | None], Live] = field(default_factory=dict)
     _tasks: set[asyncio.Task[Any]] = field(default_factory=set)
@@ -69,12 +73,18 @@ class Turns:
         request = request.model_copy(update={"message": without_tokens(request.message)})
         if (live := self._live.get((caller.user, request.turn_id))) and live.request == _asked(request):
             return live.follow(emit)  # A client that lost its connection hears it all again.
-        turn = await self._begin(caller.user, request)
+        self._capacity.take(caller.user)
+        try:
+            turn = await self._begin(caller.user, request)
+        except BaseException:
+            self._capacity.give_back(caller.user)
+            raise
         live = self._live[caller.user, turn.id] = Live(
             _asked(request), lambda each: self._detach(self._outcome(caller, request, turn, each))
         )
         live.emit(Started(thread_id=turn.thread_id, turn_id=turn.id))
         live.task.add_done_callback(lambda _task: self._live.pop((caller.user, turn.id), None))
+        live.task.add_done_callback(lambda _task: self._capacity.give_back(caller.user))
         return live.follow(emit)
 
     async def stop(self, owner: str, turn_id: str) -> None:
@@ -198,9 +208,12 @@ class Turns:
     async def _run(self, request: TurnRequest, context: TurnContext) -> TurnState:
         checkpoints = self.threads.checkpoints(turn := context.turn)
         start = None if turn.repeated and await checkpoints.load() else TurnState(request=request)
-        config: RunnableConfig = {"configurable": {"thread_id": turn.key}, "recursion_limit": 50}
+        config: RunnableConfig = {
+            "configurable": {"thread_id": turn.key, CONFIG_KEY_CHECKPOINTER: checkpoints},
+            "recursion_limit": 50,
+        }
         # "sync" stores the plan before any specialist hears of it.
-        state = await build_graph(checkpoints).ainvoke(start, config, context=context, durability="sync")
+        state = await turn_graph().ainvoke(start, config, context=context, durability="sync")
         return cast(TurnState, state)
 
 

@@ -25,7 +25,7 @@ class Vetter:
     ) -> None:
         self.directory = directory
         self._message = message
-        said = directory.router.index.whole(message)
+        said = directory.index.whole(message)
         # A write is not even offered unless the message reads as an instruction.
         withheld = {each.target for each in matches.candidates if each.withheld and each.withheld != "unplaced"}
         may_write = instructs(said.words)

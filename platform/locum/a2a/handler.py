@@ -28,7 +28,7 @@ from locum.a2a.following import Run, status_update
 from locum.a2a.runs import Runs
 from locum.a2a.store import TaskStore
 from locum.auth.claims import Caller
-from locum.contract.errors import LocumError, Unavailable
+from locum.contract.errors import LocumError, TooMany, Unavailable
 from locum.service.app import unexpected
 
 CALLER = "locum.caller"
@@ -177,7 +177,7 @@ def _faults(context: ServerCallContext) -> Iterator[None]:
         yield
     except A2AError:
         raise
-    except Unavailable as error:
+    except (Unavailable, TooMany) as error:
         refusals.append(error)
         raise InternalError(error.message) from error
     except LocumError as error:

@@ -22,10 +22,12 @@ from locum.contract.base import JsonObject
 from locum.contract.errors import LocumError, Unavailable
 from locum.service.app import unexpected
 from locum.service.background import finish_all
+from locum.service.capacity import Capacity
 from locum.service.redaction import without_tokens
 from locum.service.retry import outlasting
 
 MAX_HISTORY = 40
+MAX_RUNNING, MAX_RUNNING_EACH = 2000, 256
 RENEW_SECONDS = 1
 ABANDONED_SECONDS = 30
 """How long a dead replica's task waits for its message to be sent again."""
@@ -40,6 +42,7 @@ class Runs:
         self._store = store
         self._work = work
         self._running: dict[tuple[str, str], Run] = {}
+        self._capacity = Capacity("tasks", MAX_RUNNING, MAX_RUNNING_EACH)
         self._accepting: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
     async def find(self, owner: str, task_id: str) -> Run | None:
@@ -132,6 +135,7 @@ class Runs:
 
     def _start(self, caller: Caller, message: Message, record: Record, referenced: JsonObject) -> Run:
         task = record.task
+        self._capacity.take(caller.user)
         # The history is stored. It keeps the words, without any token that was pasted among them.
         words = [Part(text=without_tokens(part.text)) for part in message.parts if part.HasField("text")]
         kept = Message(message_id=message.message_id, role=message.role, task_id=task.id, context_id=task.context_id)
@@ -170,6 +174,7 @@ class Runs:
         finally:
             work.cancel()
             del self._running[record.owner, record.task.id]
+            self._capacity.give_back(record.owner)
             run.finish(record)
 
     async def _hold(self, run: Run, work: asyncio.Future[Outcome]) -> None:

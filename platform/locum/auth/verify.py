@@ -11,6 +11,7 @@ from locum.auth.keys import Keys
 from locum.auth.provider import Provider
 from locum.contract.errors import Unauthenticated
 from locum.service.logs import current_turn
+from locum.service.pace import Pace
 
 
 def bearer_token(request: Request, audience: str) -> str:
@@ -29,6 +30,7 @@ class Verifier:
         self._audience = audience
         self._services = services
         self._clock = clock
+        self._pace = Pace()
         self._keys = Keys(provider, clock)
         self._outside_keys: Keys | None = None
 
@@ -46,5 +48,6 @@ class Verifier:
             )
         if claims.service and not self._services:
             raise Unauthenticated("This service takes only tokens that stand for a person.")
+        self._pace.take(claims.sub)
         current_turn.set(claims.turn_id)
         return Caller(claims, token)

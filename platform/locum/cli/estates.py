@@ -1,5 +1,6 @@
 """`locum demo` and `up`."""
 
+import gc
 import signal
 import sys
 import time
@@ -155,6 +156,7 @@ def fetch_encoder(layout: Layout, tell: Callable[[str], None]) -> None:
 
 
 def wait(check: Callable[[], None]) -> None:
+    gc.freeze()  # What a start has made lasts, and the collector need not walk it again.
     with suppress(KeyboardInterrupt):
         while True:
             check()

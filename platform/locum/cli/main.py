@@ -1,5 +1,6 @@
 """The commands, and how a failure is reported."""
 
+import gc
 import io
 import os
 import sys
@@ -47,6 +48,7 @@ def locum(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Imports and requests make many objects, and few cycles.
     arguments = sys.argv[1:] or ["--help"]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A record's text may be more than the locale can spell.

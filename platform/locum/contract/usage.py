@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, PlainSerializer
 
 from locum.contract.base import Frozen
 
@@ -33,7 +33,7 @@ class UsageRow(Frozen):
     """Calls whose tokens are an estimate, since the upstream reported none."""
     input_tokens: int
     output_tokens: int
-    cost: Decimal
+    cost: Annotated[Decimal, PlainSerializer(lambda cost: f"{cost:f}", str, when_used="json")]
 
 
 class UsageReport(Frozen):

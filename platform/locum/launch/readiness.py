@@ -30,4 +30,4 @@ def wait_until_ready(home: Home, check: Callable[[], None], stopping: Event | No
             if time.monotonic() > deadline:
                 message = f"{waiting} was not ready after {START_SECONDS} seconds; see {home.path / 'logs'}."
                 raise Unavailable(message, code="not_ready")
-            time.sleep(0.1)
+            time.sleep(0.05)

@@ -1,27 +1,17 @@
 """A plain `ChatOpenAI` that calls the LLM endpoint as this turn's user."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-import openai
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import LLMResult
 from langchain_openai import ChatOpenAI
 
 from locum.auth.credentials import Credentials
-from locum.contract.errors import LocumError
 from locum.contract.usage import Usage
 from locum.estate.endpoints import Endpoint
 from locum.service.http import Pool
 
 TIMEOUT_SECONDS = 600
-
-
-class ModelRefused(LocumError):
-    """The model will not take the request as it is put, as when it has no tools."""
-
-    code = "model_unavailable"
 
 
 class _Metering(BaseCallbackHandler):
@@ -63,17 +53,3 @@ def chat_model(
         use_responses_api=False,
         callbacks=[_Metering(credentials)],
     )
-
-
-@contextmanager
-def model_errors() -> Iterator[None]:
-    """Turn the client's errors into ones that can be shown: a limit or a guard should be named to the user."""
-    try:
-        yield
-    except openai.APIConnectionError:
-        raise LocumError("The LLM endpoint cannot be reached.", code="model_unavailable") from None
-    except openai.APIError as error:
-        said = error.body.get("message") if isinstance(error.body, dict) else None
-        code = error.code if error.code in ("limit_exceeded", "guard_blocked") else "model_unavailable"
-        kind = ModelRefused if isinstance(error, openai.BadRequestError) and code == ModelRefused.code else LocumError
-        raise kind(f"The LLM endpoint refused: {str(said or 'it gave no reason.')[:300]}", code=code) from None

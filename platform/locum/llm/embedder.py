@@ -1,7 +1,7 @@
 """Vectors for sentences, from the LLM endpoint."""
 
 from base64 import b64decode
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,16 @@ class Embedder:
         self._http = http
         self._model = endpoint.model
         self._url = f"{endpoint.url}/embeddings"
+        self._examples: dict[str, Matrix] = {}
+
+    async def embed_examples(self, examples: Sequence[str], token: Callable[[], Awaitable[str]]) -> Matrix:
+        """When a catalogue changes, only what is new in it is encoded."""
+        known, new = dict(self._examples), [each for each in dict.fromkeys(examples) if each not in self._examples]
+        if new:
+            known |= zip(new, (await self.embed(new, await token()))[0], strict=True)
+        vectors = np.array([known[each] for each in examples])
+        self._examples = dict(zip(examples, vectors, strict=True))
+        return vectors
 
     async def embed(self, sentences: Sequence[str], token: str) -> tuple[Matrix, int]:
         """A unit vector for each sentence, and the tokens that it cost."""

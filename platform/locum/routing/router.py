@@ -5,6 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 from locum.auth.client import IdentityClient
 from locum.auth.credentials import Credentials
@@ -27,11 +28,16 @@ class Ranking(Matches):
 
 class Router:
     def __init__(self, targets: Sequence[Target], embedder: Embedder | None, identity: IdentityClient) -> None:
-        self.index = Index(targets)
+        self._targets = targets
         self._embedder = embedder
         self._identity = identity
         self._encoding = asyncio.Lock()
         self._failed_at = -math.inf
+
+    @cached_property
+    def index(self) -> Index:
+        """A specialist that gets only typed calls never needs it."""
+        return Index(self._targets)
 
     async def prepare(self) -> None:
         """Encode the examples. After a failure, the next try waits a while."""
@@ -39,7 +45,7 @@ class Router:
             if not self._embedder or self.index.encoded or time.monotonic() - self._failed_at < RETRY_SECONDS:
                 return
             try:
-                vectors, _ = await self._embedder.embed(self.index.examples, await self._identity.indexing_token())
+                vectors = await self._embedder.embed_examples(self.index.examples, self._identity.indexing_token)
             except LocumError as error:
                 log.warning("The examples could not be encoded: %s", error.message)
                 self._failed_at = time.monotonic()

@@ -12,8 +12,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 
-from locum.contract.errors import InvalidInput, LocumError, NotFound, TooLarge
-from locum.service.body_limit import BodyLimit
+from locum.contract.errors import InvalidInput, LocumError, NotFound
+from locum.service.admission import Admission
 from locum.service.observing import Observed
 
 log = logging.getLogger(__name__)
@@ -21,8 +21,8 @@ log = logging.getLogger(__name__)
 VERSION = version("locum")
 MAX_BODY_BYTES = 256 * 1024
 
-_CODES = {404: NotFound.code, 405: "method_not_allowed", 413: TooLarge.code}
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_CODES = {404: NotFound.code, 405: "method_not_allowed"}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 
 
 def error_response(error: LocumError) -> Response:
@@ -45,6 +45,7 @@ def create_app(
     gauges: Callable[[], Awaitable[object]] | None = None,
     respond: Callable[[LocumError], Response] = error_response,
     max_body_bytes: int = MAX_BODY_BYTES,
+    relays: bool = False,
 ) -> FastAPI:
     """One of `ready` raises a `LocumError` while the service cannot do its job. `gauges` runs before a scrape."""
     app = FastAPI(
@@ -58,7 +59,7 @@ def create_app(
     )
     app.state.drain_until = 0.0  # At shutdown, work that no request waits for may go on until this monotonic time.
     registry = metrics or CollectorRegistry()
-    app.add_middleware(BodyLimit, limit=max_body_bytes, respond=respond)
+    app.add_middleware(Admission, max_bytes=max_body_bytes, respond=respond, relays=relays)
     app.add_middleware(Observed, registry=registry, service=name)
 
     async def handle(_request: Request, error: Exception) -> Response:

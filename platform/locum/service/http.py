@@ -55,6 +55,7 @@ class Transport(httpx2.AsyncBaseTransport):
 
     async def handle_async_request(self, request: Request) -> Response:
         _PROPAGATOR.inject(request.headers)
+        request.headers["Accept-Encoding"] = "identity"  # A limit on a reply's size counts bytes as they arrive.
         for public, inner in self._inner_urls:
             if (url := str(request.url)).startswith(public):
                 request.url = URL(inner + url.removeprefix(public))
@@ -110,7 +111,7 @@ def cap(response: Response, limit: int, overran: Callable[[TooLong], object] = l
 
     class Capped(httpx2.AsyncByteStream):
         async def __aiter__(self) -> AsyncIterator[bytes]:
-            left = limit
+            left = limit if response.headers.get("content-encoding", "identity") == "identity" else -1
             async for chunk in inner:
                 if (left := left - len(chunk)) < 0:
                     overran(error := TooLong("The reply is too long."))

@@ -5,7 +5,7 @@ import math
 from starlette.responses import JSONResponse, Response
 
 from locum.contract.base import JsonObject
-from locum.contract.errors import InvalidInput, LocumError
+from locum.contract.errors import InvalidInput, LocumError, TooMany, Unavailable
 
 PATIENCE_SECONDS = 60
 
@@ -30,6 +30,7 @@ def error_body(error: LocumError) -> JsonObject:
 
 def error_response(error: LocumError) -> Response:
     headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}
+    headers |= {"Retry-After": "1"} if isinstance(error, TooMany | Unavailable) else {}
     if isinstance(error, Refusal) and error.retry_after is not None:
         headers["Retry-After"] = str(max(math.ceil(error.retry_after), 1))
         if error.retry_after > PATIENCE_SECONDS:  # OpenAI's client would ignore so long a wait, and retry at once.

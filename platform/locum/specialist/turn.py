@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from locum.contract.answer import Reply
 from locum.contract.base import JsonObject
 from locum.contract.errors import LocumError
+from locum.llm.failures import model_errors
 from locum.specialist.peers import Peers
 from locum.specialist.skill import Skill
 from locum.tools.client import Tools
@@ -45,7 +46,7 @@ class Turn:
 
         `options` are those of `ChatOpenAI`, such as `temperature`. Use its async methods.
         """
-        from locum.llm.chat import chat_model, model_errors
+        from locum.llm.chat import chat_model
         from locum.specialist.graphs.allowance import ListedToolsChat, guard
 
         if (endpoint := self._peers.registration.chat) is None:
@@ -65,8 +66,6 @@ class Turn:
         If it calls a write tool, or interrupts with a question, the task parks. At `resume` or at the reply the
         skill runs again from its top, and this call takes the graph up where it stopped.
         """
-        from locum.llm.chat import model_errors
-
         with model_errors():
             return await self._reasoning.run(graph, given, steps, context)
 

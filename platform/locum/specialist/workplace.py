@@ -60,7 +60,7 @@ class Workplaces:
                 same = old if old and old.registration.audience == registration.audience else None
                 verifier = same.verifier if same else Verifier(self._provider, registration.audience)
                 same = old if old and old.registration.embeddings == registration.embeddings else None
-                router = same.router if same else await asyncio.to_thread(self._router, registration)
+                router = same.router if same else self._router(registration)
                 old = self._current = Workplace(registration, verifier, router)
         return old
 

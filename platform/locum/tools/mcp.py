@@ -80,8 +80,7 @@ async def _with_client(
 
     async def received(response: Response) -> None:
         statuses.append(response.status_code)  # The SDK hides the HTTP status of a refusal.
-        if not kit:
-            cap(response, server.policy.max_bytes, overran.append)
+        cap(response, server.policy.max_bytes, overran.append)
 
     http = pool.client_with(headers, Timeout(seconds, connect=3))
     http.event_hooks = {"request": [sending], "response": [received]}

@@ -3,12 +3,15 @@
 from langgraph.runtime import Runtime
 
 from locum_agents.assistant.context import TurnContext
+from locum_agents.assistant.memory import Memory
 from locum_agents.assistant.outcomes import collect
 from locum_agents.assistant.state import TurnState
 
 
 async def recall(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
     context, thread_id = runtime.context, runtime.context.turn.thread_id
+    if context.turn.position == 1 and not context.turn.repeated:
+        return {"memory": Memory(), "parked": []}
     parked, memory = await context.threads.recalled(context.turn.owner, thread_id)
     outcomes, unreached = await collect(parked, context.directory, context.credentials, context.pool)
     if outcomes:
