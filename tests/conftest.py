@@ -1,5 +1,6 @@
 """Estates that several test files share. Each starts once, and tests keep apart by using their own threads."""
 
+import gc
 from contextlib import ExitStack, closing
 from functools import cache, partial
 from itertools import count
@@ -18,6 +19,8 @@ from locum.testing import mocked_network, scripted_model
 from locum_agents.classic_models.demo import DEMO
 
 ACCOUNTS = count(7100)
+
+gc.set_threshold(50_000)  # As the command does. Most estates here run in the tests' own process.
 
 
 def demo_estate(home, data=None):

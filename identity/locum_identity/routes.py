@@ -23,7 +23,7 @@ from locum_identity.callers import Callers, outside_exchange
 from locum_identity.metrics import Metrics
 from locum_identity.oauth import QUICK_GRANTS, TokenServer
 from locum_identity.policy import person_behind
-from locum_identity.registry.entries import AUTH_METHODS, Person, Registry
+from locum_identity.registry.entries import AUTH_METHODS, Client, Person, Registry
 from locum_identity.registry.registrar import Registrar
 
 
@@ -106,9 +106,8 @@ def catalogue_routes(registrar: Registrar, callers: Callers) -> APIRouter:
         return _registration((await callers.client(request)).name, registrar.registry)
 
     @router.post("/rights")
-    async def rights(request: Request, asked: RightsRequest) -> Rights:
+    async def rights(client: Annotated[Client, Depends(callers.client)], asked: RightsRequest) -> Rights:
         """A client learns the rights of a user only while it holds that user's token."""
-        client = await callers.client(request)
         subject = await callers.subject(client, asked.subject_token)
         person = person_behind(registry := registrar.registry, client, subject)
         version = registry.catalogue.version

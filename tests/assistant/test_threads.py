@@ -67,7 +67,7 @@ def test_a_streamed_turn_shows_the_specialist_at_work(library):
         (b"{}", 422, "message"),
         (b'{"message": "  "}', 422, "empty"),
         (b'{"message": "a\\u0000"}', 422, "NUL"),
-        (b'{"message": "\\ud800"}', 422, "message"),
+        (b'{"message": "\\ud800"}', 422, "surrogate"),
         (b'{"message": "hi", "thread_id": "../x"}', 422, "thread_id"),
         (b'{"message": "hi", "thread": "x"}', 422, "thread"),
         (b'{"message": "%s"}' % (b"x" * 9000), 422, "8000"),

@@ -56,7 +56,7 @@ def test_a_person_sees_only_their_own_usage_and_an_agent_none(llm):
 
 
 def test_prompts_are_logged_on_request_and_without_tokens(tmp_path):
-    with llm_estate(tmp_path, lambda _url: {"log_prompts": True, "guards": {"secrets": "off"}}) as llm:
+    with llm_estate(tmp_path, lambda _url: {"log_prompts": True, "guards": {"secrets": "off"}}, "sqlite") as llm:
         llm.model.says("A streamed reply.")
         llm.says_to(f"A question with {llm.token()}", stream=True)
         kept = stored(llm)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import openai
 import yaml
 
-from harness.backends import running_estate
+from harness.backends import DEFAULT, running_estate
 from harness.needs import encoder
 from harness.tokens import issued, through_assistant
 from locum import Answer, Specialist, Turn
@@ -72,11 +72,11 @@ def alias(url, *names, **settings):
 
 
 @contextmanager
-def llm_estate(folder, gateway=lambda _url: {}, **sections):
+def llm_estate(folder, gateway=lambda _url: {}, backend=DEFAULT, **sections):
     """`gateway` is given the model's URL. The alias `chat` costs 1,000 and 2,000 for a million tokens."""
     with scripted_model() as model:
         settings = {"models": {"chat": alias(model.url, price={"input": 1000, "output": 2000})}} | gateway(model.url)
-        with running_estate(estate_file(folder, settings, **sections), folder / "home") as estate:
+        with running_estate(estate_file(folder, settings, **sections), folder / "home", backend=backend) as estate:
             yield Llm(estate, model)
 
 

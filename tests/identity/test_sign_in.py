@@ -22,7 +22,7 @@ def estate(tmp_path_factory):
         settings["identity"] = {"apps": {"portal": {"redirect_uris": ["https://portal.test/back"]}}}
 
     folder = tmp_path_factory.mktemp("signing")
-    with running_estate(bank_file(folder, with_an_app), folder / "home") as running:
+    with running_estate(bank_file(folder, with_an_app), folder / "home", backend="sqlite") as running:
         yield running
 
 

@@ -28,7 +28,11 @@ def test_the_pins_hold_no_url():
     assert "://" not in (ROOT / "constraints.txt").read_text()
 
 
-def test_the_export_list():
+def test_the_export_lists():
+    assert [getattr(locum.testing, name).__name__ for name in locum.testing.__all__] == [
+        *("EstateClient", "FakePeer", "ScriptedModel", "SignedIn"),
+        *("free_ports", "mocked_network", "running_estate", "scripted_model"),
+    ]
     assert [getattr(locum, name).__name__ for name in locum.__all__] == [
         "Answer",
         "Choice",

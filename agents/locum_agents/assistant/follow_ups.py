@@ -51,7 +51,9 @@ def follow_up(
 
     correctable = waiting or [each for each in latest if each.age == 1]
     clear = [each for each in readings if each.score >= CLEAR_REQUEST and not each.missing]
-    if not clear:
+    # In "actually 20, not 5", the figures speak for a correction, and only memory for a question.
+    corrects = sounds_like_a_correction(message) and any(map(str.isdigit, message))
+    if not clear or (corrects and all(each.recalled and not each.writes for each in clear)):
         return _corrected(message, correctable, directory)
     same = [each for each in waiting if each.age == 1 and each.key == clear[0].target]
     if len(same) == len(readings) == len(clear[0].calls) == 1 and not clear[0].withheld and replaces_the_last(message):

@@ -107,5 +107,11 @@ def _filled(candidate: Candidate, memory: Memory, directory: Directory) -> Candi
     )
     calls = tuple(call | {name: value for name, (value, _) in found.items()} for call in candidate.calls)
     return candidate.model_copy(
-        update={"calls": calls, "missing": missing, "score": round(candidate.score + regained, 3), "doubts": doubts}
+        update={
+            "calls": calls,
+            "missing": missing,
+            "recalled": tuple(found),
+            "score": round(candidate.score + regained, 3),
+            "doubts": doubts,
+        }
     )

@@ -3,10 +3,11 @@
 from typing import Any
 
 from a2a.types import Part
-from google.protobuf.json_format import MessageToDict, ParseDict
-from google.protobuf.struct_pb2 import Value
+from google.protobuf.json_format import MessageToDict, ParseDict, SerializeToJsonError
+from google.protobuf.struct_pb2 import Struct, Value
 
 from locum.contract.base import JsonObject
+from locum.contract.errors import InvalidInput
 
 _EXACT = 2**53
 
@@ -16,7 +17,14 @@ def data_part(data: JsonObject) -> Part:
 
 
 def read_data(part: Part) -> Any:
-    return restore_integers(MessageToDict(part.data))
+    return restore_integers(as_json(part.data))
+
+
+def as_json(value: Value | Struct) -> Any:
+    try:
+        return MessageToDict(value)
+    except (ValueError, SerializeToJsonError):
+        raise InvalidInput("A message holds a number that is not finite.") from None
 
 
 def spell_large_integers(value: Any) -> Any:

@@ -6,10 +6,9 @@ from uuid import uuid4
 
 from a2a.types import Artifact, Message, Part, Role, Task, TaskState, TaskStatus
 from a2a.utils.constants import INTERRUPTED_TASK_STATES
-from google.protobuf.json_format import MessageToDict
 from pydantic import ValidationError
 
-from locum.a2a.data import data_part, read_data
+from locum.a2a.data import as_json, data_part, read_data
 from locum.contract.answer import MAX_ANSWER_BYTES, Reply
 from locum.contract.base import Frozen, Identifier, JsonObject, first_fault
 from locum.contract.errors import Forbidden, InvalidAnswer, InvalidInput, TokenExpired
@@ -50,7 +49,7 @@ class TurnNote(Frozen):
 
 def read_turn(message: Message) -> TurnNote:
     try:
-        return TurnNote.model_validate(MessageToDict(message.metadata).get(TURN_KEY, {}))
+        return TurnNote.model_validate(as_json(message.metadata).get(TURN_KEY, {}))
     except ValidationError as error:
         raise InvalidInput(f"The message's {TURN_KEY} cannot be read: {first_fault(error)}.") from None
 

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
 from uuid import uuid4
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Depends, Request
 from pydantic import Field, ValidationError
 from sse_starlette import EventSourceResponse
 from starlette.responses import JSONResponse, Response
@@ -58,7 +58,7 @@ class Completions:
     def routes(self) -> APIRouter:
         router = APIRouter(prefix="/v1")
         router.get("/models")(self._models)
-        router.post("/chat/completions")(self._complete)
+        router.post("/chat/completions", dependencies=[Depends(self._admit)])(self._complete)
         return router
 
     async def _caller(self, request: Request) -> Caller:
@@ -68,12 +68,16 @@ class Completions:
             token = (await self._services.token(grant_type=PERSONAL_KEY_GRANT, key=token)).access_token
         return await self._verifier.verify(token)
 
+    async def _admit(self, request: Request) -> None:
+        """Before the body is looked at."""
+        request.state.caller = await self._caller(request)
+
     async def _models(self, request: Request) -> JsonObject:
         await self._caller(request)
         return {"object": "list", "data": [{"id": MODEL, "object": "model", "created": 0, "owned_by": "locum"}]}
 
     async def _complete(self, request: Request, asked: _Completion) -> Response:
-        caller, last = await self._caller(request), asked.messages[-1]
+        caller, last = request.state.caller, asked.messages[-1]
         if asked.model != MODEL:
             raise Refusal(404, "model_not_found", f"The only model here is {MODEL}.", param="model")
         if last.role != "user" or (isinstance(last.content, list) and not all("text" in part for part in last.content)):

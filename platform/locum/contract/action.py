@@ -49,7 +49,7 @@ def canonical(value: Any) -> bytes:
     """RFC 8785."""
     try:
         return rfc8785.dumps(value)
-    except (rfc8785.CanonicalizationError, RecursionError):
+    except (rfc8785.CanonicalizationError, RecursionError, UnicodeError):
         raise InvalidInput("A value has no exact form in JSON; send very large numbers as text.") from None
 
 

@@ -48,6 +48,8 @@ class Candidate(Frozen):
     calls: tuple[JsonObject, ...]
     missing: tuple[str, ...]
     borrowed: dict[str, tuple[Value, ...]]
+    recalled: tuple[str, ...] = ()
+    """The arguments that an earlier turn has supplied."""
     writes: bool = False
     refers_back: bool = False
     confidence: float = 0
