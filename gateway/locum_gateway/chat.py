@@ -10,10 +10,10 @@ from starlette.types import Receive, Scope, Send
 
 from locum.auth.verify import Verifier
 from locum.contract.base import JsonObject
-from locum.contract.errors import Forbidden, LocumError
+from locum.contract.errors import Forbidden
 from locum.estate.gateway import Model
 from locum.service import tracing
-from locum.service.app import unexpected
+from locum.service.faults import told_of
 from locum.service.openai_errors import error_body
 from locum_gateway.access import Access
 from locum_gateway.accounts import Accounts
@@ -54,7 +54,7 @@ class Chat:
         except Exception as error:
             if not outlet.streaming:
                 raise
-            await outlet.events([error_body(error if isinstance(error, LocumError) else unexpected(error, "gateway"))])
+            await outlet.events([error_body(told_of(error, "gateway"))])
             return await outlet.close_stream(whole=False)
         # The end is sent once the call is settled, so that the client's next call finds its slot free.
         return await (outlet.json(completion, _headers(call)) if completion else outlet.close_stream(whole=True))

@@ -189,6 +189,28 @@ def test_nothing_is_proposed_for(shop, words):
     assert [answer.approval_id for answer in shop.ask(words, "manager").answers if answer.approval_id] == []
 
 
+@pytest.mark.parametrize(
+    ("typed", "arguments"),
+    [
+        ("record a payment of $1,200.50 from customer 141", {"customer": 141, "amount": "1200.50"}),
+        ("record a payment of 1.200,50 from customer #141", {"customer": 141, "amount": "1200.50"}),
+        ("cancel order #10425", {"order": 10425}),
+        ("reorder 1,200 of s24_2000", {"product": "S24_2000", "quantity": 1200}),
+    ],
+)
+def test_amounts_and_identifiers_are_read_as_people_type_them(shop, typed, arguments):
+    [answer] = shop.ask(typed, dry_run=True).answers
+    assert answer.proposal.action.arguments == arguments
+
+
+def test_an_ambiguous_amount_is_asked_about(shop):
+    asked = shop.ask("record a payment of 1.200 from customer 141", dry_run=True)
+    assert (asked.status, asked.answers[0].asks_for, asked.answers[0].proposal) == ("needs_the_user", "amount", None)
+    assert asked.message.startswith("1.200 could mean 1200 or 1.2. What amount?")
+    [answer] = shop.ask("1200", thread_id=asked.thread_id, dry_run=True).answers
+    assert answer.proposal.action.arguments == {"customer": 141, "amount": "1200.00"}
+
+
 def test_phrasings_of_writes_become_the_right_action(real):
     """The phrasings are model-written, without sight of the skills' examples. Do not tune to them."""
     cases = phrasings.load(Path(__file__).with_name("write_phrasings.jsonl"))

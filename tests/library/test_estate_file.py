@@ -1,8 +1,10 @@
 import pytest
 
+from locum import LocumError
 from locum.contract.errors import InvalidEstate
 from locum.estate.addresses import assign_addresses
 from locum.estate.load import load_estate
+from locum.evals.conversations import load_evals
 from locum_agents.classic_models.demo import DEMO
 
 
@@ -70,3 +72,15 @@ def test_variables_fill_values_and_can_add_no_setting(tmp_path, monkeypatch):
     (tmp_path / "locum.yaml").write_text(text.replace("{LIFE}", "{LIFF}"))
     with pytest.raises(InvalidEstate, match=r"line 3: .*LIFF is not set; did you mean LIFE\?"):
         load_estate(tmp_path)
+
+
+def test_a_no_break_space_is_named(tmp_path):
+    with pytest.raises(LocumError, match="it has a no-break space"):
+        load(tmp_path, "name:\u00a0a\ndevelopment: true\n")
+
+
+def test_an_eval_file_reads_the_same_from_windows_and_with_an_unquoted_no(tmp_path):
+    text = "conversations:\n  a:\n    turns:\n      - say: no\n        expect: {verdict: no}\n"
+    (tmp_path / "evals.yaml").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    [turn] = load_evals(tmp_path / "evals.yaml").conversations["a"].turns
+    assert (turn.say, turn.expect.verdict) == ("no", "no")

@@ -1,19 +1,26 @@
 """The docs' examples run, and their links lead somewhere."""
 
+import json
 import os
 import re
 import shlex
 import subprocess
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 import yaml
+from typer.main import get_command
 
 from harness.command import locum, locum_json, started
 from harness.needs import ROOT
+from harness.servers import program
+from harness.tokens import claims_of
 from harness.waiting import eventually
+from locum.cli.main import app
 from locum.estate.load import load_estate
+from locum.estate.schema import estate_schema
 
 PAGES = [ROOT / "README.md", ROOT / "CLAUDE.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -105,3 +112,54 @@ def test_every_link_leads_to_a_file_and_a_heading():
     links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())]
     assert len(links) > 10
     assert [(page.name, link) for page, link in links if not leads_somewhere(page, link)] == []
+
+
+def test_the_shell_examples_of_the_http_api_and_the_exchange_recipe_work(demo):
+    program("curl"), program("jq")
+    environment = os.environ | {
+        "LOCUM_HOME": str(demo.home.path),
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+    }
+
+    def output(page, marker):
+        [script] = [
+            each for each in re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL) if marker in each
+        ]
+        for port, service in ((8701, "identity"), (8703, "assistant")):
+            script = script.replace(f"http://127.0.0.1:{port}", demo.url(service))
+        return subprocess.run(
+            ["bash", "-ec", script], env=environment, capture_output=True, text=True, check=True
+        ).stdout
+
+    assert json.loads(output("docs/http.md", "curl"))["verdict"] == "no"
+    token, refusal = output("CLAUDE.md", "exchange()").split()
+    assert (claims_of(token)["scope"], refusal) == ("orders:read", "invalid_target")
+
+
+def test_the_docs_and_the_command_line_name_the_same_commands_and_flags():
+    def everything(command):
+        flags = [
+            flag for each in command.params for flag in (*each.opts, *each.secondary_opts) if flag.startswith("--")
+        ]
+        return {
+            *flags,
+            *(each for name, inner in getattr(command, "commands", {}).items() for each in (name, *everything(inner))),
+        }
+
+    root, text = get_command(app), "".join(page.read_text() for page in PAGES).replace("\\\n", "")
+    used = re.findall(r"(?:`|^|\$ )locum ([a-z][^`#\n]*)", text, re.MULTILINE)
+    assert len(used) > 60
+    named = {re.match(r"[a-z-]+", each)[0] for each in used} | {
+        flag for each in used for flag in re.findall(r"--[a-z-]+", each)
+    }
+    assert named - everything(root) == set()
+    assert [
+        name for name in root.commands if not re.search(rf"[`| ]{name}\b", (ROOT / "docs/cli.md").read_text())
+    ] == []
+
+
+def test_the_docs_name_every_setting():
+    schema, text = estate_schema(), "".join(page.read_text() for page in PAGES)
+    settings = {name for each in (schema, *schema["$defs"].values()) for name in each.get("properties", ())}
+    assert len(settings) > 100
+    assert sorted(name for name in settings if not re.search(rf"\b{name}\b", text)) == []

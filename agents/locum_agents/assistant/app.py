@@ -23,6 +23,7 @@ from locum.service.retention import INTERVAL_SECONDS
 from locum.service.setup import Setup
 from locum_agents.assistant import keeping
 from locum_agents.assistant.a2a_door import as_a_turn, assistant_card
+from locum_agents.assistant.context import Means
 from locum_agents.assistant.diagnosis import Doctor
 from locum_agents.assistant.directory import Directories
 from locum_agents.assistant.models import Models
@@ -44,7 +45,8 @@ def build(setup: Setup, database: Database) -> FastAPI:
     embedder = Embedder(pool.client, endpoint) if (endpoint := embedding_endpoint(estate, setup.addresses)) else None
     models = Models.of(estate.assistant, chat_endpoint(estate, setup.addresses, setup.name))
     directories = Directories(estate, embedder, identity)
-    turns = Turns(Threads(database), directories, identity, pool, models, estate.assistant.turn_seconds)
+    means = Means(Threads(database), directories, identity, pool, models)
+    turns = Turns(means, estate.assistant.turn_seconds)
     store, card = tasks.TaskStore(database), assistant_card(setup)
     runs = Runs(setup.name, store, lambda job: as_a_turn(job, turns, console.url if console else None))
 
@@ -58,7 +60,7 @@ def build(setup: Setup, database: Database) -> FastAPI:
 
     ready = [database.ping, directories.warm]
     app = create_app(setup.name, lifespan=lifespan, ready=ready, metrics=turns.telemetry.registry)
-    app.include_router(assistant_routes(verifier, turns, Doctor(database, identity, pool, embedder, models)))
+    app.include_router(assistant_routes(verifier, turns, means, Doctor(database, identity, pool, embedder, models)))
     app.include_router(personal_data_routes(provider, setup.url, database, keeping.export, keeping.erase))
     app.router.routes.extend(agent_routes(card, TaskHandler(card, store, runs), verifier.caller))
     return app

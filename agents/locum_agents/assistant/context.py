@@ -8,11 +8,14 @@ from typing import Any, TypeVar
 
 from langchain_core.language_models import BaseChatModel
 
+from locum.auth.claims import Caller
+from locum.auth.client import IdentityClient
 from locum.auth.credentials import Credentials
 from locum.contract.errors import LocumError
 from locum.contract.events import TurnEvent
+from locum.contract.turn import TurnRequest
 from locum.service.http import Pool
-from locum_agents.assistant.directory import Directory
+from locum_agents.assistant.directory import Directories, Directory
 from locum_agents.assistant.halt import Halt
 from locum_agents.assistant.leases import TurnRecord
 from locum_agents.assistant.models import Models
@@ -49,3 +52,30 @@ class TurnContext:
         except TimeoutError:
             message = f"The chat model did not answer within {self.models.seconds:g} seconds."
             raise LocumError(message, code="model_unavailable") from None
+
+
+@dataclass(frozen=True)
+class Means:
+    """What all turns share."""
+
+    threads: Threads
+    directories: Directories
+    identity: IdentityClient
+    pool: Pool
+    models: Models
+    tasks: set[asyncio.Task[Any]] = field(default_factory=set)
+    """Work that goes on when its client has left."""
+
+    def detach(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        self.tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self.tasks.discard)
+        return task
+
+    async def context(
+        self, caller: Caller, request: TurnRequest, turn: TurnRecord, halt: Halt, emit: Callable[[TurnEvent], None]
+    ) -> TurnContext:
+        started, credentials = time.monotonic(), Credentials(self.identity, caller, turn.id, dry_run=request.dry_run)
+        rights = await credentials.rights()
+        directory = await self.directories.at(rights.catalogue_version)
+        shared = (directory, self.threads, self.pool, self.models)
+        return TurnContext(turn, credentials, rights.scopes, *shared, halt, emit, self.detach, started)

@@ -16,6 +16,8 @@ from locum.contract.errors import LocumError
 from locum.contract.events import Failed, Finished, TurnEvent
 from locum.contract.explanation import Explanation
 from locum.contract.turn import ExplainedTurn, Suggestions, Thread, ThreadSummary, TurnRequest, TurnResult
+from locum_agents.assistant import reading
+from locum_agents.assistant.context import Means
 from locum_agents.assistant.diagnosis import Doctor
 from locum_agents.assistant.turns import Turns
 
@@ -24,7 +26,7 @@ class ThreadPage(Frozen):
     threads: list[ThreadSummary]
 
 
-def assistant_routes(verifier: Verifier, turns: Turns, doctor: Doctor) -> APIRouter:
+def assistant_routes(verifier: Verifier, turns: Turns, means: Means, doctor: Doctor) -> APIRouter:
     router, signed_in = APIRouter(prefix="/v1"), Depends(verifier.caller)
 
     @router.post("/turns", response_model=TurnResult)
@@ -44,7 +46,7 @@ def assistant_routes(verifier: Verifier, turns: Turns, doctor: Doctor) -> APIRou
 
     @router.post("/explanations")
     async def explain(caller: Annotated[Caller, signed_in], asked: TurnRequest) -> Explanation:
-        return await turns.explain(caller, asked)
+        return await reading.explain(means, caller, asked)
 
     @router.post("/turns/{turn_id}/stop", status_code=204)
     async def stop_turn(caller: Annotated[Caller, signed_in], turn_id: str) -> None:
@@ -52,11 +54,11 @@ def assistant_routes(verifier: Verifier, turns: Turns, doctor: Doctor) -> APIRou
 
     @router.get("/turns/{turn_id}")
     async def get_turn(caller: Annotated[Caller, signed_in], turn_id: str) -> ExplainedTurn:
-        return await turns.threads.turn(caller.user, turn_id)
+        return await means.threads.turn(caller.user, turn_id)
 
     @router.get("/suggestions")
     async def suggest(caller: Annotated[Caller, signed_in]) -> Suggestions:
-        return await turns.suggestions(caller)
+        return await reading.suggest(means, caller)
 
     @router.get("/threads")
     async def list_threads(
@@ -64,7 +66,7 @@ def assistant_routes(verifier: Verifier, turns: Turns, doctor: Doctor) -> APIRou
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
         offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
     ) -> ThreadPage:
-        return ThreadPage(threads=await turns.threads.page(caller.user, limit, offset))
+        return ThreadPage(threads=await means.threads.page(caller.user, limit, offset))
 
     @router.get("/threads/{thread_id}")
     async def get_thread(
@@ -72,11 +74,11 @@ def assistant_routes(verifier: Verifier, turns: Turns, doctor: Doctor) -> APIRou
         thread_id: str,
         last: Annotated[int | None, Query(ge=1, le=10**9)] = None,
     ) -> Thread:
-        return await turns.read(caller, thread_id, last)
+        return await reading.read_thread(means, caller, thread_id, last)
 
     @router.delete("/threads/{thread_id}", status_code=204)
     async def delete_thread(caller: Annotated[Caller, signed_in], thread_id: str) -> None:
-        await turns.threads.delete(caller.user, thread_id)
+        await means.threads.delete(caller.user, thread_id)
 
     @router.post("/diagnosis")
     async def diagnose(caller: Annotated[Caller, signed_in]) -> Diagnosis:

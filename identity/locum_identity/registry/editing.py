@@ -11,7 +11,7 @@ from locum.contract.errors import Conflict, Forbidden, InvalidInput, NotFound
 from locum.contract.oauth import ADMIN_SCOPE
 from locum.contract.registry import Kind
 from locum.estate import transport
-from locum.estate.rules import suggestion
+from locum.estate.faults import suggestion
 from locum_identity.registry import store
 from locum_identity.registry.entries import Registry
 from locum_identity.registry.merge import patched

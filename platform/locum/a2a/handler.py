@@ -29,7 +29,7 @@ from locum.a2a.runs import Runs
 from locum.a2a.store import TaskStore
 from locum.auth.claims import Caller
 from locum.contract.errors import LocumError, TooMany, Unavailable
-from locum.service.app import unexpected
+from locum.service.faults import told_of
 
 CALLER = "locum.caller"
 REFUSALS = "locum.refusals"
@@ -183,4 +183,4 @@ def _faults(context: ServerCallContext) -> Iterator[None]:
     except LocumError as error:
         raise InvalidParamsError(error.message) from None
     except Exception as error:  # noqa: BLE001 - it is logged under an id
-        raise InternalError(unexpected(error, "The agent").message) from None
+        raise InternalError(told_of(error, "The agent").message) from None

@@ -20,9 +20,9 @@ from locum.auth.claims import Caller
 from locum.contract.answer import Reply
 from locum.contract.base import JsonObject
 from locum.contract.errors import LocumError, Unavailable
-from locum.service.app import unexpected
 from locum.service.background import finish_all
 from locum.service.capacity import Capacity
+from locum.service.faults import told_of
 from locum.service.redaction import without_tokens
 from locum.service.retry import outlasting
 
@@ -167,7 +167,7 @@ class Runs:
                 with suppress(LocumError):  # It was cancelled through another replica, which knew of no approval.
                     await self._awaited.withdraw(filed)
         except Exception as error:  # noqa: BLE001 - followers must hear of any failure
-            fault = error if isinstance(error, LocumError) else unexpected(error, self._agent)
+            fault = told_of(error, self._agent)
             record.task.ClearField("artifacts")
             record.awaits = None
             settle(record.task, Reply.failure(fault.code, fault.message))
@@ -187,7 +187,7 @@ class Runs:
     def _outcome(self, work: asyncio.Future[Outcome]) -> Outcome:
         if (error := work.exception()) is None:
             return work.result()
-        fault = error if isinstance(error, LocumError) else unexpected(error, self._agent)
+        fault = told_of(error, self._agent)
         return Outcome(Reply.failure(fault.code, fault.message))
 
     async def _saved(self, record: Record) -> Record:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from locum.cli.output import say, say_json
-from locum.cli.registry import new_password
+from locum.cli.passwords import new_password
 from locum.cli.sign_in import client_for, unreachable
 from locum.contract.oauth import BOOTSTRAP_CLIENT
 from locum.estate.home import Home, derive_secret

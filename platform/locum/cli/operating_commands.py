@@ -56,9 +56,9 @@ def migrate(
     as_json: Json = False,
 ) -> None:
     """Bring services' tables up to date, as each does when it starts."""
-    from locum.cli import estates, serving
+    from locum.cli import estates, migrating
 
-    serving.migrate(estates.Start(home, DEFAULT_PORT, None, None, as_json=as_json), file, names or [])
+    migrating.migrate(estates.Start(home, DEFAULT_PORT, None, None, as_json=as_json), file, names or [])
 
 
 @app.command()

@@ -1,7 +1,5 @@
 """`locum agents`, `tool-servers`, `scopes`, `roles`, `users`, `rules` and `keys`."""
 
-import getpass
-import json
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -13,18 +11,17 @@ from urllib.parse import quote
 
 import yaml
 
+from locum.cli.entries import row_of, show_agent, show_secret
 from locum.cli.output import prompt, remark, say, say_json
+from locum.cli.passwords import new_password, typed_password
 from locum.cli.session import Session
+from locum.cli.settings import assignments
 from locum.contract.base import JsonObject
 from locum.contract.errors import InvalidInput, LocumError
 from locum.contract.oauth import ADMIN_AUDIENCE, ADMIN_SCOPE
 from locum.contract.personal_data import Erasure
 from locum.contract.registry import AgentView, Entry, Kind, path_of
 from locum.contract.text import one_line
-from locum.estate.document import parse_value, read_document
-from locum.estate.hosted import ToolServerEntry
-from locum.estate.load import validated
-from locum.estate.openapi import with_openapi
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,7 @@ class Admin:
         if self.as_json:
             return say_json(body)
         rows = [
-            _row(AgentView.model_validate(e) if self.kind == "agents" else Entry.model_validate(e))
+            row_of(AgentView.model_validate(e) if self.kind == "agents" else Entry.model_validate(e))
             for e in body[self.kind]
         ]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -85,13 +82,13 @@ class Admin:
 
     def rotate(self, name: str, keep_seconds: float) -> None:
         body = self._call("POST", f"{self._path(name)}/secret", json={"keep_seconds": keep_seconds})
-        say_json(body) if self.as_json else _show_secret(AgentView.model_validate(body))
+        say_json(body) if self.as_json else show_secret(AgentView.model_validate(body))
 
     def password(self, name: str) -> None:
         with closing(self._session()) as session:
             account = session.call("GET", "identity", "/v1/account", ADMIN_AUDIENCE)
             own = ADMIN_SCOPE not in account["scopes"]
-            body = {"current": _typed("Current password: ") if own else None, "password": new_password()}
+            body = {"current": typed_password("Current password: ") if own else None, "password": new_password()}
             session.call("PUT", "identity", f"{self._path(name)}/password", ADMIN_AUDIENCE, json=body)
         self._done({"user": name}, f"{name} has a new password, and is signed out everywhere.")
 
@@ -144,83 +141,4 @@ class Admin:
             {entry.name: entry.settings}, sort_keys=False, default_flow_style=None, allow_unicode=True
         )
         say(f"# source: {entry.source}\n{written.strip()}")
-        return _show_agent(AgentView.model_validate(body)) if self.kind == "agents" else None
-
-
-def pairs(given: Sequence[str] | None) -> list[tuple[str, str]]:
-    split = [each.partition("=") for each in given or ()]
-    if not all(key and equals for key, equals, _ in split):
-        raise InvalidInput("Write each as KEY=VALUE.")
-    return [(key, value) for key, _, value in split]
-
-
-def grouped(given: Sequence[str] | None) -> dict[str, list[str]]:
-    return {key: [value for each, value in pairs(given) if each == key] for key, _ in pairs(given)}
-
-
-def assignments(given: Sequence[str] | None, unset: Sequence[str] | None = None) -> JsonObject:
-    """`a.b=1` as `{"a": {"b": 1}}`."""
-    settings: JsonObject = {}
-    for key, value in [*((k, parse_value(v)) for k, v in pairs(given)), *((each, None) for each in unset or ())]:
-        (*parents, last), inner = key.split("."), settings
-        for parent in parents:
-            if not isinstance(inner := inner.setdefault(parent, {}), dict):
-                raise InvalidInput(f"{parent} is given twice.")
-        inner[last] = value
-    return settings
-
-
-def tool_server_settings(url: str, file: Path | None) -> JsonObject:
-    """An OpenAPI file is read here, where it lies. Identity is sent what it says."""
-    if file is None:
-        return {"url": url}
-    document = read_document(file)
-    if not isinstance(document.content, dict):
-        raise document.error((), "it must hold the settings of one tool server, such as `kind:` and `reads:`")
-    document.content["url"] = url
-    entry = with_openapi(validated(document, ToolServerEntry), document, ())
-    return entry.model_dump(mode="json", exclude_defaults=True)
-
-
-def new_password() -> str:
-    password = _typed("New password: ")
-    if sys.stdin.isatty() and _typed("Once more: ") != password:
-        raise InvalidInput("The two passwords differ.")
-    return password
-
-
-def _typed(question: str) -> str:
-    return getpass.getpass(question) if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n")
-
-
-def _row(entry: Entry) -> list[str]:
-    if isinstance(entry, AgentView):
-        notes = ["foreign"] * bool(entry.settings.get("foreign")) + ["its card has changed"] * bool(entry.change)
-        skills = f"{len(entry.skills)} skill{'s' * (len(entry.skills) != 1)}"
-        return [entry.name, entry.source, entry.state, entry.url, ", ".join([skills, *notes])]
-    return [entry.name, entry.source, "  ".join(f"{key}={_brief(value)}" for key, value in entry.settings.items())]
-
-
-def _brief(value: object) -> str:
-    if isinstance(value, dict):
-        return ",".join(key if isinstance(item, dict) else f"{key}:{item}" for key, item in value.items())
-    return ",".join(value) if isinstance(value, list) else json.dumps(value, ensure_ascii=False)
-
-
-def _show_agent(view: AgentView) -> None:
-    signed = f" Its card is signed by the key {view.signed_by}." if view.signed_by else ""
-    say(one_line(f"{view.name} is {view.state}.{signed} {view.problem or ''}".strip()))
-    for skill in view.skills:
-        say(one_line(f"  {skill.name}{' (write)' * skill.writes}: {skill.description}"))
-    if view.change:
-        say(f"Its card has changed. `locum agents refresh {view.name}` would pin this:")
-        say("\n".join(one_line(f"  {line}") for line in (*view.change.difference, *view.change.faults)))
-    for warning in view.warnings:
-        remark(f"Warning: {one_line(warning)}")
-    if view.client_secret:
-        _show_secret(view)
-
-
-def _show_secret(view: AgentView) -> None:
-    remark("Give these to the agent. The secret is not shown again.")
-    say(f"LOCUM_CLIENT_ID={view.client_id}\nLOCUM_CLIENT_SECRET={view.client_secret}")
+        return show_agent(AgentView.model_validate(body)) if self.kind == "agents" else None

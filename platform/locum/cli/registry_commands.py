@@ -55,7 +55,7 @@ def _commands(kind: "Kind", says: str, *, grants: str | None = None, disables: b
         as_json: Json = False,
     ) -> None:
         """Change some of its settings."""
-        from locum.cli.registry import assignments, grouped
+        from locum.cli.settings import assignments, grouped
 
         changes = {"set": assignments(settings, unset), "add": grouped(add), "remove": grouped(remove)}
         _admin(kind, home, user, as_json).change(name, **changes)
@@ -169,7 +169,7 @@ def add_tool_server(
     as_json: Json = False,
 ) -> None:
     """Add a tool server, an MCP server or a REST API."""
-    from locum.cli.registry import pairs, tool_server_settings
+    from locum.cli.settings import pairs, tool_server_settings
 
     settings = tool_server_settings(url, policy)
     settings["writes"] = settings.get("writes", {}) | {tool: {"scope": scope} for tool, scope in pairs(write)}
@@ -214,7 +214,7 @@ def add_user(
     as_json: Json = False,
 ) -> None:
     """Add a user."""
-    from locum.cli.registry import pairs
+    from locum.cli.settings import pairs
 
     settings = {"roles": role, "attributes": dict(pairs(attribute)), "provider": provider}
     _admin("users", home, user, as_json).add(name, settings, more)

@@ -1,4 +1,4 @@
-"""`locum serve` and `migrate`."""
+"""`locum serve`."""
 
 import logging
 import os
@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 
 from locum.cli.estates import Start, fetch_encoder, stop_on_signals, wait
-from locum.cli.output import say, say_json
 from locum.contract.errors import InvalidEstate, InvalidInput
 from locum.estate.addresses import LOOPBACK, Address
 from locum.estate.fields import base_url
@@ -25,8 +24,6 @@ from locum.launch.layout import EVERY_SERVICE, listen
 from locum.service.logs import current_service, log_to
 
 log = logging.getLogger(__name__)
-
-MIGRATION_WAIT_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -125,29 +122,6 @@ def join(home: Path | None, path: str, listening: Listening, joining: Joining) -
             if isinstance(found, Specialist) and not (client.secret or client.key):
                 log.warning("It has no %s, so it serves only its card. See `locum agents add`.", CLIENT_SECRET)
             wait(servers.check)
-
-
-def migrate(start: Start, path: Path, names: list[str]) -> None:
-    from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
-
-    from locum.launch.apps import prepare_database
-    from locum.service.database import Database, DatabaseUnavailable
-
-    layout = start.layout(path)
-    log_to(None)
-    patiently = Retrying(
-        retry=retry_if_exception_type(DatabaseUnavailable),
-        stop=stop_after_delay(MIGRATION_WAIT_SECONDS),
-        wait=wait_fixed(1),
-        reraise=True,
-    )
-    locations = {name: layout.database_of(name) for name in names or layout.ports}
-    for name, location in locations.items():
-        if location:
-            with closing(Database(location)) as database:
-                patiently(prepare_database, layout.file, name, database)
-    done = [name for name, location in locations.items() if location]
-    say_json({"migrated": done}) if start.as_json else say(f"Up to date: {', '.join(done) or 'it has no database'}.")
 
 
 def _observe(name: str, log_file: Path | None) -> None:

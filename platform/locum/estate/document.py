@@ -1,13 +1,14 @@
 """YAML as people save it, with the line of every value."""
 
 import codecs
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
 from locum.contract.errors import InvalidEstate
-from locum.estate.rules import Place
+from locum.estate.faults import Place
 
 MAX_VALUES = 200_000
 
@@ -27,13 +28,16 @@ class Document:
 
 def read_document(path: Path) -> Document:
     lines: dict[Place, int] = {}
+    text = read_text(path)
     try:
-        loader = yaml.SafeLoader(read_text(path))
+        loader = yaml.SafeLoader(text)
         root = loader.get_single_node()
         content = None if root is None else _value(loader, root, (), lines, path)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         problem = "indent with spaces, not tabs" if "'\\t'" in str(error.problem) else error.problem
+        if re.search(r"(?m)^\s*\u00a0|[:-]\u00a0", text):
+            problem = "it has a no-break space, as text copied from a page does; type a plain one"
         raise _error(path, mark.line + 1 if mark else 1, f"this is not valid YAML ({problem})") from None
     except yaml.YAMLError:
         raise InvalidEstate(f"{path} holds characters that YAML does not allow.") from None

@@ -6,8 +6,8 @@ from importlib import import_module
 from pathlib import Path
 
 from locum.contract.errors import InvalidEstate
+from locum.estate.faults import suggestion
 from locum.estate.model import EstateFile
-from locum.estate.rules import suggestion
 
 
 def import_named(file: EstateFile, import_path: str) -> object:

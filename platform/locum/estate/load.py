@@ -11,9 +11,10 @@ from pydantic import BaseModel, ValidationError
 
 from locum.contract.errors import InvalidEstate
 from locum.estate.document import Document, read_document
+from locum.estate.faults import Fault, Place, suggestion
 from locum.estate.model import Estate, EstateFile
 from locum.estate.openapi import with_openapi
-from locum.estate.rules import Fault, Place, faults, suggestion
+from locum.estate.rules import faults
 from locum.estate.variables import substituted
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from locum.contract.base import JsonObject
 from locum.contract.errors import InvalidEstate
 from locum.estate.document import Document, read_document, read_text
+from locum.estate.faults import Place, suggestion
 from locum.estate.hosted import PATH_PARAMETER, Declared, ToolServerEntry
-from locum.estate.rules import Place, suggestion
 
 Tool = TypeVar("Tool", bound=Declared)
 

@@ -1,25 +1,17 @@
 """The rules that hold between an estate's sections."""
 
 from collections.abc import Collection, Iterable, Iterator
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from graphlib import CycleError, TopologicalSorter
-from typing import NamedTuple
 
 from locum.contract.oauth import ADMIN_AUDIENCE, APPROVALS_AUDIENCE, BUILT_IN_CLIENTS, BUILT_IN_SCOPES, EMBED_SCOPE
 from locum.contract.skill import SLOT
+from locum.estate.faults import Fault, Place, suggestion
 from locum.estate.gateway import CHAT_ALIAS, DEFAULT_ALIAS, EMBED_ALIAS
 from locum.estate.hosted import MAX_CHAIN, Write
 from locum.estate.model import REQUESTER, Estate
 
-Place = tuple[str | int, ...]
-
 BUILT_IN_SERVICES = ("console", "identity", "gateway", "assistant")
-
-
-class Fault(NamedTuple):
-    place: Place
-    what: str
 
 
 def faults(estate: Estate) -> Iterator[Fault]:
@@ -37,11 +29,6 @@ def registry_faults(estate: Estate) -> Iterator[Fault]:
     yield from _tools(estate)
     yield from _rules(estate)
     yield from _peers(estate)
-
-
-def suggestion(given: str, known: Iterable[str]) -> str:
-    close = get_close_matches(given, list(known), n=1)
-    return f"; did you mean {close[0]}?" if close else ""
 
 
 def _names(estate: Estate) -> Iterator[Fault]:

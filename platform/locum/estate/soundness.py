@@ -7,9 +7,9 @@ from jsonschema import Draft202012Validator
 from locum.contract.base import JsonObject
 from locum.contract.schemas import inlined
 from locum.contract.skill import SkillSchema
+from locum.estate.faults import Fault, Place, suggestion
 from locum.estate.model import Estate
 from locum.estate.playbook import Condition, Playbook, Step
-from locum.estate.rules import Fault, Place, suggestion
 
 # A number can stand where text is wanted, as a key does for a name.
 _ALSO_FITS = {"integer": {"number", "string"}, "number": {"string"}}

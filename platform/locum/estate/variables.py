@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from locum.estate.document import Document
-from locum.estate.rules import Place, suggestion
+from locum.estate.faults import Place, suggestion
 
 _USE = re.compile(r"(?P<escaped>\$\$\{)|\$\{(?:(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\})?", re.ASCII)
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from locum.contract.errors import InvalidEstate
 from locum.estate.decisions import skill_faults, skill_warnings
 from locum.estate.document import read_document
+from locum.estate.faults import Fault, suggestion
 from locum.estate.hosted import ToolServerEntry
 from locum.estate.imports import import_named
 from locum.estate.model import Estate, EstateFile
-from locum.estate.rules import Fault, suggestion
 from locum.estate.secrets import find_secret
 from locum.estate.soundness import playbook_faults
 from locum.launch.apps import named_app

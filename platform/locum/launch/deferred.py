@@ -9,8 +9,9 @@ from fastapi import FastAPI
 from starlette.types import Receive, Scope, Send
 
 from locum.contract.errors import LocumError
-from locum.service.app import create_app, unexpected
+from locum.service.app import create_app
 from locum.service.database import DatabaseUnavailable
+from locum.service.faults import told_of
 
 log = logging.getLogger(__name__)
 
@@ -54,5 +55,5 @@ class Deferred:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._stopping.wait(), RETRY_SECONDS)
             except Exception as error:  # noqa: BLE001 - the process ends with it
-                self.failure = error if isinstance(error, LocumError) else unexpected(error, self._name)
+                self.failure = told_of(error, self._name)
                 return

@@ -16,16 +16,15 @@ import uvicorn
 import uvloop
 from fastapi import FastAPI
 from starlette.types import Receive, Scope, Send
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from locum.contract.errors import LocumError
 from locum.launch.deferred import Deferred
+from locum.launch.heads import BoundedHeads
 from locum.launch.layout import FRONT_DOORS
 from locum.service.http import KEEP_ALIVE_SECONDS
 
 DRAIN_SECONDS = 5
 OPEN_FILES = 10_240
-MAX_HEAD_BYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
@@ -47,28 +46,6 @@ class _Server(uvicorn.Server):
     def capture_signals(self) -> Iterator[None]:
         """Signals are the main thread's business."""
         yield
-
-
-class _Protocol(HttpToolsProtocol):
-    """The parser would keep reading a request's head for as long as it goes on."""
-
-    _head_bytes: int | None = 0
-
-    def data_received(self, data: bytes) -> None:
-        super().data_received(data)
-        if self._head_bytes is not None:
-            self._head_bytes += len(data)
-            if self._head_bytes > MAX_HEAD_BYTES and not self.transport.is_closing():
-                self.transport.write(b"HTTP/1.1 431 Request Header Fields Too Large\r\nconnection: close\r\n\r\n")
-                self.transport.close()
-
-    def on_headers_complete(self) -> None:
-        self._head_bytes = None
-        super().on_headers_complete()
-
-    def on_message_begin(self) -> None:
-        self._head_bytes = 0
-        super().on_message_begin()
 
 
 class Servers:
@@ -127,7 +104,7 @@ def _config(listener: Listener, patience: float) -> uvicorn.Config:
         listener,
         interface="asgi3",
         lifespan="on",
-        http=_Protocol,
+        http=BoundedHeads,
         ws="none",
         ssl_certfile=listener.certificate,
         log_config=None,

@@ -7,6 +7,7 @@ from locum.contract.base import Frozen, JsonObject
 from locum.routing.arguments import Filled, fill
 from locum.routing.clauses import Clause
 from locum.routing.english import AUXILIARIES, DETERMINERS, JOINERS, QUESTION_WORDS, SUBJECTS
+from locum.routing.numbers import is_ambiguous
 from locum.routing.parameters import Shape, Value
 from locum.routing.stance import Stance, asks_after, contradicts, stance_of
 from locum.routing.target import Target
@@ -97,7 +98,9 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         return None
     # "From 5 to 7" and "7, not 5" name the old figure. Any other that is left over would be silently dropped.
     left = (m for m in filled.unused if m.before not in ("from", "was", "not", "by") and any(map(str.isdigit, m.text)))
-    unplaced = tuple(each.text for each in left) if target.writes else ()
+    lacks_a_number = any(each.shape is Shape.NUMBER and each.name in filled.missing for each in target.parameters)
+    asked_about = {each.text for each in filled.unused if lacks_a_number and is_ambiguous(each.text)}
+    unplaced = tuple(each.text for each in left if each.text not in asked_about) if target.writes else ()
     withheld = _WITHHELD.get(stance)
     if target.writes and not withheld:
         withheld = (

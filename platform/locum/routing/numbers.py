@@ -50,6 +50,13 @@ def is_ambiguous(word: str) -> bool:
     return bool(_THOUSANDS_OR_FRACTION.fullmatch(word))
 
 
+def ambiguity_in(text: str) -> str:
+    """A sentence that names it, with a space after; or nothing."""
+    for word in filter(is_ambiguous, re.findall(r"\d[\d.,]*\d", text)):
+        return f"{word} could mean {word.replace('.', '')} or {Decimal(word).normalize():f}. "
+    return ""
+
+
 def _spelt(words: str) -> Decimal | None:
     """On its own, "one" is mostly not a number, and neither is "grand"."""
     if words in ("one", "grand") or len(words) > 80 or words[-1:].isdigit():

@@ -1,7 +1,5 @@
 """The shell of every service: health, metrics, a body limit and one shape of error."""
 
-import logging
-import secrets
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from importlib.metadata import version
@@ -14,9 +12,8 @@ from starlette.responses import JSONResponse, Response
 
 from locum.contract.errors import InvalidInput, LocumError, NotFound
 from locum.service.admission import Admission
+from locum.service.faults import told_of
 from locum.service.observing import Observed
-
-log = logging.getLogger(__name__)
 
 VERSION = version("locum")
 MAX_BODY_BYTES = 256 * 1024
@@ -27,13 +24,6 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503:
 
 def error_response(error: LocumError) -> Response:
     return JSONResponse(error.body(), error.status, _HEADERS.get(error.status))
-
-
-def unexpected(error: BaseException, who: str) -> LocumError:
-    """Log a fault, and give the caller an id to quote in place of its text."""
-    reference = secrets.token_hex(4)
-    log.error("%s failed, error id %s", who, reference, exc_info=error, extra={"error_id": reference})
-    return LocumError(f"{who} failed unexpectedly; its log has the cause under error id {reference}.")
 
 
 def create_app(
@@ -91,8 +81,6 @@ def create_app(
 
 
 def as_locum_error(error: Exception, name: str) -> LocumError:
-    if isinstance(error, LocumError):
-        return error
     if isinstance(error, RequestValidationError):
         fault = error.errors()[0]
         if fault["type"] == "json_invalid":
@@ -103,4 +91,4 @@ def as_locum_error(error: Exception, name: str) -> LocumError:
         refusal = LocumError(error.detail, code=_CODES.get(error.status_code, InvalidInput.code))
         refusal.status = error.status_code
         return refusal
-    return unexpected(error, name)
+    return told_of(error, name)

@@ -14,8 +14,9 @@ from locum.contract.errors import InvalidInput, NotFound, TokenExpired
 from locum.contract.provenance import Provenance
 from locum.contract.skill import SkillCall
 from locum.estate.registration import Registration
-from locum.routing.parameters import parameters_of
-from locum.routing.paths import question_for
+from locum.routing.numbers import ambiguity_in
+from locum.routing.parameters import Shape, parameters_of
+from locum.routing.paths import parameter_at, question_for
 from locum.service.http import Pool
 from locum.specialist.bounds import as_reply
 from locum.specialist.gate import Gate
@@ -97,7 +98,9 @@ async def _run(skill: Skill, call: SkillCall, turn: Turn) -> Answer[Any]:
         if any(fault["type"] != "missing" for fault in error.errors()):
             raise InvalidInput(f"{skill.schema.name} cannot take that: {first_fault(error)}.") from None
         missing, parameters = ".".join(map(str, error.errors()[0]["loc"])), parameters_of(skill.schema.arguments, ())
-        return Answer.ask(question_for(missing, parameters, call.arguments), argument=missing)
+        is_a_number = (wanted := parameter_at(parameters, missing)) and wanted.shape is Shape.NUMBER
+        doubt = ambiguity_in(turn.text) if is_a_number else ""
+        return Answer.ask(doubt + question_for(missing, parameters, call.arguments), argument=missing)
     try:
         return await skill.function(turn, **arguments)
     except NotFound as error:

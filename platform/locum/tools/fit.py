@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator
 
+from locum.estate.faults import Fault, suggestion
 from locum.estate.hosted import ToolServerEntry
-from locum.estate.rules import Fault, suggestion
 from locum.tools.server import ToolServer
 
 

@@ -22,8 +22,9 @@ from locum.auth.verify import Verifier
 from locum.contract.approval import Outcome
 from locum.contract.base import JsonObject
 from locum.contract.errors import InvalidEstate, LocumError, Unauthenticated
-from locum.service.app import VERSION, create_app, unexpected
+from locum.service.app import VERSION, create_app
 from locum.service.database import Database
+from locum.service.faults import told_of
 from locum.service.migrations import migrate
 from locum.service.setup import Member
 from locum.tools import receipts
@@ -131,7 +132,7 @@ def _mcp_server(tools: ToolServer, database: Database | None) -> Server[Any]:
                 raise LocumError(f"{tools.name} has no tool named {params.name[:64]!r}.", code="unknown_tool")
             result = await read(tool, given, claims, database)
         except Exception as error:  # noqa: BLE001 - the SDK would send the exception's text to the caller
-            fault = error if isinstance(error, LocumError) else unexpected(error, tools.name)
+            fault = told_of(error, tools.name)
             text = types.TextContent(text=fault.message)
             return types.CallToolResult(content=[text], structured_content=fault.body(), is_error=True)
         return types.CallToolResult(content=[types.TextContent(text=json.dumps(result))], structured_content=result)

@@ -11,8 +11,8 @@ from locum.contract.answer import MAX_ANSWER_BYTES
 from locum.contract.approval import Outcome
 from locum.contract.base import JsonObject
 from locum.contract.errors import Conflict, Forbidden, InvalidEstate, LocumError, Unavailable
-from locum.service.app import unexpected
 from locum.service.database import Database
+from locum.service.faults import told_of
 from locum.tools import receipts
 from locum.tools.checks import admit, check_unchanged, parsed, visible
 from locum.tools.server import Tool, ToolCall
@@ -39,7 +39,7 @@ def carry_out(tool: Tool | None, name: str, given: JsonObject, claims: Claims, d
     except Exception as error:
         if isinstance(error, Unavailable):
             raise Unavailable(f"{name} cannot run at the moment.") from error
-        fault = error if isinstance(error, LocumError) else unexpected(error, name)
+        fault = told_of(error, name)
     refusal = Outcome(state="failed", code=fault.code[:64], message=fault.message[:1000] or "The tool refused.")
     with database.writing() as connection:
         return receipts.find(connection, bound.approval_id) or receipts.add(connection, bound.approval_id, refusal)

@@ -13,7 +13,7 @@ from locum.contract.errors import Conflict, Forbidden, LocumError, Unavailable
 from locum.contract.events import Answered, Consulting
 from locum.contract.turn import StepAnswer
 from locum.service import tracing
-from locum.service.app import unexpected
+from locum.service.faults import told_of
 from locum_agents.assistant.asking import ask
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.plans import Step
@@ -37,7 +37,7 @@ async def consult(state: Branch, runtime: Runtime[TurnContext]) -> TurnState:
                 if (response := await _repeated(step, context)).reply.error:
                     tracing.fail(span, "agent_error")
     except Exception as error:  # noqa: BLE001 - one raising branch would cancel the others
-        fault = error if isinstance(error, LocumError) else unexpected(error, "The assistant")
+        fault = told_of(error, "The assistant")
         response = Response(None, Reply.failure(fault.code, fault.message))
     # What the specialist made of a reply is shown, and never sent on.
     arguments = step.arguments if step.typed or response.reply.arguments is None else response.reply.arguments

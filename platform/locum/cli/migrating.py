@@ -1,0 +1,32 @@
+"""`locum migrate`."""
+
+from contextlib import closing
+from pathlib import Path
+
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
+
+from locum.cli.estates import Start
+from locum.cli.output import say, say_json
+from locum.launch.apps import prepare_database
+from locum.service.database import Database, DatabaseUnavailable
+from locum.service.logs import log_to
+
+WAIT_SECONDS = 60
+
+
+def migrate(start: Start, path: Path, names: list[str]) -> None:
+    layout = start.layout(path)
+    log_to(None)
+    patiently = Retrying(
+        retry=retry_if_exception_type(DatabaseUnavailable),
+        stop=stop_after_delay(WAIT_SECONDS),
+        wait=wait_fixed(1),
+        reraise=True,
+    )
+    locations = {name: layout.database_of(name) for name in names or layout.ports}
+    for name, location in locations.items():
+        if location:
+            with closing(Database(location)) as database:
+                patiently(prepare_database, layout.file, name, database)
+    done = [name for name, location in locations.items() if location]
+    say_json({"migrated": done}) if start.as_json else say(f"Up to date: {', '.join(done) or 'it has no database'}.")
