@@ -45,7 +45,9 @@ async def embed(encoder: Encoder, asked: EmbeddingsRequest, call: Call, accounts
     async with accounts.metered(call, Spend(most, 0)):
         size = max(math.ceil(len(asked.input) / THREADS), SHARE)
         shares = (asked.input[start : start + size] for start in range(0, len(asked.input), size))
-        encoded = await asyncio.gather(*(asyncio.to_thread(encoder.encode, share) for share in shares))
+        encoded = await asyncio.gather(
+            *(asyncio.to_thread(encoder.encode, share, public=call.user is None) for share in shares)
+        )
         vectors = [vector for some, _ in encoded for vector in some]
         call.input_tokens = tokens = sum(tokens for _, tokens in encoded)
     if asked.dimensions not in (None, len(vectors[0])):

@@ -1,5 +1,6 @@
 """The embedded sentence encoder."""
 
+import hashlib
 import logging
 import os
 from collections.abc import Callable, Sequence
@@ -16,6 +17,12 @@ log = logging.getLogger(__name__)
 
 MAX_TOKENS = 256
 TOKENIZER = "tokenizer.json"
+MAX_REMEMBERED = 30_000
+
+Vector = NDArray[np.float32]
+
+_examples: dict[bytes, tuple[Vector, int]] = {}
+"""Every replica of the assistant asks for the same ones, at every start. A user's words are never kept."""
 
 
 @dataclass(frozen=True)
@@ -71,26 +78,34 @@ class Encoder:
             self._tokenizer = Tokenizer.from_file(str(files.tokenizer))
         except Exception as error:
             raise _unavailable(f"its files in {files.tokenizer.parent} cannot be loaded") from error
-        self._settings = files.settings
+        self._files, self._settings = repr(files), files.settings
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(MAX_TOKENS)
         self._inputs = [each.name for each in self._session.get_inputs()]
 
-    def encode(self, texts: Sequence[str]) -> tuple[list[NDArray[np.float32]], int]:
-        """A unit vector for each text, and the number of tokens read.
+    def encode(self, texts: Sequence[str], *, public: bool = False) -> tuple[list[Vector], int]:
+        """A unit vector for each text, and the number of tokens read. `public` texts are skills' examples.
 
         Texts go one at a time: a quantised model scales by the whole batch, so batching would make
         one text's vector depend on its neighbours.
         """
-        vectors, tokens = [], 0
-        for text in texts:
-            ids = np.array([self._tokenizer.encode(self._settings.prefix + text).ids], dtype=np.int64)
-            given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-            each = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
-            pooled = each if each.ndim == 1 else each[0] if self._settings.pooling == "first" else each.mean(axis=0)
-            vectors.append((pooled / np.linalg.norm(pooled)).astype(np.float32))
-            tokens += ids.size
-        return vectors, tokens
+        encoded = [self._remembered(text) if public else self._one(text) for text in texts]
+        return [vector for vector, _ in encoded], sum(tokens for _, tokens in encoded)
+
+    def _remembered(self, text: str) -> tuple[Vector, int]:
+        key = hashlib.sha256(f"{self._files}{text}".encode()).digest()
+        if (found := _examples.get(key)) is None:
+            if len(_examples) >= MAX_REMEMBERED:
+                _examples.clear()
+            found = _examples[key] = self._one(text)
+        return found
+
+    def _one(self, text: str) -> tuple[Vector, int]:
+        ids = np.array([self._tokenizer.encode(self._settings.prefix + text).ids], dtype=np.int64)
+        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        each = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
+        pooled = each if each.ndim == 1 else each[0] if self._settings.pooling == "first" else each.mean(axis=0)
+        return (pooled / np.linalg.norm(pooled)).astype(np.float32), ids.size
 
 
 def local(settings: gateway.Encoder) -> Callable[[Sequence[str]], NDArray[np.float32]]:

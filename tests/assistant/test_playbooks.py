@@ -5,9 +5,10 @@ import yaml
 
 from harness import town
 from harness.backends import running_estate
-from harness.command import locum, locum_json
+from harness.command import locum
 from harness.guide import guide
-from harness.needs import ROOT
+from locum.estate.load import load_estate
+from locum.launch.checking import estate_faults
 from locum.testing import FakePeer, mocked_network
 from locum_agents.classic_models.demo import DEMO
 
@@ -139,8 +140,7 @@ GATE = {"ask": "guide.gate", "arguments": {"town": "Clun"}}
     ],
 )
 def test_check_finds(tmp_path, steps, fault):
-    found = locum_json("check", estate_with(tmp_path, steps, app="harness.guide:guide"), cwd=ROOT / "tests")
-    assert fault in found["error"]["message"]
+    assert fault in estate_faults(load_estate(estate_with(tmp_path, steps, app="harness.guide:guide")))[0].message
 
 
 def test_the_demo_has_no_faults_and_can_be_drawn(tmp_path):

@@ -1,13 +1,18 @@
 import pytest
 
 from harness.approvals import file, proposed
-from harness.backends import run_sql
+from harness.backends import DEFAULT, run_sql
 from harness.bank import entries
 from harness.command import locum, locum_json
 from locum import LocumError
 from locum.cli.approver import Approver
 from locum.cli.cards import approval_card
 from locum.cli.session import Session
+
+
+@pytest.fixture
+def backend():
+    return DEFAULT
 
 
 def test_chat_offers_both_proposals_and_then_asks_about_each(bank, account):

@@ -92,7 +92,7 @@ def proxy(fleet):
 
 @contextmanager
 def deployed(folder, change, environment):
-    """Its replicas are started together, on empty databases whose server is down."""
+    """Its replicas are left waiting for empty databases, whose server is down."""
     encoder()
     with ExitStack() as stack:
         database, (limits, _) = stack.enter_context(postgres(durable=True)), stack.enter_context(valkey(folder))
@@ -110,8 +110,10 @@ def deployed(folder, change, environment):
         database.run_script(folder / "secrets/databases.sql")
         database.stop()
         fleet, home = stack.enter_context(closing(Fleet(folder, database, environment))), Home.at(folder / "client")
-        for replica in REPLICAS:
-            fleet.start(*replica)
+        for name in SERVICES:  # Two at a time, so as not to starve the other tests.
+            for number in (0, 1):
+                fleet.start(name, number)
+            eventually(lambda name=name: listens(fleet.port_of(name, 1)), 120)
         stack.enter_context(proxy(fleet))
         # A home folder that points the client commands at the proxy.
         stack.enter_context(home.claimed())

@@ -64,5 +64,5 @@ def test_the_fakes_fail_a_test_that_does_not_go_as_scripted_and_need_no_download
         "not mocked: GET https://elsewhere.test",
         "4 passed, 3 errors",
     ):
-        assert cause in output
+        assert cause in output, output
     assert not list(tmp_path.rglob("*.onnx"))

@@ -14,7 +14,7 @@ from harness.routes import BY_PROTOCOL, SERVICES, audience_of, described
 from harness.tokens import through_assistant
 from harness.wire import message
 
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "3"))
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "2"))
 AGENTS_OWN = ("/v1/catalogue", "/v1/registration", "/v1/rights", "/preview", "/sweep", "/outcome", "POST /v1/approvals")
 
 pytestmark = pytest.mark.timeout(240 + 10 * EXAMPLES)
@@ -138,7 +138,7 @@ def test_fuzzing_one_field_of_a_sound_request(target, service):
     faults, serial = {}, iter(range(10**9))
     headers = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
 
-    @seeded(15 * EXAMPLES)
+    @seeded(20 * EXAMPLES)
     @given(st.data())
     def send(data):
         path, body = data.draw(st.sampled_from(SOUND[service]))

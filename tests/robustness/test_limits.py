@@ -82,6 +82,8 @@ def test_one_user_cannot_leave_tasks_running_without_bound(target):
     *taken, refused = (rpc(target, "teller", token, "SendMessage", each) for each in asked)
     assert ({each.status_code for each in taken}, refused.status_code) == ({200}, 429)
     assert target.ask("is account 7001 open?").status == "answered"
+    for each in taken:
+        rpc(target, "teller", token, "CancelTask", {"id": each.json()["result"]["task"]["id"]})
 
 
 def test_a_replica_takes_only_so_much_from_all_users():

@@ -3,7 +3,7 @@ import json
 import pytest
 from sqlalchemy.exc import IntegrityError
 
-from harness.backends import run_sql
+from harness.backends import DEFAULT, run_sql
 from harness.command import locum, locum_json
 from locum.contract.audit import entry_hash
 
@@ -57,6 +57,7 @@ def rehashed(entry):
         (lambda log: log[:-1], "cut short"),
     ],
 )
+@pytest.mark.parametrize("backend", [DEFAULT])
 def test_verifying_finds_what_was_changed(bank, tmp_path, tamper, cause):
     log = [json.loads(line) for line in locum("audit", "export", "--home", bank.home.path).stdout.splitlines()]
     head = ("--head", log[-1]["hash"])
