@@ -97,9 +97,11 @@ def catalogue_routes(registrar: Registrar, callers: Callers) -> APIRouter:
         )
 
     @router.get("/catalogue")
-    async def catalogue(request: Request) -> Catalogue:
+    async def catalogue(request: Request, unless: str | None = None) -> Catalogue:
+        """If its version is still `unless`, its agents are left out."""
         await callers.client(request)
-        return registrar.registry.catalogue
+        current = registrar.registry.catalogue
+        return current.model_copy(update={"agents": ()}) if current.version == unless else current
 
     @router.get("/registration")
     async def registration(request: Request) -> Registration:

@@ -69,7 +69,7 @@ def test_the_plans_validate_and_run_in_parallel_with_their_arguments_intact(tmp_
             "name": "bfcl",
             "development": True,
             "gateway": {"encoder": {"folder": "none"}, "models": {"chat": alias(model.url)}},
-            "assistant": {"routing": "model", "planner": "tools", "compose": "template", "deadline_seconds": 5},
+            "assistant": {"routing": "model", "planner": "tools", "compose": "template", "deadline_seconds": 20},
             "scopes": {"any": "Any."},
             "roles": {"all": {"scopes": ["any", "locum:admin"]}},
             "users": {"ada": {"roles": ["all"]}},

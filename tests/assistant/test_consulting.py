@@ -56,7 +56,7 @@ def test_a_specialist_that_hangs_is_named_at_its_deadline_and_the_other_is_heard
     faked.roads.answers("Clear.", verdict="yes")
     result = faked.estate.ask(PICNIC)
     assert (result.status, result.verdict) == ("partial", "unknown")
-    assert result.message == "I cannot tell. Clear. weather did not answer within 1.5 seconds."
+    assert result.message == "I cannot tell. Clear. weather did not answer within 3 seconds."
     assert result.answers[0].error.code == "deadline"
 
 

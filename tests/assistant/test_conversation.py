@@ -75,13 +75,13 @@ def test_two_skills_that_are_close_are_asked_about(tmp_path):
 
 
 def test_a_long_task_streams_its_progress_and_is_collected_later(library):
-    asked = {"json": {"message": "count 15 shelves"}, "headers": {"Accept": "text/event-stream"}}
+    asked = {"json": {"message": "count 35 shelves"}, "headers": {"Accept": "text/event-stream"}}
     seen = events(library.send("POST", "assistant", "/v1/turns", library.token("librarian", "assistant"), **asked))
     left = seen[-1]["result"]
     assert "Shelf 2" in [each["message"] for each in seen if each["type"] == "progress"]
     assert (left["status"], left["answers"][0]["running"]) == ("partial", True)
     [outcome] = eventually(lambda: thread(library, "librarian", left["thread_id"])["turns"][0]["outcomes"])
-    assert outcome["message"] == library.ask("resume", thread_id=left["thread_id"]).message == "15 shelves are counted."
+    assert outcome["message"] == library.ask("resume", thread_id=left["thread_id"]).message == "35 shelves are counted."
 
 
 def test_a_long_task_can_be_cancelled(library):
@@ -92,7 +92,7 @@ def test_a_long_task_can_be_cancelled(library):
 
 
 def test_a_long_task_parks_when_its_token_expires_and_goes_on_from_its_notes(tmp_path):
-    text = town.LIBRARY.read_text().replace("deadline_seconds: 1", "deadline_seconds: 20")
+    text = town.LIBRARY.read_text().replace("deadline_seconds: 3", "deadline_seconds: 20")
     (tmp_path / "locum.yaml").write_text(text + "identity: {token_seconds: 3}\n")
     with running_estate(tmp_path, tmp_path / "home") as estate:
         result = estate.ask("count 30 shelves")

@@ -86,7 +86,7 @@ def interrupted(tmp_path):
     """A picnic turn whose assistant went down after `roads` had answered, and before `weather` had."""
     file, port = tmp_path / "locum.yaml", free_ports()
     file.write_text(
-        town.FAKED.read_text().replace("deadline_seconds: 1.5", "deadline_seconds: 30").replace(".test", ".invalid")
+        town.FAKED.read_text().replace("deadline_seconds: 3", "deadline_seconds: 30").replace(".test", ".invalid")
     )
     with mocked_network() as network:
         weather, roads = (

@@ -1,3 +1,4 @@
+import re
 from contextlib import ExitStack
 
 import pytest
@@ -7,6 +8,7 @@ from harness import town
 from harness.backends import running_estate
 from harness.command import locum
 from harness.guide import guide
+from locum import LocumError
 from locum.estate.load import load_estate
 from locum.launch.checking import estate_faults
 from locum.testing import FakePeer, mocked_network
@@ -140,7 +142,8 @@ GATE = {"ask": "guide.gate", "arguments": {"town": "Clun"}}
     ],
 )
 def test_check_finds(tmp_path, steps, fault):
-    assert fault in estate_faults(load_estate(estate_with(tmp_path, steps, app="harness.guide:guide")))[0].message
+    with pytest.raises(LocumError, match=re.escape(fault)):
+        raise estate_faults(load_estate(estate_with(tmp_path, steps, app="harness.guide:guide")))[0]
 
 
 def test_the_demo_has_no_faults_and_can_be_drawn(tmp_path):

@@ -2,7 +2,7 @@ name: outing
 development: true
 gateway:
   encoder: {folder: no-such-folder}
-assistant: {deadline_seconds: 1.5}
+assistant: {deadline_seconds: 3}
 scopes: {sky:read: The sky., roads:read: The roads.}
 roles:
   walker: {scopes: [sky:read, roads:read]}

@@ -17,6 +17,8 @@ from locum.service.http import RequestError
 from locum.testing import EstateClient, free_ports
 
 SERVICES = ("console", "identity", "gateway", "assistant", "teller", "vault")
+PUBLIC = "https://bank.invalid"
+"""It leads nowhere, so a service that took the public way to another would fail."""
 REPLICAS = [(name, number) for name in SERVICES for number in (0, 1)]
 
 
@@ -27,6 +29,7 @@ class Fleet:
         self._processes = {}
         self._environment = os.environ | environment | {"PYTHONPATH": str(ROOT / "tests")}
         self._environment["LOCUM_SERVICE_URL"] = f"http://127.0.0.1:{self.port}/{{service}}"
+        self._environment["LOCUM_PUBLIC_URL"] = f"{PUBLIC}/{{service}}"
 
     def port_of(self, name, number):
         return self.port + 1 + REPLICAS.index((name, number))

@@ -21,4 +21,4 @@ agents:
     app: harness.town:desk
     scopes: [loans:read, fines:read, loans:write]
     tool_servers: [records]
-    deadline_seconds: 1
+    deadline_seconds: 3

@@ -6,6 +6,7 @@ For the long run: CHAOS_TURNS=1000 make test ARGS='-k replicas_are_killed -s'. C
 import json
 import os
 import random
+import re
 import signal
 import time
 from collections import Counter
@@ -20,7 +21,7 @@ import pytest
 from harness.approvals import proposed, thread
 from harness.collector import collector
 from harness.command import locum, locum_json
-from harness.fleet import REPLICAS, deployed
+from harness.fleet import PUBLIC, REPLICAS, deployed
 from harness.llm import HI, alias
 from harness.tokens import issued, through_assistant
 from harness.waiting import eventually
@@ -41,6 +42,7 @@ def starting(tmp_path_factory):
 
         def with_a_model(estate):
             estate["gateway"]["models"] = {"chat": alias(model.url)}
+            estate["identity"] = {"offer_users": True}
             estate["assistant"] = {"routing": "matcher", "compose": "template"}
 
         with deployed(tmp_path_factory.mktemp("fleet"), with_a_model, environment) as fleet:
@@ -124,6 +126,24 @@ def test_an_admins_change_holds_at_once_on_the_other_replica(fleet):
         change = {"set": {"disabled": disabled}}
         assert estate.http.patch(fleet.url("identity", number) + "/v1/users/bo", json=change, headers=admin).is_success
         assert estate.http.post(fleet.url("identity", 1 - number) + "/v1/rights", **asked).status_code == status
+
+
+def test_a_sign_in_to_the_console_can_change_replica_at_every_step(fleet):
+    cookies, steps = {}, count()
+
+    def browse(url, method="GET", **form):
+        service, _, rest = url.removeprefix(f"{PUBLIC}/").partition("/")
+        headers = {"Host": "bank.invalid", "Cookie": "; ".join(cookies.values())}
+        page = fleet.estate.http.request(
+            method, f"{fleet.url(service, next(steps) // 2 % 2)}/{rest}", data=form, headers=headers
+        )
+        cookies.update((each.partition("=")[0], each.partition(";")[0]) for each in page.headers.get_list("set-cookie"))
+        return browse(page.headers["location"]) if page.is_redirect else (url, page.text)
+
+    url, page = browse(f"{PUBLIC}/console/sign-in")
+    assert url.startswith(f"{PUBLIC}/identity/authorize?")
+    url, page = browse(url, "POST", offered="ada", csrf=re.search(r'name="csrf" value="(.*?)"', page)[1])
+    assert (url, "Sign out" in page) == (f"{PUBLIC}/console/", True)
 
 
 def test_one_task_is_continued_on_a_then_b_then_a(fleet):

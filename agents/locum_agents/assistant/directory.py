@@ -93,7 +93,7 @@ class Directories:
         await directory.router.prepare()
 
     async def _load(self) -> Directory:
-        catalogue = await self._identity.catalogue()
+        catalogue = await self._identity.catalogue(self._current.catalogue.version if self._current else "")
         if self._current is None or self._current.catalogue.version != catalogue.version:
             self._current = await asyncio.to_thread(Directory, catalogue, self._estate, self._embedder, self._identity)
         return self._current

@@ -1,6 +1,7 @@
 """An agent's calls to identity, under its own client credentials."""
 
 from collections.abc import Callable, Collection, Mapping
+from urllib.parse import quote
 
 from pydantic import Field
 
@@ -87,8 +88,8 @@ class IdentityClient:
         """The agent's own token for the LLM endpoint. It is good for embeddings alone."""
         return (await self._token(grant_type="client_credentials", scope=EMBED_SCOPE)).access_token
 
-    async def catalogue(self) -> Catalogue:
-        return await self.call("/v1/catalogue", None, Catalogue)
+    async def catalogue(self, unless: str = "") -> Catalogue:
+        return await self.call(f"/v1/catalogue?unless={quote(unless)}", None, Catalogue)
 
     async def rights(self, subject_token: str) -> Rights:
         return await self.call("/v1/rights", {"subject_token": subject_token}, Rights)

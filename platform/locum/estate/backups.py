@@ -20,6 +20,7 @@ from pydantic import ValidationError
 from locum.contract.base import Frozen
 from locum.contract.errors import Conflict, InvalidInput, LocumError, NotFound
 from locum.estate.home import Home
+from locum.estate.secrets import DATABASE_URL, find_secret
 
 FORMAT = 1
 LOCK_SECONDS = 60
@@ -38,6 +39,8 @@ class Manifest(Frozen):
 
 def back_up(home: Home, target: Path) -> Manifest:
     """The estate may be running. What is saved is what a power cut would have left, and that is always whole."""
+    if find_secret(DATABASE_URL):
+        raise InvalidInput(f"{DATABASE_URL} is set, so the state is on a database server; use that server's backups.")
     found = (path.relative_to(home.path).as_posix() for path in home.path.glob("*/**/*.db"))
     if not (names := sorted(filter(_FILE.fullmatch, found))):
         raise NotFound(
