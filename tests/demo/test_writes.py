@@ -198,8 +198,8 @@ def test_nothing_is_proposed_for(shop, words):
         ("reorder 1,200 of s24_2000", {"product": "S24_2000", "quantity": 1200}),
     ],
 )
-def test_amounts_and_identifiers_are_read_as_people_type_them(shop, typed, arguments):
-    [answer] = shop.ask(typed, dry_run=True).answers
+def test_amounts_and_identifiers_are_read_as_people_type_them(real, typed, arguments):
+    [answer] = real.ask(typed, dry_run=True).answers
     assert answer.proposal.action.arguments == arguments
 
 
