@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from functools import partial
 from itertools import count, cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -148,14 +149,14 @@ def data(folder: Path) -> Iterator[Row]:
         small, company, stored = (
             stack.enter_context(estate(folder / each, DEMO.estate)) for each in ("small", "company", "turns")
         )
-        large, full, usual = side_by_side(
-            *(lambda each=each: each.ask(DEMO.question) for each in (company, stored, small))
-        )
-        by_name = side_by_side(
-            *(lambda each=each: each.ask(f"how much does {name} owe?") for each in (company, small)), times=20
+        large, full, usual = side_by_side(*(partial(each.ask, DEMO.question) for each in (company, stored, small)))
+        by_name, misspelt = (
+            side_by_side(*(partial(each.ask, f"how much does {typed} owe?") for each in (company, small)), times=30)
+            for typed in (name, name[:2] + name[3:])
         )
     yield Row("A ship check on 100 times the data", large, usual, "ms", 1.3)
     yield Row("  a customer by name", *by_name, "ms", 1.3)
+    yield Row("  a customer by a misspelt name", *misspelt, "ms", 1.3)
     yield Row("A ship check after 100,000 stored turns", full, usual, "ms", 1.3)
 
 

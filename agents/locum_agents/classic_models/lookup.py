@@ -1,9 +1,10 @@
 """The tools that turn a typed name into a record's key. Several tool servers offer them."""
 
 import re
+from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import select
+from sqlalchemy import Column, Connection, Select, func, select
 
 from locum import ToolCall, match_name
 from locum.tools.names import MINOR_WORDS
@@ -41,7 +42,7 @@ def find_customer(call: ToolCall, words: str, context: str = "") -> FoundCustome
     if number := _CUSTOMER_NUMBER.fullmatch(words.strip()):
         names = {str(key): name for key, name in call.db.execute(query.where(customers.c.number == int(number[1])))}
         return FoundCustomers(**dict(_found(names, list(names), sure=bool(names))), customer=own)
-    names = {str(key): name for key, name in call.db.execute(query)}
+    names = _worth_matching(call.db, query, customers.c.name, words)
     match = match_name(words, names, context=context)
     return FoundCustomers(**dict(_found(names, list(match.keys), sure=match.sure)), customer=own)
 
@@ -54,9 +55,15 @@ def find_product(call: ToolCall, words: str, context: str = "") -> Found:
     names = {key: name for key, name in call.db.execute(query.where(products.c.code == exact))}  # noqa: C416
     if names or code:
         return _found(names, list(names), sure=bool(names))
-    names = {key: name for key, name in call.db.execute(query)}  # noqa: C416
+    names = _worth_matching(call.db, query, products.c.name, words)
     match = match_name(words, names, context=context, minor=MINOR_IN_PRODUCTS)
     return _found(names, list(match.keys), sure=match.sure)
+
+
+def _worth_matching(db: Connection, query: Select[Any, Any], name: Column[str], words: str) -> dict[str, str]:
+    """The name that was typed in full, or else all of them."""
+    exact = db.execute(query.where(func.lower(name) == func.lower(words))).all()
+    return {str(key): found for key, found in (exact if len(exact) == 1 else db.execute(query))}
 
 
 def _found(names: dict[str, str], keys: list[str], *, sure: bool) -> Found:
