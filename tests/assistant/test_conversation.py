@@ -53,6 +53,29 @@ def test_a_writes_target_is_never_guessed(real, messages, calls):
     assert last_of(real, *messages) == calls
 
 
+@pytest.mark.parametrize("words", ["my orders", "which orders have we placed lately?"])
+def test_what_a_user_is_limited_to_goes_without_saying(real, words):
+    assert real.ask(words, "customer").answers[0].facts["customer"] == 141
+    assert real.ask(words, "rep").answers[0].asks_for == "customer"
+
+
+def test_a_limited_user_is_suggested_no_record_of_someone_else(real):
+    offered = real.send("GET", "assistant", "/v1/suggestions", real.token("customer", "assistant")).json()
+    assert [each["text"] for each in offered["suggestions"] if any(map(str.isdigit, each["text"]))] == [
+        "what has 141 ordered recently?"
+    ]
+
+
+def test_a_focus_is_named_when_nothing_fits(real):
+    assert real.ask("hello", focus="supply").message.startswith("The focus is on supply,")
+
+
+def test_the_reason_for_a_playbooks_no_comes_first(demo):
+    result = demo.ask("can we ship order 10424?")
+    cleared, stocked = result.answers
+    assert (cleared.verdict, result.message) == ("yes", f"No. {stocked.message} {cleared.message}")
+
+
 def test_focus_narrows_the_catalogue(real):
     assert real.ask("what is happening with order 10401", focus="support").answers[0].agent == "support"
     offers = real.ask("hello", focus="catalogue").message

@@ -33,7 +33,8 @@ def new_key(bank, **body):
 
 def talk(bank, key, history, stream=False):
     with openai.OpenAI(base_url=f"{bank.url('console')}/v1", api_key=key, max_retries=0) as client:
-        reply = client.chat.completions.create(model=client.models.list().data[0].id, messages=history, stream=stream)
+        model = client.models.retrieve(client.models.list().data[0].id)
+        reply = client.chat.completions.create(model=model.id, messages=history, stream=stream)
         text = (
             "".join(each.choices[0].delta.content or "" for each in reply)
             if stream
@@ -65,6 +66,26 @@ def test_an_openai_client_holds_a_conversation_and_cannot_approve(bank, account,
     assert talk(bank, key, [*history[-2:], user("hello")], stream).startswith(
         f"Since your last message: Account {account} is frozen."
     )
+
+
+def test_chats_that_open_alike_stay_apart_and_an_edited_one_forgets_what_was_dropped(bank, account):
+    key, other = new_key(bank)["key"], 7002
+    one, two = [user("hello")], [user("hello")]
+    for history in (one, two):
+        talk(bank, key, history)
+    for history, number in ((one, account), (two, other)):
+        history.append(user(f"state of {number}"))
+        talk(bank, key, history)
+    assert talk(bank, key, [*one, user("freeze it")]).startswith(f"Freeze {account}.")
+    assert str(other) not in talk(bank, key, [*two[:2], user("freeze it")])
+    assert talk(bank, key, [*two, user("freeze it")]).startswith(f"Freeze {other}.")
+
+
+@pytest.mark.parametrize(
+    "prompt", ["### Task:\nGive a title.\n### Chat History:\nUSER: {}\nASSISTANT: {}", "A title for:\n||>User:\n{}\n"]
+)
+def test_a_chat_clients_prompt_for_a_title_proposes_nothing(bank, account, prompt):
+    assert "/approvals/" not in talk(bank, new_key(bank)["key"], [user(prompt.replace("{}", f"freeze {account}"))])
 
 
 def test_a_key_is_only_for_the_console_and_only_until_it_is_revoked(bank):
@@ -140,6 +161,24 @@ def test_an_a2a_client_holds_a_conversation_and_cannot_approve(bank, account):
         said(send_task(bank, "assistant", bank.token("ada", "assistant"), "resume", taskId=second.id))
         == f"Account {account} is frozen."
     )
+
+
+def test_cancelling_the_assistants_task_withdraws_its_proposals_unless_they_are_approved(bank, account):
+    token = bank.token("ada", "assistant")
+
+    def approval_of(task):
+        return said(task).rpartition("/")[2]
+
+    first = send_task(bank, "assistant", token, f"deposit 5 into {account}")
+    both = first, send_task(bank, "assistant", token, f"freeze {account}", taskId=first["id"])
+    cancelled = rpc(bank, "assistant", token, "CancelTask", {"id": first["id"]}).json()["result"]
+    assert cancelled["status"]["state"] == "TASK_STATE_CANCELED"
+    assert [bank.approval(approval_of(each)).state for each in both] == ["withdrawn", "withdrawn"]
+
+    late = send_task(bank, "assistant", token, f"deposit 6 into {account}")
+    bank.approve(approval_of(late))
+    refused = rpc(bank, "assistant", token, "CancelTask", {"id": late["id"]}).json()["error"]
+    assert (refused["code"], "could not be withdrawn" in refused["message"]) == (-32002, True)
 
 
 def test_two_users_of_one_context_share_no_thread(bank, account):

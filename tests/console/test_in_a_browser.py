@@ -86,6 +86,19 @@ def test_a_write_is_rejected_and_then_approved_by_keyboard(estate, visit):
     assert status_of(estate, 10425) == "Cancelled"
 
 
+def test_a_typed_yes_leaves_one_card_and_a_long_message_is_not_cut(estate, visit):
+    page = visit(estate, "rep")
+    say(page, "reorder 7 of S24_1147")
+    expect(page).to_have_title("reorder 7 of S24_1147 · classic-models")
+    expect(say(page, "yes")).to_contain_text("Nothing that is typed here approves")
+    expect(page.locator(".approval")).to_have_count(1)
+    send(page, "a" * 8005)
+    assert page.get_by_label("Message").evaluate("(box) => box.validationMessage") == "That is 5 characters too long."
+    page.reload()
+    click(page, "Reject")
+    expect(page.locator(".approval")).to_have_attribute("data-state", "rejected")
+
+
 def test_four_eyes(estate, visit):
     asking = visit(estate, "manager")
     card = say(asking, "set the credit limit of customer 141 to 300000").locator(".approval")
@@ -169,8 +182,13 @@ def test_an_admin_changes_rights_and_rotates_a_secret(estate, visit):
         "client_secret"
     ]
     page.goto("/admin/agents/new")
+    page.on("dialog", lambda dialog: dialog.accept())
     click(page, "Rotate the secret")
     second = page.locator("#secret").inner_text().rpartition("=")[2]
+    page.reload()
+    expect(page.locator("#secret")).to_have_count(0)
+    page.goto("/admin/agents/new/rotate")
+    expect(page.get_by_role("alert")).to_have_text("There is no such page.")
     assert [
         estate.send("GET", "identity", "/v1/registration", auth=("new", each)).status_code for each in (first, second)
     ] == [401, 200]
@@ -186,7 +204,11 @@ def test_a_turn_is_seen_live_outlives_a_reload_and_can_be_stopped(slow, visit):
     page.reload()
     expect(page.locator(".lane .progress")).to_have_text("Waiting")
     click(page, "Stop")
-    expect(page.locator("[data-turn] .reply")).to_contain_text("stopped")
+    expect(page.locator("[data-turn] .lane .badge")).to_have_text("stopped")
+    send(page, "misbehave in the way called waits")
+    page.locator(".lane .progress", has_text="Waiting").click()
+    page.keyboard.press("Escape")
+    expect(page.locator("[data-turn] .reply")).to_contain_text(["stopped", "stopped"])
 
 
 def test_a_dropped_connection_is_taken_up_as_the_same_turn(slow, visit):

@@ -219,3 +219,11 @@ def test_phrasings_of_writes_become_the_right_action(real):
     wrong = sum(any(a.proposal for a in r.answers) and not phrasings.proposes_right(case, r) for case, r in results)
     print(dict(right), "wrong proposals:", wrong)
     assert (right["write"] >= 72, right["no_write"] >= 26, wrong <= 2) == (True, True, True)
+
+
+def test_a_ship_check_says_that_an_agent_is_disabled(shop):
+    shop.administer("PATCH", "/v1/agents/supply", set={"disabled": True})
+    try:
+        assert "supply is disabled" in shop.ask("can we ship order 10424?").message
+    finally:
+        shop.administer("PATCH", "/v1/agents/supply", set={"disabled": False})

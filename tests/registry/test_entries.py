@@ -84,7 +84,7 @@ def test_only_an_admin_who_has_signed_in_may_administer(shared, path):
         ("PATCH", "roles/clerk", {"remove": {"scopes": ["accounts:reed"]}}, "did you mean accounts:read?"),
         ("PATCH", "users/gus", {"set": {"disabled": True}}, "nobody with the scope locum:admin"),
         ("PATCH", "roles/saver", {"set": {"limit_to": None}}, "did you mean limited_to?"),
-        ("DELETE", "scopes/accounts:read", {}, "fault in roles.clerk.scopes"),
+        ("DELETE", "scopes/accounts:read", {}, "still needed by roles.clerk.scopes"),
         ("DELETE", "roles/clerc", {}, "did you mean clerk?"),
     ],
 )

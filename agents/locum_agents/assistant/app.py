@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
+from functools import partial
 
 from fastapi import FastAPI
 
@@ -22,7 +23,7 @@ from locum.service.migrations import migrate
 from locum.service.retention import INTERVAL_SECONDS
 from locum.service.setup import Setup
 from locum_agents.assistant import keeping
-from locum_agents.assistant.a2a_door import as_a_turn, assistant_card
+from locum_agents.assistant.a2a_door import as_a_turn, assistant_card, withdraw_proposals
 from locum_agents.assistant.context import Means
 from locum_agents.assistant.diagnosis import Doctor
 from locum_agents.assistant.directory import Directories
@@ -48,7 +49,12 @@ def build(setup: Setup, database: Database) -> FastAPI:
     means = Means(Threads(database), directories, identity, pool, models)
     turns = Turns(means, estate.assistant.turn_seconds)
     store, card = tasks.TaskStore(database), assistant_card(setup)
-    runs = Runs(setup.name, store, lambda job: as_a_turn(job, turns, console.url if console else None))
+    runs = Runs(
+        setup.name,
+        store,
+        lambda job: as_a_turn(job, turns, console.url if console else None),
+        undo=partial(withdraw_proposals, means=means),
+    )
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -30,6 +30,7 @@ class TurnContext:
     credentials: Credentials
     scopes: frozenset[str]
     """The user's scopes, known so as not to offer or ask what would be refused. Specialists enforce them."""
+    limited_to: Mapping[str, str]
     directory: Directory
     threads: Threads
     pool: Pool
@@ -78,4 +79,6 @@ class Means:
         rights = await credentials.rights()
         directory = await self.directories.at(rights.catalogue_version)
         shared = (directory, self.threads, self.pool, self.models)
-        return TurnContext(turn, credentials, rights.scopes, *shared, halt, emit, self.detach, started)
+        return TurnContext(
+            turn, credentials, rights.scopes, rights.limited_to, *shared, halt, emit, self.detach, started
+        )

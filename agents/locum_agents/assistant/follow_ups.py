@@ -14,6 +14,7 @@ from locum_agents.assistant.questions import CLEAR_REQUEST
 from locum_agents.assistant.state import Parked, own_answer
 
 WITHDRAW = "never mind"
+TYPED_YES = "Nothing that is typed here approves a change. Decide on the approval itself."
 WHICH = "More than one proposal is open. Say which you mean, or withdraw it and ask again."
 
 
@@ -32,7 +33,7 @@ def follow_up(
     latest = [each for each in proposals if each.age == proposals[0].age]
     waiting = [each for each in latest if awaits_approval(each)]
     if agrees(message):
-        return _plan(waiting, message)
+        return shown.noting(TYPED_YES) if (shown := _plan(waiting, message)) else None
     if declines(message):
         # A bare "no" is about what was just said. "Never mind" can reach further back.
         return _plan(

@@ -66,7 +66,7 @@ def matched(message: str, words: str, chosen: Sequence[Candidate], matches: Matc
 
 def which_of(readings: Sequence[Candidate], text: str, directory: Directory) -> StepAnswer:
     """Ask the user which of some readings they mean."""
-    labels = [directory.targets[each.target].description.rstrip(".") for each in readings]
+    labels = [directory.targets[each.target].description.partition(". ")[0].rstrip(".") for each in readings]
     choices = [Choice(label=label, value=place) for place, label in enumerate(labels, start=1)]
     meant = [
         [{"target": each.target, "arguments": call, "text": text[:500]} for call in each.calls] for each in readings

@@ -33,7 +33,7 @@ async def read_thread(means: Means, caller: Caller, thread_id: str, last: int | 
 
 async def suggest(means: Means, caller: Caller) -> Suggestions:
     rights = await means.identity.rights(caller.token)
-    return suggestions(await means.directories.at(rights.catalogue_version), rights.scopes)
+    return suggestions(await means.directories.at(rights.catalogue_version), rights)
 
 
 async def explain(means: Means, caller: Caller, request: TurnRequest) -> Explanation:

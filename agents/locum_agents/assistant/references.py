@@ -1,7 +1,7 @@
 """Words that lean on earlier turns: "and 4711?", "close it", "the second one"."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from locum.routing.candidates import MISSING, Candidate
@@ -34,8 +34,11 @@ def with_choice(message: str, memory: Memory) -> tuple[str, Memory]:
     return message, memory
 
 
-def with_subjects(ranking: Ranking, memory: Memory, directory: Directory) -> Ranking:
-    filled = sorted((_filled(each, memory, directory) for each in ranking.candidates), key=lambda each: -each.score)
+def with_subjects(ranking: Ranking, memory: Memory, own: Mapping[str, str], directory: Directory) -> Ranking:
+    """`own` holds what the user is limited to, which goes without saying."""
+    filled = sorted(
+        (_filled(each, memory, own, directory) for each in ranking.candidates), key=lambda each: -each.score
+    )
     return ranking.model_copy(update={"candidates": tuple(filled)})
 
 
@@ -87,7 +90,7 @@ def _about_the_item(message: str, last: Sequence[Request], memory: Memory, direc
     return []
 
 
-def _filled(candidate: Candidate, memory: Memory, directory: Directory) -> Candidate:
+def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], directory: Directory) -> Candidate:
     target, said = directory.targets[candidate.target], keys(candidate.text)
     found = {}
     for parameter in (each for each in target.parameters if each.name in candidate.missing):
@@ -95,7 +98,9 @@ def _filled(candidate: Candidate, memory: Memory, directory: Directory) -> Candi
         named = f" the {parameter.name} " in f" {' '.join(said)} "
         implied = not target.writes and subject and subject.age <= 1 and not {"a", "an"} & set(said)
         usable = subject and (subject.said or not target.writes) and (candidate.refers_back or named or implied)
-        if subject and usable and (value := parameter.read(str(subject.value))) is not None:
+        if parameter.name in own and (value := parameter.read(own[parameter.name])) is not None:
+            found[parameter.name] = (value, 0.0)
+        elif subject and usable and (value := parameter.read(str(subject.value))) is not None:
             found[parameter.name] = (value, AGEING * (subject.age + (not subject.said)))
     if not found:
         return candidate
@@ -103,7 +108,7 @@ def _filled(candidate: Candidate, memory: Memory, directory: Directory) -> Candi
     regained = 0 if missing else MISSING - max(loss for _, loss in found.values())
     doubts = (
         *(each for each in candidate.doubts if missing or not each.startswith("lacks")),
-        f"takes {', '.join(found)} from an earlier turn",
+        f"takes {', '.join(found)} from {'the user' if set(found) <= set(own) else 'an earlier turn'}",
     )
     calls = tuple(call | {name: value for name, (value, _) in found.items()} for call in candidate.calls)
     return candidate.model_copy(

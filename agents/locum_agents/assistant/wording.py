@@ -51,7 +51,9 @@ def opening(plan: Plan, answers: Sequence[StepAnswer], verdict: Verdict | None) 
 
 def by_template(plan: Plan, answers: Sequence[StepAnswer], verdict: Verdict | None) -> str:
     settled = [answer for answer in answers if not answer.needs_the_user and not answer.skipped]
-    said = list(dict.fromkeys(said_by(answer) for answer in sorted(settled, key=lambda each: bool(each.error))))
+    # The reason for a playbook's "no" comes first, and failures last.
+    settled.sort(key=lambda each: (bool(each.error), not (plan.playbook and each.verdict == "no")))
+    said = list(dict.fromkeys(map(said_by, settled)))
     if plan.playbook and said:
         said = [" ".join([*opening(plan, answers, verdict), *said])]
     joint = "\n\n" if any("\n" in each for each in said) else "\n"
@@ -68,12 +70,14 @@ def said_by(answer: StepAnswer) -> str:
     )
 
 
-def offering(targets: Sequence[Target]) -> str:
+def offering(targets: Sequence[Target], focus: str | None) -> str:
     lines = []
     for heading, writes, most in _OFFERS:
         if examples := _examples([target for target in targets if target.writes == writes])[:most]:
             lines += [heading, *(f"- {example}" for example in examples)]
-    return "\n".join(lines) or "I pass questions to specialists, and your roles do not let you ask any of them."
+    narrowed = f"The focus is on {focus}, so no other specialist was asked.\n" if focus else ""
+    nothing = f"I pass questions to specialists, and your roles do not let you ask {focus or 'any of them'}."
+    return narrowed + ("\n".join(lines) or nothing)
 
 
 def _examples(targets: Sequence[Target]) -> list[str]:

@@ -15,7 +15,7 @@ from locum.estate.faults import suggestion
 from locum_identity.registry import store
 from locum_identity.registry.entries import Registry
 from locum_identity.registry.merge import patched
-from locum_identity.registry.registrar import Registrar
+from locum_identity.registry.registrar import Registrar, Unsound
 
 TOKEN_PREFIX = "LOCUM_TOKEN_"
 # These name code, files and secrets of the machines that run the estate, or are enforced from the file.
@@ -57,6 +57,10 @@ class Changes(Frozen):
             kept = (item for item in (*items, *self.add.get(name, ())) if item not in self.remove.get(name, ()))
             settings[name] = list(dict.fromkeys(kept))
         return settings
+
+
+def removed(_current: JsonObject | None) -> None:
+    return None
 
 
 def existing(registrar: Registrar, kind: Kind, name: str) -> store.Row:
@@ -107,7 +111,12 @@ async def apply(
         store.put(connection, kind, name, before, edited(registrar, kind, name, before, edit), by)
         also(connection)
 
-    await registrar.change(work, _keeps_an_admin)
+    try:
+        await registrar.change(work, _keeps_an_admin)
+    except Unsound as fault:
+        if edit is not removed:
+            raise
+        raise Conflict(f"{name} is still needed by {fault.where}; change that first.") from None
 
 
 def _keeps_an_admin(registry: Registry) -> None:

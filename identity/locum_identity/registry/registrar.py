@@ -134,8 +134,13 @@ def _next_revision(connection: Connection) -> None:
     connection.execute(update(counters).where(_COUNTER).values(value=counters.c.value + 1))
 
 
+class Unsound(Conflict):
+    def __init__(self, where: str, what: str) -> None:
+        super().__init__(f"That would leave a fault in {where}: {what}{'' if what.endswith('?') else '.'}")
+        self.where = where
+
+
 def _sound(estate: Estate) -> Estate:
     for place, what in registry_faults(estate):
-        where = ".".join(part for part in place if isinstance(part, str))
-        raise Conflict(f"That would leave a fault in {where}: {what}{'' if what.endswith('?') else '.'}")
+        raise Unsound(".".join(part for part in place if isinstance(part, str)), what)
     return estate

@@ -94,7 +94,7 @@ def _entry_routes(kind: Kind, registrar: Registrar, callers: Callers) -> APIRout
     @router.delete("/{name:path}", status_code=204, name=f"remove_{kind}")
     async def remove(admin: Annotated[Person, an_admin], name: str) -> None:
         editing.existing(registrar, kind, name)
-        await editing.apply(registrar, kind, name, lambda _settings: None, admin.id)
+        await editing.apply(registrar, kind, name, editing.removed, admin.id)
 
     if kind == "agents":
         return router

@@ -59,10 +59,11 @@ def account_routes(database: Database, registrar: Registrar, passwords: Password
     async def change_password(
         person: Annotated[Person, Depends(callers.signed_in)], name: str, new: NewPassword
     ) -> None:
-        if ADMIN_SCOPE not in person.scopes and (
-            name != person.id or not await passwords.check(name, new.current or "")
-        ):
-            raise Forbidden("Only an admin can set a password, or its owner with the current one.")
+        if ADMIN_SCOPE not in person.scopes:
+            if name != person.id:
+                raise Forbidden("Only an admin can set someone else's password.")
+            if not await passwords.check(name, new.current or ""):
+                raise Forbidden("The current password is not right.")
         if (editing.existing(registrar, "users", name).settings or {}).get("provider"):
             raise Conflict(f"{name} signs in at a provider, and so has no password here.")
         password_hash = await passwords.hash(new.password)

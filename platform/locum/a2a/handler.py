@@ -100,7 +100,7 @@ class TaskHandler(RequestHandler):
     @validate_request_params
     async def on_cancel_task(self, params: types.CancelTaskRequest, context: ServerCallContext) -> types.Task:
         with _faults(context):
-            return await self._runs.cancel(_caller(context).user, params.id)
+            return await self._runs.cancel(_caller(context), params.id)
 
     @validate_request_params
     async def on_subscribe_to_task(

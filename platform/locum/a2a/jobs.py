@@ -35,6 +35,8 @@ class Outcome:
 
 
 Work = Callable[[Job], Awaitable[Outcome]]
+Undo = Callable[[Caller, JsonObject], Awaitable[None]]
+"""Take back what a parked task's memo says is open. It raises `Conflict` if that is too late."""
 
 
 class Awaited(Protocol):

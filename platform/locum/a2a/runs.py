@@ -13,13 +13,13 @@ from a2a.utils.constants import INTERRUPTED_TASK_STATES, TERMINAL_TASK_STATES
 from a2a.utils.errors import InvalidParamsError, TaskNotCancelableError, TaskNotFoundError, UnsupportedOperationError
 
 from locum.a2a.following import Run
-from locum.a2a.jobs import Awaited, Job, Outcome, Work
+from locum.a2a.jobs import Awaited, Job, Outcome, Undo, Work
 from locum.a2a.store import Record, TaskStore
 from locum.a2a.wire import set_status, settle
 from locum.auth.claims import Caller
 from locum.contract.answer import Reply
 from locum.contract.base import JsonObject
-from locum.contract.errors import LocumError, Unavailable
+from locum.contract.errors import Conflict, LocumError, Unavailable
 from locum.service.background import finish_all
 from locum.service.capacity import Capacity
 from locum.service.faults import told_of
@@ -35,9 +35,12 @@ SAVE_SECONDS = 30
 
 
 class Runs:
-    def __init__(self, agent: str, store: TaskStore, work: Work, awaited: Awaited | None = None) -> None:
+    def __init__(
+        self, agent: str, store: TaskStore, work: Work, awaited: Awaited | None = None, undo: Undo | None = None
+    ) -> None:
         """Without `awaited`, a task that is parked on an approval takes messages as any other does."""
         self._awaited = awaited
+        self._undo = undo
         self._agent = agent
         self._store = store
         self._work = work
@@ -89,10 +92,15 @@ class Runs:
             return await self.existing(caller.user, task_id)
         return self._start(caller, message, record, next((each.record.memo for each in earlier if each), {}))
 
-    async def cancel(self, owner: str, task_id: str) -> Task:
-        run = await self.existing(owner, task_id)
+    async def cancel(self, caller: Caller, task_id: str) -> Task:
+        run = await self.existing(owner := caller.user, task_id)
         if run.record.task.status.state in TERMINAL_TASK_STATES:
             raise TaskNotCancelableError
+        if self._undo and run.record.memo:
+            try:
+                await self._undo(caller, run.record.memo)
+            except Conflict as error:
+                raise TaskNotCancelableError(error.message) from None
         if run.driver and run.work:
             run.work.cancel()
             task = await run.at_rest()
@@ -108,7 +116,7 @@ class Runs:
             set_status(run.record.task, TaskState.TASK_STATE_CANCELED)
             task = (await self._saved(run.record)).task
         if task.status.state not in TERMINAL_TASK_STATES:
-            return await self.cancel(owner, task_id)
+            return await self.cancel(caller, task_id)
         if task.status.state != TaskState.TASK_STATE_CANCELED:
             raise TaskNotCancelableError
         return task

@@ -19,7 +19,7 @@ ANSWER_KEY = "answer"
 TURN_KEY = "urn:locum:turn"
 
 _REJECTIONS = (Forbidden.code, InvalidInput.code, "unknown_skill", "out_of_scope")
-_NOT_APPROVED = ("rejected", "withdrawn", "expired")
+NOT_APPROVED = ("rejected", "withdrawn", "expired")
 
 
 def text_of(parts: Iterable[Part], joint: str = "\n") -> str:
@@ -80,7 +80,7 @@ def settle(task: Task, reply: Reply, artifacts: Sequence[Artifact] = ()) -> None
             else TaskState.TASK_STATE_INPUT_REQUIRED
         )
         set_status(task, waits, parts)
-    elif reply.approval_id and reply.reason in _NOT_APPROVED:
+    elif reply.approval_id and reply.reason in NOT_APPROVED:
         set_status(task, TaskState.TASK_STATE_CANCELED, parts)
     else:
         task.artifacts.extend(artifacts or [Artifact(artifact_id=uuid4().hex, name=ANSWER_KEY, parts=parts)])
@@ -108,7 +108,7 @@ def read_reply(task: Task, agent: str, *, foreign: bool = False) -> Reply:
     # It would be stored, and a parked message may not be edited.
     if without_tokens_in(whole := reply.model_dump(mode="json")) != whole:
         raise InvalidAnswer(f"The answer of {agent} holds a token.")
-    if state == TaskState.TASK_STATE_CANCELED and not (reply.approval_id and reply.reason in _NOT_APPROVED):
+    if state == TaskState.TASK_STATE_CANCELED and not (reply.approval_id and reply.reason in NOT_APPROVED):
         return Reply.failure("cancelled", f"{agent} cancelled the task.")
     if not parked and state not in (TaskState.TASK_STATE_COMPLETED, TaskState.TASK_STATE_CANCELED):
         code = reply.error.code if reply.error else "agent_failed"

@@ -22,6 +22,7 @@ _STYLES = {
     "failed": "bold red",
     "done": "green",
     "skipped": "dim",
+    "stopped": "dim",
     "running": "cyan",
 }
 

@@ -18,14 +18,15 @@ def add_account(router: APIRouter) -> None:
     async def make_key(visit: Visiting) -> Response:
         asked = {"label": visit.form.get("label", "").strip(), "days": visit.form.get("days", 90)}
         try:
-            return await _page(visit, made=await visit.identity("POST", "/v1/personal-keys", json=asked))
+            made = await visit.identity("POST", "/v1/personal-keys", json=asked)
         except (InvalidInput, TooMany) as error:
             return await _page(visit, status=error.status, error=error)
+        return visit.go("/account", "Your new key", [made["key"]])
 
     @router.post("/account/keys/{key_id}/revoke")
     async def revoke_key(visit: Visiting, key_id: str) -> Response:
         await visit.identity("DELETE", f"/v1/personal-keys/{segment(key_id)}")
-        return visit.go("/account")
+        return visit.go("/account", "The key is revoked.")
 
     @router.post("/account/password")
     async def change_password(visit: Visiting) -> Response:
@@ -41,6 +42,4 @@ async def _page(visit: Visit, status: int = 200, **values: object) -> Response:
     keys = [
         PersonalKey.model_validate(each) for each in (await visit.identity("GET", "/v1/personal-keys"))["personal_keys"]
     ]
-    return await visit.page(
-        "account.html", status=status, keys=keys, url=visit.site.setup.url, **{"made": None} | values
-    )
+    return await visit.page("account.html", status=status, keys=keys, url=visit.site.setup.url, **values)

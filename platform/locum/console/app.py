@@ -49,7 +49,7 @@ def build(setup: Setup, database: Database) -> FastAPI:
     pages = Pages(setup.url, Path(__file__).with_name("templates"), estate=estate.name)
     pages.templates.filters |= FILTERS
     services, cookies = Services(setup, pool), Cookies(setup.url, f"cookies {setup.secret}")
-    site = Site(setup, pages, services, Sessions(database, cookies, services, estate.identity.session_seconds))
+    site = Site(setup, pages, services, Sessions(database, cookies, services, estate.identity.session_seconds), cookies)
     verifier = Verifier(provider := Provider(setup.issuer, pool.client), estate.assistant.audience)
 
     @asynccontextmanager
@@ -70,13 +70,16 @@ def build(setup: Setup, database: Database) -> FastAPI:
         return await services.call("GET", "identity", "/v1/estate", None)
 
     router = pages.router(failed)
-    add_sign_in(router, site, cookies, pool)
+    add_sign_in(router, site, pool)
     for add in (add_chat, add_inspection, add_approvals, add_account, add_agents, add_access, add_records, add_entries):
         add(router)
 
-    @router.get("/{_page}")
     async def unknown(_visit: Visiting, _page: str) -> None:
         raise NotFound("There is no such page.")
+
+    for section in ("account", "admin", "approvals", "threads", "turns"):
+        router.get(f"/{section}/{{_page:path}}")(unknown)
+    router.get("/{_page}")(unknown)
 
     app.include_router(router)
     return app

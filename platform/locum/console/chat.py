@@ -19,7 +19,7 @@ from locum.console.visit import Visit, Visiting
 from locum.contract import events
 from locum.contract.base import JsonObject, first_fault
 from locum.contract.errors import InvalidInput, LocumError
-from locum.contract.turn import PastTurn, Suggestions, Thread, ThreadSummary, TurnRequest
+from locum.contract.turn import MAX_MESSAGE_CHARACTERS, PastTurn, Suggestions, Thread, ThreadSummary, TurnRequest
 
 SHOWN_TURNS = 30
 PAGE = 100
@@ -89,6 +89,7 @@ async def _page(visit: Visit, thread: Thread | None) -> Response:
         turn_id=uuid4().hex,
         cards=await _cards(visit, turns, [each.turn_id for each in turns]),
         offered=offered,
+        most=MAX_MESSAGE_CHARACTERS,
         recovers=unfinished
         if unfinished and unfinished.created_at.timestamp() > time.time() - RECOVERED_SECONDS
         else None,
@@ -96,15 +97,15 @@ async def _page(visit: Visit, thread: Thread | None) -> Response:
 
 
 async def _cards(visit: Visit, turns: Sequence[PastTurn], turn_ids: Collection[str]) -> dict[tuple[str, str], Card]:
-    """By turn and step."""
+    """By turn and step. An approval that is shown again has its card in the later place alone."""
     proposals = {
-        (turn.turn_id, answer.step): answer
+        answer.approval_id: ((turn.turn_id, answer.step), answer)
         for turn in turns
         for answer in (turn.result.answers if turn.result else ())
         if answer.approval_id and answer.needs_the_user
     }
-    cards = await asyncio.gather(*(card_for(visit, answer, turn_ids) for answer in proposals.values()))
-    return dict(zip(proposals, cards, strict=True))
+    cards = await asyncio.gather(*(card_for(visit, answer, turn_ids) for _, answer in proposals.values()))
+    return dict(zip((place for place, _ in proposals.values()), cards, strict=True))
 
 
 async def _updates(visit: Visit, request: TurnRequest) -> AsyncIterator[str]:

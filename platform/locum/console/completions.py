@@ -26,6 +26,7 @@ from locum.service.openai_errors import Refusal, error_body
 
 MODEL = "locum"
 THREAD_HEADER = "X-Locum-Thread"
+_DESCRIBED = {"id": MODEL, "object": "model", "created": 0, "owned_by": "locum"}
 
 
 class _Message(Frozen):
@@ -58,6 +59,7 @@ class Completions:
     def routes(self) -> APIRouter:
         router = APIRouter(prefix="/v1")
         router.get("/models")(self._models)
+        router.get("/models/{model}")(self._model)
         router.post("/chat/completions", dependencies=[Depends(self._admit)])(self._complete)
         return router
 
@@ -74,12 +76,16 @@ class Completions:
 
     async def _models(self, request: Request) -> JsonObject:
         await self._caller(request)
-        return {"object": "list", "data": [{"id": MODEL, "object": "model", "created": 0, "owned_by": "locum"}]}
+        return {"object": "list", "data": [_DESCRIBED]}
+
+    async def _model(self, request: Request, model: str) -> JsonObject:
+        await self._caller(request)
+        _require_ours(model)
+        return _DESCRIBED
 
     async def _complete(self, request: Request, asked: _Completion) -> Response:
         caller, last = request.state.caller, asked.messages[-1]
-        if asked.model != MODEL:
-            raise Refusal(404, "model_not_found", f"The only model here is {MODEL}.", param="model")
+        _require_ours(asked.model)
         if last.role != "user" or (isinstance(last.content, list) and not all("text" in part for part in last.content)):
             raise InvalidInput("The last message must be the user's, and hold only text.")
         said = [Said(each.role, each.text) for each in asked.messages if each.role in ("user", "assistant")]
@@ -141,6 +147,11 @@ class Completions:
     async def _stop(self, caller: Caller, turn: TurnRequest) -> None:
         with suppress(LocumError):
             await self._services.call("POST", "assistant", f"/v1/turns/{turn.turn_id}/stop", caller.token)
+
+
+def _require_ours(model: str) -> None:
+    if model != MODEL:
+        raise Refusal(404, "model_not_found", f"The only model here is {MODEL}.", param="model")
 
 
 def _usage(result: TurnResult) -> JsonObject:

@@ -12,6 +12,7 @@ from locum.console.tables import conversations
 from locum.service.database import Database
 
 KEPT_SECONDS = 30 * 86_400
+COMPARED = 200
 
 
 class Said(NamedTuple):
@@ -26,31 +27,29 @@ class Conversations:
         self._database = database
 
     async def thread_of(self, user: str, history: Sequence[Said]) -> str | None:
-        query = select(conversations.c.hash, conversations.c.thread_id).where(
-            conversations.c.hash.in_(hashes := _hashes(user, history))
-        )
-        found = await self._database.read(
-            lambda connection: {row.hash: row.thread_id for row in connection.execute(query)}
-        )
-        return next((found[each] for each in hashes if each in found), None)
+        """One that ends as this history does. An edited history fits none, since "it" would mean something else there.
+
+        A client may drop older messages, so a longer one fits too.
+        """
+        query = select(conversations).filter_by(user=user, ending=_digests(user, history[-2:]))
+        rows, given = await self._database.read(lambda c: c.execute(query).all()), _digests(user, history)
+        fitting = [row for row in rows if row.history.endswith(given)]
+        best = max(fitting, key=lambda row: (row.history == given, row.expires_at), default=None)
+        return best.thread_id if best else None
 
     async def remember(self, user: str, history: Sequence[Said], thread_id: str) -> None:
-        hashes, now = _hashes(user, history), time.time()
+        now = time.time()
+        row = {"thread_id": thread_id, "user": user, "expires_at": now + KEPT_SECONDS}
+        row |= {"ending": _digests(user, history[-2:]), "history": _digests(user, history)}
 
         def store(connection: Connection) -> None:
-            connection.execute(
-                delete(conversations).where(or_(conversations.c.hash.in_(hashes), conversations.c.expires_at < now))
-            )
-            row = {"user": user, "thread_id": thread_id, "expires_at": now + KEPT_SECONDS}
-            connection.execute(insert(conversations), [row | {"hash": each} for each in hashes])
+            outdated = or_(conversations.c.thread_id == thread_id, conversations.c.expires_at < now)
+            connection.execute(delete(conversations).where(outdated))
+            connection.execute(insert(conversations), row)
 
         await self._database.write(store)
 
 
-def _hashes(user: str, history: Sequence[Said]) -> list[str]:
-    """Of all of it; and of its last exchange, for a client that drops older messages."""
-    spelt = [[each.role, *each.text.split()] for each in history]
-    return [
-        hashlib.sha256(json.dumps([user, kind, part]).encode()).hexdigest()
-        for kind, part in enumerate((spelt, spelt[-2:]))
-    ]
+def _digests(user: str, history: Sequence[Said]) -> str:
+    spelt = (json.dumps([user, each.role, *each.text.split()]) for each in history[-COMPARED:])
+    return "".join(hashlib.sha256(each.encode()).hexdigest()[:16] for each in spelt)

@@ -10,15 +10,14 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from locum.auth.relying import Attempt, RelyingParty
 from locum.console.visit import SCRIPTED, Site, Visiting
 from locum.contract.errors import Forbidden, LocumError, Unauthenticated
-from locum.service.cookies import Cookies
 from locum.service.http import Pool
 
 ATTEMPT_SECONDS = 1800
 _COOKIE = "locum-console-sign-in"
 
 
-def add_sign_in(router: APIRouter, site: Site, cookies: Cookies, pool: Pool) -> None:
-    setup = site.setup
+def add_sign_in(router: APIRouter, site: Site, pool: Pool) -> None:
+    setup, cookies = site.setup, site.cookies
     identity = RelyingParty(setup.issuer, setup.client_id, setup.secret, f"{setup.url}/callback", ["openid"], pool)
 
     @router.get("/sign-in")

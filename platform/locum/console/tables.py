@@ -20,8 +20,9 @@ sessions = Table(
 conversations = Table(
     "conversations",
     metadata,
-    Column("hash", String, primary_key=True),
+    Column("thread_id", String, primary_key=True),
     Column("user", String, nullable=False, index=True),
-    Column("thread_id", String, nullable=False),
+    Column("history", String, nullable=False),  # A digest of each message.
+    Column("ending", String, nullable=False, index=True),  # Those of the last exchange.
     Column("expires_at", Float, nullable=False, index=True),
 )

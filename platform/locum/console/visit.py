@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -17,12 +18,15 @@ from locum.contract.oauth import ADMIN_AUDIENCE, APPROVALS_AUDIENCE
 from locum.contract.registry import Account
 from locum.contract.turn import ThreadSummary
 from locum.estate.hosts import origin
+from locum.service.cookies import Cookies
 from locum.service.pages import Form, Pages, form_of
 from locum.service.setup import Setup
 
 SCRIPTED = "x-locum-script"
 """The header with which the page's own script asks for a fragment."""
 LISTED_THREADS = 30
+NEWS_SECONDS = 30
+_NEWS = "locum-console-news"
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Site:
     pages: Pages
     services: Services
     sessions: Sessions
+    cookies: Cookies
 
 
 @dataclass(frozen=True)
@@ -73,13 +78,23 @@ class Visit:
         threads, waiting = await asyncio.gather(self._threads(), self.waiting())
         here = self.request.url.path.removeprefix(self.request.scope.get("root_path", ""))
         frame = {"threads": threads, "waiting": len(waiting), "here": here, "error": None, "form": self.form}
-        return self.site.pages.render(template, status=status, posts_to=None, **self._own | frame | values)
+        left = self.site.cookies.read(self.request, _NEWS) or {}
+        news = {"news": left if (left.get("for"), left.get("path")) == (self.session.csrf, here) else {}}
+        response = self.site.pages.render(template, status=status, posts_to=None, **self._own | frame | news | values)
+        if news["news"]:
+            self.site.cookies.clear(response, _NEWS)
+        return response
 
     def fragment(self, template: str, /, **values: object) -> str:
         return self.site.pages.templates.get_template(template).render(self._own | values)
 
-    def go(self, path: str) -> Response:
-        return RedirectResponse(self.site.setup.url + path, 303)
+    def go(self, path: str, news: str | None = None, secret: Sequence[str] = ()) -> Response:
+        """That page shows the news and the secret once. Since it is not a form's reply, a reload repeats nothing."""
+        response = RedirectResponse(self.site.setup.url + path, 303)
+        if news:
+            left = {"for": self.session.csrf, "path": path, "says": news, "secret": secret}
+            self.site.cookies.write(response, _NEWS, left, NEWS_SECONDS)
+        return response
 
     @property
     def _own(self) -> dict[str, Any]:

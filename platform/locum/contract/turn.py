@@ -57,8 +57,10 @@ class StepAnswer(Reply):
 
     @property
     def outcome_word(self) -> str:
-        if self.skipped or self.running or self.error:
-            return "skipped" if self.skipped else "running" if self.running else "failed"
+        if self.skipped or self.running:
+            return "skipped" if self.skipped else "running"
+        if self.error:
+            return "stopped" if self.error.code == "stopped" else "failed"
         if self.needs_the_user or self.proposal:
             return "proposes" if self.approval_id or self.proposal else "asks"
         return self.verdict or "done"

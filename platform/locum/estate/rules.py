@@ -155,7 +155,10 @@ def _rules(estate: Estate) -> Iterator[Fault]:
                 yield Fault(place, f"{pattern} matches none of the tool servers' writes{suggestion(pattern, writes)}")
             for tool in covered if rule.above is not None else ():
                 if writes[tool].amount is None:
-                    yield Fault(place, f"this rule has `above`, so the write {tool} needs an `amount`")
+                    yield Fault(
+                        place,
+                        f"this rule has `above`, so the write {tool} needs an `amount` in its tool server's entry",
+                    )
 
 
 def _models(estate: Estate) -> Iterator[Fault]:

@@ -27,7 +27,9 @@ _TOKEN = re.compile(
 )
 _POSSESSIVE = re.compile(r"['\u2019]s$", re.IGNORECASE)
 _QUOTATION = re.compile(
-    r"""(?<!\w)(?:["\u201c`][^"\u201c\u201d`]+["\u201d`]|['\u2018](?!\d).+?['\u2019](?!\w))|^>.*""", re.M
+    r"""(?<!\w)(?:["\u201c`][^"\u201c\u201d`]+["\u201d`]|['\u2018](?!\d).+?['\u2019](?!\w))|^>.*"""
+    r"|^[^\w\n]{0,8}(?i:user|assistant|human|ai):(?s:.*)",  # A transcript, to the end of the message.
+    re.M,
 )
 _QUOTED_NAME = re.compile(
     r"""(?<!\w)["'\u2018\u201c](\w[^\s"\u201d]*?(?: [^\s"\u201d]+?){0,4}?)["'\u2019\u201d](?!\w)"""

@@ -54,7 +54,8 @@ async def _message(
 ) -> tuple[str, list[str]]:
     plan, setting = state["plan"], context.models.compose
     if not answers:
-        return wording.offering(list(context.directory.offers(context.scopes, state["request"].focus))), []
+        focus = state["request"].focus
+        return wording.offering(list(context.directory.offers(context.scopes, focus)), focus), []
     template = wording.by_template(plan, answers, verdict)
     heard = [each for each in answers if not each.error and not each.skipped]
     # What is about a write, or waits for the person, is never put in a model's words.

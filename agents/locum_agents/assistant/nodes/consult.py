@@ -62,7 +62,10 @@ def _check(step: Step, basis: Mapping[str, str], context: TurnContext) -> None:
         message = f"The turn was interrupted and cannot go on, since {changed[0]} has changed; please ask again."
         raise Conflict(message, code="plan_changed")
     if step.agent not in directory.agents:
-        raise Unavailable(f"{step.agent} could not be reached.")
+        why = (
+            "could not be reached" if step.agent in directory.catalogue.missing else "is disabled, or has been removed"
+        )
+        raise Unavailable(f"{step.agent} {why}.")
     if key not in directory.skills:
         raise LocumError(f"{step.agent} has no skill named {step.skill}.", code="unknown_skill")
     if not directory.allows(key, context.scopes):

@@ -21,5 +21,5 @@ async def ranked(state: TurnState, context: TurnContext) -> Ranking:
         words, memory = with_choice(request.message, state["memory"])
         with suppress(Halted):
             ranking = directory.router.rank(words, context.credentials, directory.in_focus(request.focus))
-            return with_subjects(await context.halt.unless_halted(ranking), memory, directory)
+            return with_subjects(await context.halt.unless_halted(ranking), memory, context.limited_to, directory)
     return Ranking()

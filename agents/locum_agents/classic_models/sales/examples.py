@@ -85,6 +85,8 @@ CUSTOMER_ORDERS = (
     "which orders do we have for client {customer}",
     "what have they ordered",
     "their latest orders",
+    "show my orders",
+    "what have I ordered",
     "recent orders",
 )
 

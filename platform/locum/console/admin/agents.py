@@ -33,7 +33,7 @@ def add_agents(router: APIRouter) -> None:
             added = await visit.identity("POST", "/v1/agents", json=body, params={"later": "later" in form})
         except CORRECTABLE as error:
             return await visit.page("admin/register.html", status=error.status, error=error, **await _choices(visit))
-        return await _page(visit, added)
+        return _after(visit, added, "It is registered.")
 
     @router.get("/admin/agents/{name}")
     async def agent(visit: Visiting, name: str) -> Response:
@@ -57,9 +57,16 @@ def add_agents(router: APIRouter) -> None:
             done = await visit.identity(method, path + more, json=body)
         except CORRECTABLE as error:
             return await _page(visit, await visit.identity("GET", path), error)
-        if action == "rotate":  # The secret is in this reply alone.
-            return await _page(visit, done)
-        return visit.go("/admin/agents" if action == "remove" else f"/admin/agents/{segment(name)}")
+        return visit.go("/admin/agents", f"{name} is removed.") if action == "remove" else _after(visit, done, "Saved.")
+
+
+def _after(visit: Visit, found: object, news: str) -> Response:
+    agent = AgentView.model_validate(found)
+    path = f"/admin/agents/{segment(agent.name)}"
+    if agent.client_secret is None:
+        return visit.go(path, news)
+    lines = [f"LOCUM_CLIENT_ID={agent.client_id}", f"LOCUM_CLIENT_SECRET={agent.client_secret}"]
+    return visit.go(path, "Its credentials", lines)
 
 
 async def _choices(visit: Visit) -> JsonObject:

@@ -16,6 +16,7 @@ from locum.service.pages import Form
 
 Managed = Literal["scopes", "roles", "users", "rules"]
 CORRECTABLE = (Conflict, Forbidden, InvalidInput)
+_DONE = {"add": "added", "remove": "removed", "sign-out": "signed out everywhere"}
 _TICKED: dict[Managed, tuple[str, ...]] = {"scopes": (), "roles": ("scopes",), "users": ("roles",), "rules": ()}
 
 
@@ -59,7 +60,7 @@ def add_entries(router: APIRouter) -> None:
                 await visit.identity("PUT", f"{path}/password", json={"password": form["password"]})
         except CORRECTABLE as error:
             return await _page(visit, kind, error)
-        return visit.go(f"/admin/{kind}")
+        return visit.go(f"/admin/{kind}", f"{name} is {_DONE.get(action or '', 'saved')}.")
 
 
 def _typed(kind: Managed, form: Form) -> JsonObject:

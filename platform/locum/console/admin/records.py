@@ -32,6 +32,7 @@ def add_records(router: APIRouter) -> None:
         filters = {
             name: value for name in ("user", "agent", "event", "turn_id") if (value := asked.get(name, "").strip())
         }
+        filters |= {"event": filters["event"].lower().replace(" ", "_")} if "event" in filters else {}
         page = await visit.identity("GET", "/v1/audit", params=filters | {"before": before, "limit": PAGE})
         found = AuditPage.model_validate(page).entries
         older = urlencode(filters | {"before": found[-1].sequence}) if len(found) == PAGE else None

@@ -47,7 +47,10 @@ function show(view, update) {
 function listThread(title) {
   const path = `${base}/threads/${thread.value}`;
   if (!document.getElementById("welcome")) return;
-  document.getElementById("welcome").replaceWith(Object.assign(document.createElement("h1"), { className: "unseen", textContent: title }));
+  const heading = document.getElementById("heading").content.firstElementChild;
+  heading.querySelector("bdi").textContent = title.slice(0, 80);
+  document.getElementById("welcome").replaceWith(heading);
+  document.title = title.slice(0, 80) + document.title.slice(document.title.lastIndexOf(" · "));
   history.replaceState(null, "", path);
   document.querySelectorAll("#threads p").forEach((empty) => empty.remove());
   document.querySelector("#side [aria-current]")?.removeAttribute("aria-current");
@@ -96,7 +99,12 @@ async function take(asked, replaces) {
   try {
     const result = await follow(view, fields);
     const turn = element(result.html);
-    following(() => view.replaceWith(turn));
+    const shownAgain = [...turn.querySelectorAll(".approval")].map((card) => card.dataset.approval);
+    following(() => {
+      for (const card of turns.querySelectorAll(".approval")) if (shownAgain.includes(card.dataset.approval)) card.remove();
+      view.replaceWith(turn);
+    });
+    document.dispatchEvent(new Event("answered"));
     announcer.textContent = turn.querySelector(".reply").textContent;
     showWaiting(result.waiting);
   } catch (error) {
@@ -116,10 +124,18 @@ composer.addEventListener("submit", (event) => {
 });
 
 message.addEventListener("keydown", (event) => {
-  if (event.key === "Escape" && running) stop.click();
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
   composer.requestSubmit();
+});
+
+message.addEventListener("input", () => {
+  const over = [...message.value].length - message.dataset.most;
+  message.setCustomValidity(over > 0 ? `That is ${over.toLocaleString()} characters too long.` : "");
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && running && !event.isComposing && !document.querySelector(":popover-open")) stop.click();
 });
 
 stop.addEventListener("click", async () => {

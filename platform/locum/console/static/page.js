@@ -66,18 +66,21 @@ function showTimeLeft(cell) {
   cell.textContent = minutes ? `${hours}${minutes % 60} min` : "under a minute";
 }
 
-// Someone else may decide, and an approval may expire.
+async function refreshCards() {
+  document.querySelectorAll("[data-until]").forEach(showTimeLeft);
+  for (const card of [...document.querySelectorAll('.approval:is([data-state="pending"], [data-state="approved"])')].slice(-10)) {
+    const shown = await (await call(pathOf(card))).json();
+    if (shown.state !== card.dataset.state && card.isConnected && !card.ariaBusy) redraw(card, shown.html);
+  }
+}
+
+const untilTheNextRound = () => {};
+
+// A turn may withdraw an approval, someone else may decide it, and it may expire.
+document.addEventListener("answered", () => refreshCards().catch(untilTheNextRound));
 for (let round = 1; ; round++) {
   await pause(3000);
   if (document.hidden) continue;
-  document.querySelectorAll("[data-until]").forEach(showTimeLeft);
-  try {
-    for (const card of [...document.querySelectorAll('.approval:is([data-state="pending"], [data-state="approved"])')].slice(-10)) {
-      const shown = await (await call(pathOf(card))).json();
-      if (shown.state !== card.dataset.state && card.isConnected && !card.ariaBusy) redraw(card, shown.html);
-    }
-    if (round % 5 === 0) await countWaiting();
-  } catch {
-    // The next round tries again.
-  }
+  await refreshCards().catch(untilTheNextRound);
+  if (round % 5 === 0) await countWaiting().catch(untilTheNextRound);
 }

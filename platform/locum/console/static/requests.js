@@ -30,7 +30,7 @@ export function showLocalTimes(root) {
 }
 
 export function showWaiting(count) {
-  Object.assign(document.getElementById("waiting"), { textContent: count, hidden: !count });
+  for (const each of document.querySelectorAll(".count")) Object.assign(each, { textContent: count, hidden: !count });
 }
 
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
