@@ -46,7 +46,7 @@ class PersonalData:
     async def erase(self, user: str, by: str) -> Erasure:
         """The user goes first, so that nothing new is stored for them. It can be repeated until all have answered."""
         if (found := self.registrar.snapshot.rows.get(("users", user))) and found.settings is not None:
-            await editing.apply(self.registrar, "users", user, lambda _settings: None, by)
+            await editing.apply(self.registrar, "users", user, editing.removed, by)
         # Removal has ended all of their approvals but those that are being carried out.
         await self.database.read(lambda connection: _require_settled(connection, user))
         others = await self._from_each("DELETE", ERASE_SCOPE, user, "The erasure is not complete")

@@ -13,7 +13,7 @@ import yaml
 from joserfc.jwk import RSAKey
 
 from harness.approvals import proposed
-from harness.command import locum
+from harness.command import locum, locum_json
 from harness.needs import ROOT
 from harness.servers import listening, program
 from harness.waiting import eventually
@@ -55,10 +55,22 @@ def test_the_chart_passes_lint(options):
         (THE_DEMO[:2], "anyone may sign in as anyone"),
         ([*THE_DEMO, "--set", "services.sails.replicas=3"], "services.sails: the estate runs no such service"),
         (["--set-literal", "estate=gateway: {limits: {a: {}}}"], "would count its own limits"),
+        (["--set-literal", "estate=identity: {url: '${ID}'}"], "needs the estate's variable ID"),
+        (["--set-literal", "estate=development: ${DEV:-false}", "--set", "env.DEV=true"], "anyone may sign in"),
+        ([*THE_DEMO, "--set", "files.specs/api=a"], "in no folder"),
     ],
 )
 def test_the_chart_refuses(options, why):
     assert why in run("helm", "template", CHART, *options).stderr
+
+
+def test_the_chart_fills_the_estates_variables():
+    estate = "development: ${DEV:-false}\nidentity: {url: 'https://${ID}'}\nconsole: {enabled: '${WEB:-true}'}"
+    found = rendered(
+        "--set-literal", f"estate={estate}\ngateway: {{enabled: false}}", "--set", "env.ID=id.test,env.WEB=false"
+    )
+    [ingress] = (each for each in found if each["kind"] == "Ingress")
+    assert [each["host"] for each in ingress["spec"]["rules"]] == ["assistant.locum.example.com", "id.test"]
 
 
 def test_each_service_gets_its_own_objects_and_only_its_own_secret(objects):
@@ -167,15 +179,29 @@ def test_the_compose_file_is_valid_and_keeps_the_assistant_from_the_data(tmp_pat
     ]
 
 
-def test_provisioning_again_keeps_the_secrets_and_the_operators_own_lines(tmp_path):
-    def provision():
-        assert locum("provision", tmp_path, "--file", DEMO.estate, "--server", "db").returncode == 0
-        return {each.name: each.read_text() for each in tmp_path.glob("*.env")}
+def test_provisioning_again_changes_no_line_and_says_which_differ(tmp_path):
+    def provision(*options):
+        said = locum_json("provision", tmp_path, "--file", DEMO.estate, "--server", "db", *options)
+        return said, {each.name: each.read_text() for each in tmp_path.glob("*.env")}
 
-    first = provision()
-    first["gateway.env"] += "MODEL_KEY=a=b\n"
+    _, first = provision("--options", "sslmode=verify-full")
+    first["gateway.env"] += "# Ours\nMODEL_KEY=a=b\n"
     (tmp_path / "gateway.env").write_text(first["gateway.env"])
-    assert provision() == first
+    said, again = provision()
+    assert (again, f"LOCUM_DATABASE_URL in {tmp_path / 'sales.env'}" in said["differing"]) == (first, True)
+    (tmp_path / "identity.env").unlink()
+    said, again = provision()
+    assert ("set LOCUM_ROOT_SECRET" in said["error"]["message"], again["sales.env"]) == (True, first["sales.env"])
+
+
+def test_provisioned_secrets_stay_out_of_the_repository_and_the_image(tmp_path):
+    (tmp_path / "locum.yaml").write_text("name: live")
+    (tmp_path / ".dockerignore").write_text(".venv")
+    assert locum("provision", "secrets", "--server", "db", cwd=tmp_path).returncode == 0
+    subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
+    untracked = subprocess.check_output(["git", "ls-files", "--others", "--exclude-standard"], cwd=tmp_path, text=True)
+    assert untracked.split() == [".dockerignore", "locum.yaml", "secrets/.gitignore"]
+    assert (tmp_path / ".dockerignore").read_text().split() == [".venv", "secrets/*.env", "secrets/databases.sql"]
 
 
 def test_prometheus_loads_the_alerts_and_every_query_names_real_metrics(banks, tmp_path, account):

@@ -101,6 +101,7 @@ def test_a_bad_database_url_is_refused_without_showing_it():
 def test_the_migration_command_prepares_a_database_and_refuses_a_newer_one(tmp_path):
     file, url = bank_file(tmp_path), server().database("migrated")
     options = {"env": os.environ | {"LOCUM_DATABASE_URL": url, "PYTHONPATH": str(ROOT / "tests")}}
+    assert "the same database" in locum_json("migrate", "--file", file, **options)["error"]["message"]
     assert locum_json("migrate", "gateway", "--file", file, **options) == {"migrated": ["gateway"]}
     with closing(Database(url)) as database, database.writing() as connection:
         connection.exec_driver_sql("UPDATE gateway_version SET version_num = '9999'")
@@ -118,7 +119,7 @@ def test_identity_serves_https_and_bootstraps_once_and_has_no_development_grant(
     options = {"cwd": tmp_path, "env": os.environ | environment}
     command = [*LOCUM, "serve", "identity", "--listen", f"127.0.0.1:{port}", "--certificate", "tls.pem"]
     with (
-        listening(port, *command, **options),
+        listening(port, *command, **options) as process,
         httpx.Client(verify=ssl.create_default_context(cafile=tmp_path / "ca.pem")) as http,
     ):
         first, second = (
@@ -129,3 +130,13 @@ def test_identity_serves_https_and_bootstraps_once_and_has_no_development_grant(
         form = {"grant_type": "urn:locum:grant-type:development", "user": "ada", "audience": "identity"}
         as_developer = ("locum-development", derive_secret("r" * 32, "locum-development"))
         assert http.post(f"{url}/token", data=form, auth=as_developer).json()["error"] == "invalid_client"
+        for flags, advice in (
+            ([], "--url"),
+            (["--url", url], "--ca"),
+            (["--url", url, "--ca", "ca.pem"], "root secret"),
+        ):
+            refused = locum_json("bootstrap", "cy", *flags, "--home", "other", stdin="a long password\n", cwd=tmp_path)
+            assert advice in refused["error"]["message"]
+        assert http.get(f"{url}/readyz").is_success
+        process.terminate()
+        assert process.wait(10) == 0  # Though that connection is still open.

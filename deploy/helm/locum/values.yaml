@@ -1,6 +1,6 @@
 # The text of locum.yaml: --set-file estate=locum.yaml
 estate: ""
-# Files that it names, such as a CA or an OpenAPI file: --set-file files.ca\.pem=ca.pem
+# Files beside it that it names, such as a CA or an OpenAPI file: --set-file files.ca\.pem=ca.pem
 files: {}
 # An estate with `development: true` is refused without this.
 allowDevelopment: false
@@ -17,7 +17,7 @@ ingress:
   enabled: true
   className: ""
   tlsSecret: ""
-  annotations: {}
+  annotations: {}  # Unless the network is trusted, the controller must speak HTTPS to the pods. ingress-nginx is told so.
 
 # true: the services talk in plain HTTP, as inside a mesh that encrypts for them.
 # false: each serves HTTPS, from `tls-combined.pem` (its key and chain) in the Secret RELEASE-NAME-tls.

@@ -47,7 +47,7 @@ def bootstrap(
     home: HomeOption = None,
     as_json: Json = False,
 ) -> None:
-    """Make the first admin, with a password. Run it once, where identity runs."""
+    """Make the first admin, with a password. Run it once, with identity's root secret."""
     from locum.cli import bootstrap
 
     bootstrap.bootstrap(home, name, url, ca, as_json)

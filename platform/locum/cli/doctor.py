@@ -14,7 +14,7 @@ from locum.cli.session import Session
 from locum.contract.diagnosis import DIAGNOSIS_PATH, Check, Diagnosis
 from locum.contract.errors import LocumError
 from locum.contract.text import one_line
-from locum.service.http import RequestError, bearer
+from locum.service.http import ReadTimeout, RequestError, bearer
 from locum.service.refusals import refusal
 
 
@@ -42,6 +42,9 @@ def _reach(session: Session, name: str) -> Iterator[Check]:
     hop, url = f"you > {name}", session.url(name)
     try:
         reply = session.http.get(f"{url}/readyz", timeout=10)
+    except ReadTimeout:
+        yield _failed(hop, "It listens, and does not say whether it is ready.", "It is stuck, or identity is.")
+        return
     except RequestError as error:
         trust = "CERTIFICATE" in str(error).upper()
         advice = "Sign in again with `locum login --ca FILE`." if trust else f"Start {name}, or check the way to it."

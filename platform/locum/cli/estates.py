@@ -116,6 +116,7 @@ def _running(layout: Layout, start: Start, prepare: Callable[[], None]) -> Itera
     stop_on_signals()
     began = time.monotonic()
     with layout.home.claimed():
+        layout.databases_of(layout.ports)
         for name, port in layout.ports.items():
             listen(name, port).close()
         log_to(layout.home.log("estate"))

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from locum.auth.claims import unverified
 from locum.cli.output import remark, say, say_json
-from locum.cli.sign_in import SignIn, client_for, stored
+from locum.cli.sign_in import SignIn, client_for, out_of_reach, stored
 from locum.contract.errors import Forbidden, InvalidInput, LocumError, Unavailable
 from locum.contract.oauth import CLI_CLIENT
 from locum.estate.addresses import LOOPBACK
@@ -39,8 +39,7 @@ def login(path: Path | None, url: str, ca: Path | None, browser: bool, as_json: 
         with client_for(url, ca) as http:
             signed_in = _sign_in(http, _frontage(http, url), ca, browser)
     except RequestError as error:
-        advice = " If its certificate is your company's own, pass --ca FILE." if "CERTIFICATE" in str(error) else ""
-        raise Unavailable(f"{url} cannot be reached.{advice}") from None
+        raise out_of_reach(url, error) from None
     _end(home)
     signed_in.save(home)
     name = signed_in.estate.name

@@ -23,10 +23,13 @@ def migrate(start: Start, path: Path, names: list[str]) -> None:
         wait=wait_fixed(1),
         reraise=True,
     )
-    locations = {name: layout.database_of(name) for name in names or layout.ports}
+    locations = layout.databases_of(names or layout.ports)
     for name, location in locations.items():
-        if location:
-            with closing(Database(location)) as database:
-                patiently(prepare_database, layout.file, name, database)
-    done = [name for name, location in locations.items() if location]
-    say_json({"migrated": done}) if start.as_json else say(f"Up to date: {', '.join(done) or 'it has no database'}.")
+        with closing(Database(location)) as database:
+            patiently(prepare_database, layout.file, name, database)
+        if not start.as_json:
+            say(f"{name} is up to date, in {database.name}.")
+    if start.as_json:
+        say_json({"migrated": list(locations)})
+    elif not locations:
+        say("It has no database.")

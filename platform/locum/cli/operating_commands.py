@@ -77,6 +77,9 @@ def provision(
     from locum.estate.load import load_estate
     from locum.launch import provisioning
 
-    written = provisioning.provision(load_estate(file).estate, folder, server, domain_server or server, options)
-    said = f"{folder} holds the secrets of {len(written) - 1} services. Run {written[-1]} with psql."
-    say_json({"files": list(map(str, written))}) if as_json else say(said)
+    done = provisioning.provision(load_estate(file), folder, server, domain_server or server, options)
+    if as_json:
+        return say_json({"files": list(map(str, done.files)), "differing": done.differing})
+    for each in done.differing:
+        say(f"Kept, though it differs: {each}. To have it written anew, remove that line.")
+    return say(f"{folder} holds the secrets of {len(done.files) - 1} services. Run {done.files[-1]} with psql.")

@@ -97,7 +97,9 @@ class Admin:
         self._done({"user": name}, f"{name} is signed out everywhere, and their personal keys are revoked.")
 
     def export(self, name: str) -> None:
-        say_json(self._call("POST", f"{self._path(name)}/export", timeout=300))
+        say_json(held := self._call("POST", f"{self._path(name)}/export", timeout=300))
+        if held["services"]["identity"]["account"] is None:
+            remark(f"There is no user named {name} now. If there never was, check the spelling.")
 
     def erase(self, name: str, *, asks: bool) -> None:
         if asks and prompt(f"This cannot be undone. To erase {name}, type their name: ") != name:

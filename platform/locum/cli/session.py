@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from locum.cli import sign_in
 from locum.cli.sign_in import unreachable
-from locum.contract.errors import Forbidden, NotFound, Unavailable
+from locum.contract.errors import Forbidden, LocumError, NotFound, Unavailable
 from locum.contract.oauth import DEVELOPMENT_CLIENT, DEVELOPMENT_GRANT
 from locum.estate.home import Home, RunningService, RunRecord, derive_secret
 from locum.service.http import Client, RequestError, Response, bearer
@@ -23,7 +23,13 @@ TOKEN_VARIABLE = "LOCUM_TOKEN"
 
 
 def development_estate(home: Home) -> RunRecord:
-    record = home.running()
+    try:
+        record = home.running()
+    except LocumError as error:
+        if signed_in := sign_in.stored(home):
+            message = f"That needs a development estate on this machine, and {signed_in.estate.name} is not one."
+            raise LocumError(f"{message} Leave out --as to act as {signed_in.user}.", code=error.code) from None
+        raise
     if not record.development:
         message = f"That needs `development: true`, which {record.name} lacks; sign in with `locum login`."
         raise Forbidden(message, code="not_development")

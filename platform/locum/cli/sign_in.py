@@ -61,5 +61,10 @@ def refreshed(home: Home, http: Client, audience: str) -> tuple[str, int]:
     return tokens["access_token"], tokens["expires_in"]
 
 
+def out_of_reach(url: str, error: RequestError) -> Unavailable:
+    advice = " If its certificate is your company's own, pass --ca FILE." if "CERTIFICATE" in str(error) else ""
+    return Unavailable(f"{url} cannot be reached.{advice}")
+
+
 def unreachable(service: str) -> Unavailable:
     return Unavailable(f"{service} does not answer; see `locum status`.")

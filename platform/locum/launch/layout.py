@@ -2,6 +2,7 @@
 
 import errno
 import socket
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ from locum.estate.addresses import LOOPBACK, Address, assign_addresses
 from locum.estate.home import Home, RunningService, RunRecord, derive_secret
 from locum.estate.model import Estate, EstateFile
 from locum.estate.placement import Placement
-from locum.estate.secrets import CLIENT_KEY, CLIENT_SECRET, ROOT_SECRET, find_secret
+from locum.estate.secrets import CLIENT_KEY, CLIENT_SECRET, DATABASE_URL, ROOT_SECRET, find_secret
 from locum.estate.transport import plain_http
 from locum.service.setup import Setup
 
@@ -57,6 +58,19 @@ class Layout:
             domain = self.estate.tool_servers[service].database
             return domain and (self.placement.database(service, domain) or self.database(domain))
         return self.placement.database(service) or self.home.services_folder(self.estate.name) / f"{service}.db"
+
+    def databases_of(self, services: Iterable[str]) -> dict[str, Path | str]:
+        """Refused before anything is written if two would get the same one, since the first would claim it."""
+        found = {name: location for name in services if (location := self.database_of(name))}
+        users: dict[Path | str, str] = {}
+        for name, location in found.items():
+            first = users.setdefault(location, name)
+            if first != name and not {first, name} <= set(self.estate.tool_servers):
+                raise InvalidEstate(
+                    f"{DATABASE_URL} gives {first} and {name} the same database. "
+                    "Put {database} in it, or name the one service whose URL it is."
+                )
+        return found
 
     def secret(self, name: str) -> str:
         """As derived from the root secret."""

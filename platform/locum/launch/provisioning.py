@@ -4,31 +4,42 @@ import hashlib
 import hmac
 import secrets
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-from locum.contract.errors import InvalidEstate, InvalidInput, LocumError
+from locum.contract.errors import Conflict, InvalidEstate, InvalidInput, LocumError
 from locum.estate.addresses import hosted_services
 from locum.estate.home import derive_secret
-from locum.estate.model import Estate
+from locum.estate.model import Estate, EstateFile
 from locum.estate.placement import database_name
-from locum.estate.secrets import CLIENT_SECRET, DATABASE_URL, ROOT_SECRET
+from locum.estate.secrets import CLIENT_SECRET, DATABASE_URL, ROOT_SECRET, find_secret
 
 SQL_FILE = "databases.sql"
 MAX_NAME = 63
+_PRIVATE = ("*.env", SQL_FILE)
 
 
-def provision(estate: Estate, folder: Path, server: str, domain_server: str, options: str = "") -> list[Path]:
-    """It can be run again after a service is added: every value comes from the root secret, which is kept."""
+@dataclass(frozen=True)
+class Provisioned:
+    files: list[Path]
+    differing: list[str]
+    """Settings that were kept, though this run would have given them another value."""
+
+
+def provision(file: EstateFile, folder: Path, server: str, domain_server: str, options: str = "") -> Provisioned:
+    """It can be run again after a service is added: it only adds lines, and they come from the same root secret."""
     for each in (server, domain_server):
         if not each or set(each) & set("/@?# \n"):
             raise InvalidInput("Write a database server as HOST or HOST:PORT.")
+    estate, differing = file.estate, []
+    files = {service: folder / f"{service}.env" for service in hosted_services(estate)}
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.chmod(0o700)
-        root = _variables(folder / "identity.env").get(ROOT_SECRET) or secrets.token_hex(32)
-        roles = list(_roles(estate))
-        for service in hosted_services(estate):
+        root, roles = _root_secret(files), list(_roles(estate))
+        _keep_private(folder, file.path.parent)
+        for service, path in files.items():
             given = {ROOT_SECRET: root} if service == "identity" else {}
             if service in estate.client_ids and not (
                 service in estate.model_users and estate.model_users[service].public_key
@@ -38,13 +49,29 @@ def provision(estate: Estate, folder: Path, server: str, domain_server: str, opt
                 host = domain_server if service in estate.tool_servers else server
                 query = f"?{options}" if options else ""
                 given[DATABASE_URL] = f"postgresql://{role}:{_password(root, role)}@{host}/{database}{query}"
-            file = folder / f"{service}.env"
-            _write(file, "".join(f"{name}={value}\n" for name, value in (_variables(file) | given).items()), 0o600)
+            known = _variables(path)
+            differing += [f"{name} in {path}" for name, value in given.items() if known.get(name, value) != value]
+            _add(path, [f"{name}={value}" for name, value in given.items() if name not in known], 0o600)
         # It holds no password. A database server's own user may need to read it.
-        _write(folder / SQL_FILE, "\n".join(_statements(estate, roles, root)) + "\n", 0o644)
+        _write(folder / SQL_FILE, _statements(estate, roles, root), 0o644)
     except OSError as error:
         raise LocumError(f"{error.filename} cannot be written: {error.strerror}.", code="cannot_write") from None
-    return [*(folder / f"{service}.env" for service in hosted_services(estate)), folder / SQL_FILE]
+    return Provisioned([*files.values(), folder / SQL_FILE], differing)
+
+
+def _root_secret(files: dict[str, Path]) -> str:
+    if found := _variables(files["identity"]).get(ROOT_SECRET) or find_secret(ROOT_SECRET):
+        return found
+    if earlier := [each for each in files.values() if {CLIENT_SECRET, DATABASE_URL} & set(_variables(each))]:
+        raise Conflict(f"{earlier[0]} comes from a root secret that {files['identity']} lacks; set {ROOT_SECRET}.")
+    return secrets.token_hex(32)
+
+
+def _keep_private(folder: Path, project: Path) -> None:
+    """Out of the project's repository, and out of its image."""
+    _add(folder / ".gitignore", list(_PRIVATE), 0o644)
+    if (inside := folder.resolve()).is_relative_to(project := project.resolve()):
+        _add(project / ".dockerignore", [(inside.relative_to(project) / name).as_posix() for name in _PRIVATE], 0o644)
 
 
 def _roles(estate: Estate) -> Iterator[tuple[str, str, str]]:
@@ -91,14 +118,21 @@ def _verifier(password: str) -> str:
     return "SCRAM-SHA-256${}:{}${}:{}".format(rounds, *parts)
 
 
+def _lines(file: Path) -> list[str]:
+    return file.read_text(encoding="utf-8-sig").splitlines() if file.exists() else []
+
+
 def _variables(file: Path) -> dict[str, str]:
-    """The operator's own lines, such as a model's key, are kept."""
-    lines = file.read_text(encoding="utf-8-sig").splitlines() if file.exists() else []
-    return dict(line.split("=", 1) for line in lines if "=" in line)
+    return dict(line.split("=", 1) for line in _lines(file) if "=" in line)
 
 
-def _write(file: Path, text: str, mode: int) -> None:
-    draft = file.with_suffix(".draft")
+def _add(file: Path, lines: list[str], mode: int) -> None:
+    kept = _lines(file)
+    _write(file, [*kept, *(line for line in lines if line not in kept)], mode)
+
+
+def _write(file: Path, lines: Iterable[str], mode: int) -> None:
+    draft = file.with_name(f"{file.name}.draft")
     draft.touch(mode=mode)
-    draft.write_text(text)
+    draft.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
     draft.replace(file)

@@ -18,8 +18,8 @@ from fastapi import FastAPI
 from starlette.types import Receive, Scope, Send
 
 from locum.contract.errors import LocumError
+from locum.launch.connections import BoundedConnection
 from locum.launch.deferred import Deferred
-from locum.launch.heads import BoundedHeads
 from locum.launch.layout import FRONT_DOORS
 from locum.service.http import KEEP_ALIVE_SECONDS
 
@@ -104,7 +104,7 @@ def _config(listener: Listener, patience: float) -> uvicorn.Config:
         listener,
         interface="asgi3",
         lifespan="on",
-        http=BoundedHeads,
+        http=BoundedConnection,
         ws="none",
         ssl_certfile=listener.certificate,
         log_config=None,

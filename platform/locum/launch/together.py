@@ -1,5 +1,6 @@
 """Run services in this process. They still talk to each other over HTTP."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
@@ -11,6 +12,8 @@ from locum.launch.apps import build_app, now_or_later
 from locum.launch.layout import Layout, listen
 from locum.launch.servers import Listener, Servers
 from locum.service.database import Database
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -27,6 +30,8 @@ def serving(
         for name, each in sockets.items():
             setup, location = layout.setup(name, alone=len(sockets) == 1), layout.database_of(name)
             database = stack.enter_context(closing(Database(location))) if location else None
+            if database:
+                log.info("%s keeps its state in %s", name, database.name)
             app = now_or_later(name, database, partial(build_app, layout.file, setup, database))
             listeners[name] = Listener(app, each, layout.addresses[name].prefix, certificate)
         yield stack.enter_context(Servers(listeners, drain_seconds)).check

@@ -9,7 +9,18 @@ from typing import cast
 
 import httpx2
 import truststore
-from httpx2 import URL, AsyncClient, Client, HTTPStatusError, Request, RequestError, Response, Timeout, TimeoutException
+from httpx2 import (
+    URL,
+    AsyncClient,
+    Client,
+    HTTPStatusError,
+    ReadTimeout,
+    Request,
+    RequestError,
+    Response,
+    Timeout,
+    TimeoutException,
+)
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from locum.contract.errors import InvalidEstate
@@ -20,6 +31,7 @@ __all__ = [
     "Client",
     "HTTPStatusError",
     "Pool",
+    "ReadTimeout",
     "Request",
     "RequestError",
     "Response",

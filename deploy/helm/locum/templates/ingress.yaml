@@ -4,7 +4,8 @@ apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   name: {{ .Release.Name }}
-  annotations: {{ toJson .Values.ingress.annotations }}
+  {{- $toPods := dict "nginx.ingress.kubernetes.io/backend-protocol" (include "locum.scheme" . | upper) }}
+  annotations: {{ toJson (mergeOverwrite $toPods .Values.ingress.annotations) }}
 spec:
   {{- with .Values.ingress.className }}
   ingressClassName: {{ . }}

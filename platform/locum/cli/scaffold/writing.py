@@ -30,7 +30,10 @@ def new_estate(folder: Path, as_json: bool) -> None:
     files = {each.stem: _filled(each, name=name) for each in sorted((_TEMPLATES / "estate").iterdir())}
     written = _write(folder, files | {".locum.schema.json": json.dumps(estate_schema()) + "\n"})
     steps = [f"cd {shlex.quote(str(folder))}", "locum check", "pytest", "locum up --reload"]
-    _report(written, as_json, f"{name} is written. Next:\n" + "\n".join(f"  {step}" for step in steps))
+    lacking = (
+        [] if all(map(find_spec, ("pytest", "respx"))) else ["For pytest, install Locum with its extra `testing`."]
+    )
+    _report(written, as_json, "\n".join([f"{name} is written. Next:", *(f"  {step}" for step in steps), *lacking]))
 
 
 def new_specialist(path: Path, name: str, as_json: bool) -> None:
