@@ -1,5 +1,6 @@
 """Issue tokens, and read them."""
 
+import hashlib
 import secrets
 import time
 from dataclasses import dataclass, field
@@ -7,11 +8,13 @@ from dataclasses import dataclass, field
 from joserfc import jwt
 from joserfc.jwk import ECKey, KeySet
 
-from locum.auth.claims import ALGORITHM, Actor, Claims, read_token
+from locum.auth.claims import ALGORITHM, Actor, Claims, check_claims, signed_claims
 from locum.contract.action import Authorization
 from locum.contract.base import JsonObject
 from locum.contract.errors import Unauthenticated
 from locum.contract.oauth import ACCESS_TOKEN_HEADER_TYPE
+
+MAX_REMEMBERED = 1000
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,16 @@ class Signer:
         self._keys = KeySet(list(keys))
         self._revision = revision
         self._ended = ended
+        self._signed: dict[bytes, Claims] = {}
+        """A turn shows the same token several times. A change of keys makes a new signer, which knows none."""
 
     def public_keys(self) -> JsonObject:
         return dict(self._keys.as_dict(private=False))
 
     def read(self, token: str, audience: str) -> Claims:
-        if (claims := read_token(token, self._keys, issuer=self.issuer, audience=audience)).sid in self._ended:
+        claims = self._signed.get(_digest(token)) or self._remember(token, signed_claims(token, self._keys))
+        check_claims(claims, issuer=self.issuer, audience=audience)
+        if claims.sid in self._ended:
             raise Unauthenticated("The token's sign-in has ended; sign in again.")
         return claims
 
@@ -73,10 +80,23 @@ class Signer:
         )
         bound = entitlement.authorization
         details = {"authorization_details": [bound.model_dump()]} if bound else {}
+        token = self.sign(claims.model_dump(exclude_defaults=True) | details, ACCESS_TOKEN_HEADER_TYPE)
+        if not bound:
+            self._remember(token, claims)
         return {
-            "access_token": self.sign(claims.model_dump(exclude_defaults=True) | details, ACCESS_TOKEN_HEADER_TYPE),
+            "access_token": token,
             "token_type": "Bearer",
             "expires_in": claims.exp - claims.iat,
             **({"scope": claims.scope} if claims.scope else {}),
             **details,
         }
+
+    def _remember(self, token: str, claims: Claims) -> Claims:
+        if len(self._signed) >= MAX_REMEMBERED:
+            self._signed = {}
+        self._signed[_digest(token)] = claims
+        return claims
+
+
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode(errors="replace")).digest()

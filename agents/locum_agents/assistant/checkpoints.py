@@ -4,8 +4,10 @@ Only what cannot be worked out again is kept: the state from which specialists a
 and each one's answer.
 """
 
+import asyncio
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -20,6 +22,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.serde.types import ERROR, TASKS
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
+from locum.contract.errors import LocumError
 from locum.service.app import VERSION
 from locum.service.database import Database
 from locum_agents.assistant.leases import TurnRecord, require_lease
@@ -28,6 +31,9 @@ from locum_agents.assistant.tables import checkpoints
 
 # No pickle, and no class outside a fixed list: writing to the database must not be a way to run code.
 SERDE = JsonPlusSerializer(pickle_fallback=False, allowed_msgpack_modules=CHECKPOINTED)
+
+LINGER_SECONDS = 0.05
+"""Most turns have ended by then, and their answers are stored once, in the result."""
 
 _STATE = ""
 _INSERT = insert(checkpoints)
@@ -41,6 +47,7 @@ class TurnCheckpoints(BaseCheckpointSaver[int]):
         self._turn = turn
         self._found: CheckpointTuple | None = None
         self._kept: str | None = None
+        self._lingering: list[asyncio.Task[None]] = []
 
     async def load(self) -> bool:
         """Whether the turn was interrupted after it had planned. Another release's checkpoint is left alone."""
@@ -67,6 +74,7 @@ class TurnCheckpoints(BaseCheckpointSaver[int]):
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
         if checkpoint["channel_values"].get(TASKS):
+            self.drop_lingering()
             await self._store(_STATE, [checkpoint, metadata], lambda c: c.execute(FORGET, {"key": self._turn.key}))
             self._kept = checkpoint["id"]
         return self._config(checkpoint)
@@ -76,8 +84,18 @@ class TurnCheckpoints(BaseCheckpointSaver[int]):
     ) -> None:
         answered = any(channel == "answers" for channel, _ in writes) and all(channel != ERROR for channel, _ in writes)
         if answered and config["configurable"]["checkpoint_id"] == self._kept:
-            earlier = FORGET.where(checkpoints.c.part == task_id)
-            await self._store(task_id, list(writes), lambda c: c.execute(earlier, {"key": self._turn.key}))
+            self._lingering.append(asyncio.create_task(self._store_soon(task_id, list(writes))))
+
+    def drop_lingering(self) -> None:
+        while self._lingering:
+            self._lingering.pop().cancel()
+
+    async def _store_soon(self, task_id: str, writes: object) -> None:
+        """An answer that is lost is asked for again, and its specialist gives it from the stored task."""
+        await asyncio.sleep(LINGER_SECONDS)
+        earlier = FORGET.where(checkpoints.c.part == task_id)
+        with suppress(LocumError):
+            await self._store(task_id, writes, lambda c: c.execute(earlier, {"key": self._turn.key}))
 
     async def _store(self, part: str, value: object, make_way: Callable[[Connection], object]) -> None:
         encoding, content = self.serde.dumps_typed(value)

@@ -60,8 +60,10 @@ async def _run_graph(request: TurnRequest, context: TurnContext) -> TurnState:
         "recursion_limit": 50,
     }
     # "sync" stores the plan before any specialist hears of it.
-    state = await turn_graph().ainvoke(start, config, context=context, durability="sync")
-    return cast(TurnState, state)
+    try:
+        return cast(TurnState, await turn_graph().ainvoke(start, config, context=context, durability="sync"))
+    finally:
+        checkpoints.drop_lingering()
 
 
 def _closed(state: TurnState) -> tuple[str, ...]:

@@ -85,6 +85,12 @@ class UnknownKey(Unauthenticated):
 
 
 def read_token(token: str, keys: KeySet, *, issuer: str, audience: str) -> Claims:
+    claims = signed_claims(token, keys)
+    check_claims(claims, issuer=issuer, audience=audience)
+    return claims
+
+
+def signed_claims(token: str, keys: KeySet) -> Claims:
     decoded = signed(token, keys, _REGISTRY)
     try:
         claims = Claims.model_validate(decoded.claims)
@@ -92,12 +98,15 @@ def read_token(token: str, keys: KeySet, *, issuer: str, audience: str) -> Claim
         raise Unauthenticated("The token is not a signed access token.") from None
     if decoded.header.get("typ") != ACCESS_TOKEN_HEADER_TYPE:
         raise Unauthenticated("The token is not an access token.")
+    return claims
+
+
+def check_claims(claims: Claims, *, issuer: str, audience: str) -> None:
     if claims.iss != issuer:
         raise Unauthenticated("The token comes from another issuer.")
     if claims.aud != audience:
         raise Unauthenticated(f"The token is not addressed to {audience}.")
     check_times(claims)
-    return claims
 
 
 def signed(token: str, keys: KeySet, registry: JWSRegistry) -> jwt.Token:

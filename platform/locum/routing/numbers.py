@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from functools import lru_cache
 
 _SMALL = (
     "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
@@ -30,6 +31,7 @@ _COMMA = re.compile(r"(?:\d+|\d{1,3}(?:\.\d{3})+),\d\d?", re.ASCII)
 _THOUSANDS_OR_FRACTION = re.compile(r"[1-9]\d{0,2}\.\d{3}", re.ASCII)
 
 
+@lru_cache(maxsize=1024)  # Each of a message's words is tried against many parameters.
 def read_number(word: str) -> Decimal | None:
     if (spelt := _spelt(word.casefold())) is not None:
         return spelt

@@ -11,9 +11,9 @@ from locum.contract.errors import Forbidden, TooMany
 from locum.contract.provenance import Provenance
 from locum.estate.hosted import PATH_PARAMETER, Read, Write
 from locum.estate.registration import Reachable, Registration
-from locum.service.http import Pool, bearer
+from locum.service.http import Pool
 from locum.service.retry import retrying
-from locum.tools import mcp, policy
+from locum.tools import kit, mcp, policy
 
 RECORD_KEY = "locum/record"
 """In the `_meta` of a kit's write tool: the read that gives its record, and the arguments which that takes."""
@@ -50,9 +50,9 @@ class Tools:
         if server.policy.kind == "kit":
             if server.policy.denies(name):
                 raise Forbidden(f"The policy of {server.name} denies {name}.", code="tool_denied")
-            headers = bearer(await self._credentials.token(server.audience))
-            return mcp.kit_content(
-                await retrying(lambda: mcp.call_tool(self._pool, server, headers, name, given)), server.name
+            issued = await self._credentials.token(server.audience)
+            return kit.content_of(
+                await retrying(lambda: kit.call_tool(self._pool, server, issued, name, given)), server.name
             )
         if not isinstance(read := policy.declared(server, name), Read):
             raise Forbidden(f"{name} is a write, which runs only as an action that a person has approved.")

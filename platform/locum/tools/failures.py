@@ -21,6 +21,19 @@ def too_long(server: Reachable) -> InvalidAnswer:
     )
 
 
+def unreachable(server: Reachable, *, sent: bool) -> Unavailable:
+    return (Unavailable if sent else NotSent)(f"The tool server {server.name} could not be reached.")
+
+
+def turned_away(server: Reachable, status: int, *, sent: bool) -> InvalidAnswer | None:
+    if status in (401, 403):
+        message = f"{server.name} did not accept this turn's token, whose audience is {server.audience}."
+        return Refused(message, code="token_refused")
+    if 300 <= status < 400:
+        return (InvalidAnswer if sent else Refused)(f"{server.name} redirects, and redirects are not followed.")
+    return None
+
+
 def quoted(said: str) -> str:
     """The end of a sentence, with a little of what a server said."""
     short = " ".join(without_tokens(said[:4000]).split())[:200]

@@ -1,4 +1,4 @@
-"""Calls to an MCP server."""
+"""Calls to any MCP server, through the SDK."""
 
 import asyncio
 import json
@@ -10,13 +10,12 @@ from typing import Any, TypeVar
 from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 from mcp_types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult, TextContent, Tool
-from pydantic import ValidationError
 
-from locum.contract.base import JsonObject, Problem
-from locum.contract.errors import Forbidden, InvalidAnswer, InvalidInput, LocumError, NotFound, Unavailable
+from locum.contract.base import JsonObject
+from locum.contract.errors import InvalidAnswer, LocumError
 from locum.estate.registration import Reachable
 from locum.service.http import Pool, Request, Response, Timeout, TooLong, cap
-from locum.tools.failures import NotSent, Refused, quoted, too_long
+from locum.tools.failures import Refused, quoted, too_long, turned_away, unreachable
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -24,7 +23,6 @@ T = TypeVar("T")
 PROTOCOL = "2026-07-28"
 KIT_SECONDS = 30
 MAX_PAGES = 20
-_ERRORS = {kind.code: kind for kind in (Forbidden, NotFound, InvalidInput, Unavailable)}
 
 
 async def call_tool(
@@ -41,19 +39,6 @@ async def list_tools(pool: Pool, server: Reachable, headers: dict[str, str]) -> 
         return [tool for page in pages for tool in page.tools]
 
     return await _with_client(pool, server, headers, every_page)
-
-
-def kit_content(result: CallToolResult, server: str) -> JsonObject:
-    content = result.structured_content
-    if not isinstance(content, dict):
-        raise InvalidAnswer(f"{server} replied without structured content.")
-    if not result.is_error:
-        return content
-    try:
-        problem = Problem.model_validate(content.get("error"))
-    except ValidationError:
-        raise InvalidAnswer(f"{server} replied with an error that cannot be read.") from None
-    raise _ERRORS.get(problem.code, LocumError)(problem.message, code=problem.code)
 
 
 def any_content(result: CallToolResult, server: str) -> JsonObject:
@@ -102,13 +87,8 @@ async def _with_client(
 def _failure(server: Reachable, error: BaseException, statuses: list[int], *, sent: bool) -> LocumError:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    if statuses and statuses[-1] in (401, 403):
-        return Refused(
-            f"{server.name} did not accept this turn's token, whose audience is {server.audience}.",
-            code="token_refused",
-        )
-    if statuses and 300 <= statuses[-1] < 400:
-        return (InvalidAnswer if sent else Refused)(f"{server.name} redirects, and redirects are not followed.")
+    if statuses and (refusal := turned_away(server, statuses[-1], sent=sent)):
+        return refusal
     if sent and isinstance(error, MCPError) and error.code in (INVALID_PARAMS, METHOD_NOT_FOUND):
         return Refused(f"{server.name} refused the call{quoted(error.message)}")
-    return (Unavailable if sent else NotSent)(f"The tool server {server.name} could not be reached.")
+    return unreachable(server, sent=sent)

@@ -15,8 +15,8 @@ from locum.contract.errors import InvalidAnswer, LocumError, Unavailable
 from locum.estate.hosted import Write
 from locum.estate.registration import Reachable
 from locum.service.database import Database
-from locum.service.http import Pool, bearer
-from locum.tools import mcp, policy, rest
+from locum.service.http import Pool
+from locum.tools import kit, policy, rest
 from locum.tools.checks import check_unchanged
 from locum.tools.failures import NotSent, Refused
 
@@ -54,11 +54,11 @@ class Sender:
 
     async def _to_kit(self, server: Reachable, token: str, bound: Authorization) -> Outcome:
         """The receipt. Any other reply leaves it open whether the write happened, so it is raised."""
-        result = await mcp.call_tool(self._pool, server, bearer(token), bound.action.tool, bound.action.arguments)
+        result = await kit.call_tool(self._pool, server, token, bound.action.tool, bound.action.arguments)
         try:
             return Outcome.model_validate((result.structured_content or {})["receipt"])
         except (ValidationError, KeyError, TypeError):
-            mcp.kit_content(result, server.name)
+            kit.content_of(result, server.name)
             raise InvalidAnswer(f"{server.name} replied without a receipt.") from None
 
     async def _attempt(self, server: Reachable, issued: str, bound: Authorization, earlier: int) -> Outcome:
