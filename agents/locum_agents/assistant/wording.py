@@ -51,8 +51,9 @@ def opening(plan: Plan, answers: Sequence[StepAnswer], verdict: Verdict | None) 
 
 def by_template(plan: Plan, answers: Sequence[StepAnswer], verdict: Verdict | None) -> str:
     settled = [answer for answer in answers if not answer.needs_the_user and not answer.skipped]
-    # The reason for a playbook's "no" comes first, and failures last.
-    settled.sort(key=lambda each: (bool(each.error), not (plan.playbook and each.verdict == "no")))
+    # Failures come last. The reason for a playbook's "no" comes first, unless its steps follow from each other.
+    at_once = plan.playbook and not any(step.after for step in plan.steps)
+    settled.sort(key=lambda each: (bool(each.error), not (at_once and each.verdict == "no")))
     said = list(dict.fromkeys(map(said_by, settled)))
     if plan.playbook and said:
         said = [" ".join([*opening(plan, answers, verdict), *said])]
