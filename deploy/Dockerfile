@@ -11,7 +11,7 @@ RUN chmod -R a+rX /opt/locum
 
 FROM python:3.13-slim
 COPY --from=build /opt/locum /opt/locum
-ENV PATH=/opt/locum/bin:$PATH HF_HOME=/opt/locum/encoder OPENBLAS_NUM_THREADS=1
+ENV PATH=/opt/locum/bin:$PATH HF_HOME=/opt/locum/encoder
 # An image of your own adds its specialists' code: COPY . /app
 ENV PYTHONPATH=/app LOCUM_FILE=/app/locum.yaml LOCUM_LISTEN=0.0.0.0:8080
 WORKDIR /app

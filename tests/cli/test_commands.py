@@ -105,3 +105,16 @@ def test_a_wrong_start_gets_one_sentence(tmp_path, arguments, cause):
 
 def test_control_characters_are_shown_and_not_obeyed():
     assert plain("a\x1b[2J\rb\u202e\né") == "a\\x1b[2J\\rb\\u202e\né"
+
+
+def test_the_command_leaves_the_matchers_arithmetic_no_threads_to_spin():
+    script = """
+import contextlib, psutil
+from locum.cli.main import main
+with contextlib.suppress(SystemExit):
+    main()
+import numpy
+print(psutil.Process().num_threads())
+"""
+    unset = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    assert subprocess.check_output([sys.executable, "-c", script, "--version"], env=unset, text=True).split()[-1] == "1"

@@ -51,7 +51,7 @@ def match_name(
     if len(exact := [key for key, name in names.items() if _words(name) == everything]) == 1:
         return NameMatch((exact[0],), sure=True)
     wanted = _major(everything, minor)
-    known = {key: _major(_words(name), minor) for key, name in names.items()}
+    known = _near(wanted, {key: _major(_words(name), minor) for key, name in names.items()})
     fits = {key: fit for key, name in known.items() if (fit := _fit(wanted, name)).score}
     if not fits:
         return NameMatch((), sure=False)
@@ -73,6 +73,14 @@ def match_name(
 def _words(text: str) -> tuple[str, ...]:
     split = unicodedata.normalize("NFKD", text.casefold().translate(_PLAIN_LETTERS))
     return tuple(_WORD.findall("".join(letter for letter in split if not unicodedata.combining(letter))))
+
+
+def _near(typed: tuple[str, ...], names: Mapping[Key, tuple[str, ...]]) -> dict[Key, tuple[str, ...]]:
+    """Every name that could fit: it has a word like a typed one, or words that join up to hold one."""
+    distinct = {word for name in names.values() for word in name}
+    alike = {word for each in typed for word in distinct if _likeness(each, word)}
+    within = re.compile("|".join(typed)).search
+    return {key: name for key, name in names.items() if not alike.isdisjoint(name) or within("".join(name))}
 
 
 def _major(words: tuple[str, ...], minor: Collection[str]) -> tuple[str, ...]:
