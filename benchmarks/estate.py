@@ -106,14 +106,15 @@ def long_thread(folder: Path) -> Iterator[Row]:
 
 
 def skills(folder: Path) -> Iterator[Row]:
+    files = {size: made_up.estate_of(*(f"of_{size}_{n}" for n in range(10))) for size in (100, 2)}
+    with estate(folder / "100", files[100]) as first:
+        pass
     with ExitStack() as stack:
-        many, few = (
-            stack.enter_context(estate(folder / str(size), made_up.estate_of(*(f"of_{size}_{n}" for n in range(10)))))
-            for size in (100, 2)
-        )
+        many, few = (stack.enter_context(estate(folder / str(size), file)) for size, file in files.items())
         pair = side_by_side(lambda: many.ask(made_up.QUESTION), lambda: few.ask(made_up.QUESTION))
     yield Row("A turn among 1,000 skills, against 20", *pair, "ms", 1.5)
-    yield Row("  their start", many.ready_seconds, few.ready_seconds, "s", None)
+    yield Row("  their first start", first.ready_seconds, None, "s", None)
+    yield Row("  a later start", many.ready_seconds, None, "s", None)
 
 
 def data(folder: Path) -> Iterator[Row]:
@@ -204,14 +205,18 @@ def start(folder: Path) -> Iterator[Row]:
         subprocess.run([sys.executable, "-c", f"import os, {', '.join(libraries.split())}; os._exit(0)"], check=True)
         return time.monotonic() - began
 
-    rounds = []
-    for number in range(6):
-        with estate(folder / str(number), DEMO.estate) as demo:
-            ready = demo.ready_seconds
-        rounds.append((ready, importing(f"{LIBRARIES} langchain_openai"), importing(LIBRARIES)))
-    ready, every, fewer = map(statistics.median, zip(*rounds[1:], strict=True))
-    yield Row("The demo's first start, against importing libraries", ready, every, "s", 1.5)
-    yield Row("  without the chat client, which it does not load", ready, fewer, "s", None)
+    def ready(home: Path) -> float:
+        with estate(home, DEMO.estate) as demo:
+            return demo.ready_seconds
+
+    rounds = [
+        (ready(home), ready(home), importing(f"{LIBRARIES} langchain_openai"), importing(LIBRARIES))
+        for home in (folder / str(number) for number in range(6))
+    ]
+    first, later, every, fewer = map(statistics.median, zip(*rounds[1:], strict=True))
+    yield Row("The demo's start, against importing its libraries", later, every, "s", 1.5)
+    yield Row("  against those without the chat client", later, fewer, "s", None)
+    yield Row("  its first start, which encodes the examples", first, every, "s", 1.5)
 
 
 MEASURES = {each.__name__: each for each in (cpu, parallel, long_thread, skills, data, crowd, memory, start)}

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+from huggingface_hub.constants import HF_HOME
 
 from locum.testing import EstateClient, free_ports
 
@@ -63,7 +64,10 @@ def estate(home: Path, file: Path | dict[str, object], *options: str) -> Iterato
     if isinstance(file, dict):
         (home / "locum.yaml").write_text(json.dumps({"name": "bench", "development": True, **file}))
     command = [*LOCUM, "up", home if isinstance(file, dict) else file, "--headless", "--home", home, *options]
-    began, environment = time.monotonic(), os.environ | {"PYTHONPATH": str(HERE)}
+    # It shares the downloaded encoder, and no vectors, with what has run before.
+    environment = os.environ | {"PYTHONPATH": str(HERE), "HF_HOME": HF_HOME, "XDG_CACHE_HOME": str(home / "cache")}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # The libraries have their bytecode.
+    began = time.monotonic()
     with subprocess.Popen(
         [*map(str, command), "--port", str(free_ports())], env=environment, stderr=subprocess.PIPE, text=True
     ) as child:

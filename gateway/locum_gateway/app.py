@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from typing import Annotated
 
 from fastapi import Depends, FastAPI
+from platformdirs import user_cache_path
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
@@ -31,6 +32,7 @@ from locum_gateway.chat import Chat
 from locum_gateway.counters import Counters
 from locum_gateway.embeddings import EmbeddingsRequest, embed
 from locum_gateway.encoder import Encoder, fetch
+from locum_gateway.examples import Examples
 from locum_gateway.failover import warm
 from locum_gateway.guards.screen import Screen
 from locum_gateway.guards.webhook import Webhook
@@ -61,12 +63,14 @@ def build(setup: Setup, database: Database) -> FastAPI:
     accounts = Accounts(Limiter(settings.limits, counters), Ledger(database, log_prompts=settings.log_prompts))
     verifier, access = (Verifier(provider, setup.audience, services=True), Access(setup.estate))
     encoder, authenticated = _encoder(settings.encoder), Depends(verifier.caller)
+    examples = Examples(user_cache_path("locum") / "examples.db")
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
             for each in (pool, outside, counters):
                 await stack.enter_async_context(aclosing(each))
+            stack.callback(examples.close)
             stack.push_async_callback(accounts.ledger.aclose)
             if not counters.shared:
                 await accounts.restore_budgets()
@@ -97,7 +101,8 @@ def build(setup: Setup, database: Database) -> FastAPI:
     async def embeddings(caller: Annotated[Caller, authenticated], asked: EmbeddingsRequest) -> Response:
         if isinstance(encoder, Unavailable):
             raise Unavailable(encoder.message, code=encoder.code)
-        return JSONResponse(await embed(encoder, asked, access.call(caller.claims, gateway.EMBED_ALIAS), accounts))
+        call = access.call(caller.claims, gateway.EMBED_ALIAS)
+        return JSONResponse(await embed(encoder, examples, asked, call, accounts))
 
     @app.get("/v1/models")
     async def models(caller: Annotated[Caller, authenticated]) -> JsonObject:

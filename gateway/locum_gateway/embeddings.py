@@ -4,6 +4,7 @@ import asyncio
 import math
 import os
 from base64 import b64encode
+from functools import partial
 from typing import Literal
 
 from pydantic import field_validator
@@ -14,6 +15,7 @@ from locum.estate.gateway import EMBED_ALIAS
 from locum_gateway.accounts import Accounts
 from locum_gateway.call import Call, Spend
 from locum_gateway.encoder import MAX_TOKENS, Encoder
+from locum_gateway.examples import Examples
 
 MAX_INPUTS = 2048
 THREADS = min(os.cpu_count() or 1, 4)
@@ -38,16 +40,18 @@ class EmbeddingsRequest(Frozen):
         return [text.encode(errors="replace").decode() if isinstance(text, str) else text for text in texts]
 
 
-async def embed(encoder: Encoder, asked: EmbeddingsRequest, call: Call, accounts: Accounts) -> JsonObject:
+async def embed(
+    encoder: Encoder, examples: Examples, asked: EmbeddingsRequest, call: Call, accounts: Accounts
+) -> JsonObject:
     if asked.model != EMBED_ALIAS:
         raise NotFound(f"The only embedding model is `{EMBED_ALIAS}`.", code="model_not_found")
     most = sum(min(len(text.encode()) + 2, MAX_TOKENS) for text in asked.input)
     async with accounts.metered(call, Spend(most, 0)):
         size = max(math.ceil(len(asked.input) / THREADS), SHARE)
         shares = (asked.input[start : start + size] for start in range(0, len(asked.input), size))
-        encoded = await asyncio.gather(
-            *(asyncio.to_thread(encoder.encode, share, public=call.user is None) for share in shares)
-        )
+        # A token that no person stands behind is for indexing the catalogue.
+        encode = partial(encoder.encode_examples, examples=examples) if call.user is None else encoder.encode
+        encoded = await asyncio.gather(*(asyncio.to_thread(encode, share) for share in shares))
         vectors = [vector for some, _ in encoded for vector in some]
         call.input_tokens = tokens = sum(tokens for _, tokens in encoded)
     if asked.dimensions not in (None, len(vectors[0])):

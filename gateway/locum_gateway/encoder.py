@@ -12,17 +12,14 @@ from numpy.typing import NDArray
 
 from locum.contract.errors import Unavailable
 from locum.estate import gateway
+from locum_gateway.examples import Examples
 
 log = logging.getLogger(__name__)
 
 MAX_TOKENS = 256
 TOKENIZER = "tokenizer.json"
-MAX_REMEMBERED = 30_000
 
 Vector = NDArray[np.float32]
-
-_examples: dict[bytes, tuple[Vector, int]] = {}
-"""Every replica of the assistant asks for the same ones, at every start. A user's words are never kept."""
 
 
 @dataclass(frozen=True)
@@ -78,27 +75,30 @@ class Encoder:
             self._tokenizer = Tokenizer.from_file(str(files.tokenizer))
         except Exception as error:
             raise _unavailable(f"its files in {files.tokenizer.parent} cannot be loaded") from error
-        self._files, self._settings = repr(files), files.settings
+        self._settings = files.settings
+        # Files in a folder may be replaced under the same name.
+        self._identity = repr([files, *(each.stat().st_mtime_ns for each in (files.weights, files.tokenizer))])
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(MAX_TOKENS)
         self._inputs = [each.name for each in self._session.get_inputs()]
 
-    def encode(self, texts: Sequence[str], *, public: bool = False) -> tuple[list[Vector], int]:
-        """A unit vector for each text, and the number of tokens read. `public` texts are skills' examples.
+    def encode(self, texts: Sequence[str]) -> tuple[list[Vector], int]:
+        """A unit vector for each text, and the number of tokens read.
 
         Texts go one at a time: a quantised model scales by the whole batch, so batching would make
         one text's vector depend on its neighbours.
         """
-        encoded = [self._remembered(text) if public else self._one(text) for text in texts]
+        encoded = [self._one(text) for text in texts]
         return [vector for vector, _ in encoded], sum(tokens for _, tokens in encoded)
 
-    def _remembered(self, text: str) -> tuple[Vector, int]:
-        key = hashlib.sha256(f"{self._files}{text}".encode()).digest()
-        if (found := _examples.get(key)) is None:
-            if len(_examples) >= MAX_REMEMBERED:
-                _examples.clear()
-            found = _examples[key] = self._one(text)
-        return found
+    def encode_examples(self, texts: Sequence[str], examples: Examples) -> tuple[list[Vector], int]:
+        """The same, for texts that may be kept."""
+        keys = [hashlib.sha256(f"{self._identity}{text}".encode()).digest() for text in texts]
+        known = examples.recall(keys)
+        fresh = {key: self._one(text) for key, text in zip(keys, texts, strict=True) if key not in known}
+        examples.remember(new := {key: (vector.tobytes(), tokens) for key, (vector, tokens) in fresh.items()})
+        known |= new
+        return [np.frombuffer(known[key][0], np.float32) for key in keys], sum(known[key][1] for key in keys)
 
     def _one(self, text: str) -> tuple[Vector, int]:
         ids = np.array([self._tokenizer.encode(self._settings.prefix + text).ids], dtype=np.int64)

@@ -1,6 +1,15 @@
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import openai
 import pytest
+from platformdirs import user_cache_path
+
+from harness import needs
+from locum.estate import gateway
+from locum_gateway.encoder import Encoder, fetch
+from locum_gateway.examples import Examples
 
 
 @pytest.fixture
@@ -35,3 +44,31 @@ def test_without_its_encoder_the_gateway_says_why(library):
     asked = {"model": "embed", "input": "a"}
     response = library.send("POST", "gateway", "/v1/embeddings", library.token("ada", "llm"), json=asked)
     assert (response.status_code, response.json()["error"]["code"]) == (503, "encoder_unavailable")
+
+
+@pytest.mark.parametrize("usable", [True, False])
+def test_examples_are_encoded_once_and_outlast_the_process_where_they_can(tmp_path, usable):
+    needs.encoder()
+    encoder, file, texts = (
+        Encoder(fetch(gateway.Encoder())),
+        tmp_path / "examples.db",
+        ["a dog", "a tax return", "a dog"],
+    )
+    file.write_text("" if usable else "This is no database. " * 100)
+    with closing(Examples(file)) as examples:
+        for _ in range(2):
+            vectors, tokens = encoder.encode_examples(texts, examples)
+            assert (np.array_equal(vectors, encoder.encode(texts)[0]), tokens) == (True, encoder.encode(texts)[1])
+        examples.remember({b"key": (b"vector", 3)})
+    with closing(Examples(file)) as again:
+        assert again.recall([b"key", b"other"]) == ({b"key": (b"vector", 3)} if usable else {})
+
+
+def test_a_users_words_are_not_kept_among_the_examples(client):
+    def kept():
+        with closing(sqlite3.connect(user_cache_path("locum") / "examples.db")) as connection:
+            return {vector for (vector,) in connection.execute("SELECT vector FROM examples")}
+
+    vector = client.embeddings.create(model="embed", input="words that are mine alone").data[0].embedding
+    assert kept()
+    assert np.array(vector, np.float32).tobytes() not in kept()
