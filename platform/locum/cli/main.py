@@ -49,7 +49,7 @@ def locum(
 
 def main() -> None:
     gc.set_threshold(50_000)  # Imports and requests make many objects, and few cycles.
-    # After each small product of the matcher's, further threads would spin for as long again as the turn takes.
+    # After the matcher's small multiplications, further threads would spin for as long again as the turn takes.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     arguments = sys.argv[1:] or ["--help"]
     if isinstance(sys.stdout, io.TextIOWrapper):
