@@ -94,8 +94,7 @@ async def withdraw_proposals(caller: Caller, memo: JsonObject, means: Means) -> 
         peer = Peer(
             agent, directory.cards[agent], means.pool, await credentials.token(directory.agents[agent].audience)
         )
-        peer.accepted = task_id
-        await peer.cancel()
+        await peer.cancel(task_id)
         ended = await peer.collect(task_id)
         if ended is None or (approval_id in proposals.latest and ended.reason not in NOT_APPROVED):
             late.append(approval_id)

@@ -22,8 +22,7 @@ NAMING_SECONDS = 1
 
 async def _exchange(peer: Peer, step: Step, request: Request, progress: Callable[[str], None]) -> Response:
     if step.cancels:
-        peer.accepted = step.task_id
-        await peer.cancel()
+        await peer.cancel(step.task_id)
     if not (step.collects or step.cancels):
         return await peer.send(request, progress)
     response = await peer.follow(step.task_id or "", progress)

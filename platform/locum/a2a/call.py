@@ -124,8 +124,9 @@ class Peer:
             raise self._translated(error) from None
         return read_reply(task, self._name) if task.status.state in TERMINAL_TASK_STATES else None
 
-    async def cancel(self) -> None:
-        """Tell the agent that nobody waits for the task any more."""
+    async def cancel(self, task_id: str | None = None) -> None:
+        """Tell the agent that nobody waits for a task any more: the one named, or the one that it has accepted."""
+        self.accepted = task_id or self.accepted
         if self.accepted and self.task.status.state not in TERMINAL_TASK_STATES:
             try:
                 request = types.CancelTaskRequest(id=self.accepted)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
 
-from locum.cli.options import As, HomeOption, Json
+from locum.cli.options import As, HomeOption, Json, Yes
 
 approvals = Typer(help="See and decide approvals.", rich_markup_mode=None)
 audit = Typer(help="Read, export and verify the audit log.", rich_markup_mode=None, invoke_without_command=True)
@@ -44,7 +44,7 @@ def show(approval: Id, user: As = None, home: HomeOption = None, as_json: Json =
 @approvals.command()
 def approve(
     approval: Id,
-    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
+    yes: Yes = False,
     comment: Comment = None,
     user: As = None,
     home: HomeOption = None,

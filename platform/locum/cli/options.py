@@ -28,3 +28,4 @@ ModelUrl = Annotated[
 ModelName = Annotated[str | None, Option("--model", metavar="NAME", help="The model at --model-url.")]
 Ca = Annotated[Path | None, Option(metavar="FILE", help="A PEM file to trust beside the system's.")]
 EstateOption = Annotated[Path, Option("--file", envvar="LOCUM_FILE", metavar="FILE", help="The estate's file.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]

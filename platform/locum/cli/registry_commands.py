@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from locum.cli.options import As, HomeOption, Json
+from locum.cli.options import As, HomeOption, Json, Yes
 
 if TYPE_CHECKING:
     from locum.cli.registry import Admin
@@ -241,7 +241,7 @@ def export_user(name: Name, user: As = None, home: HomeOption = None, as_json: J
 @users.command("erase")
 def erase_user(
     name: Name,
-    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
+    yes: Yes = False,
     user: As = None,
     home: HomeOption = None,
     as_json: Json = False,
