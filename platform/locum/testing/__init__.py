@@ -4,10 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from locum.testing.estate import EstateClient, SignedIn, free_ports, running_estate
+    from locum.testing.estate import EstateClient, SignedIn, running_estate
     from locum.testing.model import ScriptedModel, scripted_model
     from locum.testing.network import mocked_network
     from locum.testing.peers import FakePeer
+    from locum.testing.ports import free_ports
 
 __all__ = [
     "EstateClient",
@@ -21,7 +22,13 @@ __all__ = [
 ]
 
 # pytest imports this package in every project that has Locum installed, so it loads nothing until it is used.
-_MODULES = {"FakePeer": "peers", "ScriptedModel": "model", "scripted_model": "model", "mocked_network": "network"}
+_MODULES = {
+    "FakePeer": "peers",
+    "ScriptedModel": "model",
+    "scripted_model": "model",
+    "mocked_network": "network",
+    "free_ports": "ports",
+}
 
 
 def __getattr__(name: str) -> Any:

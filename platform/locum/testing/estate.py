@@ -1,9 +1,8 @@
 """A development estate, run in the test's own process and reached over real HTTP."""
 
 import secrets
-import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,6 @@ from locum.contract.approval import Approval
 from locum.contract.errors import InvalidEstate
 from locum.contract.oauth import ACCESS_TOKEN_TYPE, ADMIN_AUDIENCE, ADMIN_SCOPE, EXCHANGE_GRANT
 from locum.contract.turn import TurnResult
-from locum.estate.addresses import LOOPBACK, PORTS
 from locum.estate.home import Home, derive_secret
 from locum.estate.load import load_estate
 from locum.estate.model import EstateFile
@@ -24,6 +22,7 @@ from locum.launch.readiness import wait_until_ready
 from locum.launch.together import run_together
 from locum.service.http import Client, Response, bearer
 from locum.service.refusals import refusal
+from locum.testing.ports import reserved_ports
 
 
 @dataclass(frozen=True)
@@ -134,29 +133,13 @@ def running_estate(
 
     `database_url` is as LOCUM_DATABASE_URL, which a test never takes from the environment.
     """
-    layout = Layout(
-        file if isinstance(file, EstateFile) else load_estate(file),
-        Home.at(home),
-        port or free_ports(),
-        Placement(database_url=database_url),
-    )
-    with layout.home.claimed():
-        if prepare:
-            prepare(layout)
-        with run_together(layout) as check:
-            wait_until_ready(layout.home, check)
-            with closing(EstateClient(home)) as client:
-                yield client
-
-
-def free_ports() -> int:
-    """The first of as many free ports as an estate may use, below those that the system hands out."""
-    while True:
-        first = 10_000 + PORTS * secrets.randbelow(400)
-        try:
-            with ExitStack() as taken:
-                for port in range(first, first + PORTS):
-                    taken.enter_context(socket.create_server((LOOPBACK, port)))
-        except OSError:
-            continue
-        return first
+    loaded = file if isinstance(file, EstateFile) else load_estate(file)
+    with nullcontext(port) if port else reserved_ports() as first_port:
+        layout = Layout(loaded, Home.at(home), first_port, Placement(database_url=database_url))
+        with layout.home.claimed():
+            if prepare:
+                prepare(layout)
+            with run_together(layout) as check:
+                wait_until_ready(layout.home, check)
+                with closing(EstateClient(home)) as client:
+                    yield client
