@@ -42,7 +42,7 @@ servers: setup
 	$(BIN)/uv pip install --quiet --python .servers/authgent/bin/python authgent-server==0.3.4
 	! command -v micromamba >/dev/null || test -d .servers/conda || micromamba create --quiet --yes \
 		--prefix "$$PWD/.servers/conda" --channel conda-forge \
-		valkey-server kubernetes-helm kubernetes-server etcd docker-compose prometheus
+		valkey-server kubernetes-helm kubernetes-client kubernetes-server etcd docker-compose prometheus
 
 constraints:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev \

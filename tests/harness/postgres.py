@@ -23,16 +23,19 @@ def program(name):
 
 
 class Postgres:
-    def __init__(self, folder, durable):
+    def __init__(self, folder, durable, certificate):
         self.port, self._folder, self._process = free_ports(), folder, None
         self.server = f"127.0.0.1:{self.port}"
         # It refuses to run as root.
         self._as = {"user": "nobody", "cwd": folder} if os.geteuid() == 0 else {}
         self._settings = {"port": self.port, "listen_addresses": "127.0.0.1", "unix_socket_directories": ""}
         self._settings |= {"max_connections": 400, "fsync": "on" if durable else "off"}
+        if certificate:
+            (pem := Path(shutil.copy(certificate, folder))).chmod(0o600)
+            self._settings |= {"ssl": "on", "ssl_cert_file": pem, "ssl_key_file": pem}
         (folder / "password").write_text(PASSWORD)
-        if self._as:
-            shutil.chown(folder, "nobody")
+        for each in (folder, *folder.iterdir()) if self._as else ():
+            shutil.chown(each, "nobody")
         options = ["-U", "postgres", "-A", "scram-sha-256", "--pwfile", folder / "password", "-E", "UTF8", "--no-sync"]
         subprocess.run([program("initdb"), *options, folder / "data"], check=True, capture_output=True, **self._as)
 
@@ -73,10 +76,10 @@ class Postgres:
 
 
 @contextmanager
-def postgres(*, durable=False, running=True):
+def postgres(*, durable=False, running=True, certificate=None):
     # Not under pytest's folder, which only its owner can enter.
     with tempfile.TemporaryDirectory() as folder:
-        server = Postgres(Path(folder), durable)
+        server = Postgres(Path(folder), durable, certificate)
         try:
             if running:
                 server.start()

@@ -5,7 +5,6 @@ import re
 import shutil
 import ssl
 import subprocess
-from contextlib import contextmanager
 
 import httpx
 import pytest
@@ -16,6 +15,7 @@ from harness.approvals import proposed
 from harness.command import locum, locum_json
 from harness.needs import ROOT
 from harness.servers import listening, program
+from harness.terminal import Terminal, example
 from harness.waiting import eventually
 from locum.estate.addresses import hosted_services
 from locum.estate.load import load_estate
@@ -109,8 +109,10 @@ def test_the_network_lets_each_service_reach_only_what_it_needs(objects):
     assert all(name in peers(callee, "ingress", "from") for name in reach for callee in reach[name] & set(reach))
 
 
-@contextmanager
-def api_server(folder):
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """A client of an API server that has no nodes and no controllers."""
+    folder = tmp_path_factory.mktemp("cluster")
     port, key = free_ports(), folder / "key.pem"
     key.write_bytes(RSAKey.generate_key(2048).as_pem(private=True))
     (folder / "tokens").write_text("throwaway,admin,1,system:masters\n")
@@ -140,35 +142,59 @@ def api_server(folder):
             yield http
 
 
-def test_a_real_api_server_accepts_what_the_chart_renders_as_restricted_pods(objects, tmp_path):
+def test_a_real_api_server_accepts_what_the_chart_renders_as_restricted_pods(objects, cluster):
     other = "estate=name: other\nconsole: {enabled: false}\nidentity: {url: 'https://id.example.org'}\n"
     other += "agents: {odd_name: {app: a:b}, far: {url: 'https://far.example.org'}}\ntool_servers: {bare: {app: a:c}}"
     changed = ["--set", "trustedNetwork=true", "--set", "defaults.autoscaling.enabled=false", "--set", "env.A=1"]
-    with api_server(tmp_path) as http:
 
-        def create(namespace, each):
-            base = "/api/v1" if each["apiVersion"] == "v1" else f"/apis/{each['apiVersion']}"
-            plural = re.sub("ys$", "ies", each["kind"].lower() + "s").replace("sss", "sses")
-            return http.post(f"{base}/namespaces/{namespace}/{plural}?fieldValidation=Strict", json=each)
+    def create(namespace, each):
+        base = "/api/v1" if each["apiVersion"] == "v1" else f"/apis/{each['apiVersion']}"
+        plural = re.sub("ys$", "ies", each["kind"].lower() + "s").replace("sss", "sses")
+        return cluster.post(f"{base}/namespaces/{namespace}/{plural}?fieldValidation=Strict", json=each)
 
-        for namespace, found in (("demo", objects), ("other", rendered("--set-literal", other, *changed))):
-            labels = {"pod-security.kubernetes.io/warn": "restricted"}
-            assert http.post("/api/v1/namespaces", json={"metadata": {"name": namespace, "labels": labels}}).is_success
-            replies = [create(namespace, each) for each in found]
-            assert [
-                (r.text, r.headers.get("warning")) for r in replies if r.status_code != 201 or "warning" in r.headers
-            ] == []
-        assert create("other", objects[0] | {"spec": {"misspelt": 1}}).status_code == 400
+    for namespace, found in (("demo", objects), ("other", rendered("--set-literal", other, *changed))):
+        labels = {"pod-security.kubernetes.io/warn": "restricted"}
+        assert cluster.post("/api/v1/namespaces", json={"metadata": {"name": namespace, "labels": labels}}).is_success
+        replies = [create(namespace, each) for each in found]
+        assert [
+            (r.text, r.headers.get("warning")) for r in replies if r.status_code != 201 or "warning" in r.headers
+        ] == []
+    assert create("other", objects[0] | {"spec": {"misspelt": 1}}).status_code == 400
+
+
+def test_the_docs_example_installs_the_chart_and_every_secret_that_its_pods_mount(cluster, tmp_path):
+    program("kubectl"), program("helm")
+    (tmp_path / "locum.yaml").write_text("name: live\nagents: {odd_name: {app: a:b}}\ntool_servers: {bare: {app: a:c}}")
+    (tmp_path / "my-values.yaml").write_text("trustedNetwork: true")
+    (tmp_path / "deploy").symlink_to(ROOT / "deploy")
+    # Nothing here would run the migration's job.
+    terminal = Terminal(tmp_path, {"helm install": "helm install --no-hooks"}, KUBECONFIG=tmp_path / "config")
+    terminal.run(f"""
+        locum provision secrets --server state-db
+        kubectl config set-cluster test --server {cluster.base_url} --insecure-skip-tls-verify
+        kubectl config set-credentials test --token throwaway
+        kubectl config set-context test --cluster test --user test
+        kubectl config use-context test
+    """)
+    terminal.run(example("docs/deployment.md", "helm install"))
+    made = {each["metadata"]["name"] for each in cluster.get("/api/v1/namespaces/default/secrets").json()["items"]}
+    mounted = {
+        source["secret"]["name"]
+        for each in cluster.get("/apis/apps/v1/namespaces/default/deployments").json()["items"]
+        for volume in each["spec"]["template"]["spec"]["volumes"]
+        for source in volume.get("projected", {}).get("sources", ())
+    }
+    assert mounted == made - {"sh.helm.release.v1.locum.v1"} >= {"locum-identity", "locum-odd-name"}
 
 
 def test_the_compose_file_is_valid_and_keeps_the_assistant_from_the_data(tmp_path):
-    shutil.copy(ROOT / "deploy/compose.yaml", tmp_path)
-    made = locum(
-        "provision", tmp_path / "secrets", "--file", DEMO.estate, "--server", "state-db", "--domain-server", "domain-db"
-    )
-    done = run("docker-compose", "--file", tmp_path / "compose.yaml", "config", "--format", "json")
-    assert (made.returncode, done.returncode) == (0, 0), made.stderr + done.stderr
-    services = json.loads(done.stdout)["services"]
+    (tmp_path / "agents").symlink_to(ROOT / "agents")
+    (tmp_path / "deploy").mkdir()
+    shutil.copy(ROOT / "deploy/compose.yaml", tmp_path / "deploy")
+    program("docker-compose")
+    instead = {"docker build": "#", "docker compose": "> config.json docker-compose", " up": " config --format json"}
+    Terminal(tmp_path, instead).run(example("docs/deployment.md", "docker compose"))
+    services = json.loads((tmp_path / "config.json").read_text())["services"]
     assert {name: each["command"] for name, each in services.items() if each["image"] == "locum"} == {
         name: ["serve", name] for name in hosted_services(ESTATE)
     }

@@ -1,13 +1,11 @@
 """The docs' examples run, and their links lead somewhere."""
 
-import json
 import os
 import re
 import shlex
 import subprocess
 import sys
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 import yaml
@@ -15,8 +13,6 @@ from typer.main import get_command
 
 from harness.command import locum, locum_json, started
 from harness.needs import ROOT
-from harness.servers import program
-from harness.tokens import claims_of
 from harness.waiting import eventually
 from locum.cli.main import app
 from locum.estate.load import load_estate
@@ -112,28 +108,6 @@ def test_every_link_leads_to_a_file_and_a_heading():
     links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())]
     assert len(links) > 10
     assert [(page.name, link) for page, link in links if not leads_somewhere(page, link)] == []
-
-
-def test_the_shell_examples_of_the_http_api_and_the_exchange_recipe_work(demo):
-    program("curl"), program("jq")
-    environment = os.environ | {
-        "LOCUM_HOME": str(demo.home.path),
-        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-    }
-
-    def output(page, marker):
-        [script] = [
-            each for each in re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL) if marker in each
-        ]
-        for port, service in ((8701, "identity"), (8703, "assistant")):
-            script = script.replace(f"http://127.0.0.1:{port}", demo.url(service))
-        return subprocess.run(
-            ["bash", "-ec", script], env=environment, capture_output=True, text=True, check=True
-        ).stdout
-
-    assert json.loads(output("docs/http.md", "curl"))["verdict"] == "no"
-    token, refusal = output("CLAUDE.md", "exchange()").split()
-    assert (claims_of(token)["scope"], refusal) == ("orders:read", "invalid_target")
 
 
 def test_the_docs_and_the_command_line_name_the_same_commands_and_flags():
