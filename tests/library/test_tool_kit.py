@@ -57,6 +57,7 @@ def test_a_tool_that_cannot_work_is_refused_when_declared():
 NAMES = dict(
     enumerate(["Café Größe GmbH", "Harbour Models Inc.", "Harbour Toys Ltd.", "1969 Falcon", "1970 Falcon RX-7"])
 )
+OTHERS = {n: f"Depot {n}" for n in range(5000, 6000)}
 
 
 @pytest.mark.parametrize(
@@ -73,6 +74,13 @@ NAMES = dict(
         ("", (), False),
     ],
 )
-def test_a_name_is_matched_as_people_type_it(typed, keys, sure):
-    match = match_name(typed, NAMES)
+@pytest.mark.parametrize("others", [{}, OTHERS], ids=["few", "many"])
+def test_a_name_is_matched_as_people_type_it(typed, keys, sure, others):
+    match = match_name(typed, others | NAMES)
     assert (match.keys, match.sure) == (keys, sure)
+
+
+def test_a_record_among_many_is_found_under_its_new_name_and_its_new_key():
+    assert match_name("zepelin", OTHERS | {"a": "Blimp"}).keys == ()
+    assert match_name("zepelin", OTHERS | {"a": "Zeppelin"}).keys == ("a",)
+    assert match_name("zepelin", OTHERS | {"b": "Zeppelin"}).keys == ("b",)

@@ -11,6 +11,7 @@ from locum.tools.names import MINOR_WORDS
 from locum_agents.classic_models.data.tables import customers, products
 
 MAX_CANDIDATES = 8
+Names = dict[int | str, str]
 
 _CUSTOMER_NUMBER = re.compile(r"(?:(?:customer|account|client|cust|acct|number|no)\.? *)*#?([0-9]{1,9})", re.I)
 _PRODUCT_CODE = re.compile(r"\bS(\d{2,3})[_ -](\d{4,6})\b", re.I)
@@ -40,7 +41,7 @@ def find_customer(call: ToolCall, words: str, context: str = "") -> FoundCustome
     if own is not None:
         query = query.where(customers.c.number == own)
     if number := _CUSTOMER_NUMBER.fullmatch(words.strip()):
-        names = {str(key): name for key, name in call.db.execute(query.where(customers.c.number == int(number[1])))}
+        names = _names(call.db, query.where(customers.c.number == int(number[1])))
         return FoundCustomers(**dict(_found(names, list(names), sure=bool(names))), customer=own)
     names = _worth_matching(call.db, query, customers.c.name, words)
     match = match_name(words, names, context=context)
@@ -52,7 +53,7 @@ def find_product(call: ToolCall, words: str, context: str = "") -> Found:
     query = select(products.c.code, products.c.name)
     code = _PRODUCT_CODE.search(words)
     exact = f"S{code[1]}_{code[2]}" if code else words.strip().upper()
-    names = {key: name for key, name in call.db.execute(query.where(products.c.code == exact))}  # noqa: C416
+    names = _names(call.db, query.where(products.c.code == exact))
     if names or code:
         return _found(names, list(names), sure=bool(names))
     names = _worth_matching(call.db, query, products.c.name, words)
@@ -60,12 +61,16 @@ def find_product(call: ToolCall, words: str, context: str = "") -> Found:
     return _found(names, list(match.keys), sure=match.sure)
 
 
-def _worth_matching(db: Connection, query: Select[Any, Any], name: Column[str], words: str) -> dict[str, str]:
+def _worth_matching(db: Connection, query: Select[Any, Any], name: Column[str], words: str) -> Names:
     """The name that was typed in full, or else all of them."""
-    exact = db.execute(query.where(func.lower(name) == func.lower(words))).all()
-    return {str(key): found for key, found in (exact if len(exact) == 1 else db.execute(query))}
+    exact = _names(db, query.where(func.lower(name) == func.lower(words)))
+    return exact if len(exact) == 1 else _names(db, query)
 
 
-def _found(names: dict[str, str], keys: list[str], *, sure: bool) -> Found:
-    candidates = [Candidate(key=key, name=names[key]) for key in keys[:MAX_CANDIDATES]]
+def _names(db: Connection, query: Select[Any, Any]) -> Names:
+    return dict(db.execute(query).all())
+
+
+def _found(names: Names, keys: list[int | str], *, sure: bool) -> Found:
+    candidates = [Candidate(key=str(key), name=names[key]) for key in keys[:MAX_CANDIDATES]]
     return Found(candidates=candidates, total=len(keys), sure=sure)

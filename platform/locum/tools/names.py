@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Generic, TypeVar
 
+from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 Key = TypeVar("Key", bound=Hashable)
@@ -21,6 +22,9 @@ MINOR_WORDS = frozenset(
 _WORD = re.compile(r"[^\W_]+")
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "&": " and "})
 _TIE = 0.05
+_MAX_SLIPS = 2
+_MANY = 500
+"""From this many names on, their index is kept for the next call with the same ones."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,33 @@ class _Fit:
     """The share of the name that was typed."""
 
 
+class _Index:
+    """Names by their words. Each is known by its place among the others."""
+
+    def __init__(self, names: tuple[str, ...], minor: frozenset[str]) -> None:
+        self.major = [_major(_words(name), minor) for name in names]
+        self.exactly: dict[tuple[str, ...], list[int]] = {}
+        self._joined = ["".join(words) for words in self.major]
+        self._having: dict[str, list[int]] = {}
+        for place, name in enumerate(names):
+            self.exactly.setdefault(_words(name), []).append(place)
+            for word in self.major[place]:
+                self._having.setdefault(word, []).append(place)
+        self._vocabulary = list(self._having)
+
+    def near(self, typed: tuple[str, ...]) -> list[int]:
+        """Every name that could fit: it has a word like a typed one, or words that join up to hold one."""
+        found: set[int] = set()
+        for each in typed:
+            found.update([place for place, joined in enumerate(self._joined) if each in joined])
+            close = process.extract(each, self._vocabulary, scorer=OSA.distance, score_cutoff=_MAX_SLIPS, limit=None)
+            found.update(place for word, _, _ in close if _likeness(each, word) for place in self._having[word])
+        return sorted(found)
+
+
+_kept_index = lru_cache(maxsize=4)(_Index)
+
+
 def match_name(
     typed: str, names: Mapping[Key, str], *, context: str = "", minor: Collection[str] = MINOR_WORDS
 ) -> NameMatch[Key]:
@@ -48,10 +79,11 @@ def match_name(
     `context` is the sentence that `typed` came from. It only decides between names that fit equally well.
     """
     everything = _words(typed)[:MAX_WORDS]
-    if len(exact := [key for key, name in names.items() if _words(name) == everything]) == 1:
-        return NameMatch((exact[0],), sure=True)
+    keys, index = list(names), (_Index if len(names) < _MANY else _kept_index)(tuple(names.values()), frozenset(minor))
+    if len(exact := index.exactly.get(everything, [])) == 1:
+        return NameMatch((keys[exact[0]],), sure=True)
     wanted = _major(everything, minor)
-    known = _near(wanted, {key: _major(_words(name), minor) for key, name in names.items()})
+    known = {keys[place]: index.major[place] for place in index.near(wanted)}
     fits = {key: fit for key, name in known.items() if (fit := _fit(wanted, name)).score}
     if not fits:
         return NameMatch((), sure=False)
@@ -75,14 +107,6 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(_WORD.findall("".join(letter for letter in split if not unicodedata.combining(letter))))
 
 
-def _near(typed: tuple[str, ...], names: Mapping[Key, tuple[str, ...]]) -> dict[Key, tuple[str, ...]]:
-    """Every name that could fit: it has a word like a typed one, or words that join up to hold one."""
-    distinct = {word for name in names.values() for word in name}
-    alike = {word for each in typed for word in distinct if _likeness(each, word)}
-    within = re.compile("|".join(typed)).search
-    return {key: name for key, name in names.items() if not alike.isdisjoint(name) or within("".join(name))}
-
-
 def _major(words: tuple[str, ...], minor: Collection[str]) -> tuple[str, ...]:
     return tuple(word for word in words if word not in minor) or words
 
@@ -96,7 +120,7 @@ def _likeness(typed: str, word: str) -> float:
     if typed[0].isdigit() or word[0].isdigit():
         short_year = typed.isdigit() and len(typed) == 2 and len(word) == 4 and word.endswith(typed)
         return 0.9 if short_year or word.rstrip("abcdefghijklmnopqrstuvwxyz") == typed else 0
-    allowed = 0 if min(len(typed), len(word)) < 4 else 1 if max(len(typed), len(word)) < 8 else 2
+    allowed = 0 if min(len(typed), len(word)) < 4 else 1 if max(len(typed), len(word)) < 8 else _MAX_SLIPS
     if (slips := OSA.distance(typed, word, score_cutoff=allowed)) <= allowed:
         return 0.9 - 0.1 * slips
     return 0.7 if len(typed) >= 4 and word.startswith(typed) else 0
