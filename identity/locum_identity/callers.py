@@ -69,8 +69,12 @@ class Callers:
             claims = await self._outside_keys.read(lambda keys: read_outside_token(token, keys, outside, audience))
         except Unauthenticated as error:
             raise Forbidden(f"subject_token: {error.message}") from None
-        if (exchange := self._server.registry.estate.identity.exchange) and claims.outside and not claims.service:
-            await federation.admit(self._server.registrar, exchange.provider, claims.outside, whole=False)
+        estate = self._server.registry.estate
+        if (exchange := estate.identity.exchange) and claims.outside and not claims.service:
+            # The other services read the name from the token, so the earlier one cannot stand in for it.
+            if (user := federation.user_named(estate, exchange.provider, claims.outside)) != claims.sub:
+                raise Forbidden(f"The provider has renamed you, and this estate knows you as {user}; ask an admin.")
+            await federation.admit(self._server.registrar, exchange.provider, user, claims.outside, whole=False)
         return claims
 
     def _holder(self, request: Request, scope: str, what: str) -> Person:

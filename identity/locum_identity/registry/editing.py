@@ -86,6 +86,8 @@ def edited(registrar: Registrar, kind: Kind, name: str, before: store.Row, edit:
         if asked.get(setting) != old.get(setting) and kind in ("agents", "tool_servers"):
             raise Forbidden(f"{setting} of {name} can be set only in locum.yaml.", code="file_only")
     new = store.normal(kind, name, asked)
+    if kind == "users":
+        _keep_claims(registrar.registry, old, new)
     moved = {setting for setting in ("url", "jwks_url", "token_env") if new.get(setting) != old.get(setting)}
     for url in (new[each] for each in ("url", "jwks_url") if each in moved and each in new):
         if not transport.allows(registrar.registry.estate, url):
@@ -117,6 +119,14 @@ async def apply(
         if edit is not removed:
             raise
         raise Conflict(f"{name} is still needed by {fault.where}; change that first.") from None
+
+
+def _keep_claims(registry: Registry, old: JsonObject, new: JsonObject) -> None:
+    """The next sign-in would undo the change, and fail if a role rested on it."""
+    provider = registry.estate.identity.providers.get(new.get("provider", ""))
+    for attribute, claim in provider.attributes.items() if provider and "subject" in old else ():
+        if new.get("attributes", {}).get(attribute) != old.get("attributes", {}).get(attribute):
+            raise Conflict(f"Each sign-in sets {attribute} from the provider's claim {claim}; change it there.")
 
 
 def _keeps_an_admin(registry: Registry) -> None:

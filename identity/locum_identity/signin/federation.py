@@ -1,33 +1,58 @@
 """From a provider's claims to a user of the registry."""
 
+import logging
+
 from sqlalchemy import Connection
 
 from locum.auth.dialects import claim_at, values_of
 from locum.contract.base import JsonObject
 from locum.contract.errors import Conflict, Forbidden, InvalidInput
 from locum.estate.identity import IdentityProvider
+from locum.estate.model import Estate
 from locum_identity.registry import store
 from locum_identity.registry.registrar import Registrar
+from locum_identity.signin.personal_keys import revoke_keys
+from locum_identity.signin.sessions import end_sign_ins
+
+log = logging.getLogger(__name__)
 
 
-async def admit(registrar: Registrar, name: str, claims: JsonObject, *, whole: bool = True) -> str:
-    """The user's name. Their entry is made, or brought up to date.
+class _Unfit(Forbidden):
+    """The person is who they say, and what the provider now says of them cannot be stored."""
 
-    An access token is not `whole`: a claim that it lacks is left as the last sign-in set it.
-    """
-    provider = registrar.registry.estate.identity.providers[name]
-    user = claim_at(claims, provider.user_claim)
-    if not isinstance(user, str | int):
+
+def user_named(estate: Estate, name: str, claims: JsonObject) -> str:
+    """Someone whom the provider has renamed stays the user that they were."""
+    for user, entry in estate.users.items():
+        if entry.provider == name and entry.subject and entry.subject == claims.get("sub"):
+            return user
+    provider = estate.identity.providers[name]
+    if not isinstance(claimed := claim_at(claims, provider.user_claim), str | int):
         raise Forbidden(f"The provider did not give the claim {provider.user_claim}, which names a user here.")
     if provider.user_claim == "email" and claims.get("email_verified") in (False, "false"):
         raise Forbidden("The provider has not verified your email address.")
-    user = str(user)
+    return str(claimed)
+
+
+async def admit(registrar: Registrar, name: str, user: str, claims: JsonObject, *, whole: bool = True) -> None:
+    """Make the user's entry, or bring it up to date.
+
+    An access token is not `whole`: a claim that it lacks is left as the last sign-in set it.
+    """
+    estate = registrar.registry.estate
+    provider = estate.identity.providers[name]
+    if whole and provider.roles and claim_at(claims, provider.roles_claim) is None:
+        log.warning("%s gave no claim %s for %r; it gave %r", name, provider.roles_claim, user, sorted(claims))
 
     def updated(before: store.Row) -> store.Row:
         if before.settings is None and before.declared is not None:
-            raise Forbidden(f"{user} has been removed from this estate.")
+            raise Forbidden("Your account has been removed from this estate.")
         settings = _settings(name, provider, before.settings, claims, whole)
-        return before._replace(settings=store.normal("users", user, settings))
+        _require_attributes(estate, provider, settings)
+        try:
+            return before._replace(settings=store.normal("users", user, settings))
+        except InvalidInput as error:
+            raise _Unfit(f"The provider's claims do not make a user here. {error.message}") from None
 
     def work(connection: Connection) -> None:
         before = store.row(connection, "users", user)
@@ -37,9 +62,37 @@ async def admit(registrar: Registrar, name: str, claims: JsonObject, *, whole: b
         known = registrar.snapshot.rows.get(("users", user))
         if known is None or updated(known) != known:
             await registrar.change(work)
-    except (Conflict, InvalidInput) as error:
+    except _Unfit:
+        if user in estate.users:
+            await _withdraw(registrar, name, user, claims, whole)
+        raise
+    except Conflict as error:
         raise Forbidden(f"The provider's claims do not make a user here. {error.message}") from None
-    return user
+
+
+async def _withdraw(registrar: Registrar, name: str, user: str, claims: JsonObject, whole: bool) -> None:
+    """Although the person is refused, they must not go on with what the provider has taken from them."""
+    estate = registrar.registry.estate
+    held = set(estate.users[user].provider_roles)
+    given = _roles(estate.identity.providers[name], claims, whole)
+    lost = set() if given is None else held - set(given)
+
+    def work(connection: Connection) -> None:
+        if (before := store.row(connection, "users", user)).settings:
+            kept = [role for role in before.settings.get("provider_roles", ()) if role not in lost]
+            settings = store.normal("users", user, before.settings | {"provider_roles": kept})
+            store.put(connection, "users", user, before, before._replace(settings=settings), f"provider {name}")
+        end_sign_ins(connection, user=user)
+        revoke_keys(connection, user)
+
+    if whole or lost:
+        await registrar.change(work)
+
+
+def _roles(provider: IdentityProvider, claims: JsonObject, whole: bool) -> list[str] | None:
+    if (groups := claim_at(claims, provider.roles_claim)) is None and not whole:
+        return None
+    return sorted({*provider.everyone, *(role for each in values_of(groups) for role in provider.roles.get(each, ()))})
 
 
 def _settings(
@@ -51,9 +104,8 @@ def _settings(
         raise Forbidden("That name belongs to another account in this estate; ask an admin.")
     if settings.get("disabled"):
         raise Forbidden("Your account in this estate is disabled.")
-    if (groups := claim_at(claims, provider.roles_claim)) is not None or whole or known is None:
-        mapped = (role for value in values_of(groups) for role in provider.roles.get(value, ()))
-        settings["provider_roles"] = sorted({*provider.everyone, *mapped})
+    if (roles := _roles(provider, claims, whole or known is None)) is not None:
+        settings["provider_roles"] = roles
     attributes = settings["attributes"] = dict(settings.get("attributes", {}))
     for attribute, claim in provider.attributes.items():
         if len(values := values_of(claim_at(claims, claim))) == 1:
@@ -63,3 +115,12 @@ def _settings(
     if isinstance(display := claim_at(claims, provider.name_claim), str):
         settings["name"] = display[:200]
     return settings
+
+
+def _require_attributes(estate: Estate, provider: IdentityProvider, settings: JsonObject) -> None:
+    for role in (*settings.get("roles", ()), *settings.get("provider_roles", ())):
+        for attribute in estate.roles[role].limited_to if role in estate.roles else ():
+            if attribute not in settings["attributes"]:
+                claim = provider.attributes.get(attribute)
+                why = f"the provider gave no single value for the claim {claim}" if claim else "you have none"
+                raise _Unfit(f"The role {role} needs the attribute {attribute}, and {why}; ask an admin.")

@@ -1,5 +1,6 @@
 """The sign-in page, and the way to a provider and back. Identity keeps no browser session: it always asks."""
 
+import logging
 import secrets
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -23,6 +24,8 @@ from locum_identity.registry.registrar import Registrar
 from locum_identity.signin import federation, sessions
 from locum_identity.signin.passwords import Passwords
 from locum_identity.signin.request import Authorizing, authorizing
+
+log = logging.getLogger(__name__)
 
 ATTEMPT_SECONDS = 900
 MAX_OFFERED = 24
@@ -106,13 +109,17 @@ class SignInPages:
         if (kept := self._cookies.read(request, cookie)) is None:
             raise Forbidden("This sign-in was begun in another browser, or too long ago; start again.")
         asked = authorizing(self._registrar.registry, QueryParams(kept["query"]))
+        user = None
         try:
             _, claims = await provider.finish(Attempt.model_validate(kept["attempt"]), request.query_params)
-            user = await federation.admit(self._registrar, name, claims)
+            user = federation.user_named(self._registrar.registry.estate, name, claims)
+            await federation.admit(self._registrar, name, user, claims)
         except LocumError as error:
-            await self._audit.record(
-                Event("refused", details={"request": "sign-in", "provider": name, "code": error.code})
-            )
+            log.warning("A sign-in through %s, as %r, was refused: %r", name, user, error.message)
+            # The audit log cannot be erased, so it does not name someone who never became a user.
+            known = user if user in self._registrar.registry.estate.users else None
+            details = {"request": "sign-in", "provider": name, "code": error.code, "reason": error.message}
+            await self._audit.record(Event("refused", known, details=details))
             return self._form(request, asked, error)
         response = await self._signed_in(asked, user, name)
         self._cookies.clear(response, cookie)

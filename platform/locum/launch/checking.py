@@ -45,6 +45,7 @@ def estate_warnings(file: EstateFile) -> Iterator[str]:
         Target.of(name, each.description, each.examples, each.input_schema) for name, each in estate.playbooks.items()
     ]
     yield from confusions(targets)
+    yield from _provider_warnings(estate)
     for name, entry in estate.tool_servers.items():
         if entry.token_env and not find_secret(entry.token_env):
             yield f"{name} needs the variable {entry.token_env}, which is not set here."
@@ -54,6 +55,19 @@ def estate_warnings(file: EstateFile) -> Iterator[str]:
         for each, own in named_app(file, name, ToolServer).tools.items() if entry.app else ():
             if own.writes and each not in entry.writes:
                 yield f"{name}.{each} is not listed under writes, so it can never be proposed."
+
+
+def _provider_warnings(estate: Estate) -> Iterator[str]:
+    exchange = estate.identity.exchange
+    for name, provider in estate.identity.providers.items():
+        if not provider.client_id and not (exchange and exchange.provider == name):
+            yield f"The provider {name} has no client_id, so the sign-in page does not offer it."
+        for role in sorted({*provider.everyone, *(role for roles in provider.roles.values() for role in roles)}):
+            for attribute in (each for each in estate.roles[role].limited_to if each not in provider.attributes):
+                yield (
+                    f"The provider {name} gives the role {role}, whose holders cannot sign in without the attribute "
+                    f"{attribute}; write `attributes: {{{attribute}: CLAIM}}`."
+                )
 
 
 def estate_notes(estate: Estate) -> Iterator[str]:
