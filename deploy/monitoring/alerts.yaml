@@ -28,6 +28,11 @@ groups:
         for: 1m
         labels: {severity: page}
         annotations: {summary: An approved action has no outcome after five minutes. See its specialist's log.}
+      - alert: LocumWebhookLate
+        expr: max by (webhook) (locum_webhook_delay_seconds) > 900
+        for: 1m
+        labels: {severity: ticket}
+        annotations: {summary: "The webhook {{ $labels.webhook }} has taken no event for 15 minutes. See identity's log."}
       - alert: LocumAgentFailing
         expr: >-
           sum by (agent) (rate(locum_step_seconds_count{outcome="failed"}[10m]))

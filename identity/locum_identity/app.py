@@ -17,6 +17,7 @@ from locum_identity.approvals.webhooks import Webhooks
 from locum_identity.assertions import forget_expired
 from locum_identity.audit import AuditLog
 from locum_identity.callers import Callers
+from locum_identity.diagnosis import diagnosis_routes
 from locum_identity.metrics import Metrics
 from locum_identity.oauth import TokenServer
 from locum_identity.personal_data import PersonalData, personal_data_routes
@@ -36,11 +37,12 @@ def prepare(database: Database) -> None:
 
 
 def build(setup: Setup, database: Database) -> FastAPI:
-    pool, metrics = setup.pool(), Metrics(database)
+    pool = setup.pool()
     registrar, audit, passwords = Registrar(setup, database), AuditLog(database), Passwords(database)
     ledger = Ledger(database, lambda: registrar.registry)
     pinner, server = Pinner(registrar, pool.client, rolling=database.shared), TokenServer(registrar, database, ledger)
     callers, webhooks = Callers(server, pool.client), Webhooks(setup, database, pool.client)
+    metrics, agents = Metrics(database, webhooks), Agents(registrar, pool.client)
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
@@ -66,7 +68,8 @@ def build(setup: Setup, database: Database) -> FastAPI:
         audit_routes(callers, audit),
         account_routes(database, registrar, passwords, callers),
         personal_data_routes(PersonalData(registrar, database, audit, pool.client), callers),
-        registry_routes(Agents(registrar, pool.client), callers),
+        diagnosis_routes(agents, webhooks, callers),
+        registry_routes(agents, callers),
         SignInPages(setup, database, registrar, passwords, audit, pool).routes(),
     ):
         app.include_router(router, dependencies=[Depends(registrar.catch_up)] if database.shared else [])

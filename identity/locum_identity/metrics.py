@@ -7,18 +7,23 @@ from sqlalchemy import func, select
 
 from locum.contract.approval import OPEN_STATES
 from locum.service.database import Database
+from locum_identity.approvals.webhooks import Webhooks
 from locum_identity.tables import approvals
 
 
 class Metrics:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, webhooks: Webhooks) -> None:
         self.registry = registry = CollectorRegistry()
         self.tokens = Counter("locum_token_requests", "Requests for a token.", ["result"], registry=registry)
         self._open = Gauge("locum_approvals_open", "Approvals that have not ended.", ["state"], registry=registry)
         self._oldest = Gauge(
             "locum_approval_unsettled_seconds", "The longest that an approved action has waited.", registry=registry
         )
+        self._delay = Gauge(
+            "locum_webhook_delay_seconds", "How long a webhook's next event has waited.", ["webhook"], registry=registry
+        )
         self._database = database
+        self._webhooks = webhooks
 
     async def measure(self) -> None:
         # One that is overdue and was never redeemed only waits to be marked as expired.
@@ -29,3 +34,5 @@ class Metrics:
         for state in OPEN_STATES:
             self._open.labels(state).set(found[state][1] if state in found else 0)
         self._oldest.set(time.time() - found["approved"][2] if "approved" in found else 0)
+        for name, seconds in (await self._webhooks.delays()).items():
+            self._delay.labels(name).set(seconds)

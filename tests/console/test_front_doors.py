@@ -23,6 +23,7 @@ from harness.tripwires import files_with
 from harness.waiting import eventually
 from harness.wire import message, rpc, said, send_task
 from locum.contract.oauth import PERSONAL_KEY_GRANT
+from locum_identity import diagnosis
 
 
 def new_key(bank, **body):
@@ -193,7 +194,9 @@ def test_small_talk_gets_a_message_and_no_task(bank):
     assert reply["message"]["parts"][0]["text"].startswith("I can help")
 
 
-def test_a_webhook_is_signed_and_gets_every_event_in_sequence_across_a_failure_and_a_restart(tmp_path, monkeypatch):
+def test_a_webhook_is_signed_and_gets_every_event_in_sequence_across_a_failure_and_a_restart(
+    tmp_path, monkeypatch, caplog
+):
     secret, heard, down, app = f"whsec_{b64encode(b'k' * 24).decode()}", [], [], FastAPI()
     monkeypatch.setenv("HOOK_SECRET", secret)
 
@@ -213,9 +216,15 @@ def test_a_webhook_is_signed_and_gets_every_event_in_sequence_across_a_failure_a
             eventually(lambda: heard)
             down.append("from now")
             estate.approve(approval_id)
-            eventually(lambda: down[1:])
+            eventually(lambda: "It answered HTTP 503 to msg_" in caplog.text)
+            metrics = estate.send("GET", "identity", "/metrics").text
+            assert float(metrics.split('locum_webhook_delay_seconds{webhook="desk"}')[1].split()[0]) > 0
+            monkeypatch.setattr(diagnosis, "LATE_SECONDS", 0)
+            checks = estate.administer("POST", "/v1/diagnosis")["checks"]
+            assert [each["hop"] for each in checks if not each["ok"]] == ["identity > the webhook desk"]
         down.clear()
         with running_estate(file, tmp_path / "home"):
             eventually(lambda: heard[2:])
     assert [each["type"] for each in heard] == ["approval.filed", "approval.approved", "approval.executed"]
     assert (heard[0]["data"]["url"], "pin-1234" in json.dumps(heard)) == (link, False)
+    assert set(heard[0]["data"]) == {"approval_id", "tool", "requester", "agent", "turn_id", "url"}

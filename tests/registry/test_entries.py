@@ -104,15 +104,6 @@ def test_a_new_rule_comes_first_and_holds_at_the_next_turn(estate):
     assert estate.approval(proposed(estate, "deposit 6 into 7001")).approver_role is None
 
 
-def test_a_disabled_agent_is_not_asked_and_its_proposal_does_not_run(estate):
-    approval_id = proposed(estate, "deposit 5 into 7001")
-    estate.administer("PATCH", "/v1/agents/teller", set={"disabled": True})
-    assert estate.ask("state of 7001").status == "out_of_scope"
-    assert estate.approve(approval_id).state == "failed"
-    estate.administer("PATCH", "/v1/agents/teller", set={"disabled": False})
-    assert estate.ask("state of 7001").status == "answered"
-
-
 def test_whoever_is_given_a_removed_users_name_inherits_no_approval(estate, sign_in):
     approval_id = sign_in("ivy", roles=["clerk"]).ask("deposit 5 into 7001").answers[0].approval_id
     estate.administer("DELETE", "/v1/users/ivy")

@@ -44,6 +44,7 @@ def test_it_joins_writes_and_follows_the_admins_changes(estate, tmp_path):
         assert "extend_loan has no approval rule" in locum(*add, "--home", estate.home.path).stderr
         admin("rules", "add", "renewals", "--tool", "loans-tools.*")
         added = admin(*add)
+    assert added["state"] == "needs_secret"
     assert "no role has loans:read" in added["warnings"][0]
     assert admin("agents", "show", "loans").items() >= {"client_secret": None, "state": "unreachable"}.items()
     with (
@@ -67,9 +68,18 @@ def test_it_joins_writes_and_follows_the_admins_changes(estate, tmp_path):
             for each in (second, third)
         ]
         assert works == [False, True]
+        eventually(lambda: estate.administer("GET", "/v1/agents/loans")["state"] == "needs_secret")
 
     estate.administer("DELETE", "/v1/agents/loans")
     later = admin(*add, "--later")
     assert later["state"] == "waiting"
     with serving(port, "loans:specialist", secret=later["client_secret"]):
         eventually(lambda: estate.administer("GET", "/v1/agents/loans")["state"] == "ready")
+
+
+@pytest.mark.locum(file="../harness/bank.yaml")
+def test_doctor_finds_a_mistyped_write(estate):
+    estate.administer("PATCH", "/v1/tool-servers/vault", set={"writes": {"freze": {"scope": "accounts:write"}}})
+    checks = locum_json("doctor", "--home", estate.home.path)["checks"]
+    [problem] = [each["problem"] for each in checks if each["hop"] == "teller > vault"]
+    assert problem == "vault has no write named freze, which its entry lists."

@@ -3,8 +3,10 @@ import json
 import pytest
 from sqlalchemy.exc import IntegrityError
 
+from harness.approvals import proposed
 from harness.backends import DEFAULT, run_sql
 from harness.command import locum, locum_json
+from locum.contract.action import MASK, action_digest
 from locum.contract.audit import entry_hash
 
 
@@ -65,3 +67,12 @@ def test_verifying_finds_what_was_changed(bank, tmp_path, tamper, cause):
     (tmp_path / "log").write_text("".join(json.dumps(entry) + "\n" for entry in tamper(log)))
     done = locum("audit", "verify", tmp_path / "log", *head)
     assert (done.returncode, cause in done.stderr) == (1, True)
+
+
+def test_a_masked_argument_cannot_be_found_by_trying_values_against_the_digest(bank, account):
+    approval = bank.approval(proposed(bank, f"give {account} the code pin-1234"))
+    assert approval.action.arguments["pin"] == MASK
+    assert approval.digest == action_digest(approval.requester, approval.agent, approval.action)
+    assert bank.approve(approval.id).state == "executed"
+    logged = bank.administer("GET", f"/v1/audit?turn_id={approval.turn_id}")["entries"]
+    assert {each["details"]["digest"] for each in logged if "digest" in each["details"]} == {approval.digest}

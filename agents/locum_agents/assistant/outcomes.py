@@ -30,15 +30,18 @@ async def collect(
     parked: Sequence[Parked], directory: Directory, credentials: Credentials, pool: Pool
 ) -> tuple[dict[str, StepAnswer], set[str]]:
     """The new outcomes by task, and the tasks whose specialist did not answer."""
-    unreached = set()
+    unfinished = [each for each in parked if is_unfinished(each)]
+    unreached = {each.task_id for each in unfinished if each.agent not in directory.agents}
 
     async def outcome(each: Parked) -> StepAnswer | None:
         try:
             async with asyncio.timeout(WAIT_SECONDS):
                 token = await credentials.token(directory.agents[each.agent].audience)
                 reply = await Peer(each.agent, directory.cards[each.agent], pool, token).collect(each.task_id)
-            if reply:
+            if reply and each.key in directory.skills:
                 check_facts(each.agent, directory.skills[each.key], reply.facts)
+            elif reply:  # Its card no longer declares that skill's facts.
+                reply = reply.model_copy(update={"facts": {}})
         except (LocumError, TimeoutError) as error:
             log.info("The outcome of a task of %s could not be collected: %r", each.agent, error)
             unreached.add(each.task_id)
@@ -46,6 +49,6 @@ async def collect(
         kept = {"arguments": each.arguments, "approval_id": each.approval_id, "running": False}
         return StepAnswer.model_validate(dict(each) | dict(reply) | kept) if reply else None
 
-    waiting = [each for each in parked if is_unfinished(each) and each.key in directory.skills]
+    waiting = [each for each in unfinished if each.task_id not in unreached]
     found = await asyncio.gather(*map(outcome, waiting))
     return {each.task_id: answer for each, answer in zip(waiting, found, strict=True) if answer}, unreached

@@ -103,6 +103,9 @@ def _standing(parked: Parked) -> StepAnswer:
     """A proposal is not offered again unless it is known to wait: it may have been carried out."""
     if not parked.unreached:
         return StepAnswer(**dict(parked))
-    message = f"{parked.agent} could not be reached, so I cannot say what has become of approval {parked.approval_id}."
+    message = (
+        f"{parked.agent} could not be reached, so I cannot say what has become of approval {parked.approval_id}. "
+        "Your list of approvals shows it."
+    )
     unknown = {"message": message, "needs_the_user": False, "error": Problem(code="unavailable", message=message)}
     return StepAnswer(**dict(parked) | unknown)

@@ -4,7 +4,10 @@ pending ──► rejected | withdrawn | expired
    └──────► approved ──► executed | failed | unknown | expired (only if never redeemed)
 """
 
-from locum.contract.action import Action
+from collections.abc import Sequence
+from typing import Any
+
+from locum.contract.action import MASK, Action, action_digest
 from locum.contract.approval import OPEN_STATES, Decision, Outcome, State
 from locum.contract.base import Frozen
 from locum.contract.errors import Conflict, Forbidden, Gone
@@ -46,6 +49,23 @@ class Filed(Frozen):
     outcome: Outcome | None = None
     settled_at: float | None = None
 
+    @property
+    def shown_action(self) -> Action:
+        """Only whole fields are masked. Otherwise an agent could pick a secret that hides another argument."""
+        parts = {name: _masked(getattr(self.action, name), self.masked) for name in ("arguments", "precondition")}
+        return self.action.model_copy(update=parts)
+
+    @property
+    def shown_digest(self) -> str:
+        """From the real one, a short secret could be found by trying every value."""
+        return action_digest(self.requester, self.agent, self.shown_action) if self.masked else self.digest
+
+
+def _masked(value: Any, names: Sequence[str]) -> Any:
+    if isinstance(value, dict):
+        return {name: MASK if name in names else _masked(item, names) for name, item in value.items()}
+    return [_masked(item, names) for item in value] if isinstance(value, list) else value
+
 
 def lapse(filed: Filed, now: float) -> Filed:
     if filed.state in OPEN_STATES and filed.redemption is None and filed.expires_at <= now:
@@ -60,8 +80,10 @@ def decide(filed: Filed, registry: Registry, person: Person, decision: Decision,
         )
         raise Forbidden(f"Only {who} can decide this.")
     _require_pending(filed)
-    if decision.digest != filed.digest:
+    if decision.digest != filed.shown_digest:
         raise Conflict("That digest is not this approval's; read the approval again.", code="digest_mismatch")
+    if decision.decision == "approve" and registry.is_disabled(filed.agent):
+        raise Conflict(f"{filed.agent} is disabled, so this stays pending; approve it once an admin enables that.")
     state = "approved" if decision.decision == "approve" else "rejected"
     decided = {"state": state, "decided_by": person.id, "decided_at": now, "comment": decision.comment}
     return filed.model_copy(update=decided)

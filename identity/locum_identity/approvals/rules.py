@@ -12,6 +12,8 @@ def admit(registry: Registry, client: Client, person: Person, action: Action) ->
     """The registry, and never the request, says what a tool needs."""
     if (tool := registry.writes.get(action.name)) is None:
         raise Forbidden(f"{action.name} is not registered as a write.")
+    if registry.is_disabled(client.name):
+        raise Forbidden(f"{client.name} is disabled.")
     if tool.audience not in client.reaches or tool.scope not in client.scopes:
         raise Forbidden(f"{client.name} is not registered for {action.name}.")
     if tool.scope not in person.scopes:

@@ -54,6 +54,6 @@ def end_those_of(connection: Connection, *, agent: str | None = None, user: str 
 
 
 def _event(name: str, filed: Filed, **more: object) -> Event:
-    details = {"approval_id": filed.id, "tool": filed.action.name, "digest": filed.digest}
+    details = {"approval_id": filed.id, "tool": filed.action.name, "digest": filed.shown_digest}
     given = {key: value for key, value in more.items() if value is not None}
     return Event(name, filed.requester, filed.agent, filed.turn_id, details | given)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from locum.contract.action import MASK, Action
+from locum.contract.action import MASK
 from locum.contract.approval import Approval, Outcome
 from locum_identity.approvals.lifecycle import Filed
 from locum_identity.approvals.rules import is_approver
@@ -22,20 +22,16 @@ def shown(filed: Filed, turn_ids: Sequence[str], registry: Registry, viewer: Per
             value = value.replace(secret, MASK)
         return value
 
-    action, outcome = filed.action, filed.outcome
+    outcome = filed.outcome
     return Approval.model_validate(
         dict(filed)
         | {
             "via": [registry.name_of(each) for each in filed.actors],
             "turn_ids": turn_ids,
             "message": hidden(filed.message),
-            # Only whole fields are masked here. Otherwise an agent could pick a secret that hides another argument.
-            "action": Action(
-                tool_server=action.tool_server,
-                tool=action.tool,
-                arguments=_masked(action.arguments, filed.masked),
-                precondition=_masked(action.precondition, filed.masked),
-            ),
+            "action": filed.shown_action,
+            # The agent knows what it filed.
+            "digest": filed.shown_digest if viewer else filed.digest,
             "outcome": outcome
             and Outcome.model_construct(
                 state=outcome.state, code=outcome.code, message=hidden(outcome.message), facts=hidden(outcome.facts)
@@ -45,12 +41,6 @@ def shown(filed: Filed, turn_ids: Sequence[str], registry: Registry, viewer: Per
             ),
         }
     )
-
-
-def _masked(value: Any, names: Sequence[str]) -> Any:
-    if isinstance(value, dict):
-        return {name: MASK if name in names else _masked(item, names) for name, item in value.items()}
-    return [_masked(item, names) for item in value] if isinstance(value, list) else value
 
 
 def _secrets(value: Any, names: Sequence[str], *, inside: bool = False) -> Iterator[str]:

@@ -13,10 +13,10 @@ from sqlalchemy import Connection, func, insert, select, update
 
 from locum.contract.approval import State
 from locum.contract.audit import AuditEntry
-from locum.contract.errors import InvalidEstate
+from locum.contract.errors import InvalidEstate, Unavailable
 from locum.estate.secrets import secret_in
 from locum.service.database import Database
-from locum.service.http import AsyncClient, RequestError
+from locum.service.http import AsyncClient
 from locum.service.setup import Setup
 from locum_identity.tables import audit_log, counters
 
@@ -24,20 +24,37 @@ log = logging.getLogger(__name__)
 
 POLL_SECONDS, LONGEST_PAUSE_SECONDS = 0.5, 300
 GIVE_UP_SECONDS = 86_400
+_PREFIX = "webhook "
+_SKIP = 1000
+"""The stored position moves past this many other entries, so that nobody searches them again."""
 _EVENTS = ("filed", *get_args(State))
+_TOLD = ("approval_id", "tool", "approver_role", "repeats", "by", "code")
+"""Not the digest, against which a receiver could try guesses at the arguments."""
 
 
 class Webhooks:
     def __init__(self, setup: Setup, database: Database, http: AsyncClient) -> None:
         self._database = database
         self._http = http
+        self._stored: dict[str, int] = {}
         self._console = setup.addresses.get("console")
         self._hooks = {
-            f"webhook {n}": (each.url, _key(each.secret_env)) for n, each in setup.estate.identity.webhooks.items()
+            _PREFIX + n: (each.url, _key(each.secret_env)) for n, each in setup.estate.identity.webhooks.items()
         }
 
     async def run(self) -> None:
         await asyncio.gather(*map(self._keep_up, self._hooks))
+
+    async def delays(self) -> dict[str, float]:
+        """For each webhook, the seconds for which its next event has waited."""
+
+        def waited(connection: Connection, name: str) -> float:
+            entries, _ = _news(connection, name, 0, limit=1)
+            return _age(entries[0]) if entries else 0
+
+        return await self._database.read(
+            lambda c: {name.removeprefix(_PREFIX): waited(c, name) for name in self._hooks}
+        )
 
     async def _keep_up(self, name: str) -> None:
         """One event at a time, so that they arrive in sequence. Each arrives at least once."""
@@ -47,28 +64,33 @@ class Webhooks:
                 after = await self._database.write(lambda c: _cursor(c, name)) if after is None else after
                 after, pause = await self._deliver(name, after), POLL_SECONDS
             except Exception as error:  # noqa: BLE001 - delivery must outlive any fault
-                log.warning("The %s failed, and will be tried again: %s", name, type(error).__name__)
+                # Any other error's text may hold the URL, which can be a secret.
+                why = error.message if isinstance(error, Unavailable) else type(error).__name__
+                log.warning("The %s failed, and will be tried again: %s", name, why)
                 after, pause = None, min(2 * pause, LONGEST_PAUSE_SECONDS)
             await asyncio.sleep(pause)
 
     async def _deliver(self, name: str, after: int) -> int:
         entries, head = await self._database.read(lambda connection: _news(connection, name, after))
         for entry in entries:
-            if datetime.fromisoformat(entry.at).timestamp() > time.time() - GIVE_UP_SECONDS:
+            if _age(entry) < GIVE_UP_SECONDS:
                 await self._post(*self._hooks[name], entry)
             else:
                 log.error("The %s was never told of entry %s of the audit log", name, entry.sequence)
-            done = (
-                update(counters)
-                .where(counters.c.name == name, counters.c.value < entry.sequence)
-                .values(value=entry.sequence)
-            )
-            await self._database.write(lambda connection, done=done: connection.execute(done))  # type: ignore[misc]
+            await self._advance(name, entry.sequence)
+        if not entries and head > self._stored.get(name, 0) + _SKIP:
+            await self._advance(name, head)
         return entries[-1].sequence if entries else head
+
+    async def _advance(self, name: str, sequence: int) -> None:
+        done = update(counters).where(counters.c.name == name, counters.c.value < sequence).values(value=sequence)
+        await self._database.write(lambda connection: connection.execute(done))
+        self._stored[name] = sequence
 
     async def _post(self, url: str, key: bytes, entry: AuditEntry) -> None:
         link = self._console and f"{self._console.url}/approvals/{entry.details['approval_id']}"
-        data = {"requester": entry.user, "agent": entry.agent, "turn_id": entry.turn_id, "url": link, **entry.details}
+        data = {"requester": entry.user, "agent": entry.agent, "turn_id": entry.turn_id, "url": link}
+        data |= {key: entry.details[key] for key in _TOLD if key in entry.details}
         body = json.dumps({"type": f"approval.{entry.event}", "timestamp": entry.at, "data": data})
         identifier, now = f"msg_{entry.hash[:32]}", str(int(time.time()))
         signature = b64encode(hmac.digest(key, f"{identifier}.{now}.{body}".encode(), "sha256")).decode()
@@ -77,7 +99,11 @@ class Webhooks:
             "POST", url, content=body, headers=headers | {"Content-Type": "application/json"}
         ) as reply:
             if not reply.is_success:
-                raise RequestError(f"HTTP {reply.status_code}")
+                raise Unavailable(f"It answered HTTP {reply.status_code} to {identifier}.")
+
+
+def _age(entry: AuditEntry) -> float:
+    return time.time() - datetime.fromisoformat(entry.at).timestamp()
 
 
 def _key(variable: str) -> bytes:
@@ -101,9 +127,9 @@ def _cursor(connection: Connection, name: str) -> int:
     return int(known)
 
 
-def _news(connection: Connection, name: str, after: int) -> tuple[list[AuditEntry], int]:
+def _news(connection: Connection, name: str, after: int, limit: int = 100) -> tuple[list[AuditEntry], int]:
     """Another replica may have delivered some."""
     head, done = _head(connection), connection.scalar(select(counters.c.value).filter_by(name=name)) or 0
     wanted = (audit_log.c.sequence.between(max(after, done) + 1, head), audit_log.c.event.in_(_EVENTS))
-    rows = connection.execute(select(audit_log).where(*wanted).order_by(audit_log.c.sequence).limit(100)).mappings()
+    rows = connection.execute(select(audit_log).where(*wanted).order_by(audit_log.c.sequence).limit(limit)).mappings()
     return [AuditEntry.model_validate(row) for row in rows], head

@@ -2,15 +2,17 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from secrets import token_urlsafe
 
 from sqlalchemy import Connection, delete, insert
 
+from locum.a2a.card import RPC_PATH
 from locum.contract.base import JsonObject
-from locum.contract.errors import Conflict, InvalidInput, LocumError, Unavailable
+from locum.contract.errors import Conflict, InvalidClient, InvalidInput, LocumError, Unavailable
 from locum.contract.registry import AgentView, CardChange
-from locum.service.http import AsyncClient
+from locum.service.http import AsyncClient, RequestError, bearer
 from locum_identity.audit import append
 from locum_identity.registry import editing, store
 from locum_identity.registry.cards import admit, card_faults, card_warnings, difference, read_card
@@ -35,6 +37,10 @@ class Agents:
         try:
             async with asyncio.timeout(LOOK_SECONDS):
                 served = None if entry.disabled else await read_card(self.registrar, self.http, entry, url)
+                given_one = entry.foreign or (entry.app and self.registrar.starts_agents)
+                if served and pinned and not given_one and await self._is_locked_out(url):
+                    problem = "It runs without the credentials that identity has for it; start it with them."
+                    found = {"state": "needs_secret", "problem": problem}
         except (Unavailable, TimeoutError) as error:
             problem = error.message if isinstance(error, Unavailable) else f"{url} does not answer."
             found = {"state": "unreachable" if pinned else "waiting", "problem": problem}
@@ -116,6 +122,14 @@ class Agents:
             lambda connection: _issue(connection, name, secret, old if keep_seconds else {}, by)
         )
         return (await self.view(name)).model_copy(update={"client_secret": secret})
+
+    async def _is_locked_out(self, url: str) -> bool:
+        """A token that it does not know makes a specialist ask identity, and it says if that refuses it."""
+        asked = {"jsonrpc": "2.0", "id": 1, "method": "GetTask", "params": {"id": "none"}}
+        with suppress(RequestError):
+            async with self.http.stream("POST", url + RPC_PATH, json=asked, headers=bearer("none")) as reply:
+                return reply.status_code == InvalidClient.status
+        return False
 
     async def _served(self, name: str, edit: editing.Edit) -> Pin:
         """The agent's card, if it would be admitted with its entry so edited."""

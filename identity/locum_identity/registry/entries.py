@@ -138,5 +138,8 @@ class Registry:
     def agent_audiences(self) -> frozenset[str]:
         return frozenset(entry.audience or name for name, entry in self.estate.agents.items())
 
+    def is_disabled(self, agent: str) -> bool:
+        return agent in self.estate.agents and self.estate.agents[agent].disabled
+
     def name_of(self, client_id: str) -> str:
         return self.clients[client_id].name if client_id in self.clients else client_id

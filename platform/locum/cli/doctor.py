@@ -1,5 +1,6 @@
 """`locum doctor`: try each hop, from this machine inwards, and say what to fix."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -10,9 +11,10 @@ from typer import Exit
 
 from locum.auth.claims import CLOCK_SKEW_SECONDS
 from locum.cli.output import say, say_json
-from locum.cli.session import Session
+from locum.cli.session import TOKEN_VARIABLE, Session
 from locum.contract.diagnosis import DIAGNOSIS_PATH, Check, Diagnosis
 from locum.contract.errors import LocumError
+from locum.contract.oauth import ADMIN_AUDIENCE
 from locum.contract.text import one_line
 from locum.service.http import ReadTimeout, RequestError, bearer
 from locum.service.refusals import refusal
@@ -73,6 +75,13 @@ def _inside(session: Session) -> Iterator[Check]:
         yield _failed(hop, error.message, "Mend what has failed above. The hops beyond this one were not tried.")
         return
     yield from Diagnosis.model_validate_json(reply.content).checks
+    if not os.environ.get(TOKEN_VARIABLE):  # That token is good for the assistant alone.
+        try:
+            yield from Diagnosis.model_validate(
+                session.call("POST", "identity", DIAGNOSIS_PATH, ADMIN_AUDIENCE, timeout=90)
+            ).checks
+        except LocumError as error:
+            yield _failed("you > identity, with a token", error.message, "See the log of identity.")
 
 
 def _failed(hop: str, problem: str, advice: str | None) -> Check:

@@ -64,7 +64,7 @@ class Admin:
     def refresh(self, name: str, *, asks: bool, dry_run: bool) -> None:
         seen = self._call("GET", self._path(name))
         view = AgentView.model_validate(seen)
-        if dry_run or (view.change is None and not view.problem):
+        if dry_run or (view.change is None and (not view.problem or view.state == "needs_secret")):
             return self._report(seen) if self.as_json or view.change else say(f"The card of {name} has not changed.")
         if view.change and not self.as_json:
             say("\n".join(map(one_line, view.change.difference)))

@@ -23,7 +23,7 @@ def tone(state: str | None) -> str:
     tones = {
         "good": "yes done executed ready answered",
         "bad": "no failed rejected refused unreachable forbidden",
-        "wait": "unknown asks proposes running pending approved waiting partial",
+        "wait": "unknown asks proposes running pending approved waiting needs_secret partial",
     }
     return next((name for name, states in tones.items() if state in states.split()), "")
 

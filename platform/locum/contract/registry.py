@@ -34,7 +34,7 @@ class CardChange(Frozen):
 
 class AgentView(Entry):
     url: str
-    state: Literal["ready", "unreachable", "waiting", "refused", "disabled"]
+    state: Literal["ready", "needs_secret", "unreachable", "waiting", "refused", "disabled"]
     """`waiting` and `refused` have no card pinned."""
     problem: str | None = None
     description: str = ""

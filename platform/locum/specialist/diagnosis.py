@@ -10,7 +10,7 @@ from locum.auth.claims import Caller
 from locum.auth.client import IdentityClient
 from locum.auth.credentials import Credentials
 from locum.contract.diagnosis import DIAGNOSIS_PATH, Diagnosis
-from locum.contract.errors import Unavailable
+from locum.contract.errors import NotFound, Unavailable
 from locum.contract.provenance import Provenance
 from locum.estate.registration import Reachable
 from locum.service.database import Database
@@ -36,21 +36,23 @@ def diagnosis_routes(
         async def reach(server: Reachable) -> None:
             """No tool is called."""
             authorization(server, None if server.policy.token_env else await credentials.token(server.audience))
-            await Tools(registration, pool, credentials, Provenance("", {})).describe(server, ())
+            kit = server.policy.kind == "kit"
+            writes = set(server.policy.writes) if kit else set()
+            found = await Tools(registration, pool, credentials, Provenance("", {})).describe(server, writes)
+            if lacking := writes - {each.name for each in found if each.writes}:
+                raise NotFound(f"{server.name} has no write named {min(lacking)}, which its entry lists.")
             if server.policy.kind == "mcp":
                 return
             try:
-                kit = server.policy.kind == "kit"
                 reply = await (pool.client.get(f"{server.url}/readyz") if kit else pool.client.head(server.url))
             except RequestError:
                 raise Unavailable(f"{server.name} could not be reached.") from None
             if kit and not reply.is_success:
                 raise refusal(reply)
 
+        advice = "Check that {0} is ready, that {1} can reach it, and that its entry has the names that its code has."
         hops = [
-            tried(
-                f"{name} > {each.name}", reach(each), f"Check that {each.name} is ready, and that {name} can reach it."
-            )
+            tried(f"{name} > {each.name}", reach(each), advice.format(each.name, name))
             for each in registration.tool_servers.values()
         ]
         return Diagnosis(checks=tuple(await asyncio.gather(database_check(name, database), *hops)))

@@ -1,17 +1,18 @@
 """What a message to a specialist asks for: a new request, a reply to a question, or a word on a proposal."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from locum.a2a.jobs import Job, Outcome
 from locum.a2a.wire import read_call
 from locum.auth.credentials import Credentials
 from locum.contract.answer import Choice, Question, Reply
-from locum.contract.errors import InvalidInput, LocumError
+from locum.contract.errors import InvalidInput, LocumError, NotFound
 from locum.contract.skill import SkillCall
 from locum.routing.choose import choose
 from locum.routing.corrections import corrections
 from locum.routing.items import items_in
-from locum.routing.parameters import Shape
+from locum.routing.parameters import Parameter, Shape
 from locum.routing.paths import parameter_at, with_value
 from locum.routing.replies import DROPPED, agrees, declines, pick, value_in
 from locum.routing.router import Router
@@ -61,7 +62,9 @@ class IntentReader:
         again = Outcome(asked.reply, asked.model_dump(mode="json"))
         if asked.alternatives:
             return Intent(asked.alternatives[int(chosen.value) - 1], asked.replaces) if chosen else again
-        parameter = parameter_at(self.router.index.target(asked.call.skill).parameters, path)
+        parameter = parameter_at(self._parameters(asked.call.skill), path)
+        if parameter is None and not asked.question.choices:
+            raise self._changed()
         value: object = chosen and chosen.value
         off_the_list = asked.question.choices and text.strip().isdecimal() and len(text.strip()) <= 2
         if parameter and not chosen and not off_the_list:
@@ -83,8 +86,8 @@ class IntentReader:
             return Intent(None, proposed.approval_id)
         if agrees(text) or not text:  # Agreeing approves nothing. A message without words is a `resume`.
             return Intent(proposed.call, shows=proposed.approval_id, kept=proposed.kept)
-        index, skill = self.router.index, proposed.call.skill
-        found = corrections(index.whole(text), index.target(skill).parameters, proposed.call.arguments)
+        skill = proposed.call.skill
+        found = corrections(self.router.index.whole(text), self._parameters(skill), proposed.call.arguments)
         calls = tuple(SkillCall(skill=skill, arguments=each.arguments) for each in found)
         if len(calls) < 2:
             return (
@@ -100,6 +103,14 @@ class IntentReader:
             replaces=proposed.approval_id,
         )
         return Outcome(asked.reply, asked.model_dump(mode="json"))
+
+    def _parameters(self, skill: str) -> Sequence[Parameter]:
+        if skill not in self.specialist.skills:
+            raise self._changed()
+        return self.router.index.target(skill).parameters
+
+    def _changed(self) -> LocumError:
+        return NotFound(f"{self.specialist.name} has changed since then; please ask again.", code="task_closed")
 
     async def _route(self, text: str, credentials: Credentials) -> Intent | Outcome:
         """A plain-text call, from any A2A client."""

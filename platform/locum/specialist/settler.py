@@ -51,7 +51,7 @@ class Settler:
     async def run(self) -> None:
         """Sweep at start, when woken, and every few seconds, so that a lost hint or a crash only delays."""
         writes = any(skill.schema.writes for skill in self._specialist.skills.values())
-        wait = 0.0
+        wait, failure = 0.0, ""
         try:
             while True:
                 with suppress(TimeoutError):
@@ -62,9 +62,11 @@ class Settler:
                     for approval in await self._filings.sweep(waiting) if writes or waiting else ():
                         if approval.id not in self._advancing and not self._draining:
                             self._advancing[approval.id] = asyncio.create_task(self._advance(approval))
-                    wait = SWEEP_SECONDS
+                    wait, failure = SWEEP_SECONDS, ""
                 except Exception as error:  # noqa: BLE001 - the sweep must outlive any fault
-                    log.info("The sweep failed, and will be repeated: %r", error)
+                    if failure != (failure := repr(error)):
+                        level = logging.INFO if isinstance(error, Unavailable) else logging.WARNING
+                        log.log(level, "The sweep failed, and will be repeated: %s", failure)
                     wait = 2 * RETRY_SECONDS if isinstance(error, Unavailable) else SWEEP_SECONDS
                 await asyncio.sleep(PAUSE_SECONDS)
         finally:

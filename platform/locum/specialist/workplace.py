@@ -10,6 +10,7 @@ from locum.auth.claims import Caller, Claims, unverified
 from locum.auth.client import IdentityClient
 from locum.auth.provider import Provider
 from locum.auth.verify import Verifier, bearer_token
+from locum.contract.errors import InvalidClient
 from locum.contract.skill import SkillSchema
 from locum.estate.registration import Registration
 from locum.llm.embedder import Embedder
@@ -53,7 +54,11 @@ class Workplaces:
 
     async def latest(self) -> Workplace:
         self._looked_at = asyncio.get_running_loop().time()
-        registration = await self._identity.registration()
+        try:
+            registration = await self._identity.registration()
+        except InvalidClient:
+            self._current = None
+            raise
         async with self._fetching:
             old = self._current
             if old is None or old.registration.revision != registration.revision:
