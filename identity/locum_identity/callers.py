@@ -71,10 +71,11 @@ class Callers:
             raise Forbidden(f"subject_token: {error.message}") from None
         estate = self._server.registry.estate
         if (exchange := estate.identity.exchange) and claims.outside and not claims.service:
-            # The other services read the name from the token, so the earlier one cannot stand in for it.
-            if (user := federation.user_named(estate, exchange.provider, claims.outside)) != claims.sub:
-                raise Forbidden(f"The provider has renamed you, and this estate knows you as {user}; ask an admin.")
+            user = federation.user_named(estate, exchange.provider, claims.outside)
             await federation.admit(self._server.registrar, exchange.provider, user, claims.outside, whole=False)
+            # The other services read the name from the token, so the earlier one cannot stand in for it.
+            if user != claims.sub:
+                raise Forbidden(f"The provider has renamed you, and this estate knows you as {user}; ask an admin.")
         return claims
 
     def _holder(self, request: Request, scope: str, what: str) -> Person:

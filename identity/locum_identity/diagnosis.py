@@ -17,7 +17,7 @@ LATE_SECONDS = 10
 def diagnosis_routes(agents: Agents, webhooks: Webhooks, callers: Callers) -> APIRouter:
     router = APIRouter()
 
-    @router.post(DIAGNOSIS_PATH, dependencies=[Depends(callers.signed_in)])
+    @router.post(DIAGNOSIS_PATH, dependencies=[Depends(callers.admin)])
     async def diagnose() -> Diagnosis:
         registry = agents.registrar.registry
         providers = [

@@ -135,15 +135,18 @@ def test_a_turn_does_not_resume_on_a_changed_skill_schema(interrupted):
         assert "since weather.dry has changed" in estate.ask(PICNIC, turn_id="t").message
 
 
-def test_a_turn_has_a_time_limit_and_a_cap_on_its_steps(tmp_path):
+def test_a_turn_has_a_time_limit(tmp_path):
     (tmp_path / "locum.yaml").write_text(town.LIBRARY.read_text() + "assistant: {turn_seconds: 0.7}\n")
     with running_estate(tmp_path, tmp_path / "home") as estate:
         assert "The turn reached its limit of 0.7 seconds." in estate.ask(WAITS).message
-        many = estate.ask("is " + ", ".join(f"L-{number:04}" for number in range(20)) + " late")
-        assert len(many.answers) == 16
-        assert "at most 16 steps" in many.notices[-1]
-        with pytest.raises(LocumError, match="no such thread"):
-            estate.ask("", thread_id="none", resume=True)
+
+
+def test_a_turn_has_a_cap_on_its_steps(library):
+    many = library.ask("is " + ", ".join(f"L-{number:04}" for number in range(20)) + " late")
+    assert len(many.answers) == 16
+    assert "at most 16 steps" in many.notices[-1]
+    with pytest.raises(LocumError, match="no such thread"):
+        library.ask("", thread_id="none", resume=True)
 
 
 class Planted:

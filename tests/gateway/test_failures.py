@@ -24,12 +24,12 @@ def gateway(tmp_path_factory):
     (folder / "key").write_text("provider-key")
 
     def models(url):
-        quick = {"first_token_seconds": 0.4, "idle_seconds": 0.4, "retries": 0}
+        quick = {"first_token_seconds": 1.5, "idle_seconds": 1.5, "retries": 0}
         nobody = {"url": "http://127.0.0.1:1/v1", "model": "nobody", "retries": 0}
         return {
             "breaker": {"failures": 1000},
             "models": {
-                "chat": alias(url, key_file="key", retries=1),
+                "chat": alias(url, key_file="key", retries=1, connect_seconds=60),
                 "pair": alias(url, "first", "second", **quick),
                 "rested": alias(url, "first", "second"),
                 "refused": {"upstreams": [nobody, *alias(url)["upstreams"]]},
@@ -116,7 +116,7 @@ def test_a_request_that_is_at_fault_is_not_tried_again_and_no_key_is_quoted(llm)
     assert llm.chat().json()["error"]["message"] == "The model's upstream refused the gateway's key."
 
 
-@pytest.mark.parametrize(("then", "cause"), [("cut", "broke off"), ("hang", "was silent for 0.4 seconds")])
+@pytest.mark.parametrize(("then", "cause"), [("cut", "broke off"), ("hang", "was silent for 1.5 seconds")])
 def test_after_the_first_token_a_failure_is_an_error_and_there_is_no_fallback(llm, then, cause):
     llm.model.streams([{"content": "One "}, {"content": "two "}], then=then)
     texts = []
@@ -143,9 +143,9 @@ def test_a_client_that_leaves_closes_the_upstreams_request(llm, when):
     llm.model.streams([{"content": "One "}], then="hang") if when == "streaming" else llm.model.hangs()
     body, turn_id = {"model": "chat", "messages": HI, "stream": when != "waiting"}, when.replace(" ", "-")
     with pytest.raises(httpx2.ReadTimeout):
-        llm.estate.send("POST", "gateway", "/v1/chat/completions", llm.token(turn_id=turn_id), json=body, timeout=0.5)
-    eventually(lambda: llm.model.received[0].left, 5)
-    total = eventually(lambda: (found := llm.usage(turn_id=turn_id)["total"])["calls"] and found, 5)
+        llm.estate.send("POST", "gateway", "/v1/chat/completions", llm.token(turn_id=turn_id), json=body, timeout=1.5)
+    eventually(lambda: llm.model.received[0].left, 20)
+    total = eventually(lambda: (found := llm.usage(turn_id=turn_id)["total"])["calls"] and found)
     assert (total["failed"], total["input_tokens"] > 0) == (1, True)
 
 

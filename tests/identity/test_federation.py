@@ -9,7 +9,7 @@ import pytest
 from harness.approvals import bank_file
 from harness.backends import running_estate
 from harness.browser import REDIRECT, Visit, alert, query_of, refresh, submit
-from harness.command import locum_json
+from harness.command import locum, locum_json
 from harness.servers import listening, node_script
 from harness.tokens import claims_of
 from locum import LocumError
@@ -154,12 +154,21 @@ def test_check_warns_of_a_provider_that_nobody_could_use(tmp_path):
 def test_doctor_reaches_the_provider(estate):
     checks = locum_json("doctor", "--home", estate.home.path)["checks"]
     assert [each["ok"] for each in checks if each["hop"] == "identity > the provider company"] == [True]
+    assert "that needs an admin" in locum("doctor", "--as", "ada", "--home", estate.home.path).stderr
 
 
 @pytest.mark.parametrize("account", ["u-3", "u-4"])
 def test_a_name_that_is_anothers_does_not_sign_in(estate, account):
     ask_as(estate, "u-1", "hello")
     assert "belongs to another account" in alert(through_the_provider(Visit(estate), account))
+    assert estate.administer("GET", "/v1/audit?event=refused")["entries"][-1]["user"] is None
+
+
+def test_an_account_that_two_users_have_does_not_sign_in(estate, describe):
+    describe("u-9", nickname="old")
+    for name in ("old", "new"):
+        estate.administer("POST", "/v1/users", name=name, settings={"provider": "company", "subject": "u-9"})
+    assert "Several users" in alert(through_the_provider(Visit(estate), "u-9"))
 
 
 def test_the_providers_reply_is_good_only_in_the_browser_that_began(estate):

@@ -210,3 +210,17 @@ def test_the_providers_token_can_never_stand_for_an_approval(company, account):
     token = company.token("vault", "teller", ["accounts:write"], authorization_details=bound)
     assert call_tool(company.estate, "vault", token, "deposit", **arguments)["error"]["code"] == "forbidden"
     assert entries(company.estate, account) == []
+
+
+def test_a_new_name_at_the_provider_is_no_way_round_being_disabled(tmp_path, monkeypatch):
+    for variable, secret in SECRETS.items():
+        monkeypatch.setenv(variable, secret)
+    fake = Company("okta")
+    with served(fake.app) as url:
+        file = bank_file(tmp_path, exchanging_at(url, "okta", user_claim="login", everyone="clerk"))
+        with running_estate(file, tmp_path / "home") as estate:
+            estate.administer("POST", "/v1/users", name="ivy", settings={"provider": "company", "subject": "ivy"})
+            renamed = fake.token("assistant", "portal", login="iva")
+            assert "knows you as ivy" in ask(estate, renamed, "state of 7001")["error"]["message"]
+            estate.administer("PATCH", "/v1/users/ivy", set={"disabled": True})
+            assert "is disabled" in ask(estate, renamed, "state of 7001")["error"]["message"]

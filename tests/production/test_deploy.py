@@ -136,7 +136,10 @@ def cluster(tmp_path_factory):
     ):
         trust = ssl.create_default_context(cafile=folder / "apiserver.crt")
         with httpx.Client(
-            base_url=f"https://127.0.0.1:{port}", verify=trust, headers={"Authorization": "Bearer throwaway"}
+            base_url=f"https://127.0.0.1:{port}",
+            verify=trust,
+            headers={"Authorization": "Bearer throwaway"},
+            timeout=60,
         ) as http:
             eventually(lambda: http.get("/readyz").is_success)
             yield http

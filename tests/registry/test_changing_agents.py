@@ -36,12 +36,17 @@ def test_what_was_approved_does_not_run_once_its_agent_is_disabled(vault):
 
 
 @BANK
-def test_a_removed_agents_proposal_is_not_offered_again(estate):
-    first = estate.ask("deposit 5 into 7001")
+@pytest.mark.parametrize(
+    ("message", "then"),
+    [("deposit 5 into 7001", "Your list of approvals shows it."), ("deposit into 7001", "has ended.")],
+)
+def test_what_a_removed_agent_left_waiting_is_reported_once_and_not_offered_again(estate, message, then):
+    first = estate.ask(message)
+    assert first.status == "needs_the_user"
     estate.administer("DELETE", "/v1/agents/teller")
-    again = estate.ask("resume", thread_id=first.thread_id)
-    assert (again.status, "Your list of approvals shows it." in again.message) == ("failed", True)
-    assert estate.approval(first.answers[0].approval_id).state == "withdrawn"
+    told, later = (estate.ask("", thread_id=first.thread_id, resume=True) for _ in range(2))
+    assert (told.status, told.message.endswith(then)) == ("failed", True)
+    assert later.message == "Nothing in this thread is waiting."
 
 
 ROOMS = """

@@ -73,6 +73,14 @@ def test_a_masked_argument_cannot_be_found_by_trying_values_against_the_digest(b
     approval = bank.approval(proposed(bank, f"give {account} the code pin-1234"))
     assert approval.action.arguments["pin"] == MASK
     assert approval.digest == action_digest(approval.requester, approval.agent, approval.action)
+    theirs = bank.send("GET", "identity", f"/v1/approvals/{approval.id}", auth=bank.credentials("teller"))
+    assert theirs.json()["digest"] == real_digest(approval)
     assert bank.approve(approval.id).state == "executed"
     logged = bank.administer("GET", f"/v1/audit?turn_id={approval.turn_id}")["entries"]
     assert {each["details"]["digest"] for each in logged if "digest" in each["details"]} == {approval.digest}
+    assert real_digest(approval) not in json.dumps(bank.administer("POST", "/v1/users/ada/export"))
+
+
+def real_digest(approval):
+    action = approval.action.model_copy(update={"arguments": approval.action.arguments | {"pin": "pin-1234"}})
+    return action_digest(approval.requester, approval.agent, action)

@@ -71,21 +71,24 @@ def test_an_unrelated_question_is_answered_and_the_approval_kept(bank, account):
     assert bank.approve(asked.answers[0].approval_id).state == "executed"
 
 
-def test_a_write_runs_after_the_turns_tokens_have_expired_and_an_overdue_one_does_not(tmp_path):
-    def short_lives(estate):
-        estate["identity"] = {"token_seconds": 2, "approval_seconds": 5}
-
-    with running_estate(bank_file(tmp_path, short_lives), tmp_path / "home") as bank:
-        kept, left = (bank.ask(f"deposit 5 into {account}") for account in (7000, 7001))
-        token = through_assistant(bank, "ada", "teller")
+def test_a_write_runs_after_the_turns_tokens_have_expired(tmp_path):
+    file = bank_file(tmp_path, lambda estate: estate.update(identity={"token_seconds": 6}))
+    with running_estate(file, tmp_path / "home") as bank:
+        kept, token = bank.ask("deposit 5 into 7000"), through_assistant(bank, "ada", "teller")
         eventually(lambda: rpc(bank, "teller", token, "ListTasks", {}).status_code == 401)
-        assert bank.approve(kept.answers[0].approval_id).state == "executed"
+        assert (bank.approve(kept.answers[0].approval_id).state, entries(bank, 7000)) == ("executed", ["5"])
+
+
+def test_an_overdue_write_does_not_run(tmp_path):
+    file = bank_file(tmp_path, lambda estate: estate.update(identity={"approval_seconds": 3}))
+    with running_estate(file, tmp_path / "home") as bank:
+        left = bank.ask("deposit 5 into 7001")
         eventually(lambda: bank.approval(left.answers[0].approval_id).state == "expired")
         with pytest.raises(Exception, match="has expired") as refused:
             bank.approve(left.answers[0].approval_id)
         assert refused.value.status == 410
         assert thread(bank, "ada", left.thread_id)["turns"][0]["outcomes"][0]["reason"] == "expired"
-        assert (entries(bank, 7000), entries(bank, 7001)) == (["5"], [])
+        assert entries(bank, 7001) == []
 
 
 def test_a_record_that_changed_since_the_proposal_fails_the_action(bank, account):

@@ -13,6 +13,7 @@ from locum.estate.model import Estate
 from locum.llm.embedder import Embedder
 from locum.routing.router import Router
 from locum.routing.target import Target
+from locum_agents.assistant.state import ASSISTANT
 
 
 class Directory:
@@ -38,6 +39,10 @@ class Directory:
 
     def deadline_seconds(self, agent: str) -> float:
         return self.agents[agent].deadline_seconds or self._estate.assistant.deadline_seconds
+
+    def has_lost(self, agent: str) -> bool:
+        """Whether it has been disabled or removed."""
+        return agent not in (ASSISTANT, *self.agents, *self.catalogue.missing)
 
     def is_foreign(self, key: str) -> bool:
         return key in self.skills and self.agents[key.partition(".")[0]].foreign

@@ -27,7 +27,7 @@ def is_at_work(parked: Parked) -> bool:
     return parked.outcome is None and (parked.running or parked.reason == TokenExpired.code)
 
 
-def resumed(parked: Sequence[Parked], memory: Memory) -> Plan:
+def resumed(parked: Sequence[Parked], memory: Memory, directory: Directory) -> Plan:
     """A playbook that can go on does. Otherwise: long tasks are collected, and the rest says where it stands."""
     by_task = {each.task_id: each for each in parked}
     for plan in memory.suspended:
@@ -37,12 +37,13 @@ def resumed(parked: Sequence[Parked], memory: Memory) -> Plan:
             # Code says what came of a write, whatever the graph that goes on will say of it.
             ended = tuple(each.outcome for each in moved if each.outcome and each.goes_on)
             return going.model_copy(update={"own": (*ended, *going.own)})
-    working = [each for each in parked if is_at_work(each)]
+    lost = [each for each in parked if each.outcome is None and directory.has_lost(each.agent)]
+    working = [each for each in parked if is_at_work(each) and each not in lost]
     news = [each for each in reversed(parked) if (each.outcome is None or not each.told) and each not in working]
-    said = {each.approval_id or each.task_id: each.outcome or _standing(each) for each in news}
+    said = {each.approval_id or each.task_id: each.outcome or _standing(each, lost=each in lost) for each in news}
     steps = tuple(_step(each, str(number), "", collects=True) for number, each in enumerate(working, start=1))
     nothing = () if steps or said else (own_answer("", {}, "Nothing in this thread is waiting."),)
-    return Plan(steps=steps, own=(*said.values(), *nothing), closes=tuple(each.task_id for each in working))
+    return Plan(steps=steps, own=(*said.values(), *nothing), closes=tuple(each.task_id for each in (*working, *lost)))
 
 
 def _next(parked: Parked) -> StepAnswer | Step:
@@ -99,13 +100,16 @@ def _step(parked: Parked, number: str, text: str, *, collects: bool = False, can
     return Step(id=number, text=text, typed=False, collects=collects, cancels=cancels, **kept)
 
 
-def _standing(parked: Parked) -> StepAnswer:
+def _standing(parked: Parked, *, lost: bool) -> StepAnswer:
     """A proposal is not offered again unless it is known to wait: it may have been carried out."""
-    if not parked.unreached:
+    if not (parked.unreached or lost):
         return StepAnswer(**dict(parked))
-    message = (
-        f"{parked.agent} could not be reached, so I cannot say what has become of approval {parked.approval_id}. "
-        "Your list of approvals shows it."
+    why = "is disabled, or has been removed" if lost else "could not be reached"
+    then = (
+        f"I cannot say what has become of approval {parked.approval_id}. Your list of approvals shows it."
+        if parked.approval_id
+        else "that request has ended."
     )
-    unknown = {"message": message, "needs_the_user": False, "error": Problem(code="unavailable", message=message)}
+    problem = Problem(code="task_closed" if lost else "unavailable", message=f"{parked.agent} {why}, so {then}")
+    unknown = {"message": problem.message, "needs_the_user": False, "running": False, "error": problem}
     return StepAnswer(**dict(parked) | unknown)

@@ -114,5 +114,5 @@ class Ledger:
         return party.id == filed.requester or is_approver(party, filed.approver_role, requester)
 
     def _shown(self, connection: Connection, found: Sequence[Filed], party: Party) -> list[Approval]:
-        turns, viewer = store.turns_of(connection, found), party if isinstance(party, Person) else None
-        return [shown(filed, turns[filed.id], self.registry, viewer) for filed in found]
+        turns = store.turns_of(connection, found)
+        return [shown(filed, turns[filed.id], self.registry, party) for filed in found]

@@ -7,10 +7,10 @@ from locum.contract.action import MASK
 from locum.contract.approval import Approval, Outcome
 from locum_identity.approvals.lifecycle import Filed
 from locum_identity.approvals.rules import is_approver
-from locum_identity.registry.entries import Person, Registry
+from locum_identity.registry.entries import Client, Person, Registry
 
 
-def shown(filed: Filed, turn_ids: Sequence[str], registry: Registry, viewer: Person | None) -> Approval:
+def shown(filed: Filed, turn_ids: Sequence[str], registry: Registry, viewer: Person | Client | None) -> Approval:
     secrets = sorted(set(_secrets(filed.action.model_dump(), filed.masked)), key=len, reverse=True)
 
     def hidden(value: Any) -> Any:
@@ -31,14 +31,13 @@ def shown(filed: Filed, turn_ids: Sequence[str], registry: Registry, viewer: Per
             "message": hidden(filed.message),
             "action": filed.shown_action,
             # The agent knows what it filed.
-            "digest": filed.shown_digest if viewer else filed.digest,
+            "digest": filed.digest if isinstance(viewer, Client) else filed.shown_digest,
             "outcome": outcome
             and Outcome.model_construct(
                 state=outcome.state, code=outcome.code, message=hidden(outcome.message), facts=hidden(outcome.facts)
             ),
-            "may_decide": bool(
-                viewer and is_approver(viewer, filed.approver_role, registry.people.get(filed.requester))
-            ),
+            "may_decide": isinstance(viewer, Person)
+            and is_approver(viewer, filed.approver_role, registry.people.get(filed.requester)),
         }
     )
 

@@ -21,7 +21,7 @@ from locum_identity.registry.entries import Pin, hashed
 from locum_identity.registry.registrar import Registrar
 from locum_identity.tables import secrets
 
-LOOK_SECONDS = 3
+LOOK_SECONDS = 4
 
 
 @dataclass(frozen=True)
@@ -37,16 +37,16 @@ class Agents:
         try:
             async with asyncio.timeout(LOOK_SECONDS):
                 served = None if entry.disabled else await read_card(self.registrar, self.http, entry, url)
-                given_one = entry.foreign or (entry.app and self.registrar.starts_agents)
-                if served and pinned and not given_one and await self._is_locked_out(url):
-                    problem = "It runs without the credentials that identity has for it; start it with them."
-                    found = {"state": "needs_secret", "problem": problem}
         except (Unavailable, TimeoutError) as error:
             problem = error.message if isinstance(error, Unavailable) else f"{url} does not answer."
             found = {"state": "unreachable" if pinned else "waiting", "problem": problem}
         except LocumError as error:
             found = {"state": "ready" if pinned else "refused", "problem": error.message}
         else:
+            given_one = entry.foreign or (entry.app and self.registrar.starts_agents)
+            if served and pinned and not given_one and await self._is_locked_out(url):
+                problem = "It runs without the credentials that identity has for it; start it with them."
+                found = {"state": "needs_secret", "problem": problem}
             if served and (pinned is None or served.digest != pinned.digest):
                 found["change"] = change = self._change(name, pinned, served)
                 found |= {"state": "refused", "problem": change.faults[0]} if change.faults and not pinned else {}
@@ -126,8 +126,9 @@ class Agents:
     async def _is_locked_out(self, url: str) -> bool:
         """A token that it does not know makes a specialist ask identity, and it says if that refuses it."""
         asked = {"jsonrpc": "2.0", "id": 1, "method": "GetTask", "params": {"id": "none"}}
-        with suppress(RequestError):
-            async with self.http.stream("POST", url + RPC_PATH, json=asked, headers=bearer("none")) as reply:
+        with suppress(RequestError, TimeoutError):
+            probe = self.http.stream("POST", url + RPC_PATH, json=asked, headers=bearer("none"))
+            async with asyncio.timeout(LOOK_SECONDS), probe as reply:
                 return reply.status_code == InvalidClient.status
         return False
 

@@ -8,7 +8,7 @@ from locum.auth.dialects import claim_at, values_of
 from locum.contract.base import JsonObject
 from locum.contract.errors import Conflict, Forbidden, InvalidInput
 from locum.estate.identity import IdentityProvider
-from locum.estate.model import Estate
+from locum.estate.model import Estate, User
 from locum_identity.registry import store
 from locum_identity.registry.registrar import Registrar
 from locum_identity.signin.personal_keys import revoke_keys
@@ -21,11 +21,17 @@ class _Unfit(Forbidden):
     """The person is who they say, and what the provider now says of them cannot be stored."""
 
 
+def is_theirs(entry: User, name: str, claims: JsonObject) -> bool:
+    return entry.provider == name and entry.subject is not None and entry.subject == claims.get("sub")
+
+
 def user_named(estate: Estate, name: str, claims: JsonObject) -> str:
     """Someone whom the provider has renamed stays the user that they were."""
-    for user, entry in estate.users.items():
-        if entry.provider == name and entry.subject and entry.subject == claims.get("sub"):
-            return user
+    known = [user for user, entry in estate.users.items() if is_theirs(entry, name, claims)]
+    if len(known) > 1:
+        raise Forbidden("Several users of this estate have your account at the provider; ask an admin.")
+    if known:
+        return known[0]
     provider = estate.identity.providers[name]
     if not isinstance(claimed := claim_at(claims, provider.user_claim), str | int):
         raise Forbidden(f"The provider did not give the claim {provider.user_claim}, which names a user here.")
@@ -85,8 +91,7 @@ async def _withdraw(registrar: Registrar, name: str, user: str, claims: JsonObje
         end_sign_ins(connection, user=user)
         revoke_keys(connection, user)
 
-    if whole or lost:
-        await registrar.change(work)
+    await registrar.change(work)
 
 
 def _roles(provider: IdentityProvider, claims: JsonObject, whole: bool) -> list[str] | None:

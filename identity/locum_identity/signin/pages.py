@@ -10,6 +10,7 @@ from starlette.datastructures import QueryParams
 from starlette.responses import RedirectResponse, Response
 
 from locum.auth.relying import Attempt, RelyingParty
+from locum.contract.base import JsonObject
 from locum.contract.errors import Forbidden, LocumError, NotFound
 from locum.contract.oauth import CLI_CLIENT, CONSOLE_CLIENT
 from locum.estate.home import derive_secret
@@ -109,7 +110,8 @@ class SignInPages:
         if (kept := self._cookies.read(request, cookie)) is None:
             raise Forbidden("This sign-in was begun in another browser, or too long ago; start again.")
         asked = authorizing(self._registrar.registry, QueryParams(kept["query"]))
-        user = None
+        user = ""
+        claims: JsonObject = {}
         try:
             _, claims = await provider.finish(Attempt.model_validate(kept["attempt"]), request.query_params)
             user = federation.user_named(self._registrar.registry.estate, name, claims)
@@ -117,7 +119,8 @@ class SignInPages:
         except LocumError as error:
             log.warning("A sign-in through %s, as %r, was refused: %r", name, user, error.message)
             # The audit log cannot be erased, so it does not name someone who never became a user.
-            known = user if user in self._registrar.registry.estate.users else None
+            entry = self._registrar.registry.estate.users.get(user)
+            known = user if entry and federation.is_theirs(entry, name, claims) else None
             details = {"request": "sign-in", "provider": name, "code": error.code, "reason": error.message}
             await self._audit.record(Event("refused", known, details=details))
             return self._form(request, asked, error)

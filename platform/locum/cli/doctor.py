@@ -1,6 +1,5 @@
 """`locum doctor`: try each hop, from this machine inwards, and say what to fix."""
 
-import os
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -10,14 +9,16 @@ from pathlib import Path
 from typer import Exit
 
 from locum.auth.claims import CLOCK_SKEW_SECONDS
-from locum.cli.output import say, say_json
-from locum.cli.session import TOKEN_VARIABLE, Session
+from locum.cli.output import remark, say, say_json
+from locum.cli.session import Session
 from locum.contract.diagnosis import DIAGNOSIS_PATH, Check, Diagnosis
-from locum.contract.errors import LocumError
-from locum.contract.oauth import ADMIN_AUDIENCE
+from locum.contract.errors import Forbidden, LocumError
+from locum.contract.oauth import ADMIN_AUDIENCE, ADMIN_SCOPE
 from locum.contract.text import one_line
 from locum.service.http import ReadTimeout, RequestError, bearer
 from locum.service.refusals import refusal
+
+_TOKEN = "you > a token from identity"
 
 
 def doctor(home: Path | None, user: str | None, as_json: bool) -> None:
@@ -27,6 +28,8 @@ def doctor(home: Path | None, user: str | None, as_json: bool) -> None:
                 *(check for name in session.record.services for check in _reach(session, name)),
                 *_inside(session),
             ]
+        if any(each.ok and each.hop == _TOKEN for each in checks):
+            checks += _identitys_own(home, user)
     except LocumError as error:
         checks = [_failed("you > an estate", error.message, None)]
     ok = all(each.ok for each in checks)
@@ -64,7 +67,7 @@ def _reach(session: Session, name: str) -> Iterator[Check]:
 
 
 def _inside(session: Session) -> Iterator[Check]:
-    hop = "you > a token from identity"
+    hop = _TOKEN
     try:
         headers = bearer(session.token(session.record.assistant_audience))
         yield Check(hop=hop, ok=True)
@@ -75,13 +78,17 @@ def _inside(session: Session) -> Iterator[Check]:
         yield _failed(hop, error.message, "Mend what has failed above. The hops beyond this one were not tried.")
         return
     yield from Diagnosis.model_validate_json(reply.content).checks
-    if not os.environ.get(TOKEN_VARIABLE):  # That token is good for the assistant alone.
-        try:
-            yield from Diagnosis.model_validate(
-                session.call("POST", "identity", DIAGNOSIS_PATH, ADMIN_AUDIENCE, timeout=90)
-            ).checks
-        except LocumError as error:
-            yield _failed("you > identity, with a token", error.message, "See the log of identity.")
+
+
+def _identitys_own(home: Path | None, user: str | None) -> Iterator[Check]:
+    try:
+        with closing(Session.open(home, user, holding=ADMIN_SCOPE)) as session:
+            found = session.call("POST", "identity", DIAGNOSIS_PATH, ADMIN_AUDIENCE, timeout=90)
+        yield from Diagnosis.model_validate(found).checks
+    except Forbidden:
+        remark("Cards, providers and webhooks were not tried; that needs an admin.")
+    except LocumError as error:
+        yield _failed("you > identity, as an admin", error.message, "See the log of identity.")
 
 
 def _failed(hop: str, problem: str, advice: str | None) -> Check:

@@ -36,14 +36,17 @@ class Workplaces:
         self._skills = skills
         self._current: Workplace | None = None
         self._looked_at = 0.0
+        self._refusal: str | None = None
         self._fetching = asyncio.Lock()
 
     async def caller(self, request: Request) -> Caller:
         token, place = bearer_token(request, "of this agent"), self._current or await self.latest()
         # Its audience may have changed. A stranger's token must not turn into a flood of fetches, though.
-        moved = unverified(token).get("aud") != place.registration.audience
-        if moved and asyncio.get_running_loop().time() > self._looked_at + LOOK_AGAIN_SECONDS:
-            place = await self.latest()
+        if unverified(token).get("aud") != place.registration.audience:
+            if asyncio.get_running_loop().time() > self._looked_at + LOOK_AGAIN_SECONDS:
+                place = await self.latest()
+            elif self._refusal:
+                raise InvalidClient(self._refusal)
         return await place.verifier.verify(token)
 
     async def at(self, claims: Claims) -> Workplace:
@@ -56,9 +59,10 @@ class Workplaces:
         self._looked_at = asyncio.get_running_loop().time()
         try:
             registration = await self._identity.registration()
-        except InvalidClient:
-            self._current = None
+        except InvalidClient as error:
+            self._refusal = error.message
             raise
+        self._refusal = None
         async with self._fetching:
             old = self._current
             if old is None or old.registration.revision != registration.revision:

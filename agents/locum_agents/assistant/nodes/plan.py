@@ -50,12 +50,12 @@ async def make_plan(state: TurnState, context: TurnContext) -> Plan:
 def _about_what_waits(state: TurnState, chosen: Sequence[Candidate], context: TurnContext) -> Plan | None:
     request, parked, memory = state["request"], state["parked"], state["memory"]
     if request.resume or (asks_to_resume(request.message) and (parked or memory.suspended)):
-        return resumed(parked, memory)
+        return resumed(parked, memory, context.directory)
     working = [each for each in parked if is_at_work(each) and request.reply_to in (None, each.task_id)]
     if working and declines(request.message) and (request.reply_to or working[0] == parked[0]):
         return cancelled([each for each in working if each.age == working[0].age])
     if working and request.reply_to:
-        return resumed(working, memory)
+        return resumed(working, memory, context.directory)
     questions = [each for each in parked if not each.approval_id and not each.outcome and not is_at_work(each)]
     if question := question_answered(request.message, request.reply_to, questions, chosen, context.directory):
         return replied(question, request.message, memory, context.directory)
