@@ -41,7 +41,8 @@ class Examples:
             connection.execute(oldest, [MAX_REMEMBERED])
 
     def close(self) -> None:
-        self._connection.close()
+        with self._lock:
+            self._connection.close()
 
     @contextmanager
     def _if_possible(self) -> Iterator[sqlite3.Connection]:

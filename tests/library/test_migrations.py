@@ -1,3 +1,4 @@
+import sqlite3
 from contextlib import closing
 from uuid import uuid4
 
@@ -51,3 +52,17 @@ def test_two_services_cannot_be_given_one_database():
             claim(database, "teller")
         with pytest.raises(LocumError, match=r"desk was given the database m\w+, which is that of teller"):
             claim(database, "desk")
+
+
+def test_a_transaction_that_outlives_its_database_leaves_no_connection_open(tmp_path):
+    database = Database(tmp_path / "a.db")
+    with database.writing() as during:
+        database.close()
+        during.exec_driver_sql("CREATE TABLE kept (a)")
+        used = [during.connection.dbapi_connection]
+    with database.reading() as after:
+        assert after.exec_driver_sql("SELECT count(*) FROM kept").scalar() == 0
+        used.append(after.connection.dbapi_connection)
+    for each in used:
+        with pytest.raises(sqlite3.ProgrammingError, match="closed database"):
+            each.execute("SELECT 1")

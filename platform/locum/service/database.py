@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from sqlalchemy import Connection, exc, select
+from sqlalchemy import Connection, event, exc, select
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from locum.contract.errors import InvalidInput, Unavailable
 from locum.service.engines import Embedded, Shared
@@ -36,6 +37,8 @@ class Database:
         self.shared = self.path is None
         """Whether other replicas may be using it."""
         self._quiet_until = 0.0
+        self._closed = False
+        event.listen(self._kind.engine, "checkin", self._returned)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -77,7 +80,13 @@ class Database:
             await asyncio.to_thread(empty_the_log)
 
     def close(self) -> None:
+        self._closed = True
         self._kind.engine.dispose()
+
+    def _returned(self, _connection: object, entry: ConnectionPoolEntry) -> None:
+        """A cancelled task's transaction goes on in its thread, and may end after `close`."""
+        if self._closed:
+            entry.close()
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
