@@ -70,7 +70,6 @@ def build(setup: Setup, database: Database) -> FastAPI:
         async with AsyncExitStack() as stack:
             for each in (pool, outside, counters):
                 await stack.enter_async_context(aclosing(each))
-            stack.callback(examples.close)
             stack.push_async_callback(accounts.ledger.aclose)
             if not counters.shared:
                 await accounts.restore_budgets()

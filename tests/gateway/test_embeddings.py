@@ -55,13 +55,12 @@ def test_examples_are_encoded_once_and_outlast_the_process_where_they_can(tmp_pa
         ["a dog", "a tax return", "a dog"],
     )
     file.write_text("" if usable else "This is no database. " * 100)
-    with closing(Examples(file)) as examples:
-        for _ in range(2):
-            vectors, tokens = encoder.encode_examples(texts, examples)
-            assert (np.array_equal(vectors, encoder.encode(texts)[0]), tokens) == (True, encoder.encode(texts)[1])
-        examples.remember({b"key": (b"vector", 3)})
-    with closing(Examples(file)) as again:
-        assert again.recall([b"key", b"other"]) == ({b"key": (b"vector", 3)} if usable else {})
+    examples = Examples(file)
+    for _ in range(2):
+        vectors, tokens = encoder.encode_examples(texts, examples)
+        assert (np.array_equal(vectors, encoder.encode(texts)[0]), tokens) == (True, encoder.encode(texts)[1])
+    examples.remember({b"key": (b"vector", 3)})
+    assert Examples(file).recall([b"key", b"other"]) == ({b"key": (b"vector", 3)} if usable else {})
 
 
 def test_a_users_words_are_not_kept_among_the_examples(client):
