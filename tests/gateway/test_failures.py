@@ -144,8 +144,8 @@ def test_a_client_that_leaves_closes_the_upstreams_request(llm, when):
     body, turn_id = {"model": "chat", "messages": HI, "stream": when != "waiting"}, when.replace(" ", "-")
     with pytest.raises(httpx2.ReadTimeout):
         llm.estate.send("POST", "gateway", "/v1/chat/completions", llm.token(turn_id=turn_id), json=body, timeout=1.5)
-    eventually(lambda: llm.model.received[0].left, 20)
-    total = eventually(lambda: (found := llm.usage(turn_id=turn_id)["total"])["calls"] and found)
+    eventually(lambda: llm.model.received[0].left, 5)
+    total = eventually(lambda: (found := llm.usage(turn_id=turn_id)["total"])["calls"] and found, 5)
     assert (total["failed"], total["input_tokens"] > 0) == (1, True)
 
 

@@ -78,14 +78,11 @@ async def admit(registrar: Registrar, name: str, user: str, claims: JsonObject, 
 
 async def _withdraw(registrar: Registrar, name: str, user: str, claims: JsonObject, whole: bool) -> None:
     """Although the person is refused, they must not go on with what the provider has taken from them."""
-    estate = registrar.registry.estate
-    held = set(estate.users[user].provider_roles)
-    given = _roles(estate.identity.providers[name], claims, whole)
-    lost = set() if given is None else held - set(given)
+    given = _roles(registrar.registry.estate.identity.providers[name], claims, whole)
 
     def work(connection: Connection) -> None:
         if (before := store.row(connection, "users", user)).settings:
-            kept = [role for role in before.settings.get("provider_roles", ()) if role not in lost]
+            kept = [role for role in before.settings.get("provider_roles", ()) if given is None or role in given]
             settings = store.normal("users", user, before.settings | {"provider_roles": kept})
             store.put(connection, "users", user, before, before._replace(settings=settings), f"provider {name}")
         end_sign_ins(connection, user=user)
