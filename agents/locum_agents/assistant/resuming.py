@@ -90,6 +90,7 @@ def _going_on(plan: Plan, moved: dict[str, StepAnswer | Step]) -> Plan:
     steps = tuple(again[s.id].model_copy(update={"of_playbook": True}) if s.id in again else s for s in plan.steps)
     fresh = tuple(each for each in moved.values() if isinstance(each, StepAnswer))
     closes = tuple(each.task_id for each in again.values() if each.task_id)
+    plan = plan.model_copy(update={"basis": {name: each for name, each in plan.basis.items() if "." not in name}})
     return plan.model_copy(
         update={"steps": steps, "done": tuple(done), "own": fresh, "closes": closes, "requests": (), "notices": ()}
     )

@@ -13,10 +13,11 @@ from a2a.utils.constants import INTERRUPTED_TASK_STATES, TERMINAL_TASK_STATES
 from a2a.utils.errors import A2AError, TaskNotFoundError, UnsupportedOperationError
 from google.protobuf.json_format import ParseError
 
+from locum.a2a.data import spell_large_integers
 from locum.a2a.wire import TURN_KEY, TurnNote, answer_too_large, call_parts, read_reply, text_of
 from locum.contract.answer import MAX_ANSWER_BYTES, Reply
 from locum.contract.errors import Forbidden, InvalidAnswer, InvalidClient, LocumError, NotFound, Unavailable
-from locum.contract.skill import SkillCall
+from locum.contract.skill import Operation, SkillCall
 from locum.service import http
 from locum.service.http import HTTPStatusError, Pool, RequestError, Timeout, TooLong, bearer
 
@@ -42,6 +43,14 @@ class Request:
     """The task whose proposal this one follows up."""
     turn_id: str | None = None
     dry_run: bool = False
+    timezone: str = "UTC"
+    operation: Operation | None = None
+
+    @property
+    def note(self) -> TurnNote:
+        about = {"origins": self.call.origins, "offset": self.call.offset} if self.call else {}
+        own = {name: getattr(self, name) for name in ("turn_id", "dry_run", "timezone", "operation")}
+        return TurnNote.model_validate(own | about)
 
 
 @dataclass(frozen=True)
@@ -71,7 +80,7 @@ class Peer:
         """Its id, once the agent has shown on any attempt that it has the message."""
 
     async def send(self, request: Request, progress: Callable[[str], None]) -> Response:
-        note = {TURN_KEY: TurnNote(turn_id=request.turn_id, dry_run=request.dry_run).model_dump(exclude_defaults=True)}
+        note = {TURN_KEY: spell_large_integers(request.note.model_dump(mode="json", exclude_defaults=True))}
         message = types.Message(
             message_id=request.message_id,
             # A foreign agent may have put its task in a context of its own.

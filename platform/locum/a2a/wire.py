@@ -6,13 +6,14 @@ from uuid import uuid4
 
 from a2a.types import Artifact, Message, Part, Role, Task, TaskState, TaskStatus
 from a2a.utils.constants import INTERRUPTED_TASK_STATES
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
-from locum.a2a.data import as_json, data_part, read_data
+from locum.a2a.data import as_json, data_part, read_data, restore_integers
 from locum.contract.answer import MAX_ANSWER_BYTES, Reply
-from locum.contract.base import Frozen, Identifier, JsonObject, first_fault
+from locum.contract.base import Frozen, Identifier, JsonObject, TimeZone, first_fault
 from locum.contract.errors import Forbidden, InvalidAnswer, InvalidInput, TokenExpired
-from locum.contract.skill import SkillCall
+from locum.contract.origin import Origins
+from locum.contract.skill import Operation, SkillCall
 from locum.service.redaction import without_tokens_in
 
 ANSWER_KEY = "answer"
@@ -27,29 +28,36 @@ def text_of(parts: Iterable[Part], joint: str = "\n") -> str:
 
 
 def call_parts(text: str, call: SkillCall | None) -> list[Part]:
-    return [Part(text=text), *([data_part(call.model_dump(mode="json"))] if call else [])]
+    data = call.model_dump(mode="json", include={"skill", "arguments"}) if call else None
+    return [Part(text=text), *([data_part(data)] if data else [])]
 
 
 def read_call(message: Message) -> SkillCall | None:
     """The typed call in a message, or None for plain text."""
     for data in (read_data(part) for part in message.parts if part.HasField("data")):
         try:
-            return SkillCall.model_validate(without_tokens_in(data))
+            call = SkillCall.model_validate(without_tokens_in(data))
         except ValidationError as error:
             raise InvalidInput(f'A data part holds {{"skill", "arguments"}}; {first_fault(error)}.') from None
+        note = read_turn(message)
+        return call.model_copy(update={"origins": note.origins, "offset": note.offset})
     return None
 
 
 class TurnNote(Frozen):
-    """In a message's metadata, for a token that does not say these itself."""
+    """In a message's metadata: what a token may not say itself, and what an agent can do without."""
 
     turn_id: Identifier | None = None
     dry_run: bool = False
+    timezone: TimeZone = "UTC"
+    operation: Operation | None = None
+    origins: Origins = Field(default_factory=dict)
+    offset: int = Field(default=0, ge=0, le=10**9)
 
 
 def read_turn(message: Message) -> TurnNote:
     try:
-        return TurnNote.model_validate(as_json(message.metadata).get(TURN_KEY, {}))
+        return TurnNote.model_validate(without_tokens_in(restore_integers(as_json(message.metadata).get(TURN_KEY, {}))))
     except ValidationError as error:
         raise InvalidInput(f"The message's {TURN_KEY} cannot be read: {first_fault(error)}.") from None
 

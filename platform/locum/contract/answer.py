@@ -14,6 +14,9 @@ from locum.contract.usage import Usage
 MAX_ANSWER_BYTES = 8 * 1024
 MAX_LIST_ITEMS = 20
 
+HANDED_BACK = "handed_back"
+"""The `reason` of a skill that held the conversation, and leaves the latest message to the assistant."""
+
 Verdict = Literal["yes", "no", "unknown"]
 Facts = TypeVar("Facts", bound=BaseModel, default=BaseModel)
 
@@ -28,6 +31,14 @@ class Choice(Frozen):
 class Question(Frozen):
     argument: str
     choices: tuple[Choice, ...] = Field(default=(), max_length=MAX_LIST_ITEMS)
+
+
+class Page(Frozen):
+    """Says that a list among the facts is part of a longer one."""
+
+    fact: str = Field(max_length=200)
+    total: int = Field(ge=0, le=10**9)
+    offset: int = Field(default=0, ge=0, le=10**9)
 
 
 class Draft(Frozen):
@@ -51,6 +62,11 @@ class Answer(Frozen, Generic[Facts]):
     reason: str | None = None
     question: Question | None = None
     draft: Draft | None = None
+    page: Page | None = None
+
+    def paged(self, fact: str, total: int) -> Self:
+        """Say that the list `fact` holds the items from `turn.offset` on, of `total`. The rest can be asked for."""
+        return self.model_copy(update={"page": Page(fact=fact, total=total)})
 
     @classmethod
     def yes(cls, message: str, facts: Facts | None = None, *, reason: str | None = None) -> Self:
@@ -113,6 +129,9 @@ class Reply(Frozen):
     approval_id: Identifier | None = None
     goes_on: bool = False
     """Whether the skill has more to do once that approval has ended."""
+    holds: bool = False
+    """Whether the skill keeps the conversation, so that the user's next message goes to it."""
+    page: Page | None = None
     proposal: Proposal | None = None
     """What a dry run would have filed."""
     tool_calls: tuple[Annotated[str, Field(max_length=200)], ...] = Field(default=(), max_length=MAX_LIST_ITEMS)
@@ -123,6 +142,14 @@ class Reply(Frozen):
     @staticmethod
     def failure(code: str, message: str) -> "Reply":
         return Reply(message=message, error=Problem(code=code, message=message))
+
+    @property
+    def next_offset(self) -> int | None:
+        """Where the next page of its list starts, if there is one."""
+        items = self.facts.get(self.page.fact) if self.page else None
+        if self.page is None or not isinstance(items, list) or not items:
+            return None
+        return end if (end := self.page.offset + len(items)) < self.page.total else None
 
     @property
     def size(self) -> int:

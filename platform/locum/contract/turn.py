@@ -6,8 +6,9 @@ from typing import Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from locum.contract.answer import Reply, Verdict
-from locum.contract.base import Frozen, Identifier, JsonObject
+from locum.contract.base import Frozen, Identifier, JsonObject, TimeZone
 from locum.contract.explanation import Explanation
+from locum.contract.origin import Origins
 from locum.contract.usage import Usage
 
 MAX_MESSAGE_CHARACTERS = 8000
@@ -28,6 +29,8 @@ class TurnRequest(Frozen):
     dry_run: bool = False
     focus: Identifier | None = None
     """The one agent whose skills new requests may go to."""
+    timezone: TimeZone | None = None
+    """The user's, for "yesterday" and "next Friday". Without it, the estate's."""
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -47,9 +50,10 @@ class StepAnswer(Reply):
     agent: str
     skill: str
     arguments: JsonObject
+    origins: Origins = Field(default_factory=dict)
     task_id: str | None = None
     skipped: bool = False
-    """A playbook's step that was not asked. `reason` says why."""
+    """A step that was not asked. `reason` says why."""
     running: bool = False
     """A long task that goes on after the turn."""
     started_ms: int
@@ -76,7 +80,7 @@ class TurnResult(Frozen):
     outcomes: tuple[StepAnswer, ...] = ()
     """What has become of the thread's earlier proposals since its last turn."""
     waiting_steps: tuple[str, ...] = ()
-    """A playbook's skills that are still to be asked, once what they wait for has ended."""
+    """The skills that are still to be asked, once what they wait for has ended."""
     dry_run: bool = False
     notices: tuple[str, ...] = ()
     """Ways in which the estate did less than it can, such as routing without its encoder."""

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from locum.contract.base import TimeZone
 from locum.contract.oauth import CONSOLE_CLIENT
 from locum.estate.fields import BaseUrl, FilePath, Host, ImportPath, Name, PublicKey, Section, Variable, Word
 from locum.estate.gateway import CHAT_ALIAS, Gateway, Model, OutsideEndpoint, Upstream, UsesModels
@@ -30,6 +31,12 @@ class Assistant(UsesModels):
     compose: Literal["auto", "model", "template"] = "auto"
     model_seconds: float = Field(default=120, gt=0, le=3600)
     """How long the chat model may take to plan, or to compose."""
+    model_tokens: int = Field(default=16_000, ge=16, le=1_000_000)
+    """The most that the chat model may write in one call, its thinking included."""
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    """Sent only if it is set, since many models refuse it."""
+    timezone: TimeZone = "UTC"
+    """For a turn that does not name its user's."""
     turn_seconds: float = Field(default=300, gt=0, le=86_400)
     scopes: tuple[str, ...] = ()
     tool_servers: tuple[str, ...] = ()

@@ -10,7 +10,7 @@ FILING_BYTES = 256
 """Room for what filing adds to an answer."""
 
 
-def as_reply(skill: Skill, answer: Answer[Any]) -> Reply:
+def as_reply(skill: Skill, answer: Answer[Any], offset: int = 0) -> Reply:
     name = skill.schema.name
     if not isinstance(answer, Answer):
         raise InvalidAnswer(f"The skill {name} did not return an Answer.")
@@ -26,7 +26,10 @@ def as_reply(skill: Skill, answer: Answer[Any]) -> Reply:
         if isinstance(value, list) and len(value) > MAX_LIST_ITEMS:
             message = f"The fact {field} of {name} has more than {MAX_LIST_ITEMS} items."
             raise InvalidAnswer(message, code="answer_too_large")
+    if answer.page and not isinstance(facts.get(answer.page.fact), list):
+        raise InvalidAnswer(f"The skill {name} paged {answer.page.fact}, which is not a list among its facts.")
     reply = Reply(
+        page=answer.page and answer.page.model_copy(update={"offset": offset}),
         verdict=answer.verdict,
         message=answer.message,
         facts=facts,

@@ -3,10 +3,12 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from pydantic import ValidationError
 
 from locum.a2a.jobs import Job, Outcome
+from locum.a2a.wire import read_turn
 from locum.auth.credentials import Credentials
 from locum.contract.answer import MAX_LIST_ITEMS, Answer, Reply
 from locum.contract.base import first_fault
@@ -52,6 +54,8 @@ class Performance:
                     tools,
                     job.progress,
                     kept.notes,
+                    call.offset,
+                    ZoneInfo(read_turn(job.message).timezone),
                     skill,
                     peers,
                     running,
@@ -67,7 +71,7 @@ class Performance:
                 Reply(message=waits, needs_the_user=True, reason=TokenExpired.code), call, kept.parked(None)
             )
         called = {"tool_calls": tuple(dict.fromkeys([*tools.called, *peers.called]))[:MAX_LIST_ITEMS]}
-        reply = as_reply(skill, answer).model_copy(update=called)
+        reply = as_reply(skill, answer, call.offset).model_copy(update=called)
         if answer.question:
             asked = Asked(
                 call=call,

@@ -6,6 +6,8 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ValidationError
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core.core_schema import DecimalSchema
 
 from locum.contract.answer import Answer
 from locum.contract.base import JsonObject, first_fault
@@ -16,6 +18,13 @@ from locum.contract.skill import SLOT, SkillSchema
 SkillFunction = Callable[..., Awaitable[Answer[Any]]]
 
 _SCALARS = ("string", "integer", "number", "boolean", "null")
+
+
+class _FactsSchema(GenerateJsonSchema):
+    """A decimal travels as a string, and a plan must know that it is a number all the same."""
+
+    def decimal_schema(self, schema: DecimalSchema) -> JsonSchemaValue:
+        return super().decimal_schema(schema) | {"format": "decimal"}
 
 
 class NoFacts(BaseModel):
@@ -79,7 +88,7 @@ def declare(
             long_running=long_running,
             examples=tuple(examples),
             arguments=arguments.model_json_schema(),
-            facts=facts.model_json_schema(mode="serialization", by_alias=False),
+            facts=facts.model_json_schema(mode="serialization", by_alias=False, schema_generator=_FactsSchema),
         )
     except ValidationError as error:
         raise InvalidEstate(f"The skill {name} cannot be declared: {first_fault(error)}.") from None
@@ -87,10 +96,10 @@ def declare(
         if declared.get("additionalProperties"):
             raise InvalidEstate(f"The facts of {name} allow extra fields; declare each one.")
         for field, value in declared["properties"].items():
-            if not _is_narrow(value, declared):
+            if not _is_narrow(value, declared, may_be=("array", "object") if kind == "argument" else ("array",)):
                 raise InvalidEstate(
-                    f"The {kind} {field} of {name} must be a scalar, or a list of scalars or of flat models: "
-                    "skills return decisions, not data."
+                    f"The {kind} {field} of {name} must be a scalar, {'a flat model, ' * (kind == 'argument')}"
+                    "or a list of scalars or of flat models: skills return decisions, not data."
                 )
     return Skill(schema, arguments, facts, function, tuple(ToolUse(t) if isinstance(t, str) else t for t in tools))
 

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from datetime import date, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
 
 from locum.contract.answer import Reply
 from locum.contract.base import JsonObject
@@ -33,9 +35,18 @@ class Turn:
     """Tell whoever is waiting what the skill is doing."""
     notes: JsonObject
     """Kept if the task parks. The skill then runs again, and can go on from them."""
+    offset: int
+    """For a skill that gives a list in pages: how many items the user has had already."""
+    timezone: ZoneInfo
+    """The user's."""
     _skill: Skill = field(repr=False)
     _peers: Peers = field(repr=False)
     _running: ExitStack = field(repr=False)
+
+    @property
+    def today(self) -> date:
+        """In the user's time zone."""
+        return datetime.now(self.timezone).date()
 
     @property
     def has_model(self) -> bool:
