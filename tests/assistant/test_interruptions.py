@@ -16,7 +16,7 @@ from harness.wire import rpc
 from locum import LocumError
 from locum.contract.answer import Reply
 from locum.testing import FakePeer, free_ports, mocked_network
-from locum_agents.assistant.checkpoints import SERDE
+from locum_agents.assistant.store.checkpoints import SERDE
 
 WAITS = "misbehave in the way called waits"
 PICNIC = "shall we picnic in Ludlow?"

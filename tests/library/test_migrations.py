@@ -13,7 +13,7 @@ from locum.console import tables as console
 from locum.service.database import Database
 from locum.service.migrations import claim, migrate
 from locum.tools import receipts, sending
-from locum_agents.assistant import tables as assistant
+from locum_agents.assistant.store import tables as assistant
 from locum_agents.classic_models.data import tables as company
 from locum_gateway import tables as gateway
 from locum_identity import tables as identity

@@ -16,7 +16,7 @@ from locum import LocumError
 from locum.a2a import runs
 from locum.service import admission, pace
 from locum.service.capacity import Capacity
-from locum_agents.assistant import turns
+from locum_agents.assistant.turn import turns
 
 TAKES_A_BODY = {"identity": "/v1/users", "assistant": "/v1/turns", "teller": "/a2a", "vault": "/mcp"}
 

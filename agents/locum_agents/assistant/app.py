@@ -22,16 +22,16 @@ from locum.service.database import Database
 from locum.service.migrations import migrate
 from locum.service.retention import INTERVAL_SECONDS
 from locum.service.setup import Setup
-from locum_agents.assistant import keeping
-from locum_agents.assistant.a2a_door import as_a_turn, assistant_card, withdraw_proposals
+from locum_agents.assistant.api.a2a_door import as_a_turn, assistant_card, withdraw_proposals
+from locum_agents.assistant.api.diagnosis import Doctor
+from locum_agents.assistant.api.routes import assistant_routes
+from locum_agents.assistant.catalogue import Directories
 from locum_agents.assistant.context import Means
-from locum_agents.assistant.diagnosis import Doctor
-from locum_agents.assistant.directory import Directories
-from locum_agents.assistant.models import Models
-from locum_agents.assistant.routes import assistant_routes
-from locum_agents.assistant.tables import REVISIONS
-from locum_agents.assistant.threads import Threads
-from locum_agents.assistant.turns import Turns
+from locum_agents.assistant.planning.models import Models
+from locum_agents.assistant.store import personal_data
+from locum_agents.assistant.store.tables import REVISIONS
+from locum_agents.assistant.store.threads import Threads
+from locum_agents.assistant.turn.turns import Turns
 
 
 def prepare(database: Database) -> None:
@@ -44,7 +44,7 @@ def build(setup: Setup, database: Database) -> FastAPI:
     provider = Provider(setup.issuer, pool.client)
     identity, verifier = IdentityClient(provider, setup.client), Verifier(provider, setup.audience)
     embedder = Embedder(pool.client, endpoint) if (endpoint := embedding_endpoint(estate, setup.addresses)) else None
-    models = Models.of(estate.assistant, chat_endpoint(estate, setup.addresses, setup.name))
+    models = Models(chat_endpoint(estate, setup.addresses, setup.name), estate.assistant)
     directories = Directories(estate, embedder, identity)
     means = Means(Threads(database), directories, identity, pool, models)
     turns = Turns(means, estate.assistant.turn_seconds)
@@ -58,7 +58,7 @@ def build(setup: Setup, database: Database) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        expiring = every(INTERVAL_SECONDS, lambda: keeping.expire_old(database, estate.retention))
+        expiring = every(INTERVAL_SECONDS, lambda: personal_data.expire_old(database, estate.retention))
         async with aclosing(pool), in_background(expiring):
             yield
             await turns.drain(app.state.drain_until)
@@ -66,7 +66,7 @@ def build(setup: Setup, database: Database) -> FastAPI:
 
     ready = [database.ping, directories.warm]
     app = create_app(setup.name, lifespan=lifespan, ready=ready, metrics=turns.telemetry.registry)
-    app.include_router(assistant_routes(verifier, turns, means, Doctor(database, identity, pool, embedder, models)))
-    app.include_router(personal_data_routes(provider, setup.url, database, keeping.export, keeping.erase))
+    app.include_router(assistant_routes(verifier, turns, means, Doctor(database, means, embedder)))
+    app.include_router(personal_data_routes(provider, setup.url, database, personal_data.export, personal_data.erase))
     app.router.routes.extend(agent_routes(card, TaskHandler(card, store, runs), verifier.caller))
     return app

@@ -3,8 +3,11 @@
 import asyncio
 import time
 from collections.abc import Callable, Coroutine, Mapping
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
 
 from langchain_core.language_models import BaseChatModel
 
@@ -14,12 +17,13 @@ from locum.auth.credentials import Credentials
 from locum.contract.errors import LocumError
 from locum.contract.events import TurnEvent
 from locum.contract.turn import TurnRequest
+from locum.contract.usage import Usage
 from locum.service.http import Pool
-from locum_agents.assistant.directory import Directories, Directory
-from locum_agents.assistant.halt import Halt
-from locum_agents.assistant.leases import TurnRecord
-from locum_agents.assistant.models import Models
-from locum_agents.assistant.threads import Threads
+from locum_agents.assistant.catalogue import Directories, Directory
+from locum_agents.assistant.planning.models import Models
+from locum_agents.assistant.store.leases import TurnRecord
+from locum_agents.assistant.store.threads import Threads
+from locum_agents.assistant.turn.halt import Halt
 
 T = TypeVar("T")
 
@@ -39,19 +43,29 @@ class TurnContext:
     emit: Callable[[TurnEvent], None]
     detach: Callable[[Coroutine[Any, Any, None]], object]
     """Run something that the turn need not wait for."""
+    timezone: str
     started: float = field(default_factory=time.monotonic)
 
     def elapsed_ms(self) -> int:
         return round((time.monotonic() - self.started) * 1000)
 
-    async def with_model(self, work: Callable[[BaseChatModel], Coroutine[Any, Any, T]], max_tokens: int) -> T:
+    def now(self) -> datetime:
+        return datetime.now(ZoneInfo(self.timezone)).replace(microsecond=0)
+
+    def metered_apart(self) -> "TurnContext":
+        """With the same tokens, and a count of model calls that starts at nothing."""
+        credentials = copy(self.credentials)
+        credentials.usage = Usage()
+        return replace(self, credentials=credentials)
+
+    async def with_model(self, work: Callable[[BaseChatModel], Coroutine[Any, Any, T]]) -> T:
         """A stop or the time limit cancels the work, which closes its request."""
-        model = self.models.chat(self.pool, self.credentials, max_tokens=max_tokens, temperature=0)
+        model, seconds = self.models.chat(self.pool, self.credentials), self.models.settings.model_seconds
         try:
-            async with asyncio.timeout(self.models.seconds):
+            async with asyncio.timeout(seconds):
                 return await self.halt.unless_halted(work(model))
         except TimeoutError:
-            message = f"The chat model did not answer within {self.models.seconds:g} seconds."
+            message = f"The chat model did not answer within {seconds:g} seconds."
             raise LocumError(message, code="model_unavailable") from None
 
 
@@ -79,6 +93,7 @@ class Means:
         rights = await credentials.rights()
         directory = await self.directories.at(rights.catalogue_version)
         shared = (directory, self.threads, self.pool, self.models)
+        timezone = request.timezone or self.models.settings.timezone
         return TurnContext(
-            turn, credentials, rights.scopes, rights.limited_to, *shared, halt, emit, self.detach, started
+            turn, credentials, rights.scopes, rights.limited_to, *shared, halt, emit, self.detach, timezone, started
         )

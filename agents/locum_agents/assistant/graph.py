@@ -1,54 +1,65 @@
-"""A turn: recall, shortlist, plan, consult in parallel for as long as steps become ready, compose."""
+"""A turn, and its decisions: who plans, what is asked next, whether to look again, and whether to wait for a person."""
 
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Send
 
+from locum.plan.model import Pick
 from locum_agents.assistant.context import TurnContext
-from locum_agents.assistant.nodes.compose import compose
-from locum_agents.assistant.nodes.consult import consult
-from locum_agents.assistant.nodes.plan import plan
-from locum_agents.assistant.nodes.recall import recall
-from locum_agents.assistant.nodes.shortlist import shortlist
-from locum_agents.assistant.progress import by_step, ready
-from locum_agents.assistant.state import Branch, TurnState
+from locum_agents.assistant.execution.chooser import choose
+from locum_agents.assistant.execution.consultation import consult
+from locum_agents.assistant.execution.waves import schedule, wait
+from locum_agents.assistant.planning.matcher import match
+from locum_agents.assistant.planning.planner import think
+from locum_agents.assistant.reply.result import compose
+from locum_agents.assistant.state import Branch, TurnState, was_handed_back
+from locum_agents.assistant.turn.recall import recall
 
 
 @cache
 def turn_graph() -> CompiledStateGraph[TurnState, TurnContext, Any, Any]:
     """It holds nothing of any turn: credentials come in the context, and each turn brings its checkpointer."""
     graph = StateGraph(TurnState, context_schema=TurnContext)
-    graph.add_node(recall)
-    graph.add_node(shortlist)
-    graph.add_node(plan)
-    graph.add_node(consult, input_schema=Branch)
-    graph.add_node(gather)
+    graph.add_node(recall)  # What the thread remembers and waits for.
+    graph.add_node(match)  # A plan by rule, or none.
+    graph.add_node(think)  # A plan, or its next round, by the chat model.
+    graph.add_node(schedule)  # Conditions and sums, and the calls that are ready.
+    graph.add_node(consult, input_schema=Branch)  # One call to a specialist.
+    graph.add_node(choose, input_schema=Branch)  # One choice among listed items.
+    graph.add_node(wait)  # Keep the plan until a person has answered or decided.
     graph.add_node(compose)
 
     graph.add_edge(START, "recall")
-    graph.add_edge("recall", "shortlist")
-    graph.add_edge("shortlist", "plan")
-    graph.add_conditional_edges("plan", fan_out, ["consult", "compose"])
-    graph.add_edge("consult", "gather")
-    graph.add_conditional_edges("gather", fan_out, ["consult", "compose"])
+    graph.add_edge("recall", "match")
+    graph.add_conditional_edges("match", who_plans)
+    graph.add_edge("think", "schedule")
+    graph.add_conditional_edges("schedule", what_next, ["consult", "choose", "match", "think", "wait", "compose"])
+    graph.add_edge("consult", "schedule")
+    graph.add_edge("choose", "schedule")
+    graph.add_edge("wait", "compose")
     graph.add_edge("compose", END)
     return graph.compile()
 
 
-async def gather(state: TurnState) -> TurnState:
-    """Where the branches meet, so that the next steps see all of their answers."""
-    return {}
+async def who_plans(state: TurnState) -> Literal["schedule", "think"]:
+    return "think" if state["plan"].looks_again and not state["plan"].steps else "schedule"
 
 
-async def fan_out(state: TurnState) -> list[Send] | str:
-    plan, answers = state["plan"], by_step(state["plan"], state["answers"])
-    branches = (
-        Branch(step=s, basis=plan.basis, earlier={n: answers[n] for n in s.after}) for s in ready(plan, answers)
-    )
-    return [Send("consult", branch) for branch in branches] or "compose"
+async def what_next(state: TurnState) -> list[Send] | str:
+    plan, wave = state["plan"], state["wave"]
+    if wave.ready:
+        return [
+            Send("choose" if isinstance(call.step.work, Pick) else "consult", Branch(call=call, basis=plan.basis))
+            for call in wave.ready
+        ]
+    if was_handed_back(state):
+        return "match"
+    if plan.looks_again and not wave.blocked:
+        return "think"
+    return "wait" if wave.waiting or plan.looks_again else "compose"
 
 
 def mermaid() -> str:

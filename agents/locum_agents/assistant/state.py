@@ -3,15 +3,18 @@
 import operator
 from typing import Annotated, TypedDict
 
-from locum.contract.base import JsonObject
+from locum.contract.answer import HANDED_BACK
+from locum.contract.base import Frozen
+from locum.contract.errors import TokenExpired
 from locum.contract.turn import StepAnswer, TurnRequest, TurnResult
 from locum.contract.usage import Usage
+from locum.plan.model import ASSISTANT, Plan
+from locum.plan.schedule import Call
 from locum.routing.router import Ranking
-from locum_agents.assistant.memory import Memory
-from locum_agents.assistant.plans import Plan, Step
+from locum_agents.assistant.store.memory import Memory
 
-ASSISTANT = "assistant"
-"""The `agent` of what the assistant itself says, such as a question for a playbook's input."""
+HELD_STEP = "0"
+"""The id of the one step of a plan that only passes the message to the skill which holds the conversation."""
 
 
 class Parked(StepAnswer):
@@ -31,6 +34,29 @@ class Parked(StepAnswer):
     def key(self) -> str:
         return self.skill if self.agent == ASSISTANT else f"{self.agent}.{self.skill}"
 
+    @property
+    def awaits_approval(self) -> bool:
+        return self.approval_id is not None and self.outcome is None
+
+    @property
+    def is_at_work(self) -> bool:
+        """A long task that was left running, or that waits only for a fresh token."""
+        return self.outcome is None and (self.running or self.reason == TokenExpired.code)
+
+    @property
+    def is_a_question(self) -> bool:
+        return not self.approval_id and not self.outcome and not self.is_at_work
+
+
+class Wave(Frozen):
+    """Where the plan stands."""
+
+    ready: tuple[Call, ...] = ()
+    waiting: tuple[str, ...] = ()
+    """The skills that are still to be asked, once a person has answered or decided."""
+    blocked: bool = False
+    """Whether a step lacks its answer until then."""
+
 
 class TurnState(TypedDict, total=False):
     request: TurnRequest
@@ -38,22 +64,29 @@ class TurnState(TypedDict, total=False):
     memory: Memory
     ranking: Ranking
     plan: Plan
-    usage: Usage
+    rounds: Annotated[int, operator.add]
+    """How often the chat model has planned in this turn."""
+    usage: Annotated[Usage, operator.add]
     """What planning used."""
+    wave: Wave
     answers: Annotated[list[StepAnswer], operator.add]
+    suspended: Plan
     result: TurnResult
 
 
 class Branch(TypedDict):
-    step: Step
+    call: Call
     basis: dict[str, str]
-    earlier: dict[str, StepAnswer]
 
 
-CHECKPOINTED = (TurnRequest, Parked, Memory, Usage, Step, Plan, Ranking, StepAnswer, TurnResult)
+CHECKPOINTED = (TurnRequest, Parked, Memory, Usage, Call, Wave, Plan, Ranking, StepAnswer, TurnResult)
 """The only classes that a checkpoint may bring back."""
 
 
-def own_answer(skill: str, arguments: JsonObject, message: str, **more: object) -> StepAnswer:
-    fields = {"step": "0", "agent": ASSISTANT, "skill": skill, "arguments": arguments, "message": message}
-    return StepAnswer.model_validate(fields | {"started_ms": 0, "ended_ms": 0} | more)
+def hands_back(answer: StepAnswer) -> bool:
+    return answer.step == HELD_STEP and answer.reason == HANDED_BACK
+
+
+def was_handed_back(state: TurnState) -> bool:
+    """Whether the skill that held the conversation has just left the message to the assistant."""
+    return HELD_STEP in state["plan"].by_id and any(map(hands_back, state["answers"]))

@@ -12,10 +12,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(heading: str, items: Iterable[str], total: int) -> str:
+def listed(heading: str, items: Iterable[str], total: int, offset: int = 0) -> str:
     lines = [f"- {item}" for item in items]
-    rest = [f"- and {total - len(lines):,} more"] if total > len(lines) else []
-    return "\n".join([heading, *lines, *rest])
+    left = total - offset - len(lines)
+    heading = f"{offset + 1:,} to {offset + len(lines):,} of {total:,}:" if offset else heading
+    return "\n".join([heading, *lines, *([f"- and {left:,} more"] if left > 0 else [])])
 
 
 def cents(amount: Decimal) -> Decimal:

@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import cast
 
 from a2a import types
@@ -17,6 +17,7 @@ from locum.a2a.data import spell_large_integers
 from locum.a2a.wire import TURN_KEY, TurnNote, answer_too_large, call_parts, read_reply, text_of
 from locum.contract.answer import MAX_ANSWER_BYTES, Reply
 from locum.contract.errors import Forbidden, InvalidAnswer, InvalidClient, LocumError, NotFound, Unavailable
+from locum.contract.origin import Origin
 from locum.contract.skill import Operation, SkillCall
 from locum.service import http
 from locum.service.http import HTTPStatusError, Pool, RequestError, Timeout, TooLong, bearer
@@ -45,10 +46,12 @@ class Request:
     dry_run: bool = False
     timezone: str = "UTC"
     operation: Operation | None = None
+    origins: Mapping[str, Origin] = field(default_factory=dict)
+    """Of a reply's value."""
 
     @property
     def note(self) -> TurnNote:
-        about = {"origins": self.call.origins, "offset": self.call.offset} if self.call else {}
+        about = {"origins": self.call.origins, "offset": self.call.offset} if self.call else {"origins": self.origins}
         own = {name: getattr(self, name) for name in ("turn_id", "dry_run", "timezone", "operation")}
         return TurnNote.model_validate(own | about)
 

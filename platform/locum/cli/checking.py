@@ -15,11 +15,12 @@ from locum.launch.plugins import plugin
 
 def check(path: Path, as_json: bool, home: Path | None, user: str | None, live: bool) -> None:
     from locum.cli.live import probes
-    from locum.launch.checking import estate_faults, estate_notes, estate_warnings
+    from locum.launch.checking import estate_faults, estate_notes, estate_warnings, unseen_facts
 
     file = load_estate(path)
     faults: list[LocumError] = [*estate_faults(file)]
     warnings, notes = list(estate_warnings(file)), list(estate_notes(file.estate))
+    unseen = list(unseen_facts(file))
     tried = probes(file.estate, Home.at(home), user) if live else []
     faults += [
         LocumError(f"The assistant asked for {p.asked}: {p.outcome}.", code="not_scopeless") for p in tried if not p.ok
@@ -27,12 +28,12 @@ def check(path: Path, as_json: bool, home: Path | None, user: str | None, live: 
     if as_json:
         found = {"ok": not faults, "faults": [each.message for each in faults], "warnings": warnings, "notes": notes}
         probed = {"live": [each.model_dump() for each in tried]} if live else {}
-        say_json(found | probed | (faults[0].body() if faults else {}))
+        say_json(found | {"unseen_facts": unseen} | probed | (faults[0].body() if faults else {}))
     else:
         for line in (
             *(each.message for each in faults),
             *(f"Warning: {w}" for w in warnings),
-            *(f"Note: {n}" for n in notes),
+            *(f"Note: {n}" for n in (*notes, *unseen)),
         ):
             remark(line)
         if not faults:

@@ -29,7 +29,8 @@ def explain(home: Path | None, user: str | None, as_json: bool, **request: str |
         f"Plan, by the {found.planned_by}{f', from the playbook {found.playbook}' if found.playbook else ''}:",
     ]
     for step in found.steps:
-        after = f"  after {', '.join(step.after)}" if step.after else ""
+        links = (("after", ", ".join(step.after)), ("for each of", step.each), ("if", step.when))
+        after = "".join(f"  {word} {what}" for word, what in links if what)
         lines.append(
             f"  {step.step}. {step.agent}.{step.skill} {json.dumps(step.arguments, ensure_ascii=False)}{after}"
         )

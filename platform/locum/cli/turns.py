@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from uuid import uuid4
 
 from pydantic import TypeAdapter, ValidationError
+from tzlocal import get_localzone_name
 
 from locum.cli.session import Session
 from locum.cli.sign_in import unreachable
@@ -22,7 +23,9 @@ def take_turn(
 ) -> TurnResult:
     """If a service goes away, the same turn is asked for again, so that no finished step runs twice."""
     try:
-        request = TurnRequest.model_validate(fields | {"turn_id": fields.get("turn_id") or uuid4().hex})
+        request = TurnRequest.model_validate(
+            {"timezone": _timezone()} | fields | {"turn_id": fields.get("turn_id") or uuid4().hex}
+        )
     except ValidationError as error:
         raise InvalidInput(f"That cannot be sent: {first_fault(error)}.") from None
     try:
@@ -36,6 +39,14 @@ def take_turn(
         except NotFound:
             raise KeyboardInterrupt from None
         return _follow(session, request, on_event)
+
+
+def _timezone() -> str | None:
+    """Where this machine's has no name, the estate's is used."""
+    try:
+        return get_localzone_name()
+    except (LookupError, ValueError):
+        return None
 
 
 def _follow(session: Session, request: TurnRequest, on_event: Callable[[TurnEvent], None]) -> TurnResult:

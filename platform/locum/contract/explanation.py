@@ -23,6 +23,9 @@ class PlannedStep(Frozen):
     skill: str
     arguments: JsonObject
     after: tuple[str, ...]
+    each: str | None = None
+    """The list that it runs for. A formula names a step by its id."""
+    when: str | None = None
 
 
 class Explanation(Frozen):

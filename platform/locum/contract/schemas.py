@@ -22,3 +22,14 @@ def inlined(schema: JsonObject) -> JsonObject:
 
     result: JsonObject = inline(schema, 0)
     return result
+
+
+def plain(schema: object) -> JsonObject:
+    """The one schema behind an optional value. A decimal, which is a number or its digits, gets that format."""
+    if not isinstance(schema, dict):
+        return {}
+    variants = [each for each in schema.get("anyOf", ()) if isinstance(each, dict) and each.get("type") != "null"]
+    if not variants:
+        return schema
+    exact = {"format": "decimal"} if [each.get("type") for each in variants] == ["number", "string"] else {}
+    return plain(variants[0]) | {key: item for key, item in schema.items() if key != "anyOf"} | exact

@@ -1,20 +1,22 @@
 """An estate as Mermaid flowcharts."""
 
 from locum.estate.model import Estate
-from locum.estate.playbook import Condition, Playbook
+from locum.estate.playbook import Playbook
 
 
 def playbook_diagram(playbook: Playbook) -> str:
     ids, lines = {name: f"s{place}" for place, name in enumerate(playbook.steps)}, ["flowchart TD", "  start((start))"]
     for name, step in playbook.steps.items():
-        lines.append(f"  {ids[name]}[{_label(f'{name}: {step.ask}')}]")
-        for earlier in step.waits_for:
-            facts = [source.name for source in step.bindings.values() if source.step == earlier]
-            said = ", ".join([*facts, *([f"when {_condition(step.when[earlier])}"] if earlier in step.when else [])])
+        notes = [f"{word} {text}" for word, text in (("for each of", step.each), ("if", step.only_if)) if text]
+        lines.append(f"  {ids[name]}[{_label(', '.join([f'{name}: {step.ask}', *notes]))}]")
+        for earlier in playbook.waits_for(step):
+            bound = playbook.bindings(step).values()
+            facts = [text.removeprefix(f"{earlier}.") for text in bound if text.startswith(f"{earlier}.")]
+            said = ", ".join([*facts, *([f"when {step.when[earlier].words}"] if earlier in step.when else [])])
             lines.append(f"  {ids[earlier]} -->{f'|{_label(said)}|' if said else ''} {ids[name]}")
-        lines += [] if step.waits_for else [f"  start --> {ids[name]}"]
+        lines += [] if playbook.waits_for(step) else [f"  start --> {ids[name]}"]
         if step.repeat:
-            said = f"until {_condition(step.repeat.until)}, at most {step.repeat.times} times"
+            said = f"until {step.repeat.until.words}, at most {step.repeat.times} times"
             lines.append(f"  {ids[name]} -.->|{_label(said)}| {ids[name]}")
     return "\n".join(lines)
 
@@ -32,15 +34,6 @@ def access_diagram(estate: Estate) -> str:
     if estate.llm or estate.gateway.enabled:
         lines += ['  llm(["LLM endpoint"])', *(f"  {ids[name]} -.-> llm" for name in estate.model_users)]
     return "\n".join(lines)
-
-
-def _condition(condition: Condition) -> str:
-    parts = [
-        " or ".join(condition.verdict),
-        " or ".join(condition.reason),
-        *(f"{k} is {v}" for k, v in condition.facts.items()),
-    ]
-    return " and ".join(part for part in parts if part) or "it has answered"
 
 
 def _label(text: str) -> str:

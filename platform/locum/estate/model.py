@@ -35,6 +35,8 @@ class Assistant(UsesModels):
     """The most that the chat model may write in one call, its thinking included."""
     temperature: float | None = Field(default=None, ge=0, le=2)
     """Sent only if it is set, since many models refuse it."""
+    language: Annotated[str, Field(pattern=r"^[a-z]{2,3}$")] = "en"
+    """The one that the skills answer in. For a user who writes in another, the chat model translates."""
     timezone: TimeZone = "UTC"
     """For a turn that does not name its user's."""
     turn_seconds: float = Field(default=300, gt=0, le=86_400)

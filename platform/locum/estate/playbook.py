@@ -1,15 +1,22 @@
-"""A plan that is written down in `locum.yaml`."""
+"""A plan that is written down in `locum.yaml`, and the steps that it unfolds into."""
 
 import re
-from typing import Annotated, Literal, NamedTuple
+from collections.abc import Iterator
+from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue, field_validator
 
-from locum.contract.answer import Reply, Verdict
 from locum.contract.base import JsonObject
+from locum.contract.origin import Origin
 from locum.estate.fields import ONE_OR_MORE, Name, Section
+from locum.plan.arguments import leaves, with_value
+from locum.plan.formula import CLOCK, ITEM, BadFormula, Formula, names_in
+from locum.plan.model import MAX_CALLS, Ask, Binding, Condition, Path, Repeat, Step
+from locum.plan.values import packed, typed
 
-_BINDING = re.compile(r"\{(?:([\w-]+)\.)?([\w-]+)\}")
+_PLAIN = re.compile(r"(?:([\w-]+)\.)?([\w-]+)")
+"""An input, or a step and its fact. Their names may hold hyphens, which a formula would subtract."""
+_OPERAND = re.compile(r"""(?<![\w'"])\w+(?= *[-+*/.\[),]|$)""")
 
 
 class Input(Section):
@@ -33,43 +40,17 @@ class Input(Section):
         return pattern
 
 
-class Condition(Section):
-    """What an answer must be. Each part that is given must hold."""
-
-    verdict: Annotated[tuple[Verdict, ...], ONE_OR_MORE] = ()
-    reason: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
-    facts: dict[str, JsonValue] = Field(default_factory=dict)
-
-    def holds(self, answer: Reply) -> bool:
-        return (
-            (not self.verdict or answer.verdict in self.verdict)
-            and (not self.reason or (answer.reason or (answer.error and answer.error.code)) in self.reason)
-            and all(
-                name in answer.facts and str(answer.facts[name]) == str(value) for name, value in self.facts.items()
-            )
-        )
-
-
-class Repeat(Section):
-    until: Condition
-    times: int = Field(ge=2, le=10)
-    seconds: float = Field(default=1, ge=0, le=60)
-
-
-class Source(NamedTuple):
-    step: str | None
-    """None for an input of the playbook."""
-    name: str
-
-
-class Step(Section):
+class PlaybookStep(Section):
     ask: str
     """The skill, as `agent.skill`."""
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
-    """A value of `{name}` stands for the playbook's input, and `{step.name}` for a fact of that step's answer."""
+    """A value in braces is a formula: `{name}` is the playbook's input, and `{step.name}` a fact of that step."""
     after: Annotated[tuple[Name, ...], ONE_OR_MORE] = ()
     when: dict[Name, Condition] = Field(default_factory=dict)
     repeat: Repeat | None = None
+    # Left out when they are not set, so that the fingerprint of a playbook without them stays what it was.
+    each: str | None = Field(default=None, exclude_if=lambda given: given is None)
+    only_if: str | None = Field(default=None, exclude_if=lambda given: given is None)
 
     @field_validator("ask")
     @classmethod
@@ -78,35 +59,105 @@ class Step(Section):
             raise ValueError("write it as agent.skill")
         return ask
 
+    @field_validator("each", "only_if")
+    @classmethod
+    def _is_a_formula(cls, text: str | None) -> str | None:
+        if text and not _PLAIN.fullmatch(text := _without_braces(text) or text):
+            names_in(text)
+        return text
+
     @property
     def agent(self) -> str:
         return self.ask.partition(".")[0]
-
-    @property
-    def bindings(self) -> dict[str, Source]:
-        found = {name: _BINDING.fullmatch(value) for name, value in self.arguments.items() if isinstance(value, str)}
-        return {name: Source(each[1], each[2]) for name, each in found.items() if each}
-
-    @property
-    def waits_for(self) -> tuple[str, ...]:
-        """A step that it takes a fact from, or has a condition on, need not be named under `after` too."""
-        bound = (source.step for source in self.bindings.values() if source.step)
-        return tuple(dict.fromkeys([*self.after, *self.when, *bound]))
-
-    def bind(self, inputs: JsonObject) -> JsonObject:
-        """The arguments that are known before any step has run."""
-        bindings = self.bindings
-        fixed = {name: value for name, value in self.arguments.items() if name not in bindings}
-        return fixed | {name: inputs[source.name] for name, source in bindings.items() if not source.step}
 
 
 class Playbook(Section):
     description: str
     examples: tuple[str, ...] = Field(min_length=1)
     inputs: dict[Name, Input] = Field(default_factory=dict)
-    steps: dict[Name, Step] = Field(min_length=1, max_length=16)
+    steps: dict[Name, PlaybookStep] = Field(min_length=1, max_length=MAX_CALLS)
 
     @property
     def input_schema(self) -> JsonObject:
         properties = {name: s.model_dump(mode="json", exclude_none=True) for name, s in self.inputs.items()}
         return {"type": "object", "properties": properties, "required": list(properties)}
+
+    def bindings(self, step: PlaybookStep) -> dict[Path, str]:
+        """Other text in braces is only text."""
+        found = {path: _without_braces(value) for path, value in leaves(step.arguments) if isinstance(value, str)}
+        known = {*self.inputs, *self.steps, ITEM, *CLOCK}
+        return {
+            path: text
+            for path, text in found.items()
+            if text and (_PLAIN.fullmatch(text) or known & set(_OPERAND.findall(text)))
+        }
+
+    def references(self, step: PlaybookStep) -> Iterator[tuple[Literal["inputs", "steps"], str]]:
+        """What its formulas name, whether or not the playbook has it. Raises `BadFormula`."""
+        for text in filter(None, (*self.bindings(step).values(), step.each, step.only_if)):
+            plain = _PLAIN.fullmatch(text)
+            for name in [plain[1] or plain[2]] if plain else names_in(text):
+                is_input = not plain[1] if plain else name in self.inputs
+                own = name in (self.inputs if is_input else self.steps)
+                if not plain and name in self.inputs and name in self.steps:
+                    raise BadFormula(f"{name} is both an input and a step; rename one")
+                if own or not (name in CLOCK or (name == ITEM and step.each)):
+                    yield "inputs" if is_input else "steps", name
+
+    def waits_for(self, step: PlaybookStep) -> tuple[str, ...]:
+        """A step that it takes a fact from, or has a condition on, need not be named under `after` too."""
+        bound = (name for kind, name in self.references(step) if kind == "steps")
+        return tuple(dict.fromkeys([*step.after, *step.when, *bound]))
+
+    def unfolded(self, outer: Step) -> list[Step]:
+        """The steps that take the place of one that asks this playbook, with ids from that one's on."""
+        asked = outer.work
+        assert isinstance(asked, Ask)
+        ids = {name: str(int(outer.id) + place) for place, name in enumerate(self.steps)}
+        worked_out = {str(each.path[0]): each.formula for each in asked.bindings}
+
+        def formula(text: str) -> Formula:
+            if (plain := _PLAIN.fullmatch(text)) and plain[1] in ids:
+                return Formula.of_fact(ids[plain[1]], plain[2])
+            if plain and not plain[1] and plain[2] in worked_out:
+                return worked_out[plain[2]]
+            names, schemas = names_in(text), self.input_schema["properties"]
+            return Formula(
+                text=text,
+                steps={name: ids[name] for name in names if name in ids},
+                given={n: packed(typed(v, schemas[n])) for n, v in asked.arguments.items() if n in names},
+                inputs={name: each for name, each in worked_out.items() if name in names},
+            )
+
+        def work(step: PlaybookStep) -> Ask:
+            arguments, bindings, written = dict(step.arguments), [], self.bindings(step)
+            origins = {str(path[0]): Origin.of("playbook") for path, _ in leaves(arguments) if path not in written}
+            for path, text in written.items():
+                if text in asked.arguments and text not in worked_out:
+                    arguments = with_value(arguments, path, asked.arguments[text])
+                    origins |= {str(path[0]): asked.origins[text]} if text in asked.origins else {}
+                else:
+                    arguments = with_value(arguments, path, None)
+                    bindings.append(Binding(path=path, formula=formula(text)))
+            given = {"arguments": arguments, "bindings": tuple(bindings), "origins": origins}
+            return Ask(skill=step.ask, text=asked.text, repeat=step.repeat, **given)
+
+        return [
+            Step(
+                id=ids[name],
+                name=name,
+                work=work(step),
+                each=formula(step.each) if step.each else outer.each,
+                after=(*outer.after, *(ids[each] for each in step.after)),
+                when={ids[earlier]: condition for earlier, condition in step.when.items()},
+                tests=(*outer.tests, *([formula(step.only_if)] if step.only_if else ())),
+                playbook=asked.skill,
+                fresh=outer.fresh or bool(step.repeat or self.waits_for(step)),
+                quiet=outer.quiet,
+            )
+            for name, step in self.steps.items()
+        ]
+
+
+def _without_braces(text: str) -> str | None:
+    return text[1:-1] if text.startswith("{") and text.endswith("}") else None

@@ -10,6 +10,7 @@ from locum.estate.faults import Fault, Place, suggestion
 from locum.estate.gateway import CHAT_ALIAS, DEFAULT_ALIAS, EMBED_ALIAS
 from locum.estate.hosted import MAX_CHAIN, Write
 from locum.estate.model import REQUESTER, Estate
+from locum.plan.formula import BadFormula
 
 BUILT_IN_SERVICES = ("console", "identity", "gateway", "assistant")
 
@@ -191,15 +192,19 @@ def _playbooks(estate: Estate) -> Iterator[Fault]:
             yield from _known(place, SLOT.findall(example), "inputs", playbook.inputs)
         for step_name, step in playbook.steps.items():
             place = ("playbooks", name, "steps", step_name)
-            inputs = [source.name for source in step.bindings.values() if not source.step]
+            try:
+                inputs = [name for kind, name in playbook.references(step) if kind == "inputs"]
+            except BadFormula as error:
+                yield Fault(place, str(error))
+                return
             yield from _known((*place, "ask"), [step.agent], "agents", estate.agents)
             yield from _known((*place, "arguments"), inputs, "inputs", playbook.inputs)
-            yield from _known(place, step.waits_for, "steps", playbook.steps)
+            yield from _known(place, playbook.waits_for(step), "steps", playbook.steps)
             for argument, value in step.arguments.items():
                 if isinstance(value, dict) and list(value.values()) == [None]:
                     yield Fault((*place, "arguments", argument), f'put quotes round "{{{next(iter(value))}}}"')
         try:
-            TopologicalSorter({each: step.waits_for for each, step in playbook.steps.items()}).prepare()
+            TopologicalSorter({each: playbook.waits_for(step) for each, step in playbook.steps.items()}).prepare()
         except CycleError as error:
             cycle = error.args[1]
             yield Fault(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from locum.contract.errors import InvalidEstate
+from locum.contract.skill import SkillSchema
 from locum.estate.decisions import skill_faults, skill_warnings
 from locum.estate.document import read_document
 from locum.estate.faults import Fault, suggestion
@@ -10,7 +11,7 @@ from locum.estate.hosted import ToolServerEntry
 from locum.estate.imports import import_named
 from locum.estate.model import Estate, EstateFile
 from locum.estate.secrets import find_secret
-from locum.estate.soundness import playbook_faults
+from locum.estate.soundness import hidden_facts, playbook_faults, playbook_warnings
 from locum.launch.apps import named_app
 from locum.routing.confusion import confusions
 from locum.routing.target import Target
@@ -22,7 +23,6 @@ from locum.tools.server import ToolServer
 def estate_faults(file: EstateFile) -> list[InvalidEstate]:
     estate, agents = file.estate, _specialists(file)
     servers = {name: named_app(file, name, ToolServer) for name, entry in estate.tool_servers.items() if entry.app}
-    skills = {f"{agent}.{name}": skill.schema for agent, each in agents.items() for name, skill in each.skills.items()}
     faults = [fault for name, tools in servers.items() for fault in misfits(name, estate.tool_servers[name], tools)]
     for name, specialist in agents.items():
         said = skill_faults(estate, name, [skill.schema for skill in specialist.skills.values()])
@@ -32,7 +32,7 @@ def estate_faults(file: EstateFile) -> list[InvalidEstate]:
     for setup in (each.setup for each in estate.databases.values() if each.setup):
         import_named(file, setup)
     document = read_document(file.path)
-    return [document.error(*fault) for fault in (*faults, *playbook_faults(estate, skills))]
+    return [document.error(*fault) for fault in (*faults, *playbook_faults(estate, _skills(file)))]
 
 
 def estate_warnings(file: EstateFile) -> Iterator[str]:
@@ -45,6 +45,7 @@ def estate_warnings(file: EstateFile) -> Iterator[str]:
         Target.of(name, each.description, each.examples, each.input_schema) for name, each in estate.playbooks.items()
     ]
     yield from confusions(targets)
+    yield from playbook_warnings(estate, _skills(file))
     yield from _provider_warnings(estate)
     for name, entry in estate.tool_servers.items():
         if entry.token_env and not find_secret(entry.token_env):
@@ -88,6 +89,15 @@ def _outside(name: str, entry: ToolServerEntry) -> str:
     writes = " Its writes happen at most once, and may end as unknown." if entry.writes else ""
     token = " Its static token is standing authority." if entry.token_env else ""
     return f"{name} is not built with the kit, so only the specialist's gate enforces its policy.{writes}{token}"
+
+
+def unseen_facts(file: EstateFile) -> Iterator[str]:
+    return hidden_facts(_skills(file))
+
+
+def _skills(file: EstateFile) -> dict[str, SkillSchema]:
+    agents = _specialists(file).items()
+    return {f"{agent}.{name}": skill.schema for agent, each in agents for name, skill in each.skills.items()}
 
 
 def _specialists(file: EstateFile) -> dict[str, Specialist]:

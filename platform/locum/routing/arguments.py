@@ -99,6 +99,11 @@ def fill(target: Target, clause: Clause, elsewhere: Sequence[Mention]) -> Filled
         each.name: _options(each, clause) for each in target.parameters if each.shape is Shape.OPTION
     }
 
+    for parameter in (each for each in target.parameters if each.shape is Shape.LIST):
+        if listed := [each for each in filling.free if _fits(parameter.fields[0], each)]:
+            values[parameter.name] = [[parameter.fields[0].read(each.text) for each in listed]]
+            filling.free = [each for each in filling.free if each not in listed]
+
     first = {each.name: values[each.name][0] for each in target.parameters if values.get(each.name)}
     several = next((name for name, found in values.items() if len(found) > 1), None)
     calls = [first | {several: value} for value in dict.fromkeys(values[several])] if several else [first]

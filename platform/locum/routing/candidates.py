@@ -94,7 +94,8 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
     stance = stance_of(whole.words, clause.start, stop) if target.writes else Stance.INSTRUCTS
     # "Ada wants two. Have we any?" gives the background of a question, and no instruction.
     background = target.writes and any(each.start == clause.start for each in clause.mentions)
-    if stance is Stance.ASKS or (background and asks_after(whole.words, end)):
+    ends = [end, *(place for place in range(clause.start, stop) if whole.words[place].text in ".!")]
+    if stance is Stance.ASKS or (background and any(asks_after(whole.words, each) for each in ends)):
         return None
     # "From 5 to 7" and "7, not 5" name the old figure. Any other that is left over would be silently dropped.
     left = (m for m in filled.unused if m.before not in ("from", "was", "not", "by") and any(map(str.isdigit, m.text)))

@@ -69,6 +69,23 @@ FUNCTION_WORDS = (
         " get gets got getting gotten go goes going gone went gimme gonna wanna lemme kindly"
     )
 )
+QUALIFIERS = BACK_REFERENCES | _set(
+    "if whether unless not no nor never without except but or than over under above below before after since"
+    " until till while between within by per all each every both either any other another else same most more"
+    " less fewer few only everything anything nothing everyone anyone none that this one ones there again too"
+    " also instead actually still now today isnt arent wasnt werent dont doesnt didnt hasnt havent hadnt cant"
+    " cannot couldnt wont wouldnt shouldnt"
+)
+"""Words that change what is asked, wherever they stand."""
+NEUTRAL_WORDS = (
+    FUNCTION_WORDS - QUALIFIERS - _set("who whos whom whose why whys when whens where wheres how hows")
+) | (_set("tell show give list check know see"))
+"""Words that a request means the same without."""
+GOING_ON = ("resume", "continue", "go on", "carry on", "is it done", "is it done yet", "is it ready", "any news")
+MORE = _set("more rest next page remaining others")
+AROUND_MORE = _set("show me the please see give list of them ones and now all can i you")
+TAKING_BACK = ("never mind", "nevermind", "forget it", "forget that", "withdraw", "withdraw it", "withdraw that")
+"""They mean one thing, whatever is open."""
 
 COMMON_WORDS = REQUESTING | _set(
     """

@@ -14,20 +14,26 @@ from locum.routing.target import Target
 from locum.routing.words import Kind, Vocabulary
 
 _MASKS = {Shape.CODE: CODE_MASK, Shape.NUMBER: NUMBER_MASK, Shape.ITEMS: f"{NUMBER_MASK} {NAME_MASK}"}
+MAX_OPTIONS = 8
+"""An example with an option is learnt once for each of this many of its values."""
 
 
 def lessons(targets: Sequence[Target], vocabulary: Vocabulary) -> list[tuple[str, int]]:
     """Each with its target's place. A description counts as one more example."""
 
-    def said(target: Target, example: str) -> str:
-        words = (word.text for word in vocabulary.read(_filled(target, example)) if word.kind is not Kind.MARK)
+    def said(target: Target, example: str, option: int = 0) -> str:
+        filled = _filled(target, example, option)
+        words = (word.text for word in vocabulary.read(filled) if word.kind is not Kind.MARK)
         return with_plain_counts(
             " ".join(NUMBER_MASK if is_number(word) and word != CODE_MASK else word for word in words)
         )
 
     numbered = list(enumerate(targets))
     labelled = [
-        (said(target, each), label) for label, target in numbered for each in (*target.examples, target.description)
+        (said(target, each, option), label)
+        for label, target in numbered
+        for each in (*target.examples, target.description)
+        for option in range(min(max([1, *(len(p.schema.get("enum", ())) for p in target.parameters)]), MAX_OPTIONS))
     ]
     claimed = {sentence for sentence, _ in labelled}
     elliptic = {
@@ -41,12 +47,16 @@ def lessons(targets: Sequence[Target], vocabulary: Vocabulary) -> list[tuple[str
     return [each for each in dict.fromkeys(labelled) if each[0]]
 
 
-def _filled(target: Target, example: str) -> str:
+def _filled(target: Target, example: str, option: int) -> str:
     # A large amount looks like a code, so half of the examples show it as one.
     large = zlib.crc32(example.encode()) % 2
     fills = {each.name: _MASKS.get(each.shape, NAME_MASK) for each in target.parameters}
     fills |= {each.name: CODE_MASK for each in target.parameters if large and each.schema.get("exact")}
-    fills |= {each.name: str(each.schema["enum"][0]) for each in target.parameters if each.schema.get("enum")}
+    fills |= {
+        each.name: str(options[option % len(options)]).lower()
+        for each in target.parameters
+        if (options := each.schema.get("enum"))
+    }
     return SLOT.sub(lambda slot: fills.get(slot[1], NAME_MASK), example.lower())
 
 

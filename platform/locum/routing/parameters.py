@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, time
 from enum import Enum, auto
 
 from locum.contract.base import JsonObject
@@ -28,6 +28,8 @@ class Shape(Enum):
     """Text that may be longer than any name, such as a reason. It follows the request."""
     ITEMS = auto()
     """A list of things, each with its count."""
+    LIST = auto()
+    """A list of plain values. Its one field stands for each."""
     OTHER = auto()
     """Not read off a sentence."""
 
@@ -70,9 +72,15 @@ class Parameter:
             return self._number(word)
         if self.schema.get("format") == "date":
             return _date(word)
+        if self.schema.get("format") == "time":
+            return _time(word)
         # A code is often typed in the wrong case. A plain word in the wrong case is just a word.
         spellings = (word, word.upper(), word.lower()) if any(map(str.isdigit, word)) else (word,)
-        return next((each for each in spellings if re.search(self.schema.get("pattern", ""), each)), None)
+        # A sign that starts every such code is no part of a word, and people leave it out.
+        sign = (
+            found[1] if (found := re.match(r"\^\\?([#@])(?![?*])", pattern := self.schema.get("pattern", ""))) else ""
+        )
+        return next((sign + each for each in spellings if re.search(pattern, sign + each)), None)
 
     def _number(self, word: str) -> Value | None:
         number, schema = read_number(word), self.schema
@@ -107,6 +115,10 @@ def _properties(schema: JsonObject, root: JsonObject) -> Iterator[Parameter]:
         fields = tuple(_properties(_resolved(each.get("items"), root), root)) if schema is root else ()
         shapes = {field.shape for field in fields}
         shape = Shape.ITEMS if Shape.NUMBER in shapes and shapes & {Shape.TEXT, Shape.CODE} else _shape(each)
+        if schema is root and _shape(item := _resolved(each.get("items"), root)) is not Shape.OTHER:
+            shape, fields = Shape.LIST, (Parameter(name, True, _shape(item), item, frozenset(), frozenset()),)
+        elif schema is root and "properties" in each:
+            fields = tuple(_properties(each, root))
         yield Parameter(name, name in schema.get("required", ()), shape, each, frozenset(), frozenset(), fields)
 
 
@@ -131,10 +143,17 @@ def _shape(schema: JsonObject) -> Shape:
     if kind in ("integer", "number"):
         return Shape.CODE if kind == "integer" and schema.get("minimum", 0) >= 100 else Shape.NUMBER
     if kind == "string":
-        if "pattern" in schema or schema.get("format") == "date":
+        if "pattern" in schema or schema.get("format") in ("date", "time"):
             return Shape.CODE
         return Shape.PROSE if schema.get("maxLength", 0) > MAX_NAME else Shape.TEXT
     return Shape.OTHER
+
+
+def _time(word: str) -> str | None:
+    try:
+        return time.fromisoformat(word.zfill(5)).isoformat() if ":" in word else None
+    except ValueError:
+        return None
 
 
 def _date(word: str) -> str | None:

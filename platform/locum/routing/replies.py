@@ -1,11 +1,13 @@
 """Read a person's reply to a question."""
 
+import re
 from collections.abc import Sequence
+from typing import Any
 
 from rapidfuzz import fuzz
 
 from locum.contract.answer import Choice
-from locum.routing.english import FUNCTION_WORDS, UNDOING
+from locum.routing.english import AROUND_MORE, FUNCTION_WORDS, GOING_ON, MORE, TAKING_BACK, UNDOING
 from locum.routing.numbers import currency_in
 from locum.routing.parameters import Parameter, Shape, Value
 from locum.routing.words import folded, keys, stem
@@ -41,6 +43,8 @@ _REFUSALS = frozenset(
 def pick(reply: str, choices: Sequence[Choice], *, by_label_only: bool = False) -> Choice | None:
     """The one choice that a reply names: by its place in the list, its value, or words of its label."""
     everything = keys(folded(reply))
+    if (named := named_choice(reply, choices)) and not (by_label_only and set(everything) <= _FILLERS):
+        return named
     said = [word for word in everything if word not in _FILLERS]
     if not said and len(choices) == 1 and _AGREEMENT & set(everything) and "no" not in everything:
         return None if by_label_only else choices[0]
@@ -63,9 +67,41 @@ def pick(reply: str, choices: Sequence[Choice], *, by_label_only: bool = False) 
     return None
 
 
+def named_choice(reply: str, choices: Sequence[Choice]) -> Choice | None:
+    """The one choice whose whole label is the reply, whatever those words would mean otherwise."""
+    named = [choice for choice in choices if keys(folded(choice.label)) == keys(folded(reply)) != []]
+    return named[0] if len(named) == 1 else None
+
+
+def only_picks(reply: str, choices: Sequence[Choice]) -> bool:
+    """Whether a reply is a choice's label, value or place, and nothing else."""
+    said = [word for word in keys(reply) if word not in _FILLERS - {"no"}]
+    by_place = len(said) == 1 and place_in_list(said[0], len(choices)) is not None
+    return by_place or bool(named_choice(reply, choices)) or any(keys(str(each.value)) == said for each in choices)
+
+
+def asks_to_go_on(reply: str) -> bool:
+    return " ".join(key for key in keys(reply) if key != "please") in GOING_ON
+
+
+def asks_for_more(reply: str) -> bool:
+    said = set(keys(reply))
+    return bool(said & MORE) and said <= MORE | AROUND_MORE
+
+
+def plainly_declines(reply: str) -> bool:
+    return " ".join(key for key in keys(reply) if key != "please") in TAKING_BACK
+
+
+def keeps(reply: str) -> bool:
+    """Whether a reply refuses a refusal: "don't cancel it"."""
+    said = [word for word in keys(reply) if word not in FUNCTION_WORDS - {"dont", "not"}]
+    return len(said) == 2 and said[0] in ("dont", "not", "never") and said[1] in UNDOING | _REFUSALS
+
+
 def declines(reply: str) -> bool:
     """Whether a reply is no more than "never mind"."""
-    said = set(keys(reply))
+    said = set() if keeps(reply) else set(keys(reply))
     return bool(said & _REFUSALS) and said <= _REFUSALS | FUNCTION_WORDS | {
         "mind",
         "wait",
@@ -87,7 +123,7 @@ def agrees(reply: str) -> bool:
     return bool(said & _ASSENT) and said <= _ASSENT | _AROUND_ASSENT
 
 
-def value_in(reply: str, parameter: Parameter) -> Value | None:
+def value_in(reply: str, parameter: Parameter) -> Value | list[Any] | None:
     """The value for `parameter` in a reply to "which one?"."""
     if parameter.shape is Shape.PROSE:
         return reply.strip() or None
@@ -95,6 +131,14 @@ def value_in(reply: str, parameter: Parameter) -> Value | None:
     if (said and said[0] in _EXCLUDING) or (parameter.shape is not Shape.TEXT and _EXCLUDING & set(said)):
         return None
     if not parameter.takes_currency(currency_in(reply)):
+        return None
+    if parameter.schema.get("type") == "boolean":
+        return True if agrees(reply) else False if said in (["no"], ["nope"]) else None
+    if parameter.shape is Shape.LIST:
+        pieces = [piece for piece in re.split(r",|;|\n| and ", reply) if piece.strip()]
+        values = [value_in(piece, parameter.fields[0]) for piece in pieces]
+        return values if values and None not in values else None
+    if parameter.schema.get("type") in ("object", "array"):
         return None
     if parameter.shape in (Shape.TEXT, Shape.OTHER):
         words = reply.strip().rstrip("?!").split()

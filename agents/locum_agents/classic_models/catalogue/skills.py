@@ -1,5 +1,5 @@
 from locum import Answer, Specialist, Turn
-from locum_agents.classic_models.arguments import Amount, ProductName
+from locum_agents.classic_models.arguments import Amount, ProductName, ProductWords
 from locum_agents.classic_models.catalogue import examples
 from locum_agents.classic_models.catalogue.tools import Matches, Product
 from locum_agents.classic_models.naming import identify
@@ -9,14 +9,18 @@ catalogue = Specialist("catalogue", "Products: what we sell and what it costs.")
 
 
 @catalogue.skill(scope="catalogue:read", examples=examples.FIND_PRODUCT)
-async def find_product(turn: Turn, product: ProductName) -> Answer[Matches]:
+async def find_product(turn: Turn, product: ProductWords) -> Answer[Matches]:
     """Which products in the catalogue fit some words."""
-    found = Matches.model_validate(await turn.tools.call("search_products", words=product))
+    found = Matches.model_validate(await turn.tools.call("search_products", words=product, offset=turn.offset))
     if not found.products:
         return Answer.no(f'The catalogue has nothing that matches "{product}".', found, reason="not_found")
     lines = [f"{each.name} ({each.product}), {each.scale}, {money(each.price)}" for each in found.products]
     heading = f'The catalogue has {counted(found.match_count, "product")} for "{product}":'
-    return Answer.yes(listed(heading, lines, found.match_count), found)
+    return (
+        Answer[Matches]
+        .yes(listed(heading, lines, found.match_count, turn.offset), found)
+        .paged("products", found.match_count)
+    )
 
 
 @catalogue.skill(scope="catalogue:read", examples=examples.PRODUCT_PRICE)

@@ -5,7 +5,7 @@ from sqlalchemy import select, update
 
 from locum import ToolCall, ToolServer, match_name
 from locum_agents.classic_models import lookup
-from locum_agents.classic_models.arguments import NO_SUCH_PRODUCT, Amount, ProductName
+from locum_agents.classic_models.arguments import NO_SUCH_PRODUCT, PAGE, Amount, Offset, ProductCode, ProductName
 from locum_agents.classic_models.data.tables import products
 from locum_agents.classic_models.wording import money
 
@@ -16,7 +16,7 @@ tools.read(scope="catalogue:read", shared=True)(lookup.find_product)
 
 
 class Product(BaseModel):
-    product: str
+    product: ProductCode
     name: str
     line: str
     scale: str
@@ -45,12 +45,15 @@ def get_product(call: ToolCall, product: ProductName) -> Product | None:
 
 
 @tools.read(scope="catalogue:read", shared=True)
-def search_products(call: ToolCall, words: ProductName) -> Matches:
+def search_products(call: ToolCall, words: ProductName, offset: Offset = 0) -> Matches:
     """The products whose code, name, line or scale fits some words."""
     rows = {row.product: row for row in call.db.execute(_PRODUCTS)}
     described = {code: f"{row.name} {row.line} {row.scale} {code}" for code, row in rows.items()}
     codes = match_name(words, described, minor=lookup.MINOR_IN_PRODUCTS | {"model"}).keys
-    found = [Product.model_validate(rows[code]._mapping) for code in codes[:MAX_RESULTS]]
+    found = [
+        Product.model_validate(rows[code]._mapping)
+        for code in codes[offset : offset + (PAGE if offset else MAX_RESULTS)]
+    ]
     return Matches(match_count=len(codes), products=found)
 
 

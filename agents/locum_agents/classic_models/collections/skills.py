@@ -1,5 +1,5 @@
 from locum import Answer, Specialist, Turn
-from locum_agents.classic_models.arguments import Amount, CustomerName, Limit, Reference
+from locum_agents.classic_models.arguments import Amount, CustomerName, Limit, PaidOn, Reference
 from locum_agents.classic_models.collections import examples
 from locum_agents.classic_models.collections.tools import Account, OverLimit
 from locum_agents.classic_models.naming import identify
@@ -23,27 +23,36 @@ async def credit_standing(turn: Turn, customer: CustomerName) -> Answer[Account]
 @collections.skill(scope="credit:read", examples=examples.WHO_IS_OVER_LIMIT)
 async def who_is_over_limit(turn: Turn) -> Answer[OverLimit]:
     """Which customers owe more than their credit limit."""
-    over = OverLimit.model_validate(await turn.tools.call("get_over_limit"))
+    over = OverLimit.model_validate(await turn.tools.call("get_over_limit", offset=turn.offset))
     if not over.customers:
         return Answer.tell("No customer is over its credit limit.", over)
     verb = "is" if over.customer_count == 1 else "are"
     heading = f"{counted(over.customer_count, 'customer')} {verb} over the limit:"
-    return Answer.tell(listed(heading, map(_owes, over.customers), over.customer_count), over)
+    message = listed(heading, map(_owes, over.customers), over.customer_count, turn.offset)
+    return Answer[OverLimit].tell(message, over).paged("customers", over.customer_count)
 
 
 @collections.skill(scope="credit:write", examples=examples.RECORD_PAYMENT, writes=True)
 async def record_payment(
-    turn: Turn, customer: CustomerName, amount: Amount, reference: Reference | None = None
+    turn: Turn,
+    customer: CustomerName,
+    amount: Amount,
+    reference: Reference | None = None,
+    paid_on: PaidOn | None = None,
 ) -> Answer[Account]:
-    """Record a payment from a customer."""
+    """Record a payment from a customer. It is dated today, unless another day is given."""
+    if paid_on and paid_on > turn.today:
+        return Answer.no(f"{paid_on} is still to come, so a payment on that day cannot be recorded.", reason="future")
     if isinstance(number := await identify(turn, "customer", customer), Answer):
         return number
     account = Account.model_validate(await turn.tools.call("get_account", customer=number))
+    when = f" on {paid_on}" if paid_on else ""
+    given = {name: value for name, value in (("reference", reference), ("paid_on", paid_on)) if value}
     return Answer.propose(
-        f"Record a payment of {money(amount)} from {account.customer_name} ({number}), "
+        f"Record a payment of {money(amount)} from {account.customer_name} ({number}){when}, "
         f"whose balance is now {money(account.balance)}.",
         "record_payment",
-        {"customer": account.customer, "amount": cents(amount), **({"reference": reference} if reference else {})},
+        {"customer": account.customer, "amount": cents(amount), **given},
         seen={"customer_name": account.customer_name},
     )
 

@@ -6,13 +6,20 @@ from sqlalchemy import insert, select, update
 
 from locum import Conflict, ToolCall, ToolServer
 from locum_agents.classic_models import lookup
-from locum_agents.classic_models.arguments import NO_SUCH_CUSTOMER, Amount, CustomerNumber, Limit, Reference
+from locum_agents.classic_models.arguments import (
+    NO_SUCH_CUSTOMER,
+    PAGE,
+    Amount,
+    CustomerNumber,
+    Limit,
+    Offset,
+    PaidOn,
+    Reference,
+)
 from locum_agents.classic_models.data.changes import today
 from locum_agents.classic_models.data.figures import BALANCE
 from locum_agents.classic_models.data.tables import customers, payments
 from locum_agents.classic_models.wording import money
-
-MAX_LISTED = 20
 
 tools = ToolServer("collections-tools", "Balances and credit limits.")
 tools.read(scope="credit:read", owner="customer")(lookup.find_customer)
@@ -46,22 +53,26 @@ def get_account(call: ToolCall, customer: CustomerNumber) -> Account | None:
 
 
 @tools.read(scope="credit:read")
-def get_over_limit(call: ToolCall) -> OverLimit:
+def get_over_limit(call: ToolCall, offset: Offset = 0) -> OverLimit:
     """The customers who owe more than their limit, the furthest over first."""
     rows = call.db.execute(_ACCOUNTS.where(customers.c.credit_limit < BALANCE)).mappings()
     over = sorted(map(Account.model_validate, rows), key=lambda each: each.credit_limit - each.balance)
-    return OverLimit(customer_count=len(over), customers=over[:MAX_LISTED])
+    return OverLimit(customer_count=len(over), customers=over[offset : offset + PAGE])
 
 
 @tools.write(scope="credit:write", record=get_account)
 def record_payment(
-    call: ToolCall, customer: CustomerNumber, amount: Amount, reference: Reference | None = None
+    call: ToolCall,
+    customer: CustomerNumber,
+    amount: Amount,
+    reference: Reference | None = None,
+    paid_on: PaidOn | None = None,
 ) -> dict[str, object]:
     """Record a payment that a customer has made."""
     key = {"customer": customer, "reference": reference or f"P-{token_hex(6).upper()}"}
     if call.db.execute(select(payments).filter_by(**key)).first():
         raise Conflict(f"Payment {reference} of customer {customer} is already recorded.", code="duplicate")
-    call.db.execute(insert(payments).values(paid_on=today(), amount=amount, **key))
+    call.db.execute(insert(payments).values(paid_on=paid_on or today(), amount=amount, **key))
     now = _account(call, customer)
     recorded = f"A payment of {money(amount)} from {now.customer_name} is recorded"
     return {"message": f"{recorded}, leaving a balance of {money(now.balance)}.", **dict(now)}

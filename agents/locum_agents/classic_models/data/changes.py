@@ -12,7 +12,7 @@ from locum_agents.classic_models.data.tables import Status, orders
 
 class NewStatus(BaseModel):
     order: int
-    status: str
+    status: Status
 
 
 class Changed(NewStatus):

@@ -90,6 +90,20 @@ CUSTOMER_ORDERS = (
     "recent orders",
 )
 
+ORDERS_BY_STATUS = (
+    "which orders are {status}?",
+    "how many orders are {status}",
+    "list the {status} orders",
+    "show me all {status} orders",
+    "all orders that are {status}",
+    "what orders do we have {status}",
+    "are any orders {status}",
+    "orders with the status {status}",
+    "count the orders that are {status}",
+    "which of our orders are currently {status}",
+    "give me a list of orders {status}",
+)
+
 PLACE_ORDER = (
     "place an order for {customer}: {lines}",
     "place an order for {customer}",

@@ -4,12 +4,12 @@ from decimal import Decimal
 from pydantic import BaseModel
 
 from locum import Answer, Specialist, Turn
-from locum_agents.classic_models.arguments import CustomerName, OrderNumber, Remark
+from locum_agents.classic_models.arguments import PAGE, CustomerName, OrderNumber, Remark
 from locum_agents.classic_models.data.changes import NewStatus
 from locum_agents.classic_models.data.tables import Status
 from locum_agents.classic_models.naming import identify
 from locum_agents.classic_models.sales import examples
-from locum_agents.classic_models.sales.tools import CustomerOrders, Line, Order, Quote, WantedLines
+from locum_agents.classic_models.sales.tools import CustomerOrders, Line, Order, OrdersInStatus, Quote, WantedLines
 from locum_agents.classic_models.wording import counted, listed, money
 
 NAMED_LINES = 3
@@ -19,7 +19,7 @@ sales = Specialist("sales", "Orders: what they hold and where they stand.")
 
 class Whereabouts(BaseModel):
     order: int
-    status: str
+    status: Status
     customer: int
     customer_name: str
     ordered_on: date
@@ -29,7 +29,7 @@ class Whereabouts(BaseModel):
 
 class Standing(BaseModel):
     order: int
-    status: str
+    status: Status
     customer: int
     value: Decimal
     line_count: int
@@ -52,29 +52,54 @@ async def order_status(turn: Turn, order: OrderNumber) -> Answer[Whereabouts]:
 async def order_ready(turn: Turn, order: OrderNumber) -> Answer[Standing]:
     """Whether an order is cleared to ship, and what it holds."""
     found = Order.model_validate(await turn.tools.call("get_order", order=order))
-    standing = Standing(**dict(found) | {"lines": found.lines[:20]}, line_count=len(found.lines))
+    standing = Standing(
+        **dict(found) | {"lines": found.lines[turn.offset : turn.offset + PAGE]}, line_count=len(found.lines)
+    )
     largest = sorted(found.lines, key=lambda line: -line.quantity)[:NAMED_LINES]
     among = ", including " if len(found.lines) > NAMED_LINES else ": "
     holds = f"It holds {counted(len(found.lines), 'line')} worth {money(found.value)}"
     holds += among + ", ".join(f"{line.quantity} x {line.name}" for line in largest) if largest else ""
     if found.status != Status.IN_PROCESS:
         reason = found.status.lower().replace(" ", "_")
-        return Answer.no(f"Order {order} is {found.status}. {holds}.", standing, reason=reason)
-    return Answer.yes(f"Order {order} is In Process and cleared to ship. {holds}.", standing)
+        answer = Answer[Standing].no(f"Order {order} is {found.status}. {holds}.", standing, reason=reason)
+    else:
+        answer = Answer.yes(f"Order {order} is In Process and cleared to ship. {holds}.", standing)
+    return answer.paged("lines", len(found.lines))
 
 
 @sales.skill(scope="orders:read", examples=examples.CUSTOMER_ORDERS)
 async def customer_orders(turn: Turn, customer: CustomerName) -> Answer[CustomerOrders]:
-    """A customer's most recent orders."""
+    """A customer's orders, latest first."""
     if isinstance(number := await identify(turn, "customer", customer), Answer):
         return number
-    found = CustomerOrders.model_validate(await turn.tools.call("recent_orders", customer=number))
+    found = CustomerOrders.model_validate(await turn.tools.call("recent_orders", customer=number, offset=turn.offset))
     who = f"{found.customer_name} ({found.customer})"
     if not found.recent:
         return Answer.tell(f"{who} has placed no orders.", found)
     lines = [f"{each.order}, {each.ordered_on}, {each.status}, {money(each.value)}" for each in found.recent]
     heading = f"{who} has placed {counted(found.order_count, 'order')}, latest first:"
-    return Answer.tell(listed(heading, lines, found.order_count), found)
+    return (
+        Answer[CustomerOrders]
+        .tell(listed(heading, lines, found.order_count, turn.offset), found)
+        .paged("recent", found.order_count)
+    )
+
+
+@sales.skill(scope="orders:read", examples=examples.ORDERS_BY_STATUS)
+async def orders_by_status(turn: Turn, status: Status) -> Answer[OrdersInStatus]:
+    """The orders that have a status, latest first."""
+    found = OrdersInStatus.model_validate(
+        await turn.tools.call("get_orders_in_status", status=status, offset=turn.offset)
+    )
+    if not found.orders:
+        return Answer.tell(f"No order is {status}.", found)
+    lines = [f"{each.order}, {each.ordered_on}, {each.customer_name}, {money(each.value)}" for each in found.orders]
+    heading = f"{counted(found.order_count, 'order')} {'is' if found.order_count == 1 else 'are'} {status}:"
+    return (
+        Answer[OrdersInStatus]
+        .tell(listed(heading, lines, found.order_count, turn.offset), found)
+        .paged("orders", found.order_count)
+    )
 
 
 @sales.skill(scope="orders:write", examples=examples.PLACE_ORDER, writes=True)

@@ -11,8 +11,11 @@ from locum_agents.classic_models.arguments import (
     NO_SUCH_CUSTOMER,
     NO_SUCH_ORDER,
     NO_SUCH_PRODUCT,
+    PAGE,
     CustomerNumber,
+    Offset,
     OrderNumber,
+    ProductCode,
     ProductName,
     Quantity,
     Remark,
@@ -31,22 +34,25 @@ tools.read(scope="orders:read", shared=True)(lookup.find_product)
 
 
 class Line(BaseModel):
-    product: str
+    product: ProductCode
     name: str
     quantity: int
 
 
 class OrderSummary(BaseModel):
     order: int
-    status: str
+    status: Status
     ordered_on: date
     value: Decimal
 
 
-class Order(OrderSummary):
+class PlacedOrder(OrderSummary):
     customer: int
     customer_name: str
     required_by: date
+
+
+class Order(PlacedOrder):
     shipped_on: date | None
     lines: list[Line]
 
@@ -56,6 +62,12 @@ class CustomerOrders(BaseModel):
     customer_name: str
     order_count: int
     recent: list[OrderSummary]
+
+
+class OrdersInStatus(BaseModel):
+    status: Status
+    order_count: int
+    orders: list[PlacedOrder]
 
 
 class Wanted(BaseModel):
@@ -84,15 +96,16 @@ class Quote(BaseModel):
 
 
 _SUMMARY = select(orders.c.number.label("order"), orders.c.status, orders.c.ordered_on, ORDER_VALUE.label("value"))
+_PLACED = _SUMMARY.add_columns(
+    orders.c.customer, customers.c.name.label("customer_name"), orders.c.required_by
+).join_from(orders, customers)
+_LATEST_FIRST = (orders.c.ordered_on.desc(), orders.c.number.desc())
 
 
 @tools.read(scope="orders:read", owner="customer", missing=NO_SUCH_ORDER)
 def get_order(call: ToolCall, order: OrderNumber) -> Order | None:
     """One order, with its lines."""
-    query = _SUMMARY.add_columns(
-        orders.c.customer, customers.c.name.label("customer_name"), orders.c.required_by, orders.c.shipped_on
-    )
-    row = call.db.execute(query.join_from(orders, customers).where(orders.c.number == order)).mappings().first()
+    row = call.db.execute(_PLACED.add_columns(orders.c.shipped_on).where(orders.c.number == order)).mappings().first()
     lines = call.db.execute(
         select(order_lines.c.product, products.c.name, order_lines.c.quantity)
         .join(products)
@@ -103,13 +116,13 @@ def get_order(call: ToolCall, order: OrderNumber) -> Order | None:
 
 
 @tools.read(scope="orders:read", owner="customer", missing=NO_SUCH_CUSTOMER)
-def recent_orders(call: ToolCall, customer: CustomerNumber) -> CustomerOrders | None:
+def recent_orders(call: ToolCall, customer: CustomerNumber, offset: Offset = 0) -> CustomerOrders | None:
     """A customer's latest orders."""
     if (name := call.db.scalar(select(customers.c.name).where(customers.c.number == customer))) is None:
         return None
     theirs = orders.c.customer == customer
     rows = call.db.execute(
-        _SUMMARY.where(theirs).order_by(orders.c.ordered_on.desc(), orders.c.number.desc()).limit(RECENT)
+        _SUMMARY.where(theirs).order_by(*_LATEST_FIRST).offset(offset).limit(PAGE if offset else RECENT)
     )
     return CustomerOrders(
         customer=customer,
@@ -117,6 +130,16 @@ def recent_orders(call: ToolCall, customer: CustomerNumber) -> CustomerOrders | 
         order_count=call.db.execute(select(func.count()).where(theirs)).scalar_one(),
         recent=[OrderSummary.model_validate(row) for row in rows.mappings()],
     )
+
+
+@tools.read(scope="orders:read", owner="customer")
+def get_orders_in_status(call: ToolCall, status: Status, offset: Offset = 0) -> dict[str, object]:
+    """The orders that have a status, latest first."""
+    own = {"customer": int(call.limited_to["customer"])} if "customer" in call.limited_to else {}
+    wanted = (orders.c.status == status, *(orders.c.customer == number for number in own.values()))
+    rows = call.db.execute(_PLACED.where(*wanted).order_by(*_LATEST_FIRST).offset(offset).limit(PAGE)).mappings()
+    count = call.db.execute(select(func.count()).where(*wanted)).scalar_one()
+    return {"status": status, "order_count": count, "orders": [PlacedOrder.model_validate(row) for row in rows], **own}
 
 
 @tools.read(scope="orders:read", owner="customer", missing=NO_SUCH_CUSTOMER)

@@ -13,7 +13,7 @@ supply = Specialist("supply", "Stock: what the warehouse can supply.")
 @supply.skill(scope="stock:read", examples=examples.CAN_FULFIL)
 async def can_fulfil(turn: Turn, order: OrderNumber) -> Answer[Cover]:
     """Whether the stock covers every line of an order."""
-    cover = Cover.model_validate(await turn.tools.call("get_cover", order=order))
+    cover = Cover.model_validate(await turn.tools.call("get_cover", order=order, offset=turn.offset))
     if not cover.line_count:
         return Answer.unknown(f"Order {order} has no lines.", cover, reason="no_lines")
     if cover.short:
@@ -21,7 +21,8 @@ async def can_fulfil(turn: Turn, order: OrderNumber) -> Answer[Cover]:
             f"{n.name} ({n.product}) needs {n.needed:,}, with {n.in_stock:,} in stock" for n in cover.short
         )
         lines = counted(cover.line_count, "line")
-        return Answer.no(f"Order {order} is short on {cover.short_count} of {lines}: {short}.", cover, reason="short")
+        message = f"Order {order} is short on {cover.short_count} of {lines}: {short}."
+        return Answer[Cover].no(message, cover, reason="short").paged("short", cover.short_count)
     if cover.line_count == 1:
         return Answer.yes(f"The one line of order {order} is in stock.", cover)
     return Answer.yes(f"All {cover.line_count} lines of order {order} are in stock.", cover)
@@ -42,13 +43,17 @@ async def in_stock(turn: Turn, product: ProductName, quantity: Quantity | None =
 
 @supply.skill(scope="stock:read", examples=examples.LOW_STOCK)
 async def low_stock(turn: Turn, below: Quantity = LOW) -> Answer[LowStock]:
-    """Which products are running low."""
-    low = LowStock.model_validate(await turn.tools.call("get_low_stock", below=below))
+    """Which products are running low, the lowest first. `below` is the level of stock that counts as low."""
+    low = LowStock.model_validate(await turn.tools.call("get_low_stock", below=below, offset=turn.offset))
     if not low.products:
         return Answer.tell(f"No product has fewer than {below:,} in stock.", low)
     lines = [f"{each.name} ({each.product}): {each.in_stock:,}" for each in low.products]
     heading = f"Stock is under {below:,} for {counted(low.product_count, 'product')}:"
-    return Answer.tell(listed(heading, lines, low.product_count), low)
+    return (
+        Answer[LowStock]
+        .tell(listed(heading, lines, low.product_count, turn.offset), low)
+        .paged("products", low.product_count)
+    )
 
 
 @supply.skill(scope="stock:write", examples=examples.REORDER, writes=True)

@@ -3,7 +3,16 @@ from sqlalchemy import func, select, update
 
 from locum import ToolCall, ToolServer
 from locum_agents.classic_models import lookup
-from locum_agents.classic_models.arguments import NO_SUCH_ORDER, NO_SUCH_PRODUCT, OrderNumber, ProductName, Quantity
+from locum_agents.classic_models.arguments import (
+    NO_SUCH_ORDER,
+    NO_SUCH_PRODUCT,
+    PAGE,
+    Offset,
+    OrderNumber,
+    ProductCode,
+    ProductName,
+    Quantity,
+)
 from locum_agents.classic_models.data.tables import order_lines, orders, products
 
 MAX_LISTED = 10
@@ -13,7 +22,7 @@ tools.read(scope="stock:read", shared=True)(lookup.find_product)
 
 
 class Stock(BaseModel):
-    product: str
+    product: ProductCode
     name: str
     in_stock: int
 
@@ -47,7 +56,7 @@ def get_stock(call: ToolCall, product: ProductName) -> Stock | None:
 
 
 @tools.read(scope="stock:read", owner="customer", missing=NO_SUCH_ORDER)
-def get_cover(call: ToolCall, order: OrderNumber) -> Cover | None:
+def get_cover(call: ToolCall, order: OrderNumber, offset: Offset = 0) -> Cover | None:
     """The lines of an order that the stock does not cover."""
     if (customer := call.db.scalar(select(orders.c.customer).where(orders.c.number == order))) is None:
         return None
@@ -56,14 +65,21 @@ def get_cover(call: ToolCall, order: OrderNumber) -> Cover | None:
     )
     rows = call.db.execute(query.where(order_lines.c.order_number == order).order_by(order_lines.c.position)).all()
     short = [Need.model_validate(row._mapping) for row in rows if not row.taken and row.needed > row.in_stock]
-    return Cover(order=order, customer=customer, line_count=len(rows), short_count=len(short), short=short[:MAX_LISTED])
+    return Cover(
+        order=order,
+        customer=customer,
+        line_count=len(rows),
+        short_count=len(short),
+        short=short[offset : offset + MAX_LISTED],
+    )
 
 
 @tools.read(scope="stock:read", shared=True)
-def get_low_stock(call: ToolCall, below: Quantity) -> LowStock:
+def get_low_stock(call: ToolCall, below: Quantity, offset: Offset = 0) -> LowStock:
     """The products with the least stock, under a level."""
     low = products.c.in_stock < below
-    rows = call.db.execute(_STOCK.where(low).order_by(products.c.in_stock, products.c.code).limit(MAX_LISTED))
+    lowest = _STOCK.where(low).order_by(products.c.in_stock, products.c.code)
+    rows = call.db.execute(lowest.offset(offset).limit(PAGE if offset else MAX_LISTED))
     return LowStock(
         below=below,
         product_count=call.db.execute(select(func.count()).where(low)).scalar_one(),

@@ -24,7 +24,7 @@ support = Specialist("support", "Service: why an order is held up, and who looks
 class Delay(BaseModel):
     order: int
     customer: int
-    status: str
+    status: Status
     required_by: date
     shipped_on: date | None
 

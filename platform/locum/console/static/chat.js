@@ -5,6 +5,7 @@ const [composer, turns, scroller, stop, send, announcer] = ["composer", "turns",
 const { message, focus, thread_id: thread } = composer.elements;
 const PASSING = ["unavailable", "thread_busy"];
 const ATTEMPTS = 12;
+const { timeZone: timezone } = Intl.DateTimeFormat().resolvedOptions();
 let running = null;
 
 const newId = () => [...crypto.getRandomValues(new Uint8Array(16))].map((byte) => byte.toString(16).padStart(2, "0")).join("");
@@ -90,7 +91,7 @@ function showFailure(view, fields, error) {
 
 async function take(asked, replaces) {
   if (running) return;
-  const fields = { thread_id: thread.value, turn_id: newId(), ...asked };
+  const fields = { thread_id: thread.value, turn_id: newId(), ...(replaces ? {} : { timezone }), ...asked };
   const view = document.getElementById("live-turn").content.firstElementChild.cloneNode(true);
   view.querySelector(".asked").textContent = fields.message ?? "";
   replaces ? replaces.replaceWith(view) : turns.append(view);
@@ -156,13 +157,16 @@ scroller.addEventListener("click", ({ target }) => {
   } else if (suggestion) take({ message: suggestion, focus: focus.value });
   else if (choice) take({ message: button.textContent, reply_to: replyTo });
   else if (button?.matches("[data-resume]")) take({ resume: "true" });
+  else if (button?.matches("[data-retry]")) take({ message: button.dataset.retry, focus: focus.value });
   else if (button?.matches("[data-again]")) again(button.closest(".turn"));
 });
 
-// A playbook or a graph goes on once the person has decided.
+// A plan or a graph goes on once the person has decided.
 turns.addEventListener("decided", ({ target }) => {
   if (target.closest(".turn") === turns.lastElementChild) turns.lastElementChild.querySelector("[data-resume]")?.click();
 });
 
 if (turns.children.length) toEnd();
 if (composer.dataset.recovers) again(turns.lastElementChild);
+// The decision may have been made elsewhere, or by someone else.
+else turns.lastElementChild?.querySelector("[data-resume][data-decided]")?.click();

@@ -1,0 +1,1 @@
+"""The assistant's doors: its own HTTP API, and A2A."""

@@ -1,0 +1,127 @@
+"""Whom the assistant can ask: the catalogue's skills and the estate's playbooks, ready for routing."""
+
+import asyncio
+import hashlib
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from locum.a2a.card import parse_card
+from locum.auth.client import IdentityClient
+from locum.contract.base import JsonObject
+from locum.contract.catalogue import Catalogue
+from locum.contract.errors import NotFound
+from locum.contract.schemas import plain
+from locum.estate.model import Estate
+from locum.llm.embedder import Embedder
+from locum.plan.checker import Signature
+from locum.plan.model import ASSISTANT
+from locum.routing.router import Router
+from locum.routing.target import Target
+
+
+class Directory:
+    def __init__(
+        self, catalogue: Catalogue, estate: Estate, embedder: Embedder | None, identity: IdentityClient
+    ) -> None:
+        self.catalogue = catalogue
+        self.playbooks = estate.playbooks
+        self.agents = {agent.name: agent for agent in catalogue.agents}
+        self.cards = {agent.name: parse_card(agent.card) for agent in catalogue.agents}
+        self.skills = {f"{agent.name}.{skill.name}": skill for agent in catalogue.agents for skill in agent.skills}
+        self._estate = estate
+        targets = [Target.of_skill(key, skill) for key, skill in self.skills.items()]
+        for key, each in self.playbooks.items():
+            writes = any(self.skills[step.ask].writes for step in each.steps.values() if step.ask in self.skills)
+            targets.append(Target.of(key, each.description, each.examples, each.input_schema, writes=writes))
+        self.targets = {target.key: target for target in targets}
+        self.signatures = {key: Signature.of(skill) for key, skill in self.skills.items()} | {
+            key: Signature(each.description, each.input_schema, {}, self.targets[key].writes)
+            for key, each in self.playbooks.items()
+        }
+        self._fingerprints: dict[str, str] = {}
+        self.argument_names = {
+            parameter.name for target in targets for parameter in target.parameters if parameter.required
+        }
+        self.router = Router(targets, embedder, identity)
+        self.index = self.router.index
+
+    def deadline_seconds(self, agent: str) -> float:
+        return self.agents[agent].deadline_seconds or self._estate.assistant.deadline_seconds
+
+    def has_lost(self, agent: str) -> bool:
+        """Whether it has been disabled or removed."""
+        return agent not in (ASSISTANT, *self.agents, *self.catalogue.missing)
+
+    def is_foreign(self, key: str) -> bool:
+        return key in self.skills and self.agents[key.partition(".")[0]].foreign
+
+    def fingerprint(self, key: str) -> str:
+        """It changes when a plan that was made from this skill or playbook may no longer mean the same."""
+        if key not in self._fingerprints:
+            found = self.playbooks.get(key) or self.skills.get(key)
+            said = found.model_dump_json(exclude={"examples", "description"}) if found else ""
+            self._fingerprints[key] = hashlib.sha256(said.encode()).hexdigest()[:16]
+        return self._fingerprints[key]
+
+    def allows(self, key: str, scopes: frozenset[str]) -> bool:
+        if key in self.playbooks:
+            return all(self.allows(step.ask, scopes) for step in self.playbooks[key].steps.values())
+        skill = self.skills.get(key)
+        return skill is not None and self.agents[key.partition(".")[0]].allows(skill, scopes)
+
+    def providers_of(self, keys: Sequence[str]) -> list[str]:
+        """The other reads with a fact of the same name as an argument that these need, those that meet most first."""
+        wanted = {name for key in keys for name in self.targets[key].required}
+        found = {key: len(wanted & facts) for key, facts in self._yields.items() if key not in keys}
+        agents = {key.partition(".")[0] for key in keys}
+        return sorted(filter(found.get, found), key=lambda key: (-found[key], key.partition(".")[0] not in agents))
+
+    @cached_property
+    def _yields(self) -> dict[str, set[str]]:
+        def names(schema: JsonObject) -> set[str]:
+            fields = plain(plain(schema).get("items", schema)).get("properties", {})
+            return {*fields, *(name for each in fields.values() for name in names(each))}
+
+        reads = {key: each for key, each in self.signatures.items() if not each.writes}
+        return {key: names(each.facts) - set(self.targets[key].required) for key, each in reads.items()}
+
+    def in_focus(self, agent: str | None) -> set[str] | None:
+        """The catalogue, narrowed to one agent's skills. None for all of it."""
+        if agent is not None and agent not in self.agents:
+            raise NotFound(f"There is no such agent to focus on; there are {', '.join(list(self.agents)[:30])}.")
+        return {f"{agent}.{skill.name}" for skill in self.agents[agent].skills} if agent else None
+
+    def offers(self, scopes: frozenset[str], focus: str | None) -> Iterator[Target]:
+        """Each thing that a user with these scopes can ask."""
+        for key in (*self.playbooks, *self.skills):
+            if self.allows(key, scopes) and (focus is None or key.startswith(f"{focus}.")):
+                yield self.targets[key]
+
+
+class Directories:
+    """Keeps the directory of the catalogue's current version."""
+
+    def __init__(self, estate: Estate, embedder: Embedder | None, identity: IdentityClient) -> None:
+        self._estate = estate
+        self._embedder = embedder
+        self._identity = identity
+        self._current: Directory | None = None
+        self._loading = asyncio.Lock()
+
+    async def at(self, version: str) -> Directory:
+        async with self._loading:
+            if self._current is not None and self._current.catalogue.version == version:
+                return self._current
+            return await self._load()
+
+    async def warm(self) -> None:
+        """Index the catalogue now, so that the first turn does not have to."""
+        async with self._loading:
+            directory = await self._load()
+        await directory.router.prepare()
+
+    async def _load(self) -> Directory:
+        catalogue = await self._identity.catalogue(self._current.catalogue.version if self._current else "")
+        if self._current is None or self._current.catalogue.version != catalogue.version:
+            self._current = await asyncio.to_thread(Directory, catalogue, self._estate, self._embedder, self._identity)
+        return self._current

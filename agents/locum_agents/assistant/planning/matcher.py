@@ -1,0 +1,193 @@
+"""Plan by rule. With a chat model this is only a fast path: it keeps a message if it accounts for every word."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from langgraph.runtime import Runtime
+
+from locum.contract.base import Problem
+from locum.contract.errors import LocumError
+from locum.plan.checker import flaws
+from locum.plan.model import Ask, Errand, FollowUp, Plan, own_answer
+from locum.routing.candidates import Candidate
+from locum.routing.choose import choose, rivals
+from locum.routing.coverage import is_small_talk, unexplained
+from locum.routing.parameters import Shape
+from locum.routing.replies import agrees
+from locum.routing.router import Ranking
+from locum_agents.assistant.catalogue import Directory
+from locum_agents.assistant.context import TurnContext
+from locum_agents.assistant.planning.errands import which_of, with_errands
+from locum_agents.assistant.planning.follow_ups import FollowUps
+from locum_agents.assistant.planning.references import once_more, with_choice, with_subjects
+from locum_agents.assistant.planning.replies import Replies
+from locum_agents.assistant.state import TurnState, hands_back
+from locum_agents.assistant.turn.halt import Halted
+
+SURE = 0.4
+
+
+async def match(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
+    return await matched(state, runtime.context)
+
+
+async def matched(state: TurnState, context: TurnContext) -> TurnState:
+    """A plan with no steps that looks again is left to the chat model."""
+    ranking = state.get("ranking") or await _ranked(state, context)
+    blank = Plan(made_at=context.now(), message=state["request"].message)
+    if halted := context.halt.reason:
+        plan = stopped(blank, halted)
+    else:
+        plan = _by_rule(blank, state, ranking, context) or blank.changed(looks_again=True)
+    return {"ranking": ranking, "plan": finished(plan, state, context.directory)}
+
+
+def stopped(plan: Plan, error: LocumError, message: str | None = None) -> Plan:
+    problem = Problem(code=error.code, message=message or error.message)
+    return plan.changed(looks_again=False).saying(own_answer("", {}, problem.message, error=problem))
+
+
+def finished(plan: Plan, state: TurnState, directory: Directory) -> Plan:
+    """Note what the plan rests on. A skill that has held this thread before takes up its history."""
+    asked, held = {s.id: s.work.skill for s in plan.steps if isinstance(s.work, Ask)}, state["memory"].held
+    follow_ups, known = plan.follow_ups, {*plan.follow_ups, *(each.step for each in plan.done)}
+    for step_id in [each for each, skill in asked.items() if held and skill == held.skill and each not in known][:1]:
+        assert held is not None
+        follow_ups = follow_ups | {step_id: FollowUp(kind="converse", task_id=held.task_id, text=plan.message)}
+    basis = {skill: directory.fingerprint(skill) for skill in asked.values()} | plan.basis
+    return plan.changed(basis=basis, follow_ups=follow_ups)
+
+
+async def _ranked(state: TurnState, context: TurnContext) -> Ranking:
+    request, directory = state["request"], context.directory
+    if not request.reply_to and not request.resume:
+        words, memory = with_choice(request.message, state["memory"])
+        with suppress(Halted):
+            ranking = directory.router.rank(words, context.credentials, directory.in_focus(request.focus))
+            return with_subjects(await context.halt.unless_halted(ranking), memory, context.limited_to, directory)
+    return Ranking()
+
+
+def _by_rule(plan: Plan, state: TurnState, ranking: Ranking, context: TurnContext) -> Plan | None:
+    request, memory, directory, chosen = state["request"], state["memory"], context.directory, choose(ranking)
+    replies, alone = Replies(request, state["parked"], memory, chosen, directory), not context.models.plans
+    following = plan.changed(language=memory.language)
+    if (held := _held(following, state, replies, ranking, context)) is not None:
+        return held
+    if (alone or replies.is_plain()) and (found := replies.read(following)):
+        return found
+    if again := _again(state, directory, plain=not alone):
+        return with_errands(following, again, directory)
+    if alone:
+        return from_readings(plan, state, ranking, directory)
+    return fast_path(plan, state, ranking, context) if context.models.settings.routing == "auto" else None
+
+
+def _held(plan: Plan, state: TurnState, replies: Replies, ranking: Ranking, context: TurnContext) -> Plan | None:
+    """A skill that holds the conversation gets each message, until one is plainly for someone else."""
+    request, held = state["request"], state["memory"].held
+    if not (held and held.active and held.skill in context.directory.skills) or any(map(hands_back, state["answers"])):
+        return None
+    own = next((each for each in state["parked"] if each.task_id == held.task_id), None)
+    elsewhere = request.reply_to not in (None, held.task_id) or request.focus not in (
+        None,
+        held.skill.partition(".")[0],
+    )
+    if elsewhere or request.resume or (own and replies.resumes):
+        return None
+    do = FollowUps(state["parked"], state["memory"], context.directory)
+    if own and own.awaits_approval and agrees(request.message):
+        return do.show(plan, own, request.message)
+    others = replies.readings and all(each.target != held.skill for each in replies.readings)
+    if others and _is_clear(request.message, replies.readings, ranking, state, context):
+        return None
+    return do.converse(plan, held, request.message)
+
+
+def _again(state: TurnState, directory: Directory, *, plain: bool) -> list[Errand]:
+    """The last request, for another value. It is plain if that is a code, and nothing else could be meant."""
+    message, memory, focus = state["request"].message, state["memory"], directory.in_focus(state["request"].focus)
+    words, picked = with_choice(message, memory)
+    if plain:
+        codes = all(each.shape is Shape.CODE for each in directory.index.whole(message).mentions)
+        if not codes or words != message or memory.awaits_a_reply or any(each.age == 1 for each in state["parked"]):
+            return []
+    return [each for each in once_more(message, words, picked, directory) if focus is None or each.target in focus]
+
+
+def fast_path(plan: Plan, state: TurnState, ranking: Ranking, context: TurnContext) -> Plan | None:
+    message, chosen = state["request"].message, choose(ranking)
+    if state["memory"].awaits_a_reply or state["request"].reply_to:
+        return None
+    if not chosen:
+        return plan if is_small_talk(message) and not state["parked"] and not state["memory"].recent else None
+    # While a proposal is open, a request for the same kind of change may be meant in its place.
+    open_now = {each.key for each in state["parked"] if each.awaits_approval or (each.is_a_question and each.age == 1)}
+    if any(each.target in open_now for each in chosen) or not _is_clear(message, chosen, ranking, state, context):
+        return None
+    planned = from_readings(plan, state, ranking, context.directory)
+    return None if flaws(planned, context.directory.signatures) else planned
+
+
+def _is_clear(
+    message: str, chosen: Sequence[Candidate], ranking: Ranking, state: TurnState, context: TurnContext
+) -> bool:
+    subjects = state["memory"].subjects
+    for reading in chosen:
+        if reading.score < SURE or reading.missing or reading.withheld or rivals(reading, ranking):
+            return False
+        if any(len(set(options)) > 1 for options in reading.borrowed.values()):
+            return False
+        # A reference is plain if it is to what the user named a moment ago, and nothing rides on it.
+        for name in (each for each in reading.recalled if each not in context.limited_to):
+            if (
+                reading.writes
+                or len(chosen) > 1
+                or not (name in subjects and subjects[name].said and subjects[name].age == 1)
+            ):
+                return False
+    as_typed = with_choice(message, state["memory"])[0] == message
+    return as_typed and not any(unexplained(message, chosen, context.directory.index))
+
+
+def from_readings(plan: Plan, state: TurnState, ranking: Ranking, directory: Directory) -> Plan:
+    message, chosen, errands = state["request"].message, choose(ranking), list[Errand]()
+    own = {
+        each.excuse: own_answer("", {}, each.excuse, reason="not_an_instruction") for each in chosen if each.withheld
+    }
+    for reading in (each for each in chosen if not each.withheld):
+        agent, foreign = reading.target.partition(".")[0], directory.is_foreign(reading.target)
+        alone = len(chosen) == 1 or (foreign and all(other.target.startswith(f"{agent}.") for other in chosen))
+        text = message if alone else reading.text
+        # Which of a foreign agent's own skills is meant is for that agent to say.
+        others = [each for each in rivals(reading, ranking) if not (foreign and each.target.startswith(f"{agent}."))]
+        ways = [
+            (
+                directory.signatures[each.target].title,
+                [Errand(target=each.target, arguments=a, text=text) for a in each.calls],
+            )
+            for each in (reading, *others)
+        ]
+        if others:
+            own[reading.text] = which_of(ways)
+        else:
+            errands += ways[0][1]
+    plan = with_errands(plan, errands, directory)
+    # Beside a write, the user must not assume that more was done than is so.
+    words, writes = with_choice(message, state["memory"])[0], any(directory.targets[e.target].writes for e in errands)
+    if writes and (left := list(_left_out(words, chosen, directory))):
+        plan = plan.noting(left_undone(left))
+    return plan.saying(*own.values()).changed(playbook=None if own else plan.playbook)
+
+
+def left_undone(parts: Sequence[str]) -> str:
+    return f"Nothing was done about this part of the message: {', '.join(parts[:10])}."
+
+
+def _left_out(words: str, chosen: Sequence[Candidate], directory: Directory) -> Iterator[str]:
+    """The figures and codes that no reading has used."""
+    used = {str(value) for each in chosen for options in each.borrowed.values() for value in options}
+    for mention in directory.index.whole(words).mentions:
+        covered = any(each.start <= mention.start < each.end for each in chosen)
+        if any(map(str.isdigit, mention.text)) and not covered and mention.text not in used:
+            yield mention.text

@@ -1,0 +1,226 @@
+"""Read a message about something open by English rules. With a chat model, they read only what is plain."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from pydantic import JsonValue
+
+from locum.contract.turn import TurnRequest
+from locum.plan.model import Errand, Plan, own_answer
+from locum.routing import replies
+from locum.routing.candidates import Candidate
+from locum.routing.corrections import corrections, points_at, replaces_the_last, sounds_like_a_correction
+from locum.routing.english import AUXILIARIES, FUNCTION_WORDS, QUESTION_WORDS, SMALL_TALK
+from locum.routing.items import items_in
+from locum.routing.parameters import Parameter, Shape
+from locum.routing.paths import parameter_at
+from locum.routing.replies import agrees, declines, pick, value_in
+from locum.routing.stance import asks_after
+from locum.routing.words import keys
+from locum_agents.assistant.catalogue import Directory
+from locum_agents.assistant.planning.errands import which_of
+from locum_agents.assistant.planning.follow_ups import FollowUps
+from locum_agents.assistant.state import Parked
+from locum_agents.assistant.store.memory import Memory
+
+CLEAR_REQUEST = 0.5
+"""A message that matches a skill this well is a request, even just after a question."""
+MAX_REPLY_WORDS = 8
+WHICH = "More than one proposal is open. Say which you mean, or withdraw it and ask again."
+UNCLEAR = 'I could not tell what to change, so the proposal stands. Give the new value, or say "never mind".'
+KEPT = 'The proposal stands. To take it back, say "never mind".'
+
+_PLEASANTRIES = FUNCTION_WORDS | {word for sentence in SMALL_TALK for word in keys(sentence)}
+
+
+@dataclass(frozen=True)
+class Replies:
+    request: TurnRequest
+    parked: Sequence[Parked]
+    """The latest turn's first, in the order in which they were said."""
+    memory: Memory
+    readings: Sequence[Candidate]
+    directory: Directory
+
+    @property
+    def _do(self) -> FollowUps:
+        return FollowUps(self.parked, self.memory, self.directory)
+
+    @property
+    def resumes(self) -> bool:
+        waits = bool(self.parked or self.memory.suspended)
+        return self.request.resume or (waits and replies.asks_to_go_on(self.request.message))
+
+    def is_plain(self) -> bool:
+        """Whether the message can mean only one thing, so that a model would have nothing to add."""
+        message, reply_to = self.request.message, self.request.reply_to
+        if self.resumes:
+            return True
+        if self.memory.awaits_a_reply and not reply_to:
+            return False
+        meant = [each for each in self.parked if (each.task_id == reply_to if reply_to else each.age == 1)]
+        if replies.asks_for_more(message) and self.memory.unfinished:
+            return not meant
+        if meant and all(each.approval_id for each in meant) and agrees(message):
+            return True
+        if len(meant) != 1:
+            return False
+        if replies.plainly_declines(message) or keys(message) in (["no"], ["stop"], ["cancel"]):
+            return not meant[0].choices or keys(message) != ["no"] or bool(pick(message, meant[0].choices))
+        if not meant[0].is_a_question:
+            return False
+        if meant[0].choices:
+            return replies.only_picks(message, meant[0].choices)
+        # A question that wants no argument comes from a graph or a foreign agent, which reads the words itself.
+        if (wanted := self._wanted(meant[0])) is None:
+            return True
+        one_value = len(keys(message)) == 1 and (wanted.shape is not Shape.TEXT or message.strip().isdecimal())
+        return one_value and wanted.shape is not Shape.PROSE and value_in(message, wanted) is not None
+
+    def read(self, plan: Plan) -> Plan | None:
+        """None for a new request."""
+        message, reply_to, do = self.request.message, self.request.reply_to, self._do
+        if self.resumes or (agrees(message) and not reply_to and do.can_go_on()):
+            return do.resume(plan, self.parked)
+        working = [each for each in self.parked if each.is_at_work and reply_to in (None, each.task_id)]
+        if working and declines(message) and (reply_to or working[0] == self.parked[0]):
+            return self._withdrawn(plan, [each for each in working if each.age == working[0].age])
+        if working and reply_to:
+            return do.resume(plan, working)
+        if question := self._question_answered():
+            if declines(message) and not replies.named_choice(message, question.choices) and not self._is_no(question):
+                return do.withdraw(plan, question)
+            return do.reply(plan, question, message, self._value(question))
+        if replies.asks_for_more(message) and self.memory.unfinished:
+            return do.more(plan)
+        return self._about_a_proposal(plan)
+
+    def _wanted(self, question: Parked) -> Parameter | None:
+        target = self.directory.targets.get(question.key)
+        return parameter_at(target.parameters, question.asks_for) if target and question.asks_for else None
+
+    def _is_no(self, question: Parked) -> bool:
+        wanted = self._wanted(question)
+        return wanted is not None and value_in(self.request.message, wanted) is False
+
+    def _value(self, question: Parked) -> JsonValue:
+        message = self.request.message
+        if chosen := pick(message, question.choices):
+            return chosen.value
+        off_the_list = question.choices and message.strip().isdecimal() and len(message.strip()) <= 2
+        if (wanted := self._wanted(question)) is None or off_the_list:
+            return None
+        if wanted.shape is Shape.ITEMS:
+            return list(items_in(self.directory.index.whole(message), wanted)) or None
+        return value_in(message, wanted)
+
+    def _question_answered(self) -> Parked | None:
+        message, questions = self.request.message, [each for each in self.parked if each.is_a_question]
+        if self.request.reply_to:
+            return next((each for each in questions if each.task_id == self.request.reply_to), None)
+        # An older question is answered only by naming a choice: "2" or "yes" is about what was just asked.
+        if picked := [each for each in questions if pick(message, each.choices, by_label_only=each.age != 1)]:
+            return picked[0]
+        fresh, said = [each for each in questions if each.age == 1], keys(message)
+        if fresh and (declines(message) or (agrees(message) and self._value(fresh[0]) is True)):
+            return fresh[0]
+        if set(said) <= _PLEASANTRIES or said[0] in QUESTION_WORDS | AUXILIARIES:
+            return None
+        return next(filter(self._holds_a_value, fresh), None)
+
+    def _holds_a_value(self, question: Parked) -> bool:
+        message, wanted = self.request.message, self._wanted(question)
+        if wanted and wanted.shape is Shape.ITEMS:
+            if not items_in(self.directory.index.whole(message), wanted):
+                return False
+        elif (
+            len(keys(message)) > MAX_REPLY_WORDS and question.asks_for and not (wanted and wanted.shape is Shape.PROSE)
+        ):
+            return False
+        elif wanted and wanted.shape in (Shape.CODE, Shape.NUMBER, Shape.OPTION):
+            # A bare code matches whichever skill has the tersest examples, so its score says little.
+            bare = len(set(keys(message)) - _PLEASANTRIES - {wanted.name, "number", "mean"}) == 1
+            if value_in(message, wanted) is None or bare:
+                return value_in(message, wanted) is not None
+        return all(each.score < CLEAR_REQUEST or each.missing for each in self.readings)
+
+    def _about_a_proposal(self, plan: Plan) -> Plan | None:
+        """No word approves one."""
+        message, reply_to, readings = self.request.message, self.request.reply_to, self.readings
+        proposals = [each for each in self.parked if each.approval_id and each.key in self.directory.skills]
+        proposals = [each for each in proposals if reply_to in (None, each.task_id)]
+        latest = [each for each in proposals if each.age == proposals[0].age]
+        waiting = [each for each in latest if each.awaits_approval or reply_to]
+        if agrees(message):
+            for each in _distinct(waiting):
+                plan = self._do.show(plan, each, message)
+            return plan if waiting else None
+        if waiting and replies.keeps(message):
+            return plan.saying(own_answer("", {}, KEPT, reason="unclear"))
+        if declines(message):
+            # A bare "no" is about what was just said. "Never mind" can reach further back.
+            quiet = len(list(takewhile(lambda each: not each.requests, reversed(self.memory.recent))))
+            reaches = reply_to or (
+                keys(message) != ["no"] and (not readings or (waiting and waiting[0].age <= quiet + 1))
+            )
+            return self._withdrawn(plan, [each for each in latest if each.age == 1] or (waiting if reaches else []))
+        if reply_to:
+            return self._amended(plan, proposals[0]) if proposals else None
+        if named := [each for each in proposals if each.awaits_approval and replies.takes_back(message, each.skill)]:
+            return self._withdrawn(plan, [each for each in named if each.age == named[0].age])
+        if readings and all(each.withheld == "forbidden" for each in readings):
+            return self._withdrawn(plan, [each for each in proposals if each.awaits_approval and self._forbids(each)])
+        clear = [each for each in readings if each.score >= CLEAR_REQUEST and not each.missing]
+        # In "actually 20, not 5", the figures speak for a correction, and only memory for a question.
+        corrects = sounds_like_a_correction(message) and any(map(str.isdigit, message))
+        if not clear or (corrects and all(each.recalled and not each.writes for each in clear)):
+            return self._corrected(plan, waiting or [each for each in latest if each.age == 1])
+        same = [each for each in waiting if each.age == 1 and each.key == clear[0].target]
+        if (
+            len(same) == len(readings) == len(clear[0].calls) == 1
+            and not clear[0].withheld
+            and replaces_the_last(message)
+        ):
+            return self._do.amend(plan, same[0], clear[0].calls[0], message)
+        return None
+
+    def _corrected(self, plan: Plan, proposals: Sequence[Parked]) -> Plan | None:
+        if not proposals:
+            return None
+        said, targets = self.directory.index.whole(message := self.request.message), self.directory.targets
+        just_a_number = said.bare and proposals[0].age == 1 and all(each.text[0].isdigit() for each in said.mentions)
+        if not said.mentions or asks_after(said.words, 0) or not (sounds_like_a_correction(message) or just_a_number):
+            return None
+        fitting = [each for each in proposals if corrections(said, targets[each.key].parameters, each.arguments)]
+        named = [each for each in fitting if points_at(said, targets[each.key].parameters, each.arguments)]
+        meant = named or fitting or proposals
+        return (
+            self._amended(plan, meant[0])
+            if len(meant) == 1
+            else plan.saying(own_answer("", {}, WHICH, reason="unclear"))
+        )
+
+    def _amended(self, plan: Plan, proposal: Parked) -> Plan:
+        message, parameters = self.request.message, self.directory.targets[proposal.key].parameters
+        found = corrections(self.directory.index.whole(message), parameters, proposal.arguments)
+        if len(found) == 1:
+            return self._do.amend(plan, proposal, found[0].arguments, message)
+        ways = [(each.label, [Errand(target=proposal.key, arguments=each.arguments, text=message)]) for each in found]
+        return plan.saying(
+            which_of(ways, amends=proposal.task_id) if ways else own_answer("", {}, UNCLEAR, reason="unclear")
+        )
+
+    def _forbids(self, proposal: Parked) -> bool:
+        calls = (call for each in self.readings if each.target == proposal.key for call in each.calls)
+        return any(call.items() <= proposal.arguments.items() and (call or proposal.age == 1) for call in calls)
+
+    def _withdrawn(self, plan: Plan, parked: Sequence[Parked]) -> Plan | None:
+        for each in _distinct(parked):
+            plan = self._do.withdraw(plan, each)
+        return plan if parked else None
+
+
+def _distinct(parked: Sequence[Parked]) -> list[Parked]:
+    """Several tasks may wait for one approval."""
+    return list({each.approval_id or each.task_id: each for each in reversed(parked)}.values())[::-1]

@@ -1,0 +1,1 @@
+"""From the answers to what the user is told."""

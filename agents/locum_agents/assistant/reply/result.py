@@ -1,0 +1,125 @@
+"""A turn's result. Code sets the status and the verdict, names what failed, and relays a parked message unchanged."""
+
+from collections.abc import Iterator, Sequence
+
+from langgraph.runtime import Runtime
+
+from locum.contract.answer import Verdict
+from locum.contract.errors import LocumError
+from locum.contract.events import Delta, Retracted, Thinking
+from locum.contract.turn import StepAnswer, TurnResult
+from locum.plan.model import ASSISTANT, Plan, is_open
+from locum.plan.schedule import Schedule
+from locum_agents.assistant.context import TurnContext
+from locum_agents.assistant.reply import wording
+from locum_agents.assistant.reply.composer import Material, Unfaithful, compose_with
+from locum_agents.assistant.state import Parked, TurnState, hands_back
+from locum_agents.assistant.store.memory import Happened, findings_of, remember
+
+
+async def compose(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
+    context, request, plan, ranking = runtime.context, state["request"], state["plan"], state["ranking"]
+    directory, before = context.directory, context.credentials.usage
+    schedule = Schedule(plan, state["answers"], directory.signatures)
+    answers = wording.in_sequence(plan, [each for each in state["answers"] if not hands_back(each)])
+    shown, verdict = wording.shown(plan, answers, schedule), wording.verdict_of(plan, answers, schedule)
+    message, notices = await _message(state, answers, shown, verdict, context)
+    absent = [f"{name} has not been reached yet, so its skills are unknown." for name in directory.catalogue.missing]
+    untold = [each for each in reversed(state["parked"]) if not each.told]
+    spent = [ranking.usage, state["usage"], *(each.usage for each in state["answers"])]
+    result = TurnResult(
+        thread_id=context.turn.thread_id,
+        turn_id=context.turn.id,
+        status=wording.status_of(answers, shown),
+        verdict=verdict,
+        message=message,
+        answers=tuple(answers),
+        outcomes=tuple({each.approval_id or each.task_id: each.outcome for each in untold if each.outcome}.values()),
+        waiting_steps=state["wave"].waiting,
+        dry_run=request.dry_run,
+        notices=(*ranking.notices, *plan.notices, *_still_pending(plan, answers, state["parked"]), *notices, *absent),
+        took_ms=context.elapsed_ms(),
+        usage=sum(spent, context.credentials.usage - before),
+    )
+    happened = Happened(
+        request.message,
+        plan,
+        [*plan.own, *state["answers"]],
+        shown,
+        findings_of(plan, schedule, directory.signatures) if context.models.plans else [],
+        state.get("suspended"),
+        plan.language if _is_foreign(plan, context) else None,
+    )
+    return {"result": result, "memory": remember(state["memory"], happened, directory.argument_names)}
+
+
+def _is_foreign(plan: Plan, context: TurnContext) -> bool:
+    """Whether the user writes in another language than the skills answer in."""
+    return plan.language is not None and plan.language[:2].lower() != context.models.settings.language[:2].lower()
+
+
+async def _message(
+    state: TurnState,
+    answers: Sequence[StepAnswer],
+    shown: Sequence[StepAnswer],
+    verdict: Verdict | None,
+    context: TurnContext,
+) -> tuple[str, list[str]]:
+    plan, setting, foreign = state["plan"], context.models.settings.compose, _is_foreign(state["plan"], context)
+    if not shown:
+        focus = state["request"].focus
+        return wording.offering(list(context.directory.offers(context.scopes, focus)), focus), []
+    template = wording.by_template(plan, shown, verdict)
+    heard = [each for each in answers if not each.error and not each.skipped and each not in plan.own]
+    # What is about a write, or waits for the person, is never put in a model's words.
+    verbatim = any(each.approval_id or each.holds or (is_open(each) and each not in plan.own) for each in answers)
+    wanted = setting == "model" or (setting == "auto" and (plan.by_model or foreign))
+    told = [each for each in shown if each in heard]
+    translates = foreign and any(each.agent != ASSISTANT for each in told)
+    if verbatim or not wanted or not told or context.halt.reason or (len(heard) < 2 and not translates):
+        return template, []
+    opening = "".join(f"{each} " for each in wording.opening(plan, shown, verdict))
+    rest = wording.by_template(Plan(), [each for each in shown if each not in heard], None)
+    pending = [opening]
+
+    def emit(text: str) -> None:
+        context.emit(Delta(text=(pending.pop() if pending else "") + text))
+
+    context.emit(Thinking(about="reply"))
+    messages = [
+        *(each.message for each in state["memory"].recent[-2:] if each.message != plan.message),
+        plan.message,
+        state["request"].message,
+    ]
+    background = [
+        each for each in (*plan.done, *heard) if each not in told and not each.skipped and not each.approval_id
+    ]
+    material = Material(
+        list(dict.fromkeys(filter(None, messages))), told, background, rest, verdict if opening else None, plan.language
+    )
+    try:
+        text = await context.with_model(lambda model: compose_with(model, material, emit))
+    except LocumError as error:
+        context.emit(Retracted())
+        set_aside = f"The chat model's reply was set aside, since {error.message}."
+        return template, [
+            f"The answers were joined by template. {set_aside if isinstance(error, Unfaithful) else error.message}"
+        ]
+    if rest:
+        emit(rest := f"\n{rest}")
+    return opening + text + rest, []
+
+
+def _still_pending(plan: Plan, answers: Sequence[StepAnswer], parked: Sequence[Parked]) -> Iterator[str]:
+    """A second request does not replace the first, and the user may think that it does."""
+    new = [each for each in answers if each.step not in plan.follow_ups and each not in plan.own]
+    asked, now = {(each.agent, each.skill) for each in new}, {each.approval_id for each in answers}
+    taken = {each.task_id for each in plan.follow_ups.values()}
+    for each in parked:
+        if (
+            each.awaits_approval
+            and (each.agent, each.skill) in asked
+            and each.approval_id not in now
+            and each.task_id not in taken
+        ):
+            yield f"An earlier proposal to run {each.skill} is still pending as well: {each.approval_id}."

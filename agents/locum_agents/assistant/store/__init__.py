@@ -1,0 +1,1 @@
+"""Threads, their turns, and what they remember and wait for."""

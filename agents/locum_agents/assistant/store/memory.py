@@ -1,0 +1,282 @@
+"""What a thread remembers between turns. It has a fixed size, so a long thread costs no more than a short one.
+
+It holds the user's own words, and facts with their types. It never holds an answer's text, which may have been planted.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field
+
+from locum.contract.answer import HANDED_BACK
+from locum.contract.base import Frozen, JsonObject
+from locum.contract.turn import StepAnswer
+from locum.plan.checker import Signature
+from locum.plan.model import ASSISTANT, Ask, Errand, Pick, Plan, Ruling, Step
+from locum.plan.schedule import Result, Schedule
+from locum.plan.values import packed, typed
+
+RECENT_TURNS = 8
+MESSAGE_CHARACTERS = 1500
+VALUE_CHARACTERS = 80
+FINDINGS_CHARACTERS = 60_000
+FORGOTTEN_AFTER = 6
+MAX_SUMMARISED = 12
+MAX_SUSPENDED = 4
+
+LEFT_UNDONE, REMARK = "left_undone", "remark"
+"""The reasons of what the assistant says by itself: of a part of the message, and otherwise."""
+
+_KNOWN_ENDS = frozenset(
+    {
+        "executed",
+        "rejected",
+        "withdrawn",
+        "expired",
+        "not_found",
+        "forbidden",
+        "invalid_input",
+        "deadline",
+        "unavailable",
+    }
+)
+"""An agent can put anything in a `reason` or in an error's code, so a planner is told only these."""
+
+
+class Subject(Frozen):
+    value: str | int
+    said: bool
+    """True if the user gave it. Only then can a rule make it a write's target."""
+    age: int = 1
+
+
+class Finding(Frozen):
+    """What one step came to, for a model that plans."""
+
+    name: str
+    skill: str
+    arguments: Any = None
+    value: Any = None
+    """Packed, as are the arguments, so that it is still known which facts are inert."""
+    state: str = ""
+    quiet: bool = False
+
+
+class Exchange(Frozen):
+    message: str
+    requests: tuple[Errand, ...]
+    findings: tuple[Finding, ...] = ()
+    said: str = ""
+    """What the planning model wrote for the user."""
+    asked: bool = False
+
+
+class Held(Frozen):
+    """The skill that holds the conversation, or last did. Its latest task has its history."""
+
+    skill: str
+    arguments: JsonObject
+    task_id: str
+    active: bool
+
+
+class Memory(Frozen):
+    subjects: dict[str, Subject] = Field(default_factory=dict)
+    """What "it" and "them" may mean, by the name of the argument."""
+    listed: tuple[dict[str, str | int], ...] = ()
+    """The last list that was shown, for "the second one"."""
+    listed_by: str = ""
+    listed_age: int = 0
+    unfinished: tuple[Ask, ...] = ()
+    """The calls that would give the rest of the lists that were last shown."""
+    recent: tuple[Exchange, ...] = ()
+    earlier: dict[str, int] = Field(default_factory=dict)
+    """The summary of older turns: how often each skill was asked."""
+    suspended: tuple[Plan, ...] = ()
+    """Plans whose later steps wait for a person."""
+    held: Held | None = None
+    language: str | None = None
+    """The user's, if it is not that of the skills."""
+
+    @property
+    def awaits_a_reply(self) -> bool:
+        """Whether the planning model has just asked something, so that only it can read what comes next."""
+        return bool(self.recent) and self.recent[-1].asked
+
+
+@dataclass(frozen=True)
+class Happened:
+    message: str
+    plan: Plan
+    answers: Sequence[StepAnswer]
+    shown: Sequence[StepAnswer]
+    findings: Sequence[Finding]
+    suspended: Plan | None
+    language: str | None
+
+
+def remember(memory: Memory, turn: Happened, arguments: Collection[str]) -> Memory:
+    """`arguments` are the names that skills take."""
+    plan, heard = turn.plan, [each for each in turn.shown if not each.skipped]
+    useful = [each for each in heard if not each.error and each.reason != "not_found" and not each.choices]
+    lists = [(f"{each.agent}.{each.skill}", items) for each in useful if (items := _shown(each, arguments))]
+    kept = (memory.listed_by, memory.listed if memory.listed_age < FORGOTTEN_AFTER and not lists else ())
+    listed_by, listed = lists[0] if len(lists) == 1 else kept
+    written = [each for each in plan.own if each.reason in (LEFT_UNDONE, REMARK) and each.agent == ASSISTANT]
+    exchange = Exchange(
+        message=turn.message[:MESSAGE_CHARACTERS],
+        requests=tuple(_brief(each) for each in plan.requests[:4]),
+        findings=tuple(turn.findings),
+        said=" ".join(each.message for each in written)[:MESSAGE_CHARACTERS],
+        asked=any(each.needs_the_user for each in written),
+    )
+    recent = (*memory.recent, exchange)
+    earlier = Counter(memory.earlier) + Counter(r.target for each in recent[:-RECENT_TURNS] for r in each.requests)
+    # A plan that waits for a task which has been dropped, or which has gone on without it, can never go on itself.
+    ended = {*plan.closes, *(each.task_id for each in plan.follow_ups.values() if each.kind == "converse")}
+    others = [p for p in memory.suspended if p.id != plan.id and not any(each.task_id in ended for each in p.done)]
+    return Memory(
+        subjects=_subjects(memory, turn, useful, arguments),
+        listed=listed,
+        listed_by=listed_by,
+        listed_age=1 if lists else memory.listed_age + 1,
+        unfinished=_unfinished(heard) if plan.steps else memory.unfinished,
+        recent=_within_bounds(recent[-RECENT_TURNS:]),
+        earlier=dict(earlier.most_common(MAX_SUMMARISED)),
+        suspended=tuple([*others, *([turn.suspended] if turn.suspended else [])][-MAX_SUSPENDED:]),
+        held=_held(memory.held, turn),
+        language=turn.language,
+    )
+
+
+def _subjects(
+    memory: Memory, turn: Happened, useful: Sequence[StepAnswer], arguments: Collection[str]
+) -> dict[str, Subject]:
+    subjects = {name: each.model_copy(update={"age": each.age + 1}) for name, each in memory.subjects.items()}
+    learnt = [_keys(each.facts | each.arguments, arguments) for each in useful]
+    given = [_keys(each.arguments, arguments) for each in turn.plan.requests] if useful else []
+    if not useful and (turn.plan.requests or any(map(str.isdigit, turn.message))):
+        subjects = {}  # The user has named something since, which could not be placed. "It" may mean that.
+    if any(learnt):
+        subjects = {name: each for name, each in subjects.items() if each.said}
+    for found, said in ((learnt, False), (given, True)):
+        for name in {name for each in found for name in each}:
+            values = {each[name] for each in found if name in each}
+            subjects.pop(name, None)  # With two in one turn, "it" is neither.
+            subjects |= {name: Subject(value=values.pop(), said=said)} if len(values) == 1 else {}
+    return {name: each for name, each in subjects.items() if each.age <= FORGOTTEN_AFTER}
+
+
+def _unfinished(shown: Sequence[StepAnswer]) -> tuple[Ask, ...]:
+    last_pages = {each.step.partition("+")[0]: each for each in shown if each.page}.values()
+    return tuple(
+        Ask(skill=f"{each.agent}.{each.skill}", arguments=each.arguments, offset=each.next_offset)
+        for each in last_pages
+        if each.next_offset
+    )[:4]
+
+
+def _within_bounds(recent: Sequence[Exchange]) -> tuple[Exchange, ...]:
+    """The latest findings are kept, for as long as there is room."""
+    room, kept = FINDINGS_CHARACTERS, []
+    for exchange in reversed(recent):
+        findings = []
+        for finding in reversed(exchange.findings):
+            if (size := len(json.dumps([finding.arguments, finding.value])) + 100) <= room:
+                room -= size
+                findings.append(finding)
+        kept.append(exchange.model_copy(update={"findings": tuple(reversed(findings))}))
+    return tuple(reversed(kept))
+
+
+def _held(held: Held | None, turn: Happened) -> Held | None:
+    """A failure, or a word about its proposal, leaves the conversation where it was."""
+    for answer in reversed([each for each in turn.answers if each not in turn.plan.own and each.task_id]):
+        key, follow_up = f"{answer.agent}.{answer.skill}", turn.plan.follow_ups.get(answer.step)
+        if answer.holds or (held and key == held.skill and not answer.error):
+            if follow_up and follow_up.kind == "withdraw":
+                return held
+            active = answer.holds and answer.reason != HANDED_BACK
+            return Held(skill=key, arguments=answer.arguments, task_id=answer.task_id or "", active=active)
+    elsewhere = held and any(isinstance(step.work, Ask) and step.work.skill != held.skill for step in turn.plan.steps)
+    return held.model_copy(update={"active": False}) if held and elsewhere else held
+
+
+def findings_of(plan: Plan, schedule: Schedule, signatures: Mapping[str, Signature]) -> list[Finding]:
+    ruled = {each for step in plan.steps if isinstance(step.work, Ruling) for each in step.work.of.values()}
+    found: dict[str, Finding] = {}
+    for step in (each for each in plan.steps if each.id not in ruled):
+        outcome, name = schedule.outcome_of(step), step.name.replace("-", "_") or step.names[1]
+        results = outcome if isinstance(outcome, list) else [outcome]
+        states = Counter(_state(each) for each in results)
+        if (signatures.get(_what(step)) or Signature("", {}, {})).writes and states[""]:
+            states["refused by the skill"] = states.pop("")
+        state = ", ".join(f"{count} {word}" if step.each else word for word, count in states.items() if word)
+        answer = outcome.answer if isinstance(outcome, Result) and isinstance(step.work, Ask) else None
+        signature = signatures.get(skill := _what(step))
+        has_value = isinstance(outcome, list) or (outcome is not None and outcome.worked and not state)
+        if name in found and not plan.by_model:
+            name = f"{name}{step.id}"
+        found[name] = Finding(
+            name=name,
+            skill=skill,
+            arguments=packed(typed(answer.arguments, signature.arguments)) if answer and signature else None,
+            value=packed(schedule.value_of(step.id)) if has_value or "executed" in states else None,
+            state=state,
+            quiet=step.quiet,
+        )
+    return list(found.values())
+
+
+def _what(step: Step) -> str:
+    if isinstance(step.work, Ask):
+        return step.work.skill
+    return (
+        f"choose {json.dumps(step.work.wanted, ensure_ascii=False)}"
+        if isinstance(step.work, Pick)
+        else step.playbook or "value"
+    )
+
+
+def _state(result: Result | None) -> str:
+    if result is None:
+        return "waits"
+    return state_of(result.answer) if result.answer else "" if result.worked else "not run"
+
+
+def state_of(answer: StepAnswer) -> str:
+    """How a step stands, in words that are the assistant's own. Empty for an ordinary answer."""
+    if answer.skipped or answer.running:
+        return "not run" if answer.skipped else "running"
+    if answer.needs_the_user or answer.proposal:
+        return "proposed" if answer.approval_id or answer.proposal else "asked the user"
+    if (end := answer.error.code if answer.error else answer.reason) in _KNOWN_ENDS:
+        return str(end)
+    return "failed" if answer.error else "could not tell" if answer.verdict == "unknown" else ""
+
+
+def _keys(fields: JsonObject, arguments: Collection[str]) -> dict[str, str | int]:
+    short = {
+        name: value
+        for name, value in fields.items()
+        if type(value) in (str, int) and len(str(value)) <= VALUE_CHARACTERS
+    }
+    return {name: value for name, value in short.items() if name in arguments}
+
+
+def _shown(answer: StepAnswer, arguments: Collection[str]) -> tuple[dict[str, str | int], ...]:
+    """A list among the facts, if the message shows its items in the same sequence."""
+    for items in (value for value in answer.facts.values() if isinstance(value, list)):
+        keyed = tuple(_keys(item, arguments) for item in items if isinstance(item, dict))
+        places = [max((answer.message.find(str(value)) for value in each.values()), default=-1) for each in keyed]
+        if keyed and min(places) >= 0 and places == sorted(places):
+            return keyed
+    return ()
+
+
+def _brief(errand: Errand) -> Errand:
+    fits = len(str(errand.arguments)) <= MESSAGE_CHARACTERS
+    return Errand(target=errand.target, arguments=errand.arguments if fits else {}, text="")

@@ -1,0 +1,357 @@
+"""A value that code works out from facts: a path, a selection or a sum.
+
+The syntax is a small part of Python's expressions, which simpleeval walks. Nothing is ever executed: a name is a
+fact, a field is looked up in a record, and a call is to one of `FUNCTIONS`. No string can be built.
+"""
+
+import ast
+import operator
+from calendar import monthrange
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from decimal import ROUND_HALF_UP, Decimal
+from functools import lru_cache
+from typing import Any
+
+from pydantic import Field
+from simpleeval import EvalWithCompoundTypes, InvalidExpression
+
+from locum.contract.base import Frozen, JsonObject
+from locum.plan.values import Items, as_number, comparable, for_a_person, unpacked
+
+MAX_CHARACTERS = 1000
+MAX_WORK = 100_000
+MAX_NUMBER = 10**30
+ITEM = "item"
+CLOCK = ("today", "now")
+
+_DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_LITERALS = {"true": True, "false": False, "null": None}
+
+
+class BadFormula(ValueError):
+    """Its message quotes the formula, and never a fact, so that a planner may be told."""
+
+    cut: Sequence[tuple[str, Items]] = ()
+    """Lists whose rest might have made it work."""
+
+
+class Missing(BadFormula):
+    """It needs a fact that an answer does not have."""
+
+
+def _number(value: object) -> int | Decimal:
+    if value is None:
+        raise Missing("a number is missing")
+    if (number := as_number(value)) is None or not -MAX_NUMBER <= number <= MAX_NUMBER:
+        raise BadFormula("it does a sum on something that is not a number")
+    return number
+
+
+def _adding(how: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    def add(left: Any, right: Any) -> Any:
+        if isinstance(left, list) and how is operator.add:
+            return (left + right)[: MAX_WORK // 10]
+        if not isinstance(left, date):
+            return how(_number(left), _number(right))
+        if isinstance(right, timedelta):
+            return how(left, right)
+        return operator.sub(*comparable(left, right)).days if how is operator.sub else how(left, right)
+
+    return add
+
+
+def _comparing(how: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
+    def compare(left: Any, right: Any) -> bool:
+        if how not in (operator.eq, operator.ne) and (left is None or right is None):
+            raise Missing("it compares something that is missing")
+        return how(*comparable(left, right))
+
+    return compare
+
+
+def _within(part: Any, whole: Any) -> bool:
+    if isinstance(whole, str):
+        return str(part).casefold() in whole.casefold()
+    return any(operator.eq(*comparable(part, item)) for item in whole or ())
+
+
+def _extreme(pick: Callable[..., Any]) -> Callable[..., Any]:
+    def extreme(*given: Any, **options: Any) -> Any:
+        return pick(given[0] if len(given) == 1 else given, **{"default": None} | options)
+
+    return extreme
+
+
+def _weekday(direction: int) -> Callable[[date, str], date]:
+    def nearest(day: date, name: str) -> date:
+        return day + timedelta(direction * ((direction * (_DAYS.index(name.lower()) - day.weekday())) % 7 or 7))
+
+    return nearest
+
+
+def _add_months(day: date, count: int) -> date:
+    year, month = divmod(day.year * 12 + day.month - 1 + count, 12)
+    return day.replace(year=year, month=month + 1, day=min(day.day, monthrange(year, month + 1)[1]))
+
+
+def _rounded(value: object, places: int = 0) -> int | Decimal:
+    rounded = Decimal(_number(value)).quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP)
+    return rounded if places else int(rounded)
+
+
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: _adding(operator.add),
+    ast.Sub: _adding(operator.sub),
+    ast.Mult: lambda left, right: _number(left) * _number(right),
+    ast.Div: lambda left, right: Decimal(_number(left)) / _number(right),
+    ast.FloorDiv: lambda left, right: int(_number(left) // _number(right)),
+    ast.USub: lambda value: -_number(value),
+    ast.Not: operator.not_,
+    ast.Eq: _comparing(operator.eq),
+    ast.NotEq: _comparing(operator.ne),
+    ast.Is: _comparing(operator.eq),
+    ast.IsNot: _comparing(operator.ne),
+    ast.Lt: _comparing(operator.lt),
+    ast.LtE: _comparing(operator.le),
+    ast.Gt: _comparing(operator.gt),
+    ast.GtE: _comparing(operator.ge),
+    ast.In: _within,
+    ast.NotIn: lambda part, whole: not _within(part, whole),
+}
+
+READ = "read"
+SELECTIONS: dict[str, Callable[..., Any]] = {
+    "min": _extreme(min),
+    "max": _extreme(max),
+    "sorted": sorted,
+    "unique": lambda items: list({repr(item): item for item in items}.values()),
+}
+"""They give back what they were given, so a key stays a key."""
+FUNCTIONS: dict[str, Callable[..., Any]] = SELECTIONS | {
+    "len": len,
+    "sum": lambda items: sum(map(_number, items)),
+    "any": any,
+    "all": all,
+    "abs": lambda value: abs(_number(value)),
+    "round": _rounded,
+    "date": date.fromisoformat,
+    "days": lambda count: timedelta(days=float(_number(count))),
+    "hours": lambda count: timedelta(hours=float(_number(count))),
+    "add_months": _add_months,
+    "next_weekday": _weekday(1),
+    "last_weekday": _weekday(-1),
+    READ: lambda value, _words: value,
+}
+
+_NODES = (
+    *(ast.Name, ast.Attribute, ast.Subscript, ast.Slice, ast.Constant, ast.List, ast.Tuple, ast.Dict),
+    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.And, ast.Or, *_OPERATORS),
+    *(ast.Call, ast.keyword, ast.Lambda, ast.arguments, ast.arg),
+    *(ast.ListComp, ast.GeneratorExp, ast.comprehension, ast.Load, ast.Store),
+)
+
+
+@lru_cache(maxsize=1024)
+def parse(text: str) -> ast.expr:
+    if len(text) > MAX_CHARACTERS:
+        raise BadFormula(f"a formula has at most {MAX_CHARACTERS:,} characters")
+    try:
+        tree = ast.parse(text.strip(), mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise BadFormula(f"{text[:80]!r} cannot be read as a formula") from None
+    for node in ast.walk(tree):
+        if not isinstance(node, _NODES):
+            raise BadFormula(f"{text[:80]!r} uses {type(node).__name__}, which a formula cannot")
+        if isinstance(node, ast.Call) and getattr(node.func, "id", None) not in FUNCTIONS:
+            raise BadFormula(f"{ast.unparse(node.func)[:80]} is none of the functions {', '.join(FUNCTIONS)}")
+        if isinstance(node, ast.Dict) and not all(_is_field_name(key) for key in node.keys):
+            raise BadFormula("the keys of a record must be written out")
+        if isinstance(node, ast.Constant) and not isinstance(node.value, str | int | float | None):
+            raise BadFormula(f"{text[:80]!r} holds something that is neither a number nor a string")
+    return tree
+
+
+def _is_field_name(key: ast.expr | None) -> bool:
+    return isinstance(key, ast.Constant) and isinstance(key.value, str)
+
+
+def names_in(text: str) -> list[str]:
+    """Those that something outside the formula has to give a meaning."""
+
+    def free(node: ast.AST, bound: frozenset[str]) -> Iterator[str]:
+        if isinstance(node, ast.Lambda):
+            bound |= {each.arg for each in node.args.args}
+        for index, loop in enumerate(getattr(node, "generators", ())):
+            yield from () if index else free(loop.iter, bound)
+            bound |= {each.id for each in ast.walk(loop.target) if isinstance(each, ast.Name)}
+        if isinstance(node, ast.Name) and node.id not in bound:
+            yield node.id
+        for child in (*node.args, *node.keywords) if isinstance(node, ast.Call) else ast.iter_child_nodes(node):
+            yield from free(child, bound)
+
+    return [name for name in dict.fromkeys(free(parse(text), frozenset())) if name not in _LITERALS]
+
+
+def field_of(node: ast.AST) -> str | None:
+    """The field that `a.b` or `a["b"]` looks up."""
+    if isinstance(node, ast.Subscript) and _is_field_name(node.slice):
+        return str(ast.literal_eval(node.slice))
+    return node.attr if isinstance(node, ast.Attribute) else None
+
+
+class Formula(Frozen):
+    text: str
+    steps: dict[str, str] = Field(default_factory=dict)
+    """The id of the step that each name stands for."""
+    given: JsonObject = Field(default_factory=dict)
+    """The names whose values were known when the plan was made, packed."""
+    inputs: dict[str, "Formula"] = Field(default_factory=dict)
+    """The inputs of a playbook that are formulas themselves."""
+
+    @staticmethod
+    def of_fact(step_id: str, fact: str) -> "Formula":
+        """Whatever the two are called."""
+        return Formula(text=f"step[{fact!r}]", steps={"step": step_id})
+
+    @property
+    def needs(self) -> list[str]:
+        return [*self.steps.values(), *(step for each in self.inputs.values() for step in each.needs)]
+
+    @property
+    def nodes(self) -> list[ast.AST]:
+        return [*ast.walk(parse(self.text)), *(node for each in self.inputs.values() for node in each.nodes)]
+
+    @property
+    def computes(self) -> bool:
+        """Whether its value is worked out, and not only picked out."""
+
+        def computed(node: ast.AST) -> bool:
+            if isinstance(node, ast.Call):
+                return getattr(node.func, "id", "") not in SELECTIONS or any(map(computed, node.args))
+            if isinstance(node, ast.Name):
+                return node.id in CLOCK or (node.id in self.inputs and self.inputs[node.id].computes)
+            parts = [getattr(node, name, None) for name in ("value", "elt", "body", "orelse")]
+            parts += [*getattr(node, "elts", ()), *getattr(node, "values", ())]
+            return isinstance(node, ast.BinOp | ast.Compare) or any(
+                computed(p) for p in parts if isinstance(p, ast.AST)
+            )
+
+        return computed(parse(self.text))
+
+    @property
+    def shown(self) -> str:
+        """With each step under its id."""
+        inputs = {name: each.shown for name, each in self.inputs.items()}
+        return _rewritten(self.text, lambda node: (self.steps | inputs).get(getattr(node, "id", "")))
+
+    def evaluate(self, results: Callable[[str], Any], names: Mapping[str, Any]) -> "Worked":
+        """`results` gives a step's by its id, and `names` holds the current item and the clock."""
+        inner = {name: each.evaluate(results, names) for name, each in self.inputs.items()}
+        own = {name: unpacked(value) for name, value in self.given.items()} | {n: w.value for n, w in inner.items()}
+        evaluator = _Evaluator({**_LITERALS, **names, **own, **{n: results(step) for n, step in self.steps.items()}})
+        try:
+            value = evaluator.eval(self.text, parse(self.text))
+        except BadFormula as error:
+            error.cut = evaluator.cut
+            raise
+        except (InvalidExpression, ArithmeticError, ValueError, TypeError, LookupError, AttributeError, RecursionError):
+            raise BadFormula(f"{self.text[:80]!r} does not fit what it was given") from None
+        cut = [*evaluator.cut, *(items for each in inner.values() for items in each.cut)]
+        return Worked(value, cut, evaluator.said, self.text)
+
+
+def clock(now: datetime) -> dict[str, object]:
+    return {"today": now.date(), "now": now}
+
+
+@dataclass(frozen=True)
+class Worked:
+    value: Any
+    cut: list[tuple[str, Items]]
+    """The lists that it needed whole, and that were not, with their names."""
+    _said: Mapping[ast.AST, str | None] = field(repr=False)
+    _text: str
+
+    @property
+    def working(self) -> str:
+        """The formula with its facts filled in, such as `limit 2,000 + 500`."""
+        return _rewritten(self._text, self._said.get)
+
+
+def _rewritten(text: str, words_for: Callable[[ast.AST], str | None]) -> str:
+    def rewrite(node: Any) -> Any:
+        if isinstance(node, list):
+            return [rewrite(each) for each in node]
+        if not isinstance(node, ast.AST):
+            return node
+        if (words := words_for(node)) is not None:
+            return ast.Name(words)
+        if isinstance(node, ast.Subscript) and (name := field_of(node)):
+            return ast.Attribute(rewrite(node.value), name)
+        return type(node)(**{name: rewrite(value) for name, value in ast.iter_fields(node)})
+
+    return ast.unparse(rewrite(parse(text)))
+
+
+class _Evaluator(EvalWithCompoundTypes):  # type: ignore[misc]
+    def __init__(self, names: dict[str, Any]) -> None:
+        super().__init__(_OPERATORS, dict(FUNCTIONS), names)
+        self.nodes |= {ast.Lambda: self._eval_lambda, ast.Tuple: self._eval_list}
+        self.cut: list[tuple[str, Items]] = []
+        self.said: dict[ast.AST, str | None] = {}
+        self._work = 0
+
+    def _eval(self, node: ast.AST, *, whole: bool = True) -> Any:
+        self._work += 1
+        if self._work > MAX_WORK:
+            raise BadFormula("it takes too much work")
+        value = self.nodes[type(node)](node)
+        name = field_of(node) or getattr(node, "id", None)
+        if isinstance(value, Items) and value.is_cut and whole and all(value is not seen for _, seen in self.cut):
+            self.cut.append((name or "items", value))
+        if name and not isinstance(value, dict | list):
+            # What is read once for each item of a list has no one value to show.
+            self.said[node] = None if node in self.said else f"{name.replace('_', ' ')} {for_a_person(value)}"
+        return value
+
+    def _eval_constant(self, node: ast.Constant) -> Any:
+        return Decimal(repr(node.value)) if isinstance(node.value, float) else node.value
+
+    def _eval_name(self, node: ast.Name) -> Any:
+        return self.names[node.id]
+
+    def _eval_attribute(self, node: ast.Attribute | ast.Subscript) -> Any:
+        holder, name = self._eval(node.value), field_of(node) or ""
+        if isinstance(holder, date) and name in ("year", "month", "day"):
+            return getattr(holder, name)
+        if holder is None or (isinstance(holder, dict) and name not in holder):
+            raise Missing(f"there was no {name}")
+        if not isinstance(holder, dict):
+            raise BadFormula(f"{ast.unparse(node.value)[:80]} is not one record, so it has no {name}")
+        return holder[name]
+
+    def _eval_subscript(self, node: ast.Subscript) -> Any:
+        if field_of(node):
+            return self._eval_attribute(node)
+        items, place = self._eval(node.value, whole=False), self._eval(node.slice)
+        if not isinstance(items, list):
+            raise BadFormula(f"{ast.unparse(node.value)[:80]} is not a list")
+        start, end = (place.start or 0, place.stop or -1) if isinstance(place, slice) else (place, place + 1)
+        if not (start >= 0 and 0 < end <= len(items)):
+            self._eval(node.value)  # What lies beyond the first page is needed too.
+        if not isinstance(place, slice) and not -len(items) <= place < len(items):
+            raise Missing("the list has no such item")
+        return items[place]
+
+    def _eval_lambda(self, node: ast.Lambda) -> Callable[[Any], Any]:
+        def apply(value: Any) -> Any:
+            outer = self.nodes[ast.Name]
+            self.nodes[ast.Name] = lambda name: value if name.id == node.args.args[0].arg else outer(name)
+            try:
+                return self._eval(node.body)
+            finally:
+                self.nodes[ast.Name] = outer
+
+        return apply
