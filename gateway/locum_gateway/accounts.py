@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from locum.contract.errors import LocumError
-from locum_gateway.call import BILLION, Call, Spend
+from locum_gateway.call import BILLION, Call, Spare, Spend
 from locum_gateway.ledger import Ledger
 from locum_gateway.limiter import Limiter, window
 from locum_gateway.tables import calls
@@ -20,13 +20,14 @@ class Accounts:
         self.metrics = Metrics()
 
     @asynccontextmanager
-    async def metered(self, call: Call, most: Spend) -> AsyncIterator[None]:
+    async def metered(self, call: Call, most: Spend, spare: Spare | None = None) -> AsyncIterator[int]:
+        """Gives the number of tokens by which the call's cap must be lowered."""
         self.ledger.check()
         reservation = None
         with traced(call):
             try:
                 reservation = await self.limiter.reserve(call, most)
-                yield
+                yield spare.cap - await self.limiter.lend(reservation, spare) if spare else 0
             except (Exception, asyncio.CancelledError) as error:
                 call.status = error.code if isinstance(error, LocumError) else LocumError.code
                 raise

@@ -58,6 +58,9 @@ def build(setup: Setup, database: Database) -> FastAPI:
         alias: [Upstream(alias, each, Breaker(settings.breaker), outside) for each in model.upstreams]
         for alias, model in settings.models.items()
     }
+    budgeted = any(limit.cost is not None for limit in settings.limits.values())
+    for unpriced in (each for alias in upstreams.values() for each in alias if budgeted and not each.tariff):
+        log.warning("No limit on cost counts %s, since no price is set; give it one in gateway.models", unpriced.name)
     webhook = Webhook(guards.webhook, outside) if guards.webhook and guards.webhook.action != "off" else None
     counters, provider = Counters(settings, setup.estate.name), Provider(setup.issuer, pool.client)
     accounts = Accounts(Limiter(settings.limits, counters), Ledger(database, log_prompts=settings.log_prompts))

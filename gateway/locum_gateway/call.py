@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeGuard
 
 from locum.contract.base import JsonObject
-from locum.estate.gateway import Price
+from locum_gateway.prices import Tariff
 
 BILLION = 10**9
 """Cost is counted in billionths of the prices' currency, so that sums are exact."""
@@ -16,6 +16,13 @@ CHARACTERS_PER_TOKEN = 4
 class Spend(NamedTuple):
     tokens: int
     cost: int
+
+
+class Spare(NamedTuple):
+    """The part of a cap that a call can do without, and the most that this part could use."""
+
+    cap: int
+    spend: Spend
 
 
 @dataclass
@@ -34,13 +41,15 @@ class Call:
     output_tokens: int = 0
     cost: int = 0
     estimated: bool = False
+    unpriced: bool = False
+    """Whether it used tokens whose price is not known."""
     guards: set[str] = field(default_factory=set)
     """The guards that matched, whatever they did about it."""
     prompt: object = None
     reply: object = None
 
     def charge(
-        self, reported: object, price: Price | None, input_characters: int, output_characters: int
+        self, reported: object, tariff: Tariff | None, input_characters: int, output_characters: int
     ) -> JsonObject:
         """Take the upstream's usage, or estimate it if that cannot be read. Returns the usage for the client."""
         usage: JsonObject = reported if isinstance(reported, dict) else {}
@@ -54,18 +63,10 @@ class Call:
         self.output_tokens = max(usage["completion_tokens"], total - self.input_tokens if _is_count(total) else 0)
         details = usage.get("prompt_tokens_details")
         cached = details.get("cached_tokens") if isinstance(details, dict) else 0
-        self.cost = cost_of(price, self.input_tokens, self.output_tokens, cached if _is_count(cached) else 0)
+        if tariff:
+            self.cost = tariff.cost(self.input_tokens, self.output_tokens, cached if _is_count(cached) else 0)
+        self.unpriced = not tariff and bool(self.input_tokens or self.output_tokens)
         return usage | {"total_tokens": self.input_tokens + self.output_tokens}
-
-
-def cost_of(price: Price | None, input_tokens: int, output_tokens: int, cached: int = 0) -> int:
-    if price is None:
-        return 0
-    cached = min(cached, input_tokens) if price.cached_input is not None else 0
-    millionths = (
-        (input_tokens - cached) * price.input + cached * (price.cached_input or 0) + output_tokens * price.output
-    )
-    return math.ceil(millionths * 1000)
 
 
 def _is_count(value: Any) -> TypeGuard[int]:

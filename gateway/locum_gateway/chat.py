@@ -23,7 +23,8 @@ from locum_gateway.guards.screen import Screen, places_of_text
 from locum_gateway.outlet import Left, Outlet
 from locum_gateway.request import ChatRequest, parse_request
 from locum_gateway.streaming import Relay, as_chunk
-from locum_gateway.upstream import Fault, Stream, Upstream
+from locum_gateway.tool_calls import reason_after_tool_calls
+from locum_gateway.upstream import Fault, Stream, Unusable, Upstream
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,12 @@ class Chat:
         asked = parse_request(await request.body())
         call = self.access.call(claims, asked.model)
         call.model = self.access.alias(call.agent, asked.model)
+        default_cap = self.models[call.model].max_tokens
+        needs = asked.needs(default_cap, [each.tariff for each in self.upstreams[call.model] if each.tariff])
+        cap = asked.cap or (default_cap if self.accounts.limiter.counts_tokens(call) else None)
         try:
-            async with self.accounts.metered(call, asked.most(self.models[call.model])), outlet.while_connected():
-                completion = await self._answer(asked, call, outlet)
+            async with self.accounts.metered(call, *needs) as withheld, outlet.while_connected():
+                completion = await self._answer(asked, cap and cap - withheld, call, outlet)
         except Left:
             return None
         except Exception as error:
@@ -59,24 +63,16 @@ class Chat:
         # The end is sent once the call is settled, so that the client's next call finds its slot free.
         return await (outlet.json(completion, _headers(call)) if completion else outlet.close_stream(whole=True))
 
-    async def _answer(self, asked: ChatRequest, call: Call, outlet: Outlet) -> JsonObject | None:
+    async def _answer(self, asked: ChatRequest, cap: int | None, call: Call, outlet: Outlet) -> JsonObject | None:
         """The completion, or None if it was streamed."""
         await self.prompts.apply(list(places_of_text(asked.body)), call)
         call.prompt = asked.body["messages"]
-        cap = (
-            self.models[call.model].max_tokens if not asked.cap and self.accounts.limiter.counts_tokens(call) else None
-        )
         tried: list[Upstream] = []
-
-        def body_for(upstream: Upstream) -> JsonObject:
-            tried.append(upstream)
-            return asked.body | {upstream.settings.max_tokens_field: cap} if cap else asked.body
-
         try:
-            upstream, answer = await first_answer(self.upstreams[call.model], body_for)
+            upstream, answer = await first_answer(self.upstreams[call.model], asked.body, cap, tried.append)
         except asyncio.CancelledError:
             # The upstream has read the prompt. If leaving were free, a budget would mean nothing.
-            call.charge(None, tried[-1].settings.price if tried else None, asked.size if tried else 0, 0)
+            call.charge(None, tried[-1].tariff if tried else None, asked.size if tried else 0, 0)
             raise
         call.upstream = upstream.name
         if isinstance(answer, Stream) or asked.streams:
@@ -86,8 +82,11 @@ class Chat:
         messages = [choice["message"] for choice in answer["choices"]]
         places = list(places_of_text(messages))
         size = sum(len(holder[key]) for holder, key in places)
-        answer["usage"] = call.charge(answer.get("usage"), upstream.settings.price, asked.size, size)
+        answer["usage"] = call.charge(answer.get("usage"), upstream.tariff, asked.size, size)
         cut = await self.replies.apply(places, call)
+        for choice in answer["choices"]:
+            if choice["message"].get("tool_calls"):
+                choice["finish_reason"] = reason_after_tool_calls(choice.get("finish_reason"))
         for choice in answer["choices"] if call.guards else ():
             choice |= {"logprobs": None, **({"finish_reason": "length"} if cut else {})}
         call.reply = messages
@@ -107,13 +106,15 @@ class Chat:
                     await outlet.events(await relay.take(chunk))
             if not relay.finished:
                 raise Fault("broke off its reply")
-        except Fault:
-            upstream.breaker.failed()
+            await outlet.events(await relay.end())
+        except Fault as fault:
+            if not isinstance(fault, Unusable):
+                upstream.breaker.failed()
             raise
         finally:
             # A count that came with an unfinished reply is not the last one.
             reported = relay.usage if relay.finished else None
-            usage = call.charge(reported, upstream.settings.price, asked.size, relay.characters)
+            usage = call.charge(reported, upstream.tariff, asked.size, relay.characters)
             call.reply = relay.reply if self.accounts.ledger.log_prompts or tracing.is_on() else None
         if asked.wants_usage:
             await outlet.events([relay.envelope | {"choices": [], "usage": usage}])

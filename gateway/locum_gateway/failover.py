@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from locum.contract.base import JsonObject
 from locum.service.openai_errors import Refusal
-from locum_gateway.upstream import Fault, Stream, Upstream
+from locum_gateway.upstream import Fault, Stream, Unusable, Upstream
 
 log = logging.getLogger(__name__)
 
@@ -16,15 +16,22 @@ MAX_WAIT_SECONDS = 10
 
 
 async def first_answer(
-    upstreams: Sequence[Upstream], body_for: Callable[[Upstream], JsonObject]
+    upstreams: Sequence[Upstream], body: JsonObject, cap: int | None, trying: Callable[[Upstream], None]
 ) -> tuple[Upstream, JsonObject | Stream]:
     last: Fault | None = None
+    unusable = 0
     for upstream in upstreams:
         for tries_left in range(upstream.settings.retries, -1, -1):
             if not upstream.breaker.admits():
                 break
+            trying(upstream)
             try:
-                answer = await upstream.attempt(body_for(upstream))
+                answer = await upstream.attempt(body, cap)
+            except Unusable as fault:
+                log.warning("%s: %s", upstream.name, fault.message)
+                last, unusable = fault, unusable + 1
+                upstream.breaker.succeeded()
+                break
             except Fault as fault:
                 log.warning("%s: %s", upstream.name, fault.message)
                 last = fault
@@ -43,6 +50,7 @@ async def first_answer(
             await asyncio.sleep(wait)
     if last:
         last.retry_after = last.retry_after or (1 if last.status == 429 else None)
+        last.lasting = unusable == len(upstreams)
         raise last
     wait = min(upstream.breaker.wait for upstream in upstreams)
     raise Refusal(
@@ -53,6 +61,6 @@ async def first_answer(
 async def warm(upstream: Upstream) -> None:
     """Have a local server load its model now, so that the first person does not wait for that."""
     try:
-        await upstream.attempt({"messages": [{"role": "user", "content": "Hi"}], upstream.settings.max_tokens_field: 1})
+        await upstream.attempt({"messages": [{"role": "user", "content": "Hi"}]}, 1)
     except Refusal as error:
         log.warning("%s could not be warmed: %s", upstream.name, error.message)

@@ -40,6 +40,7 @@ _SUMS = {
     "failed": func.count(case((calls.c.status != "ok", 1))),
     "flagged": func.count(calls.c.guards),
     "estimated": func.count(case((calls.c.estimated, 1))),
+    "unpriced": func.count(case((calls.c.unpriced, 1))),
     **{name: func.coalesce(func.sum(calls.c[name]), 0) for name in ("input_tokens", "output_tokens", "cost")},
 }
 

@@ -1,7 +1,8 @@
 """Limits and budgets. A call reserves the most that it could use, and gives back the rest when it ends.
 
 It is admitted while anything is left before its own reservation. So however many calls run at once,
-the total passes a limit by at most the last one's reservation.
+the total passes a limit by at most the last one's reservation. The spare part of a roomy cap is only lent,
+from what is left: it never passes a limit, and a call that it stands in the way of waits for its return.
 """
 
 import asyncio
@@ -14,7 +15,7 @@ from datetime import UTC, datetime, timedelta
 
 from locum.estate.gateway import Limit
 from locum.service.openai_errors import Refusal
-from locum_gateway.call import BILLION, Call, Spend
+from locum_gateway.call import BILLION, Call, Spare, Spend
 from locum_gateway.counters import Counters
 
 log = logging.getLogger(__name__)
@@ -22,6 +23,8 @@ log = logging.getLogger(__name__)
 TURN_SECONDS = 3600
 SLOT_SECONDS = 30
 """Calls in flight are counted by the half-minute in which they were last seen, so that a crash frees their slots."""
+LOAN_WAIT_SECONDS = 30
+LOAN_POLL_SECONDS = 0.2
 
 _PERIODS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}
 
@@ -33,11 +36,22 @@ class _Held:
     ends: float
     amount: int
     period: int = 0
+    allowed: int = 0
+    lent: int = 0
+    """The part of the amount that is spare. It is counted a second time, under a key of its own."""
+
+    @property
+    def loans(self) -> "_Held":
+        return _Held(self.measure, f"/lent/{self.key}", self.ends, self.lent)
 
 
 @dataclass(eq=False)
 class Reservation:
     held: list[_Held] = field(default_factory=list)
+
+
+class _LentOut(Refusal):
+    """The limit would have room, were it not for the spare parts of other calls' caps."""
 
 
 def window(every: str, now: float) -> tuple[int, int]:
@@ -60,22 +74,62 @@ class Limiter:
         return any(limit.tokens is not None or limit.cost is not None for _, limit, _ in self._applying(call))
 
     async def reserve(self, call: Call, most: Spend) -> Reservation:
+        for _ in range(round(LOAN_WAIT_SECONDS / LOAN_POLL_SECONDS)):
+            try:
+                return await self._reserve(call, most)
+            except _LentOut:
+                await asyncio.sleep(LOAN_POLL_SECONDS)
+        return await self._reserve(call, most)
+
+    async def lend(self, reservation: Reservation, spare: Spare) -> int:
+        """How much of the spare cap every limit has room for. That much is added to the reservation."""
+        wanted = {"tokens": spare.spend.tokens, "cost": spare.spend.cost}
+        lenders, granted = [held for held in reservation.held if wanted.get(held.measure)], spare.cap
+        for held in lenders:
+            amount = wanted[held.measure]
+            room = held.allowed - (await self._borrow(held, amount) - amount)
+            granted = min(granted, max(room, 0) * spare.cap // amount)
+        for held in lenders if granted < spare.cap else ():
+            await self._borrow(held, -(held.lent * (spare.cap - granted) // spare.cap))
+        return granted
+
+    async def _borrow(self, held: _Held, amount: int) -> int:
+        """The limit's new total. A loan is noted first and struck out last, so that it never looks like spending."""
+        if amount > 0:
+            await self._add(held.loans, amount)
+            held.lent += amount
+        total = await self._add(held, amount)
+        held.amount += amount
+        if amount < 0:
+            await self._add(held.loans, amount)
+            held.lent += amount
+        return total
+
+    async def _reserve(self, call: Call, most: Spend) -> Reservation:
         reservation, now = Reservation(), self._clock()
         try:
             for name, limit, who in self._applying(call):
                 for measure, allowed, amount in _measures(limit, most):
                     held = _held(name, limit, who, measure, amount, now)
-                    total = await self._add(held, amount)
+                    held.allowed, total = allowed, await self._add(held, amount)
                     reservation.held.append(held)
                     if measure == "concurrent":
                         total += await self._counters.get(f"{held.key}/{held.period - 1}")
                     if total - amount >= allowed:
-                        raise _refusal(name, limit, measure, 1 if measure == "concurrent" else held.ends - now)
+                        lent_out = measure in ("tokens", "cost") and await self._only_lent_out(held, total)
+                        wait = 1 if lent_out or measure == "concurrent" else held.ends - now
+                        kind = _LentOut if lent_out else Refusal
+                        raise kind(429, "limit_exceeded", _reached(name, limit, measure), retry_after=wait, param=name)
         except Refusal:
             await self._give_back(reservation, lambda _held: 0)
             raise
         self._open.add(reservation)
         return reservation
+
+    async def _only_lent_out(self, held: _Held, total: int) -> bool:
+        lent = await self._counters.get(held.loans.key)
+        # A loan may have come back since the total was read.
+        return min(total, await self._counters.get(held.key)) - held.amount - lent < held.allowed
 
     async def settle(self, reservation: Reservation, call: Call) -> None:
         self._open.discard(reservation)
@@ -131,6 +185,8 @@ class Limiter:
             for held in reservation.held:
                 if change := used(held) - held.amount:
                     await self._add(held, change)
+                if held.lent:
+                    await self._add(held.loans, -held.lent)
         except Refusal as error:
             log.warning("A reservation stands until its period ends: %s", error.message)
 
@@ -155,11 +211,10 @@ def _held(name: str, limit: Limit, who: str, measure: str, amount: int, now: flo
     return _Held(measure, f"{name}/{measure}/{start}/{who}", end, amount, int(now // SLOT_SECONDS))
 
 
-def _refusal(name: str, limit: Limit, measure: str, wait: float) -> Refusal:
+def _reached(name: str, limit: Limit, measure: str) -> str:
     allowed = getattr(limit, measure)
     what = {"concurrent": f"{allowed} calls at once", "cost": f"a cost of {allowed}"}.get(
         measure, f"{allowed:,} {measure}"
     )
     period = f" every {limit.every}" if limit.every and measure != "concurrent" else ""
-    message = f"The limit {name} is reached: {what} per {limit.per}{period}."
-    return Refusal(429, "limit_exceeded", message, retry_after=wait, param=name)
+    return f"The limit {name} is reached: {what} per {limit.per}{period}."

@@ -1,18 +1,20 @@
 """A chat request. Only what the gateway relies on is checked: every other field passes through."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
 from locum.contract.base import JsonObject
-from locum.estate.gateway import DEFAULT_ALIAS, Model
+from locum.estate.gateway import CAP_FIELDS, DEFAULT_ALIAS
 from locum.service.openai_errors import Refusal
-from locum_gateway.call import Spend, cost_of
+from locum_gateway.call import Spare, Spend
+from locum_gateway.prices import Tariff
 
 MEDIA_TOKENS = 4000
 """What is reserved for an image, a file or a recording, whose tokens cannot be told from its bytes."""
-
-_CAPS = ("max_completion_tokens", "max_tokens")
+ASSURED_CAP = 1000
+"""A client's cap is granted up to this while a limit has anything left, and beyond it as far as there is room."""
 
 
 @dataclass(frozen=True)
@@ -36,13 +38,20 @@ class ChatRequest:
 
     @property
     def cap(self) -> int | None:
-        return max((self.body[name] for name in _CAPS if self.body.get(name)), default=None)
+        return max((self.body[name] for name in CAP_FIELDS if self.body.get(name)), default=None)
 
-    def most(self, model: Model) -> Spend:
-        """The most that it could use, at any of the alias's upstreams."""
-        sent = self.size + self.media * MEDIA_TOKENS
-        made = (self.cap or model.max_tokens) * (self.body.get("n") or 1)
-        return Spend(sent + made, max(cost_of(upstream.price, sent, made) for upstream in model.upstreams))
+    def needs(self, default_cap: int, tariffs: Sequence[Tariff]) -> tuple[Spend, Spare | None]:
+        """The most that it could use at any of these tariffs: with its assured cap, and with the rest of its cap."""
+        cap = self.cap
+        assured = self._most(min(cap, ASSURED_CAP) if cap else default_cap, tariffs)
+        if not cap or cap <= ASSURED_CAP:
+            return assured, None
+        most = self._most(cap, tariffs)
+        return assured, Spare(cap - ASSURED_CAP, Spend(most.tokens - assured.tokens, most.cost - assured.cost))
+
+    def _most(self, cap: int, tariffs: Sequence[Tariff]) -> Spend:
+        sent, made = self.size + self.media * MEDIA_TOKENS, cap * (self.body.get("n") or 1)
+        return Spend(sent + made, max((tariff.cost(sent, made) for tariff in tariffs), default=0))
 
 
 def parse_request(raw: bytes) -> ChatRequest:
@@ -62,7 +71,7 @@ def parse_request(raw: bytes) -> ChatRequest:
     ):
         if body.get(name) is not None and not isinstance(body[name], kind):
             raise _invalid(name, f"{name} must be {said}.")
-    for name, most in (*((cap, 10_000_000) for cap in _CAPS), ("n", 128)):
+    for name, most in (*((cap, 10_000_000) for cap in CAP_FIELDS), ("n", 128)):
         if body.get(name) is not None and not (type(body[name]) is int and 1 <= body[name] <= most):
             raise _invalid(name, f"{name} must be a whole number from 1 to {most:,}.")
     parts = (part for each in messages if isinstance(each.get("content"), list) for part in each["content"])

@@ -6,7 +6,7 @@ from locum.contract.base import JsonObject
 from locum_gateway.call import Call
 from locum_gateway.guards.scanner import Trickle
 from locum_gateway.guards.screen import Screen, places_of_text
-from locum_gateway.tool_calls import ToolCalls
+from locum_gateway.tool_calls import ToolCalls, reason_after_tool_calls
 
 
 @dataclass
@@ -16,8 +16,16 @@ class _Choice:
     """Each text after the detectors."""
     tool_calls: ToolCalls = field(default_factory=ToolCalls)
     logprobs: list[object] = field(default_factory=list)
-    finished: bool = False
+    ending: JsonObject | None = None
+    """The last piece that had a finish reason. After tool calls it is held back, since more of them may follow."""
+    went_on: bool = False
+    """Whether a piece of a tool call has come since then."""
+    closed: bool = False
     cut: bool = False
+
+    @property
+    def finished(self) -> bool:
+        return self.ending is not None and (not self.went_on or self.tool_calls.complete)
 
 
 class Relay:
@@ -47,13 +55,23 @@ class Relay:
         out = []
         for choice in chunk["choices"]:
             state = self._choices.get(choice["index"]) or self._choices.setdefault(choice["index"], _Choice())
-            if state.finished:
+            if state.closed:
                 continue
             reason = choice.get("finish_reason")
             if delta := self._delta(choice, state):
                 out.append(choice | {"delta": delta, "finish_reason": None, "logprobs": None})
             if reason:
-                out += await self._finish(choice | {"delta": {}}, state)
+                state.ending, state.went_on = choice | {"delta": {}}, False
+                out += [] if state.tool_calls else await self._finish(state.ending, state)
+        return [self.envelope | {"choices": [each]} for each in out]
+
+    async def end(self) -> list[JsonObject]:
+        """The chunks that waited for the end of the upstream's stream."""
+        out = []
+        for state in self._choices.values():
+            if state.ending and not state.closed:
+                reason = reason_after_tool_calls(state.ending["finish_reason"])
+                out += await self._finish(state.ending | {"finish_reason": reason}, state)
         return [self.envelope | {"choices": [each]} for each in out]
 
     def _delta(self, choice: JsonObject, state: _Choice) -> JsonObject:
@@ -61,6 +79,7 @@ class Relay:
         for name, value in choice["delta"].items():
             if name == "tool_calls":
                 for piece in value or ():
+                    state.went_on = True
                     self._within_size(state.tool_calls.add(piece), state)
             elif name == "role" or not isinstance(value, str):
                 for holder, key in places_of_text(value):
@@ -88,7 +107,7 @@ class Relay:
         return piece
 
     async def _finish(self, choice: JsonObject, state: _Choice) -> list[JsonObject]:
-        state.finished = True
+        state.closed = True
         rest = {name: trickle.flush() for name, trickle in state.trickles.items()}
         whole = {name: "".join(state.said[name]) + text for name, text in rest.items()}
         tool_calls = [] if state.cut else state.tool_calls.whole()

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Float, Index, Integer, MetaData, String, Table
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Float, Index, Integer, MetaData, String, Table, false
 
 REVISIONS = Path(__file__).with_name("revisions")
 
@@ -28,5 +28,6 @@ calls = Table(
     Column("guards", String),
     Column("prompt", JSON(none_as_null=True)),
     Column("reply", JSON(none_as_null=True)),
+    Column("unpriced", Boolean, nullable=False, server_default=false()),
     Index("calls_by_user", "user", "at"),
 )

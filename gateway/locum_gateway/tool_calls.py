@@ -26,9 +26,21 @@ class _ToolCall:
         return True
 
 
+def reason_after_tool_calls(given: object) -> object:
+    """Some upstreams say `stop`, at which a client would not run the tools."""
+    return "tool_calls" if given in (None, "stop") else given
+
+
 class ToolCalls:
     def __init__(self) -> None:
         self._calls: list[_ToolCall] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._calls)
+
+    @property
+    def complete(self) -> bool:
+        return all(call.complete for call in self._calls)
 
     def add(self, piece: JsonObject) -> str:
         """Returns the text that it adds to the arguments."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
@@ -13,11 +14,16 @@ from locum.contract.base import JsonObject
 from locum.estate import gateway
 from locum.service import http
 from locum.service.openai_errors import Refusal
-from locum.service.redaction import without_tokens
 from locum_gateway.breaker import Breaker
+from locum_gateway.complaint import Complaint, read_complaint
+from locum_gateway.form import Form, body_for, mended
 from locum_gateway.keys import key_headers, read_key
+from locum_gateway.prices import tariff_of
+
+log = logging.getLogger(__name__)
 
 MAX_REPLY_BYTES = 64 * 1024 * 1024
+MAX_FORMS = 10
 
 
 class Fault(Refusal):
@@ -30,6 +36,13 @@ class Fault(Refusal):
         """Whether the same upstream is worth another try."""
 
 
+class Unusable(Fault):
+    """The upstream is well, and has no such model or no credit. Resting it would only hide that from the caller."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(what, again=False)
+
+
 @dataclass(frozen=True)
 class Stream:
     head: list[JsonObject]
@@ -37,23 +50,42 @@ class Stream:
     rest: AsyncGenerator[JsonObject]
 
 
+@dataclass(frozen=True)
+class _Failure:
+    complaint: Complaint
+    retry_after: float | None = None
+
+
 class Upstream:
     def __init__(self, alias: str, settings: gateway.Upstream, breaker: Breaker, client: http.AsyncClient) -> None:
         self.settings = settings
         self.breaker = breaker
         self.name = f"{settings.model}@{urlsplit(settings.url).netloc}"
+        self.tariff = tariff_of(settings)
+        self._form = Form.of(settings)
         self._client = client
         self._key = read_key(settings, f"The model {alias}")
         self._headers = {"Content-Type": "application/json", **key_headers(settings, self._key)}
         self._url = http.URL(f"{settings.url}/chat/completions?{urlencode(settings.query)}".rstrip("?"))
         self._extensions = {"timeout": http.Timeout(None, connect=settings.connect_seconds).as_dict()}
 
-    async def attempt(self, body: JsonObject) -> JsonObject | Stream:
+    async def attempt(self, asked: JsonObject, cap: int | None) -> JsonObject | Stream:
+        """A refusal of the request's form costs no tokens, so it is mended and sent again at once."""
+        first = form = self._form.capped(cap)
+        forms_left = MAX_FORMS
+        while isinstance(answer := await self._send(body := body_for(asked, self.settings, form)), _Failure):
+            forms_left -= 1
+            if not (forms_left and (better := mended(form, body, answer.complaint, self.settings))):
+                raise self._error(answer)
+            log.info("%s is asked in another form, since it said: %s", self.name, answer.complaint.message)
+            form = better
+        if form is not first:
+            self._form = self._form.taught_by(form)
+        return answer
+
+    async def _send(self, body: JsonObject) -> JsonObject | Stream | _Failure:
         """The caller's token stops at the gateway: the upstream gets its own key, and the body."""
-        body = body | {"model": self.settings.model}
-        if streams := bool(body.get("stream")):
-            options = (body.pop("stream_options", None) or {}) | {"include_usage": True}
-            body |= {"stream_options": options} if self.settings.stream_usage else {}
+        streams = bool(body.get("stream"))
         request = http.Request(
             "POST", self._url, content=json.dumps(body), headers=self._headers, extensions=self._extensions
         )
@@ -92,29 +124,19 @@ class Upstream:
         except http.RequestError:
             raise Fault("broke off its reply") from None
 
-    def _completion(self, response: http.Response, content: bytes) -> JsonObject:
-        status, body = response.status_code, _parsed(content)
-        # A 401 may quote the key, and would tell the caller that their own token is bad.
-        if status in (401, 403):
-            raise Fault("refused the gateway's key", again=False)
-        if status == 429:
-            raise Fault("is at its rate limit", status=429, retry_after=_retry_after(response))
-        if status in (400, 413, 422) and (error := self._error(body)):
-            raise Refusal(
-                400, str(error.get("code") or "upstream_refused")[:64], error["message"], param=error.get("param")
-            )
+    def _completion(self, response: http.Response, content: bytes) -> JsonObject | _Failure:
+        body = _parsed(content)
         if not response.is_success:
-            raise Fault(
-                f"answered HTTP {status}", again=status >= 500 or status == 408, retry_after=_retry_after(response)
-            )
+            return _Failure(read_complaint(response.status_code, body, self._key), _retry_after(response))
         completion = self._checked(body, "message")
         if not completion["choices"]:
             raise Fault("answered without a choice")
         return completion
 
     def _checked(self, body: object, part: str) -> JsonObject:
-        if isinstance(body, dict) and body.get("error"):
-            raise Fault(f"reported an error: {(self._error(body) or {}).get('message', 'no reason given').rstrip('.')}")
+        unwrapped = body[0] if isinstance(body, list) and body else body
+        if isinstance(unwrapped, dict) and unwrapped.get("error"):
+            raise self._error(_Failure(read_complaint(200, body, self._key)))
         if not isinstance(body, dict) or not isinstance(choices := body.get("choices") or [], list):
             raise Fault("answered with something other than a chat completion")
         for place, choice in enumerate(choices):
@@ -125,15 +147,28 @@ class Upstream:
             choice |= {part: said, "index": choice["index"] if type(choice.get("index")) is int else place}
         return body | {"choices": choices}
 
-    def _error(self, body: object) -> JsonObject | None:
-        """What the upstream says is wrong, without its key."""
-        if not isinstance(body, dict):
-            return None
-        error = body["error"] if isinstance(body.get("error"), dict) else body
-        message = str(error.get("message") or body.get("error") or body.get("detail") or "The upstream gave no reason.")
-        param = error.get("param") if isinstance(error.get("param"), str) else None
-        message = without_tokens(message.replace(self._key, "[key]") if self._key else message)[:1000]
-        return {"message": message.encode(errors="replace").decode(), "code": error.get("code"), "param": param}
+    def _error(self, failure: _Failure) -> Refusal:
+        """Only a request that is at fault gets a 400, since a client may answer that with another form of it."""
+        complaint, status, cause = failure.complaint, failure.complaint.status, failure.complaint.cause
+        reason = f". It says: {complaint.message.rstrip('.')}" if complaint.message else ""
+        if cause == "request":
+            message = complaint.message or "The upstream gave no reason."
+            return Refusal(400, complaint.code or "upstream_refused", message, param=complaint.param)
+        if cause == "quota":
+            return Unusable(f"has no credit or quota left; check the account with its provider{reason}")
+        if cause == "model":
+            return Unusable(f"does not know the model {self.settings.model}; check that name and the URL{reason}")
+        if cause == "key" and not self._key:
+            return Fault("needs a key; give it key_env, or with --model-url set LOCUM_MODEL_KEY", again=False)
+        # A 401 may quote the key, and would tell the caller that their own token is bad.
+        if cause == "key" or status == 403:
+            return Fault(f"refused the gateway's key{'' if cause == 'key' else reason}", again=False)
+        if status == 429:
+            return Fault(f"is at its rate limit{reason}", status=429, retry_after=failure.retry_after)
+        if status == 200:
+            return Fault(f"reported an error: {complaint.message.rstrip('.') or 'no reason given'}")
+        again = status >= 500 or status == 408
+        return Fault(f"answered HTTP {status}{reason}", again=again, retry_after=failure.retry_after)
 
 
 async def _up_to_first_token(chunks: AsyncGenerator[JsonObject]) -> Stream:

@@ -12,7 +12,7 @@ from harness.waiting import eventually
 from locum.contract.errors import InvalidEstate
 from locum.estate.gateway import Gateway, Limit
 from locum.service.openai_errors import Refusal
-from locum_gateway.call import BILLION, Call, Spend
+from locum_gateway.call import BILLION, Call, Spare, Spend
 from locum_gateway.counters import Counters
 from locum_gateway.limiter import SLOT_SECONDS, Limiter
 
@@ -110,6 +110,34 @@ def test_a_slot_is_held_for_as_long_as_its_call_runs_and_is_freed_if_its_process
     limited(test, per="user", concurrent=1)
 
 
+ROOMY = Spare(15_000, Spend(15_000, 15_000))
+
+
+def test_roomy_caps_at_once_are_lent_no_more_than_is_left_and_give_it_back(limited):
+    async def test(one, two, _now):
+        held = [(limiter, await admitted(limiter)) for limiter in [one, two] * 5]
+        granted = await asyncio.gather(*(limiter.lend(reservation, ROOMY) for limiter, reservation in held))
+        assert (sum(granted), max(granted)) == (20_000, 15_000)
+        for limiter, reservation in held:
+            await limiter.settle(reservation, Call("ada", None, None, "chat", output_tokens=1000))
+        assert await one.lend(await admitted(one), ROOMY) == 10_900
+
+    limited(test, per="user", tokens=21_000, every="day")
+
+
+def test_a_call_waits_for_what_is_only_lent_and_is_refused_at_once_for_what_is_spent(limited):
+    async def test(one, two, _now):
+        first = await admitted(one)
+        assert await one.lend(first, ROOMY) == 4900
+        second = asyncio.create_task(admitted(two, used=5000))
+        assert not (await asyncio.wait([second], timeout=0.5))[0]
+        await one.settle(first, Call("ada", None, None, "chat", output_tokens=50))
+        assert await second
+        assert not await asyncio.wait_for(admitted(one), 5)
+
+    limited(test, per="user", tokens=5000, every="day")
+
+
 LIMITS = {
     "pace": {"per": "user", "only": ["ada"], "requests": 2, "every": "month"},
     "budget": {"per": "user", "only": ["bo"], "cost": "0.03", "every": "month"},
@@ -143,6 +171,20 @@ def test_under_a_budget_a_request_gets_a_cap_and_calls_at_once_cannot_overspend(
     llm.model.says("Hello.")
     assert [llm.chat(token).status_code for _ in range(2)] == [200, 429]
     assert llm.usage(user="bo")["total"]["cost"] == "0.040000000"
+
+
+@pytest.mark.parametrize(("limit", "room"), [({"tokens": 6000}, 6000), ({"cost": 8}, 4000)])
+def test_calls_that_fit_with_a_small_cap_all_pass_with_a_roomy_one_lowered_to_what_is_left(tmp_path, limit, room):
+    with llm_estate(tmp_path, lambda _url: {"limits": {"cap": {"per": "user", "every": "month", **limit}}}) as llm:
+        for _ in range(4):
+            llm.model.streams([{"content": "Hello. "}, 0.3])
+        token = llm.token()
+        with ThreadPoolExecutor(4) as pool:
+            statuses = list(pool.map(lambda _: llm.chat(token, stream=True, max_tokens=16_000).status_code, range(4)))
+        caps = [request.body["max_tokens"] for request in llm.model.received]
+    assert statuses == [200] * 4
+    assert 1000 <= min(caps) <= max(caps) < room
+    assert max(caps) > room - 200
 
 
 def test_a_slot_is_free_again_however_its_call_ended(llm):

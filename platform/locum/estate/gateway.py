@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from locum.estate.fields import ONE_OR_MORE, BaseUrl, FilePath, Name, Section, Word
 
@@ -15,6 +15,19 @@ Seconds = Annotated[float, Field(gt=0, le=86_400)]
 Money = Annotated[Decimal, Field(ge=0, le=10**9)]
 GuardAction = Literal["block", "redact", "flag", "off"]
 Direction = Literal["prompts", "replies"]
+CapField = Literal["max_tokens", "max_completion_tokens"]
+
+CAP_FIELDS: tuple[CapField, ...] = ("max_tokens", "max_completion_tokens")
+_GATEWAYS_OWN = {
+    "model": "set the upstream's model",
+    "messages": "the client chooses them",
+    "stream": "the client chooses it",
+    "stream_options": "set stream_usage",
+    "n": "the client chooses it",
+    "max_tokens": "set max_tokens_field or max_output_tokens",
+    "max_completion_tokens": "set max_tokens_field or max_output_tokens",
+}
+"""Parameters that limits, guards and the ledger rely on, and what to do in place of changing each."""
 
 
 class Keyed(Section):
@@ -54,7 +67,21 @@ class Upstream(Keyed):
     warm: bool = False
     stream_usage: bool = True
     """False for an upstream that refuses `stream_options`."""
-    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    max_tokens_field: CapField | None = None
+    """The name under which a cap is sent. By default it is `max_tokens`, until the upstream refuses that."""
+    max_output_tokens: int | None = Field(default=None, ge=1)
+    """The highest cap that the model takes. A request's cap is lowered to it."""
+    add: dict[str, JsonValue] = Field(default_factory=dict)
+    """Parameters for each request that does not have them."""
+    drop: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
+    """Parameters that are taken out of each request, before any are added."""
+
+    @model_validator(mode="after")
+    def _leaves_the_gateways_own(self) -> Self:
+        for name in (*self.add, *self.drop):
+            if name in _GATEWAYS_OWN:
+                raise ValueError(f"{name} cannot be added or dropped; {_GATEWAYS_OWN[name]}")
+        return self
 
 
 class Model(Section):

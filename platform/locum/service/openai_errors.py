@@ -13,6 +13,9 @@ _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit
 
 
 class Refusal(LocumError):
+    lasting = False
+    """Whether the same call will fail until a person has mended something."""
+
     def __init__(
         self, status: int, code: str, message: str, *, retry_after: float | None = None, param: str | None = None
     ) -> None:
@@ -35,5 +38,7 @@ def error_response(error: LocumError) -> Response:
         headers["Retry-After"] = str(max(math.ceil(error.retry_after), 1))
         if error.retry_after > PATIENCE_SECONDS:  # OpenAI's client would ignore so long a wait, and retry at once.
             headers["X-Should-Retry"] = "false"
+    if isinstance(error, Refusal) and error.lasting:
+        headers["X-Should-Retry"] = "false"
     status = 400 if type(error) is InvalidInput else error.status
     return JSONResponse(error_body(error), status, headers)

@@ -54,14 +54,20 @@ class ScriptedModel:
         self._completes(lambda _body: {"tool_calls": made}, "tool_calls", USAGE)
 
     def streams(self, deltas: Iterable[JsonObject | float], then: Literal["stop", "cut", "hang"] = "stop") -> None:
-        """Exactly these deltas. A number among them is a pause, in seconds."""
+        """Exactly these deltas. A number among them is a pause, in seconds. A delta may carry its `finish_reason`."""
 
         async def step(received: ModelRequest, _request: Request) -> Response:
             return _stream(received, deltas, then, USAGE)
 
         self._script.append(step)
 
-    def fails(self, status: int = 500, *, body: JsonObject | str | None = None, retry_after: str | None = None) -> None:
+    def fails(
+        self,
+        status: int = 500,
+        *,
+        body: JsonObject | list[JsonObject] | str | None = None,
+        retry_after: str | None = None,
+    ) -> None:
         """A body that is text is sent as an HTML page."""
 
         async def step(_received: ModelRequest, _request: Request) -> Response:
@@ -123,7 +129,8 @@ def _stream(
             yield event({"role": "assistant"})
             for delta in deltas:
                 if isinstance(delta, dict):
-                    yield event(delta)
+                    said = {name: value for name, value in delta.items() if name != "finish_reason"}
+                    yield event(said, delta.get("finish_reason"))
                 else:
                     await asyncio.sleep(delta)
             if then == "hang":
