@@ -86,7 +86,7 @@ def test_the_skill_in_the_readme_can_be_declared():
 
 @pytest.mark.parametrize(
     ("page", "count"),
-    [("gateway.md", 4), ("existing-systems.md", 1), ("sign-in.md", 2), ("console.md", 1), ("operations.md", 1)],
+    [("gateway.md", 5), ("existing-systems.md", 1), ("sign-in.md", 2), ("console.md", 1), ("operations.md", 1)],
 )
 def test_every_yaml_example_is_valid(tmp_path, page, count):
     examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)

@@ -28,10 +28,12 @@ def report(home: Path | None, user: str | None, as_json: bool, by: str, filters:
             (cell.ljust if place < len(groups) else cell.rjust)(widths[place]) for place, cell in enumerate(cells)
         ]
         say("  ".join(aligned))
+    if unpriced := found.total.unpriced:
+        remark(f"The cost leaves out {unpriced:,} of these calls. To count later ones, give their upstream a price.")
     estimated = found.total.estimated
     return remark(f"The tokens of {estimated:,} of these calls are estimates.") if estimated else None
 
 
 def _figures(row: UsageRow) -> list[str]:
     counts = (row.calls, row.failed, row.flagged, row.input_tokens, row.output_tokens)
-    return [*(f"{count:,}" for count in counts), f"{row.cost:,.4f}"]
+    return [*(f"{count:,}" for count in counts), row.cost_in_words(f"{row.cost:,.4f}")]

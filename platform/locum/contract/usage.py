@@ -34,6 +34,14 @@ class UsageRow(Frozen):
     input_tokens: int
     output_tokens: int
     cost: Annotated[Decimal, PlainSerializer(lambda cost: f"{cost:f}", str, when_used="json")]
+    unpriced: int = 0
+    """Calls to a model whose price is not known. The cost leaves them out."""
+
+    def cost_in_words(self, figure: str) -> str:
+        """`figure` is the cost as it would be shown if every call had a price."""
+        if not self.unpriced:
+            return figure
+        return f"at least {figure}" if self.cost else "no price is set"
 
 
 class UsageReport(Frozen):
