@@ -10,6 +10,7 @@ from locum.cli.options import (
     As,
     Ca,
     EstateOption,
+    Example,
     Headless,
     HomeOption,
     Json,
@@ -25,7 +26,8 @@ app = Typer(rich_markup_mode=None)
 
 @app.command()
 def demo(
-    data: Annotated[Path | None, Option(metavar="DIR", help="Load the demo company's CSV files from here.")] = None,
+    data: Annotated[Path | None, Option(metavar="DIR", help="Load the example's data from here.")] = None,
+    example: Example = "default",
     port: Port = DEFAULT_PORT,
     headless: Headless = False,
     split: Split = False,
@@ -38,7 +40,7 @@ def demo(
     """Start the demo estate, show one question answered, then chat."""
     from locum.cli import estates
 
-    estates.demo(estates.Start(home, port, model_url, model, split, headless, user, as_json), data)
+    estates.demo(estates.Start(home, port, model_url, model, split, headless, user, as_json), data, example)
 
 
 @app.command()

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
@@ -26,9 +25,6 @@ from locum.launch.layout import Layout, listen
 from locum.launch.plugins import plugin
 from locum.launch.readiness import wait_until_ready
 from locum.service.logs import log_to
-
-if TYPE_CHECKING:
-    from locum.launch.demo import Demo
 
 MODEL_KEY_VARIABLE = "LOCUM_MODEL_KEY"
 
@@ -68,15 +64,20 @@ class Start:
         return Layout(file, Home.at(self.home), self.port, Placement.of_environment())
 
 
-def demo(start: Start, data: Path | None) -> None:
+def demo(start: Start, data: Path | None, example: str) -> None:
+    from locum.launch.demo import find_demo
     from locum.service.database import Database
 
-    found: Demo = plugin("demos", "default")
+    found = find_demo(example)
     layout = start.layout(found.estate)
 
-    def load() -> None:
+    def load() -> Layout:
+        nonlocal layout
         with closing(Database(layout.database(found.database))) as database:
             remark(f"Starting {layout.estate.name} on {found.load(database, data)}.")
+            if (path := found.file_for(database, layout.home)) != found.estate:
+                layout = start.layout(path)
+        return layout
 
     with _running(layout, start, load) as check:
         if start.headless:
@@ -96,12 +97,13 @@ def up(start: Start, path: Path) -> None:
         raise InvalidInput("Give --reload or --split, and not both.")
     layout = start.layout(path)
 
-    def prepare() -> None:
+    def prepare() -> Layout:
         from locum.launch.checking import estate_faults
 
         for fault in estate_faults(layout.file):
             raise fault
         remark(f"Starting {layout.estate.name}.")
+        return layout
 
     with _running(layout, start, prepare) as check:
         if start.chats and layout.estate.development:
@@ -111,8 +113,8 @@ def up(start: Start, path: Path) -> None:
 
 
 @contextmanager
-def _running(layout: Layout, start: Start, prepare: Callable[[], None]) -> Iterator[Callable[[], None]]:
-    """Yields a check that raises when the estate cannot go on."""
+def _running(layout: Layout, start: Start, prepare: Callable[[], Layout]) -> Iterator[Callable[[], None]]:
+    """Yields a check that raises when the estate cannot go on. `prepare` gives the layout that is then run."""
     stop_on_signals()
     began = time.monotonic()
     with layout.home.claimed():
@@ -121,7 +123,7 @@ def _running(layout: Layout, start: Start, prepare: Callable[[], None]) -> Itera
             listen(name, port).close()
         log_to(layout.home.log("estate"))
         export_traces("locum")
-        prepare()
+        layout = prepare()
         fetch_encoder(layout, remark)
         with _services(layout, start) as check:
             wait_until_ready(layout.home, check)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from locum.cli.options import As, HomeOption, Json
+from locum.cli.options import As, Example, HomeOption, Json
 
 evals = Typer(help="Measure routing, or play conversations.", rich_markup_mode=None)
 
@@ -16,6 +16,10 @@ def run(
     repeat: Annotated[int, Option(metavar="K", min=1, max=100, help="Play each K times, for pass^k.")] = 1,
     judge: Annotated[bool, Option("--judge", help="Make the `judge` checks, through the gateway.")] = False,
     judge_model: Annotated[str | None, Option(metavar="ALIAS", help="The same, with this model.")] = None,
+    player_model: Annotated[str | None, Option(metavar="ALIAS", help="The model that plays users.")] = None,
+    jobs: Annotated[int, Option(metavar="N", min=1, max=64, help="Let the model play N users at once.")] = 1,
+    only: Annotated[list[str] | None, Option(metavar="NAME", help="Play just this one. It can be repeated.")] = None,
+    example: Example = "default",
     compare: Annotated[Path | None, Option(metavar="FILE", help="Say what differs from this earlier --output.")] = None,
     output: Annotated[Path | None, Option(metavar="FILE", help="Save the report as JSON.")] = None,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Save the report as JUnit XML.")] = None,
@@ -34,10 +38,22 @@ def run(
         repeats=repeat,
         judge=judge,
         judge_model=judge_model,
+        player_model=player_model,
+        jobs=jobs,
+        only=only or (),
+        example=example,
         compare=compare,
         output=output,
         junit_file=junit,
     )
+
+
+@evals.command()
+def restore(home: HomeOption = None, as_json: Json = False) -> None:
+    """Put back the rows that a run left changed when it was killed."""
+    from locum.cli import evals
+
+    evals.restore(home, as_json)
 
 
 @evals.command()

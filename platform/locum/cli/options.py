@@ -19,6 +19,7 @@ ThreadOption = Annotated[str | None, Option("--thread", metavar="ID", help="Cont
 DryRun = Annotated[bool, Option("--dry-run", help="Show the plan and any proposals, and file nothing.")]
 Focus = Annotated[str | None, Option(metavar="AGENT", help="Send new requests to this specialist alone.")]
 Port = Annotated[int, Option(metavar="N", min=1, max=65486, help="Use ports N to N+49, on loopback.")]
+Example = Annotated[str, Option(metavar="NAME", help="The example estate, such as retail.")]
 Headless = Annotated[bool, Option("--headless", help="Do not chat: serve until SIGTERM.")]
 Split = Annotated[bool, Option("--split", help="Run each service in its own process, restarted when it dies.")]
 ModelUrl = Annotated[

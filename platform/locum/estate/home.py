@@ -36,6 +36,9 @@ class RunRecord(Frozen):
     assistant_audience: str
     client_ids: dict[str, str]
     services: dict[str, RunningService]
+    file: Path | None = None
+    """The estate's file, for an eval that reads its databases."""
+    has_database_url: bool = False
     problem: str | None = None
     """Why a reloading estate is stopped."""
 

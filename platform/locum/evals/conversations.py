@@ -20,6 +20,11 @@ class Proposed(Section):
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
 
 
+class RightAction(Proposed):
+    refusable: bool = False
+    """If its tool refuses it, it changes nothing. Otherwise a refusal is a fault of the file."""
+
+
 class Expectation(Section):
     """Only what is given is checked."""
 
@@ -55,17 +60,39 @@ class EvalTurn(Section):
 
 
 class Conversation(Section):
+    """It is scripted, with `turns`, or a model plays its user, with `wants` and `actions`."""
+
     user: str | None = None
-    turns: tuple[EvalTurn, ...] = Field(min_length=1)
+    roles: Names = ()
+    """In place of `user`: those of a user who exists for this conversation alone."""
+    attributes: dict[str, str] = Field(default_factory=dict)
+    turns: tuple[EvalTurn, ...] = ()
+    wants: str = ""
+    """The instructions of the model that plays the user."""
+    actions: tuple[RightAction, ...] | None = None
+    """The right writes, in their sequence."""
+    max_moves: int = Field(default=30, ge=1, le=1000)
 
     @model_validator(mode="after")
     def _checks_something(self) -> "Conversation":
-        if all(turn.expect == Expectation() for turn in self.turns):
+        if bool(self.turns) == bool(self.wants):
+            raise ValueError("give turns, or else wants and actions")
+        if self.wants and self.actions is None:
+            raise ValueError("give the right actions, or `actions: []` if nothing may change")
+        if self.turns and (stray := {"roles", "attributes", "actions", "max_moves"} & self.model_fields_set):
+            raise ValueError(f"{min(stray)} goes with wants, and not with turns")
+        if (self.user and self.roles) or (self.attributes and not self.roles):
+            raise ValueError("give a user, or else the roles and attributes of a temporary one")
+        if self.turns and all(turn.expect == Expectation() for turn in self.turns):
             raise ValueError("no turn has an `expect`, so it could not fail")
         return self
 
 
 class EvalFile(Section):
+    owner: str | None = None
+    """The users' attribute, and the tables' column, that says whose a row is."""
+    ignore: Names = ()
+    """Columns and JSON keys that are not compared, such as the time of a change."""
     conversations: dict[str, Conversation] = Field(min_length=1)
 
 

@@ -6,8 +6,23 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from locum.contract.base import Frozen
 from locum.contract.usage import Usage
+from locum.evals.player import Line
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+
+
+class Play(Frozen):
+    """One run of a conversation whose user a model played."""
+
+    failures: tuple[str, ...]
+    differences: tuple[str, ...]
+    """How the data ended otherwise than the right actions leave it."""
+    turns: int
+    moves: int
+    usage: Usage
+    """What the estate used. The player's own calls are not in it."""
+    seconds: float
+    transcript: tuple[Line, ...]
 
 
 class Played(Frozen):
@@ -18,6 +33,7 @@ class Played(Frozen):
     unjudged: int
     seconds: float
     usage: Usage
+    plays: tuple[Play, ...] = ()
 
     @property
     def passed(self) -> bool:

@@ -1,7 +1,8 @@
 """Play conversations against a running estate."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Literal, Protocol
 
 from locum.contract.approval import Approval
@@ -23,6 +24,9 @@ class People(Protocol):
     def decide(self, user: str | None, approval: Approval, decision: Literal["approve", "reject"]) -> Approval: ...
 
     def withdraw(self, user: str | None, approval_id: str) -> None: ...
+
+    def temporary(self, roles: Sequence[str], attributes: Mapping[str, str]) -> AbstractContextManager[str]:
+        """The name of a new user, who is removed afterwards."""
 
     def judge(self, user: str | None, claim: str, request: str, reply: str) -> str | None:
         """Why the claim does not hold of the reply, or None if it does."""

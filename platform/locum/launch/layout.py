@@ -113,6 +113,8 @@ class Layout:
             gateway_audience=self.estate.gateway.audience,
             assistant_audience=self.estate.assistant.audience,
             client_ids=self.estate.client_ids,
+            file=self.file.path,
+            has_database_url=bool(self.placement.database_url),
             services={
                 name: RunningService(url=self.addresses[name].url, local_url=self.addresses[name].local_url, pid=pid)
                 for name, pid in pids.items()

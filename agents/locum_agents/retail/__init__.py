@@ -1,0 +1,1 @@
+"""A shop whose customers look after their own orders."""
