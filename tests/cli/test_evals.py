@@ -4,9 +4,14 @@ from xml.etree import ElementTree
 import pytest
 
 from harness.approvals import listed
+from harness.backends import database_url, run_sql
 from harness.bank import entries
 from harness.command import locum, locum_json
 from harness.needs import encoder, shared_data
+from locum.cli.evals import play_evals
+from locum.evals.conversations import EvalFile
+from locum.evals.player import Move, replaying
+from locum_agents.classic_models.demo import DEMO
 
 
 def test_the_demos_evals_pass_twice(demo):
@@ -53,6 +58,27 @@ def test_a_judge_is_asked_through_the_gateway(thinking, tmp_path, holds):
     thinking.model.says(json.dumps({"why": "It is not.", "holds": holds}))
     report = locum_json("eval", "run", tmp_path / "e.yaml", "--judge", "--home", thinking.estate.home.path)
     assert report["conversations"][0]["failures"] == ([] if holds else ["turn 1: judge: It is not."])
+
+
+def test_a_played_user_goes_on_after_deciding_and_the_data_is_put_back(demo, monkeypatch):
+    if url := database_url(DEMO.estate, demo.home.path):
+        monkeypatch.setenv("LOCUM_DATABASE_URL", url)
+    held = "SELECT number FROM orders WHERE status = 'On Hold' ORDER BY number"
+    before = run_sql(demo, "databases/company", held)
+    order = before[0][0]
+    theirs = "number = (SELECT customer FROM orders WHERE number = :n)"
+    limit = "UPDATE customers SET credit_limit = credit_limit {} WHERE " + theirs
+    task = {"wants": "-", "actions": [{"tool": "sales-tools.release_hold", "arguments": {"order": order}}]}
+    moves = {"a": [Move(say=f"review the credit hold on order {order}"), Move(approve=[1]), Move(end="done")]}
+    run_sql(demo, "databases/company", limit.format("* 2"), n=order)
+    try:
+        [played] = play_evals(demo.home.path, EvalFile(conversations={"a": task}), player=replaying(moves))
+    finally:
+        run_sql(demo, "databases/company", limit.format("/ 2"), n=order)
+    assert played.failures == ()
+    kinds = [line.kind for line in played.plays[0].transcript]
+    assert kinds == ["move", "reply", "proposal", "move", "outcome", "reply", "move"]
+    assert run_sql(demo, "databases/company", held) == before
 
 
 def test_explain_shows_the_reasons_and_calls_no_specialist(demo):

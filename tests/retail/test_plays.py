@@ -9,9 +9,10 @@ import yaml
 
 from harness.approvals import listed
 from harness.backends import run_sql
-from harness.command import LOCUM, locum_json
+from harness.command import LOCUM
 from harness.waiting import eventually
 from locum import Conflict
+from locum.cli.evals import restore
 from locum.evals.player import Move, replaying
 from locum_agents.retail.seed import DEMO
 
@@ -102,7 +103,7 @@ def test_a_model_plays_through_the_gateway_and_its_moves_replay(store):
     assert store.play({CANCEL: TASKS[CANCEL]}, replaying(recorded), repeats=2)[0].passes == 2
 
 
-def test_a_killed_run_can_be_undone(store, tmp_path):
+def test_a_killed_run_can_be_undone(store, monkeypatch, capsys):
     before, home = store.rows(), store.estate.home.path
     for move in CANCELLING:
         store.model.says(move.model_dump_json())
@@ -119,7 +120,9 @@ def test_a_killed_run_can_be_undone(store, tmp_path):
     assert store.rows() != before
     with pytest.raises(Conflict, match="locum eval restore"):
         store.play(TASKS, replaying({}))
-    assert locum_json("eval", "restore", "--home", home, env=store.environment) == {"restored": True}
+    monkeypatch.setenv("LOCUM_DATABASE_URL", store.database_url) if store.database_url else None
+    restore(home, as_json=True)
+    assert json.loads(capsys.readouterr().out) == {"restored": True}
     assert store.rows() == before
 
 

@@ -1,10 +1,11 @@
-import json
+from contextlib import closing
 
 import pytest
 
-from harness.command import started
-from harness.needs import encoder
 from locum import Conflict, LocumError
+from locum.estate.home import Home
+from locum.estate.load import load_estate
+from locum.launch.demo import find_demo
 from locum.service.database import Database
 from locum_agents.retail import seed
 from locum_agents.retail.skills import shop
@@ -109,13 +110,11 @@ def test_a_bad_file_is_named(tmp_path, old, new, says):
         seed.read_shop(tmp_path / "db.json")
 
 
-def test_the_demo_signs_in_the_customers_of_its_data_and_never_overwrites_it(tmp_path):
-    encoder()
-    (tmp_path / "db.json").write_text(json.dumps(json.loads((seed.HERE / "db.json").read_text().replace("theo", "al"))))
-    with started(tmp_path / "home", "demo", "--example", "retail", "--data", tmp_path, backend="sqlite") as estate:
-        assert estate.record.users == ("al", "nora", "admin")
-        assert THEOS in estate.ask(seed.DEMO.question, "al").message
-    database = Database(tmp_path / "home/estates/retail/databases/shop.db")
-    with pytest.raises(Conflict, match="choose another --home"):
-        seed.load(database, seed.HERE)
-    database.close()
+def test_the_datas_customers_become_users_and_it_is_never_overwritten(tmp_path):
+    (tmp_path / "db.json").write_text((seed.HERE / "db.json").read_text().replace("theo", "al"))
+    with closing(Database(tmp_path / "shop.db")) as database:
+        seed.load(database, tmp_path)
+        users = load_estate(find_demo("retail").file_for(database, Home.at(tmp_path))).estate.users
+        assert (list(users), users["al"].attributes) == (["al", "nora", "admin"], {"customer": "al"})
+        with pytest.raises(Conflict, match="choose another --home"):
+            seed.load(database, seed.HERE)

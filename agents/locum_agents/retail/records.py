@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-ORDER = Field(pattern=r"^#W\d{7}$", description="Such as #W1000001.", json_schema_extra={"x-picks": "order"})
+ORDER = Field(pattern=r"^#?W\d{7}$", description="Such as #W1000001.", json_schema_extra={"x-picks": "order"})
 METHOD = Field(pattern=r"^(credit_card|gift_card|paypal)_\d{7}$", json_schema_extra={"x-picks": "method"})
 WORDED = Field(max_length=100, json_schema_extra={"x-picks": False})
 OrderId = Annotated[str, ORDER]

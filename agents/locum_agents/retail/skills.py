@@ -63,8 +63,7 @@ async def products(turn: Turn, name: Annotated[str | None, records.WORDED] = Non
 async def variants(turn: Turn, product: records.ProductId) -> Answer[Variants]:
     """A product's variants, with options and prices, and how many are available. Only those can be a new item."""
     rows = [Offer(**row) for row in (await turn.tools.call("get_offers", product=product))["offers"]]
-    count = sum(row.available for row in rows)
-    return _page(turn, Variants, "{0}", rows, f", of which {count} are available", available_count=count)
+    return _page(turn, Variants, "{0}", rows, available_count=sum(row.available for row in rows))
 
 
 @writes(examples=["cancel order {order}", "cancel {order}, {reason}", "cancel my order", "call off {order}"])
@@ -114,23 +113,24 @@ async def _orders(turn: Turn, order: str | None) -> list[Order]:
     return [Order(**row) for row in ([found] if order else found["orders"])]
 
 
-def _page(turn: Turn, facts: Any, says: str, rows: list[Any], note: str = "", **counts: int) -> Answer[Any]:
-    shown = rows[turn.offset :][:20]
+def _page(turn: Turn, facts: Any, says: str, rows: list[Any], **count: int) -> Answer[Any]:
+    shown, total = rows[turn.offset :][:20], len(rows)
     while len(shown) > 1 and sum(len(f"{says.format(row)}{row.model_dump_json()}".encode()) for row in shown) > 7500:
         shown.pop()
-    message = "\n- ".join([f"Found {len(rows)}{note}.", *map(says.format, shown)])
-    return Answer.tell(message, facts(rows=shown, **counts)).paged("rows", len(rows))
+    head = f"Found {total}" + (f", of which {count['available_count']} are available." if count else ".")
+    return Answer.tell("\n- ".join([head, *map(says.format, shown)]), facts(rows=shown, **count)).paged("rows", total)
 
 
 async def _propose(turn: Turn, tool: str, seen: list[str], **given: Any) -> Answer:
     """Try the write first. One that takes a payment method is tried with each, to learn which the policy allows."""
-    order, given = given.get("order"), TypeAdapter(dict[str, Any]).dump_python(given, exclude_unset=True)
-    record = await (turn.tools.resolve("get_order", order=order) if order else turn.tools.call("get_account"))
+    named, given = given.get("order"), TypeAdapter(dict[str, Any]).dump_python(given, exclude_unset=True)
+    record = await (turn.tools.resolve("get_order", order=named) if named else turn.tools.call("get_account"))
+    given |= {"order": record["order"]} if named else {}  # The shop's own spelling, with its #.
     trial, ways = partial(turn.tools.call, "try_write", tool=tool), record["methods"] if "method" in given else []
     allowed = [Method(**way) for way in ways if (await trial(arguments=given | {"method": way["method"]}))["allowed"]]
     if ways and not given["method"]:
         if len(choices := [Choice(label=str(way), value=way.method) for way in allowed]) > 1:
-            return Answer.ask(f"Which payment method should be used for {order}?", argument="method", choices=choices)
+            return Answer.ask(f"Which payment method for order {given['order']}?", argument="method", choices=choices)
         given["method"] = allowed[0].method if allowed else record["paid_with"]
     if not (tried := await trial(arguments=given))["allowed"]:
         instead = f" You can use your {' or '.join(map(str, allowed))}." if allowed else ""

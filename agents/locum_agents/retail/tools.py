@@ -115,7 +115,7 @@ def change_default_address(call: ToolCall, address: Address) -> str:
 
 def _open(call: ToolCall, order: str, *statuses: str) -> tuple[Account, Order]:
     account = get_account(call)
-    if (found := next((found for found in account.orders if found.order == order), None)) is None:
+    if (found := next((found for found in account.orders if found.order in (order, f"#{order}")), None)) is None:
         raise NotFound(f"You have no order {order}.")
     if statuses and found.status not in statuses:
         raise Conflict(f"Order {order} is {found.status}, so {ALLOWED.get(found.status, 'it cannot be changed')}.")

@@ -19,11 +19,8 @@ from locum.estate.home import Home
 from locum.estate.load import load_estate
 from locum.evals.conversations import EvalFile, load_evals
 from locum.evals.player import Player
-from locum.evals.plays import play_all
 from locum.evals.report import Played, Report, junit, report_of
 from locum.evals.runner import play
-from locum.evals.stage import open_stage, restore_after_kill
-from locum.launch.demo import find_demo
 from locum.launch.plugins import plugin
 
 
@@ -44,7 +41,10 @@ def run(
     output: Path | None,
     junit_file: Path | None,
 ) -> None:
-    file = file or find_demo(example).evals
+    if file is None:
+        from locum.launch.demo import find_demo
+
+        file = find_demo(example).evals
     evals, earlier = _narrowed(load_evals(file), only, file), _earlier(compare) if compare else None
     if any(conversation.wants for conversation in evals.conversations.values()):
         remark("The played users' rows are put back after each conversation, so others' changes to them are lost too.")
@@ -99,6 +99,9 @@ def play_evals(
                 played[name] = play(name, conversation, people, repeats, judging=bool(judge_model))
                 tell(played[name])
         if unscripted := {name: entry for name, entry in evals.conversations.items() if entry.wants}:
+            from locum.evals.plays import play_all
+            from locum.evals.stage import open_stage
+
             if session.remote:
                 message = "A model can play users only in a development estate on this machine; name one with --as."
                 raise Forbidden(message, code="not_development")
@@ -109,6 +112,8 @@ def play_evals(
 
 
 def restore(path: Path | None, as_json: bool) -> None:
+    from locum.evals.stage import restore_after_kill
+
     restored = restore_after_kill(home := Home.at(path), development_estate(home))
     message = "The rows are as they were before that run." if restored else "No run has left anything to put back."
     say_json({"restored": restored}) if as_json else say(message)
