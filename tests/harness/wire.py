@@ -1,7 +1,14 @@
 """Plain HTTP calls to specialists and tool servers, as a client from outside the project makes them."""
 
 import json
+from types import SimpleNamespace
 from uuid import uuid4
+
+from a2a.types import Task
+from google.protobuf.json_format import ParseDict
+
+from harness.tokens import through_assistant
+from locum.a2a.wire import TURN_KEY, read_reply
 
 
 def rpc(estate, agent, token, method, params, version="1.0"):
@@ -38,3 +45,25 @@ def call_tool(estate, server, token, tool, /, **arguments):
 
 def events(response):
     return [json.loads(line[5:]) for line in response.text.split("\n") if line.startswith("data: {")]
+
+
+class Caller:
+    """Sends a specialist typed calls and operations, as the assistant does."""
+
+    def __init__(self, estate, agent, user="ada"):
+        self.estate, self.agent, self.user = estate, agent, user
+
+    def send(self, text="", skill=None, arguments=None, *, to=None, about=None, kind=None, value=None, **note):
+        """`to` is a reply whose task gets the message, and `about` one whose task it refers to."""
+        fields = ({"taskId": to.task} if to else {}) | ({"referenceTaskIds": [about.task]} if about else {})
+        note |= {"operation": {"kind": kind, "value": value}} if kind else {}
+        token = through_assistant(self.estate, self.user, self.agent)
+        task = send_task(self.estate, self.agent, token, text, skill, arguments, metadata={TURN_KEY: note}, **fields)
+        return self._sent(task)
+
+    def now(self, reply):
+        token = through_assistant(self.estate, self.user, self.agent)
+        return self._sent(rpc(self.estate, self.agent, token, "GetTask", {"id": reply.task}).json()["result"])
+
+    def _sent(self, task):
+        return SimpleNamespace(**dict(read_reply(ParseDict(task, Task()), self.agent)), task=task["id"])

@@ -3,6 +3,7 @@ import pytest
 from harness.advice import with_advisers
 from harness.approvals import bank_file
 from harness.backends import running_estate
+from harness.desk import with_a_desk
 from harness.llm import Llm, alias
 from locum.testing import scripted_model
 
@@ -11,6 +12,7 @@ from locum.testing import scripted_model
 def _advised(tmp_path_factory):
     def change(settings):
         with_advisers(settings)
+        with_a_desk(settings)
         settings["gateway"]["models"] = {"chat": alias(model.url)}
 
     folder = tmp_path_factory.mktemp("advised")

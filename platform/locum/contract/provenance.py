@@ -1,10 +1,12 @@
 """Which values came from the user. Text that a tool returned may have been planted, so it picks no target."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from typing import get_args
 
 from locum.contract.base import JsonObject
+from locum.contract.origin import Origin, Source
 
 _NUMBER = re.compile(r"-?\d{1,30}(?:\.\d{1,30})?", re.ASCII)
 
@@ -25,6 +27,11 @@ class Provenance:
 
     def _was_typed(self, value: str) -> bool:
         return bool(re.search(rf"(?<!\w){re.escape(value)}(?!\w)", self._text))
+
+
+def furthest(origins: Iterable[Origin]) -> Origin:
+    """The one that is furthest from what the user said."""
+    return max(origins, key=lambda origin: get_args(Source).index(origin.source))
 
 
 def _scalars(value: object) -> Iterator[str]:

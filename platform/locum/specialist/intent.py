@@ -4,19 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from locum.a2a.jobs import Job, Outcome
-from locum.a2a.wire import read_call
+from locum.a2a.wire import read_call, read_turn
 from locum.auth.credentials import Credentials
 from locum.contract.answer import Choice, Question, Reply
+from locum.contract.base import JsonObject
 from locum.contract.errors import InvalidInput, LocumError, NotFound
-from locum.contract.skill import SkillCall
+from locum.contract.skill import Operation, SkillCall
 from locum.routing.choose import choose
 from locum.routing.corrections import corrections
 from locum.routing.items import items_in
 from locum.routing.parameters import Parameter, Shape
-from locum.routing.paths import parameter_at, with_value
-from locum.routing.replies import DROPPED, agrees, declines, pick, value_in
+from locum.routing.paths import parameter_at
+from locum.routing.replies import agrees, declines, pick
 from locum.routing.router import Router
 from locum.specialist.memos import Asked, Kept, Paused, Proposed
+from locum.specialist.questions import answered, refusal, schema_at, value_in_words
+from locum.specialist.skill import Skill
 from locum.specialist.specialist import Specialist
 
 UNCLEAR = 'I could not tell what to change, so the proposal stands. Give the new value, or say "never mind".'
@@ -30,6 +33,8 @@ class Intent:
     shows: str | None = None
     """The approval that this only shows again. If it has ended, its outcome is the answer."""
     kept: Kept | None = None
+    drops: bool = False
+    """The question that the task waits on is ended."""
 
 
 @dataclass(frozen=True)
@@ -39,56 +44,92 @@ class IntentReader:
 
     async def read(self, job: Job, text: str, credentials: Credentials) -> Intent | Outcome:
         """An `Outcome` when the message can be answered without running a skill."""
-        if "kept" in job.memo:
-            return self._going_on(Paused.model_validate(job.memo), text)
+        operation = read_turn(job.message).operation
+        if job.memo and operation and operation.kind in ("drop", "withdraw"):
+            return Intent(None, kept=job.memo.get("kept") and Kept.model_validate(job.memo["kept"]), drops=True)
+        if "question" in job.memo:
+            return self._reply(Asked.model_validate(job.memo), job, text)
         if job.memo:
-            return self._reply(Asked.model_validate(job.memo), text)
+            return self._going_on(Paused.model_validate(job.memo), operation, text)
         call = read_call(job.message)
         if "approval_id" in job.referenced:
-            return self._follow_up(Proposed.model_validate(job.referenced), call, text, credentials.dry_run)
+            proposed = Proposed.model_validate(job.referenced)
+            if operation:
+                return self._operated(proposed, operation)
+            return self._follow_up(proposed, call, text, credentials.dry_run)
+        if operation:
+            raise NotFound(f"{self.specialist.name} no longer has that request; please ask again.", code="task_closed")
         return Intent(call) if call else await self._route(text, credentials)
 
-    def _going_on(self, paused: Paused, text: str) -> Intent | Outcome:
-        if paused.kept.waiting and declines(text):
-            return Outcome(Reply(message=DROPPED, reason="declined"))
-        if paused.kept.waiting:
-            paused.kept.replies[paused.kept.waiting] = text
-        return Intent(paused.call, kept=paused.kept)
+    def _going_on(self, paused: Paused, operation: Operation | None, text: str) -> Intent:
+        kept = paused.kept
+        if operation and operation.kind == "collect":
+            kept.waiting = None  # A question that is open gets no reply, and so is asked again.
+        if kept.waiting and not operation and declines(text):
+            return Intent(None, kept=kept, drops=True)
+        if kept.waiting:
+            kept.replies[kept.waiting] = text or (
+                "" if not operation or operation.value is None else str(operation.value)
+            )
+        return Intent(paused.call, kept=kept)
 
-    def _reply(self, asked: Asked, text: str) -> Intent | Outcome:
-        if declines(text):
-            return Outcome(Reply(message=DROPPED, reason="declined"))
-        chosen, path = pick(text, asked.question.choices), asked.question.argument
-        again = Outcome(asked.reply, asked.model_dump(mode="json"))
-        if asked.alternatives:
-            return Intent(asked.alternatives[int(chosen.value) - 1], asked.replaces) if chosen else again
-        parameter = parameter_at(self._parameters(asked.call.skill), path)
-        if parameter is None and not asked.question.choices:
+    def _reply(self, asked: Asked, job: Job, text: str) -> Intent | Outcome:
+        note, path = read_turn(job.message), asked.question.argument
+        skill = self._skill(asked.call.skill)
+        if not (asked.alternatives or asked.question.choices or schema_at(skill, path)):
             raise self._changed()
-        value: object = chosen and chosen.value
-        off_the_list = asked.question.choices and text.strip().isdecimal() and len(text.strip()) <= 2
-        if parameter and not chosen and not off_the_list:
-            listed = parameter.shape is Shape.ITEMS
-            value = items_in(self.router.index.whole(text), parameter) or None if listed else value_in(text, parameter)
+        value: object
+        if note.operation:
+            value = note.operation.value if note.operation.kind == "reply" else None
+        elif named := [choice for choice in asked.question.choices if _is_label(text, choice)]:
+            value = named[0].value
+        elif declines(text):
+            return Intent(None, drops=True)
+        else:
+            value = self._value_in(text, asked)
+        again = Outcome(asked.reply, job.memo)
+        if asked.alternatives:
+            numbered = {str(place): call for place, call in enumerate(asked.alternatives, start=1)}
+            return Intent(numbered[str(value)], asked.replaces) if str(value) in numbered else again
         if value is None:
             return again
-        arguments = with_value(asked.call.arguments, path, value)
-        return Intent(SkillCall(skill=asked.call.skill, arguments=arguments), asked.replaces)
+        call = answered(skill, asked.call, path, value, note.origins.get(path.partition(".")[0]))
+        if why := refusal(skill, call, path):
+            return Outcome(asked.reply.model_copy(update={"message": f"{why} {asked.message}"}), job.memo)
+        return Intent(call, asked.replaces)
+
+    def _value_in(self, text: str, asked: Asked) -> object:
+        choices, path = asked.question.choices, asked.question.argument
+        if chosen := pick(text, choices):
+            return chosen.value
+        schema = schema_at(self._skill(asked.call.skill), path)
+        off_the_list = choices and text.strip().isdecimal() and len(text.strip()) <= 2
+        if off_the_list or not schema:
+            return None
+        parameter = parameter_at(self._parameters(asked.call.skill), path)
+        if parameter and parameter.shape is Shape.ITEMS:
+            return items_in(self.router.index.whole(text), parameter) or None
+        return value_in_words(text, schema, parameter)
+
+    def _operated(self, proposed: Proposed, operation: Operation) -> Intent:
+        if operation.kind == "withdraw":
+            return Intent(None, proposed.approval_id)
+        if operation.kind == "collect":
+            return Intent(proposed.call, shows=proposed.approval_id, kept=proposed.kept)
+        raise InvalidInput(f"A proposal takes withdraw, collect or a corrected call, and not {operation.kind}.")
 
     def _follow_up(self, proposed: Proposed, call: SkillCall | None, text: str, dry_run: bool) -> Intent | Outcome:
+        again = Intent(proposed.call, shows=proposed.approval_id, kept=proposed.kept)
         if call:
-            return (
-                Intent(call, shows=proposed.approval_id, kept=proposed.kept)
-                if call == proposed.call
-                else Intent(call, proposed.approval_id)
-            )
+            same = (call.skill, call.arguments) == (proposed.call.skill, proposed.call.arguments)
+            return again if same else Intent(call, proposed.approval_id)
         if declines(text):
             return Intent(None, proposed.approval_id)
         if agrees(text) or not text:  # Agreeing approves nothing. A message without words is a `resume`.
-            return Intent(proposed.call, shows=proposed.approval_id, kept=proposed.kept)
+            return again
         skill = proposed.call.skill
         found = corrections(self.router.index.whole(text), self._parameters(skill), proposed.call.arguments)
-        calls = tuple(SkillCall(skill=skill, arguments=each.arguments) for each in found)
+        calls = tuple(_corrected(proposed.call, correction.arguments) for correction in found)
         if len(calls) < 2:
             return (
                 Intent(calls[0], proposed.approval_id) if calls else Outcome(Reply(message=UNCLEAR, reason="unclear"))
@@ -104,10 +145,13 @@ class IntentReader:
         )
         return Outcome(asked.reply, asked.model_dump(mode="json"))
 
-    def _parameters(self, skill: str) -> Sequence[Parameter]:
-        if skill not in self.specialist.skills:
+    def _skill(self, name: str) -> Skill:
+        if name not in self.specialist.skills:
             raise self._changed()
-        return self.router.index.target(skill).parameters
+        return self.specialist.skills[name]
+
+    def _parameters(self, skill: str) -> Sequence[Parameter]:
+        return self.router.index.target(self._skill(skill).schema.name).parameters
 
     def _changed(self) -> LocumError:
         return NotFound(f"{self.specialist.name} has changed since then; please ask again.", code="task_closed")
@@ -122,3 +166,18 @@ class IntentReader:
             offers = " ".join(skill.schema.description for skill in self.specialist.skills.values())
             raise LocumError(f"{name} cannot help with that. It can say: {offers}", code="out_of_scope")
         return Intent(calls[0]) if calls else Outcome(Reply(message=chosen[0].excuse, reason="not_an_instruction"))
+
+
+def _is_label(text: str, choice: Choice) -> bool:
+    """Even "no" is an answer, if the question offers it."""
+    return text.strip(" .!\n").casefold() == choice.label.casefold()
+
+
+def _corrected(call: SkillCall, arguments: JsonObject) -> SkillCall:
+    """What the user left alone keeps its origin. So does a list, of which they may have changed only a part."""
+    origins = {
+        name: origin
+        for name, origin in call.origins.items()
+        if name in arguments and (arguments[name] == call.arguments.get(name) or isinstance(arguments[name], list))
+    }
+    return SkillCall(skill=call.skill, arguments=arguments, origins=origins)

@@ -27,6 +27,12 @@ class Asked(Frozen):
         return Reply(message=self.message, needs_the_user=True, choices=question.choices, asks_for=question.argument)
 
 
+class PeerQuestion(Frozen):
+    agent: str
+    reads_the_reply: bool
+    """It wants an argument and offers no choice. Only the peer has that argument's schema."""
+
+
 class Kept(BaseModel):
     """What a skill has come to so far. When its task goes on, it runs again from its top with this."""
 
@@ -34,6 +40,7 @@ class Kept(BaseModel):
     notes: JsonObject = Field(default_factory=dict)
     tasks: dict[str, str] = Field(default_factory=dict)
     """For each call to a peer that asked the user something, the peer's task."""
+    questions: dict[str, PeerQuestion] = Field(default_factory=dict)
     checkpoints: list[tuple[str, str]] = Field(default_factory=list)
     waiting: str | None = None
     """The question or the write that it stopped at."""

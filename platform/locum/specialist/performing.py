@@ -16,15 +16,13 @@ from locum.contract.errors import InvalidInput, NotFound, TokenExpired
 from locum.contract.provenance import Provenance
 from locum.contract.skill import SkillCall
 from locum.estate.registration import Registration
-from locum.routing.numbers import ambiguity_in
-from locum.routing.parameters import Shape, parameters_of
-from locum.routing.paths import parameter_at, question_for
 from locum.service.http import Pool
 from locum.specialist.bounds import as_reply
 from locum.specialist.gate import Gate
 from locum.specialist.intent import Intent
 from locum.specialist.memos import Asked, Asking, Kept, Paused, Proposed, Proposing
 from locum.specialist.peers import Peers
+from locum.specialist.questions import question
 from locum.specialist.settler import Settler
 from locum.specialist.skill import Skill
 from locum.specialist.turn import Turn
@@ -44,7 +42,7 @@ class Performance:
         job, credentials, kept = self.job, self.credentials, intent.kept or Kept(text=text)
         provenance = Provenance("\n".join([kept.text, *kept.replies.values()]), call.arguments)
         tools = Tools(self.registration, self.pool, credentials, provenance)
-        peers = Peers(self.registration, self.pool, credentials, kept, job.message.message_id, job.progress)
+        peers = Peers(self.registration, self.pool, credentials, kept, job)
         try:
             with ExitStack() as running:
                 turn = Turn(
@@ -101,10 +99,7 @@ async def _run(skill: Skill, call: SkillCall, turn: Turn) -> Answer[Any]:
     except ValidationError as error:
         if any(fault["type"] != "missing" for fault in error.errors()):
             raise InvalidInput(f"{skill.schema.name} cannot take that: {first_fault(error)}.") from None
-        missing, parameters = ".".join(map(str, error.errors()[0]["loc"])), parameters_of(skill.schema.arguments, ())
-        is_a_number = (wanted := parameter_at(parameters, missing)) and wanted.shape is Shape.NUMBER
-        doubt = ambiguity_in(turn.text) if is_a_number else ""
-        return Answer.ask(doubt + question_for(missing, parameters, call.arguments), argument=missing)
+        return question(skill, ".".join(map(str, error.errors()[0]["loc"])), call.arguments, turn.text)
     try:
         return await skill.function(turn, **arguments)
     except NotFound as error:

@@ -15,6 +15,7 @@ from locum.contract.errors import Conflict, Forbidden, InvalidInput, LocumError
 from locum.contract.skill import SkillCall
 from locum.contract.turn import MAX_MESSAGE_CHARACTERS
 from locum.estate.registration import Registration
+from locum.routing.replies import DROPPED
 from locum.service import tracing
 from locum.service.http import Pool
 from locum.service.logs import current_turn
@@ -23,6 +24,7 @@ from locum.specialist.gate import Gate
 from locum.specialist.intent import Intent, IntentReader
 from locum.specialist.memos import Asked
 from locum.specialist.outcomes import outcome_reply
+from locum.specialist.peers import Peers
 from locum.specialist.performing import Performance
 from locum.specialist.settler import Settler
 from locum.specialist.skill import Skill
@@ -69,6 +71,10 @@ class SkillWork:
         intent = await IntentReader(self.specialist, place.router).read(job, text, credentials)
         if isinstance(intent, Outcome):
             return intent
+        if intent.drops:
+            if intent.kept:
+                await Peers(registration, self.pool, credentials, intent.kept, job).drop()
+            return Outcome(Reply(message=DROPPED, reason="declined"))
         if intent.shows and (ended := await self.settler.refresh(intent.shows)).state not in OPEN_STATES:
             if text or intent.kept is None:
                 return Outcome(outcome_reply(ended, None))
@@ -82,7 +88,8 @@ class SkillWork:
         performance = Performance(job, registration, credentials, self.pool, gate, self.settler)
         outcome = await self._perform(performance, intent, intent.call, text)
         told = outcome.reply.model_copy(update={"arguments": intent.call.arguments})
-        return replace(outcome, reply=told) if not read_call(job.message) and told.size <= MAX_ANSWER_BYTES else outcome
+        knows_them = not job.memo and read_call(job.message) and not read_turn(job.message).operation
+        return outcome if knows_them or told.size > MAX_ANSWER_BYTES else replace(outcome, reply=told)
 
     async def _perform(self, performance: Performance, intent: Intent, call: SkillCall, text: str) -> Outcome:
         """A correction that comes to no proposal leaves the earlier one, and says so."""
