@@ -17,7 +17,7 @@ TYPES = {"dict": "object", "float": "number", "tuple": "array"}
 GENERIC = 35
 REFUSED = {
     21: "is not of type 'array'",  # The answer gives a variable's name for a list.
-    26: 'there is no argument "type"',
+    26: "has no argument type",
     94: "is not of type 'integer'",  # The schema wants integers, and the request sorts fruit.
 }
 

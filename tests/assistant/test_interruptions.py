@@ -142,9 +142,9 @@ def test_a_turn_has_a_time_limit(tmp_path):
 
 
 def test_a_turn_has_a_cap_on_its_steps(library):
-    many = library.ask("is " + ", ".join(f"L-{number:04}" for number in range(20)) + " late")
-    assert len(many.answers) == 16
-    assert "at most 16 steps" in many.notices[-1]
+    many = library.ask("is " + ", ".join(f"L-{number:04}" for number in range(70)) + " late")
+    assert (len(many.answers), many.status) == (64, "partial")
+    assert many.message.endswith('at most 64 calls, so these were left: 6 for "Whether a loan is overdue".')
     with pytest.raises(LocumError, match="no such thread"):
         library.ask("", thread_id="none", resume=True)
 

@@ -1,16 +1,18 @@
 import re
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 import yaml
 
 from harness import town
 from harness.backends import running_estate
-from harness.command import locum
+from harness.command import locum, locum_json
 from harness.guide import guide
+from harness.needs import shared_data
 from locum import LocumError
 from locum.estate.load import load_estate
 from locum.launch.checking import estate_faults
+from locum.service.database import Database
 from locum.testing import FakePeer, mocked_network
 from locum_agents.classic_models.demo import DEMO
 
@@ -131,6 +133,10 @@ GATE = {"ask": "guide.gate", "arguments": {"town": "Clun"}}
             "is of type array, and guide.gate takes string",
         ),
         ({"a": FIRST, "b": GATE | {"arguments": {"town": "{a.twon}"}}}, "has no fact twon"),
+        ({"a": FIRST, "b": GATE | {"each": "a.town"}}, "is not a list"),
+        ({"a": FIRST, "b": GATE | {"only_if": "len(a.stop) > 1"}}, "has no fact stop"),
+        ({"a": FIRST, "b": GATE | {"arguments": {"town": "{a.town.upper()}"}}}, "none of the functions"),
+        ({"a": FIRST, "b": GATE | {"when": {"a": {"facts": {"town": {"under": 1}}}}}}, "below, above"),
         (
             {
                 "a": GATE,
@@ -149,6 +155,52 @@ def test_check_finds(tmp_path, steps, fault):
 def test_the_demo_has_no_faults_and_can_be_drawn(tmp_path):
     assert locum("check", DEMO.estate).stdout == "classic-models has no faults.\n"
     assert 's1 -->|"when yes"| s2' in locum("graph", "credit_release", cwd=tmp_path).stdout
-    assert "gather -.-> consult" in locum("graph").stdout
+    turn = locum("graph").stdout
+    assert all(edge in turn for edge in ("match -.-> think", "schedule -.-> think", "schedule -.-> wait"))
     access = locum("graph", "access", "--file", DEMO.estate).stdout
     assert (access.count('n0 -->|"no scope"|'), access.count("n0 -->")) == (5, 5)
+
+
+AS_DESIGNED = """
+description: Look after things.
+examples: ["do the rounds for {product}", "make the rounds with {product}"]
+inputs: {product: {pattern: '^S\\d+_\\d+$'}}
+steps:
+  over: {ask: collections.who_is_over_limit}
+  reps: {each: over.customers, ask: support.who_handles, arguments: {customer: "{item.customer}"}}
+  stock: {ask: supply.in_stock, arguments: {product: "{product}"}}
+  more: {ask: supply.reorder, arguments: {product: "{product}", quantity: "{500 - stock.in_stock}"},
+         when: {stock: {facts: {in_stock: {below: 100}}}}}
+  worst: {ask: sales.customer_orders, only_if: len(over.customers) > 2,
+          arguments: {customer: "{max(over.customers, key=lambda c: c.balance).customer}"}}
+"""
+
+
+def test_a_playbook_has_loops_comparisons_and_sums(tmp_path):
+    def load(layout):
+        with closing(Database(layout.database(DEMO.database))) as database:
+            DEMO.load(database, shared_data("classicmodels"))
+
+    settings = yaml.safe_load(DEMO.estate.read_text()) | {"playbooks": {"rounds": yaml.safe_load(AS_DESIGNED)}}
+    (tmp_path / "locum.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
+    assert estate_faults(load_estate(tmp_path)) == []
+    with running_estate(tmp_path, tmp_path / "home", prepare=load) as estate:
+        low, plenty = (
+            estate.ask(f"do the rounds for {code}", dry_run=True).answers for code in ("S24_2000", "S10_1678")
+        )
+    assert [each.skill for each in low].count("who_handles") == 3
+    assert (low[-2].proposal.action.arguments, plenty[-2].reason) == (
+        {"product": "S24_2000", "quantity": 485},
+        "condition_not_met",
+    )
+    assert low[-1].facts["customer"] == max(low[0].facts["customers"], key=lambda c: float(c["balance"]))["customer"]
+
+
+def test_check_lists_the_facts_that_a_planner_cannot_see():
+    listed = "\n".join(locum_json("check", DEMO.estate)["unseen_facts"])
+    assert "of sales.orders_by_status, which are free text: orders.customer_name." in listed
+
+
+def test_text_in_braces_that_names_nothing_stays_text(tmp_path):
+    steps = {"a": GATE | {"arguments": {"town": '{"town": 1}'}}, "b": GATE | {"arguments": {"town": "{a b c}"}}}
+    assert estate_faults(load_estate(estate_with(tmp_path, steps, app="harness.guide:guide"))) == []

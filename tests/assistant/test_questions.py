@@ -3,6 +3,8 @@
 import pytest
 
 from locum import LocumError
+from locum.a2a.wire import read_turn
+from locum.contract.skill import Operation
 
 CHOICES = [{"label": "Newport, Gwent", "value": "gwent"}, {"label": "Newport, Shropshire", "value": "salop"}]
 
@@ -67,3 +69,10 @@ def test_never_mind_drops_the_question(library):
     asked = library.ask("when does the Central branch open?")
     assert library.ask("never mind", thread_id=asked.thread_id).answers[0].reason == "declined"
     assert library.ask("2", thread_id=asked.thread_id).status == "out_of_scope"
+
+
+def test_no_is_the_answer_where_it_is_a_choice(faked):
+    faked.weather.parks("By the sea?", choices=[{"label": "yes", "value": "y"}, {"label": "no", "value": "n"}])
+    faked.weather.answers("Dry.")
+    assert faked.estate.ask("no", thread_id=faked.estate.ask("forecast for Newport").thread_id).message == "Dry."
+    assert read_turn(faked.weather.received[1].message).operation == Operation(kind="reply", value="n")

@@ -46,6 +46,11 @@ def listed(estate, user, **query):
     ]
 
 
+def pending_for(estate, user):
+    """The actions that they have asked for. An approver is listed other people's too."""
+    return [each["action"] for each in listed(estate, user, state="pending") if each["requester"] == user]
+
+
 def thread(estate, user, thread_id):
     return estate.send("GET", "assistant", f"/v1/threads/{thread_id}", estate.token(user, "assistant")).json()
 

@@ -1,6 +1,6 @@
 """Estates whose gateway stands in front of a scripted model."""
 
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 import openai
@@ -10,6 +10,7 @@ from harness.backends import DEFAULT, running_estate
 from harness.needs import encoder
 from harness.tokens import issued, through_assistant
 from locum import Answer, Specialist, Turn
+from locum.service.database import Database
 from locum.testing import EstateClient, ScriptedModel, scripted_model
 from locum_agents.classic_models.demo import DEMO
 
@@ -80,11 +81,15 @@ def llm_estate(folder, gateway=lambda _url: {}, backend=DEFAULT, **sections):
             yield Llm(estate, model)
 
 
-def demo_with_model(folder, url, **assistant):
+def demo_with_model(folder, url, data=None, **assistant):
+    def load(layout):
+        with closing(Database(layout.database(DEMO.database))) as database:
+            DEMO.load(database, data)
+
     encoder()
     estate = yaml.safe_load(DEMO.estate.read_text())
     estate["assistant"] |= assistant
     estate["agents"]["support"]["models"] = []  # So that the script is the assistant's alone.
     estate["gateway"] = {"models": {"chat": alias(url, retries=0)}, "breaker": {"failures": 1000}}
     (folder / "locum.yaml").write_text(yaml.safe_dump(estate, sort_keys=False))
-    return running_estate(folder, folder / "home")
+    return running_estate(folder, folder / "home", prepare=load)

@@ -260,3 +260,10 @@ def test_cancelling_is_refused_once_it_is_approved_and_a_subscriber_hears_the_ou
         assert rpc(bank, "teller", token, "CancelTask", task).json()["error"]["code"] == -32002
         stream.read()
     assert events(stream)[-1]["result"]["statusUpdate"]["status"]["state"] == "TASK_STATE_COMPLETED"
+
+
+@pytest.mark.parametrize("words", ["don't cancel it", "do not withdraw that"])
+def test_refusing_to_take_it_back_keeps_it(bank, account, words):
+    asked = bank.ask(f"deposit 5 into {account}")
+    assert bank.ask(words, thread_id=asked.thread_id).message.startswith("The proposal stands.")
+    assert bank.approval(asked.answers[0].approval_id).state == "pending"

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from fastapi import APIRouter
 from starlette.responses import Response
 
+from locum.console.drawing import BOX_HEIGHT, BOX_WIDTH, drawing
 from locum.console.services import segment
 from locum.console.visit import Visiting
 from locum.contract.audit import AuditPage
@@ -33,10 +34,13 @@ def add_inspection(router: APIRouter) -> None:
                 await visit.usage(turn_id=turn_id, user=visit.account.user, by=["agent", "model"])
             )
         spans = list(_spans(turn.result)) if turn.result else []
+        steps = turn.explanation.steps if turn.explanation else ()
         return await visit.page(
             "inspection.html",
             turn=turn,
             spans=spans,
+            picture=drawing(steps, turn.result.answers if turn.result else ()) if steps else None,
+            box=(BOX_WIDTH, BOX_HEIGHT),
             whole=max([1, *(span.end for span in spans)]),
             hops=[each for each in logged if each.details.get("audience")],
             usage=usage,
@@ -47,7 +51,7 @@ def _spans(result: TurnResult) -> Iterator[Span]:
     asked = [
         each
         for each in result.answers
-        if each.agent != "assistant" and not each.skipped and each.ended_ms <= result.took_ms
+        if (each.agent != "assistant" or each.usage.chat_calls) and not each.skipped and each.ended_ms <= result.took_ms
     ]
     yield Span("Recall and plan", 0, min((each.started_ms for each in asked), default=result.took_ms))
     yield from (Span(f"{each.agent}.{each.skill}", each.started_ms, each.ended_ms, each) for each in asked)

@@ -231,7 +231,9 @@ class Formula(Frozen):
             if isinstance(node, ast.Call):
                 return getattr(node.func, "id", "") not in SELECTIONS or any(map(computed, node.args))
             if isinstance(node, ast.Name):
-                return node.id in CLOCK or (node.id in self.inputs and self.inputs[node.id].computes)
+                return (node.id in CLOCK and node.id not in self.steps) or (
+                    node.id in self.inputs and self.inputs[node.id].computes
+                )
             parts = [getattr(node, name, None) for name in ("value", "elt", "body", "orelse")]
             parts += [*getattr(node, "elts", ()), *getattr(node, "values", ())]
             return isinstance(node, ast.BinOp | ast.Compare) or any(

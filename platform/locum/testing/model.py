@@ -39,10 +39,19 @@ class ScriptedModel:
         self.received: list[ModelRequest] = []
         self._script: deque[Step] = deque()
         self._unexpected = 0
+        self._otherwise: Callable[[JsonObject], Awaitable[JsonObject]] | None = None
 
     def says(self, text: str | Callable[[JsonObject], str], *, usage: JsonObject | None = USAGE) -> None:
         """Streamed word by word, if that is asked for. A function is given the request's body."""
         self._completes(lambda body: {"content": text if isinstance(text, str) else text(body)}, "stop", usage)
+
+    def plans(self, *steps: JsonObject, language: str = "en", **more: object) -> None:
+        """A plan for the assistant, as docs/plans.md describes it."""
+        self.calls(("plan", {"language": language, "steps": list(steps), **more}))
+
+    def always(self, reply: Callable[[JsonObject], Awaitable[JsonObject]]) -> None:
+        """Answer each call that no step is left for. `reply` turns its body into a message, such as `{"content": ...}`."""
+        self._otherwise = reply
 
     def calls(self, *tools: tuple[str, JsonObject | str]) -> None:
         """Each tool's name, with its arguments as a mapping or as the raw text."""
@@ -91,11 +100,16 @@ class ScriptedModel:
         unused, unexpected, self._unexpected = len(self._script), self._unexpected, 0
         self._script.clear()
         self.received.clear()
+        self._otherwise = None
         if unused or unexpected:
             raise AssertionError(f"The scripted model had {unexpected} unexpected calls and {unused} unused steps.")
 
     async def handle(self, request: Request) -> Response:
         self.received.append(received := ModelRequest(await request.json(), dict(request.headers), str(request.url)))
+        if not self._script and self._otherwise:
+            said = await self._otherwise(received.body)
+            self._completes(lambda _body: said, "tool_calls" if said.get("tool_calls") else "stop", USAGE)
+            return await self._script.pop()(received, request)
         if not self._script:
             self._unexpected += 1
             return JSONResponse({"error": {"message": "The scripted model did not expect this call."}}, 400)
@@ -105,7 +119,7 @@ class ScriptedModel:
         async def step(received: ModelRequest, _request: Request) -> Response:
             said = message(received.body)
             if received.body.get("stream"):
-                words = [{"content": word} for word in re.findall(r"\s*\S+|\s+", said.get("content", ""))]
+                words = [{"content": word} for word in re.findall(r"\s*\S+|\s+", said.get("content") or "")]
                 return _stream(received, words or [said], reason, usage)
             choice = {"index": 0, "message": {"role": "assistant", "content": None, **said}, "finish_reason": reason}
             return JSONResponse(_envelope("chat.completion", [choice]) | ({"usage": usage} if usage else {}))

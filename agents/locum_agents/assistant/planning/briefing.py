@@ -215,6 +215,7 @@ def _fields(schema: JsonObject, *, as_facts: bool) -> str:
         optional = "?" if not as_facts and name not in schema.get("required", ()) else ""
         hint = str(plain(declared).get("description", ""))[:300]
         default = plain(declared).get("default")
+        optional += "?" if as_facts and {"type": "null"} in declared.get("anyOf", ()) else ""
         usual = "" if as_facts or default is None else f" = {_json(default)}"
         return f"{name}{optional}: {_type(declared, as_facts=as_facts)}{usual}{hint and f' /* {hint} */'}"
 

@@ -153,8 +153,8 @@ class Vetting:
 
     def _add(self, draft: DraftStep) -> None:
         name = draft.id or re.sub(r"\W", "_", re.split(r"\.|__", draft.skill)[-1]) or "value"
-        if name in (ITEM, *CLOCK) or not re.fullmatch(r"\w+", name):
-            raise Unsound(f"an id is one word, and none of {ITEM}, {', '.join(CLOCK)}")
+        if not re.fullmatch(r"\w+", name):
+            raise Unsound("an id is one word")
         if unknown := [each for each in draft.after if each not in self._names]:
             raise Unsound(f"no earlier step has the id {unknown[0][:80]}")
 
@@ -333,7 +333,7 @@ class Vetting:
         known = {*self._names, *given, *CLOCK, *([ITEM] if in_a_loop else [])}
         if unknown := [name for name in names if name not in known]:
             raise Unsound(f"{unknown[0][:80]} is not the id of an earlier step, nor any other name that you were shown")
-        steps = {name: self._names[name] for name in names if name in self._names}
+        steps = {name: self._names[name] for name in names if name in self._names and not (in_a_loop and name == ITEM)}
         formula = Formula(
             text=text, steps=steps, given={n: packed(given[n]) for n in names if n in given and n not in steps}
         )

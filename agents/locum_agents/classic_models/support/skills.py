@@ -43,7 +43,7 @@ async def _explained(turn: Turn, order: int) -> str | None:
     """A model's reading of the case. The facts and the first sentence stay the code's."""
     from langchain.agents import create_agent
 
-    agent = create_agent(turn.model(temperature=0, max_tokens=300), await turn.model_tools(), system_prompt=EXPLAIN)
+    agent = create_agent(turn.model(), await turn.model_tools(), system_prompt=EXPLAIN)
     try:
         messages = (await turn.run(agent, {"messages": [("user", f"Order {order}. {turn.text}")]}, steps=8))["messages"]
     except LocumError:
