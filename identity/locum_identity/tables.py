@@ -101,6 +101,7 @@ approvals = Table(
     Column("redemption", JSON(none_as_null=True)),
     Column("outcome", JSON(none_as_null=True)),
     Column("settled_at", Float),
+    Column("origins", JSON, nullable=False, server_default="{}"),
     Index("approvals_by_state", "state", "expires_at"),
     Index("approvals_by_requester", "requester", "state"),
     Index("approvals_by_role", "approver_role"),

@@ -43,6 +43,13 @@ async def lodge(turn: Turn, account: Account, notes: int, coins: int) -> Answer:
     return Answer.propose(f"Lodge {notes} notes and {coins} coins.", "deposit", cash, computed=["amount"])
 
 
+@desk.skill(scope="accounts:write", examples=examples("copy the state of"), writes=True)
+async def copy_state(turn: Turn, account: Account) -> Answer:
+    """Proposes a value that it has looked up."""
+    state = (await turn.tools.resolve("get_account", account=account))["state"]
+    return Answer.propose("Copy it.", "stumble", {"account": account, "way": state})
+
+
 @clock.skill(scope="accounts:read", examples=examples("zone of"))
 async def zone(turn: Turn, account: Account) -> Answer:
     """The user's time zone."""

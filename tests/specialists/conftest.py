@@ -13,6 +13,7 @@ def _advised(tmp_path_factory):
     def change(settings):
         with_advisers(settings)
         with_a_desk(settings)
+        settings["identity"] = {"offer_users": True}
         settings["gateway"]["models"] = {"chat": alias(model.url)}
 
     folder = tmp_path_factory.mktemp("advised")

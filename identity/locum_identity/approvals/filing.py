@@ -9,6 +9,7 @@ from locum.auth.claims import Claims
 from locum.contract.action import MAX_ACTION_BYTES, action_digest, canonical
 from locum.contract.approval import OPEN_STATES, Filing
 from locum.contract.errors import Forbidden, InvalidInput, TooLarge, TooMany
+from locum.contract.origin import Origin, Origins
 from locum.service.redaction import without_tokens, without_tokens_in
 from locum_identity.approvals import lifecycle, store
 from locum_identity.approvals.lifecycle import Filed
@@ -37,6 +38,7 @@ def draft(registry: Registry, client: Client, subject: Claims, filing: Filing, n
         turn_id=subject.turn_id or filing.turn_id or uuid4().hex,
         message=without_tokens(filing.message),
         action=action,
+        origins=_origins(filing, secret=bool(tool.masked)),
         digest=action_digest(person.id, client.name, action),
         call_digest=action_digest(person.id, client.name, action.model_copy(update={"precondition": {}})),
         masked=tool.masked,
@@ -44,6 +46,15 @@ def draft(registry: Registry, client: Client, subject: Claims, filing: Filing, n
         created_at=now,
         expires_at=now + registry.approval_seconds,
     )
+
+
+def _origins(filing: Filing, *, secret: bool) -> Origins:
+    """A detail could hold part of a secret, or a sum that gives it, so an action that may have one keeps none."""
+    return {
+        name: Origin.of(origin.source, "" if secret else without_tokens(origin.detail))
+        for name, origin in filing.origins.items()
+        if name in filing.action.arguments
+    }
 
 
 def file(connection: Connection, new: Filed, subject: Claims, filing: Filing) -> Filed:

@@ -39,7 +39,7 @@ class Ledger:
 
     def preview(self, client: Client, subject: Claims, asked: Filing) -> Proposal:
         view = shown(filing.draft(self.registry, client, subject, asked, self._clock()), (), self.registry, None)
-        return Proposal(action=view.action, approver_role=view.approver_role)
+        return Proposal(action=view.action, origins=view.origins, approver_role=view.approver_role)
 
     def file(self, client: Client, subject: Claims, asked: Filing) -> Approval:
         with self._transaction() as (connection, now):

@@ -7,10 +7,13 @@ pending ──► rejected | withdrawn | expired
 from collections.abc import Sequence
 from typing import Any
 
+from pydantic import Field
+
 from locum.contract.action import MASK, Action, action_digest
 from locum.contract.approval import OPEN_STATES, Decision, Outcome, State
 from locum.contract.base import Frozen
 from locum.contract.errors import Conflict, Forbidden, Gone
+from locum.contract.origin import Origins
 from locum.contract.text import with_article
 from locum_identity.approvals.rules import admit, is_approver
 from locum_identity.registry.entries import Client, Person, Registry
@@ -34,6 +37,7 @@ class Filed(Frozen):
     turn_id: str
     message: str
     action: Action
+    origins: Origins = Field(default_factory=dict)
     digest: str
     call_digest: str
     """The same for the same call, whatever the state of its record."""

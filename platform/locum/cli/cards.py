@@ -41,9 +41,17 @@ def approval_line(approval: Approval) -> str:
 
 def _proposal_rows(proposal: Proposal, requester: str) -> Iterator[tuple[str, list[str]]]:
     role = proposal.approver_role
-    yield "Action", [proposal.action.name, *_fields(proposal.action.arguments)]
+    yield "Action", [proposal.action.name, *_arguments(proposal)]
     yield "Only if", list(_fields(proposal.action.precondition))
     yield "Approver", [f"{with_article(role)} other than {requester}" if role else requester]
+
+
+def _arguments(proposal: Proposal) -> Iterator[str]:
+    """An origin is indented under its argument, so that it cannot pose as another."""
+    for name, value in proposal.action.arguments.items():
+        yield from _fields({name: value})
+        if origin := proposal.origins.get(name):
+            yield f"  (agent's claim: {origin.words})"
 
 
 def _fields(values: JsonObject) -> Iterator[str]:

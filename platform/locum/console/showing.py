@@ -33,6 +33,9 @@ def cost(amount: Decimal) -> str:
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    **{each.__name__: each for each in (exact, field_name, tone, time_left, cost, plain, segment, with_article)},
+    **{
+        each.__name__: each
+        for each in (exact, field_name, tone, time_left, cost, one_line, plain, segment, with_article)
+    },
     "number": "{:,}".format,
 }

@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field
 
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.errors import InvalidInput
+from locum.contract.origin import Origins
 
 MAX_ACTION_BYTES = 8 * 1024
 MASK = "********"
@@ -31,6 +32,8 @@ class Proposal(Frozen):
     """An action with its secret arguments masked, and who would have to approve it."""
 
     action: Action
+    origins: Origins = Field(default_factory=dict)
+    """Where the agent says that each argument came from. They are no part of the action or of its digest."""
     approver_role: str | None = None
     """Null when the requester approves. Otherwise a holder of this role does, who is not the requester."""
 

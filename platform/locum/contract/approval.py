@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field
 from locum.contract.action import Action, Proposal
 from locum.contract.answer import MAX_ANSWER_BYTES
 from locum.contract.base import Frozen, Identifier, JsonObject
+from locum.contract.origin import Origins
 
 State = Literal["pending", "approved", "rejected", "withdrawn", "expired", "executed", "failed", "unknown"]
 OPEN_STATES: tuple[State, ...] = ("pending", "approved")
@@ -86,6 +87,7 @@ class Filing(Frozen):
     """For a token that does not name its turn."""
     step: Identifier
     action: Action
+    origins: Origins = Field(default_factory=dict)
     message: str = Field(min_length=1, max_length=MAX_ANSWER_BYTES)
 
 

@@ -2,21 +2,27 @@
 
 import asyncio
 import hashlib
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 from locum.auth.credentials import Credentials
 from locum.auth.filings import Filings
 from locum.contract.action import Action, action_digest
 from locum.contract.answer import Draft, Reply
 from locum.contract.approval import Approval, Filing
+from locum.contract.base import JsonObject
 from locum.contract.errors import InvalidAnswer
+from locum.contract.origin import Origin
 from locum.contract.provenance import Provenance
+from locum.contract.schemas import inlined
 from locum.estate.hosted import Write
 from locum.estate.registration import Reachable, Registration
 from locum.tools import policy, rest
 from locum.tools.client import Tools
 
+MAX_ORIGINS, MAX_NAME_CHARACTERS = 100, 200
 DRY_RUN = "This is a dry run, so nothing was filed."
 _NOTES = {
     "repeat": "This is a repeat: the same action was carried out a short while ago.",
@@ -30,21 +36,26 @@ class Gate:
     registration: Registration
     credentials: Credentials
 
-    async def filing(self, draft: Draft, message: str, step: str, provenance: Provenance, tools: Tools) -> Filing:
+    async def filing(self, draft: Draft, message: str, step: str, tools: Tools, schema: JsonObject | None) -> Filing:
+        """`schema` is that of the tool's arguments, if it is a model that called the tool."""
         server, tool = policy.locate(self.registration.tool_servers, draft.tool)
         if server.policy.kind != "kit":
             await self._check_for(server, tool, draft, tools)
-        for name, value in draft.arguments.items():
-            if name not in draft.computed and not provenance.is_the_users(value):
-                raise InvalidAnswer(
-                    f"Nothing was proposed: the {name} for {tool} did not come from your own words.",
-                    code="not_your_words",
-                )
+        if name := made_up(draft.arguments, draft.computed, tools.provenance, schema):
+            raise InvalidAnswer(
+                f"Nothing was proposed: the {name} for {tool} did not come from your own words.", code="not_your_words"
+            )
+        author = Origin(source="agent" if schema is None else "model")
         return Filing(
             subject_token=self.credentials.caller.token,
             turn_id=self.credentials.turn_id,
             step=hashlib.sha256(step.encode()).hexdigest()[:32],
             action=Action(tool_server=server.name, tool=tool, arguments=draft.arguments, precondition=draft.seen),
+            origins={
+                name: tools.provenance.origin_of(name, value, author, computed=name in draft.computed)
+                for name, value in islice(draft.arguments.items(), MAX_ORIGINS)
+                if len(name) <= MAX_NAME_CHARACTERS
+            },
             message=message,
         )
 
@@ -74,6 +85,30 @@ class Gate:
         with suppress(asyncio.CancelledError):
             await asyncio.wait([filed])
         return await filed
+
+
+def made_up(
+    arguments: JsonObject, computed: Collection[str], provenance: Provenance, schema: JsonObject | None
+) -> str | None:
+    """The first argument that could pick a record, and that is not the user's."""
+    fields = inlined(schema or {}).get("properties", {})
+    for name, value in arguments.items():
+        if name not in computed and not provenance.is_the_users(_without_options(value, fields.get(name))):
+            return name
+    return None
+
+
+def _without_options(value: object, schema: object) -> object:
+    """One of a tool's own options picks no record, so a model may say it in the tool's spelling."""
+    if not isinstance(schema, dict):
+        return value
+    for variant in schema.get("anyOf", ()):
+        value = _without_options(value, variant)
+    if isinstance(value, list):
+        return [_without_options(item, schema.get("items")) for item in value]
+    if isinstance(value, dict):
+        return {name: _without_options(item, schema.get("properties", {}).get(name)) for name, item in value.items()}
+    return None if value in (*schema.get("enum", ()), schema.get("const")) else value
 
 
 def _parked(approval: Approval, filing: Filing) -> Reply:

@@ -7,6 +7,7 @@ from pydantic_core import to_jsonable_python
 
 from locum.contract.answer import Answer, Question, Reply
 from locum.contract.base import Frozen, JsonObject
+from locum.contract.origin import Origin
 from locum.contract.skill import SkillCall
 from locum.service.redaction import without_tokens_in
 
@@ -42,13 +43,16 @@ class Kept(BaseModel):
     """For each call to a peer that asked the user something, the peer's task."""
     questions: dict[str, PeerQuestion] = Field(default_factory=dict)
     checkpoints: list[tuple[str, str]] = Field(default_factory=list)
+    found: dict[str, Origin] = Field(default_factory=dict)
+    """The values that its look-ups gave. A graph that goes on does not look them up again."""
     waiting: str | None = None
     """The question or the write that it stopped at."""
     replies: dict[str, str] = Field(default_factory=dict)
     outcomes: dict[str, JsonObject] = Field(default_factory=dict)
 
     def parked(self, waiting: str | None) -> "Kept":
-        return self.model_copy(update={"waiting": waiting, "notes": without_tokens_in(to_jsonable_python(self.notes))})
+        kept = self.model_dump(exclude={"checkpoints"}) | {"waiting": waiting}
+        return Kept(**without_tokens_in(to_jsonable_python(kept)), checkpoints=self.checkpoints)
 
 
 class Proposed(Frozen):
@@ -77,6 +81,8 @@ class Asking(Exception):
 class Proposing(Exception):
     """Unwinds a skill whose graph has called a write tool."""
 
-    def __init__(self, key: str, answer: Answer[Any]) -> None:
+    def __init__(self, key: str, answer: Answer[Any], schema: JsonObject) -> None:
         self.key = key
         self.answer = answer
+        self.schema = schema
+        """Of the tool's arguments."""

@@ -40,7 +40,9 @@ class Performance:
 
     async def outcome(self, skill: Skill, call: SkillCall, intent: Intent, text: str) -> Outcome:
         job, credentials, kept = self.job, self.credentials, intent.kept or Kept(text=text)
-        provenance = Provenance("\n".join([kept.text, *kept.replies.values()]), call.arguments)
+        provenance = Provenance(
+            "\n".join([kept.text, *kept.replies.values()]), call.arguments, call.origins, kept.found
+        )
         tools = Tools(self.registration, self.pool, credentials, provenance)
         peers = Peers(self.registration, self.pool, credentials, kept, job)
         try:
@@ -58,9 +60,9 @@ class Performance:
                     peers,
                     running,
                 )
-                answer, goes_on = await _run(skill, call, turn), None
+                answer, goes_on, schema = await _run(skill, call, turn), None, None
         except Proposing as stop:
-            answer, goes_on = stop.answer, kept.parked(stop.key)
+            answer, goes_on, schema = stop.answer, kept.parked(stop.key), stop.schema
         except Asking as stop:
             return self._paused(stop.question, call, kept.parked(stop.key))
         except TokenExpired:
@@ -80,7 +82,7 @@ class Performance:
             )
             return Outcome(reply, asked.model_dump(mode="json"))
         if answer.draft:
-            filing = await self.gate.filing(answer.draft, answer.message, job.message.message_id, provenance, tools)
+            filing = await self.gate.filing(answer.draft, answer.message, job.message.message_id, tools, schema)
             if intent.withdraws and not credentials.dry_run:
                 await self.settler.replace(intent.withdraws, filing.step)
             reply = (await self.gate.propose(filing)).model_copy(update=called)

@@ -35,7 +35,7 @@ class Tools:
         self.called: Counter[str] = Counter()
         self.servers = registration.tool_servers
         self._scopes = registration.scopes
-        self._provenance = provenance
+        self.provenance = provenance
         self._pool = pool
         self._credentials = credentials
 
@@ -65,7 +65,7 @@ class Tools:
     async def resolve(self, tool: str, /, **arguments: object) -> JsonObject:
         """Call a read tool that looks up what the user named. Its fields can then be a proposal's target."""
         result = await self.call(tool, **arguments)
-        self._provenance.resolved(to_jsonable_python(arguments), result)
+        self.provenance.resolved(to_jsonable_python(arguments), result)
         return result
 
     async def describe(self, server: Reachable, names: Collection[str]) -> list[Described]:

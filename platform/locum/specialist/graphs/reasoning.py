@@ -128,4 +128,4 @@ class Reasoning:
             }
         message = f"{self.skill.schema.name} would run {described.name}: {described.description[:300]}"
         answer: Answer[Any] = Answer.propose(message, key, arguments, seen=seen, computed=use.computed)
-        return Proposing(digest_of([key, arguments]), answer)
+        return Proposing(digest_of([key, arguments]), answer, described.arguments)
