@@ -1,10 +1,12 @@
 import pytest
 
 from harness.advice import with_advisers
-from harness.approvals import bank_file
+from harness.approvals import bank_file, listed
 from harness.backends import running_estate
 from harness.desk import with_a_desk
 from harness.llm import Llm, alias
+from harness.lockers import DONE, with_lockers
+from harness.wire import Caller
 from locum.testing import scripted_model
 
 
@@ -13,6 +15,7 @@ def _advised(tmp_path_factory):
     def change(settings):
         with_advisers(settings)
         with_a_desk(settings)
+        with_lockers(settings)
         settings["identity"] = {"offer_users": True}
         settings["gateway"]["models"] = {"chat": alias(model.url)}
 
@@ -25,3 +28,20 @@ def _advised(tmp_path_factory):
 def advised(_advised):
     yield _advised.estate, _advised.model
     _advised.model.reset()
+
+
+@pytest.fixture
+def lockers(advised):
+    """What it leaves pending is withdrawn, so that the next test's proposal is its own."""
+    estate, _ = advised
+    yield Caller(estate, "lockers")
+    for approval in listed(estate, "ada", state="pending"):
+        estate.send(
+            "POST", "identity", f"/v1/approvals/{approval['id']}/withdrawal", estate.token("ada", "approvals"), json={}
+        )
+    DONE.clear()
+
+
+@pytest.fixture
+def model(advised):
+    return advised[1]

@@ -18,11 +18,6 @@ PLANNED = "1 Quay, Cork; ['deed', 'will']; False; 14:30:00"
 
 
 @pytest.fixture
-def estate(advised):
-    return advised[0]
-
-
-@pytest.fixture
 def teller(estate):
     return Caller(estate, "teller")
 
@@ -30,6 +25,11 @@ def teller(estate):
 @pytest.fixture
 def desk(estate):
     return Caller(estate, "desk")
+
+
+@pytest.fixture
+def estate(advised):
+    return advised[0]
 
 
 def without(name):

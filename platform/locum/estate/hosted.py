@@ -30,9 +30,13 @@ class Hosted(Section):
     url: BaseUrl | None = None
     audience: Word | None = None
 
+    @property
+    def is_a_service(self) -> bool:
+        return True
+
     @model_validator(mode="after")
     def _somewhere(self) -> Self:
-        if not self.app and not self.url:
+        if self.is_a_service and not self.app and not self.url:
             raise ValueError("give app (to run it here) or url (if it runs elsewhere)")
         return self
 
@@ -95,7 +99,8 @@ class Write(Declared):
 
 
 class ToolServerEntry(Hosted):
-    kind: Literal["kit", "mcp", "http"] = "kit"
+    kind: Literal["kit", "mcp", "http", "local"] = "kit"
+    """`local` lists an agent's own tools, which run in its process."""
     database: Name | None = None
     reads: dict[Word, Read] = Field(default_factory=dict)
     writes: dict[Word, Write] = Field(default_factory=dict)
@@ -117,6 +122,8 @@ class ToolServerEntry(Hosted):
             raise ValueError(f"{min(both)} is under both reads and writes")
         if self.token_header and not self.token_env:
             raise ValueError("token_header needs token_env")
+        if self.kind == "local" and (self.app or self.url or self.database or self.token_env):
+            raise ValueError("local tools run inside their agent, so they have no app, url, database or token_env")
         if self.kind != "kit" and (self.app or self.database):
             raise ValueError(f"a server of the kind {self.kind} runs elsewhere, so it has a url and no app or database")
         if self.kind != "http" and (self.openapi or any(each.operation for each in self.declared.values())):
@@ -125,6 +132,10 @@ class ToolServerEntry(Hosted):
         if self.kind == "kit" and (self.reads or self.token_env or outside):
             raise ValueError("a kit server declares its tools in code; for another, give `kind: mcp` or `kind: http`")
         return self
+
+    @property
+    def is_a_service(self) -> bool:
+        return self.kind != "local"
 
     @property
     def declared(self) -> dict[str, Read | Write]:

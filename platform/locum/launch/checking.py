@@ -26,9 +26,8 @@ def estate_faults(file: EstateFile) -> list[InvalidEstate]:
     faults = [fault for name, tools in servers.items() for fault in misfits(name, estate.tool_servers[name], tools)]
     for name, specialist in agents.items():
         said = skill_faults(estate, name, [skill.schema for skill in specialist.skills.values()])
-        faults += [
-            Fault(("agents", name), what) for what in (*said, *_unknown_tools(estate, name, specialist, servers))
-        ]
+        tools = (*_unknown_tools(estate, name, specialist, servers), *_unlisted_writes(estate, name, specialist))
+        faults += [Fault(("agents", name), what) for what in (*tools, *said)]
     for setup in (each.setup for each in estate.databases.values() if each.setup):
         import_named(file, setup)
     document = read_document(file.path)
@@ -41,6 +40,7 @@ def estate_warnings(file: EstateFile) -> Iterator[str]:
         schemas = [skill.schema for skill in specialist.skills.values()]
         targets += [Target.of_skill(f"{name}.{each.name}", each) for each in schemas]
         yield from skill_warnings(estate, name, schemas)
+        yield from _own_tool_warnings(estate, name, specialist)
     targets += [
         Target.of(name, each.description, each.examples, each.input_schema) for name, each in estate.playbooks.items()
     ]
@@ -78,7 +78,10 @@ def estate_notes(estate: Estate) -> Iterator[str]:
         elif not agent.app:
             yield f"{name} runs elsewhere, so its skills are checked when its card is pinned."
     for name, entry in estate.tool_servers.items():
-        if entry.kind != "kit":
+        if entry.kind == "local":
+            writes = " Its writes happen at most once, and may end as unknown." if entry.writes else ""
+            yield f"The tools of {name} run inside their agent, so only its gate enforces the policy.{writes}"
+        elif entry.kind != "kit":
             yield _outside(name, entry)
     if exchange := estate.identity.exchange:
         yield f"{exchange.provider} exchanges its own tokens, so promises 1 and 2 rest on it; run `locum check --live`."
@@ -101,7 +104,30 @@ def _unknown_tools(
     if any(entry.kind == "kit" and name not in servers for name, entry in reached.items()):
         return
     tools = {name: servers[name].tools if name in servers else entry.declared for name, entry in reached.items()}
-    known = [each for name in tools for tool in tools[name] for each in (f"{name}.{tool}", *[tool] * (len(tools) == 1))]
+    running = [name for name, entry in reached.items() if entry.is_a_service]
+    known = [f"{name}.{tool}" for name in tools for tool in tools[name]]
+    known += [tool for name in tools for tool in tools[name] if running == [name] or name not in running]
     for name, skill in specialist.skills.items():
-        for use in (each for each in skill.tools if not each.local and each.name not in known):
+        for use in (use for use in skill.tools if not (use.local or use.tool) and use.name not in known):
             yield f"{name} lists the tool {use.name}, which none of its tool servers has{suggestion(use.name, known)}"
+
+
+def _local_entries(estate: Estate, agent: str) -> dict[str, ToolServerEntry]:
+    entries = {name: estate.tool_servers[name] for name in estate.agents[agent].tool_servers}
+    return {name: entry for name, entry in entries.items() if entry.kind == "local"}
+
+
+def _unlisted_writes(estate: Estate, agent: str, specialist: Specialist) -> Iterator[str]:
+    entries = _local_entries(estate, agent).values()
+    for name, own in specialist.own_tools.items():
+        if own.writes and not any(name in entry.writes for entry in entries):
+            yield (
+                f"{name} changes things, so it needs a scope and a rule: give {agent} a tool server such as "
+                f"{{kind: local, writes: {{{name}: {{scope: SCOPE}}}}}}"
+            )
+
+
+def _own_tool_warnings(estate: Estate, agent: str, specialist: Specialist) -> Iterator[str]:
+    for server, entry in _local_entries(estate, agent).items():
+        for name in (name for name in entry.declared if name not in specialist.own_tools):
+            yield f"{server} lists {name}, and no skill of {agent} has it as `ToolUse.of(...)`, so it can never run."

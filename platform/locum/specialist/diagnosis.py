@@ -54,6 +54,7 @@ def diagnosis_routes(
         hops = [
             tried(f"{name} > {each.name}", reach(each), advice.format(each.name, name))
             for each in registration.tool_servers.values()
+            if each.policy.is_a_service
         ]
         return Diagnosis(checks=tuple(await asyncio.gather(database_check(name, database), *hops)))
 

@@ -19,8 +19,10 @@ from locum.contract.provenance import Provenance
 from locum.contract.schemas import inlined
 from locum.estate.hosted import Write
 from locum.estate.registration import Reachable, Registration
+from locum.specialist.memos import Pending
 from locum.tools import policy, rest
 from locum.tools.client import Tools
+from locum.tools.local import own_tool
 
 MAX_ORIGINS, MAX_NAME_CHARACTERS = 100, 200
 DRY_RUN = "This is a dry run, so nothing was filed."
@@ -49,7 +51,7 @@ class Gate:
         return Filing(
             subject_token=self.credentials.caller.token,
             turn_id=self.credentials.turn_id,
-            step=hashlib.sha256(step.encode()).hexdigest()[:32],
+            step=_step(step),
             action=Action(tool_server=server.name, tool=tool, arguments=draft.arguments, precondition=draft.seen),
             origins={
                 name: tools.provenance.origin_of(name, value, author, computed=name in draft.computed)
@@ -58,6 +60,12 @@ class Gate:
             },
             message=message,
         )
+
+    def refiling(self, pending: Pending, step: str) -> Filing:
+        """Identity finds the approval that stands for it, and notes that this turn has shown it."""
+        token, turn_id = self.credentials.caller.token, self.credentials.turn_id
+        filed = {"action": pending.action, "origins": pending.origins, "message": pending.message}
+        return Filing.model_validate(filed | {"subject_token": token, "turn_id": turn_id, "step": _step(step)})
 
     async def propose(self, filing: Filing) -> Reply:
         if self.credentials.dry_run:
@@ -73,6 +81,8 @@ class Gate:
         policy.admit(server, tool, rights.scopes & self.registration.scopes, rights.limited_to)
         if draft.seen and not tool.record:
             raise InvalidAnswer(f"Nothing could check the precondition of {name}; give it a `record` in the policy.")
+        if server.policy.kind == "local":
+            own_tool(tools.own, server, name, writes=True).check(draft.arguments)
         if server.policy.kind == "http":
             rest.prepared(server, name, tool, draft.arguments)
         if rights.limited_to and (read := policy.owned_by(server, tool)):
@@ -109,6 +119,10 @@ def _without_options(value: object, schema: object) -> object:
     if isinstance(value, dict):
         return {name: _without_options(item, schema.get("properties", {}).get(name)) for name, item in value.items()}
     return None if value in (*schema.get("enum", ()), schema.get("const")) else value
+
+
+def _step(message_id: str) -> str:
+    return hashlib.sha256(message_id.encode()).hexdigest()[:32]
 
 
 def _parked(approval: Approval, filing: Filing) -> Reply:

@@ -40,8 +40,9 @@ def build(member: Member, specialist: Specialist, database: Database) -> FastAPI
     identity = IdentityClient(provider, member.client)
     schemas = [skill.schema for skill in specialist.skills.values()]
     workplaces, store = Workplaces(provider, identity, pool, schemas), tasks.TaskStore(database)
-    settler = Settler(specialist, store, Filings(identity), workplaces, sending.Sender(pool, database))
-    runs = Runs(member.name, store, SkillWork(specialist, workplaces, identity, pool, settler), settler)
+    sender = sending.Sender(pool, database, specialist.own_tools)
+    settler = Settler(specialist, store, Filings(identity), workplaces, sender)
+    runs = Runs(member.name, store, SkillWork(specialist, workplaces, identity, pool, settler, store), settler)
     card = build_card(
         specialist.name, specialist.description, specialist.version, member.url, schemas, a2a_0_3=specialist.a2a_0_3
     )

@@ -17,7 +17,7 @@ from locum.routing.parameters import Parameter, Shape
 from locum.routing.paths import parameter_at
 from locum.routing.replies import agrees, declines, pick
 from locum.routing.router import Router
-from locum.specialist.memos import Asked, Kept, Paused, Proposed
+from locum.specialist.memos import Asked, Held, Kept, Paused, Proposed
 from locum.specialist.questions import answered, refusal, schema_at, value_in_words
 from locum.specialist.skill import Skill
 from locum.specialist.specialist import Specialist
@@ -35,6 +35,8 @@ class Intent:
     kept: Kept | None = None
     drops: bool = False
     """The question that the task waits on is ended."""
+    converses: bool = False
+    """The words are a new message in the conversation that `kept` holds."""
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,15 @@ class IntentReader:
         """An `Outcome` when the message can be answered without running a skill."""
         operation = read_turn(job.message).operation
         if job.memo and operation and operation.kind in ("drop", "withdraw"):
-            return Intent(None, kept=job.memo.get("kept") and Kept.model_validate(job.memo["kept"]), drops=True)
+            parked = (Asked if "question" in job.memo else Paused).model_validate(job.memo)
+            return Intent(parked.call, kept=parked.kept, drops=True)
         if "question" in job.memo:
             return self._reply(Asked.model_validate(job.memo), job, text)
         if job.memo:
             return self._going_on(Paused.model_validate(job.memo), operation, text)
         call = read_call(job.message)
+        if conversing := self._conversing(job, call, operation, text):
+            return conversing
         if "approval_id" in job.referenced:
             proposed = Proposed.model_validate(job.referenced)
             if operation:
@@ -61,13 +66,25 @@ class IntentReader:
             raise NotFound(f"{self.specialist.name} no longer has that request; please ask again.", code="task_closed")
         return Intent(call) if call else await self._route(text, credentials)
 
+    def _conversing(self, job: Job, call: SkillCall | None, operation: Operation | None, text: str) -> Intent | None:
+        """A plain client converses by sending words that refer to the skill's latest task."""
+        if not (operation.kind == "converse" if operation else text and not call):
+            return None
+        held = Held.model_validate(job.referenced) if job.referenced.get("kept") else None
+        skill = held and self.specialist.skills.get(held.call.skill)
+        if held and skill and skill.schema.holds and (call is None or call.skill == held.call.skill):
+            # The stored call has the replies to the skill's questions too.
+            return Intent(held.call, kept=held.kept, converses=True)
+        return Intent(call) if call else None
+
     def _going_on(self, paused: Paused, operation: Operation | None, text: str) -> Intent:
         kept = paused.kept
         if operation and operation.kind == "collect":
             kept.waiting = None  # A question that is open gets no reply, and so is asked again.
         if kept.waiting and not operation and declines(text):
-            return Intent(None, kept=kept, drops=True)
+            return Intent(paused.call, kept=kept, drops=True)
         if kept.waiting:
+            kept.said += [kept.replies[kept.waiting]] if kept.waiting in kept.replies else []
             kept.replies[kept.waiting] = text or (
                 "" if not operation or operation.value is None else str(operation.value)
             )
@@ -84,7 +101,7 @@ class IntentReader:
         elif named := [choice for choice in asked.question.choices if _is_label(text, choice)]:
             value = named[0].value
         elif declines(text):
-            return Intent(None, drops=True)
+            return Intent(asked.call, kept=asked.kept, drops=True)
         else:
             value = self._value_in(text, asked)
         again = Outcome(asked.reply, job.memo)
@@ -96,7 +113,9 @@ class IntentReader:
         call = answered(skill, asked.call, path, value, note.origins.get(path.partition(".")[0]))
         if why := refusal(skill, call, path):
             return Outcome(asked.reply.model_copy(update={"message": f"{why} {asked.message}"}), job.memo)
-        return Intent(call, asked.replaces)
+        if asked.kept:
+            asked.kept.said.append(text)
+        return Intent(call, asked.replaces, kept=asked.kept)
 
     def _value_in(self, text: str, asked: Asked) -> object:
         choices, path = asked.question.choices, asked.question.argument
@@ -113,7 +132,7 @@ class IntentReader:
 
     def _operated(self, proposed: Proposed, operation: Operation) -> Intent:
         if operation.kind == "withdraw":
-            return Intent(None, proposed.approval_id)
+            return Intent(None, proposed.approval_id, kept=proposed.kept)
         if operation.kind == "collect":
             return Intent(proposed.call, shows=proposed.approval_id, kept=proposed.kept)
         raise InvalidInput(f"A proposal takes withdraw, collect or a corrected call, and not {operation.kind}.")

@@ -5,33 +5,28 @@ from typing import Any
 from pydantic import BaseModel, Field
 from pydantic_core import to_jsonable_python
 
+from locum.contract.action import Action
 from locum.contract.answer import Answer, Question, Reply
 from locum.contract.base import Frozen, JsonObject
-from locum.contract.origin import Origin
+from locum.contract.origin import Origin, Origins
 from locum.contract.skill import SkillCall
 from locum.service.redaction import without_tokens_in
-
-
-class Asked(Frozen):
-    call: SkillCall
-    question: Question
-    message: str
-    dry_run: bool = False
-    """A request that began as a dry run stays one."""
-    alternatives: tuple[SkillCall, ...] = ()
-    """When the question is which of several corrections was meant: the call for each choice."""
-    replaces: str | None = None
-
-    @property
-    def reply(self) -> Reply:
-        question = self.question
-        return Reply(message=self.message, needs_the_user=True, choices=question.choices, asks_for=question.argument)
 
 
 class PeerQuestion(Frozen):
     agent: str
     reads_the_reply: bool
     """It wants an argument and offers no choice. Only the peer has that argument's schema."""
+
+
+class Pending(Frozen):
+    """A proposal of a conversation, whose end the skill has not been told of."""
+
+    key: str | None
+    """The call of its graph that it came from."""
+    action: Action
+    origins: Origins
+    message: str
 
 
 class Kept(BaseModel):
@@ -49,17 +44,64 @@ class Kept(BaseModel):
     """The question or the write that it stopped at."""
     replies: dict[str, str] = Field(default_factory=dict)
     outcomes: dict[str, JsonObject] = Field(default_factory=dict)
+    names: dict[str, dict[str, str]] = Field(default_factory=dict)
+    """Of the things that its graph has read about, for the wording of a proposal."""
+
+    # The rest is for a skill that holds the conversation. `text` is then the latest message.
+    said: list[str] = Field(default_factory=list)
+    number: int = 0
+    """Of the latest message."""
+    heard: dict[str, int] = Field(default_factory=dict)
+    """For each of its graphs, the number of the last message that it was given."""
+    pending: dict[str, Pending] = Field(default_factory=dict)
+    earlier: dict[str, JsonObject] = Field(default_factory=dict)
+    """The results of the writes at which the message before left its graph."""
+    news: list[JsonObject] = Field(default_factory=list)
+    """The other proposals that have ended since the message before."""
+    handed_back: bool = False
+
+    @property
+    def words(self) -> str:
+        """All that the user has said."""
+        return "\n".join([*self.said, self.text, *self.replies.values()])
 
     def parked(self, waiting: str | None) -> "Kept":
         kept = self.model_dump(exclude={"checkpoints"}) | {"waiting": waiting}
         return Kept(**without_tokens_in(to_jsonable_python(kept)), checkpoints=self.checkpoints)
 
 
+class Asked(Frozen):
+    call: SkillCall
+    question: Question
+    message: str
+    dry_run: bool = False
+    """A request that began as a dry run stays one."""
+    alternatives: tuple[SkillCall, ...] = ()
+    """When the question is which of several corrections was meant: the call for each choice."""
+    replaces: str | None = None
+    kept: Kept | None = None
+    """Set if the skill holds the conversation."""
+
+    @property
+    def reply(self) -> Reply:
+        question, holds = self.question, self.kept is not None and not self.kept.handed_back
+        return Reply(
+            message=self.message, needs_the_user=True, choices=question.choices, asks_for=question.argument, holds=holds
+        )
+
+
+class Held(Frozen):
+    """What any task of a conversation has in its memo, whether it has ended or parked."""
+
+    call: SkillCall
+    kept: Kept
+
+
 class Proposed(Frozen):
     call: SkillCall
     approval_id: str
     kept: Kept | None = None
-    """Set if a graph goes on once the approval has ended."""
+    """Set if a graph goes on once the approval has ended, or the skill holds the conversation."""
 
 
 class Paused(Frozen):
@@ -76,6 +118,10 @@ class Asking(Exception):
     def __init__(self, key: str, question: Reply) -> None:
         self.key = key
         self.question = question
+
+
+class HandingBack(Exception):
+    """Unwinds a skill whose model leaves the latest message to the assistant."""
 
 
 class Proposing(Exception):

@@ -136,8 +136,10 @@ class Settler:
 
     async def _settle(self, approval: Approval) -> None:
         for record in () if approval.state in OPEN_STATES else await self._store.awaiting(approval.id):
-            skill = self._specialist.skills.get(Proposed.model_validate(record.memo).call.skill)
+            proposed = Proposed.model_validate(record.memo)
+            skill = self._specialist.skills.get(proposed.call.skill)
+            holds = bool(skill and skill.schema.holds and proposed.kept and not proposed.kept.handed_back)
             record.task.history.append(record.task.status.message)
-            settle(record.task, outcome_reply(approval, skill))
+            settle(record.task, outcome_reply(approval, skill).model_copy(update={"holds": holds}))
             record.awaits = None
             await self._store.save(record)

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, get_type_hints
+from typing import TYPE_CHECKING, Any, Self, get_type_hints
 
 from pydantic import BaseModel, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
@@ -14,8 +14,15 @@ from locum.contract.base import JsonObject, first_fault
 from locum.contract.errors import InvalidEstate
 from locum.contract.signature import arguments_model, summary
 from locum.contract.skill import SLOT, SkillSchema
+from locum.tools.local import OwnTool
+
+if TYPE_CHECKING:
+    from langchain_core.tools import BaseTool
 
 SkillFunction = Callable[..., Awaitable[Answer[Any]]]
+
+HAND_BACK, WITHDRAW = "hand_back", "withdraw_proposal"
+"""The tools that a skill gains by holding the conversation."""
 
 _SCALARS = ("string", "integer", "number", "boolean", "null")
 
@@ -43,6 +50,34 @@ class ToolUse:
     """The arguments of a write that the model may word itself, since they pick no record."""
     local: bool = False
     """It runs in this process, as a framework's built-in tools do. It passes no gate, so it must change nothing."""
+    says: str | None = None
+    """How a write is put to its approver, with `{argument}` where a value stands."""
+    tool: OwnTool | None = None
+
+    @classmethod
+    def of(
+        cls,
+        tool: "BaseTool",
+        *,
+        writes: bool = False,
+        resolves: bool = False,
+        computed: Sequence[str] = (),
+        says: str | None = None,
+    ) -> Self:
+        """One of the agent's own LangChain tools. One that `writes` runs only once a person has approved the call."""
+        from langchain_core.tools import BaseTool
+
+        if not isinstance(tool, BaseTool):
+            raise InvalidEstate("ToolUse.of takes a LangChain tool; put `@tool` above the function.")
+        own = OwnTool(tool, writes)
+        if own.injected:
+            raise InvalidEstate(
+                f"{tool.name} takes {min(own.injected)} from its graph, and a gated tool gets only the model's "
+                f'arguments. If it changes nothing, list it as ToolUse("{tool.name}", local=True).'
+            )
+        if unknown := {*SLOT.findall(says or ""), *computed} - set(own.schema.get("properties", ())):
+            raise InvalidEstate(f"ToolUse.of({tool.name}) names {min(unknown)}, which is not one of its arguments.")
+        return cls(tool.name, resolves=resolves, computed=computed, says=says, tool=own)
 
 
 @dataclass(frozen=True)
@@ -65,6 +100,7 @@ def declare(
     tools: Sequence[str | ToolUse],
     writes: bool,
     long_running: bool,
+    holds: bool,
 ) -> Skill:
     name = function.__name__
     if isinstance(tools, str):
@@ -86,6 +122,7 @@ def declare(
             scope=scope,
             writes=writes,
             long_running=long_running,
+            holds=holds,
             examples=tuple(examples),
             arguments=arguments.model_json_schema(),
             facts=facts.model_json_schema(mode="serialization", by_alias=False, schema_generator=_FactsSchema),
@@ -101,7 +138,19 @@ def declare(
                     f"The {kind} {field} of {name} must be a scalar, {'a flat model, ' * (kind == 'argument')}"
                     "or a list of scalars or of flat models: skills return decisions, not data."
                 )
-    return Skill(schema, arguments, facts, function, tuple(ToolUse(t) if isinstance(t, str) else t for t in tools))
+    return Skill(schema, arguments, facts, function, _uses(schema, tools))
+
+
+def _uses(skill: SkillSchema, tools: Sequence[str | ToolUse]) -> tuple[ToolUse, ...]:
+    uses = tuple(ToolUse(tool) if isinstance(tool, str) else tool for tool in tools)
+    if not all(isinstance(use, ToolUse) for use in uses):
+        raise InvalidEstate(f"The tools of {skill.name} are names or ToolUse; list a tool object as ToolUse.of(tool).")
+    for use in uses:
+        if use.tool and use.tool.writes and not skill.writes:
+            raise InvalidEstate(f"{skill.name} lists the write {use.name}, so it needs writes=True.")
+        if use.tool and sum(other.name == use.name for other in uses) > 1:
+            raise InvalidEstate(f"{skill.name} lists the tool {use.name} twice.")
+    return uses
 
 
 def _facts_model(function: SkillFunction) -> type[BaseModel]:

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from locum.contract.errors import InvalidEstate
 from locum.specialist.skill import Skill, SkillFunction, ToolUse, declare
+from locum.tools.local import OwnTool
 
 Function = TypeVar("Function", bound=SkillFunction)
 
@@ -19,6 +20,7 @@ class Specialist:
         self.description = description
         self.version = version
         self.skills: dict[str, Skill] = {}
+        self.own_tools: dict[str, OwnTool] = {}
 
     def skill(
         self,
@@ -28,19 +30,29 @@ class Specialist:
         tools: Sequence[str | ToolUse] = (),
         writes: bool = False,
         long_running: bool = False,
+        holds: bool = False,
     ) -> Callable[[Function], Function]:
         """Declare `async def name(turn, ...) -> Answer[Facts]` as a skill, for users who hold `scope`.
 
         `examples` are requests as people put them, with `{argument}` where a value stands. Only a skill
         that `writes` may propose an action, and only an instruction is routed to one. One that is
         `long_running` is not cancelled at its deadline, and can be collected later. `tools` are all that
-        its model may call: see `Turn.model_tools`.
+        its model may call: see `Turn.model_tools`. One that `holds` the conversation gets the user's next
+        messages too, until it hands back.
         """
 
         def register(function: Function) -> Function:
             if function.__name__ in self.skills:
                 raise InvalidEstate(f"{self.name} has two skills named {function.__name__}.")
-            self.skills[function.__name__] = declare(function, scope, examples, tools, writes, long_running)
+            skill = declare(function, scope, examples, tools, writes, long_running, holds)
+            own = {use.name: use.tool for use in skill.tools if use.tool}
+            for name, tool in own.items():
+                # An approval names a tool, so a name must mean one tool, which is always a write or never.
+                known = self.own_tools.get(name, tool)
+                if known.tool is not tool.tool or known.writes != tool.writes:
+                    raise InvalidEstate(f"The skills of {self.name} list {name} as different tools; list it alike.")
+            self.skills[function.__name__] = skill
+            self.own_tools.update(own)
             return function
 
         return register

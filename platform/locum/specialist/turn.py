@@ -8,10 +8,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
-from locum.contract.answer import Reply
+from locum.contract.answer import HANDED_BACK, Answer, Reply
 from locum.contract.base import JsonObject
-from locum.contract.errors import LocumError
+from locum.contract.errors import InvalidEstate, LocumError
 from locum.llm.failures import model_errors
+from locum.specialist.conversation import Conversation
 from locum.specialist.peers import Peers
 from locum.specialist.skill import Skill
 from locum.tools.client import Tools
@@ -34,7 +35,7 @@ class Turn:
     progress: Callable[[str], None]
     """Tell whoever is waiting what the skill is doing."""
     notes: JsonObject
-    """Kept if the task parks. The skill then runs again, and can go on from them."""
+    """Kept if the task parks, and through a conversation. The skill then runs again, and can go on from them."""
     offset: int
     """For a skill that gives a list in pages: how many items the user has had already."""
     timezone: ZoneInfo
@@ -42,6 +43,7 @@ class Turn:
     _skill: Skill = field(repr=False)
     _peers: Peers = field(repr=False)
     _running: ExitStack = field(repr=False)
+    _conversation: Conversation = field(repr=False)
 
     @property
     def today(self) -> date:
@@ -69,13 +71,14 @@ class Turn:
 
     async def model_tools(self) -> list["BaseTool"]:
         """The tools that the skill lists, for a model to call. Each call passes the gate."""
-        return await self._reasoning.model_tools()
+        return await self._reasoning.toolbox.model_tools()
 
     async def run(self, graph: Any, given: object, *, steps: int = 25, context: object = None) -> Any:
         """Run a LangGraph graph on its input, and return its last state.
 
         If it calls a write tool, or interrupts with a question, the task parks. At `resume` or at the reply the
-        skill runs again from its top, and this call takes the graph up where it stopped.
+        skill runs again from its top, and this call takes the graph up where it stopped. In a skill that holds
+        the conversation, each new message's input is added to what the graph has so far.
         """
         with model_errors():
             return await self._reasoning.run(graph, given, steps, context)
@@ -84,8 +87,22 @@ class Turn:
         """Ask a read skill of one of the agent's `peers`, written as `agent.skill`, as this user."""
         return await self._peers.ask(skill, arguments)
 
+    @property
+    def ended_proposals(self) -> list[JsonObject]:
+        """In a conversation: those that have ended since the message before, each with its `state` and `message`."""
+        return self._conversation.kept.news
+
+    def hand_back(self) -> Answer[Any]:
+        """Stop holding the conversation. Return this to leave the message to the assistant, or answer it yourself."""
+        if not self._skill.schema.holds:
+            raise InvalidEstate(f"{self._skill.schema.name} hands back, so it needs holds=True.")
+        self._conversation.kept.handed_back = True
+        return Answer.unknown("I leave that to the assistant.", reason=HANDED_BACK)
+
     @cached_property
     def _reasoning(self) -> "Reasoning":
         from locum.specialist.graphs.reasoning import Reasoning
+        from locum.specialist.graphs.toolbox import Toolbox
 
-        return Reasoning(self._skill, self.tools, self._peers.kept)
+        kept = self._conversation.kept
+        return Reasoning(Toolbox(self._skill, self.tools, kept, self._conversation), kept)

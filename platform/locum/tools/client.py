@@ -1,19 +1,21 @@
 """A specialist's calls to its tool servers, as the user of this turn."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from pydantic_core import to_jsonable_python
 
 from locum.auth.credentials import Credentials
 from locum.contract.base import Frozen, JsonObject
-from locum.contract.errors import Forbidden, TooMany
+from locum.contract.errors import Forbidden, InvalidEstate, TooMany
 from locum.contract.provenance import Provenance
 from locum.estate.hosted import PATH_PARAMETER, Read, Write
 from locum.estate.registration import Reachable, Registration
 from locum.service.http import Pool
+from locum.service.redaction import without_tokens_in
 from locum.service.retry import retrying
 from locum.tools import kit, mcp, policy
+from locum.tools.local import OwnTools, own_tool
 
 RECORD_KEY = "locum/record"
 """In the `_meta` of a kit's write tool: the read that gives its record, and the arguments which that takes."""
@@ -30,10 +32,17 @@ class Described(Frozen):
 
 class Tools:
     def __init__(
-        self, registration: Registration, pool: Pool, credentials: Credentials, provenance: Provenance
+        self,
+        registration: Registration,
+        pool: Pool,
+        credentials: Credentials,
+        provenance: Provenance,
+        own: OwnTools | None = None,
+        servers: Mapping[str, Reachable] | None = None,
     ) -> None:
         self.called: Counter[str] = Counter()
-        self.servers = registration.tool_servers
+        self.servers = servers or registration.tool_servers
+        self.own = own or {}
         self._scopes = registration.scopes
         self.provenance = provenance
         self._pool = pool
@@ -58,18 +67,32 @@ class Tools:
             raise Forbidden(f"{name} is a write, which runs only as an action that a person has approved.")
         rights = await self._credentials.rights()
         policy.admit(server, read, rights.scopes & self._scopes, rights.limited_to)
-        token = await self._token(server)
-        result = await retrying(lambda: policy.call_outside(self._pool, server, token, name, given))
+        if server.policy.kind == "local":
+            result = await own_tool(self.own, server, name, writes=False).call(
+                server, self._credentials.caller.user, given
+            )
+        else:
+            token = await self._token(server)
+            result = await retrying(lambda: policy.call_outside(self._pool, server, token, name, given))
         return policy.visible(server, read, rights.limited_to, result)
 
     async def resolve(self, tool: str, /, **arguments: object) -> JsonObject:
         """Call a read tool that looks up what the user named. Its fields can then be a proposal's target."""
         result = await self.call(tool, **arguments)
-        self.provenance.resolved(to_jsonable_python(arguments), result)
+        self.provenance.resolved(to_jsonable_python(arguments), without_tokens_in(result))
         return result
+
+    def locate_own(self, name: str) -> tuple[Reachable, str]:
+        for server in self.servers.values():
+            if server.policy.kind == "local" and name in server.policy.declared:
+                return server, name
+        raise InvalidEstate(f"{name} changes things, so a tool server of `kind: local` must list it under writes.")
 
     async def describe(self, server: Reachable, names: Collection[str]) -> list[Described]:
         """Those of the named tools that the server offers to this user."""
+        if server.policy.kind == "local":
+            own = {name: own_tool(self.own, server, name, writes=name in server.policy.writes) for name in names}
+            return [self._of_policy(server, name, mine.schema, mine.tool.description) for name, mine in own.items()]
         if server.policy.kind == "http":
             return [self._of_policy(server, name, None, "") for name in names]
         headers, _ = policy.authorization(server, await self._token(server))
@@ -99,7 +122,7 @@ class Tools:
         return Described(
             name=name,
             description=tool.description or description[:1000] or tool.operation or name,
-            arguments=tool.arguments or schema or bare,
+            arguments=(schema if server.policy.kind == "local" else tool.arguments or schema) or bare,
             writes=isinstance(tool, Write),
             record=record,
             record_takes=server.policy.reads[record].takes if record else (),

@@ -17,8 +17,10 @@ def locate(servers: Mapping[str, Reachable], tool: str) -> tuple[Reachable, str]
     prefix, dot, name = tool.partition(".")
     if dot and prefix in servers:
         return servers[prefix], name
-    if len(servers) == 1:
-        return next(iter(servers.values())), tool
+    running = [server for server in servers.values() if server.policy.kind != "local"]
+    own = [server for server in servers.values() if server.policy.kind == "local" and tool in server.policy.declared]
+    if len(found := own or running or list(servers.values())) == 1:
+        return found[0], tool
     advice = "write it as server.tool" if servers else "add tool_servers to the agent's entry"
     raise InvalidEstate(f"It is not clear which tool server has {tool}; {advice}.")
 

@@ -19,11 +19,13 @@ from locum.service.http import Pool
 from locum.tools import kit, policy, rest
 from locum.tools.checks import check_unchanged
 from locum.tools.failures import NotSent, Refused
+from locum.tools.local import REFUSALS, OwnTools, own_tool
 
 REVISIONS = Path(__file__).with_name("sending_revisions")
 MAX_ATTEMPTS = 5
 MARGIN_SECONDS = 2
 MAX_FACTS, MAX_FACT_CHARACTERS = 20, 200
+MAX_SAID_CHARACTERS = 1000
 
 metadata = MetaData()
 sendings = Table(
@@ -37,7 +39,8 @@ sendings = Table(
 
 
 class Sender:
-    def __init__(self, pool: Pool, database: Database) -> None:
+    def __init__(self, pool: Pool, database: Database, own: OwnTools) -> None:
+        self._own = own
         self._pool = pool
         self._database = database
 
@@ -62,45 +65,51 @@ class Sender:
             raise InvalidAnswer(f"{server.name} replied without a receipt.") from None
 
     async def _attempt(self, server: Reachable, issued: str, bound: Authorization, earlier: int) -> Outcome:
-        token = None if server.policy.token_env else issued
         action, key, tool = bound.action, bound.approval_id, server.policy.writes.get(bound.action.tool)
         if earlier and not (tool and tool.idempotent and earlier < MAX_ATTEMPTS):
             return _unknown(server, "Its reply never came.")
         try:
             if not earlier:
-                await self._check(server, token, bound, unverified(issued).get("limited_to", {}))
+                await self._check(server, issued, bound)
         except Unavailable:
             await self._store(key, attempts=earlier, sending_until=0)
             raise
         except LocumError as error:
             return _failed(error)
         try:
-            result = await policy.call_outside(self._pool, server, token, action.tool, action.arguments, key)
+            result = await self._call(server, issued, action.tool, action.arguments, key)
         except LocumError as error:
             if isinstance(error, NotSent) or (isinstance(error, Unavailable) and tool and tool.idempotent):
                 await self._store(key, attempts=earlier + (not isinstance(error, NotSent)), sending_until=0)
                 raise
-            return _failed(error) if isinstance(error, Refused) and not earlier else _unknown(server, error.message)
-        return Outcome(state="executed", message=f"{server.name} has carried out {action.tool}.", facts=_brief(result))
+            refused = isinstance(error, REFUSALS if server.policy.kind == "local" else Refused)
+            return _failed(error) if refused and not earlier else _unknown(server, error.message)
+        return _executed(server, action.tool, result)
 
-    async def _check(
-        self, server: Reachable, token: str | None, bound: Authorization, limited_to: dict[str, str]
-    ) -> None:
+    async def _call(
+        self, server: Reachable, issued: str, name: str, arguments: JsonObject, key: str | None = None
+    ) -> JsonObject:
+        """`key` is given for the write, and not for the read of its record."""
+        if server.policy.kind == "local":
+            tool = own_tool(self._own, server, name, writes=key is not None)
+            return await tool.call(server, unverified(issued)["sub"], arguments, key)
+        token = None if server.policy.token_env else issued
+        return await policy.call_outside(self._pool, server, token, name, arguments, key)
+
+    async def _check(self, server: Reachable, issued: str, bound: Authorization) -> None:
         """All that can be found wrong without sending the write."""
-        action = bound.action
+        action, limited_to = bound.action, unverified(issued).get("limited_to", {})
         if not isinstance(tool := policy.declared(server, action.tool), Write):
             raise Refused(f"{action.name} is no longer a write.")
         policy.admit(server, tool, frozenset({tool.scope}), limited_to)
-        policy.authorization(server, token)
+        policy.authorization(server, None if server.policy.token_env else issued)
         if server.policy.kind == "http":
             rest.prepared(server, action.tool, tool, action.arguments)
         record: JsonObject = {}
         if tool.record and (action.precondition or limited_to):
             takes = (read := server.policy.reads[tool.record]).takes
             asked = {name: value for name, value in action.arguments.items() if name in takes}
-            record = policy.visible(
-                server, read, limited_to, await policy.call_outside(self._pool, server, token, tool.record, asked)
-            )
+            record = policy.visible(server, read, limited_to, await self._call(server, issued, tool.record, asked))
         check_unchanged(bound, record)
 
     async def _store(self, key: str, **values: object) -> None:
@@ -121,6 +130,15 @@ def _claim(connection: Connection, key: str, seconds: float) -> tuple[int, Outco
     change = update(sendings).filter_by(approval_id=key) if row else insert(sendings).values(approval_id=key)
     connection.execute(change.values(claim))
     return earlier, None
+
+
+def _executed(server: Reachable, tool: str, result: JsonObject) -> Outcome:
+    """An agent's own tool may say in a sentence what it did."""
+    said = result.get("message", result.get("result")) if server.policy.kind == "local" else None
+    if isinstance(said, str) and said.strip() and len(said) <= MAX_SAID_CHARACTERS:
+        facts = {name: value for name, value in result.items() if value != said}
+        return Outcome(state="executed", message=said.encode(errors="replace").decode(), facts=_brief(facts))
+    return Outcome(state="executed", message=f"{server.name} has carried out {tool}.", facts=_brief(result))
 
 
 def _failed(error: LocumError) -> Outcome:

@@ -12,9 +12,7 @@ from langchain_openai import ChatOpenAI
 from pydantic import Field
 
 from locum.contract.errors import Forbidden
-
-GATED = "locum_gated"
-"""In the metadata of a tool that goes through the gate."""
+from locum.tools.local import GATED
 
 
 class _Guard(BaseCallbackHandler):

@@ -2,13 +2,15 @@
 
 from base64 import b64decode, b64encode
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
+from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.memory import InMemorySaver
 
 
 def dumped(saver: InMemorySaver) -> list[tuple[str, str]]:
-    saved = sorted(saver.list(None), key=lambda each: each.checkpoint["id"])
+    saved = sorted(_needed(saver), key=lambda each: each.checkpoint["id"])
     whole = (
         {
             "config": each.parent_config or {"configurable": {**each.config["configurable"], "checkpoint_id": None}},
@@ -19,6 +21,30 @@ def dumped(saver: InMemorySaver) -> list[tuple[str, str]]:
         for each in saved
     )
     return [(kind, b64encode(content).decode()) for kind, content in map(saver.serde.dumps_typed, whole)]
+
+
+def _needed(saver: InMemorySaver) -> Iterator[CheckpointTuple]:
+    """The latest of each graph, and of each subgraph that can still go on."""
+    latest: dict[tuple[str, str], CheckpointTuple] = {}
+    for saved in sorted(saver.list(None), key=lambda saved: saved.checkpoint["id"]):
+        place = saved.config["configurable"]
+        latest[place["thread_id"], place["checkpoint_ns"]] = saved
+    for (thread, namespace), last in latest.items():
+        # A subgraph's namespace is `node:task`, unless it keeps a history of its own.
+        task = namespace.partition("|")[0].partition(":")[2]
+        if not task or any(task == write[0] for write in latest[thread, ""].pending_writes or ()):
+            yield from _with_ancestors(saver, last)
+
+
+def _with_ancestors(saver: InMemorySaver, saved: CheckpointTuple) -> Iterator[CheckpointTuple]:
+    """A channel that stores only its changes is rebuilt from those before, back to its last whole value."""
+    yield saved
+    counted = saved.metadata.get("counters_since_delta_snapshot") or {}
+    partial = {channel for channel in counted if channel in saved.checkpoint["channel_versions"]}
+    while (partial := partial - set(saved.checkpoint["channel_values"])) and saved.parent_config:
+        if (parent := saver.get_tuple(saved.parent_config)) is None:
+            return
+        yield (saved := parent)
 
 
 def restored(dump: list[tuple[str, str]]) -> InMemorySaver:
