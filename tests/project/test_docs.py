@@ -78,6 +78,33 @@ def test_it(estate, chat_model):
     assert "3 passed" in done.stdout, done.stdout
 
 
+def test_the_example_of_an_agent_with_its_own_tools_passes_the_check_and_holds_a_conversation(tmp_path):
+    locum("new", tmp_path)
+    [entries] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/specialists.md").read_text(), re.DOTALL)
+    settings = yaml.safe_load((tmp_path / "locum.yaml").read_text())
+    added = {name: settings[name] | more for name, more in yaml.safe_load(entries).items()}
+    (tmp_path / "locum.yaml").write_text(yaml.safe_dump(settings | added, sort_keys=False))
+    (tmp_path / "front_desk.py").write_text(python_files("specialists.md")["front_desk.py"])
+    (tmp_path / "test_loans.py").write_text("""
+from harness.wire import Caller
+
+def test_it(estate, chat_model):
+    chat_model.calls(("free_rooms", {}))
+    chat_model.says("The reading room or the map room?")
+    chat_model.calls(("reserve", {"room_id": "R-2"}))
+    desk = Caller(estate, "desk", "librarian")
+    first = desk.send("I need a study room", "study_rooms")
+    second = desk.send("the one with maps", "study_rooms", about=first, kind="converse")
+    assert second.message == "Reserve R-2 (Map room)."
+    assert estate.approve(second.approval_id).summary == "The Map room is reserved."
+""")
+    assert (checked := locum("check", cwd=tmp_path)).returncode == 0, checked.stdout + checked.stderr
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+    command = [sys.executable, "-m", "pytest", "-q"]
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert "1 passed" in done.stdout, done.stdout
+
+
 def test_the_skill_in_the_readme_can_be_declared():
     [code] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     exec(code, names := {})
