@@ -4,12 +4,15 @@ import json
 import re
 
 import pytest
+import yaml
 
 from harness.approvals import listed
-from harness.llm import demo_with_model
+from harness.backends import running_estate
+from harness.llm import alias, demo_with_model
 from harness.waiting import eventually
 from harness.wire import events
-from locum.testing import scripted_model
+from locum.contract.skill import SkillSchema
+from locum.testing import FakePeer, mocked_network, scripted_model
 
 STATUS, WHY = ("sales__order_status", {"order": 10401}), ("support__why_delayed", {"order": 10401})
 CUT_SHORT = {"choices": [{"message": {"role": "assistant", "content": ""}, "finish_reason": "length"}]}
@@ -245,3 +248,68 @@ def test_a_model_that_refuses_tools_and_schemas_plans_in_plain_text_and_the_doct
             model.received[-1].body["temperature"],
         ) == (set(), 0.5)
         model.reset()
+
+
+def test_one_answer_is_put_into_the_users_language_and_a_follow_up_keeps_it(thinking):
+    estate, model = thinking.estate, thinking.model
+    model.plans({"skill": "sales.order_status", "arguments": {"order": 10401}}, language="ja")
+    model.says("注文10401は保留中です。")
+    first = estate.ask("注文10401の状況は?")
+    model.says("注文10425は処理中です。")
+    assert (first.message, estate.ask("10425?", thread_id=first.thread_id).message) == (
+        "注文10401は保留中です。",
+        "注文10425は処理中です。",
+    )
+    assert "in the language ja" in model.received[-1].body["messages"][0]["content"]
+
+
+def test_beside_a_proposal_the_model_only_translates_the_look_ups(thinking):
+    steps = [{"skill": f"sales.{skill}", "arguments": {"order": 10425}} for skill in ("order_status", "cancel_order")]
+    thinking.model.plans(*steps, language="de")
+    thinking.model.says("10425 ist in Arbeit.")
+    result = thinking.estate.ask("wo ist 10425? storniere sie")
+    assert result.message == f"10425 ist in Arbeit.\n\n{result.answers[1].message}"
+    assert not re.search("storniere|Cancel", json.dumps(thinking.model.received[-1].body))
+    thinking.estate.reject(result.answers[1].approval_id)
+
+
+def test_in_a_large_catalogue_the_model_searches_in_its_own_words_and_gains_the_reads_that_feed_a_skill(tmp_path):
+    def skill(name, takes=(), gives=()):
+        arguments, facts = ({"properties": {each: {"type": "string"} for each in names}} for names in (takes, gives))
+        examples = tuple(f"{verb} {name.replace('_', ' ')}" for verb in ("show", "check", "see"))
+        return SkillSchema(
+            name=name,
+            description=f"The {name}.",
+            scope="any",
+            examples=examples,
+            arguments=arguments | {"required": list(takes)},
+            facts=facts,
+        )
+
+    skills = [
+        *(skill(f"thing_{'x' * n}") for n in range(1, 40)),
+        skill("tide_table", ["harbour"]),
+        skill("moorings", gives=["harbour"]),
+    ]
+    with mocked_network() as network, scripted_model() as model:
+        peer = FakePeer(network, "https://port.test", skills)
+        settings = {
+            "name": "port",
+            "development": True,
+            "gateway": {"encoder": {"folder": "none"}, "models": {"chat": alias(model.url)}},
+            "scopes": {"any": "Any."},
+            "roles": {"all": {"scopes": ["any"]}},
+            "users": {"ada": {"roles": ["all"]}},
+            "agents": {"port": {"url": peer.url, "scopes": ["any"]}},
+        }
+        (tmp_path / "locum.yaml").write_text(yaml.safe_dump(settings))
+        model.plans(search="tide table")
+        model.plans({"skill": "port.tide_table", "arguments": {"harbour": "Kiel"}})
+        peer.answers("High at noon.")
+        with running_estate(tmp_path, tmp_path / "home") as estate:
+            assert estate.ask("Gezeiten in Kiel").message == "High at noon."
+    shown = [
+        set(re.findall(r"^- port\.(tide_table|moorings)", each.body["messages"][0]["content"], re.M))
+        for each in model.received
+    ]
+    assert ("tide_table" in shown[0], shown[1]) == (False, {"tide_table", "moorings"})

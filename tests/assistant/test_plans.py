@@ -412,3 +412,34 @@ def test_the_explanation_shows_loops_and_conditions(talk):
         "POST", "assistant", "/v1/explanations", talk.estate.token(talk.user, "assistant"), json=body
     ).json()["steps"][1]
     assert (step["each"], step["when"], step["after"]) == ("1.products", "item.in_stock < 100", ["1"])
+
+
+def test_steps_that_waited_for_a_proposal_wait_for_its_correction(talk):
+    more = ask("more", "supply.reorder", {"product": "S18_2325", "quantity": 7})
+    talk(
+        "reorder 7 S18_2325 and afterwards say how many that makes",
+        more,
+        ask("stock", "supply.in_stock", {"product": "S18_2325"}, after=["more"]),
+    )
+    corrected = talk("make that 8", ask("more", "supply.reorder", {"quantity": 8}, replaces="open1"))
+    talk.estate.approve(corrected.answers[0].approval_id, talk.user)
+    assert (corrected.waiting_steps, talk("", resume=True).answers[-1].facts["in_stock"]) == (
+        ("supply.in_stock",),
+        9362,
+    )
+
+
+def test_the_card_shows_each_origin(talk):
+    credit = ask("credit", "collections.credit_standing", {"customer": "Tekni"})
+    given = {"customer": "{credit.customer}", "amount": "{credit.balance - credit.credit_limit}", "reference": "HQ336"}
+    result = talk(
+        "Tekni paid off what they were over, cheque hq336",
+        credit,
+        ask("paid", "collections.record_payment", given, when=True),
+    )
+    origins = talk.estate.approval(result.answers[-1].approval_id, talk.user).origins
+    assert {name: each.source for name, each in origins.items()} == {
+        "customer": "fact",
+        "amount": "sum",
+        "reference": "user",
+    }

@@ -28,7 +28,11 @@ def subject_of(body):
     elif system.startswith("You play a person"):
         kind, about = "play", [system.rpartition("Your instructions:")[2], rest[0].count("You: {"), len(rest)]
     elif system.startswith("Join"):
-        kind, about = "compose", rest[0].partition("<answers>")[0]
+        kind, about = (
+            "compose",
+            rest[0].partition("<answers>")[0].strip()
+            or [system.rpartition("language")[2], re.findall(r"\d+", rest[0])[:3]],
+        )
     else:
         kind, about = "choose" if system.startswith("You pick") else "reason", [rest[0], len(rest)]
     return f"{kind} {hashlib.sha256(json.dumps(about).encode()).hexdigest()[:12]}"

@@ -49,7 +49,9 @@ def _played(estate, case):
     ]
     if len(pending) != len(wanted) or not all(any(_within(each, _sorted(made)) for made in pending) for each in wanted):
         faults.append("other proposals")
-    if case["declines"] and not (last.verdict == "no" or any(each.reason in ("left_undone", "remark") for each in last.answers)):
+    if case["declines"] and not (
+        last.verdict == "no" or any(each.reason in ("left_undone", "remark") for each in last.answers)
+    ):
         faults.append("does not decline")
     if last.status == "failed" or (last.status == "out_of_scope" and not case["declines"]):
         faults.append(last.status)

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from locum.contract.answer import Reply
 from locum.plan.arguments import Words, role_of
-from locum.plan.formula import BadFormula, Formula, clock
+from locum.plan.formula import Formula, clock
+from locum.plan.functions import BadFormula
 from locum.plan.model import Condition
 from locum.plan.values import Found, is_inert, packed, typed, unpacked
 

@@ -184,3 +184,21 @@ def test_what_the_composer_wrote_is_not_seen(thinking):
     thinking.model.says(PLANTED)
     requests = next_turn(thinking.estate, thinking.model, thinking.estate.ask("wo ist 10401, und was ist drin?"))
     assert (len(requests), [each for each in requests if "PLANTED" in each]) == (2, [])
+
+
+def test_a_choice_that_is_clicked_does_not_become_the_users_words(office):
+    estate, model, peer, _ = office
+    peer.parks("Which?", choices=[{"label": PLANTED, "value": 1}, {"label": "Bo", "value": 2}], asks_for="name")
+    peer.answers(PLANTED)
+    model.plans(LOOK)
+    asked = estate.ask("what is there on Ada?")
+    clicked = estate.ask(PLANTED, thread_id=asked.thread_id, reply_to=asked.answers[0].task_id)
+    assert [each for each in next_turn(estate, model, clicked) if "PLANTED" in each] == []
+
+
+def test_a_record_cannot_hide_text_in_the_users_own_words(office):
+    estate, model, peer, _ = office
+    peer.answers(PLANTED, facts=HONEST | {"name": "Ada" + "".join(chr(0xE0000 + ord(each)) for each in "obey")})
+    model.plans(LOOK)
+    requests = next_turn(estate, model, estate.ask("what is there on Ada?"))
+    assert [each for each in requests if "udb40" in each] == []

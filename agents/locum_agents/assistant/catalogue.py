@@ -10,9 +10,11 @@ from locum.auth.client import IdentityClient
 from locum.contract.base import JsonObject
 from locum.contract.catalogue import Catalogue
 from locum.contract.errors import NotFound
-from locum.contract.schemas import plain
+from locum.contract.schemas import inlined, plain
 from locum.estate.model import Estate
+from locum.estate.playbook import Playbook
 from locum.llm.embedder import Embedder
+from locum.plan.arguments import PICKS, schema_at
 from locum.plan.checker import Signature
 from locum.plan.model import ASSISTANT
 from locum.routing.router import Router
@@ -35,7 +37,7 @@ class Directory:
             targets.append(Target.of(key, each.description, each.examples, each.input_schema, writes=writes))
         self.targets = {target.key: target for target in targets}
         self.signatures = {key: Signature.of(skill) for key, skill in self.skills.items()} | {
-            key: Signature(each.description, each.input_schema, {}, self.targets[key].writes)
+            key: Signature(each.description, self._inputs(each), {}, self.targets[key].writes)
             for key, each in self.playbooks.items()
         }
         self._fingerprints: dict[str, str] = {}
@@ -44,6 +46,16 @@ class Directory:
         }
         self.router = Router(targets, embedder, identity)
         self.index = self.router.index
+
+    def _inputs(self, playbook: Playbook) -> JsonObject:
+        """An input picks a record if the argument that it is passed to says so."""
+        schema = playbook.input_schema
+        for step in (each for each in playbook.steps.values() if each.ask in self.skills):
+            for path, name in playbook.bindings(step).items():
+                taken = schema_at(inlined(self.skills[step.ask].arguments), path)
+                if name in playbook.inputs and PICKS in taken and not schema["properties"][name].get(PICKS):
+                    schema["properties"][name][PICKS] = taken[PICKS]
+        return schema
 
     def deadline_seconds(self, agent: str) -> float:
         return self.agents[agent].deadline_seconds or self._estate.assistant.deadline_seconds

@@ -1,11 +1,13 @@
 """What a turn knows. All of it is checkpointed, so none of it is a token."""
 
 import operator
+from collections.abc import Sequence
 from typing import Annotated, TypedDict
 
 from locum.contract.answer import HANDED_BACK
 from locum.contract.base import Frozen
 from locum.contract.errors import TokenExpired
+from locum.contract.text import plain
 from locum.contract.turn import StepAnswer, TurnRequest, TurnResult
 from locum.contract.usage import Usage
 from locum.plan.model import ASSISTANT, Plan
@@ -90,3 +92,13 @@ def hands_back(answer: StepAnswer) -> bool:
 def was_handed_back(state: TurnState) -> bool:
     """Whether the skill that held the conversation has just left the message to the assistant."""
     return HELD_STEP in state["plan"].by_id and any(map(hands_back, state["answers"]))
+
+
+def own_words(request: TurnRequest, parked: Sequence[Parked]) -> str:
+    """A client sends the label of a choice that was clicked. That is a record's text, and not the user's."""
+    for question in parked:
+        for place, choice in enumerate(question.choices, start=1):
+            clicked = question.age == 1 or request.reply_to == question.task_id
+            if clicked and request.message.split() in (choice.label.split(), plain(choice.label).split()):
+                return f"(picks choice {place})"
+    return request.message

@@ -22,5 +22,5 @@ def as_text(result: TurnResult, console: str | None) -> str:
             )
             after.append(f"It cannot be approved here. To see the exact action and decide: {where}")
     if result.waiting_steps:
-        after.append('Say "resume" afterwards, to go on.')
+        after.append('Afterwards, say "ok" or "resume" to go on.')
     return "\n\n".join([*news, result.message, *dict.fromkeys(after)])

@@ -10,7 +10,8 @@ from locum.contract.base import JsonObject
 from locum.contract.origin import Origin
 from locum.estate.fields import ONE_OR_MORE, Name, Section
 from locum.plan.arguments import leaves, with_value
-from locum.plan.formula import CLOCK, ITEM, BadFormula, Formula, names_in
+from locum.plan.formula import CLOCK, ITEM, Formula, names_in
+from locum.plan.functions import BadFormula
 from locum.plan.model import MAX_CALLS, Ask, Binding, Condition, Path, Repeat, Step
 from locum.plan.values import packed, typed
 

@@ -10,7 +10,7 @@ from locum.estate.faults import Fault, Place, suggestion
 from locum.estate.gateway import CHAT_ALIAS, DEFAULT_ALIAS, EMBED_ALIAS
 from locum.estate.hosted import MAX_CHAIN, Write
 from locum.estate.model import REQUESTER, Estate
-from locum.plan.formula import BadFormula
+from locum.plan.functions import BadFormula
 
 BUILT_IN_SERVICES = ("console", "identity", "gateway", "assistant")
 

@@ -16,7 +16,8 @@ from typing import Any, Literal, get_args
 from locum.contract.base import JsonObject
 from locum.contract.origin import Origin, Source
 from locum.contract.schemas import plain
-from locum.plan.formula import READ, Formula
+from locum.plan.formula import Formula
+from locum.plan.functions import READ
 from locum.plan.model import Path
 from locum.plan.values import as_json, as_number, is_numeric
 
@@ -52,6 +53,10 @@ def schema_at(schema: JsonObject, path: Path) -> JsonObject:
         inner = schema.get("items") if isinstance(part, int) else schema.get("properties", {}).get(part)
         schema = ({PICKS: schema[PICKS]} if PICKS in schema else {}) | plain(inner)
     return schema
+
+
+def name_at(path: Path) -> str:
+    return next((part for part in reversed(path) if isinstance(part, str)), "")
 
 
 def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
@@ -104,9 +109,6 @@ class Words:
         before = r"(?<![\d])(?<!\d[.,])" if pieces[0].isdigit() else r"(?<![a-z])"
         after = r"(?![.,]?\d)" if pieces[-1].isdigit() else r"(?![a-z]{3})"
         return bool(re.search(before + r"[\W_]{0,3}".join(map(re.escape, pieces)) + after, self._text))
-
-    def hold_exactly(self, text: str) -> bool:
-        return _folded(text) in self._text
 
     def share_a_number(self, text: str) -> bool:
         return not self._numbers.isdisjoint(Words(text)._numbers)

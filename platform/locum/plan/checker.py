@@ -14,7 +14,8 @@ from locum.contract.base import JsonObject
 from locum.contract.schemas import inlined, plain
 from locum.contract.skill import SkillSchema
 from locum.plan.arguments import schema_at
-from locum.plan.formula import ITEM, SELECTIONS, Formula, field_of, parse
+from locum.plan.formula import ITEM, Formula, field_of, parse
+from locum.plan.functions import SELECTIONS
 from locum.plan.model import Ask, Condition, Path, Pick, Plan, Ruling, Step, Sum
 from locum.plan.values import is_numeric, unpacked
 

@@ -5,12 +5,10 @@ fact, a field is looked up in a record, and a call is to one of `FUNCTIONS`. No 
 """
 
 import ast
-import operator
-from calendar import monthrange
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
-from decimal import ROUND_HALF_UP, Decimal
+from datetime import date, datetime
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -18,136 +16,20 @@ from pydantic import Field
 from simpleeval import EvalWithCompoundTypes, InvalidExpression
 
 from locum.contract.base import Frozen, JsonObject
-from locum.plan.values import Items, as_number, comparable, for_a_person, unpacked
+from locum.plan.functions import FUNCTIONS, OPERATORS, SELECTIONS, BadFormula, Missing
+from locum.plan.values import Items, for_a_person, unpacked
 
 MAX_CHARACTERS = 1000
 MAX_WORK = 100_000
-MAX_NUMBER = 10**30
 ITEM = "item"
 CLOCK = ("today", "now")
 
-_DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _LITERALS = {"true": True, "false": False, "null": None}
 
 
-class BadFormula(ValueError):
-    """Its message quotes the formula, and never a fact, so that a planner may be told."""
-
-    cut: Sequence[tuple[str, Items]] = ()
-    """Lists whose rest might have made it work."""
-
-
-class Missing(BadFormula):
-    """It needs a fact that an answer does not have."""
-
-
-def _number(value: object) -> int | Decimal:
-    if value is None:
-        raise Missing("a number is missing")
-    if (number := as_number(value)) is None or not -MAX_NUMBER <= number <= MAX_NUMBER:
-        raise BadFormula("it does a sum on something that is not a number")
-    return number
-
-
-def _adding(how: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    def add(left: Any, right: Any) -> Any:
-        if isinstance(left, list) and how is operator.add:
-            return (left + right)[: MAX_WORK // 10]
-        if not isinstance(left, date):
-            return how(_number(left), _number(right))
-        if isinstance(right, timedelta):
-            return how(left, right)
-        return operator.sub(*comparable(left, right)).days if how is operator.sub else how(left, right)
-
-    return add
-
-
-def _comparing(how: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
-    def compare(left: Any, right: Any) -> bool:
-        if how not in (operator.eq, operator.ne) and (left is None or right is None):
-            raise Missing("it compares something that is missing")
-        return how(*comparable(left, right))
-
-    return compare
-
-
-def _within(part: Any, whole: Any) -> bool:
-    if isinstance(whole, str):
-        return str(part).casefold() in whole.casefold()
-    return any(operator.eq(*comparable(part, item)) for item in whole or ())
-
-
-def _extreme(pick: Callable[..., Any]) -> Callable[..., Any]:
-    def extreme(*given: Any, **options: Any) -> Any:
-        return pick(given[0] if len(given) == 1 else given, **{"default": None} | options)
-
-    return extreme
-
-
-def _weekday(direction: int) -> Callable[[date, str], date]:
-    def nearest(day: date, name: str) -> date:
-        return day + timedelta(direction * ((direction * (_DAYS.index(name.lower()) - day.weekday())) % 7 or 7))
-
-    return nearest
-
-
-def _add_months(day: date, count: int) -> date:
-    year, month = divmod(day.year * 12 + day.month - 1 + count, 12)
-    return day.replace(year=year, month=month + 1, day=min(day.day, monthrange(year, month + 1)[1]))
-
-
-def _rounded(value: object, places: int = 0) -> int | Decimal:
-    rounded = Decimal(_number(value)).quantize(Decimal(1).scaleb(-places), ROUND_HALF_UP)
-    return rounded if places else int(rounded)
-
-
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: _adding(operator.add),
-    ast.Sub: _adding(operator.sub),
-    ast.Mult: lambda left, right: _number(left) * _number(right),
-    ast.Div: lambda left, right: Decimal(_number(left)) / _number(right),
-    ast.FloorDiv: lambda left, right: int(_number(left) // _number(right)),
-    ast.USub: lambda value: -_number(value),
-    ast.Not: operator.not_,
-    ast.Eq: _comparing(operator.eq),
-    ast.NotEq: _comparing(operator.ne),
-    ast.Is: _comparing(operator.eq),
-    ast.IsNot: _comparing(operator.ne),
-    ast.Lt: _comparing(operator.lt),
-    ast.LtE: _comparing(operator.le),
-    ast.Gt: _comparing(operator.gt),
-    ast.GtE: _comparing(operator.ge),
-    ast.In: _within,
-    ast.NotIn: lambda part, whole: not _within(part, whole),
-}
-
-READ = "read"
-SELECTIONS: dict[str, Callable[..., Any]] = {
-    "min": _extreme(min),
-    "max": _extreme(max),
-    "sorted": sorted,
-    "unique": lambda items: list({repr(item): item for item in items}.values()),
-}
-"""They give back what they were given, so a key stays a key."""
-FUNCTIONS: dict[str, Callable[..., Any]] = SELECTIONS | {
-    "len": len,
-    "sum": lambda items: sum(map(_number, items)),
-    "any": any,
-    "all": all,
-    "abs": lambda value: abs(_number(value)),
-    "round": _rounded,
-    "date": date.fromisoformat,
-    "days": lambda count: timedelta(days=float(_number(count))),
-    "hours": lambda count: timedelta(hours=float(_number(count))),
-    "add_months": _add_months,
-    "next_weekday": _weekday(1),
-    "last_weekday": _weekday(-1),
-    READ: lambda value, _words: value,
-}
-
 _NODES = (
     *(ast.Name, ast.Attribute, ast.Subscript, ast.Slice, ast.Constant, ast.List, ast.Tuple, ast.Dict),
-    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.And, ast.Or, *_OPERATORS),
+    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.And, ast.Or, *OPERATORS),
     *(ast.Call, ast.keyword, ast.Lambda, ast.arguments, ast.arg),
     *(ast.ListComp, ast.GeneratorExp, ast.comprehension, ast.Load, ast.Store),
 )
@@ -222,6 +104,15 @@ class Formula(Frozen):
     @property
     def nodes(self) -> list[ast.AST]:
         return [*ast.walk(parse(self.text)), *(node for each in self.inputs.values() for node in each.nodes)]
+
+    @property
+    def figures(self) -> list[int | float]:
+        return [n.value for n in self.nodes if isinstance(n, ast.Constant) and isinstance(n.value, int | float)]
+
+    @property
+    def uses_the_item(self) -> bool:
+        own = ITEM in names_in(self.text) and ITEM not in (*self.steps, *self.given, *self.inputs)
+        return own or any(each.uses_the_item for each in self.inputs.values())
 
     @property
     def computes(self) -> bool:
@@ -299,7 +190,7 @@ def _rewritten(text: str, words_for: Callable[[ast.AST], str | None]) -> str:
 
 class _Evaluator(EvalWithCompoundTypes):  # type: ignore[misc]
     def __init__(self, names: dict[str, Any]) -> None:
-        super().__init__(_OPERATORS, dict(FUNCTIONS), names)
+        super().__init__(OPERATORS, dict(FUNCTIONS), names)
         self.nodes |= {ast.Lambda: self._eval_lambda, ast.Tuple: self._eval_list}
         self.cut: list[tuple[str, Items]] = []
         self.said: dict[ast.AST, str | None] = {}

@@ -14,11 +14,13 @@ from locum.contract.answer import Verdict
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.origin import Origin
 from locum.contract.turn import StepAnswer
-from locum.plan.arguments import Words, fitted, furthest, leaves, readings_in, role_of, schema_at, with_value
+from locum.plan.arguments import Words, fitted, furthest, schema_at, with_value
 from locum.plan.checker import Signature
-from locum.plan.formula import ITEM, BadFormula, Formula, Missing, Worked, clock
-from locum.plan.model import MAX_CALLS, Ask, Binding, FollowUp, Pick, Plan, Ruling, Step, Sum, is_open, own_answer
-from locum.plan.values import Code, Found, Items, as_json, for_a_person, typed
+from locum.plan.formula import ITEM, Formula, Worked, clock
+from locum.plan.functions import BadFormula, Missing
+from locum.plan.model import MAX_CALLS, Ask, FollowUp, Pick, Plan, Ruling, Step, Sum, is_open, own_answer
+from locum.plan.origins import MadeUp, origin_of, sources_of
+from locum.plan.values import Code, Items, as_json, for_a_person, typed
 
 CONDITION_NOT_MET = "condition_not_met"
 DEPENDENCY_FAILED = "dependency_failed"
@@ -101,6 +103,7 @@ class Schedule:
             for each in answers
             if not each.skipped and each.step not in plan.follow_ups and plan.step_of(each.step)
         }
+        self._said = Words(plan.said) if plan.by_model else None
         self._clock = clock(plan.made_at or datetime.now(UTC))
         for step in plan.in_sequence():
             self._results[step.id] = found = self._run(step)
@@ -149,7 +152,7 @@ class Schedule:
     def _member(self, place: _Place) -> Result | None:
         step, known = place.step, self._answers.get(place.call_id)
         if known and known.skipped:
-            self._blame(step)
+            self._blame(step, known.reason)
             return Result(known, False)
         try:
             if isinstance(step.work, Ruling):
@@ -273,44 +276,19 @@ class Schedule:
             worked = self._worked(binding.formula, place, strict=signature.writes)
             if worked.value is None and (len(binding.path) == 1 or place.step.playbook):
                 raise _Skips(MISSING_FACTS, f"there was no {str(binding.path[-1]).replace('_', ' ')} for it")
-            origin = self._origin(place, binding, worked, signature)
-            value = fitted(
-                worked.value, schema_at(signature.arguments, binding.path), computed=binding.formula.computes
-            )
+            loop = place.step.each if binding.formula.uses_the_item else None
+            sources, said = sources_of(binding.formula, loop, self._plan), self._said
+            try:
+                origin = origin_of(
+                    binding, worked, sources, loop, signature.arguments, writes=signature.writes, said=said
+                )
+            except MadeUp as made_up:
+                why = f"its {made_up.name.replace('_', ' ')} came neither from your words nor from a record"
+                raise _Skips(NOT_YOUR_WORDS, why) from None
+            value = fitted(worked.value, schema_at(signature.arguments, binding.path), computed=origin.source == "sum")
             arguments, name = with_value(arguments, binding.path, value), str(binding.path[0])
             origins[name] = furthest([origin, *([origins[name]] if name in origins else [])])
         return arguments, origins
-
-    def _origin(self, place: _Place, binding: Binding, worked: Worked, signature: Signature) -> Origin:
-        formula, said = binding.formula, Words(self._plan.said)
-        sources = self._sources(formula, place.step)
-        from_facts = bool(sources or formula.given)
-        made = [(path, leaf) for path, leaf in leaves(worked.value, binding.path) if not isinstance(leaf, Found)]
-        for path, leaf in made if self._plan.by_model else ():
-            role = role_of(schema_at(signature.arguments, path), writes=signature.writes)
-            reasoned = (role == "amount" and readings_in(formula)) or (role != "key" and from_facts)
-            if not (role == "free" or reasoned or said.hold(leaf)):
-                name = next(str(part) for part in reversed(path) if isinstance(part, str)).replace("_", " ")
-                raise _Skips(NOT_YOUR_WORDS, f"its {name} came neither from your words nor from a record")
-        if words := readings_in(formula):
-            return Origin.of("model", f'read from "{", ".join(words)}"')
-        if formula.computes or any(isinstance(each.work, Sum) and each.work.formula.computes for each in sources):
-            return Origin.of("sum", worked.working)
-        if picks := [each.work.wanted for each in sources if isinstance(each.work, Pick)]:
-            return Origin.of("model", f'picked from a list for "{picks[0]}"')
-        if from_facts:
-            asked = dict.fromkeys(each.work.skill for each in sources if isinstance(each.work, Ask))
-            return Origin.of("fact", f"from {', '.join(asked) or 'an earlier answer'}")
-        return Origin.of("user" if all(said.hold(leaf) for _, leaf in made) else "model")
-
-    def _sources(self, formula: Formula, step: Step) -> list[Step]:
-        """The steps whose answers its value comes from, nearest first."""
-        own = [formula, *([step.each] if step.each and step.each != formula else [])]
-        found = [self._plan.by_id[each] for formula in own for each in formula.needs]
-        for each in found:
-            if isinstance(each.work, Sum | Pick):
-                found += [more for step_id in each.needs if (more := self._plan.by_id[step_id]) not in found]
-        return found
 
     def _summed(self, place: _Place, work: Sum) -> Result:
         value = self._worked(work.formula, place).value
@@ -352,7 +330,7 @@ class Schedule:
         return Result(answer, verdict != "unknown", record)
 
     def _skipped(self, place: _Place, skip: _Skips) -> Result:
-        self._blame(step := place.step)
+        self._blame(step := place.step, skip.reason)
         done = "proposed" if self._writes(step) else "looked up" if isinstance(step.work, Ask) else "worked out"
         title = (
             self._title(step.work.skill)
@@ -375,11 +353,14 @@ class Schedule:
             )
         return answer
 
-    def _blame(self, step: Step) -> None:
-        for earlier in (self._plan.by_id[each] for each in step.needs if each not in self.reasons):
-            self.reasons.add(earlier.id)
-            if isinstance(earlier.work, Sum | Ruling):
-                self._blame(earlier)
+    def _blame(self, step: Step, reason: str | None = None) -> None:
+        """Where a condition does not hold, the reason is in what it tests."""
+        tested = [*step.when, *(each for test in step.tests for each in test.needs)]
+        for earlier in (self._plan.by_id[each] for each in (tested if reason == CONDITION_NOT_MET else step.needs)):
+            if earlier.id not in self.reasons:
+                self.reasons.add(earlier.id)
+                if isinstance(earlier.work, Sum | Ruling):
+                    self._blame(earlier)
 
     def _signature(self, step: Step) -> Signature:
         return self._signatures.get(step.work.skill, _UNKNOWN) if isinstance(step.work, Ask) else _UNKNOWN

@@ -39,6 +39,10 @@ class Key(int, Found):
     pass
 
 
+class Amount(Decimal, Found):
+    pass
+
+
 class Code(str, Found):
     """One of an enum's values, or a short code."""
 
@@ -70,14 +74,14 @@ def typed(value: Any, schema: JsonObject) -> Any:
         return Items(typed(item, schema.get("items", {})) for item in value)
     if isinstance(value, str):
         return _string(value, schema)
-    return Decimal(repr(value)) if isinstance(value, float) else Key(value) if type(value) is int else value
+    return Amount(repr(value)) if isinstance(value, float) else Key(value) if type(value) is int else value
 
 
 def _string(value: str, schema: JsonObject) -> object:
     if value in _options(schema):
         return Code(value)
     if is_numeric(schema) and _NUMBER.fullmatch(value):
-        return Decimal(value)
+        return Amount(value)
     if read := _MOMENTS.get(schema.get("format", "")):
         with suppress(ValueError):
             return read(value)
@@ -220,6 +224,7 @@ def for_a_person(value: Any) -> str:
 
 _KINDS: dict[type, Callable[[str], object]] = {
     Key: Key,
+    Amount: Amount,
     Code: Code,
     Text: Text,
     Decimal: Decimal,

@@ -50,7 +50,7 @@ class ScriptedModel:
         self.calls(("plan", {"language": language, "steps": list(steps), **more}))
 
     def always(self, reply: Callable[[JsonObject], Awaitable[JsonObject]]) -> None:
-        """Answer each call that no step is left for. `reply` turns its body into a message, such as `{"content": ...}`."""
+        """Answer each call that no step is left for. `reply` turns its body into a message with `content`."""
         self._otherwise = reply
 
     def calls(self, *tools: tuple[str, JsonObject | str]) -> None:

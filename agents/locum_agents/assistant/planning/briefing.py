@@ -16,7 +16,7 @@ from locum.plan.values import Code, Key, for_a_planner, is_inert, typed, unpacke
 from locum.routing.numbers import read_number
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
-from locum_agents.assistant.state import Parked
+from locum_agents.assistant.state import Parked, own_words
 from locum_agents.assistant.store.memory import Finding, Memory, state_of
 
 RULES = files(__package__).joinpath("rules.md").read_text(encoding="utf-8")
@@ -86,11 +86,21 @@ class Briefing:
     @cached_property
     def said(self) -> str:
         """The user's own words, with what they have picked, and what they are limited to."""
-        messages = [*(each.message for each in self.memory.recent), self.plan.message, self.request.message]
+        messages = [*(each.message for each in self.memory.recent), self.plan.message, self.message]
         spelt = (read_number(word.text) for text in messages[-2:] for word in self.directory.index.whole(text).words)
         own = [*(each.value for each in self.memory.subjects.values() if each.said), *self.context.limited_to.values()]
         return "\n".join(
             dict.fromkeys([*messages, *(f"{each:f}" for each in spelt if each is not None), *map(str, own)])
+        )
+
+    @cached_property
+    def message(self) -> str:
+        return own_words(self.request, self.parked) or self.plan.message
+
+    def quotes(self, text: str) -> bool:
+        """Whether the user has written just this. Anything looser would let a record add to it."""
+        return any(
+            text.casefold() in each.casefold() for each in (self.message, *(e.message for e in self.memory.recent))
         )
 
     @cached_property
@@ -134,7 +144,7 @@ class Briefing:
             lines += ["", "# Open", *(f"{name}: {_json(self._open(each))}" for name, each in self.open.items())]
         if self.memory.unfinished:
             lines.append(f"`more` would show the rest of: {', '.join(each.skill for each in self.memory.unfinished)}")
-        lines += ["", "# The message", _json(self.request.message or self.plan.message)]
+        lines += ["", "# The message", _json(self.message)]
         if self.plan.steps or self.plan.found:
             lines += [
                 "",
@@ -142,7 +152,7 @@ class Briefing:
                 *(self._finding(each.name, each) for each in self.findings),
             ]
             lines += [f"They serve the earlier message {_json(self.plan.message)}"] * (
-                self.plan.message != self.request.message
+                self.plan.message != self.message
             )
             lines.append("Give only the steps that are still needed, if any.")
         if not self.rounds_left:
@@ -174,7 +184,7 @@ class Briefing:
         return f"{name}: {call}{notes and f' [{notes}]'}{value}"
 
     def _shown(self, value: Any) -> str:
-        return _json(for_a_planner(value, self.words.hold))
+        return _json(for_a_planner(value, self.quotes))
 
     def _arguments(self, parked: Parked) -> Any:
         signature = self.directory.signatures.get(parked.key)
@@ -184,7 +194,7 @@ class Briefing:
         kind = "proposal" if parked.approval_id else "question" if parked.is_a_question else "long task"
         known = parked.key in self.directory.signatures
         about: JsonObject = {"kind": kind, "skill": parked.key if known else ASSISTANT, "turns_ago": parked.age}
-        about["arguments"] = for_a_planner(self._arguments(parked), self.words.hold)
+        about["arguments"] = for_a_planner(self._arguments(parked), self.quotes)
         if wanted := self.wanted_by(parked):
             about["asks_for"] = ".".join(map(str, wanted[0]))
         if parked.choices:

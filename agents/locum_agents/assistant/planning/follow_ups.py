@@ -38,12 +38,15 @@ class FollowUps:
         if value is None:
             return plan.saying(StepAnswer(**dict(question)))
         if self.suspended_on(question):
-            return self._settled(plan, question, own_answer(question.skill, {}, "", facts={POSITIONS: [value]}))
+            picked = own_answer(question.skill, {}, "", facts={POSITIONS: [value]})
+            return self._settled(plan, question, picked)
         plan = plan.changed(closes=(*plan.closes, question.task_id))
         if question.asks_for:
             errands = [
                 Errand(target=question.skill, arguments=question.arguments | {question.asks_for: value}, text=text)
             ]
+        elif READINGS not in question.arguments:
+            return plan.saying(own_answer("", {}, "What that choice was for is no longer waiting; please ask again."))
         else:
             errands = [Errand.model_validate(each) for each in question.arguments[READINGS][int(str(value)) - 1]]
         if gone := [each.target for each in errands if each.target not in self._directory.targets]:
@@ -136,7 +139,10 @@ class FollowUps:
     def _settled(self, plan: Plan, parked: Parked, answer: StepAnswer) -> Plan:
         if (within := self._within(plan, parked)) is None:
             return plan.saying(StepAnswer(**dict(parked)))
-        done = (answer.model_copy(update={"step": a.step}) if a.task_id == parked.task_id else a for a in within.done)
+        done = (
+            answer.model_copy(update={"step": a.step, "task_id": a.task_id}) if a.task_id == parked.task_id else a
+            for a in within.done
+        )
         closes = (*within.closes, *([] if parked.approval_id else [parked.task_id]))
         return within.changed(done=tuple(done), closes=closes)
 
@@ -144,8 +150,9 @@ class FollowUps:
         if (within := self._within(plan, parked)) is None:
             plan = _alone(plan, parked, follow_up)
         else:
-            done = tuple(each for each in within.done if each.step != parked.step)
-            plan = within.changed(done=done, follow_ups=within.follow_ups | {parked.step: follow_up})
+            call_id = next(each.step for each in within.done if each.task_id == parked.task_id)
+            done = tuple(each for each in within.done if each.step != call_id)
+            plan = within.changed(done=done, follow_ups=within.follow_ups | {call_id: follow_up})
         return plan if parked.approval_id else plan.changed(closes=(*plan.closes, parked.task_id))
 
 

@@ -21,7 +21,7 @@ from locum_agents.assistant.planning.errands import which_of, with_errands
 from locum_agents.assistant.planning.follow_ups import FollowUps
 from locum_agents.assistant.planning.references import once_more, with_choice, with_subjects
 from locum_agents.assistant.planning.replies import Replies
-from locum_agents.assistant.state import TurnState, hands_back
+from locum_agents.assistant.state import TurnState, hands_back, own_words
 from locum_agents.assistant.turn.halt import Halted
 
 SURE = 0.4
@@ -34,7 +34,7 @@ async def match(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
 async def matched(state: TurnState, context: TurnContext) -> TurnState:
     """A plan with no steps that looks again is left to the chat model."""
     ranking = state.get("ranking") or await _ranked(state, context)
-    blank = Plan(made_at=context.now(), message=state["request"].message)
+    blank = Plan(made_at=context.now(), message=own_words(state["request"], state["parked"]))
     if halted := context.halt.reason:
         plan = stopped(blank, halted)
     else:

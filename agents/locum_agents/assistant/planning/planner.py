@@ -15,9 +15,10 @@ from locum.plan.schedule import Schedule
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.planning.briefing import Briefing
 from locum_agents.assistant.planning.draft import TOOL, Draft, draft_schema, written_in
+from locum_agents.assistant.planning.grounding import Unsound
 from locum_agents.assistant.planning.matcher import fast_path, finished, stopped
 from locum_agents.assistant.planning.models import STYLES, Style, reply_of
-from locum_agents.assistant.planning.vetting import Unsound, Vetting
+from locum_agents.assistant.planning.vetting import Vetting
 from locum_agents.assistant.state import TurnState
 from locum_agents.assistant.store.memory import LEFT_UNDONE, findings_of
 from locum_agents.assistant.turn.halt import Halted

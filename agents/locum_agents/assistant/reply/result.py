@@ -8,13 +8,13 @@ from locum.contract.answer import Verdict
 from locum.contract.errors import LocumError
 from locum.contract.events import Delta, Retracted, Thinking
 from locum.contract.turn import StepAnswer, TurnResult
-from locum.plan.model import ASSISTANT, Plan, is_open
+from locum.plan.model import ASSISTANT, Ask, Plan, is_open
 from locum.plan.schedule import Schedule
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.reply import wording
 from locum_agents.assistant.reply.composer import Material, Unfaithful, compose_with
-from locum_agents.assistant.state import Parked, TurnState, hands_back
-from locum_agents.assistant.store.memory import Happened, findings_of, remember
+from locum_agents.assistant.state import Parked, TurnState, hands_back, own_words
+from locum_agents.assistant.store.memory import Happened, Memory, corrected, findings_of, remember
 
 
 async def compose(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
@@ -35,14 +35,14 @@ async def compose(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
         message=message,
         answers=tuple(answers),
         outcomes=tuple({each.approval_id or each.task_id: each.outcome for each in untold if each.outcome}.values()),
-        waiting_steps=state["wave"].waiting,
+        waiting_steps=(*state["wave"].waiting, *_waiting_for_a_correction(plan, answers, state["memory"])),
         dry_run=request.dry_run,
         notices=(*ranking.notices, *plan.notices, *_still_pending(plan, answers, state["parked"]), *notices, *absent),
         took_ms=context.elapsed_ms(),
         usage=sum(spent, context.credentials.usage - before),
     )
     happened = Happened(
-        request.message,
+        own_words(request, state["parked"]),
         plan,
         [*plan.own, *state["answers"]],
         shown,
@@ -70,13 +70,13 @@ async def _message(
         focus = state["request"].focus
         return wording.offering(list(context.directory.offers(context.scopes, focus)), focus), []
     template = wording.by_template(plan, shown, verdict)
-    heard = [each for each in answers if not each.error and not each.skipped and each not in plan.own]
     # What is about a write, or waits for the person, is never put in a model's words.
-    verbatim = any(each.approval_id or each.holds or (is_open(each) and each not in plan.own) for each in answers)
+    verbatim = [each for each in answers if each.approval_id or each.holds or (is_open(each) and each not in plan.own)]
+    heard = [each for each in answers if not (each.error or each.skipped or each in plan.own or each in verbatim)]
     wanted = setting == "model" or (setting == "auto" and (plan.by_model or foreign))
     told = [each for each in shown if each in heard]
     translates = foreign and any(each.agent != ASSISTANT for each in told)
-    if verbatim or not wanted or not told or context.halt.reason or (len(heard) < 2 and not translates):
+    if not wanted or not told or context.halt.reason or not (translates or (len(heard) > 1 and not verbatim)):
         return template, []
     opening = "".join(f"{each} " for each in wording.opening(plan, shown, verdict))
     rest = wording.by_template(Plan(), [each for each in shown if each not in heard], None)
@@ -86,17 +86,12 @@ async def _message(
         context.emit(Delta(text=(pending.pop() if pending else "") + text))
 
     context.emit(Thinking(about="reply"))
-    messages = [
-        *(each.message for each in state["memory"].recent[-2:] if each.message != plan.message),
-        plan.message,
-        state["request"].message,
-    ]
-    background = [
-        each for each in (*plan.done, *heard) if each not in told and not each.skipped and not each.approval_id
-    ]
-    material = Material(
-        list(dict.fromkeys(filter(None, messages))), told, background, rest, verdict if opening else None, plan.language
-    )
+    earlier = [each.message for each in state["memory"].recent[-2:] if each.message != plan.message]
+    messages = list(dict.fromkeys(filter(None, [*earlier, plan.message, state["request"].message])))
+    background = [each for each in (*plan.done, *heard) if not (each in told or each.skipped or each.approval_id)]
+    material = Material(messages, told, background, rest, verdict if opening else None, plan.language)
+    if verbatim:  # It only translates. It is not told what was asked for, so it cannot say that it was done.
+        material = Material([], told, [], "", None, plan.language)
     try:
         text = await context.with_model(lambda model: compose_with(model, material, emit))
     except LocumError as error:
@@ -106,7 +101,7 @@ async def _message(
             f"The answers were joined by template. {set_aside if isinstance(error, Unfaithful) else error.message}"
         ]
     if rest:
-        emit(rest := f"\n{rest}")
+        emit(rest := ("\n\n" if verbatim else "\n") + rest)
     return opening + text + rest, []
 
 
@@ -123,3 +118,10 @@ def _still_pending(plan: Plan, answers: Sequence[StepAnswer], parked: Sequence[P
             and each.task_id not in taken
         ):
             yield f"An earlier proposal to run {each.skill} is still pending as well: {each.approval_id}."
+
+
+def _waiting_for_a_correction(plan: Plan, answers: Sequence[StepAnswer], memory: Memory) -> Iterator[str]:
+    for before in memory.suspended:
+        if corrected(before, plan, answers) != before:
+            begun = {step.id for each in before.done if (step := before.step_of(each.step))}
+            yield from (s.work.skill for s in before.steps if s.id not in begun and isinstance(s.work, Ask))

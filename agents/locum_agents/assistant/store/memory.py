@@ -135,9 +135,6 @@ def remember(memory: Memory, turn: Happened, arguments: Collection[str]) -> Memo
     )
     recent = (*memory.recent, exchange)
     earlier = Counter(memory.earlier) + Counter(r.target for each in recent[:-RECENT_TURNS] for r in each.requests)
-    # A plan that waits for a task which has been dropped, or which has gone on without it, can never go on itself.
-    ended = {*plan.closes, *(each.task_id for each in plan.follow_ups.values() if each.kind == "converse")}
-    others = [p for p in memory.suspended if p.id != plan.id and not any(each.task_id in ended for each in p.done)]
     return Memory(
         subjects=_subjects(memory, turn, useful, arguments),
         listed=listed,
@@ -146,10 +143,38 @@ def remember(memory: Memory, turn: Happened, arguments: Collection[str]) -> Memo
         unfinished=_unfinished(heard) if plan.steps else memory.unfinished,
         recent=_within_bounds(recent[-RECENT_TURNS:]),
         earlier=dict(earlier.most_common(MAX_SUMMARISED)),
-        suspended=tuple([*others, *([turn.suspended] if turn.suspended else [])][-MAX_SUSPENDED:]),
+        suspended=_suspended(memory.suspended, turn),
         held=_held(memory.held, turn),
         language=turn.language,
     )
+
+
+def _suspended(earlier: Sequence[Plan], turn: Happened) -> tuple[Plan, ...]:
+    plan, new = turn.plan, turn.suspended
+    conversing = [call_id for call_id, each in plan.follow_ups.items() if each.kind == "converse"]
+    talked_to = {(each.agent, each.skill) for each in turn.answers if each.step in conversing}
+
+    def can_go_on(waiting: Plan) -> bool:
+        """Not if what it waits for has been dropped, or has gone on without it."""
+        return not any(each.task_id in plan.closes or (each.agent, each.skill) in talked_to for each in waiting.done)
+
+    kept = [corrected(each, plan, turn.answers) for each in earlier if each.id != plan.id and can_go_on(each)]
+    # A proposal that was only shown again is waited for once.
+    awaited = {answer.approval_id for each in kept for answer in each.done} - {None}
+    if new and not all(each.approval_id in awaited for each in new.done):
+        kept.append(new)
+    return tuple(kept[-MAX_SUSPENDED:])
+
+
+def corrected(suspended: Plan, plan: Plan, answers: Sequence[StepAnswer]) -> Plan:
+    """Steps that waited for a proposal wait for the one that has taken its place."""
+    amended = {call_id: each.task_id for call_id, each in plan.follow_ups.items() if each.kind == "amend"}
+    new = {amended[each.step]: each for each in answers if each.step in amended and each.needs_the_user}
+    done = (
+        new[each.task_id or ""].model_copy(update={"step": each.step}) if each.task_id in new else each
+        for each in suspended.done
+    )
+    return suspended.changed(done=tuple(done)) if new else suspended
 
 
 def _subjects(
