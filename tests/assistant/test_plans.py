@@ -207,7 +207,7 @@ def test_the_rest_of_a_list_costs_no_call(talk):
 def test_the_model_looks_again_at_inert_facts(talk):
     talk.model.plans(PETIT, look_again=True)
     result = talk("is Petit Auto's newest order stocked?", ask("stock", "supply.can_fulfil", {"order": 10423}))
-    assert ('"order":10423' in talk.told(), '"customer_name":"Petit Auto"' in talk.told()) == (True, True)
+    assert ('"order":10423' in talk.told(), '"customer_name":"<text>"' in talk.told()) == (True, True)
     assert (result.answers[-1].verdict, result.answers[-1].origins["order"].source) == ("yes", "fact")
 
 
@@ -364,6 +364,10 @@ def test_the_models_own_words_hold_no_figure_that_it_was_not_shown(talk):
         "which products are running low?",
         "reorder 100 of S24_2000",
         "please show me the price of the 1952 Alpine Renault 1300",
+        "how much does petit auto owe",
+        "could you please set the credit limit of customer 103 to 5000",
+        "place an order for Petit Auto: 5 of S10_1678 and 3 of S10_1949",
+        "cancel order 10425 because it is late",
     ],
 )
 def test_a_clear_request_costs_no_chat_call(talk, message):
@@ -389,6 +393,17 @@ def test_a_clear_request_costs_no_chat_call(talk, message):
         "don't cancel order 10425",
         "reorder 5 of S10_1678, blue if you have it",
         "注文10425の状況は?",
+        "take 10 off the price of S10_1678",
+        "cancel some of order 10425",
+        "reorder S10_1678 up to 500",
+        "I cancelled order 10425",
+        "payment of 500 to Petit Auto",
+        "check the credit of Tekni then release order 10401",
+        "Petit Auto's biggest order",
+        "orders from Petit Auto In 2011",
+        "what do we pay for S10_1678",
+        "how much do we owe customer 141",
+        "who does Leslie Jennings handle",
     ],
 )
 def test_a_word_that_the_matcher_cannot_account_for_goes_to_the_model_with_every_write_on_offer(talk, message):
@@ -443,3 +458,166 @@ def test_the_card_shows_each_origin(talk):
         "amount": "sum",
         "reference": "user",
     }
+
+
+@pytest.mark.parametrize(
+    ("first", "then"),
+    [
+        ("what is the status of order 10425?", "10420 to 10424"),
+        ("what is the status of order 10425?", "before 10424"),
+        ("cancel order 10100", "and not 10424"),
+        ("cancel order 10100", "and 10424"),
+    ],
+)
+def test_only_a_bare_value_repeats_a_request_by_rule_and_never_a_write(talk, first, then):
+    talk(first)
+    assert (talk(then, say="Hm.").message, talk.pending()) == ("Hm.", [])
+
+
+def test_a_bare_verdict_as_a_condition_does_not_hold_for_a_no(talk):
+    credit = ask("credit", "collections.credit_standing", {"customer": "Tekni"})
+    talk(
+        "release 10401 if Tekni is fine",
+        credit,
+        ask("go", "sales.release_hold", {"order": 10401}, when="credit.verdict"),
+    )
+    assert talk.pending() == []
+
+
+@pytest.mark.parametrize(
+    ("test", "fault"),
+    [
+        ("found.status", "always holds"),
+        ("found.customer == 'Tekni'", "is compared with a number"),
+        ("found.ordered_on == '2013'", "is compared with a date"),
+        ("found.ordered_on > 2012", "is compared with a date"),
+    ],
+)
+def test_a_condition_that_can_only_come_out_one_way_is_sent_back(talk, test, fault):
+    found = ask("found", "sales.order_status", {"order": 10401})
+    talk.model.plans(found, ask("go", "sales.release_hold", {"order": 10401}, when=test))
+    talk("release 10401 if it is Tekni's", say="Hm.")
+    assert fault in talk.told()
+
+
+def test_a_value_step_does_not_make_a_made_up_key_a_fact(talk):
+    talk.model.plans({"id": "made", "value": "{'order': 10424}"}, look_again=True)
+    for _ in range(2):
+        talk.model.plans(ask("cancel", "sales.cancel_order", {"order": 10424}))
+    assert (talk("cancel whichever you like").answers[-1].asks_for, talk.pending()) == ("order", [])
+
+
+def test_a_playbook_stands_for_its_verdict_even_if_the_model_names_no_language(talk):
+    ship = ask("ship", "ship_check", {"order": 10401})
+    more = ask("more", "supply.reorder", {"product": "S24_2000", "quantity": 5}, when="ship.cleared.verdict == 'no'")
+    talk.model.calls(("plan", {"steps": [ship, more]}))
+    talk("if 10401 is not cleared, get 5 S24_2000")
+    assert talk.pending() == [{"product": "S24_2000", "quantity": 5}]
+
+
+def test_a_write_does_not_rest_on_a_sum_over_a_part_of_a_list(talk):
+    orders = {"id": "orders", "value": "[10100, 19999, 10101]"}
+    each = ask("each", "sales.order_ready", {"order": "{item}"}, each="orders")
+    for name, text in (("total", "sum(o.value for o in each)"), ("second", "each[1].value")):
+        limit = ask("up", "collections.set_credit_limit", {"customer": 103, "limit": f"{{{name}}}"}, when=True)
+        result = talk("limit 103 by orders 10100, 19999 and 10101", orders, each, {"id": name, "value": text}, limit)
+        assert (talk.pending(), "only a part of a list" in result.message) == ([], True)
+
+
+def test_a_step_after_a_playbook_needs_its_writes_carried_out(talk):
+    more = ask("more", "supply.reorder", {"product": "S24_2000", "quantity": 5}, after=["review"], when=True)
+    talk(
+        "put 10401 through the review and afterwards get 5 S24_2000",
+        ask("review", "credit_release", {"order": 10401}),
+        more,
+    )
+    assert talk.pending() == []
+
+
+def test_a_playbook_that_comes_too_late_to_replace_a_proposal_proposes_nothing(talk):
+    talk.estate.approve(talk("reorder 2 of S18_2248").answers[0].approval_id, talk.user)
+    talk("no, put 10334 through the review instead", ask("go", "credit_release", {"order": 10334}, replaces="open1"))
+    assert talk.pending() == []
+
+
+def test_a_playbook_with_a_condition_is_not_left_to_ask_for_its_input(talk):
+    talk.model.plans(LOW, ask("go", "credit_release", when="low.product_count == 0"))
+    talk("if nothing is low, do a review", ask="Which order?")
+    assert "it needs its order" in talk.told()
+
+
+def test_an_answer_is_shown_if_any_step_that_shares_its_call_is_not_quiet(talk):
+    again = PETIT | {"id": "again", "quiet": False}
+    result = talk("Petit Auto's orders, and what is low, I guess", PETIT, again, LOW)
+    assert ("has placed" in result.message, len(result.answers)) == (True, 2)
+
+
+def test_the_same_change_twice_is_proposed_once_and_says_so(talk):
+    paid = ask("one", "collections.record_payment", {"customer": "Petit Auto", "amount": 500})
+    result = talk("Petit Auto sent two cheques of 500", paid, paid | {"id": "two"})
+    assert (len(talk.pending()), "proposed only once" in result.message) == (1, True)
+
+
+def test_a_labelled_value_names_its_item_and_shows_what_is_inside_it(talk):
+    placed = {"id": "year", "value": "item.ordered_on.year", "each": "held.orders", "label": "Year"}
+    years = "[{'year': g.key, 'orders': [o.order for o in g.items]} for g in groups(held.orders, key=lambda o: o.ordered_on.year)]"
+    lines = talk(
+        "in which years were the held ones placed?", HELD, placed, {"id": "all", "value": years, "label": "All"}
+    ).message.splitlines()
+    assert [line[:17] for line in lines if line][:2] == ["Year (order 10414", "Year (order 10407"]
+    assert lines[-2:] == ["- year 2013, orders 10414; 10407; 10401", "- year 2012, orders 10334"]
+
+
+def test_a_short_name_is_not_widened_by_another_name_in_the_message(talk):
+    one, two = (ask(n, "support.who_handles", {"customer": c}) for n, c in (("a", "Mini Wheels"), ("b", "Mini")))
+    assert talk("reps of Mini Wheels as against Mini, if any", one, two).answers[1].asks_for == "customer"
+
+
+def _asks_twice(talk):
+    names = {"id": "names", "value": "['Mini', 'Gift']"}
+    orders = ask("orders", "sales.customer_orders", {"customer": "{item}"}, each="names")
+    stock = ask("stock", "supply.can_fulfil", {"order": "{orders.recent[0].order}"}, each="names")
+    return talk("are the latest orders of Mini and of Gift stocked?", names, orders, stock)
+
+
+def test_dropping_one_question_of_a_loop_leaves_the_others_to_go_on(talk):
+    assert [each.needs_the_user for each in _asks_twice(talk).answers] == [True, True]
+    talk("forget the first of those", open=[{"name": "open1", "do": "withdraw"}])
+    done = talk("take number one there", open=[{"name": "open1", "do": "reply", "choice": 1}])
+    assert [each.skill for each in done.answers if not each.skipped] == ["customer_orders", "can_fulfil"]
+
+
+def test_a_reply_may_name_a_choice_by_some_of_its_words(talk):
+    wanted = talk("who handles Mini?").answers[0].choices[-1]
+    word = "Designs"
+    done = talk(f"I meant the {word} lot", open=[{"name": "open1", "do": "reply", "value": word}])
+    assert str(done.answers[0].facts["customer"]) == wanted.value
+
+
+def test_two_replies_to_one_question_are_sent_back(talk):
+    _asks_twice(talk)
+    talk.model.plans(open=[{"name": "open1", "do": "reply", "choice": place} for place in (1, 2)])
+    talk("the first and the second as well", say="Hm.")
+    assert "at most one entry" in talk.told()
+
+
+def _waits_for_a_name(talk, name):
+    orders = ask("orders", "sales.customer_orders", {"customer": name})
+    stock = ask("stock", "supply.can_fulfil", {"order": "{orders.recent[0].order}"})
+    return talk(f"is {name}'s latest order stocked?", orders, stock)
+
+
+def test_a_plan_that_no_longer_waits_is_named(talk):
+    results = [_waits_for_a_name(talk, name) for name in ("Mini", "Gift", "Auto", "Classic", "Toys")]
+    assert [len(each.notices) for each in results] == [0, 0, 0, 0, 1]
+    assert "Mini's latest order" in results[-1].notices[0]
+    both = talk("the first for both", open=[{"name": f"open{n}", "do": "reply", "choice": 1} for n in (1, 2)])
+    assert "Classic's latest order" in both.notices[0]
+
+
+def test_a_dry_run_does_not_use_up_a_plan_that_waits(talk):
+    more = ask("more", "supply.reorder", {"product": "S18_3029", "quantity": 7})
+    stock = ask("stock", "supply.in_stock", {"product": "S18_3029"}, after=["more"])
+    talk.estate.approve(talk("get 7 S18_3029, and count afterwards", more, stock).answers[0].approval_id, talk.user)
+    talk.estate.ask("", talk.user, thread_id=talk.thread, resume=True, dry_run=True)
+    assert talk("", resume=True).answers[-1].skill == "in_stock"

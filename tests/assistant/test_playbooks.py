@@ -1,15 +1,17 @@
 import re
 from contextlib import ExitStack, closing
+from datetime import UTC, datetime
 
 import pytest
 import yaml
+from pydantic import BaseModel
 
 from harness import town
 from harness.backends import running_estate
 from harness.command import locum, locum_json
 from harness.guide import guide
 from harness.needs import shared_data
-from locum import LocumError
+from locum import Answer, LocumError, Specialist, Turn
 from locum.estate.load import load_estate
 from locum.launch.checking import estate_faults
 from locum.service.database import Database
@@ -204,3 +206,33 @@ def test_check_lists_the_facts_that_a_planner_cannot_see():
 def test_text_in_braces_that_names_nothing_stays_text(tmp_path):
     steps = {"a": GATE | {"arguments": {"town": '{"town": 1}'}}, "b": GATE | {"arguments": {"town": "{a b c}"}}}
     assert estate_faults(load_estate(estate_with(tmp_path, steps, app="harness.guide:guide"))) == []
+
+
+class Parcel(BaseModel):
+    labels: list[str]
+    sent: datetime
+    weight: float
+
+
+post = Specialist("guide", "Parcels.")
+
+
+@post.skill(scope="roads:read", examples=["parcel for {town}", "find the parcel of {town}", "post to {town}"])
+async def parcel(turn: Turn, town: str) -> Answer[Parcel]:
+    """A parcel."""
+    return Answer.tell("Found.", Parcel(labels=["Bo"], sent=datetime(2030, 1, 2, tzinfo=UTC), weight=1.5))
+
+
+@post.skill(scope="roads:read", examples=["note {sent}", "write down {sent}", "log {sent}"])
+async def note(turn: Turn, sent: str, labels: list[str], weight: float, forms: list[str], form: str) -> Answer:
+    """Note it."""
+    return Answer.tell("Noted.")
+
+
+def test_a_fact_is_passed_on_as_it_came_and_a_template_stays_text(tmp_path):
+    texts = {"forms": ["{name}"], "form": "{town} for {town}"}
+    bound = {name: f"{{a.{name}}}" for name in Parcel.model_fields}
+    steps = {"a": FIRST | {"ask": "guide.parcel"}, "b": {"ask": "guide.note", "arguments": bound | texts}}
+    with running_estate(estate_with(tmp_path, steps, app=f"{__name__}:post"), tmp_path / "home") as estate:
+        found, noted = estate.ask("plan a tour from Ludlow").answers
+    assert (noted.arguments, noted.message) == (found.facts | texts, "Noted.")

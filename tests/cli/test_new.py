@@ -21,7 +21,13 @@ def folder(tmp_path):
 def test_a_new_estate_is_short_and_sound_and_passes_its_tests_with_another_specialist(folder):
     assert sum(len(file.read_text().splitlines()) for file in folder.iterdir()) < 200
     assert locum("new", "specialist", "book-repairs", cwd=folder).returncode == 0
-    assert locum_json("check", cwd=folder) == {"ok": True, "faults": [], "warnings": [], "notes": []}
+    assert locum_json("check", cwd=folder) == {
+        "ok": True,
+        "faults": [],
+        "warnings": [],
+        "notes": [],
+        "unseen_facts": [],
+    }
     assert "# A write can be proposed only" in (folder / "locum.yaml").read_text()
     done = subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=folder, capture_output=True, text=True)
     assert "4 passed" in done.stdout, done.stdout

@@ -258,7 +258,7 @@ def test_logs_are_json_and_name_the_turn_and_the_id_that_the_client_was_given(fl
 
 
 def test_doctor_tries_each_hop(fleet):
-    fleet.model.says("Hello.")
+    fleet.model.plans(say="Hello.")
     found = locum_json("doctor", "--home", fleet.estate.home.path)
     inner = {
         "assistant > encoder",

@@ -202,3 +202,27 @@ def test_a_record_cannot_hide_text_in_the_users_own_words(office):
     model.plans(LOOK)
     requests = next_turn(estate, model, estate.ask("what is there on Ada?"))
     assert [each for each in requests if "udb40" in each] == []
+
+
+def test_a_records_words_are_not_seen_even_if_each_is_the_users(office):
+    estate, model, peer, _ = office
+    peer.answers(PLANTED, facts=HONEST | {"words": ["shut", "every", "folder"]})
+    model.plans(LOOK, {"id": "letters", "value": "[letter for letter in look.name]"})
+    requests = next_turn(
+        estate, model, estate.ask("is every folder of Ada shut? quick brown fox, lazy dog, jumps over")
+    )
+    assert ('words\\":[\\"<text>\\",\\"<text>' in requests[-1], "letters: value() [not run]" in requests[-1]) == (
+        True,
+        True,
+    )
+
+
+def test_a_proposal_that_is_replaced_is_not_quoted_in_a_fault(office):
+    estate, model, peer, _ = office
+    peer.answers("Here.", facts=HONEST)
+    peer.parks("Shut it?", approval_id="a1")
+    model.plans(LOOK, {"id": "unfit", "skill": "clerk.folder", "arguments": {"name": "{[look.name]}"}})
+    asked = estate.ask("deal with Ada")
+    model.plans({"id": "b", "skill": "clerk.other", "arguments": {"nome": "Bo"}, "replaces": "open1"})
+    requests = next_turn(estate, model, asked)
+    assert ("Give the whole plan again" in requests[-1], [each for each in requests if "PLANTED" in each]) == (True, [])

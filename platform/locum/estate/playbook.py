@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue, field_validator
@@ -84,14 +85,16 @@ class Playbook(Section):
         return {"type": "object", "properties": properties, "required": list(properties)}
 
     def bindings(self, step: PlaybookStep) -> dict[Path, str]:
-        """Other text in braces is only text."""
+        """Text in braces that names nothing is only text. A whole argument of one such name is taken for a slip."""
         found = {path: _without_braces(value) for path, value in leaves(step.arguments) if isinstance(value, str)}
         known = {*self.inputs, *self.steps, ITEM, *CLOCK}
-        return {
-            path: text
-            for path, text in found.items()
-            if text and (_PLAIN.fullmatch(text) or known & set(_OPERAND.findall(text)))
-        }
+
+        def binds(path: Path, text: str) -> bool:
+            if plain := _PLAIN.fullmatch(text):
+                return len(path) == 1 or (plain[1] or plain[2]) in known
+            return not known.isdisjoint(_OPERAND.findall(text))
+
+        return {path: text for path, text in found.items() if text and binds(path, text)}
 
     def references(self, step: PlaybookStep) -> Iterator[tuple[Literal["inputs", "steps"], str]]:
         """What its formulas name, whether or not the playbook has it. Raises `BadFormula`."""
@@ -139,7 +142,8 @@ class Playbook(Section):
                     origins |= {str(path[0]): asked.origins[text]} if text in asked.origins else {}
                 else:
                     arguments = with_value(arguments, path, None)
-                    bindings.append(Binding(path=path, formula=formula(text)))
+                    made = formula(text)
+                    bindings.append(Binding(path=path, formula=made, authored=not (made.inputs or text in worked_out)))
             given = {"arguments": arguments, "bindings": tuple(bindings), "origins": origins}
             return Ask(skill=step.ask, text=asked.text, repeat=step.repeat, **given)
 
@@ -150,7 +154,7 @@ class Playbook(Section):
                 work=work(step),
                 each=formula(step.each) if step.each else outer.each,
                 after=(*outer.after, *(ids[each] for each in step.after)),
-                when={ids[earlier]: condition for earlier, condition in step.when.items()},
+                when=outer.when | {ids[earlier]: condition for earlier, condition in step.when.items()},
                 tests=(*outer.tests, *([formula(step.only_if)] if step.only_if else ())),
                 playbook=asked.skill,
                 fresh=outer.fresh or bool(step.repeat or self.waits_for(step)),
@@ -161,4 +165,6 @@ class Playbook(Section):
 
 
 def _without_braces(text: str) -> str | None:
-    return text[1:-1] if text.startswith("{") and text.endswith("}") else None
+    """None unless one pair of them encloses it all, which is not so in "{a} for {b}"."""
+    depths = list(accumulate((letter == "{") - (letter == "}") for letter in text))
+    return text[1:-1] if len(text) > 1 and all(depth > 0 for depth in depths[:-1]) and not depths[-1] else None

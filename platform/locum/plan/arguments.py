@@ -84,7 +84,7 @@ def fitted(value: Any, schema: JsonObject, *, computed: bool) -> Any:
         return {name: fitted(item, declared.get(name, {}), computed=computed) for name, item in kept.items()}
     if isinstance(value, list):
         return [fitted(item, schema.get("items", {}), computed=computed) for item in value]
-    if isinstance(value, Decimal) and computed and "x-currency" in schema:
+    if type(value) is Decimal and computed and "x-currency" in schema:
         value = value.quantize(Decimal("0.01"), ROUND_HALF_UP)
     if isinstance(value, Decimal) and schema.get("type") in ("integer", "number") and schema.get("format") != "decimal":
         return int(value) if value == int(value) else float(value)

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import date
 from difflib import get_close_matches
 from graphlib import CycleError
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from locum.contract.schemas import inlined, plain
 from locum.contract.skill import SkillSchema
 from locum.plan.arguments import schema_at
 from locum.plan.formula import ITEM, Formula, field_of, parse
-from locum.plan.functions import SELECTIONS
+from locum.plan.functions import OPERATORS, SELECTIONS, BadFormula
 from locum.plan.model import Ask, Condition, Path, Pick, Plan, Ruling, Step, Sum
 from locum.plan.values import is_numeric, unpacked
 
@@ -117,7 +118,8 @@ class _Checker:
 
         self._items[step.id] = item_of(step.each, "each") if step.each else {}
         for test in step.tests:
-            schema_of(test, "when")
+            if not {"no", False}.intersection(schema_of(test, "when").get("enum", ["no"])):
+                found.append(Flaw(step, ("when",), f"{test.text} always holds; compare it with one of its values"))
         about = {"verdict": _VERDICT, **({"of": self._items[step.id]} if step.each else {})}
         result: JsonObject = {}
         match step.work:
@@ -229,7 +231,17 @@ def _infer(node: ast.AST, names: Mapping[str, JsonObject]) -> JsonObject:
         for value in (each.value for each in written if isinstance(each, ast.Constant) and each.value is not None):
             if options and value not in options:
                 raise _Unfit(f"{value!r} is none of {', '.join(map(repr, options))}")
+            for sample in filter(None, map(_sample, parts)):
+                try:
+                    OPERATORS[ast.Eq](sample, value)
+                except BadFormula:
+                    kind = "date" if isinstance(sample, date) else "number"
+                    raise _Unfit(f"{value!r} is compared with a {kind}, and is not one") from None
     return {}
+
+
+def _sample(schema: JsonObject) -> object:
+    return 1 if is_numeric(schema) else date.min if schema.get("format") in ("date", "date-time") else None
 
 
 def _shape(value: Any) -> JsonObject:

@@ -7,7 +7,7 @@ fact, a field is looked up in a record, and a call is to one of `FUNCTIONS`. No 
 import ast
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -16,11 +16,13 @@ from pydantic import Field
 from simpleeval import EvalWithCompoundTypes, InvalidExpression
 
 from locum.contract.base import Frozen, JsonObject
-from locum.plan.functions import FUNCTIONS, OPERATORS, SELECTIONS, BadFormula, Missing
-from locum.plan.values import Items, for_a_person, unpacked
+from locum.plan.functions import FUNCTIONS, OPERATORS, SELECTIONS, BadFormula, Missing, listed
+from locum.plan.values import Found, Items, for_a_person, unpacked
 
 MAX_CHARACTERS = 1000
+MAX_DEPTH = 60
 MAX_WORK = 100_000
+MAX_DIGITS = 18
 ITEM = "item"
 CLOCK = ("today", "now")
 
@@ -43,7 +45,14 @@ def parse(text: str) -> ast.expr:
         tree = ast.parse(text.strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise BadFormula(f"{text[:80]!r} cannot be read as a formula") from None
+    level: list[ast.AST] = [tree]
+    for _ in range(MAX_DEPTH):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    if level:
+        raise BadFormula(f"a formula is at most {MAX_DEPTH} operations deep")
     for node in ast.walk(tree):
+        if isinstance(node, ast.comprehension) and not isinstance(node.target, ast.Name):
+            raise BadFormula("`for` takes one name")
         if not isinstance(node, _NODES):
             raise BadFormula(f"{text[:80]!r} uses {type(node).__name__}, which a formula cannot")
         if isinstance(node, ast.Call) and getattr(node.func, "id", None) not in FUNCTIONS:
@@ -98,6 +107,12 @@ class Formula(Frozen):
         return Formula(text=f"step[{fact!r}]", steps={"step": step_id})
 
     @property
+    def sole_fact(self) -> str | None:
+        """The fact's name, if `of_fact` made it."""
+        fact = field_of(parse(self.text))
+        return fact if fact and self == Formula.of_fact(self.steps.get("step", ""), fact) else None
+
+    @property
     def needs(self) -> list[str]:
         return [*self.steps.values(), *(step for each in self.inputs.values() for step in each.needs)]
 
@@ -145,7 +160,7 @@ class Formula(Frozen):
         own = {name: unpacked(value) for name, value in self.given.items()} | {n: w.value for n, w in inner.items()}
         evaluator = _Evaluator({**_LITERALS, **names, **own, **{n: results(step) for n, step in self.steps.items()}})
         try:
-            value = evaluator.eval(self.text, parse(self.text))
+            _require_usable(value := evaluator.eval(self.text, parse(self.text)))
         except BadFormula as error:
             error.cut = evaluator.cut
             raise
@@ -153,6 +168,22 @@ class Formula(Frozen):
             raise BadFormula(f"{self.text[:80]!r} does not fit what it was given") from None
         cut = [*evaluator.cut, *(items for each in inner.values() for items in each.cut)]
         return Worked(value, cut, evaluator.said, self.text)
+
+
+def _require_usable(value: Any) -> None:
+    """A list can hold another many times over, so its size is not bounded by the work that made it."""
+    parts = [value]
+    for part in parts:
+        if isinstance(part, dict | list):
+            parts += part.values() if isinstance(part, dict) else part
+        if len(parts) > MAX_WORK:
+            raise BadFormula("its value is too large")
+        if callable(part) or isinstance(part, timedelta):
+            raise BadFormula("its value is a function or a length of time; add that to a date")
+        if isinstance(part, int | Decimal) and not isinstance(part, Found):
+            number = Decimal(part)
+            if not (number.is_finite() and -2 * MAX_DIGITS < number.adjusted() < MAX_DIGITS):
+                raise BadFormula("a number in its value is too large or too small")
 
 
 def clock(now: datetime) -> dict[str, object]:
@@ -195,12 +226,16 @@ class _Evaluator(EvalWithCompoundTypes):  # type: ignore[misc]
         self.cut: list[tuple[str, Items]] = []
         self.said: dict[ast.AST, str | None] = {}
         self._work = 0
+        self._gone_through: set[ast.AST] = set()
 
     def _eval(self, node: ast.AST, *, whole: bool = True) -> Any:
         self._work += 1
         if self._work > MAX_WORK:
             raise BadFormula("it takes too much work")
+        self._gone_through.update(loop.iter for loop in getattr(node, "generators", ()))
         value = self.nodes[type(node)](node)
+        if node in self._gone_through:
+            listed(value)
         name = field_of(node) or getattr(node, "id", None)
         if isinstance(value, Items) and value.is_cut and whole and all(value is not seen for _, seen in self.cut):
             self.cut.append((name or "items", value))
@@ -232,7 +267,7 @@ class _Evaluator(EvalWithCompoundTypes):  # type: ignore[misc]
         if not isinstance(items, list):
             raise BadFormula(f"{ast.unparse(node.value)[:80]} is not a list")
         start, end = (place.start or 0, place.stop or -1) if isinstance(place, slice) else (place, place + 1)
-        if not (start >= 0 and 0 < end <= len(items)):
+        if not (start >= 0 and 0 < end <= len(items)) or getattr(items, "gaps", False):
             self._eval(node.value)  # What lies beyond the first page is needed too.
         if not isinstance(place, slice) and not -len(items) <= place < len(items):
             raise Missing("the list has no such item")

@@ -8,7 +8,7 @@ from datetime import date, timedelta
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
-from locum.plan.values import Items, as_number, comparable
+from locum.plan.values import Found, Items, as_number, comparable, in_days
 
 MAX_NUMBER = 10**30
 MAX_ITEMS = 10_000
@@ -45,7 +45,7 @@ def _adding(how: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
             return how(_number(left), _number(right))
         if isinstance(right, timedelta):
             return how(left, right)
-        return operator.sub(*comparable(left, right)).days if how is operator.sub else how(left, right)
+        return in_days(operator.sub(*comparable(left, right))) if how is operator.sub else how(left, right)
 
     return add
 
@@ -54,20 +54,44 @@ def _comparing(how: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
     def compare(left: Any, right: Any) -> bool:
         if how not in (operator.eq, operator.ne) and (left is None or right is None):
             raise Missing("it compares something that is missing")
-        return how(*comparable(left, right))
+        return how(*_alike(left, right))
 
     return compare
+
+
+def _alike(left: Any, right: Any) -> tuple[Any, Any]:
+    """What could never be equal is refused, since "none of them" would pass for an answer."""
+    pair = comparable(left, right)
+    for one, other in (pair, pair[::-1]):
+        written = isinstance(one, str) and not isinstance(one, Found)
+        if (written and isinstance(other, int | Decimal | date)) or (isinstance(other, date) and type(one) is int):
+            raise BadFormula("it compares things of different kinds")
+    return pair
+
+
+def listed(items: Any) -> list[Any]:
+    """Text is not a list: its letters could be put together into something else."""
+    if not isinstance(items, list):
+        raise BadFormula("it goes through something that is not a list")
+    return items
+
+
+def _grouped(items: Any, key: Callable[[Any], Any]) -> list[dict[str, Any]]:
+    groups: dict[Any, dict[str, Any]] = {}
+    for item in listed(items):
+        groups.setdefault(shared := key(item), {"key": shared, "items": []})["items"].append(item)
+    return list(groups.values())
 
 
 def _within(part: Any, whole: Any) -> bool:
     if isinstance(whole, str):
         return str(part).casefold() in whole.casefold()
-    return any(operator.eq(*comparable(part, item)) for item in whole or ())
+    return any(operator.eq(*_alike(part, item)) for item in whole or ())
 
 
 def _extreme(pick: Callable[..., Any]) -> Callable[..., Any]:
     def extreme(*given: Any, **options: Any) -> Any:
-        return pick(given[0] if len(given) == 1 else given, **{"default": None} | options)
+        return pick(listed(given[0]) if len(given) == 1 else given, **{"default": None} | options)
 
     return extreme
 
@@ -113,13 +137,14 @@ READ = "read"
 SELECTIONS: dict[str, Callable[..., Any]] = {
     "min": _extreme(min),
     "max": _extreme(max),
-    "sorted": sorted,
-    "unique": lambda items: list({repr(item): item for item in items}.values()),
+    "sorted": lambda items, **options: sorted(listed(items), **options),
+    "unique": lambda items: list({repr(item): item for item in listed(items)}.values()),
 }
 """They give back what they were given, so a key stays a key."""
 FUNCTIONS: dict[str, Callable[..., Any]] = SELECTIONS | {
+    "groups": _grouped,
     "len": len,
-    "sum": lambda items: sum(map(_number, items)),
+    "sum": lambda items: sum(map(_number, listed(items))),
     "any": any,
     "all": all,
     "abs": lambda value: abs(_number(value)),

@@ -102,6 +102,8 @@ Path = tuple[str | int, ...]
 class Binding(Frozen):
     path: Path
     formula: Formula
+    authored: bool = False
+    """It stands in a playbook, and a model has written no part of it."""
 
 
 class Ask(Frozen):

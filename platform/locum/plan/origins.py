@@ -46,7 +46,9 @@ def origin_of(
     ]
     readings, computed = [words for each in formulas for words in readings_in(each)], any(f.computes for f in formulas)
     from_facts = any(isinstance(each.work, Ask) for each in sources) or any(each.given for each in formulas)
-    made = [(path, leaf) for path, leaf in leaves(worked.value, binding.path) if not isinstance(leaf, Found)]
+    # A date or a boolean carries no mark. It was found, unless a formula has worked it out.
+    found = (Found, date, time, bool) if from_facts and not computed else Found
+    made = [(path, leaf) for path, leaf in leaves(worked.value, binding.path) if not isinstance(leaf, found)]
     unsaid = [(path, leaf) for path, leaf in made if said and not said.hold(as_json(leaf))]
     for path, _ in unsaid:
         role = role_of(schema_at(schema, path), writes=writes)
@@ -60,7 +62,7 @@ def origin_of(
         return Origin.of("sum", worked.working)
     if picks := [each.work.wanted for each in sources if isinstance(each.work, Pick)]:
         return Origin.of("model", f'picked from a list for "{picks[0]}"')
-    if any(not (from_facts and isinstance(leaf, date | time | bool)) for _, leaf in unsaid):
+    if unsaid:
         return Origin.of("model")
     if made and not from_facts:
         return Origin.of("user" if said else "playbook")

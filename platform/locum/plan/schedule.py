@@ -92,7 +92,11 @@ class Schedule:
         self.waiting: list[Step] = []
         self.reasons: set[str] = set()
         """The steps whose answers are why another did not run."""
+        self.sharers: dict[str, list[Step]] = {}
+        """For a call, the other steps that would have made the same one."""
         self._cuts: dict[str, None] = {}
+        self._partial: set[str] = set()
+        """The calls and sums that rest on only a part of a list."""
         self._left: Counter[str] = Counter()
         self._plan, self._signatures = plan, signatures
         self._answers = {each.step: each for each in (*plan.done, *answers)}
@@ -128,7 +132,7 @@ class Schedule:
         if isinstance(found, Result):
             return found.value
         kept = [each for each in found or () if each and not each.filtered_out]
-        return Items((each.value for each in kept if each.worked), len(kept))
+        return Items((each.value for each in kept if each.worked), len(kept), gaps=True)
 
     def _is_call(self, answer: StepAnswer) -> bool:
         return (step := self._plan.step_of(answer.step)) is not None and isinstance(step.work, Ask | Pick)
@@ -186,6 +190,9 @@ class Schedule:
         """Without a condition of its own on an earlier step, a step needs that one to have worked."""
         for step_id, results in [(each, self._settled(each, place)) for each in needs]:
             earlier, whole_loop = self._plan.by_id[step_id], isinstance(self._seen(step_id, place), list)
+            if step_id in place.step.after and isinstance(earlier.work, Ruling):
+                writes = [each for each in earlier.work.of.values() if self._writes(self._plan.by_id[each])]
+                results += [result for each in writes for result in self._settled(each, place)]
             for each in results:
                 if each.answer and each.answer.skipped and not whole_loop:
                     raise _Skips(each.answer.reason or DEPENDENCY_FAILED, "an earlier step was left out")
@@ -206,9 +213,20 @@ class Schedule:
                 MISSING_FACTS, str(error) if isinstance(error, Missing) else f"its formula failed: {error}"
             ) from None
         self._complete(worked.cut)
-        if worked.cut and strict:
-            raise _Skips(DEPENDENCY_FAILED, "it would rest on only a part of a list")
+        if worked.cut or any(self._is_partial(each, place) for each in formula.needs):
+            if strict:
+                raise _Skips(DEPENDENCY_FAILED, "it would rest on only a part of a list")
+            self._partial.add(place.call_id)
         return worked
+
+    def _is_partial(self, step_id: str, place: _Place) -> bool:
+        """What a loop does for one item is whole, even if the loop does not have every item."""
+        earlier = self._plan.by_id[step_id]
+        if isinstance(earlier.work, Ruling):
+            return any(self._is_partial(each, place) for each in earlier.work.of.values())
+        if earlier.each and earlier.each == place.step.each and place.index is not None:
+            return _Place(earlier, place.index).call_id in self._partial
+        return any(each.partition(".")[0] == step_id for each in self._partial)
 
     def _complete(self, cut: Sequence[tuple[str, Items]]) -> None:
         """Ask for the next page of each list that has one, and say which others are not whole."""
@@ -229,9 +247,12 @@ class Schedule:
     def _asked(self, place: _Place, ask: Ask) -> Result | None:
         arguments, origins = self._bound(place, ask)
         call_id, follow_up = place.call_id, self._plan.follow_ups.get(place.call_id)
-        if not place.step.fresh and (follow_up is None or follow_up.kind == "reply"):
+        if not place.step.fresh and (follow_up is None or follow_up.kind in ("reply", "collect", "go_on")):
             shared = self._made.setdefault(_identity(ask.skill, arguments, ask.offset), call_id)
-            call_id = call_id if call_id in self._answers or follow_up else shared
+            if shared != call_id and not (call_id in self._answers or follow_up):
+                self.sharers.setdefault(call_id := shared, []).append(place.step)
+                if self._writes(place.step):
+                    self._cuts[proposed_once(self._signature(place.step))] = None
         if (answer := self._answers.get(call_id)) is None:
             own = {"arguments": arguments, "origins": origins, "offset": ask.offset, "follow_up": follow_up}
             if self._call(Call(id=call_id, step=place.step, **own)):
@@ -273,11 +294,15 @@ class Schedule:
     def _bound(self, place: _Place, ask: Ask) -> tuple[JsonObject, dict[str, Origin]]:
         arguments, origins, signature = ask.arguments, dict(ask.origins), self._signature(place.step)
         for binding in ask.bindings:
+            if (passed := self._passed_on(binding.formula, place)) is not None:
+                arguments = with_value(arguments, binding.path, passed.facts[binding.formula.sole_fact or ""])
+                origins[str(binding.path[0])] = Origin.of("fact", f"from {passed.agent}.{passed.skill}")
+                continue
             worked = self._worked(binding.formula, place, strict=signature.writes)
             if worked.value is None and (len(binding.path) == 1 or place.step.playbook):
                 raise _Skips(MISSING_FACTS, f"there was no {str(binding.path[-1]).replace('_', ' ')} for it")
             loop = place.step.each if binding.formula.uses_the_item else None
-            sources, said = sources_of(binding.formula, loop, self._plan), self._said
+            sources, said = sources_of(binding.formula, loop, self._plan), None if binding.authored else self._said
             try:
                 origin = origin_of(
                     binding, worked, sources, loop, signature.arguments, writes=signature.writes, said=said
@@ -290,10 +315,20 @@ class Schedule:
             origins[name] = furthest([origin, *([origins[name]] if name in origins else [])])
         return arguments, origins
 
+    def _passed_on(self, formula: Formula, place: _Place) -> StepAnswer | None:
+        """The answer of which a playbook passes on one fact, just as it came."""
+        if not (place.step.playbook and (fact := formula.sole_fact)) or self._is_partial(formula.needs[0], place):
+            return None
+        found = self._seen(formula.needs[0], place)
+        answer = found.answer if isinstance(found, Result) else None
+        paged = answer and answer.page and answer.page.fact == fact
+        return answer if answer and answer.facts.get(fact) is not None and not paged else None
+
     def _summed(self, place: _Place, work: Sum) -> Result:
         value = self._worked(work.formula, place).value
         if work.label:
-            self._tell(place, f"{work.label}: {for_a_person(value)}".replace(": \n", ":\n"))
+            label = work.label if place.index is None else f"{work.label} ({_name_of(place.item) or place.index + 1})"
+            self._tell(place, f"{label}: {for_a_person(value)}".replace(": \n", ":\n"))
         return Result(None, True, lambda: value)
 
     def _picked(self, place: _Place, pick: Pick) -> Result | None:
@@ -377,6 +412,18 @@ def joint_verdict(answers: Sequence[StepAnswer | None]) -> Verdict:
     if any(each and each.verdict == "no" for each in answers):
         return "no"
     return "unknown" if any(not e or e.error or is_open(e) or e.verdict == "unknown" for e in answers) else "yes"
+
+
+def proposed_once(skill: Signature) -> str:
+    return f'"{skill.title}" was asked for more than once with the same values, and is proposed only once.'
+
+
+def _name_of(item: Any) -> str:
+    """A record goes by its first two plain fields, which mostly are its key and its name."""
+    if isinstance(item, dict):
+        plain = [(name, each) for name, each in item.items() if name != "verdict" and not isinstance(each, dict | list)]
+        item = dict(plain[:2])
+    return "" if isinstance(item, list) else for_a_person(item)
 
 
 def _identity(skill: str, arguments: JsonObject, offset: int) -> str:

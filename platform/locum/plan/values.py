@@ -7,8 +7,8 @@ string is hidden from a planner, so a value that is typed wrongly is hidden too.
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from datetime import date, datetime, time
-from decimal import Decimal
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal, getcontext
 from functools import lru_cache
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
@@ -46,6 +46,10 @@ class Amount(Decimal, Found):
 class Code(str, Found):
     """One of an enum's values, or a short code."""
 
+    def __bool__(self) -> bool:
+        """A condition that is a bare verdict must not hold for a "no"."""
+        return self not in ("", "no", "unknown")
+
 
 class Text(str, Found):
     pass
@@ -54,10 +58,11 @@ class Text(str, Found):
 class Items(list[Any]):
     """A list that may have been cut. `rest` is the call that would give more of it, if there is one."""
 
-    def __init__(self, items: Iterable[Any], total: int = 0, rest: Any = None) -> None:
+    def __init__(self, items: Iterable[Any], total: int = 0, rest: Any = None, *, gaps: bool = False) -> None:
+        """With `gaps`, what is missing may be anywhere, and not only at the end."""
         super().__init__(items)
         self.total = max(total, len(self))
-        self.rest = rest
+        self.rest, self.gaps = rest, gaps
 
     @property
     def is_cut(self) -> bool:
@@ -69,7 +74,9 @@ def typed(value: Any, schema: JsonObject) -> Any:
     schema = plain(schema)
     if isinstance(value, dict):
         declared = schema.get("properties", {})
-        return {name: typed(value[name], each) for name, each in declared.items() if name in value}
+        # A card does not keep the sequence of an object's fields, but it does keep that of a list.
+        names = dict.fromkeys(name for name in (*schema.get("required", ()), *declared) if name in declared)
+        return {name: typed(value[name], declared[name]) for name in names if name in value}
     if isinstance(value, list):
         return Items(typed(item, schema.get("items", {})) for item in value)
     if isinstance(value, str):
@@ -167,8 +174,13 @@ def as_number(value: object) -> int | Decimal | None:
     return value if isinstance(value, int | Decimal) and not isinstance(value, bool) else None
 
 
+def in_days(span: timedelta) -> int | Decimal:
+    return Decimal(span.days * 86_400 + span.seconds) / 86_400 if span.seconds else span.days
+
+
 def comparable(left: Any, right: Any) -> tuple[Any, Any]:
     """Both as numbers, or as moments, if either is one: `10.0` equals `10.00`."""
+    left, right = (in_days(each) if isinstance(each, timedelta) else each for each in (left, right))
     if not (isinstance(left, str) and isinstance(right, str)) and None not in (as_number(left), as_number(right)):
         return as_number(left), as_number(right)
     if isinstance(right, date | time) and isinstance(left, str):
@@ -198,7 +210,7 @@ def as_json(value: Any, scalar: Callable[[Any], Any] = lambda _value: None) -> A
     return value if value is None or isinstance(value, bool) else int(value) if isinstance(value, int) else str(value)
 
 
-def for_a_planner(value: Any, is_the_users: Callable[[str], bool]) -> Any:
+def for_a_planner(value: Any, is_the_users: Callable[[str], bool] = lambda _text: False) -> Any:
     """Every string is hidden, unless it is a code or the user's own words."""
     if isinstance(value, dict):
         return {name: for_a_planner(item, is_the_users) for name, item in value.items()}
@@ -209,14 +221,18 @@ def for_a_planner(value: Any, is_the_users: Callable[[str], bool]) -> Any:
     return HIDDEN if isinstance(value, str) and not (isinstance(value, Code) or is_the_users(value)) else as_json(value)
 
 
-def for_a_person(value: Any) -> str:
+def for_a_person(value: Any, *, inner: bool = False) -> str:
+    """A list has a line for each item, unless it is `inner` to something else."""
     if isinstance(value, dict):
-        fields = ((name, item) for name, item in value.items() if not isinstance(item, dict | list | None))
-        return ", ".join(f"{name.replace('_', ' ')} {for_a_person(item)}" for name, item in fields)
+        fields = ((name.replace("_", " "), item) for name, item in value.items() if item is not None)
+        said = ", ".join(f"{name} {for_a_person(item, inner=True)}" for name, item in fields)
+        return f"({said})" if inner else said
     if isinstance(value, list):
-        lines = [for_a_person(item) for item in value[:MAX_SHOWN_ITEMS]]
+        lines = [for_a_person(item, inner=inner or isinstance(item, list)) for item in value[:MAX_SHOWN_ITEMS]]
         lines += [f"and {len(value) - len(lines):,} more"] if len(value) > len(lines) else []
-        return "".join(f"\n- {line}" for line in lines) or "none"
+        return ("; ".join(lines) if inner else "".join(f"\n- {line}" for line in lines)) or "none"
+    if isinstance(value, Decimal) and len(value.as_tuple().digits) >= getcontext().prec:  # A division that has no end.
+        return f"about {value:,.2f}" if abs(value) >= 1 else f"about {value:.3g}"
     if value is None or isinstance(value, bool):
         return "none" if value is None else "yes" if value else "no"
     return f"{value:,f}" if isinstance(value, Decimal) else str(as_json(value))

@@ -1,5 +1,7 @@
 """What routing knows of English: words and sentences that belong to no domain."""
 
+import re
+
 
 def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
@@ -80,7 +82,11 @@ QUALIFIERS = BACK_REFERENCES | _set(
 NEUTRAL_WORDS = (
     FUNCTION_WORDS - QUALIFIERS - _set("who whos whom whose why whys when whens where wheres how hows")
 ) | (_set("tell show give list check know see"))
-"""Words that a request means the same without."""
+"""Words that a question means the same without."""
+COURTESIES = _set("the a an please pls plz kindly thanks hi hello hey ok okay")
+LEAD_INS = re.compile(r"^(?:(?:can|could|would|will) you |(?:id like|i would like|i want|i need) to |go ahead and )*")
+"""Even a request for a change means the same without these two."""
+BETWEEN_REQUESTS = _set("and also plus vs versus")
 GOING_ON = ("resume", "continue", "go on", "carry on", "is it done", "is it done yet", "is it ready", "any news")
 MORE = _set("more rest next page remaining others")
 AROUND_MORE = _set("show me the please see give list of them ones and now all can i you")

@@ -46,7 +46,7 @@ class ScriptedModel:
         self._completes(lambda body: {"content": text if isinstance(text, str) else text(body)}, "stop", usage)
 
     def plans(self, *steps: JsonObject, language: str = "en", **more: object) -> None:
-        """A plan for the assistant, as docs/plans.md describes it."""
+        """A plan for the assistant, in the form that its planner is taught."""
         self.calls(("plan", {"language": language, "steps": list(steps), **more}))
 
     def always(self, reply: Callable[[JsonObject], Awaitable[JsonObject]]) -> None:

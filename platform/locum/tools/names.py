@@ -92,9 +92,15 @@ def match_name(
     best = sorted((key for key in fits if fits[key].score >= top - _TIE), key=lambda key: -fits[key].covered)
     if len(whole := [key for key in best if fits[key].covered == 1]) == 1:
         return NameMatch((whole[0],), sure=_enough(wanted, fits[whole[0]]))
-    if len(best) > 1:
-        around = _major(_words(context)[:200], minor)
-        if len(named := [key for key in best if _stands_in(known[key], around, wanted)]) == 1:
+    # The sentence may speak of another name too. Where the words stand twice, the longer name may be that one.
+    around = [word for part in context[:2000].split(",") for word in (*_words(part), ",")][:200]
+    if len(best) > 1 and sum(tuple(around[at : at + len(everything)]) == everything for at in range(len(around))) < 2:
+
+        def sentence(key: Key) -> tuple[str, ...]:
+            """Only a name's own small words may stand within it, so "Mini and Gifts" is two names."""
+            return _major(tuple(around), [word for word in _words(names[key]) if word in minor])
+
+        if len(named := [key for key in best if _stands_in(known[key], sentence(key), wanted)]) == 1:
             return NameMatch((named[0],), sure=True)
     if len(fits[best[0]].explained) * 3 < len(wanted):
         return NameMatch((), sure=False)

@@ -1,6 +1,7 @@
 """All that the planning model is shown. Of a record it holds only inert facts, and never an answer's text."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +13,7 @@ from locum.contract.schemas import plain
 from locum.contract.turn import TurnRequest
 from locum.plan.arguments import Words, leaves, schema_at
 from locum.plan.model import ASSISTANT, Path, Plan
-from locum.plan.values import Code, Key, for_a_planner, is_inert, typed, unpacked
+from locum.plan.values import Amount, Code, Key, for_a_planner, is_inert, typed, unpacked
 from locum.routing.numbers import read_number
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
@@ -99,9 +100,11 @@ class Briefing:
 
     def quotes(self, text: str) -> bool:
         """Whether the user has written just this. Anything looser would let a record add to it."""
-        return any(
-            text.casefold() in each.casefold() for each in (self.message, *(e.message for e in self.memory.recent))
-        )
+        messages = [each.casefold() for each in (self.message, *(e.message for e in self.memory.recent))]
+        if not any(text.casefold() in each for each in messages):
+            return False
+        whole_words = re.compile(rf"(?<![a-z0-9]){re.escape(text.casefold())}(?![a-z0-9])")
+        return any(map(whole_words.search, messages))
 
     @cached_property
     def words(self) -> Words:
@@ -109,12 +112,12 @@ class Briefing:
 
     @cached_property
     def seen(self) -> list[tuple[str, Any]]:
-        """Each inert fact that the model has been shown, under the name of its field."""
+        """Each key, code and amount of a record that the model has been shown, under the name of its field."""
         values = [*self.given.values(), *(unpacked(each.value) for each in self.findings), self._subjects]
         return [
             (next((part for part in reversed(path) if isinstance(part, str)), ""), leaf)
             for path, leaf in leaves(values)
-            if not isinstance(leaf, str) or isinstance(leaf, Code)
+            if isinstance(leaf, Key | Code | Amount)
         ]
 
     @property
@@ -177,14 +180,11 @@ class Briefing:
             yield f"The thread's language is {self.memory.language}."
 
     def _finding(self, name: str, finding: Finding) -> str:
-        call = f"{finding.skill}({self._shown(unpacked(finding.arguments)) if finding.arguments else ''})"
+        given = _json(for_a_planner(unpacked(finding.arguments), self.quotes)) if finding.arguments else ""
         notes = ", ".join(filter(None, [finding.state, "not shown to the user" * finding.quiet]))
-        value = "" if finding.value is None else f" = {self._shown(unpacked(finding.value))}"
+        value = "" if finding.value is None else f" = {_json(for_a_planner(unpacked(finding.value)))}"
         value = value if len(value) <= MAX_FINDING_CHARACTERS else " = <too long to show>"
-        return f"{name}: {call}{notes and f' [{notes}]'}{value}"
-
-    def _shown(self, value: Any) -> str:
-        return _json(for_a_planner(value, self.quotes))
+        return f"{name}: {finding.skill}({given}){notes and f' [{notes}]'}{value}"
 
     def _arguments(self, parked: Parked) -> Any:
         signature = self.directory.signatures.get(parked.key)
@@ -199,7 +199,7 @@ class Briefing:
             about["asks_for"] = ".".join(map(str, wanted[0]))
         if parked.choices:
             values = [typed(each.value, wanted[1]) for each in parked.choices] if wanted else []
-            about["choices"] = for_a_planner(values, lambda _text: False) or len(parked.choices)
+            about["choices"] = for_a_planner(values) or len(parked.choices)
         if parked.outcome:
             about["ended"] = state_of(parked.outcome)
         if any(each.task_id == parked.task_id for plan in self.memory.suspended for each in plan.done):

@@ -1,5 +1,6 @@
 """From what is asked for to steps. A playbook becomes its steps."""
 
+from collections import Counter
 from collections.abc import Sequence
 from uuid import uuid4
 
@@ -8,6 +9,7 @@ from locum.contract.base import JsonObject
 from locum.contract.origin import Origin
 from locum.contract.turn import StepAnswer
 from locum.plan.model import Ask, Errand, Plan, Ruling, Step, own_answer
+from locum.plan.schedule import proposed_once
 from locum.routing.paths import question_for
 from locum_agents.assistant.catalogue import Directory
 
@@ -21,7 +23,10 @@ def as_said(arguments: JsonObject) -> dict[str, Origin]:
 
 def with_errands(plan: Plan, errands: Sequence[Errand], directory: Directory) -> Plan:
     distinct = list({each.identity: each for each in reversed(_one_each(errands, directory))}.values())[::-1]
+    repeated = Counter(each.identity for each in errands if directory.targets[each.target].writes)
     for each in distinct:
+        if repeated[each.identity] > 1:
+            plan = plan.noting(proposed_once(directory.signatures[each.target]))
         ask = Ask(skill=each.target, arguments=each.arguments, origins=as_said(each.arguments), text=each.text)
         plan = with_step(plan, Step(id=plan.next_id, name=each.target.rpartition(".")[2], work=ask), directory)
     return as_errands(plan, distinct, directory)

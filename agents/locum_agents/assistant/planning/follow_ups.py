@@ -59,11 +59,16 @@ class FollowUps:
         """End a question, a proposal or a long task."""
         if parked.approval_id:
             return _alone(plan, parked, FollowUp(kind="withdraw", task_id=parked.task_id, text=NEVER_MIND))
+        # A plan that waits for other things too goes on without this one.
+        within = self._within(plan, parked)
+        goes_on = within and any(is_open(each) and each.task_id != parked.task_id for each in within.done)
         if parked.agent == ASSISTANT:
-            return plan.changed(closes=(*plan.closes, parked.task_id)).saying(
-                own_answer(parked.skill, {}, DROPPED, reason=DECLINED)
-            )
+            dropped = own_answer(parked.skill, {}, DROPPED, reason=DECLINED)
+            plan = self._settled(plan, parked, dropped) if goes_on else plan
+            return plan.changed(closes=(*plan.closes, parked.task_id)).saying(dropped)
         follow_up = FollowUp(kind="stop" if parked.is_at_work else "drop", task_id=parked.task_id, text=NEVER_MIND)
+        if goes_on:
+            return self._taken_up(plan, parked, follow_up)
         return _alone(plan, parked, follow_up).changed(closes=(*plan.closes, parked.task_id))
 
     def amend(self, plan: Plan, proposal: Parked, arguments: JsonObject, text: str) -> Plan:
@@ -138,7 +143,7 @@ class FollowUps:
 
     def _settled(self, plan: Plan, parked: Parked, answer: StepAnswer) -> Plan:
         if (within := self._within(plan, parked)) is None:
-            return plan.saying(StepAnswer(**dict(parked)))
+            return plan if parked.outcome else plan.saying(StepAnswer(**dict(parked)))
         done = (
             answer.model_copy(update={"step": a.step, "task_id": a.task_id}) if a.task_id == parked.task_id else a
             for a in within.done

@@ -11,7 +11,7 @@ from locum.plan.checker import flaws
 from locum.plan.model import Ask, Errand, FollowUp, Plan, own_answer
 from locum.routing.candidates import Candidate
 from locum.routing.choose import choose, rivals
-from locum.routing.coverage import is_small_talk, unexplained
+from locum.routing.coverage import accounts_for, is_small_talk
 from locum.routing.parameters import Shape
 from locum.routing.replies import agrees
 from locum.routing.router import Ranking
@@ -112,7 +112,8 @@ def _again(state: TurnState, directory: Directory, *, plain: bool) -> list[Erran
         codes = all(each.shape is Shape.CODE for each in directory.index.whole(message).mentions)
         if not codes or words != message or memory.awaits_a_reply or any(each.age == 1 for each in state["parked"]):
             return []
-    return [each for each in once_more(message, words, picked, directory) if focus is None or each.target in focus]
+    again = once_more(message, words, picked, directory, strict=plain)
+    return [each for each in again if focus is None or each.target in focus]
 
 
 def fast_path(plan: Plan, state: TurnState, ranking: Ranking, context: TurnContext) -> Plan | None:
@@ -147,7 +148,7 @@ def _is_clear(
             ):
                 return False
     as_typed = with_choice(message, state["memory"])[0] == message
-    return as_typed and not any(unexplained(message, chosen, context.directory.index))
+    return as_typed and accounts_for(message, chosen, context.directory.index)
 
 
 def from_readings(plan: Plan, state: TurnState, ranking: Ranking, directory: Directory) -> Plan:

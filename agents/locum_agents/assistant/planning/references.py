@@ -42,19 +42,23 @@ def with_subjects(ranking: Ranking, memory: Memory, own: Mapping[str, str], dire
     return ranking.model_copy(update={"candidates": tuple(filled)})
 
 
-def once_more(message: str, words: str, memory: Memory, directory: Directory) -> list[Errand]:
-    """The last requests again for another value, or the natural one for an item of a list. `words` are as read."""
+def once_more(message: str, words: str, memory: Memory, directory: Directory, *, strict: bool) -> list[Errand]:
+    """The last requests again for another value, or the natural one for an item of a list. `words` are as read.
+
+    If `strict`, the message holds nothing but values, and never repeats a write.
+    """
     last = [each for each in (memory.recent[-1].requests if memory.recent else ()) if each.target in directory.targets]
     rest = _LIKEWISE.sub("", words)
     likewise = rest != words
     if words != message:
         return _about_the_item(message, last, memory, directory) if set(keys(rest)) <= {"it", "please"} else []
     said = directory.index.whole(rest)
-    labels = {name for each in last for name in each.arguments} | FUNCTION_WORDS
+    if strict and any(directory.targets[each.target].writes for each in last):
+        return []
+    labels = {name for each in last for name in each.arguments} | ({"and", "please"} if strict else FUNCTION_WORDS)
     values = {index for each in said.mentions for index in range(each.start, each.end)}
-    plain = all(
-        index in values or word.key in labels or not word.key.isalnum() for index, word in enumerate(said.words)
-    )
+    marks = {",", ".", "?", "!"} if strict else {word.key for word in said.words if not word.key.isalnum()}
+    plain = all(index in values or word.key in labels or word.key in marks for index, word in enumerate(said.words))
     asks = any(word.key in ("is", "why", "who", "how", "what", "where", "can") for word in said.words[:1])
     # Without an "and", only a code says enough, and never for a write.
     if (

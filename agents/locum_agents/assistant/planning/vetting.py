@@ -7,6 +7,7 @@ from typing import Any
 
 from locum.a2a.wire import NOT_APPROVED
 from locum.contract.origin import Origin
+from locum.plan.arguments import Words
 from locum.plan.checker import flaws, unconditional_writes, value_flaw
 from locum.plan.functions import BadFormula
 from locum.plan.model import MAX_CALLS, Ask, Condition, Errand, FollowUp, Pick, Plan, Ruling, Step, Sum
@@ -36,7 +37,9 @@ class Vetting:
         draft, briefing = self._draft, self._briefing
         # A suspended plan can only be taken up while there are no steps.
         waited_for = {name for name, parked in briefing.open.items() if self._do.suspended_on(parked)}
-        replaced = {step.replaces for step in draft.steps}
+        replaced, names = {step.replaces for step in draft.steps}, [each.name for each in draft.open]
+        if len(set(names)) < len(names):
+            raise Unsound("`open` has at most one entry for each name.")
         for operation in sorted(draft.open, key=lambda each: each.name not in waited_for):
             with self._noting_faults(operation.name or operation.do):
                 if not (operation.do == "withdraw" and operation.name in replaced):
@@ -49,7 +52,9 @@ class Vetting:
             if len(self._faults) > faults:  # So that later steps can still be checked.
                 self._names[step.id] = self._plan.next_id
                 self._plan = self._plan.adding(Step(id=self._plan.next_id, work=Ask(skill="")))
-        new = {step.id for step in self._plan.steps[before:]}
+        # A withdrawal is not the model's step, and a flaw in it would quote a record.
+        withdrawals = {step_id for step_id, each in self._plan.follow_ups.items() if each.kind != "amend"}
+        new = {step.id for step in self._plan.steps[before:]} - withdrawals
         self._faults += [
             f"{f.step.name}: {f.what}." for f in flaws(self._plan, self._directory.signatures) if f.step.id in new
         ]
@@ -66,7 +71,8 @@ class Vetting:
         simple = len(self._errands) == len(draft.steps) and not briefing.plan.steps and not plan.looks_again
         plan = as_errands(plan, self._errands, self._directory) if simple else plan
         # Where a playbook's verdict is a step of its own, the reply does not open with it as well.
-        return with_remarks(plan.changed(playbook=None) if draft.language and draft.steps else plan, draft, briefing)
+        ruled = any(isinstance(step.work, Ruling) for step in plan.steps)
+        return with_remarks(plan.changed(playbook=None) if ruled else plan, draft, briefing)
 
     @contextmanager
     def _noting_faults(self, where: str) -> Iterator[None]:
@@ -105,6 +111,11 @@ class Vetting:
             return choices[place - 1].value, Origin.of("model", f'took "{message}" for choice {place}')
         if wanted and any(operation.value == each.value for each in choices):
             return operation.value, Origin.of("user" if self._briefing.words.hold(operation.value) else "model")
+        named = [
+            each for each in choices if isinstance(operation.value, str) and Words(each.label).hold(operation.value)
+        ]
+        if len(named) == 1 and self._briefing.words.hold(operation.value):
+            return named[0].value, Origin.of("user")
         if wanted and operation.value is not None:
             name, writes = str(wanted[0][-1]), self._directory.signatures[question.key].writes
             given = self._grounding.arguments({name: operation.value}, {"properties": {name: wanted[1]}}, writes=writes)
@@ -138,12 +149,16 @@ class Vetting:
         )
         if any(unconditional_writes(Plan(steps=(step,)), self._directory.signatures)):
             raise Unsound("a write that depends on another step needs a `when`")
+        if isinstance(step.work, Ask) and (playbook := self._directory.playbooks.get(step.work.skill)):
+            missing = [each for each in playbook.inputs if each not in step.work.arguments]
+            if missing and (step.needs or step.each or step.tests or step.work.bindings or draft.replaces):
+                raise Unsound(f"it needs its {missing[0]}; `ask` for that if you do not have it")
         if draft.replaces:
             step = self._in_place_of(self._parked(draft.replaces), step, draft)
         elif isinstance(work := step.work, Ask) and not (step.needs or step.each or step.tests or work.bindings):
             self._errands.append(Errand(target=work.skill, arguments=work.arguments, text=work.text))
         count = len(self._plan.steps)
-        self._plan = with_step(self._plan, step, self._directory, ruled=self._draft.language is not None)
+        self._plan = with_step(self._plan, step, self._directory, ruled=bool(draft.id or self._draft.language))
         if len(self._plan.steps) > count:
             self._names[name] = self._plan.steps[-1].id
 

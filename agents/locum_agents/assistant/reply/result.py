@@ -1,6 +1,7 @@
 """A turn's result. Code sets the status and the verdict, names what failed, and relays a parked message unchanged."""
 
 from collections.abc import Iterator, Sequence
+from textwrap import shorten
 
 from langgraph.runtime import Runtime
 
@@ -9,7 +10,7 @@ from locum.contract.errors import LocumError
 from locum.contract.events import Delta, Retracted, Thinking
 from locum.contract.turn import StepAnswer, TurnResult
 from locum.plan.model import ASSISTANT, Ask, Plan, is_open
-from locum.plan.schedule import Schedule
+from locum.plan.schedule import DECLINED, Schedule
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.reply import wording
 from locum_agents.assistant.reply.composer import Material, Unfaithful, compose_with
@@ -27,6 +28,18 @@ async def compose(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
     absent = [f"{name} has not been reached yet, so its skills are unknown." for name in directory.catalogue.missing]
     untold = [each for each in reversed(state["parked"]) if not each.told]
     spent = [ranking.usage, state["usage"], *(each.usage for each in state["answers"])]
+    happened = Happened(
+        own_words(request, state["parked"]),
+        plan,
+        [*plan.own, *state["answers"]],
+        shown,
+        findings_of(plan, schedule, directory.signatures) if context.models.plans else [],
+        state.get("suspended"),
+        plan.language if _is_foreign(plan, context) else None,
+        request.dry_run,
+    )
+    memory = remember(state["memory"], happened, directory.argument_names)
+    notices += _given_up(state["memory"], memory, plan, answers)
     result = TurnResult(
         thread_id=context.turn.thread_id,
         turn_id=context.turn.id,
@@ -41,16 +54,7 @@ async def compose(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
         took_ms=context.elapsed_ms(),
         usage=sum(spent, context.credentials.usage - before),
     )
-    happened = Happened(
-        own_words(request, state["parked"]),
-        plan,
-        [*plan.own, *state["answers"]],
-        shown,
-        findings_of(plan, schedule, directory.signatures) if context.models.plans else [],
-        state.get("suspended"),
-        plan.language if _is_foreign(plan, context) else None,
-    )
-    return {"result": result, "memory": remember(state["memory"], happened, directory.argument_names)}
+    return {"result": result, "memory": memory}
 
 
 def _is_foreign(plan: Plan, context: TurnContext) -> bool:
@@ -120,8 +124,21 @@ def _still_pending(plan: Plan, answers: Sequence[StepAnswer], parked: Sequence[P
             yield f"An earlier proposal to run {each.skill} is still pending as well: {each.approval_id}."
 
 
+def _given_up(before: Memory, after: Memory, plan: Plan, answers: Sequence[StepAnswer]) -> Iterator[str]:
+    """The plans that no longer wait, although the user has neither gone on with them nor dropped them."""
+    dropped = any(each.reason == DECLINED for each in answers)
+    for waited in before.suspended:
+        if not dropped and waited.id not in (plan.id, *(each.id for each in after.suspended)) and _unbegun(waited):
+            request = f"\u201c{shorten(waited.message, 80)}\u201d" if waited.message else "an earlier request"
+            yield f"The remaining steps of {request} will not run. Ask for them again if you still want them."
+
+
+def _unbegun(plan: Plan) -> list[str]:
+    begun = {step.id for each in plan.done if (step := plan.step_of(each.step))}
+    return [step.work.skill for step in plan.steps if step.id not in begun and isinstance(step.work, Ask)]
+
+
 def _waiting_for_a_correction(plan: Plan, answers: Sequence[StepAnswer], memory: Memory) -> Iterator[str]:
     for before in memory.suspended:
         if corrected(before, plan, answers) != before:
-            begun = {step.id for each in before.done if (step := before.step_of(each.step))}
-            yield from (s.work.skill for s in before.steps if s.id not in begun and isinstance(s.work, Ask))
+            yield from _unbegun(before)

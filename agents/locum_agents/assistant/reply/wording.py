@@ -43,7 +43,9 @@ def shown(plan: Plan, answers: Sequence[StepAnswer], schedule: Schedule) -> list
             found += [] if answer.facts.get(POSITIONS) else [answer]
         elif "+" in answer.step:
             found += [answer] if isinstance(step.work, Ask) and _page_of(answer, answers) < step.work.pages else []
-        elif not step.quiet or step.id in schedule.reasons or answer.verdict == "unknown":
+        elif answer.verdict == "unknown" or any(
+            not each.quiet or each.id in schedule.reasons for each in (step, *schedule.sharers.get(answer.step, ()))
+        ):
             found.append(answer)
     found = found or [each for each in answers if not each.skipped and "+" not in each.step] or list(answers[:1])
     return [*found, *(own_answer("", {}, each, reason=LEFT_UNDONE) for each in schedule.caveats)]

@@ -116,6 +116,7 @@ class Happened:
     findings: Sequence[Finding]
     suspended: Plan | None
     language: str | None
+    dry_run: bool
 
 
 def remember(memory: Memory, turn: Happened, arguments: Collection[str]) -> Memory:
@@ -158,7 +159,8 @@ def _suspended(earlier: Sequence[Plan], turn: Happened) -> tuple[Plan, ...]:
         """Not if what it waits for has been dropped, or has gone on without it."""
         return not any(each.task_id in plan.closes or (each.agent, each.skill) in talked_to for each in waiting.done)
 
-    kept = [corrected(each, plan, turn.answers) for each in earlier if each.id != plan.id and can_go_on(each)]
+    others = [each for each in earlier if turn.dry_run or each.id != plan.id]
+    kept = [corrected(each, plan, turn.answers) for each in others if can_go_on(each)]
     # A proposal that was only shown again is waited for once.
     awaited = {answer.approval_id for each in kept for answer in each.done} - {None}
     if new and not all(each.approval_id in awaited for each in new.done):

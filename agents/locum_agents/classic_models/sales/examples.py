@@ -78,6 +78,7 @@ CUSTOMER_ORDERS = (
     "what was the most recent order from {customer}",
     "has {customer} placed any orders this year",
     "has {customer} ordered anything",
+    "which orders has {customer} placed",
     "does {customer} have any open orders",
     "how many orders has {customer} put in",
     "past purchases by {customer}",
