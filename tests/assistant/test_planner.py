@@ -24,7 +24,8 @@ def streamed(estate, message, **fields):
     return events(estate.send("POST", "assistant", "/v1/turns", estate.token("rep", "assistant"), **asked))
 
 
-def test_one_call_plans_and_one_composes(thinking):
+def test_one_call_plans_and_one_composes(thinking, monkeypatch):
+    monkeypatch.setenv("LANGCHAIN_OPENAI_STREAM_CHUNK_TIMEOUT_S", "0.000001")  # Only Locum's own limits count.
     thinking.model.calls(STATUS, WHY)
     thinking.model.says("Die Bestellung 10401 ist angehalten.")
     seen = streamed(thinking.estate, BOTH)

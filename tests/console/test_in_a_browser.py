@@ -69,6 +69,29 @@ def test_the_ship_check_shows_its_lanes_and_can_be_inspected(estate, visit):
     ]
 
 
+def test_a_plan_is_tried_again_after_a_failure_and_is_drawn(thinking, visit):
+    page = visit(thinking.estate, "manager")
+    thinking.model.fails(500)
+    say(page, "restock whatever is lowest, to 500")
+    low = {"id": "low", "skill": "supply.low_stock"}
+    lowest = {"id": "lowest", "value": "low.products[:2]"}
+    given = {"product": "{item.product}", "quantity": "{500 - item.in_stock}"}
+    more = {
+        "id": "more",
+        "skill": "supply.reorder",
+        "each": "lowest",
+        "arguments": given,
+        "when": "item.in_stock < 500",
+    }
+    thinking.model.plans(low, lowest, more)
+    click(page, "Try again")
+    expect(page.locator(".approval")).to_have_count(2)
+    expect(page.locator(".approval").first).to_contain_text("500 - in stock")
+    click(page.locator("[data-turn]").last, "Inspect", "link")
+    expect(page.locator("svg.plan rect")).to_have_count(3)
+    expect(page.locator("svg.plan .line")).to_have_count(2)
+
+
 def test_a_write_is_rejected_and_then_approved_by_keyboard(estate, visit):
     page = visit(estate, "rep")
     card = say(page, "cancel order 10425").locator(".approval")

@@ -40,6 +40,7 @@ def chat_model(
     defaults: dict[str, Any] = {
         "model": endpoint.model,
         "timeout": TIMEOUT_SECONDS,
+        "stream_chunk_timeout": None,  # The gateway's settings say how long a model may think.
         "max_retries": 0,
         "stream_usage": True,
     }

@@ -49,8 +49,8 @@ async def record_payment(
     when = f" on {paid_on}" if paid_on else ""
     given = {name: value for name, value in (("reference", reference), ("paid_on", paid_on)) if value}
     return Answer.propose(
-        f"Record a payment of {money(amount)} from {account.customer_name} ({number}){when}, "
-        f"whose balance is now {money(account.balance)}.",
+        f"Record a payment of {money(amount)} from {account.customer_name} ({number}){when}. "
+        f"Its balance before this payment is {money(account.balance)}.",
         "record_payment",
         {"customer": account.customer, "amount": cents(amount), **given},
         seen={"customer_name": account.customer_name},
