@@ -560,7 +560,8 @@ def test_the_same_change_twice_is_proposed_once_and_says_so(talk):
 
 def test_a_labelled_value_names_its_item_and_shows_what_is_inside_it(talk):
     placed = {"id": "year", "value": "item.ordered_on.year", "each": "held.orders", "label": "Year"}
-    years = "[{'year': g.key, 'orders': [o.order for o in g.items]} for g in groups(held.orders, key=lambda o: o.ordered_on.year)]"
+    grouped = "groups(held.orders, key=lambda o: o.ordered_on.year)"
+    years = f"[{{'year': g.key, 'orders': [o.order for o in g.items]}} for g in {grouped}]"
     lines = talk(
         "in which years were the held ones placed?", HELD, placed, {"id": "all", "value": years, "label": "All"}
     ).message.splitlines()
