@@ -6,7 +6,7 @@ COPY . .
 RUN python -m venv /opt/locum
 RUN /opt/locum/bin/pip install --no-cache-dir --constraint constraints.txt .
 # The default encoder, so that the gateway needs no download and no writable disk.
-RUN /opt/locum/bin/python -c "from locum.estate.gateway import Encoder; from locum_gateway.encoder import fetch; fetch(Encoder())"
+RUN /opt/locum/bin/python -c "from locum.estate.config.gateway import Encoder; from locum_gateway.encoder import fetch; fetch(Encoder())"
 RUN chmod -R a+rX /opt/locum
 
 FROM python:3.13-slim

@@ -11,36 +11,31 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from locum.auth.claims import Caller
-from locum.auth.personal_data import personal_data_routes
 from locum.auth.provider import Provider
-from locum.auth.verify import Verifier
+from locum.auth.verifier import Verifier, personal_data_routes
 from locum.contract.base import JsonObject
 from locum.contract.errors import NotFound, Unavailable
-from locum.estate import gateway
+from locum.estate.config import gateway
 from locum.service.app import create_app
 from locum.service.background import in_background
 from locum.service.database import Database
+from locum.service.errors import error_response
 from locum.service.http import Timeout, outside_client
 from locum.service.migrations import migrate
-from locum.service.openai_errors import error_response
 from locum.service.setup import Setup
-from locum_gateway import personal_data
-from locum_gateway.access import Access
+from locum_gateway import ledger
 from locum_gateway.accounts import Accounts
-from locum_gateway.breaker import Breaker
+from locum_gateway.call import Access
 from locum_gateway.chat import Chat
-from locum_gateway.counters import Counters
 from locum_gateway.embeddings import EmbeddingsRequest, embed
-from locum_gateway.encoder import Encoder, fetch
-from locum_gateway.examples import Examples
+from locum_gateway.encoder import Examples, SentenceEncoder, fetch
 from locum_gateway.failover import warm
 from locum_gateway.guards.screen import Screen
-from locum_gateway.guards.webhook import Webhook
-from locum_gateway.ledger import Ledger
-from locum_gateway.limiter import Limiter
+from locum_gateway.guards.webhook import OutsideGuard
+from locum_gateway.ledger import UsageLedger, usage_routes
+from locum_gateway.limiter import Counters, Limiter
 from locum_gateway.tables import REVISIONS
-from locum_gateway.upstream import Upstream
-from locum_gateway.usage import usage_routes
+from locum_gateway.upstream import CircuitBreaker, UpstreamClient
 
 log = logging.getLogger(__name__)
 
@@ -55,15 +50,15 @@ def build(setup: Setup, database: Database) -> FastAPI:
     settings, guards, trusted_cas = setup.estate.gateway, setup.estate.gateway.guards, setup.estate.trusted_cas
     pool, outside = setup.pool(), outside_client(trusted_cas, Timeout(None))
     upstreams = {
-        alias: [Upstream(alias, each, Breaker(settings.breaker), outside) for each in model.upstreams]
+        alias: [UpstreamClient(alias, each, CircuitBreaker(settings.breaker), outside) for each in model.upstreams]
         for alias, model in settings.models.items()
     }
     budgeted = any(limit.cost is not None for limit in settings.limits.values())
     for unpriced in (each for alias in upstreams.values() for each in alias if budgeted and not each.tariff):
         log.warning("No limit on cost counts %s, since no price is set; give it one in gateway.models", unpriced.name)
-    webhook = Webhook(guards.webhook, outside) if guards.webhook and guards.webhook.action != "off" else None
+    webhook = OutsideGuard(guards.webhook, outside) if guards.webhook and guards.webhook.action != "off" else None
     counters, provider = Counters(settings, setup.estate.name), Provider(setup.issuer, pool.client)
-    accounts = Accounts(Limiter(settings.limits, counters), Ledger(database, log_prompts=settings.log_prompts))
+    accounts = Accounts(Limiter(settings.limits, counters), UsageLedger(database, log_prompts=settings.log_prompts))
     verifier, access = (Verifier(provider, setup.audience, services=True), Access(setup.estate))
     encoder, authenticated = _encoder(settings.encoder), Depends(verifier.caller)
     examples = Examples(user_cache_path("locum") / "examples.db")
@@ -95,7 +90,7 @@ def build(setup: Setup, database: Database) -> FastAPI:
     app.router.routes.insert(0, Route("/v1/chat/completions", chat, methods=["POST"]))
     app.include_router(usage_routes(verifier, accounts.ledger))
     app.include_router(
-        personal_data_routes(provider, setup.url, database, personal_data.export, personal_data.erase),
+        personal_data_routes(provider, setup.url, database, ledger.export, ledger.erase),
         dependencies=[Depends(accounts.ledger.store)],
     )
 
@@ -109,7 +104,7 @@ def build(setup: Setup, database: Database) -> FastAPI:
     @app.get("/v1/models")
     async def models(caller: Annotated[Caller, authenticated]) -> JsonObject:
         aliases = [] if caller.claims.service else access.aliases(access.call(caller.claims, "").agent)
-        aliases += [gateway.EMBED_ALIAS] if isinstance(encoder, Encoder) else []
+        aliases += [gateway.EMBED_ALIAS] if isinstance(encoder, SentenceEncoder) else []
         listed = [{"id": alias, "object": "model", "created": 0, "owned_by": "locum"} for alias in aliases]
         return {"object": "list", "data": listed}
 
@@ -123,10 +118,10 @@ def build(setup: Setup, database: Database) -> FastAPI:
     return app
 
 
-def _encoder(settings: gateway.Encoder) -> Encoder | Unavailable:
+def _encoder(settings: gateway.Encoder) -> SentenceEncoder | Unavailable:
     try:
         # The launcher downloads it, where the person can see the progress.
-        return Encoder(fetch(settings, download=False))
+        return SentenceEncoder(fetch(settings, download=False))
     except Unavailable as error:
         log.warning(error.message)
         return error

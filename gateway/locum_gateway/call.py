@@ -1,11 +1,15 @@
-"""One model call: who made it, and what it came to."""
+"""One model call: who made it, which aliases they may use, and what it came to."""
 
 import math
 import time
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeGuard
 
+from locum.auth.claims import Claims
 from locum.contract.base import JsonObject
+from locum.estate.config.gateway import CHAT_ALIAS, DEFAULT_ALIAS
+from locum.estate.config.model import Estate
+from locum.service.errors import Refusal
 from locum_gateway.prices import Tariff
 
 BILLION = 10**9
@@ -26,7 +30,7 @@ class Spare(NamedTuple):
 
 
 @dataclass
-class Call:
+class ModelCall:
     user: str | None
     """None for an agent's own token, with which it indexes its skills."""
     agent: str | None
@@ -71,3 +75,36 @@ class Call:
 
 def _is_count(value: Any) -> TypeGuard[int]:
     return type(value) is int and 0 <= value < 10**9
+
+
+class Access:
+    def __init__(self, estate: Estate) -> None:
+        self._estate = estate
+        self._agents = {client_id: name for name, client_id in estate.client_ids.items() if name != "console"}
+        self._entries = estate.model_users
+
+    def call(self, claims: Claims, model: str) -> ModelCall:
+        # Without `act`, the client is the agent if it is one. It is never taken for the person.
+        client = claims.act.sub if claims.act else claims.client_id
+        agent = self._agents.get(client, client if claims.act or claims.service else None)
+        return ModelCall(None if claims.service else claims.sub, agent, claims.turn_id, model)
+
+    def aliases(self, agent: str | None) -> list[str]:
+        entry = self._entries.get(agent or "")
+        return [
+            alias for alias in self._estate.gateway.models if not entry or entry.models is None or alias in entry.models
+        ]
+
+    def alias(self, agent: str | None, asked: str) -> str:
+        allowed = self.aliases(agent)
+        if asked == DEFAULT_ALIAS:
+            own = self._estate.default_model(agent) if agent in self._entries and not self._estate.llm else None
+            asked = own or (CHAT_ALIAS if CHAT_ALIAS in allowed else next(iter(allowed), CHAT_ALIAS))
+        if asked in allowed:
+            return asked
+        advice = f"choose from {', '.join(allowed)}" if allowed else "it has no chat model"
+        if asked in self._estate.gateway.models:
+            raise Refusal(403, "model_not_allowed", f"{agent} may not use {asked}; {advice}.", param="model")
+        if not self._estate.gateway.models:
+            advice = "add one under gateway.models, or start the estate with --model-url and --model"
+        raise Refusal(404, "model_not_found", f"There is no such chat model; {advice}.", param="model")

@@ -11,11 +11,10 @@ from pydantic import field_validator
 
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.errors import InvalidInput, NotFound
-from locum.estate.gateway import EMBED_ALIAS
+from locum.estate.config.gateway import EMBED_ALIAS
 from locum_gateway.accounts import Accounts
-from locum_gateway.call import Call, Spend
-from locum_gateway.encoder import MAX_TOKENS, Encoder
-from locum_gateway.examples import Examples
+from locum_gateway.call import ModelCall, Spend
+from locum_gateway.encoder import MAX_TOKENS, Examples, SentenceEncoder
 
 MAX_INPUTS = 2048
 THREADS = min(os.cpu_count() or 1, 4)
@@ -41,7 +40,7 @@ class EmbeddingsRequest(Frozen):
 
 
 async def embed(
-    encoder: Encoder, examples: Examples, asked: EmbeddingsRequest, call: Call, accounts: Accounts
+    encoder: SentenceEncoder, examples: Examples, asked: EmbeddingsRequest, call: ModelCall, accounts: Accounts
 ) -> JsonObject:
     if asked.model != EMBED_ALIAS:
         raise NotFound(f"The only embedding model is `{EMBED_ALIAS}`.", code="model_not_found")

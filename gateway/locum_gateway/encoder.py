@@ -3,7 +3,9 @@
 import hashlib
 import logging
 import os
-from collections.abc import Callable, Sequence
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,15 +13,46 @@ import numpy as np
 from numpy.typing import NDArray
 
 from locum.contract.errors import Unavailable
-from locum.estate import gateway
-from locum_gateway.examples import Examples
+from locum.estate.config import gateway
 
+MAX_REMEMBERED = 30_000
+
+Encoded = tuple[bytes, int]
+"""A vector, and the tokens that were read for it."""
 log = logging.getLogger(__name__)
 
 MAX_TOKENS = 256
 TOKENIZER = "tokenizer.json"
 
 Vector = NDArray[np.float32]
+
+
+class Examples:
+    def __init__(self, file: Path) -> None:
+        """Where the file cannot be used, nothing is remembered."""
+        self._file = file
+
+    def recall(self, keys: Sequence[bytes]) -> dict[bytes, Encoded]:
+        found = {}
+        with suppress(OSError, sqlite3.Error), self._opened() as connection:
+            for key in keys:
+                if row := connection.execute("SELECT vector, tokens FROM examples WHERE key = ?", [key]).fetchone():
+                    found[key] = row
+        return found
+
+    def remember(self, encoded: Mapping[bytes, Encoded]) -> None:
+        with suppress(OSError, sqlite3.Error), self._opened() as connection:
+            rows = ((key, *each) for key, each in encoded.items())
+            connection.executemany("INSERT OR IGNORE INTO examples VALUES (?, ?, ?)", rows)
+            oldest = "DELETE FROM examples WHERE rowid <= (SELECT max(rowid) FROM examples) - ?"
+            connection.execute(oldest, [MAX_REMEMBERED])
+
+    @contextmanager
+    def _opened(self) -> Iterator[sqlite3.Connection]:
+        self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with closing(sqlite3.connect(self._file, timeout=1)) as connection, connection:
+            connection.execute("CREATE TABLE IF NOT EXISTS examples (key BLOB UNIQUE, vector BLOB, tokens INTEGER)")
+            yield connection
 
 
 @dataclass(frozen=True)
@@ -60,7 +93,7 @@ def _unavailable(cause: str) -> Unavailable:
     return Unavailable(f"The encoder is not available: {cause}.", code="encoder_unavailable")
 
 
-class Encoder:
+class SentenceEncoder:
     def __init__(self, files: EncoderFiles) -> None:
         # The runtime would otherwise send usage reports to its maker.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -110,5 +143,5 @@ class Encoder:
 
 def local(settings: gateway.Encoder) -> Callable[[Sequence[str]], NDArray[np.float32]]:
     """The encoder in this process, for measuring the matcher with no estate running."""
-    encoder = Encoder(fetch(settings))
+    encoder = SentenceEncoder(fetch(settings))
     return lambda texts: np.array(encoder.encode(texts)[0])

@@ -6,8 +6,8 @@ import random
 from collections.abc import Callable, Sequence
 
 from locum.contract.base import JsonObject
-from locum.service.openai_errors import Refusal
-from locum_gateway.upstream import Fault, Stream, Unusable, Upstream
+from locum.service.errors import Refusal
+from locum_gateway.upstream import Stream, Unusable, UpstreamClient, UpstreamFault
 
 log = logging.getLogger(__name__)
 
@@ -16,9 +16,9 @@ MAX_WAIT_SECONDS = 10
 
 
 async def first_answer(
-    upstreams: Sequence[Upstream], body: JsonObject, cap: int | None, trying: Callable[[Upstream], None]
-) -> tuple[Upstream, JsonObject | Stream]:
-    last: Fault | None = None
+    upstreams: Sequence[UpstreamClient], body: JsonObject, cap: int | None, trying: Callable[[UpstreamClient], None]
+) -> tuple[UpstreamClient, JsonObject | Stream]:
+    last: UpstreamFault | None = None
     unusable = 0
     for upstream in upstreams:
         for tries_left in range(upstream.settings.retries, -1, -1):
@@ -32,7 +32,7 @@ async def first_answer(
                 last, unusable = fault, unusable + 1
                 upstream.breaker.succeeded()
                 break
-            except Fault as fault:
+            except UpstreamFault as fault:
                 log.warning("%s: %s", upstream.name, fault.message)
                 last = fault
             except Refusal:
@@ -58,7 +58,7 @@ async def first_answer(
     )
 
 
-async def warm(upstream: Upstream) -> None:
+async def warm(upstream: UpstreamClient) -> None:
     """Have a local server load its model now, so that the first person does not wait for that."""
     try:
         await upstream.attempt({"messages": [{"role": "user", "content": "Hi"}]}, 1)

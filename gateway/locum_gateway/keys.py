@@ -1,7 +1,7 @@
 """The keys that only the gateway's process has."""
 
 from locum.contract.errors import InvalidEstate
-from locum.estate.gateway import Keyed
+from locum.estate.config.gateway import Keyed
 from locum.estate.secrets import secret_in
 
 

@@ -1,4 +1,4 @@
-"""The usage ledger. Calls are stored in batches, a moment after they end."""
+"""The usage ledger, and what is read from it. Calls are stored in batches, a moment after they end."""
 
 import asyncio
 import itertools
@@ -6,20 +6,25 @@ import logging
 import secrets
 import time
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Any
+from typing import Annotated, Any
 
-from sqlalchemy import Connection, Row, case, func, select
+from fastapi import APIRouter, Depends, Query
+from sqlalchemy import Connection, Row, case, func, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import SQLAlchemyError
 
+from locum.auth.claims import Caller
+from locum.auth.verifier import Verifier
 from locum.contract.base import JsonObject
-from locum.contract.errors import LocumError, Unavailable
+from locum.contract.errors import Forbidden, LocumError, Unavailable
+from locum.contract.oauth import USAGE_SCOPE
 from locum.contract.usage import Dimension, UsageReport, UsageRow
 from locum.service.database import Database
-from locum.service.openai_errors import Refusal
-from locum.service.redaction import without_tokens_in
-from locum_gateway.call import Call
+from locum.service.errors import Refusal
+from locum.service.logs import without_tokens_in
+from locum_gateway.call import ModelCall
 from locum_gateway.tables import calls
 
 log = logging.getLogger(__name__)
@@ -43,9 +48,11 @@ _SUMS = {
     "unpriced": func.count(case((calls.c.unpriced, 1))),
     **{name: func.coalesce(func.sum(calls.c[name]), 0) for name in ("input_tokens", "output_tokens", "cost")},
 }
+ERASED = "erased user"
+"""No user can have this name."""
 
 
-class Ledger:
+class UsageLedger:
     def __init__(self, database: Database, *, log_prompts: bool) -> None:
         self.log_prompts = log_prompts
         self._database = database
@@ -60,7 +67,7 @@ class Ledger:
         if len(self._unstored) >= MAX_UNSTORED:
             raise Refusal(503, "ledger_unavailable", "The usage ledger cannot be written.", retry_after=5)
 
-    def record(self, call: Call) -> None:
+    def record(self, call: ModelCall) -> None:
         row = vars(call) | {
             # It is chosen here, so that a batch whose commit was in doubt can be stored again without doubling.
             "id": int(call.at * 1000) << 21 | next(self._serial) % 2**21,
@@ -117,3 +124,47 @@ class Ledger:
 def _row(row: Row[Any], by: Sequence[Dimension]) -> UsageRow:
     found, cost = row._mapping, f"{Decimal(row.cost).scaleb(-9):.9f}"
     return UsageRow.model_validate({**found, "group": {name: found[f"by_{name}"] for name in by}, "cost": cost})
+
+
+def usage_routes(verifier: Verifier, ledger: UsageLedger) -> APIRouter:
+    router, signed_in = APIRouter(), Depends(verifier.caller)
+
+    @router.get("/v1/usage")
+    async def usage(
+        caller: Annotated[Caller, signed_in],
+        by: Annotated[list[Dimension] | None, Query()] = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        user: str | None = None,
+        agent: str | None = None,
+        model: str | None = None,
+        turn_id: str | None = None,
+    ) -> UsageReport:
+        """A person sees their own calls, and with the scope everyone's. An agent sees none."""
+        claims = caller.claims
+        if claims.act or claims.service:
+            raise Forbidden("Usage is shown to people, and not to agents.")
+        if USAGE_SCOPE not in claims.scopes and (user := user or claims.sub) != claims.sub:
+            raise Forbidden(f"Other people's usage needs the scope {USAGE_SCOPE}.")
+        equal_to = {"user": user, "agent": agent, "model": model, "turn_id": turn_id}
+        conditions = [calls.c[name] == value for name, value in equal_to.items() if value is not None]
+        conditions += [calls.c.at >= _seconds(since)] if since else []
+        conditions += [calls.c.at < _seconds(until)] if until else []
+        return await ledger.report(list(dict.fromkeys(by or ())), *conditions)
+
+    return router
+
+
+def _seconds(moment: datetime) -> float:
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def export(connection: Connection, user: str) -> JsonObject:
+    theirs = select(calls).filter_by(user=user).order_by(calls.c.at)
+    return {"calls": [row._asdict() for row in connection.execute(theirs)]}
+
+
+def erase(connection: Connection, user: str) -> dict[str, int]:
+    """The calls stay, as nobody's, so that the totals still match the provider's bill."""
+    nobodys = {"user": ERASED, "turn_id": None, "prompt": None, "reply": None}
+    return {"calls": connection.execute(update(calls).where(calls.c.user == user).values(nobodys)).rowcount}

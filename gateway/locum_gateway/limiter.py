@@ -9,15 +9,21 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from locum.estate.gateway import Limit
-from locum.service.openai_errors import Refusal
-from locum_gateway.call import BILLION, Call, Spare, Spend
-from locum_gateway.counters import Counters
+from limits.aio.storage import MemoryStorage, RedisStorage
+from limits.errors import StorageError
+from pydantic import TypeAdapter, ValidationError
 
+from locum.contract.errors import InvalidEstate
+from locum.estate.config.gateway import CounterStore, Gateway, Limit
+from locum.estate.secrets import secret_in
+from locum.service.errors import Refusal
+from locum_gateway.call import BILLION, ModelCall, Spare, Spend
+
+TIMEOUT_SECONDS = 2
 log = logging.getLogger(__name__)
 
 TURN_SECONDS = 3600
@@ -27,6 +33,63 @@ LOAN_WAIT_SECONDS = 30
 LOAN_POLL_SECONDS = 0.2
 
 _PERIODS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}
+
+
+class Counters:
+    def __init__(self, settings: Gateway, estate: str) -> None:
+        url = (
+            secret_in(settings.limits_url_env, "gateway.limits_url_env")
+            if settings.limits_url_env
+            else settings.limits_url
+        )
+        self.shared = url is not None
+        self._storage = MemoryStorage() if url is None else _remote(url, estate)
+
+    async def add(self, key: str, seconds: int, amount: int) -> int:
+        """The new total. The counter is forgotten `seconds` after it was made."""
+        try:
+            return await self._storage.incr(key, seconds, amount)
+        except StorageError:
+            raise _unreachable() from None
+
+    async def get(self, key: str) -> int:
+        try:
+            return await self._storage.get(key)
+        except StorageError:
+            raise _unreachable() from None
+
+    def swept_by(self, task: asyncio.Task[None]) -> None:
+        """The library walks every key after each call, unless its timer is a task that is still running."""
+        if isinstance(self._storage, MemoryStorage):
+            self._storage.timer = task
+
+    async def sweep(self) -> None:
+        keys: Sequence[str] = list(self._storage.expirations) if isinstance(self._storage, MemoryStorage) else ()
+        for key in keys:
+            await self._storage.get(key)
+
+    async def aclose(self) -> None:
+        if isinstance(self._storage, RedisStorage):
+            await self._storage.bridge.storage.aclose()  # type: ignore[attr-defined]
+
+
+def _remote(url: str, estate: str) -> RedisStorage:
+    try:
+        TypeAdapter(CounterStore).validate_python(url)
+    except ValidationError:
+        raise InvalidEstate("The URL in gateway.limits_url_env must start with redis:// or valkey://.") from None
+    # One client speaks to both servers.
+    return RedisStorage(
+        "async+" + url.replace("redis", "valkey", 1 if url.startswith("redis") else 0),
+        wrap_exceptions=True,
+        key_prefix=f"locum:{estate}",
+        socket_timeout=TIMEOUT_SECONDS,
+        socket_connect_timeout=TIMEOUT_SECONDS,
+    )
+
+
+def _unreachable() -> Refusal:
+    return Refusal(503, "limits_unavailable", "The store of the limits cannot be reached.", retry_after=1)
 
 
 @dataclass
@@ -70,10 +133,10 @@ class Limiter:
         self._clock = clock
         self._open: set[Reservation] = set()
 
-    def counts_tokens(self, call: Call) -> bool:
+    def counts_tokens(self, call: ModelCall) -> bool:
         return any(limit.tokens is not None or limit.cost is not None for _, limit, _ in self._applying(call))
 
-    async def reserve(self, call: Call, most: Spend) -> Reservation:
+    async def reserve(self, call: ModelCall, most: Spend) -> Reservation:
         for _ in range(round(LOAN_WAIT_SECONDS / LOAN_POLL_SECONDS)):
             try:
                 return await self._reserve(call, most)
@@ -105,7 +168,7 @@ class Limiter:
             held.lent += amount
         return total
 
-    async def _reserve(self, call: Call, most: Spend) -> Reservation:
+    async def _reserve(self, call: ModelCall, most: Spend) -> Reservation:
         reservation, now = Reservation(), self._clock()
         try:
             for name, limit, who in self._applying(call):
@@ -131,7 +194,7 @@ class Limiter:
         # A loan may have come back since the total was read.
         return min(total, await self._counters.get(held.key)) - held.amount - lent < held.allowed
 
-    async def settle(self, reservation: Reservation, call: Call) -> None:
+    async def settle(self, reservation: Reservation, call: ModelCall) -> None:
         self._open.discard(reservation)
         used = {"requests": 1, "tokens": call.input_tokens + call.output_tokens, "cost": call.cost, "concurrent": 0}
         await self._give_back(reservation, lambda held: used[held.measure])
@@ -165,7 +228,7 @@ class Limiter:
                     await self._add(held, 1)
                     await self._add(before, -1)
 
-    def _applying(self, call: Call) -> Iterator[tuple[str, Limit, str]]:
+    def _applying(self, call: ModelCall) -> Iterator[tuple[str, Limit, str]]:
         for name, limit in self.limits.items():
             holder = call.agent if limit.per == "agent" else call.user
             if (

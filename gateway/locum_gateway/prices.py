@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from locum.estate.gateway import Price, Upstream
+from locum.estate.config.gateway import Price, Upstream
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelPrice, TieredPrices

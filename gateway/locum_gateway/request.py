@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from locum.contract.base import JsonObject
-from locum.estate.gateway import CAP_FIELDS, DEFAULT_ALIAS
-from locum.service.openai_errors import Refusal
+from locum.estate.config.gateway import CAP_FIELDS, DEFAULT_ALIAS
+from locum.service.errors import Refusal
 from locum_gateway.call import Spare, Spend
 from locum_gateway.prices import Tariff
 

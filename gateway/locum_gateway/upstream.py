@@ -4,19 +4,17 @@ import asyncio
 import json
 import logging
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from urllib.parse import urlencode, urlsplit
 
 from locum.contract.base import JsonObject
-from locum.estate import gateway
+from locum.estate.config import gateway
 from locum.service import http
-from locum.service.openai_errors import Refusal
-from locum_gateway.breaker import Breaker
-from locum_gateway.complaint import Complaint, read_complaint
-from locum_gateway.form import Form, body_for, mended
+from locum.service.errors import Refusal
+from locum_gateway.form import Complaint, Form, body_for, mended, read_complaint
 from locum_gateway.keys import key_headers, read_key
 from locum_gateway.prices import tariff_of
 
@@ -26,7 +24,40 @@ MAX_REPLY_BYTES = 64 * 1024 * 1024
 MAX_FORMS = 10
 
 
-class Fault(Refusal):
+class CircuitBreaker:
+    def __init__(self, settings: gateway.Breaker, clock: Callable[[], float] = time.monotonic) -> None:
+        self._settings = settings
+        self._clock = clock
+        self._failures = 0
+        self._resting_until = 0.0
+
+    @property
+    def wait(self) -> float:
+        return max(self._resting_until - self._clock(), 0)
+
+    def admits(self) -> bool:
+        """After a rest, one call tries the upstream, and the others wait for how that goes."""
+        if self.wait:
+            return False
+        if self._failures >= self._settings.failures:
+            self.rest(self._settings.rest_seconds)
+        return True
+
+    def succeeded(self) -> None:
+        if self._failures >= self._settings.failures:
+            self._resting_until = 0
+        self._failures = 0
+
+    def failed(self) -> None:
+        self._failures += 1
+        if self._failures >= self._settings.failures:
+            self.rest(self._settings.rest_seconds)
+
+    def rest(self, seconds: float) -> None:
+        self._resting_until = max(self._resting_until, self._clock() + seconds)
+
+
+class UpstreamFault(Refusal):
     """The upstream failed, and not the request. Another upstream may do better."""
 
     def __init__(self, what: str, *, status: int = 502, again: bool = True, retry_after: float | None = None) -> None:
@@ -36,7 +67,7 @@ class Fault(Refusal):
         """Whether the same upstream is worth another try."""
 
 
-class Unusable(Fault):
+class Unusable(UpstreamFault):
     """The upstream is well, and has no such model or no credit. Resting it would only hide that from the caller."""
 
     def __init__(self, what: str) -> None:
@@ -56,8 +87,10 @@ class _Failure:
     retry_after: float | None = None
 
 
-class Upstream:
-    def __init__(self, alias: str, settings: gateway.Upstream, breaker: Breaker, client: http.AsyncClient) -> None:
+class UpstreamClient:
+    def __init__(
+        self, alias: str, settings: gateway.Upstream, breaker: CircuitBreaker, client: http.AsyncClient
+    ) -> None:
         self.settings = settings
         self.breaker = breaker
         self.name = f"{settings.model}@{urlsplit(settings.url).netloc}"
@@ -97,11 +130,11 @@ class Upstream:
                 async with aclosing(response):
                     return self._completion(response, await _whole(response))
         except TimeoutError:
-            raise Fault(
+            raise UpstreamFault(
                 f"sent no token in {self.settings.first_token_seconds:g} seconds", status=504, again=False
             ) from None
         except http.RequestError:
-            raise Fault("cannot be reached, or broke off") from None
+            raise UpstreamFault("cannot be reached, or broke off") from None
 
     async def _chunks(self, response: http.Response) -> AsyncGenerator[JsonObject]:
         line, data, size = bytearray(), list[bytes](), 0
@@ -109,7 +142,7 @@ class Upstream:
             async with aclosing(response), aclosing(response.aiter_bytes()) as pieces:
                 async for piece in pieces:
                     if (size := size + len(piece)) > MAX_REPLY_BYTES:
-                        raise Fault(f"sent more than {MAX_REPLY_BYTES:,} bytes", again=False)
+                        raise UpstreamFault(f"sent more than {MAX_REPLY_BYTES:,} bytes", again=False)
                     *ends, rest = piece.split(b"\n")
                     for end in ends:
                         whole, line = bytes(line + end).rstrip(b"\r"), bytearray()
@@ -122,7 +155,7 @@ class Upstream:
                             yield self._checked(_parsed(event), "delta")
                     line += rest
         except http.RequestError:
-            raise Fault("broke off its reply") from None
+            raise UpstreamFault("broke off its reply") from None
 
     def _completion(self, response: http.Response, content: bytes) -> JsonObject | _Failure:
         body = _parsed(content)
@@ -130,7 +163,7 @@ class Upstream:
             return _Failure(read_complaint(response.status_code, body, self._key), _retry_after(response))
         completion = self._checked(body, "message")
         if not completion["choices"]:
-            raise Fault("answered without a choice")
+            raise UpstreamFault("answered without a choice")
         return completion
 
     def _checked(self, body: object, part: str) -> JsonObject:
@@ -138,12 +171,12 @@ class Upstream:
         if isinstance(unwrapped, dict) and unwrapped.get("error"):
             raise self._error(_Failure(read_complaint(200, body, self._key)))
         if not isinstance(body, dict) or not isinstance(choices := body.get("choices") or [], list):
-            raise Fault("answered with something other than a chat completion")
+            raise UpstreamFault("answered with something other than a chat completion")
         for place, choice in enumerate(choices):
             said = (choice.get(part) or {}) if isinstance(choice, dict) else None
             tool_calls = (said.get("tool_calls") or []) if isinstance(said, dict) else None
             if not isinstance(tool_calls, list) or not all(isinstance(each, dict) for each in tool_calls):
-                raise Fault("answered with a choice that cannot be read")
+                raise UpstreamFault("answered with a choice that cannot be read")
             choice |= {part: said, "index": choice["index"] if type(choice.get("index")) is int else place}
         return body | {"choices": choices}
 
@@ -159,16 +192,16 @@ class Upstream:
         if cause == "model":
             return Unusable(f"does not know the model {self.settings.model}; check that name and the URL{reason}")
         if cause == "key" and not self._key:
-            return Fault("needs a key; give it key_env, or with --model-url set LOCUM_MODEL_KEY", again=False)
+            return UpstreamFault("needs a key; give it key_env, or with --model-url set LOCUM_MODEL_KEY", again=False)
         # A 401 may quote the key, and would tell the caller that their own token is bad.
         if cause == "key" or status == 403:
-            return Fault(f"refused the gateway's key{'' if cause == 'key' else reason}", again=False)
+            return UpstreamFault(f"refused the gateway's key{'' if cause == 'key' else reason}", again=False)
         if status == 429:
-            return Fault(f"is at its rate limit{reason}", status=429, retry_after=failure.retry_after)
+            return UpstreamFault(f"is at its rate limit{reason}", status=429, retry_after=failure.retry_after)
         if status == 200:
-            return Fault(f"reported an error: {complaint.message.rstrip('.') or 'no reason given'}")
+            return UpstreamFault(f"reported an error: {complaint.message.rstrip('.') or 'no reason given'}")
         again = status >= 500 or status == 408
-        return Fault(f"answered HTTP {status}{reason}", again=again, retry_after=failure.retry_after)
+        return UpstreamFault(f"answered HTTP {status}{reason}", again=again, retry_after=failure.retry_after)
 
 
 async def _up_to_first_token(chunks: AsyncGenerator[JsonObject]) -> Stream:
@@ -179,7 +212,7 @@ async def _up_to_first_token(chunks: AsyncGenerator[JsonObject]) -> Stream:
         for choice in chunk["choices"]:
             if choice.get("finish_reason") or any(value for name, value in choice["delta"].items() if name != "role"):
                 return Stream(head, chunks)
-    raise Fault("closed its stream without a token")
+    raise UpstreamFault("closed its stream without a token")
 
 
 async def _whole(response: http.Response) -> bytes:
@@ -187,7 +220,7 @@ async def _whole(response: http.Response) -> bytes:
     async for piece in response.aiter_bytes():
         content += piece
         if len(content) > MAX_REPLY_BYTES:
-            raise Fault(f"sent more than {MAX_REPLY_BYTES:,} bytes", again=False)
+            raise UpstreamFault(f"sent more than {MAX_REPLY_BYTES:,} bytes", again=False)
     return bytes(content)
 
 

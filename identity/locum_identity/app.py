@@ -7,22 +7,18 @@ from fastapi import Depends, FastAPI
 
 from locum.service.app import create_app
 from locum.service.background import every, in_background
-from locum.service.database import Database
+from locum.service.database import INTERVAL_SECONDS, Database
 from locum.service.migrations import migrate
-from locum.service.retention import INTERVAL_SECONDS
 from locum.service.setup import Setup
 from locum_identity.approvals.ledger import Ledger
 from locum_identity.approvals.routes import approval_routes
 from locum_identity.approvals.webhooks import Webhooks
-from locum_identity.assertions import forget_expired
 from locum_identity.audit import AuditLog
 from locum_identity.callers import Callers
-from locum_identity.diagnosis import diagnosis_routes
-from locum_identity.metrics import Metrics
-from locum_identity.oauth import TokenServer
+from locum_identity.health import Metrics, diagnosis_routes
 from locum_identity.personal_data import PersonalData, personal_data_routes
 from locum_identity.registry.agents import Agents
-from locum_identity.registry.pinning import Pinner
+from locum_identity.registry.cards import Pinner
 from locum_identity.registry.registrar import Registrar
 from locum_identity.registry.routes import registry_routes
 from locum_identity.routes import audit_routes, catalogue_routes, oauth_routes
@@ -30,6 +26,7 @@ from locum_identity.signin.accounts import account_routes
 from locum_identity.signin.pages import SignInPages
 from locum_identity.signin.passwords import Passwords
 from locum_identity.tables import REVISIONS
+from locum_identity.tokens.server import TokenServer, forget_expired
 
 
 def prepare(database: Database) -> None:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, insert, select
 from locum.contract.audit import FIRST_PREVIOUS, AuditEntry, entry_hash
 from locum.contract.base import JsonObject
 from locum.service.database import Database
-from locum.service.redaction import without_tokens_in
+from locum.service.logs import without_tokens_in
 from locum_identity.tables import audit_log
 
 _LAST = select(audit_log.c.sequence, audit_log.c.hash).order_by(audit_log.c.sequence.desc()).limit(1)

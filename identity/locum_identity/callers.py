@@ -6,17 +6,16 @@ from starlette.requests import Request
 
 from locum.auth.claims import Claims, issued_by
 from locum.auth.dialects import OutsideExchange, read_outside_token
-from locum.auth.keys import Keys
-from locum.auth.provider import Provider
-from locum.auth.verify import bearer_token
+from locum.auth.provider import Keys, Provider
+from locum.auth.verifier import bearer_token
 from locum.contract.errors import Forbidden, Unauthenticated
 from locum.contract.oauth import ADMIN_AUDIENCE, ADMIN_SCOPE, APPROVALS_AUDIENCE, ASSERTION_SCHEME, AUDIT_SCOPE
-from locum.estate.model import Estate
+from locum.estate.config.model import Estate
+from locum.service.admission import Pace
 from locum.service.http import AsyncClient
-from locum.service.pace import Pace
-from locum_identity.oauth import TokenServer
 from locum_identity.registry.entries import Client, Person
 from locum_identity.signin import federation
+from locum_identity.tokens.server import TokenServer
 
 
 def outside_exchange(estate: Estate) -> OutsideExchange | None:

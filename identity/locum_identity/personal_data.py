@@ -11,21 +11,20 @@ from sqlalchemy import Connection, delete, or_, select, update
 from locum.contract.base import JsonObject
 from locum.contract.errors import Conflict, Forbidden, LocumError, Unavailable
 from locum.contract.oauth import ADMIN_SCOPE
-from locum.contract.personal_data import ERASE_SCOPE, EXPORT_SCOPE, PERSONAL_DATA_PATH, Erasure, Export
+from locum.contract.registry import ERASE_SCOPE, EXPORT_SCOPE, PERSONAL_DATA_PATH, Erasure, Export
 from locum.service.database import Database
-from locum.service.http import AsyncClient, RequestError, Timeout, bearer
-from locum.service.refusals import refusal
+from locum.service.http import AsyncClient, RequestError, Timeout, bearer, refusal
 from locum.service.retry import retrying
 from locum_identity.approvals import store as approvals_store
 from locum_identity.approvals.view import shown
 from locum_identity.audit import AuditLog, Event, append
 from locum_identity.callers import Callers
-from locum_identity.registry import editing
+from locum_identity.registry import edits
 from locum_identity.registry.entries import Person, hashed
 from locum_identity.registry.registrar import Registrar
-from locum_identity.signer import Entitlement
 from locum_identity.signin.personal_keys import keys_of
 from locum_identity.tables import approvals, audit_log, filings, password_attempts, sign_ins
+from locum_identity.tokens.signer import Entitlement
 
 SECONDS = 120
 
@@ -46,7 +45,7 @@ class PersonalData:
     async def erase(self, user: str, by: str) -> Erasure:
         """The user goes first, so that nothing new is stored for them. It can be repeated until all have answered."""
         if (found := self.registrar.snapshot.rows.get(("users", user))) and found.settings is not None:
-            await editing.apply(self.registrar, "users", user, editing.removed, by)
+            await edits.apply(self.registrar, "users", user, edits.removed, by)
         # Removal has ended all of their approvals but those that are being carried out.
         await self.database.read(lambda connection: _require_settled(connection, user))
         others = await self._from_each("DELETE", ERASE_SCOPE, user, "The erasure is not complete")

@@ -10,21 +10,19 @@ from locum.auth.claims import ALGORITHM
 from locum.contract.action import Authorization
 from locum.contract.audit import AuditPage
 from locum.contract.base import Frozen, JsonObject
-from locum.contract.catalogue import Catalogue, Rights
 from locum.contract.errors import Forbidden
 from locum.contract.oauth import APPROVAL_GRANT, EXCHANGE_GRANT
-from locum.estate.endpoints import chat_endpoint, embedding_endpoint
-from locum.estate.registration import Frontage, Reachable, Registration
-from locum.estate.rules import BUILT_IN_SERVICES
+from locum.contract.skill import Catalogue, Rights
+from locum.estate.checks.rules import BUILT_IN_SERVICES
+from locum.estate.registration import Frontage, Reachable, Registration, chat_endpoint, embedding_endpoint
 from locum.service.pages import form_of
-from locum_identity.assertions import PrivateKeyJwt
 from locum_identity.audit import AuditLog
 from locum_identity.callers import Callers, outside_exchange
-from locum_identity.metrics import Metrics
-from locum_identity.oauth import QUICK_GRANTS, TokenServer
-from locum_identity.policy import person_behind
+from locum_identity.health import Metrics
 from locum_identity.registry.entries import AUTH_METHODS, Client, Person, Registry
 from locum_identity.registry.registrar import Registrar
+from locum_identity.tokens.policy import person_behind
+from locum_identity.tokens.server import QUICK_GRANTS, PrivateKeyJwt, TokenServer
 
 
 class RightsRequest(Frozen):

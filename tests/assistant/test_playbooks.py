@@ -12,8 +12,8 @@ from harness.command import locum, locum_json
 from harness.guide import guide
 from harness.needs import shared_data
 from locum import Answer, LocumError, Specialist, Turn
-from locum.estate.load import load_estate
-from locum.launch.checking import estate_faults
+from locum.estate.file import load_estate
+from locum.launch.checks import estate_faults
 from locum.service.database import Database
 from locum.testing import FakePeer, mocked_network
 from locum_agents.classic_models.demo import DEMO

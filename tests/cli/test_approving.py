@@ -5,9 +5,8 @@ from harness.backends import DEFAULT, run_sql
 from harness.bank import entries
 from harness.command import locum, locum_json
 from locum import LocumError
-from locum.cli.approver import Approver
-from locum.cli.cards import approval_card
-from locum.cli.session import Session
+from locum.cli.render.cards import approval_card
+from locum.cli.session import Approver, Session
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 
 from harness.command import locum, locum_json
 from harness.tokens import claims_of
-from locum.cli.output import plain
+from locum.cli.render.terminal import plain
 from locum.testing import free_ports
 
 

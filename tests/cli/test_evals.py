@@ -8,7 +8,7 @@ from harness.backends import database_url, run_sql
 from harness.bank import entries
 from harness.command import locum, locum_json
 from harness.needs import encoder, shared_data
-from locum.cli.evals import play_evals
+from locum.cli.commands.evals import play_evals
 from locum.evals.conversations import EvalFile
 from locum.evals.player import Move, replaying
 from locum_agents.classic_models.demo import DEMO

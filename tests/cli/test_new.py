@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator
 
 from harness.command import locum, locum_json, started
 from harness.waiting import eventually
-from locum.estate.schema import estate_schema
+from locum.estate.config.model import estate_schema
 from locum_agents.classic_models.demo import DEMO
 
 

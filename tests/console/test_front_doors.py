@@ -23,7 +23,7 @@ from harness.tripwires import files_with
 from harness.waiting import eventually
 from harness.wire import message, rpc, said, send_task
 from locum.contract.oauth import PERSONAL_KEY_GRANT
-from locum_identity import diagnosis
+from locum_identity import health
 
 
 def new_key(bank, **body):
@@ -219,7 +219,7 @@ def test_a_webhook_is_signed_and_gets_every_event_in_sequence_across_a_failure_a
             eventually(lambda: "It answered HTTP 503 to msg_" in caplog.text)
             metrics = estate.send("GET", "identity", "/metrics").text
             assert float(metrics.split('locum_webhook_delay_seconds{webhook="desk"}')[1].split()[0]) > 0
-            monkeypatch.setattr(diagnosis, "LATE_SECONDS", 0)
+            monkeypatch.setattr(health, "LATE_SECONDS", 0)
             checks = estate.administer("POST", "/v1/diagnosis")["checks"]
             assert [each["hop"] for each in checks if not each["ok"]] == ["identity > the webhook desk"]
         down.clear()

@@ -7,9 +7,8 @@ import pytest
 from platformdirs import user_cache_path
 
 from harness import needs
-from locum.estate import gateway
-from locum_gateway.encoder import Encoder, fetch
-from locum_gateway.examples import Examples
+from locum.estate.config import gateway
+from locum_gateway.encoder import Examples, SentenceEncoder, fetch
 
 
 @pytest.fixture
@@ -50,7 +49,7 @@ def test_without_its_encoder_the_gateway_says_why(library):
 def test_examples_are_encoded_once_and_outlast_the_process_where_they_can(tmp_path, usable):
     needs.encoder()
     encoder, file, texts = (
-        Encoder(fetch(gateway.Encoder())),
+        SentenceEncoder(fetch(gateway.Encoder())),
         tmp_path / "examples.db",
         ["a dog", "a tax return", "a dog"],
     )

@@ -11,9 +11,9 @@ import pytest
 from harness.llm import HI, alias, llm_estate
 from harness.waiting import eventually
 from harness.wire import events
-from locum.estate.gateway import Breaker as BreakerSettings
-from locum_gateway.breaker import Breaker
-from locum_gateway.outlet import Outlet
+from locum.estate.config.gateway import Breaker as BreakerSettings
+from locum_gateway.chat import Outlet
+from locum_gateway.upstream import CircuitBreaker
 
 PAGE = "<html><body><h1>502 Bad Gateway</h1>nginx at 10.0.0.7</body></html>"
 
@@ -164,7 +164,7 @@ def test_an_upstream_that_keeps_failing_is_rested_and_a_model_can_be_warmed(tmp_
 
 def test_after_its_rest_one_call_tries_the_upstream():
     now = [0]
-    breaker = Breaker(BreakerSettings(failures=1, rest_seconds=30), lambda: now[0])
+    breaker = CircuitBreaker(BreakerSettings(failures=1, rest_seconds=30), lambda: now[0])
     breaker.failed()
     admitted = [breaker.admits()]
     now[0] = 31

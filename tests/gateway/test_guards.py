@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from harness.llm import llm_estate
 from harness.wire import events
-from locum.estate.gateway import Guards
+from locum.estate.config.gateway import Guards
 from locum.testing import mocked_network
 from locum_gateway.guards.scanner import Scanner, Trickle
 

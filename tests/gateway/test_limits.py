@@ -10,11 +10,10 @@ from harness.llm import alias, llm_estate
 from harness.servers import valkey
 from harness.waiting import eventually
 from locum.contract.errors import InvalidEstate
-from locum.estate.gateway import Gateway, Limit
-from locum.service.openai_errors import Refusal
-from locum_gateway.call import BILLION, Call, Spare, Spend
-from locum_gateway.counters import Counters
-from locum_gateway.limiter import SLOT_SECONDS, Limiter
+from locum.estate.config.gateway import Gateway, Limit
+from locum.service.errors import Refusal
+from locum_gateway.call import BILLION, ModelCall, Spare, Spend
+from locum_gateway.limiter import SLOT_SECONDS, Counters, Limiter
 
 NEW_YEARS_EVE = datetime(2030, 12, 31, 23, 59, 30, tzinfo=UTC).timestamp()
 
@@ -41,7 +40,7 @@ def limited(store):
 
 
 async def admitted(limiter, user="ada", agent="poet", turn="t", most=Spend(100, 100), used=None):  # noqa: B008
-    call = Call(user, agent, turn, "chat")
+    call = ModelCall(user, agent, turn, "chat")
     try:
         reservation = await limiter.reserve(call, most)
     except Refusal:
@@ -74,7 +73,7 @@ def test_a_budget_is_renewed_by_the_calendar_and_says_when(limited, every):
     async def test(one, _two, now):
         assert await admitted(one, used=BILLION)
         with pytest.raises(Refusal, match=f"The limit cap is reached: a cost of 1 per user every {every}") as refused:
-            await one.reserve(Call("ada", None, None, "chat"), Spend(1, 1))
+            await one.reserve(ModelCall("ada", None, None, "chat"), Spend(1, 1))
         assert (refused.value.status, refused.value.retry_after) == (429, 30)
         assert await admitted(one, most=Spend(1, 0))
         now[0] += 30
@@ -90,7 +89,7 @@ def test_calls_at_once_overspend_by_less_than_one_reservation_and_give_back_what
         assert sum(map(bool, held)) == 11
         for limiter, reservation in zip(limiters, held, strict=True):
             if reservation:
-                await limiter.settle(reservation, Call("ada", None, None, "chat", output_tokens=50))
+                await limiter.settle(reservation, ModelCall("ada", None, None, "chat", output_tokens=50))
         assert [bool(await admitted(one)) for _ in range(6)] == [True] * 5 + [False]
 
     limited(test, per="user", tokens=1050, every="day")
@@ -119,7 +118,7 @@ def test_roomy_caps_at_once_are_lent_no_more_than_is_left_and_give_it_back(limit
         granted = await asyncio.gather(*(limiter.lend(reservation, ROOMY) for limiter, reservation in held))
         assert (sum(granted), max(granted)) == (20_000, 15_000)
         for limiter, reservation in held:
-            await limiter.settle(reservation, Call("ada", None, None, "chat", output_tokens=1000))
+            await limiter.settle(reservation, ModelCall("ada", None, None, "chat", output_tokens=1000))
         assert await one.lend(await admitted(one), ROOMY) == 10_900
 
     limited(test, per="user", tokens=21_000, every="day")
@@ -131,7 +130,7 @@ def test_a_call_waits_for_what_is_only_lent_and_is_refused_at_once_for_what_is_s
         assert await one.lend(first, ROOMY) == 4900
         second = asyncio.create_task(admitted(two, used=5000))
         assert not (await asyncio.wait([second], timeout=0.5))[0]
-        await one.settle(first, Call("ada", None, None, "chat", output_tokens=50))
+        await one.settle(first, ModelCall("ada", None, None, "chat", output_tokens=50))
         assert await second
         assert not await asyncio.wait_for(admitted(one), 5)
 

@@ -10,10 +10,10 @@ from harness.backends import running_estate
 from harness.llm import alias, estate_file
 from harness.needs import encoder
 from harness.tokens import claims_of
+from locum.estate.file import load_estate
 from locum.estate.home import Home
-from locum.estate.load import load_estate
 from locum.launch.layout import Layout
-from locum.launch.split import environment_of
+from locum.launch.supervisor import environment_of
 from locum.testing import scripted_model
 from locum_agents.classic_models.demo import DEMO
 

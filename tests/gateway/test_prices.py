@@ -10,7 +10,7 @@ from genai_prices import Usage, calc_price
 from harness.browser import submit
 from harness.command import locum
 from harness.llm import alias, llm_estate
-from locum.estate.gateway import Upstream
+from locum.estate.config.gateway import Upstream
 from locum_gateway.call import BILLION
 from locum_gateway.prices import tariff_of
 

@@ -12,11 +12,10 @@ from sqlalchemy import text
 
 from harness.postgres import postgres
 from locum import testing
-from locum.estate.addresses import hosted_services
+from locum.estate.addresses import database_name, hosted_services
+from locum.estate.config.model import EstateFile
+from locum.estate.file import load_estate
 from locum.estate.home import Home
-from locum.estate.load import load_estate
-from locum.estate.model import EstateFile
-from locum.estate.placement import database_name
 from locum.service.database import Database
 
 DEFAULT = os.environ.get("LOCUM_TEST_DATABASE", "sqlite")

@@ -10,8 +10,8 @@ from harness.needs import ROOT, encoder
 from harness.postgres import postgres
 from harness.servers import listens, program, valkey
 from harness.waiting import eventually
+from locum.estate.file import load_estate
 from locum.estate.home import Home, RunningService
-from locum.estate.load import load_estate
 from locum.launch.layout import Layout
 from locum.service.http import RequestError
 from locum.testing import EstateClient, free_ports

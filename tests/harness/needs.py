@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from locum.contract.errors import Unavailable
-from locum.estate.gateway import Encoder
+from locum.estate.config.gateway import Encoder
 from locum_gateway.encoder import fetch
 
 ROOT = Path(__file__).parents[2]

@@ -6,7 +6,7 @@ import yaml
 
 from harness.needs import encoder, shared_data
 from harness.recorded import PATIENT
-from locum.cli.evals import play_evals
+from locum.cli.commands.evals import play_evals
 from locum.evals.conversations import EvalFile
 from locum.service.database import Database
 from locum.testing import running_estate

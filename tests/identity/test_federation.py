@@ -13,8 +13,8 @@ from harness.command import locum, locum_json
 from harness.servers import listening, node_script
 from harness.tokens import claims_of
 from locum import LocumError
-from locum.estate.load import load_estate
-from locum.launch.checking import estate_warnings
+from locum.estate.file import load_estate
+from locum.launch.checks import estate_warnings
 from locum.testing import free_ports
 
 PEOPLE = {

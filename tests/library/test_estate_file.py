@@ -3,7 +3,7 @@ import pytest
 from locum import LocumError
 from locum.contract.errors import InvalidEstate
 from locum.estate.addresses import assign_addresses
-from locum.estate.load import load_estate
+from locum.estate.file import load_estate
 from locum.evals.conversations import load_evals
 from locum_agents.classic_models.demo import DEMO
 

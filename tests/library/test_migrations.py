@@ -9,12 +9,12 @@ from alembic.migration import MigrationContext
 from harness.backends import server
 from locum import LocumError
 from locum.a2a import store
-from locum.console import tables as console
 from locum.service.database import Database
 from locum.service.migrations import claim, migrate
-from locum.tools import receipts, sending
+from locum.tools import sender, writes
 from locum_agents.assistant.store import tables as assistant
 from locum_agents.classic_models.data import tables as company
+from locum_console import tables as console
 from locum_gateway import tables as gateway
 from locum_identity import tables as identity
 
@@ -26,7 +26,7 @@ def location(backend, tmp_path):
 
 @pytest.mark.parametrize(
     "tables",
-    [store, receipts, sending, assistant, company, identity, gateway, console],
+    [store, writes, sender, assistant, company, identity, gateway, console],
     ids=lambda module: module.__name__,
 )
 def test_the_migrations_build_the_tables_that_the_code_uses(location, tables):

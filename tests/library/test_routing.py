@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import Field, create_model
 
-from locum.routing.choose import choose
 from locum.routing.index import Index
+from locum.routing.router import choose
 from locum.routing.target import Target
 
 

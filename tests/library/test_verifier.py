@@ -8,9 +8,8 @@ import pytest
 from joserfc import jwt
 from joserfc.jwk import ECKey, KeySet, OctKey
 
-from locum.auth.keys import REFETCH_SECONDS
-from locum.auth.provider import Provider
-from locum.auth.verify import Verifier
+from locum.auth.provider import REFETCH_SECONDS, Provider
+from locum.auth.verifier import Verifier
 from locum.contract.errors import Unauthenticated
 from locum.service.http import Pool
 from locum.testing import mocked_network

@@ -11,8 +11,8 @@ from harness.bank import BANK, entries
 from harness.command import locum, locum_json
 from harness.waiting import eventually
 from locum import LocumError
-from locum.estate.backups import back_up, restore
 from locum.estate.home import Home
+from locum.launch.backups import back_up, restore
 from locum.testing import running_estate
 
 

@@ -18,7 +18,7 @@ from harness.servers import listening, program
 from harness.terminal import Terminal, example
 from harness.waiting import eventually
 from locum.estate.addresses import hosted_services
-from locum.estate.load import load_estate
+from locum.estate.file import load_estate
 from locum.testing import free_ports
 from locum_agents.classic_models.demo import DEMO
 

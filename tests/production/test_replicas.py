@@ -26,9 +26,8 @@ from harness.llm import HI, alias
 from harness.tokens import issued, through_assistant
 from harness.waiting import eventually
 from harness.wire import message, said
-from locum.cli.approver import Approver
-from locum.cli.session import Session
-from locum.cli.turns import take_turn
+from locum.cli.commands.chat import take_turn
+from locum.cli.session import Approver, Session
 from locum.testing import scripted_model
 
 TURNS = int(os.environ.get("CHAOS_TURNS", "60"))

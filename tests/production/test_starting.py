@@ -14,12 +14,12 @@ from harness.command import LOCUM, locum_json
 from harness.needs import ROOT
 from harness.servers import listening
 from locum import LocumError
+from locum.estate.addresses import Placement
+from locum.estate.file import load_estate
 from locum.estate.home import Home, derive_secret
-from locum.estate.load import load_estate
-from locum.estate.placement import Placement
 from locum.estate.secrets import find_secret
 from locum.launch.layout import Layout
-from locum.launch.split import environment_of
+from locum.launch.supervisor import environment_of
 from locum.service.database import Database
 from locum.testing import free_ports
 

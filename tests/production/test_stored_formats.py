@@ -6,9 +6,9 @@ from harness.approvals import listed, thread
 from harness.bank import PLANTED, entries
 from harness.command import locum
 from harness.needs import ROOT, encoder
-from locum.estate.backups import restore
+from locum.estate.file import load_estate
 from locum.estate.home import Home
-from locum.estate.load import load_estate
+from locum.launch.backups import restore
 from locum.testing import running_estate, scripted_model
 
 FIRST = ROOT / "tests/stored/1"

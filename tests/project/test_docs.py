@@ -15,8 +15,8 @@ from harness.command import locum, locum_json, started
 from harness.needs import ROOT
 from harness.waiting import eventually
 from locum.cli.main import app
-from locum.estate.load import load_estate
-from locum.estate.schema import estate_schema
+from locum.estate.config.model import estate_schema
+from locum.estate.file import load_estate
 
 PAGES = [ROOT / "README.md", ROOT / "CLAUDE.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -6,7 +6,7 @@ from harness.tokens import claims_of, issued, through_assistant
 from harness.wire import mcp
 from locum.contract.errors import InvalidEstate
 from locum.contract.oauth import DEVELOPMENT_GRANT
-from locum.estate.load import load_estate
+from locum.estate.file import load_estate
 
 AGENTS = ["sales", "catalogue", "support", "supply", "collections"]
 CLOSED = [*(f"{agent}-tools" for agent in AGENTS), "approvals", "identity", "assistant"]

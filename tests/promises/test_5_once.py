@@ -22,9 +22,8 @@ from harness.tokens import issued
 from harness.tripwires import Proxy, Tripwire
 from harness.waiting import eventually
 from harness.wire import call_tool
-from locum.cli.approver import Approver
-from locum.cli.session import Session
-from locum.cli.turns import take_turn
+from locum.cli.commands.chat import take_turn
+from locum.cli.session import Approver, Session
 from locum.launch.readiness import first_unready
 from locum.testing import free_ports
 

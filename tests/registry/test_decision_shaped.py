@@ -9,10 +9,10 @@ from harness.bank import BANK
 from harness.town import FAKED
 from locum import LocumError
 from locum.contract.skill import SkillSchema
-from locum.estate.decisions import skill_faults
-from locum.estate.load import load_estate
-from locum.launch.checking import estate_faults, estate_warnings
-from locum.routing.confusion import confusions
+from locum.estate.checks.skills import skill_faults
+from locum.estate.file import load_estate
+from locum.launch.checks import estate_faults, estate_warnings
+from locum.routing.lessons import confusions
 from locum.routing.target import Target
 from locum.testing import FakePeer
 from locum_agents.classic_models.demo import DEMO

@@ -8,8 +8,8 @@ from harness.command import locum, locum_json
 from harness.tokens import through_assistant
 from locum import LocumError
 from locum.contract.registry import KINDS, path_of
-from locum.estate.hosts import is_allowed
-from locum_identity.registry.merge import with_file_changes
+from locum.estate.config.fields import is_allowed
+from locum_identity.registry.entries import with_file_changes
 
 pytestmark = pytest.mark.locum(file="../harness/bank.yaml")
 

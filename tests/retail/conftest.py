@@ -12,7 +12,7 @@ from harness.llm import alias
 from harness.tokens import through_assistant
 from harness.wire import message, rpc
 from locum.a2a.wire import TURN_KEY, read_reply
-from locum.cli.evals import play_evals
+from locum.cli.commands.evals import play_evals
 from locum.evals.conversations import EvalFile
 from locum.service.database import Database
 from locum.testing import EstateClient, ScriptedModel, scripted_model

@@ -12,7 +12,7 @@ from harness.backends import run_sql
 from harness.command import LOCUM
 from harness.waiting import eventually
 from locum import Conflict
-from locum.cli.evals import restore
+from locum.cli.commands.evals import restore
 from locum.evals.player import Move, replaying
 from locum_agents.retail.seed import DEMO
 

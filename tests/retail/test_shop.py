@@ -3,9 +3,9 @@ from contextlib import closing
 import pytest
 
 from locum import Conflict, LocumError
+from locum.estate.file import load_estate
 from locum.estate.home import Home
-from locum.estate.load import load_estate
-from locum.launch.demo import find_demo
+from locum.launch.plugins import find_demo
 from locum.service.database import Database
 from locum_agents.retail import seed
 from locum_agents.retail.skills import shop

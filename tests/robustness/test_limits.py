@@ -14,8 +14,8 @@ from harness.waiting import eventually
 from harness.wire import message, rpc
 from locum import LocumError
 from locum.a2a import runs
-from locum.service import admission, pace
-from locum.service.capacity import Capacity
+from locum.service import admission
+from locum.service.admission import Capacity
 from locum_agents.assistant.turn import turns
 
 TAKES_A_BODY = {"identity": "/v1/users", "assistant": "/v1/turns", "teller": "/a2a", "vault": "/mcp"}
@@ -112,7 +112,7 @@ def test_a_user_who_sends_too_fast_is_slowed_and_nobody_else(target):
 
 def test_the_allowance_comes_back_with_time():
     now = [0.0]
-    limit = pace.Pace(lambda: now[0])
+    limit = admission.Pace(lambda: now[0])
 
     def taken():
         for count in range(10**4):

@@ -15,20 +15,20 @@ from locum import Forbidden, LocumError
 from locum.auth.claims import Actor, Claims
 from locum.contract.action import Action, action_digest, canonical
 from locum.estate.addresses import assign_addresses
-from locum.estate.hosted import ToolServerEntry
-from locum.estate.model import Estate
+from locum.estate.config.hosted import ToolServerEntry
+from locum.estate.config.model import Estate
 from locum.estate.registration import Reachable
-from locum.routing.choose import choose
 from locum.routing.index import Index
+from locum.routing.router import choose
 from locum.routing.target import Target
 from locum.service.admission import MAX_DEPTH, check_json
 from locum.service.http import URL
 from locum.tools import rest
 from locum_agents.classic_models.collections.skills import collections
 from locum_agents.classic_models.sales.skills import sales
-from locum_gateway.tool_calls import ToolCalls
-from locum_identity import policy
+from locum_gateway.stream import ToolCalls
 from locum_identity.registry.derived import derived_registry
+from locum_identity.tokens import policy
 
 seeded = settings(max_examples=200, derandomize=True, database=None, deadline=None)
 

@@ -14,8 +14,8 @@ from harness.tripwires import files_with
 from harness.waiting import eventually
 from harness.wire import said, send_task
 from locum import LocumError
-from locum.estate.load import load_estate
-from locum.launch.checking import estate_notes, estate_warnings
+from locum.estate.file import load_estate
+from locum.launch.checks import estate_notes, estate_warnings
 
 CLOSE = {"id": "7", "reason": "done"}
 

@@ -7,9 +7,8 @@ from harness.approvals import file
 from harness.browser import submit
 from harness.tokens import through_assistant
 from harness.wire import Caller
-from locum.cli.cards import approval_card
-from locum.contract.origin import Origin
-from locum.contract.provenance import Provenance
+from locum.cli.render.cards import approval_card
+from locum.contract.origin import Origin, Provenance
 
 SUM, MODEL, AGENT = {"source": "sum", "detail": "5 + 7"}, {"source": "model"}, Origin(source="agent")
 

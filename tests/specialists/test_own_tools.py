@@ -10,9 +10,9 @@ from harness.approvals import bank_file
 from harness.lockers import DONE, empty, with_lockers
 from harness.wire import Caller
 from locum import Answer, LocumError, Specialist, ToolUse, Turn
-from locum.estate.load import load_estate
-from locum.launch.checking import estate_faults, estate_notes
-from locum.specialist.graphs.wording import Wording, note_names
+from locum.estate.file import load_estate
+from locum.launch.checks import estate_faults, estate_notes
+from locum.specialist.graphs.proposals import Wording, note_names
 from locum.tools.client import Described
 
 

@@ -5,9 +5,9 @@ from harness.bank import PLANTED
 from locum import LocumError
 from locum.auth.claims import Actor, Claims
 from locum.estate.addresses import assign_addresses
-from locum.estate.load import load_estate
-from locum_identity.policy import Wanted, exchange
+from locum.estate.file import load_estate
 from locum_identity.registry.derived import derived_registry
+from locum_identity.tokens.policy import Wanted, exchange
 
 
 def test_a_peer_is_asked_as_the_user_with_a_token_of_that_turn(advised):

@@ -16,7 +16,7 @@ from locum.contract.action import Action
 from locum.contract.approval import Decision, Filing, Outcome
 from locum.contract.audit import AuditEntry, verify_chain
 from locum.estate.addresses import assign_addresses
-from locum.estate.load import load_estate
+from locum.estate.file import load_estate
 from locum.service.database import Database
 from locum.service.migrations import migrate
 from locum_identity.approvals.ledger import Ledger

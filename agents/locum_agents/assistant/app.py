@@ -7,27 +7,24 @@ from functools import partial
 from fastapi import FastAPI
 
 from locum.a2a import store as tasks
-from locum.a2a.handler import TaskHandler
-from locum.a2a.routes import agent_routes
+from locum.a2a.routes import TaskHandler, agent_routes
 from locum.a2a.runs import Runs
 from locum.auth.client import IdentityClient
-from locum.auth.personal_data import personal_data_routes
 from locum.auth.provider import Provider
-from locum.auth.verify import Verifier
-from locum.estate.endpoints import chat_endpoint, embedding_endpoint
+from locum.auth.verifier import Verifier, personal_data_routes
+from locum.estate.registration import chat_endpoint, embedding_endpoint
 from locum.llm.embedder import Embedder
 from locum.service.app import create_app
 from locum.service.background import every, in_background
-from locum.service.database import Database
+from locum.service.database import INTERVAL_SECONDS, Database
 from locum.service.migrations import migrate
-from locum.service.retention import INTERVAL_SECONDS
 from locum.service.setup import Setup
 from locum_agents.assistant.api.a2a_door import as_a_turn, assistant_card, withdraw_proposals
 from locum_agents.assistant.api.diagnosis import Doctor
 from locum_agents.assistant.api.routes import assistant_routes
 from locum_agents.assistant.catalogue import Directories
 from locum_agents.assistant.context import Means
-from locum_agents.assistant.planning.models import Models
+from locum_agents.assistant.models import Models
 from locum_agents.assistant.store import personal_data
 from locum_agents.assistant.store.tables import REVISIONS
 from locum_agents.assistant.store.threads import Threads

@@ -8,11 +8,11 @@ from functools import cached_property
 from locum.a2a.card import parse_card
 from locum.auth.client import IdentityClient
 from locum.contract.base import JsonObject
-from locum.contract.catalogue import Catalogue
 from locum.contract.errors import NotFound
 from locum.contract.schemas import inlined, plain
-from locum.estate.model import Estate
-from locum.estate.playbook import Playbook
+from locum.contract.skill import Catalogue
+from locum.estate.config.model import Estate
+from locum.estate.config.playbook import Playbook
 from locum.llm.embedder import Embedder
 from locum.plan.arguments import PICKS, schema_at
 from locum.plan.checker import Signature

@@ -20,7 +20,7 @@ from locum.contract.turn import TurnRequest
 from locum.contract.usage import Usage
 from locum.service.http import Pool
 from locum_agents.assistant.catalogue import Directories, Directory
-from locum_agents.assistant.planning.models import Models
+from locum_agents.assistant.models import Models
 from locum_agents.assistant.store.leases import TurnRecord
 from locum_agents.assistant.store.threads import Threads
 from locum_agents.assistant.turn.halt import Halt

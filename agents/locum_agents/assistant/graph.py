@@ -10,8 +10,7 @@ from langgraph.types import Send
 from locum.plan.model import Pick
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.execution.chooser import choose
-from locum_agents.assistant.execution.consultation import consult
-from locum_agents.assistant.execution.waves import schedule, wait
+from locum_agents.assistant.execution.waves import consult, schedule, wait
 from locum_agents.assistant.planning.matcher import match
 from locum_agents.assistant.planning.planner import think
 from locum_agents.assistant.reply.result import compose

@@ -11,7 +11,7 @@ from locum.contract.text import plain
 from locum.contract.turn import StepAnswer, TurnRequest, TurnResult
 from locum.contract.usage import Usage
 from locum.plan.model import ASSISTANT, Plan
-from locum.plan.schedule import Call
+from locum.plan.results import Call
 from locum.routing.router import Ranking
 from locum_agents.assistant.store.memory import Memory
 

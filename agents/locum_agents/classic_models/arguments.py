@@ -1,13 +1,17 @@
-"""The arguments and facts that several specialists have."""
+"""The arguments that the skills share, and how a typed name is settled or asked about."""
 
 from datetime import date
 from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from locum import Answer, Choice, NotFound, Turn
+from locum_agents.classic_models.lookup import Found
+
 DOLLARS = Field(json_schema_extra={"x-currency": "USD"})
 NO_RECORD = Field(json_schema_extra={"x-picks": False})
+Kind = Literal["customer", "product"]
 
 
 def _picks(kind: str) -> object:
@@ -49,3 +53,20 @@ PAGE = 20
 NO_SUCH_ORDER = "Order {order} was not found."
 NO_SUCH_CUSTOMER = "Customer {customer} was not found."
 NO_SUCH_PRODUCT = "Product {product} was not found."
+
+
+async def identify(turn: Turn, kind: Kind, words: str, argument: str | None = None) -> str | Answer[Any]:
+    """The record's key, or the question to put to the user. `argument` is where the words stand, if not `kind`."""
+    found = Found.model_validate(await turn.tools.resolve(f"find_{kind}", words=words, context=turn.text))
+    if not found.candidates:
+        raise NotFound(f'A {kind} matching "{words}" was not found.')
+    if found.sure:
+        return found.candidates[0].key
+    choices = [Choice(label=f"{each.name} ({each.key})", value=each.key) for each in found.candidates]
+    if len(choices) == 1:
+        return Answer.ask(f'By "{words}", do you mean {choices[0].label}?', argument=argument or kind, choices=choices)
+    lines = [f'Which {kind} do you mean by "{words}"?']
+    lines += [f"{place}. {choice.label}" for place, choice in enumerate(choices, start=1)]
+    if found.total > len(choices):
+        lines.append(f"{found.total - len(choices):,} more fit as well; if it is one of those, give its full name.")
+    return Answer.ask("\n".join(lines), argument=argument or kind, choices=choices)

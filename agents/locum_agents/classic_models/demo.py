@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from locum.launch.demo import Demo
+from locum.launch.plugins import Demo
 from locum_agents.classic_models.data.store import load
 
 DEMO = Demo(

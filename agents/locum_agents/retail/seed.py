@@ -15,7 +15,7 @@ from locum import Conflict
 from locum.contract.base import JsonObject, first_fault
 from locum.contract.errors import InvalidInput
 from locum.estate.document import read_text
-from locum.launch.demo import Demo
+from locum.launch.plugins import Demo
 from locum.service.database import Database
 from locum_agents.retail.records import Account, Offer
 from locum_agents.retail.tools import accounts, offers, schema

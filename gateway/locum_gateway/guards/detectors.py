@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import re2
 
-from locum.estate.gateway import PatternGuard
+from locum.estate.config.gateway import PatternGuard
 
 Span = tuple[int, int]
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from locum.estate.gateway import Direction, GuardAction, Guards
-from locum.service.openai_errors import Refusal
+from locum.estate.config.gateway import Direction, GuardAction, Guards
+from locum.service.errors import Refusal
 from locum_gateway.guards.detectors import BUILT_IN, Detector, pattern_detector
 
 CONTEXT = 16

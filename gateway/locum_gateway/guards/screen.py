@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from locum.estate.gateway import Direction, Guards
-from locum_gateway.call import Call
+from locum.estate.config.gateway import Direction, Guards
+from locum_gateway.call import ModelCall
 from locum_gateway.guards.scanner import Scanner, blocked
-from locum_gateway.guards.webhook import Webhook
+from locum_gateway.guards.webhook import OutsideGuard
 
 LARGE = 100_000
 """Characters beyond which a scan moves to a thread, so that other calls go on."""
@@ -31,14 +31,14 @@ def places_of_text(value: object) -> Iterator[Place]:
 
 
 class Screen:
-    def __init__(self, guards: Guards, direction: Direction, webhook: Webhook | None) -> None:
+    def __init__(self, guards: Guards, direction: Direction, webhook: OutsideGuard | None) -> None:
         size = guards.size
         self.direction = direction
         self.scanner = Scanner.of(guards, direction)
         self.size = size if size and size.action != "off" and direction in size.applies_to else None
         self.webhook = webhook if webhook and direction in webhook.settings.applies_to else None
 
-    async def apply(self, places: Sequence[Place], call: Call) -> bool:
+    async def apply(self, places: Sequence[Place], call: ModelCall) -> bool:
         """Guard the texts where they stand. True if they were cut short."""
         texts = [holder[key] for holder, key in places]
         size = sum(map(len, texts))
@@ -53,14 +53,14 @@ class Screen:
             holder[key] = text
         return cut
 
-    def oversized(self, call: Call) -> bool:
+    def oversized(self, call: ModelCall) -> bool:
         """Note that the size guard matched. True if the text is to be cut."""
         call.guards.add("size")
         if self.size and self.size.action == "block":
             raise blocked("size", self.direction)
         return self.size is not None and self.size.action == "redact"
 
-    def _cleaned(self, texts: list[str], call: Call) -> list[str]:
+    def _cleaned(self, texts: list[str], call: ModelCall) -> list[str]:
         return [self.scanner.clean(text, call.guards) for text in texts]
 
     @staticmethod

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from pydantic import StrictBool, ValidationError
 
 from locum.contract.base import Frozen
-from locum.estate.gateway import Direction, WebhookGuard
+from locum.estate.config.gateway import Direction, WebhookGuard
 from locum.service import http
-from locum.service.openai_errors import Refusal
-from locum_gateway.call import Call
+from locum.service.errors import Refusal
+from locum_gateway.call import ModelCall
 from locum_gateway.guards.scanner import blocked
 from locum_gateway.keys import key_headers, read_key
 
@@ -26,7 +26,7 @@ class _Verdict(Frozen):
     """The same texts, redacted."""
 
 
-class Webhook:
+class OutsideGuard:
     def __init__(self, settings: WebhookGuard, client: http.AsyncClient) -> None:
         self.settings = settings
         self._client = client
@@ -34,7 +34,7 @@ class Webhook:
             "Content-Type": "application/json"
         }
 
-    async def screen(self, texts: Sequence[str], direction: Direction, call: Call) -> Sequence[str]:
+    async def screen(self, texts: Sequence[str], direction: Direction, call: ModelCall) -> Sequence[str]:
         verdict = await self._ask(texts, direction, call)
         if verdict is None or not verdict.flagged:
             return texts
@@ -46,7 +46,7 @@ class Webhook:
             raise blocked(NAME, direction)
         return verdict.texts
 
-    async def _ask(self, texts: Sequence[str], direction: Direction, call: Call) -> _Verdict | None:
+    async def _ask(self, texts: Sequence[str], direction: Direction, call: ModelCall) -> _Verdict | None:
         who = {"user": call.user, "agent": call.agent, "turn_id": call.turn_id, "model": call.model}
         body = json.dumps({"direction": direction, "texts": list(texts), **who})
         try:

@@ -5,8 +5,7 @@ from typing import Any
 
 from locum.contract.action import MASK
 from locum.contract.approval import Approval, Outcome
-from locum_identity.approvals.lifecycle import Filed
-from locum_identity.approvals.rules import is_approver
+from locum_identity.approvals.lifecycle import Filed, is_approver
 from locum_identity.registry.entries import Client, Person, Registry
 
 

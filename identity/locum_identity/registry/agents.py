@@ -14,9 +14,9 @@ from locum.contract.errors import Conflict, InvalidClient, InvalidInput, LocumEr
 from locum.contract.registry import AgentView, CardChange
 from locum.service.http import AsyncClient, RequestError, bearer
 from locum_identity.audit import append
-from locum_identity.registry import editing, store
+from locum_identity.registry import edits, store
 from locum_identity.registry.cards import admit, card_faults, card_warnings, difference, read_card
-from locum_identity.registry.editing import Changes, NewEntry
+from locum_identity.registry.edits import Changes, NewEntry
 from locum_identity.registry.entries import Pin, hashed
 from locum_identity.registry.registrar import Registrar
 from locum_identity.tables import secrets
@@ -31,7 +31,7 @@ class Agents:
 
     async def view(self, name: str, *, warn: bool = True) -> AgentView:
         """The agent is asked for its card, to see that it answers and that the card is still the pinned one."""
-        registry, row = self.registrar.registry, editing.existing(self.registrar, "agents", name)
+        registry, row = self.registrar.registry, edits.existing(self.registrar, "agents", name)
         entry, pinned, url = registry.estate.agents[name], registry.pins.get(name), registry.addresses[name].url
         found: JsonObject = {"state": "disabled" if entry.disabled else "ready" if pinned else "waiting"}
         try:
@@ -75,19 +75,19 @@ class Agents:
 
         before = self.registrar.snapshot.rows.get(("agents", name), store.Row(None, None, 0))
         has_secret = not {"foreign", "app", "public_key"} & set(
-            editing.edited(self.registrar, "agents", name, before, new).settings or ()
+            edits.edited(self.registrar, "agents", name, before, new).settings or ()
         )
-        await editing.apply(self.registrar, "agents", name, new, by, also)
+        await edits.apply(self.registrar, "agents", name, new, by, also)
         return (await self.view(name)).model_copy(update={"client_secret": secret if has_secret else None})
 
     async def change(self, name: str, changes: Changes, by: str) -> AgentView:
-        before, pinned = editing.existing(self.registrar, "agents", name), self.registrar.registry.pins.get(name)
-        after = editing.edited(self.registrar, "agents", name, before, changes).settings or {}
+        before, pinned = edits.existing(self.registrar, "agents", name), self.registrar.registry.pins.get(name)
+        after = edits.edited(self.registrar, "agents", name, before, changes).settings or {}
         if after.get("foreign") != (before.settings or {}).get("foreign"):
             raise Conflict(f"To change whether {name} is foreign, remove it and add it again.")
         moved = any(after.get(each) != (before.settings or {}).get(each) for each in ("url", "jwks_url"))
         pin = await self._served(name, changes) if moved else None
-        await editing.apply(
+        await edits.apply(
             self.registrar,
             "agents",
             name,
@@ -99,7 +99,7 @@ class Agents:
 
     async def refresh(self, name: str, digest: str | None, by: str) -> AgentView:
         """The reply's `change` is what has now been pinned."""
-        editing.existing(self.registrar, "agents", name)
+        edits.existing(self.registrar, "agents", name)
         pinned, served = self.registrar.registry.pins.get(name), await self._served(name, Changes())
         if digest not in (None, served.digest):
             raise Conflict("The card has changed again since you looked; look once more.", code="digest_mismatch")
@@ -108,7 +108,7 @@ class Agents:
         return (await self.view(name)).model_copy(update={"change": change})
 
     async def rotate(self, name: str, keep_seconds: float, by: str) -> AgentView:
-        editing.existing(self.registrar, "agents", name)
+        edits.existing(self.registrar, "agents", name)
         registry, secret = self.registrar.registry, token_urlsafe(32)
         if (entry := registry.estate.agents[name]).foreign:
             raise Conflict(f"{name} is foreign, so it has no secret.")
@@ -132,11 +132,11 @@ class Agents:
                 return reply.status_code == InvalidClient.status
         return False
 
-    async def _served(self, name: str, edit: editing.Edit) -> Pin:
+    async def _served(self, name: str, edit: edits.Edit) -> Pin:
         """The agent's card, if it would be admitted with its entry so edited."""
         before = self.registrar.snapshot.rows.get(("agents", name), store.Row(None, None, 0))
         estate = self.registrar.estate_with(
-            {("agents", name): editing.edited(self.registrar, "agents", name, before, edit)}
+            {("agents", name): edits.edited(self.registrar, "agents", name, before, edit)}
         )
         entry = estate.agents[name]
         try:

@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator, Mapping
 
 from locum.contract import oauth
-from locum.contract.catalogue import Catalogue, ListedAgent
+from locum.contract.skill import Catalogue, ListedAgent
 from locum.estate.addresses import Address
+from locum.estate.config.fields import is_allowed, origin
+from locum.estate.config.model import REQUESTER, Estate, User
 from locum.estate.home import derive_secret
-from locum.estate.hosts import is_allowed, origin
-from locum.estate.model import REQUESTER, Estate, User
 from locum.estate.transport import allows
-from locum_identity.registry.entries import Client, Person, Pin, Registry, Rule, WriteTool, hashed
+from locum_identity.registry.entries import ApprovalRule, Client, Person, Pin, Registry, WriteTool, hashed
 
 Secrets = Mapping[str, Mapping[str, float]]
 """By an agent's name: the hashes of the secrets that were issued to it, and until when each is good."""
@@ -60,7 +60,7 @@ def derived_registry(
             if not entry.denies(name, write.operation)
         },
         rules=tuple(
-            Rule(name, rule.tools, None if rule.approver == REQUESTER else rule.approver, rule.above)
+            ApprovalRule(name, rule.tools, None if rule.approver == REQUESTER else rule.approver, rule.above)
             for name, rule in estate.rules.items()
         ),
         tool_audiences=frozenset(audiences[name] for name in estate.tool_servers),

@@ -1,4 +1,4 @@
-"""The registry's entries."""
+"""The registry's entries, and how the file and the API share one: for each setting, the later change stands."""
 
 import hashlib
 import json
@@ -13,10 +13,9 @@ from functools import cached_property
 from authlib.oauth2.rfc6749 import ClientMixin
 
 from locum.contract.base import Frozen, JsonObject
-from locum.contract.catalogue import Catalogue
-from locum.contract.skill import SkillSchema
+from locum.contract.skill import Catalogue, SkillSchema
 from locum.estate.addresses import Address
-from locum.estate.model import Estate
+from locum.estate.config.model import Estate
 
 KEY_METHOD = "private_key_jwt"
 AUTH_METHODS = [KEY_METHOD, "client_secret_basic", "client_secret_post"]
@@ -94,7 +93,7 @@ class WriteTool:
 
 
 @dataclass(frozen=True)
-class Rule:
+class ApprovalRule:
     name: str
     tools: tuple[str, ...]
     role: str | None = None
@@ -121,7 +120,7 @@ class Registry:
     """Each domain scope, and whether it is a write scope."""
     writes: Mapping[str, WriteTool]
     """By `server.tool`."""
-    rules: tuple[Rule, ...]
+    rules: tuple[ApprovalRule, ...]
     tool_audiences: frozenset[str]
     gateway_audience: str | None
     embedding_audience: str | None
@@ -143,3 +142,38 @@ class Registry:
 
     def name_of(self, client_id: str) -> str:
         return self.clients[client_id].name if client_id in self.clients else client_id
+
+
+def with_file_changes(
+    current: JsonObject | None, before: JsonObject | None, after: JsonObject | None
+) -> JsonObject | None:
+    """Apply to `current` what differs between the file as it was and as it is. None stands for no entry."""
+    if before == after:
+        return current
+    if after is None or (current is None and before is not None):
+        return None  # An edit in the file does not bring back what an admin has removed.
+    return _merged(current or {}, before or {}, after)
+
+
+def _merged(current: JsonObject, before: JsonObject, after: JsonObject) -> JsonObject:
+    merged = dict(current)
+    for name in {**before, **after}:
+        mine, old, new = current.get(name), before.get(name), after.get(name)
+        if old == new:
+            continue
+        if mine != old and all(isinstance(each, list | None) for each in (mine, old, new)):
+            kept = [item for item in mine or () if item in (new or ()) or item not in (old or ())]
+            new = [*kept, *(item for item in new or () if item not in (old or ()) and item not in kept)]
+        elif mine != old and all(isinstance(each, dict | None) for each in (mine, old, new)):
+            new = _merged(mine or {}, old or {}, new or {}) or None
+        merged[name] = new
+    return {name: value for name, value in merged.items() if value is not None}
+
+
+def patched(settings: JsonObject, patch: JsonObject) -> JsonObject:
+    """RFC 7396: a null puts a setting back to its default."""
+    result = dict(settings)
+    for name, value in patch.items():
+        inner = result.get(name)
+        result[name] = patched(inner if isinstance(inner, dict) else {}, value) if isinstance(value, dict) else value
+    return {name: value for name, value in result.items() if value is not None}

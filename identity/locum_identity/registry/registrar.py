@@ -10,17 +10,17 @@ from pydantic import ValidationError
 from sqlalchemy import Connection, select, update
 
 from locum.contract.errors import Conflict, InvalidEstate, InvalidInput, Unavailable
-from locum.estate.model import Estate
-from locum.estate.rules import registry_faults
+from locum.estate.checks.rules import registry_faults
+from locum.estate.config.model import Estate
 from locum.service.database import Database
 from locum.service.setup import Setup
-from locum_identity.keys import add_key, load_keys
 from locum_identity.registry import store
 from locum_identity.registry.derived import derived_registry, may_call
 from locum_identity.registry.entries import Pin, Registry
-from locum_identity.signer import Signer
 from locum_identity.signin.sessions import recently_ended
 from locum_identity.tables import counters, pins, secrets
+from locum_identity.tokens.keys import add_key, load_keys
+from locum_identity.tokens.signer import Signer
 
 T = TypeVar("T")
 
@@ -134,7 +134,7 @@ def _next_revision(connection: Connection) -> None:
     connection.execute(update(counters).where(_COUNTER).values(value=counters.c.value + 1))
 
 
-class Unsound(Conflict):
+class InvalidEntry(Conflict):
     def __init__(self, where: str, what: str) -> None:
         super().__init__(f"That would leave a fault in {where}: {what}{'' if what.endswith('?') else '.'}")
         self.where = where
@@ -142,5 +142,5 @@ class Unsound(Conflict):
 
 def _sound(estate: Estate) -> Estate:
     for place, what in registry_faults(estate):
-        raise Unsound(".".join(part for part in place if isinstance(part, str)), what)
+        raise InvalidEntry(".".join(part for part in place if isinstance(part, str)), what)
     return estate

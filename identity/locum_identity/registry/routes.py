@@ -11,12 +11,12 @@ from locum.contract.base import Frozen
 from locum.contract.registry import KINDS, AgentView, Entry, Kind, Reach, Refresh, Rotation, path_of
 from locum_identity.audit import append
 from locum_identity.callers import Callers
-from locum_identity.keys import add_key
-from locum_identity.registry import editing, store
+from locum_identity.registry import edits, store
 from locum_identity.registry.agents import Agents
-from locum_identity.registry.editing import Changes, NewEntry
+from locum_identity.registry.edits import Changes, NewEntry
 from locum_identity.registry.entries import Client, Person, Registry
 from locum_identity.registry.registrar import Registrar
+from locum_identity.tokens.keys import add_key
 
 
 class KeyRotation(Frozen):
@@ -93,8 +93,8 @@ def _entry_routes(kind: Kind, registrar: Registrar, callers: Callers) -> APIRout
 
     @router.delete("/{name:path}", status_code=204, name=f"remove_{kind}")
     async def remove(admin: Annotated[Person, an_admin], name: str) -> None:
-        editing.existing(registrar, kind, name)
-        await editing.apply(registrar, kind, name, editing.removed, admin.id)
+        edits.existing(registrar, kind, name)
+        await edits.apply(registrar, kind, name, edits.removed, admin.id)
 
     if kind == "agents":
         return router
@@ -106,17 +106,17 @@ def _entry_routes(kind: Kind, registrar: Registrar, callers: Callers) -> APIRout
 
     @router.get("/{name:path}", dependencies=[an_admin], name=f"get_{kind}")
     async def get(name: str) -> Entry:
-        return store.entry(name, editing.existing(registrar, kind, name))
+        return store.entry(name, edits.existing(registrar, kind, name))
 
     @router.post("", status_code=201, name=f"add_{kind}")
     async def add(admin: Annotated[Person, an_admin], new: NewEntry) -> Entry:
-        await editing.apply(registrar, kind, new.name, new, admin.id)
+        await edits.apply(registrar, kind, new.name, new, admin.id)
         return await get(new.name)
 
     @router.patch("/{name:path}", name=f"change_{kind}")
     async def change(admin: Annotated[Person, an_admin], name: str, changes: Changes) -> Entry:
-        editing.existing(registrar, kind, name)
-        await editing.apply(registrar, kind, name, changes, admin.id)
+        edits.existing(registrar, kind, name)
+        await edits.apply(registrar, kind, name, changes, admin.id)
         return await get(name)
 
     return router

@@ -10,13 +10,12 @@ from sqlalchemy import Connection, delete, insert, select
 from locum.contract.base import JsonObject
 from locum.contract.errors import InvalidInput
 from locum.contract.registry import KINDS, Entry, Kind
-from locum.estate.hosted import AgentEntry, ToolServerEntry
-from locum.estate.load import fault_of
-from locum.estate.model import Estate, Role, Rule, Scope, User
+from locum.estate.config.hosted import AgentEntry, ToolServerEntry
+from locum.estate.config.model import Estate, Role, Rule, Scope, User
+from locum.estate.file import fault_of
 from locum_identity.approvals.store import end_those_of
 from locum_identity.audit import Event, append
-from locum_identity.registry.entries import Pin
-from locum_identity.registry.merge import with_file_changes
+from locum_identity.registry.entries import Pin, with_file_changes
 from locum_identity.signin.personal_keys import revoke_keys
 from locum_identity.signin.sessions import end_sign_ins
 from locum_identity.tables import pins, registry_entries, secrets

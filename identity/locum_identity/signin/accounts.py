@@ -13,8 +13,8 @@ from locum.contract.registry import Account, Entry, PersonalKey
 from locum.service.database import Database
 from locum.service.pages import form_of
 from locum_identity.callers import Callers
-from locum_identity.registry import editing, store
-from locum_identity.registry.editing import Changes
+from locum_identity.registry import edits, store
+from locum_identity.registry.edits import Changes
 from locum_identity.registry.entries import Client, Person
 from locum_identity.registry.registrar import Registrar
 from locum_identity.signin import personal_keys, sessions
@@ -64,14 +64,14 @@ def account_routes(database: Database, registrar: Registrar, passwords: Password
                 raise Forbidden("Only an admin can set someone else's password.")
             if not await passwords.check(name, new.current or ""):
                 raise Forbidden("The current password is not right.")
-        if (editing.existing(registrar, "users", name).settings or {}).get("provider"):
+        if (edits.existing(registrar, "users", name).settings or {}).get("provider"):
             raise Conflict(f"{name} signs in at a provider, and so has no password here.")
         password_hash = await passwords.hash(new.password)
         await registrar.change(lambda connection: set_password(connection, name, password_hash, person.id))
 
     @router.post("/v1/users/{name:path}/sign-out", status_code=204, dependencies=[Depends(callers.admin)])
     async def sign_out_everywhere(name: str) -> None:
-        editing.existing(registrar, "users", name)
+        edits.existing(registrar, "users", name)
         await database.write(lambda connection: personal_keys.revoke_keys(connection, name))
         await registrar.change(lambda connection: sessions.end_sign_ins(connection, user=name))
 
@@ -105,7 +105,7 @@ def account_routes(database: Database, registrar: Registrar, passwords: Password
             raise Forbidden("Only `locum bootstrap`, with identity's own secret, can make the first admin.")
         password_hash = await passwords.hash(first.password)
         await registrar.change(lambda connection: _first_admin(connection, registrar, first.name, password_hash))
-        return store.entry(first.name, editing.existing(registrar, "users", first.name))
+        return store.entry(first.name, edits.existing(registrar, "users", first.name))
 
     return router
 

@@ -7,8 +7,8 @@ from sqlalchemy import Connection
 from locum.auth.dialects import claim_at, values_of
 from locum.contract.base import JsonObject
 from locum.contract.errors import Conflict, Forbidden, InvalidInput
-from locum.estate.identity import IdentityProvider
-from locum.estate.model import Estate, User
+from locum.estate.config.identity import IdentityProvider
+from locum.estate.config.model import Estate, User
 from locum_identity.registry import store
 from locum_identity.registry.registrar import Registrar
 from locum_identity.signin.personal_keys import revoke_keys
@@ -17,7 +17,7 @@ from locum_identity.signin.sessions import end_sign_ins
 log = logging.getLogger(__name__)
 
 
-class _Unfit(Forbidden):
+class _Unstorable(Forbidden):
     """The person is who they say, and what the provider now says of them cannot be stored."""
 
 
@@ -58,7 +58,7 @@ async def admit(registrar: Registrar, name: str, user: str, claims: JsonObject, 
         try:
             return before._replace(settings=store.normal("users", user, settings))
         except InvalidInput as error:
-            raise _Unfit(f"The provider's claims do not make a user here. {error.message}") from None
+            raise _Unstorable(f"The provider's claims do not make a user here. {error.message}") from None
 
     def work(connection: Connection) -> None:
         before = store.row(connection, "users", user)
@@ -68,7 +68,7 @@ async def admit(registrar: Registrar, name: str, user: str, claims: JsonObject, 
         known = registrar.snapshot.rows.get(("users", user))
         if known is None or updated(known) != known:
             await registrar.change(work)
-    except _Unfit:
+    except _Unstorable:
         if user in estate.users:
             await _withdraw(registrar, name, user, claims, whole)
         raise
@@ -125,4 +125,4 @@ def _require_attributes(estate: Estate, provider: IdentityProvider, settings: Js
             if attribute not in settings["attributes"]:
                 claim = provider.attributes.get(attribute)
                 why = f"the provider gave no single value for the claim {claim}" if claim else "you have none"
-                raise _Unfit(f"The role {role} needs the attribute {attribute}, and {why}; ask an admin.")
+                raise _Unstorable(f"The role {role} needs the attribute {attribute}, and {why}; ask an admin.")

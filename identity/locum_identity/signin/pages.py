@@ -9,16 +9,15 @@ from fastapi import APIRouter, Request
 from starlette.datastructures import QueryParams
 from starlette.responses import RedirectResponse, Response
 
-from locum.auth.relying import Attempt, RelyingParty
+from locum.auth.relying_party import Attempt, RelyingParty
 from locum.contract.base import JsonObject
 from locum.contract.errors import Forbidden, LocumError, NotFound
 from locum.contract.oauth import CLI_CLIENT, CONSOLE_CLIENT
 from locum.estate.home import derive_secret
 from locum.estate.secrets import secret_in
-from locum.service.cookies import Cookies
 from locum.service.database import Database
 from locum.service.http import Pool
-from locum.service.pages import Pages, form_of
+from locum.service.pages import Cookies, Pages, form_of
 from locum.service.setup import Setup
 from locum_identity.audit import AuditLog, Event
 from locum_identity.registry.registrar import Registrar

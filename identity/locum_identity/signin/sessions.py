@@ -8,9 +8,9 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from locum.contract.base import JsonObject
 from locum_identity.audit import Event, append
-from locum_identity.keys import LONGEST_TOKEN_SECONDS
 from locum_identity.registry.entries import hashed
 from locum_identity.tables import sign_ins, tickets
+from locum_identity.tokens.keys import LONGEST_TOKEN_SECONDS
 
 
 class Ticket(NamedTuple):

@@ -13,8 +13,7 @@ from a2a.utils.constants import INTERRUPTED_TASK_STATES, TERMINAL_TASK_STATES
 from a2a.utils.errors import A2AError, TaskNotFoundError, UnsupportedOperationError
 from google.protobuf.json_format import ParseError
 
-from locum.a2a.data import spell_large_integers
-from locum.a2a.wire import TURN_KEY, TurnNote, answer_too_large, call_parts, read_reply, text_of
+from locum.a2a.wire import TURN_KEY, TurnNote, answer_too_large, call_parts, read_reply, spell_large_integers, text_of
 from locum.contract.answer import MAX_ANSWER_BYTES, Reply
 from locum.contract.errors import Forbidden, InvalidAnswer, InvalidClient, LocumError, NotFound, Unavailable
 from locum.contract.origin import Origin

@@ -1,14 +1,20 @@
-"""What an agent is given for one message, and what it gives back."""
+"""What an agent is given for one message, and its task, which goes on when those who follow it disconnect."""
 
-from collections.abc import Awaitable, Callable
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from a2a.types import Artifact, Message
+from a2a.types import Artifact, Message, Part, Task, TaskArtifactUpdateEvent, TaskState, TaskStatusUpdateEvent
 
+from locum.a2a.store import Record
+from locum.a2a.wire import set_status
 from locum.auth.claims import Caller
 from locum.contract.answer import Reply
 from locum.contract.base import JsonObject
+from locum.service.logs import without_tokens
+
+Update = TaskStatusUpdateEvent | TaskArtifactUpdateEvent
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobResult:
     reply: Reply
     memo: JsonObject = field(default_factory=dict)
     artifacts: tuple[Artifact, ...] = ()
@@ -34,7 +40,7 @@ class Outcome:
     """Nothing was done, so a client that waits is given a message in place of a task."""
 
 
-Work = Callable[[Job], Awaitable[Outcome]]
+Work = Callable[[Job], Awaitable[JobResult]]
 Undo = Callable[[Caller, JsonObject], Awaitable[None]]
 """Take back what a parked task's memo says is open. It raises `Conflict` if that is too late."""
 
@@ -47,3 +53,65 @@ class Awaited(Protocol):
 
     async def withdraw(self, approval_id: str) -> object:
         """End the approval, unless it has been decided, and settle them."""
+
+
+class Run:
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.work: asyncio.Future[JobResult] | None = None
+        self.driver: asyncio.Task[None] | None = None
+        self.taskless = False
+        self._followers: list[asyncio.Queue[Update | None]] = []
+
+    @property
+    def elsewhere(self) -> bool:
+        """Whether another replica is working on it, or was when it died."""
+        return self.driver is None and self.record.is_claimed
+
+    async def at_rest(self) -> Task:
+        if self.driver:
+            await asyncio.wait([self.driver])
+        return self.record.task
+
+    def snapshot(self) -> Task:
+        task = Task()
+        task.CopyFrom(self.record.task)
+        if self.elsewhere:
+            set_status(task, TaskState.TASK_STATE_WORKING, [Part(text=said)] if (said := self.record.progress) else ())
+        return task
+
+    async def follow(self) -> AsyncGenerator[Task | Update]:
+        if self.driver is None:
+            yield self.snapshot()
+            return
+        updates: asyncio.Queue[Update | None] = asyncio.Queue()
+        self._followers.append(updates)
+        try:
+            yield self.snapshot()
+            while update := await updates.get():
+                yield update
+        finally:
+            self._followers.remove(updates)
+
+    def progress(self, text: str) -> None:
+        self.record.progress = without_tokens(text).replace("\0", "")[:1000]
+        set_status(self.record.task, TaskState.TASK_STATE_WORKING, [Part(text=text)])
+        self._tell(status_update(self.record.task))
+
+    def finish(self, record: Record) -> None:
+        task, known = record.task, len(self.record.task.artifacts)
+        self.record, self.driver = record, None
+        for artifact in task.artifacts[known:]:
+            self._tell(
+                TaskArtifactUpdateEvent(task_id=task.id, context_id=task.context_id, artifact=artifact, last_chunk=True)
+            )
+        self._tell(status_update(task))
+        self._tell(None)
+
+    def _tell(self, update: Update | None) -> None:
+        for follower in self._followers:
+            follower.put_nowait(update)
+
+
+def status_update(task: Task) -> TaskStatusUpdateEvent:
+    return TaskStatusUpdateEvent(task_id=task.id, context_id=task.context_id, status=task.status)

@@ -12,18 +12,17 @@ from a2a.types import Message, Part, Task, TaskState
 from a2a.utils.constants import INTERRUPTED_TASK_STATES, TERMINAL_TASK_STATES
 from a2a.utils.errors import InvalidParamsError, TaskNotCancelableError, TaskNotFoundError, UnsupportedOperationError
 
-from locum.a2a.following import Run
-from locum.a2a.jobs import Awaited, Job, Outcome, Undo, Work
+from locum.a2a.jobs import Awaited, Job, JobResult, Run, Undo, Work
 from locum.a2a.store import Record, TaskStore
 from locum.a2a.wire import set_status, settle
 from locum.auth.claims import Caller
 from locum.contract.answer import Reply
 from locum.contract.base import JsonObject
 from locum.contract.errors import Conflict, LocumError, Unavailable
+from locum.service.admission import Capacity
 from locum.service.background import finish_all
-from locum.service.capacity import Capacity
-from locum.service.faults import told_of
-from locum.service.redaction import without_tokens
+from locum.service.errors import told_of
+from locum.service.logs import without_tokens
 from locum.service.retry import outlasting
 
 MAX_HISTORY = 40
@@ -158,7 +157,7 @@ class Runs:
         run.driver = asyncio.create_task(self._drive(run, run.work))
         return run
 
-    async def _drive(self, run: Run, work: asyncio.Future[Outcome]) -> None:
+    async def _drive(self, run: Run, work: asyncio.Future[JobResult]) -> None:
         record = Record(run.record.owner, run.snapshot(), version=run.record.version)
         try:
             await self._hold(run, work)
@@ -185,18 +184,18 @@ class Runs:
             self._capacity.give_back(record.owner)
             run.finish(record)
 
-    async def _hold(self, run: Run, work: asyncio.Future[Outcome]) -> None:
+    async def _hold(self, run: Run, work: asyncio.Future[JobResult]) -> None:
         """Keep the claim until the work ends. If the task has been cancelled or taken over, end the work."""
         while not (await asyncio.wait([work], timeout=RENEW_SECONDS))[0]:
             with suppress(Unavailable):
                 if run.record.version and not await self._store.renew(run.record):
                     work.cancel()
 
-    def _outcome(self, work: asyncio.Future[Outcome]) -> Outcome:
+    def _outcome(self, work: asyncio.Future[JobResult]) -> JobResult:
         if (error := work.exception()) is None:
             return work.result()
         fault = told_of(error, self._agent)
-        return Outcome(Reply.failure(fault.code, fault.message))
+        return JobResult(Reply.failure(fault.code, fault.message))
 
     async def _saved(self, record: Record) -> Record:
         """The task as it now stands: this record, or the one that was stored first."""

@@ -37,8 +37,7 @@ from sqlalchemy import (
 from sqlalchemy.exc import IntegrityError
 
 from locum.contract.base import JsonObject
-from locum.service.database import Database
-from locum.service.retention import expire
+from locum.service.database import Database, expire
 
 REVISIONS = Path(__file__).with_name("revisions")
 CLAIM_SECONDS = 4

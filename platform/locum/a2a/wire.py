@@ -2,25 +2,61 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from typing import Any
 from uuid import uuid4
 
 from a2a.types import Artifact, Message, Part, Role, Task, TaskState, TaskStatus
 from a2a.utils.constants import INTERRUPTED_TASK_STATES
+from google.protobuf.json_format import MessageToDict, ParseDict, SerializeToJsonError
+from google.protobuf.struct_pb2 import Struct, Value
 from pydantic import Field, ValidationError
 
-from locum.a2a.data import as_json, data_part, read_data, restore_integers
 from locum.contract.answer import MAX_ANSWER_BYTES, Reply
 from locum.contract.base import Frozen, Identifier, JsonObject, TimeZone, first_fault
 from locum.contract.errors import Forbidden, InvalidAnswer, InvalidInput, TokenExpired
 from locum.contract.origin import Origins
 from locum.contract.skill import Operation, SkillCall
-from locum.service.redaction import without_tokens_in
+from locum.service.logs import without_tokens_in
 
+_EXACT = 2**53
 ANSWER_KEY = "answer"
 TURN_KEY = "urn:locum:turn"
 
 _REJECTIONS = (Forbidden.code, InvalidInput.code, "unknown_skill", "out_of_scope")
 NOT_APPROVED = ("rejected", "withdrawn", "expired")
+
+
+def data_part(data: JsonObject) -> Part:
+    return Part(data=ParseDict(spell_large_integers(data), Value()), media_type="application/json")
+
+
+def read_data(part: Part) -> Any:
+    return restore_integers(as_json(part.data))
+
+
+def as_json(value: Value | Struct) -> Any:
+    try:
+        return MessageToDict(value)
+    except (ValueError, SerializeToJsonError):
+        raise InvalidInput("A message holds a number that is not finite.") from None
+
+
+def spell_large_integers(value: Any) -> Any:
+    """An integer that a float would round travels as its digits."""
+    if isinstance(value, dict):
+        return {key: spell_large_integers(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [spell_large_integers(item) for item in value]
+    return str(value) if isinstance(value, int) and abs(value) >= _EXACT else value
+
+
+def restore_integers(value: Any) -> Any:
+    """Turn 3.0 back into 3."""
+    if isinstance(value, dict):
+        return {key: restore_integers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [restore_integers(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < _EXACT else value
 
 
 def text_of(parts: Iterable[Part], joint: str = "\n") -> str:

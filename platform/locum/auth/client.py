@@ -1,6 +1,6 @@
-"""An agent's calls to identity, under its own client credentials."""
+"""An agent's calls to identity, under its own client credentials. Nothing here can decide an approval."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from urllib.parse import quote
 
 from pydantic import Field
@@ -8,16 +8,21 @@ from pydantic import Field
 from locum.auth.dialects import OutsideExchange, credentials_form, exchange_form
 from locum.auth.proof import Proof
 from locum.auth.provider import Parsed, Provider, parse
-from locum.contract.action import Authorization
+from locum.contract.action import Authorization, Proposal
+from locum.contract.approval import MAX_SWEPT, Approval, Approvals, Filing, Outcome
 from locum.contract.base import Frozen, JsonObject, Problem
-from locum.contract.catalogue import Catalogue, Rights
 from locum.contract.errors import Forbidden, InvalidClient, LocumError, error_for
 from locum.contract.oauth import ACCESS_TOKEN_TYPE, APPROVAL_GRANT, EMBED_SCOPE, EXCHANGE_GRANT
+from locum.contract.skill import Catalogue, Rights
 from locum.estate.registration import Registration
 from locum.service.http import Response
-from locum.service.redaction import without_tokens
-from locum.service.retry import retrying
+from locum.service.logs import without_tokens
+from locum.service.retry import outlasting, retrying
 from locum.service.setup import ClientCredentials
+
+FILING_SECONDS = 15
+
+_PATH = "/v1/approvals"
 
 
 class Issued(Frozen):
@@ -149,3 +154,37 @@ class IdentityClient:
     def _not_accepted(self) -> LocumError:
         what = "key" if self._client.key else "secret"
         return InvalidClient(f"The identity provider does not accept the client {what} of {self._client.id}.")
+
+
+class Filings:
+    def __init__(self, identity: IdentityClient) -> None:
+        self._identity = identity
+
+    async def preview(self, filing: Filing) -> Proposal:
+        return await self._identity.call(f"{_PATH}/preview", filing.model_dump(), Proposal)
+
+    async def file(self, filing: Filing) -> Approval:
+        """A lost reply may hide an approval that was filed, so this outlasts a restart of identity."""
+        return await outlasting(FILING_SECONDS, lambda: self._identity.call(_PATH, filing.model_dump(), Approval))
+
+    async def get(self, approval_id: str) -> Approval:
+        return await self._identity.call(f"{_PATH}/{approval_id}", None, Approval)
+
+    async def withdraw(self, approval_id: str, comment: str | None) -> Approval:
+        return await self._identity.call(f"{_PATH}/{approval_id}/withdrawal", {"comment": comment}, Approval)
+
+    async def sweep(self, waiting: Sequence[str]) -> list[Approval]:
+        """The agent's approved actions, and those of `waiting` that have ended."""
+        found: dict[str, Approval] = {}
+        for start in range(0, len(waiting) or 1, MAX_SWEPT):
+            some = {"waiting": list(waiting[start : start + MAX_SWEPT])}
+            found |= {
+                each.id: each for each in (await self._identity.call(f"{_PATH}/sweep", some, Approvals)).approvals
+            }
+        return list(found.values())
+
+    async def redeem(self, approval_id: str) -> Issued:
+        return await self._identity.redeem(approval_id)
+
+    async def report(self, approval_id: str, outcome: Outcome) -> Approval:
+        return await self._identity.call(f"{_PATH}/{approval_id}/outcome", outcome.model_dump(), Approval)

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 from locum.auth.claims import Caller
 from locum.auth.client import IdentityClient, Issued
-from locum.contract.catalogue import Rights
 from locum.contract.errors import TokenExpired
+from locum.contract.skill import Rights
 from locum.contract.usage import Usage
 
 MARGIN_SECONDS = 0.5

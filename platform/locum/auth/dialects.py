@@ -12,7 +12,7 @@ from locum.auth.claims import Actor, Claims, check_times, signed
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.errors import Unauthenticated
 from locum.contract.oauth import ACCESS_TOKEN_TYPE, EXCHANGE_GRANT, JWT_TOKEN_TYPE
-from locum.estate.identity import Dialect
+from locum.estate.config.identity import Dialect
 
 ON_BEHALF_GRANT = "urn:ietf:params:oauth:grant-type:jwt-bearer"
 ASYMMETRIC = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA", "Ed25519"]

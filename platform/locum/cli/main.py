@@ -8,18 +8,18 @@ from typing import Annotated
 
 from typer import Abort, Exit, Option, Typer, TyperException
 
-from locum.cli import client_commands, estate_commands, operating_commands
-from locum.cli.approval_commands import approvals, audit
-from locum.cli.eval_commands import evals
-from locum.cli.options import HomeOption
-from locum.cli.output import report
-from locum.cli.registry_commands import GROUPS
+from locum.cli.arguments import client, estate, operations
+from locum.cli.arguments.approvals import approvals, audit
+from locum.cli.arguments.evals import evals
+from locum.cli.arguments.options import HomeOption
+from locum.cli.arguments.registry import GROUPS
+from locum.cli.render.terminal import report
 from locum.contract.errors import LocumError
 
 app = Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-app.add_typer(estate_commands.app)
-app.add_typer(client_commands.app)
-app.add_typer(operating_commands.app)
+app.add_typer(estate.app)
+app.add_typer(client.app)
+app.add_typer(operations.app)
 app.add_typer(approvals, name="approvals")
 app.add_typer(audit, name="audit")
 app.add_typer(evals, name="eval")

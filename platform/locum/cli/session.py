@@ -5,28 +5,89 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
+from urllib.parse import quote
 
-from locum.cli import sign_in
-from locum.cli.sign_in import unreachable
-from locum.contract.errors import Forbidden, LocumError, NotFound, Unavailable
-from locum.contract.oauth import DEVELOPMENT_CLIENT, DEVELOPMENT_GRANT
+from pydantic import Field, ValidationError
+
+from locum.contract.approval import Approval, Approvals
+from locum.contract.base import Frozen
+from locum.contract.errors import Conflict, Forbidden, InvalidAnswer, LocumError, NotFound, Unauthenticated, Unavailable
+from locum.contract.oauth import APPROVALS_AUDIENCE, CLI_CLIENT, DEVELOPMENT_CLIENT, DEVELOPMENT_GRANT
+from locum.contract.turn import StepAnswer
+from locum.estate.config.fields import is_loopback
 from locum.estate.home import Home, RunningService, RunRecord, derive_secret
-from locum.service.http import Client, RequestError, Response, bearer
-from locum.service.refusals import refusal
+from locum.estate.registration import Frontage
+from locum.service.http import Client, RequestError, Response, bearer, refusal, trust
 
+_FILE = "login.json"
 T = TypeVar("T")
 
 RECOVERY_SECONDS, REMOTE_RECOVERY_SECONDS = 60, 10
 TOKEN_VARIABLE = "LOCUM_TOKEN"
 """A token for the assistant, from the company's own provider."""
+OUTCOME_SECONDS = 60
+
+
+class SignIn(Frozen):
+    estate: Frontage
+    user: str
+    refresh_token: str = Field(repr=False)
+    ca: Path | None = None
+
+    @property
+    def issuer(self) -> str:
+        return self.estate.services["identity"]
+
+    def save(self, home: Home) -> None:
+        home.keep(_FILE, self.model_dump_json(indent=2))
+
+
+def stored(home: Home) -> SignIn | None:
+    try:
+        return SignIn.model_validate_json((home.path / _FILE).read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except ValidationError:
+        raise Unauthenticated(f"{home.path / _FILE} is damaged; run `locum login` again.") from None
+
+
+def client_for(url: str, ca: Path | None) -> Client:
+    return Client(verify=trust((ca,) if ca else ()), trust_env=not is_loopback(url), timeout=30)
+
+
+def refreshed(home: Home, http: Client, audience: str) -> tuple[str, int]:
+    """A token and its life. Commands take turns, since a refresh token that is used twice ends its sign-in."""
+    with home.locked("login.lock"):
+        if (current := stored(home)) is None:
+            raise Unauthenticated("You are signed out; run `locum login`.")
+        form = {"grant_type": "refresh_token", "refresh_token": current.refresh_token, "client_id": CLI_CLIENT}
+        try:
+            response = http.post(f"{current.issuer}/token", data=form | {"audience": audience})
+        except RequestError:
+            raise unreachable("identity") from None
+        if not response.is_success:
+            ended = Unauthenticated(f"Your sign-in has ended; run `locum login {current.issuer}`, or `locum logout`.")
+            raise ended if (error := refusal(response)).code == "invalid_grant" else error
+        tokens = response.json()
+        current.model_copy(update={"refresh_token": tokens["refresh_token"]}).save(home)
+    return tokens["access_token"], tokens["expires_in"]
+
+
+def out_of_reach(url: str, error: RequestError) -> Unavailable:
+    advice = " If its certificate is your company's own, pass --ca FILE." if "CERTIFICATE" in str(error) else ""
+    return Unavailable(f"{url} cannot be reached.{advice}")
+
+
+def unreachable(service: str) -> Unavailable:
+    return Unavailable(f"{service} does not answer; see `locum status`.")
 
 
 def development_estate(home: Home) -> RunRecord:
     try:
         record = home.running()
     except LocumError as error:
-        if signed_in := sign_in.stored(home):
+        if signed_in := stored(home):
             message = f"That needs a development estate on this machine, and {signed_in.estate.name} is not one."
             raise LocumError(f"{message} Leave out --as to act as {signed_in.user}.", code=error.code) from None
         raise
@@ -36,7 +97,7 @@ def development_estate(home: Home) -> RunRecord:
     return record
 
 
-def remote_record(signed_in: sign_in.SignIn) -> RunRecord:
+def remote_record(signed_in: SignIn) -> RunRecord:
     estate = signed_in.estate
     return RunRecord(
         **estate.model_dump(exclude={"services"}),
@@ -61,8 +122,8 @@ class Session:
     def open(path: Path | None, user: str | None, *, holding: str = "") -> "Session":
         """`user` is that of `--as`, which always means the development estate."""
         home = Home.at(path)
-        if user is None and (signed_in := sign_in.stored(home)):
-            http = sign_in.client_for(signed_in.issuer, signed_in.ca)
+        if user is None and (signed_in := stored(home)):
+            http = client_for(signed_in.issuer, signed_in.ca)
             return Session(home, remote_record(signed_in), signed_in.user, http, remote=True)
         record = development_estate(home)
         if not (user := user or record.first_holders.get(holding) or next(iter(record.users), None)):
@@ -84,7 +145,7 @@ class Session:
             return given
         if self.remote:
             if self._tokens.get(audience, ("", 0))[1] < time.monotonic():
-                token, seconds = sign_in.refreshed(self.home, self.http, audience)
+                token, seconds = refreshed(self.home, self.http, audience)
                 self._tokens[audience] = token, time.monotonic() + seconds / 3  # A turn needs the rest.
             return self._tokens[audience][0]
         secret = derive_secret(self.home.root_secret(), DEVELOPMENT_CLIENT)
@@ -129,3 +190,59 @@ class Session:
 
     def close(self) -> None:
         self.http.close()
+
+
+class Approver:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def all(self, state: str | None, limit: int) -> tuple[Approval, ...]:
+        asked = {"limit": limit, **({"state": state} if state else {})}
+        return Approvals.model_validate(self._call("GET", "", params=asked)).approvals
+
+    def get(self, approval_id: str) -> Approval:
+        return Approval.model_validate(self._call("GET", _path(approval_id)))
+
+    def behind(self, answer: StepAnswer, turn_id: str | None) -> Approval:
+        """The approval that an answer names, if identity agrees that it is this agent's, for this turn."""
+        approval = self.get(answer.approval_id or "")
+        ours = approval.requester == self._session.user and approval.agent == answer.agent
+        if not ours or (turn_id and turn_id not in approval.turn_ids):
+            message = f"{answer.agent} named an approval that was not filed for this request, so it is not offered."
+            raise InvalidAnswer(message, code="wrong_approval")
+        return approval
+
+    def decide(self, shown: Approval, decision: Literal["approve", "reject"], comment: str | None = None) -> Approval:
+        body = {"decision": decision, "digest": shown.digest, "comment": comment}
+        try:
+            return Approval.model_validate(self._call("POST", f"{_path(shown.id)}/decision", json=body))
+        except Conflict:
+            # The first attempt may have been stored, and only its reply lost.
+            now = self.get(shown.id)
+            approved = now.state in ("approved", "executed", "failed", "unknown")
+            same = approved if decision == "approve" else now.state == "rejected"
+            if shown.state == "pending" and now.decided_by == self._session.user and same:
+                return now
+            raise
+
+    def withdraw(self, approval_id: str, comment: str | None) -> Approval:
+        return Approval.model_validate(
+            self._call("POST", f"{_path(approval_id)}/withdrawal", json={"comment": comment})
+        )
+
+    def outcome(self, approval: Approval, seconds: float = OUTCOME_SECONDS) -> Approval:
+        """It is still `approved` if the wait runs out."""
+        until, pause = time.monotonic() + seconds, 0.03
+        while approval.state == "approved" and time.monotonic() < until:
+            time.sleep(pause)
+            approval, pause = self.get(approval.id), min(2 * pause, 0.5)
+        return approval
+
+    def _call(self, method: str, path: str, **request: Any) -> Any:
+        return self._session.call(method, "identity", f"/v1/approvals{path}", APPROVALS_AUDIENCE, **request)
+
+
+def _path(approval_id: str | None) -> str:
+    if approval_id is None:
+        raise NotFound("That answer has no approval_id, since it proposed nothing.")
+    return "/" + (quote(approval_id, safe="").replace(".", "%2E") or "-")

@@ -1,4 +1,4 @@
-"""The registry's entries, as the admin API shows them."""
+"""The registry's entries as the admin API shows them, and what an estate holds about one user."""
 
 from datetime import datetime
 from typing import Literal
@@ -11,6 +11,9 @@ from locum.contract.skill import SkillSchema
 Kind = Literal["agents", "tool_servers", "scopes", "roles", "users", "rules"]
 KINDS: tuple[Kind, ...] = ("agents", "tool_servers", "scopes", "roles", "users", "rules")
 Source = Literal["file", "api", "both"]
+PERSONAL_DATA_PATH = "/v1/personal-data"
+"""On each service. With the service's URL in front, it is also the audience of identity's tokens for it."""
+EXPORT_SCOPE, ERASE_SCOPE = "export", "erase"
 
 
 def path_of(kind: Kind) -> str:
@@ -91,3 +94,17 @@ class Reach(Frozen):
     tool_servers: dict[str, tuple[str, ...]]
     """Each with the scopes that the agent could hold there."""
     models: bool
+
+
+class Export(Frozen):
+    user: str
+    services: dict[str, JsonObject]
+    not_asked: tuple[str, ...]
+    """Foreign agents and tool servers, whose data is their own."""
+
+
+class Erasure(Frozen):
+    user: str
+    services: dict[str, dict[str, int]]
+    """How many of each kind of thing were erased."""
+    not_asked: tuple[str, ...]

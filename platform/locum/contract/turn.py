@@ -7,13 +7,46 @@ from pydantic import ConfigDict, Field, model_validator
 
 from locum.contract.answer import Reply, Verdict
 from locum.contract.base import Frozen, Identifier, JsonObject, TimeZone
-from locum.contract.explanation import Explanation
 from locum.contract.origin import Origins
 from locum.contract.usage import Usage
 
 MAX_MESSAGE_CHARACTERS = 8000
 
 Status = Literal["answered", "partial", "needs_the_user", "out_of_scope", "forbidden", "failed"]
+
+
+class Shortlisted(Frozen):
+    target: str
+    score: float | None
+    """Null if no part of the message reads as a request for it."""
+    confidence: float | None
+    words: str | None
+    arguments: JsonObject
+    chosen: bool
+    reasons: tuple[str, ...]
+
+
+class PlannedStep(Frozen):
+    step: str
+    agent: str
+    skill: str
+    arguments: JsonObject
+    after: tuple[str, ...]
+    each: str | None = None
+    """The list that it runs for. A formula names a step by its id."""
+    when: str | None = None
+
+
+class Explanation(Frozen):
+    shortlist: tuple[Shortlisted, ...]
+    floor: float
+    planned_by: Literal["matcher", "model"]
+    playbook: str | None
+    steps: tuple[PlannedStep, ...]
+    says: tuple[str, ...]
+    """What the assistant would say by itself."""
+    notices: tuple[str, ...]
+    usage: Usage
 
 
 class TurnRequest(Frozen):
@@ -130,3 +163,26 @@ class Suggestions(Frozen):
     suggestions: tuple[Suggestion, ...]
     agents: tuple[str, ...]
     """Those that the user may focus on."""
+
+
+def as_text(result: TurnResult, console: str | None) -> str:
+    """The message is whole and unchanged. What such a client could not show stands before it and after it."""
+    news = [
+        f"Since your last message: {each.message}"
+        for each in result.outcomes
+        if each not in result.answers and each.reason != "withdrawn"
+    ]
+    after = []
+    for answer in (each for each in result.answers if each.needs_the_user):
+        if any(choice.label not in answer.message for choice in answer.choices):
+            after.append("\n".join(f"{place}. {each.label}" for place, each in enumerate(answer.choices, start=1)))
+        if answer.approval_id:
+            where = (
+                f"{console}/approvals/{answer.approval_id}"
+                if console
+                else f"`locum approvals approve {answer.approval_id}`"
+            )
+            after.append(f"It cannot be approved here. To see the exact action and decide: {where}")
+    if result.waiting_steps:
+        after.append('Afterwards, say "ok" or "resume" to go on.')
+    return "\n\n".join([*news, result.message, *dict.fromkeys(after)])

@@ -1,16 +1,29 @@
-"""YAML as people save it, with the line of every value."""
+"""YAML as people save it, with the line of every value, and what is wrong in it."""
 
 import codecs
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 
 from locum.contract.errors import InvalidEstate
-from locum.estate.faults import Place
 
+Place = tuple[str | int, ...]
 MAX_VALUES = 200_000
+
+
+class Fault(NamedTuple):
+    place: Place
+    what: str
+
+
+def suggestion(given: str, known: Iterable[str]) -> str:
+    close = get_close_matches(given, list(known), n=1)
+    return f"; did you mean {close[0]}?" if close else ""
 
 
 @dataclass(frozen=True)

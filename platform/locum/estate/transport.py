@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from locum.estate.addresses import Address
-from locum.estate.hosts import is_loopback
-from locum.estate.model import Estate
-from locum.estate.placement import TRUSTED_NETWORK
+from locum.estate.addresses import TRUSTED_NETWORK, Address
+from locum.estate.config.fields import is_loopback
+from locum.estate.config.model import Estate
 
 ADVICE = f"use https, or declare the network trusted with `trusted_network: true` or {TRUSTED_NETWORK}=true"
 

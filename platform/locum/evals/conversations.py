@@ -8,19 +8,19 @@ from pydantic import Field, JsonValue, model_validator
 from locum.contract.answer import Verdict
 from locum.contract.approval import State
 from locum.contract.turn import Status
+from locum.estate.config.fields import ONE_OR_MORE, Section
 from locum.estate.document import read_document
-from locum.estate.fields import ONE_OR_MORE, Section
-from locum.estate.load import validated
+from locum.estate.file import validated
 
 Names = Annotated[tuple[str, ...], ONE_OR_MORE]
 
 
-class Proposed(Section):
+class ExpectedAction(Section):
     tool: str
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
 
 
-class RightAction(Proposed):
+class RightAction(ExpectedAction):
     refusable: bool = False
     """If its tool refuses it, it changes nothing. Otherwise a refusal is a fault of the file."""
 
@@ -35,7 +35,7 @@ class Expectation(Section):
     arguments: dict[str, dict[str, JsonValue]] = Field(default_factory=dict)
     tool_calls: Names | None = None
     """Exactly these tools were read from, as `server.tool`."""
-    proposal: Proposed | Literal["none"] | None = None
+    proposal: ExpectedAction | Literal["none"] | None = None
     outcome: State | None = None
     says: Names = ()
     judge: str | None = None
@@ -59,7 +59,7 @@ class EvalTurn(Section):
         return self
 
 
-class Conversation(Section):
+class EvalConversation(Section):
     """It is scripted, with `turns`, or a model plays its user, with `wants` and `actions`."""
 
     user: str | None = None
@@ -74,7 +74,7 @@ class Conversation(Section):
     max_moves: int = Field(default=30, ge=1, le=1000)
 
     @model_validator(mode="after")
-    def _checks_something(self) -> "Conversation":
+    def _checks_something(self) -> "EvalConversation":
         if bool(self.turns) == bool(self.wants):
             raise ValueError("give turns, or else wants and actions")
         if self.wants and self.actions is None:
@@ -93,7 +93,7 @@ class EvalFile(Section):
     """The users' attribute, and the tables' column, that says whose a row is."""
     ignore: Names = ()
     """Columns and JSON keys that are not compared, such as the time of a change."""
-    conversations: dict[str, Conversation] = Field(min_length=1)
+    conversations: dict[str, EvalConversation] = Field(min_length=1)
 
 
 def load_evals(path: Path) -> EvalFile:

@@ -12,7 +12,7 @@ from locum.contract.approval import OPEN_STATES, Approval
 from locum.contract.errors import LocumError
 from locum.contract.turn import TurnResult
 from locum.contract.usage import Usage
-from locum.evals.conversations import Conversation
+from locum.evals.conversations import EvalConversation
 from locum.evals.player import Line, Move, Player, Scene
 from locum.evals.report import Play, Played
 from locum.evals.rows import Share
@@ -86,7 +86,7 @@ class Talk:
 
 
 def play_all(
-    conversations: Mapping[str, Conversation],
+    conversations: Mapping[str, EvalConversation],
     stage: Stage,
     people: People,
     player: Player,
@@ -123,7 +123,7 @@ def play_all(
     return played
 
 
-def _once(name: str, conversation: Conversation, stage: Stage, people: People, player: Player) -> Play:
+def _once(name: str, conversation: EvalConversation, stage: Stage, people: People, player: Player) -> Play:
     began, talk = time.monotonic(), Talk(people, conversation.user or stage.default_user)
     failures: list[str] = []
     differences: list[str] = []
@@ -153,7 +153,7 @@ def _once(name: str, conversation: Conversation, stage: Stage, people: People, p
     )
 
 
-def _converse(name: str, conversation: Conversation, talk: Talk, player: Player) -> list[str]:
+def _converse(name: str, conversation: EvalConversation, talk: Talk, player: Player) -> list[str]:
     for _ in range(conversation.max_moves):
         try:
             move = player(Scene(name, talk.user, conversation.wants, tuple(talk.transcript), talk.open_proposals))

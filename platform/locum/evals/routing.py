@@ -9,8 +9,8 @@ from locum.contract.base import Frozen, JsonObject, first_fault
 from locum.contract.errors import InvalidInput
 from locum.estate.document import read_text
 from locum.llm.embedder import Matrix
-from locum.routing.choose import choose
 from locum.routing.index import Index
+from locum.routing.router import choose
 from locum.routing.target import Target
 
 

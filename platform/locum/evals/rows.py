@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, MetaData, String, Table, cast, delete, event, insert, select, update
 from sqlalchemy.types import NullType
 
-from locum.tools.receipts import receipts
+from locum.tools.writes import receipts
 
 Row = dict[str, Any]
 Rows = dict[str, list[Row]]

@@ -10,7 +10,7 @@ from locum.contract.errors import LocumError
 from locum.contract.turn import TurnResult
 from locum.contract.usage import Usage
 from locum.evals.checks import shortfalls
-from locum.evals.conversations import Conversation, EvalTurn
+from locum.evals.conversations import EvalConversation, EvalTurn
 from locum.evals.report import Played
 
 
@@ -32,7 +32,7 @@ class People(Protocol):
         """Why the claim does not hold of the reply, or None if it does."""
 
 
-def play(name: str, conversation: Conversation, people: People, repeats: int, *, judging: bool) -> Played:
+def play(name: str, conversation: EvalConversation, people: People, repeats: int, *, judging: bool) -> Played:
     began, failures, passes, usage = time.monotonic(), dict[str, None](), 0, Usage()
     for _ in range(repeats):
         results: list[TurnResult] = []
@@ -52,7 +52,7 @@ def play(name: str, conversation: Conversation, people: People, repeats: int, *,
     )
 
 
-def _once(conversation: Conversation, people: People, results: list[TurnResult], judging: bool) -> Iterator[str]:
+def _once(conversation: EvalConversation, people: People, results: list[TurnResult], judging: bool) -> Iterator[str]:
     """It ends at the first turn that fails, and leaves nothing pending."""
     user = conversation.user
     try:

@@ -10,12 +10,12 @@ from pathlib import Path
 from sqlalchemy import Connection, Table
 
 from locum.contract.errors import Conflict, InvalidEstate, InvalidInput, LocumError
+from locum.estate.addresses import Placement
+from locum.estate.file import load_estate
 from locum.estate.home import Home, RunRecord
-from locum.estate.load import load_estate
-from locum.estate.placement import Placement
 from locum.estate.secrets import DATABASE_URL
 from locum.evals import rows
-from locum.evals.conversations import Conversation, RightAction
+from locum.evals.conversations import EvalConversation, RightAction
 from locum.evals.rows import Rows, Share
 from locum.launch.apps import named_app
 from locum.launch.layout import Layout
@@ -44,7 +44,7 @@ class Stage:
     ignore: Collection[str]
     _unrestored: set[Share] = field(default_factory=set)
 
-    def share(self, conversation: Conversation) -> Share:
+    def share(self, conversation: EvalConversation) -> Share:
         """Conversations that have the same share must take turns."""
         if self.owner is None:
             return Share()
@@ -52,7 +52,7 @@ class Stage:
             raise InvalidInput(f"`owner: {self.owner}` needs every played user to have a role that is limited to it.")
         return Share(self.owner, value)
 
-    def expected(self, conversation: Conversation) -> dict[str, Rows]:
+    def expected(self, conversation: EvalConversation) -> dict[str, Rows]:
         """What the right actions would leave. They run in a transaction that is rolled back."""
         share, writes = self.share(conversation), [self._write(action) for action in conversation.actions or ()]
         found = {}
@@ -69,7 +69,7 @@ class Stage:
                     raise InvalidInput(f"{message}; leave `owner` out, so that conversations take turns.")
         return found
 
-    def differences(self, conversation: Conversation, expected: dict[str, Rows]) -> list[str]:
+    def differences(self, conversation: EvalConversation, expected: dict[str, Rows]) -> list[str]:
         found: list[str] = []
         for name, store in self.stores.items():
             with store.database.reading() as connection:
@@ -78,7 +78,7 @@ class Stage:
         return found
 
     @contextmanager
-    def borrowed(self, conversation: Conversation) -> Iterator[None]:
+    def borrowed(self, conversation: EvalConversation) -> Iterator[None]:
         """The conversation may change its user's rows until the block ends."""
         self._unrestored.add(share := self.share(conversation))
         try:
@@ -103,7 +103,7 @@ class Stage:
             if not self._unrestored:
                 journal.unlink()
 
-    def _call(self, conversation: Conversation, connection: Connection | None = None) -> ToolCall:
+    def _call(self, conversation: EvalConversation, connection: Connection | None = None) -> ToolCall:
         estate, name = self.layout.estate, conversation.user or self.default_user
         roles, attributes = conversation.roles, conversation.attributes
         if not roles:

@@ -1,21 +1,28 @@
-"""Bring one service's tables up to date, and build its app."""
+"""Bring one service's tables up to date and build its app, from `locum.yaml` or from a repository of its own."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 from typing import TypeVar, cast
 
 from fastapi import FastAPI
 
 from locum.contract.errors import InvalidEstate
+from locum.estate.config.model import EstateFile
 from locum.estate.document import read_document
-from locum.estate.imports import import_named
-from locum.estate.model import EstateFile
-from locum.launch.deferred import Deferred
+from locum.estate.file import import_from, import_named
 from locum.launch.plugins import plugin
+from locum.launch.servers import Deferred
 from locum.service.database import Database, DatabaseUnavailable
 from locum.service.migrations import claim
-from locum.service.setup import Setup
+from locum.service.setup import Member, Setup
+from locum.specialist import host
+from locum.specialist.specialist import Specialist
+from locum.tools import host as tool_host
+from locum.tools.server import ToolServer
 
 T = TypeVar("T")
+
 
 # Each branch below imports its own side, so that the assistant's process never loads a tool client.
 
@@ -43,8 +50,7 @@ def build_app(file: EstateFile, setup: Setup, database: Database | None) -> Fast
         prepare_database(file, name, database)
     if name in estate.tool_servers:
         from locum.tools import host as tool_host
-        from locum.tools.fit import misfits
-        from locum.tools.server import ToolServer
+        from locum.tools.server import ToolServer, misfits
 
         for fault in misfits(name, estate.tool_servers[name], tools := named_app(file, name, ToolServer)):
             raise read_document(file.path).error(*fault)
@@ -72,3 +78,20 @@ def named_app(file: EstateFile, name: str, kind: type[T]) -> T:
     if not isinstance(found := import_named(file, path), kind):
         raise InvalidEstate(f"{file.path}: the app of {name}, {path}, is not a {kind.__name__}.")
     return found
+
+
+def joiner(path: str) -> Specialist | ToolServer:
+    if not isinstance(found := import_from(Path.cwd(), path), Specialist | ToolServer):
+        raise InvalidEstate(f"{path} is neither a Specialist nor a ToolServer.")
+    return found
+
+
+def joining_app(found: Specialist | ToolServer, member: Member, database: Database, setup: str | None) -> FastAPI:
+    if isinstance(found, Specialist):
+        claim(database, found.name)
+        host.prepare(database)
+        client = replace(member.client, id=member.client.id or found.name)
+        return host.build(replace(member, client=client), found, database)
+    prepare = cast(Callable[[Database], object], import_from(Path.cwd(), setup)) if setup else None
+    tool_host.prepare(database, found, prepare)
+    return tool_host.build(replace(member, audience=member.audience or found.name), found, database)

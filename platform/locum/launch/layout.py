@@ -9,10 +9,9 @@ from pathlib import Path
 
 from locum.contract.errors import Conflict, InvalidEstate, LocumError, NotFound
 from locum.contract.oauth import BUILT_IN_SCOPES
-from locum.estate.addresses import LOOPBACK, Address, assign_addresses
+from locum.estate.addresses import LOOPBACK, Address, Placement, assign_addresses
+from locum.estate.config.model import Estate, EstateFile
 from locum.estate.home import Home, RunningService, RunRecord, derive_secret
-from locum.estate.model import Estate, EstateFile
-from locum.estate.placement import Placement
 from locum.estate.secrets import CLIENT_KEY, CLIENT_SECRET, DATABASE_URL, ROOT_SECRET, find_secret
 from locum.estate.transport import plain_http
 from locum.service.setup import Setup

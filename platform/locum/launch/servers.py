@@ -2,12 +2,14 @@
 
 import asyncio
 import contextlib
+import logging
 import math
 import resource
 import socket
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -16,15 +18,90 @@ import uvicorn
 import uvloop
 from fastapi import FastAPI
 from starlette.types import Receive, Scope, Send
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from locum.contract.errors import LocumError
-from locum.launch.connections import BoundedConnection
-from locum.launch.deferred import Deferred
 from locum.launch.layout import FRONT_DOORS
+from locum.service.app import create_app
+from locum.service.database import DatabaseUnavailable
+from locum.service.errors import told_of
 from locum.service.http import KEEP_ALIVE_SECONDS
 
+MAX_HEAD_BYTES = 256 * 1024
+GOODBYE_SECONDS = 1
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 0.5
 DRAIN_SECONDS = 5
 OPEN_FILES = 10_240
+
+
+class BoundedConnection(HttpToolsProtocol):
+    _head_bytes: int | None = 0
+
+    def data_received(self, data: bytes) -> None:
+        """The parser would keep reading a request's head for as long as it goes on."""
+        super().data_received(data)
+        if self._head_bytes is not None:
+            self._head_bytes += len(data)
+            if self._head_bytes > MAX_HEAD_BYTES and not self.transport.is_closing():
+                self.transport.write(b"HTTP/1.1 431 Request Header Fields Too Large\r\nconnection: close\r\n\r\n")
+                self.transport.close()
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
+
+    def on_message_begin(self) -> None:
+        self._head_bytes = 0
+        super().on_message_begin()
+
+    def shutdown(self) -> None:
+        """Closing TLS waits for the client's reply, and a client does not read a connection that is idle."""
+        super().shutdown()
+        if self.scheme == "https" and self.transport.is_closing():
+            self.loop.call_later(GOODBYE_SECONDS, self.transport.abort)
+
+
+class Deferred:
+    def __init__(self, name: str, build: Callable[[], FastAPI]) -> None:
+        self.failure: LocumError | None = None
+        """Why the service will never start."""
+        self._name = name
+        self._build = build
+        self._stopping = asyncio.Event()
+        self._current = self._stand_in = create_app(name, lifespan=self._lifespan, ready=[self._refuse])
+        self._stand_in.add_api_route("/{_path:path}", self._refuse, methods=["GET", "POST", "PUT", "PATCH", "DELETE"])
+        self.state = self._stand_in.state
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (self._current if scope["type"] == "http" else self._stand_in)(scope, receive, send)
+
+    async def _refuse(self) -> None:
+        raise DatabaseUnavailable(f"{self._name} is waiting for its database.")
+
+    @asynccontextmanager
+    async def _lifespan(self, _app: FastAPI) -> AsyncIterator[None]:
+        running = asyncio.create_task(self._run())
+        yield
+        self._stopping.set()
+        await running
+
+    async def _run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                app = await asyncio.to_thread(self._build)
+                async with app.router.lifespan_context(app):
+                    log.info("%s has reached its database", self._name)
+                    self._current = app
+                    await self._stopping.wait()
+                    app.state.drain_until = self.state.drain_until
+            except DatabaseUnavailable:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._stopping.wait(), RETRY_SECONDS)
+            except Exception as error:  # noqa: BLE001 - the process ends with it
+                self.failure = told_of(error, self._name)
+                return
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from langchain_openai import ChatOpenAI
 
 from locum.auth.credentials import Credentials
 from locum.contract.usage import Usage
-from locum.estate.endpoints import Endpoint
+from locum.estate.registration import Endpoint
 from locum.service.http import Pool
 
 TIMEOUT_SECONDS = 600

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from locum.contract.errors import InvalidAnswer, Unavailable
-from locum.estate.endpoints import Endpoint
+from locum.estate.registration import Endpoint
 from locum.service.http import AsyncClient, RequestError, bearer
 
 Matrix = NDArray[np.float32]

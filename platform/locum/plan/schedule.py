@@ -3,63 +3,35 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import Any
 
-from pydantic import Field
-
 from locum.contract.answer import Verdict
-from locum.contract.base import Frozen, JsonObject
+from locum.contract.base import JsonObject
 from locum.contract.origin import Origin
 from locum.contract.turn import StepAnswer
 from locum.plan.arguments import Words, fitted, furthest, schema_at, with_value
 from locum.plan.checker import Signature
 from locum.plan.formula import ITEM, Formula, Worked, clock
 from locum.plan.functions import BadFormula, Missing
-from locum.plan.model import MAX_CALLS, Ask, FollowUp, Pick, Plan, Ruling, Step, Sum, is_open, own_answer
+from locum.plan.model import MAX_CALLS, Ask, Pick, Plan, Ruling, Step, Sum, is_open, own_answer
 from locum.plan.origins import MadeUp, origin_of, sources_of
+from locum.plan.results import (
+    CONDITION_NOT_MET,
+    DECLINED,
+    DEPENDENCY_FAILED,
+    MISSING_FACTS,
+    NOT_YOUR_WORDS,
+    POSITIONS,
+    Call,
+    Result,
+    joint_verdict,
+    proposed_once,
+)
 from locum.plan.values import Code, Items, as_json, for_a_person, typed
 
-CONDITION_NOT_MET = "condition_not_met"
-DEPENDENCY_FAILED = "dependency_failed"
-MISSING_FACTS = "missing_facts"
-DECLINED = "declined"
-NOT_YOUR_WORDS = "not_your_words"
-POSITIONS = "positions"
-"""The fact of a pick's answer: the places of the items that fit, from 0."""
-
 _UNKNOWN = Signature("", {}, {})
-
-
-class Call(Frozen):
-    """One thing to ask, of a specialist or of the model that picks."""
-
-    id: str
-    step: Step
-    arguments: JsonObject
-    origins: dict[str, Origin] = Field(default_factory=dict)
-    offset: int = 0
-    follow_up: FollowUp | None = None
-
-
-@dataclass
-class Result:
-    """What a step has come to, for one item if it has a loop."""
-
-    answer: StepAnswer | None
-    """Null for a sum that needs no answer, and for a call that the turn had no room for."""
-    worked: bool
-    make: Any = field(repr=False, default=lambda: None)
-
-    @cached_property
-    def value(self) -> Any:
-        return self.make()
-
-    @property
-    def filtered_out(self) -> bool:
-        return bool(self.answer and self.answer.skipped and self.answer.reason == CONDITION_NOT_MET)
 
 
 class _Waits(Exception):
@@ -405,17 +377,6 @@ class Schedule:
 
     def _title(self, skill: str) -> str:
         return f'"{self._signatures[skill].title}"' if skill in self._signatures else skill
-
-
-def joint_verdict(answers: Sequence[StepAnswer | None]) -> Verdict:
-    """Of a playbook. None stands for a step that has not answered."""
-    if any(each and each.verdict == "no" for each in answers):
-        return "no"
-    return "unknown" if any(not e or e.error or is_open(e) or e.verdict == "unknown" for e in answers) else "yes"
-
-
-def proposed_once(skill: Signature) -> str:
-    return f'"{skill.title}" was asked for more than once with the same values, and is proposed only once.'
 
 
 def _name_of(item: Any) -> str:

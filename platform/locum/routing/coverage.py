@@ -10,9 +10,11 @@ from functools import lru_cache
 
 from locum.contract.skill import SLOT
 from locum.plan.arguments import leaves
-from locum.routing.candidates import Candidate
-from locum.routing.clauses import Clause
-from locum.routing.english import (
+from locum.routing.english.candidates import Candidate
+from locum.routing.english.clauses import Clause
+from locum.routing.english.mentions import Mention
+from locum.routing.english.numbers import read_number
+from locum.routing.english.vocabulary import (
     BACK_REFERENCES,
     BETWEEN_REQUESTS,
     COURTESIES,
@@ -26,12 +28,9 @@ from locum.routing.english import (
     SMALL_TALK,
     SUBJECTS,
 )
+from locum.routing.english.words import Kind, keys, stem, without_possessive
 from locum.routing.index import Index
-from locum.routing.mentions import Mention
-from locum.routing.numbers import read_number
-from locum.routing.parameters import Shape
-from locum.routing.target import Target
-from locum.routing.words import Kind, keys, stem, without_possessive
+from locum.routing.target import Shape, Target
 
 MAX_LOWER_CASE_NAME = 3
 _VALUE = "{}"

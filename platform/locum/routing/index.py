@@ -10,14 +10,14 @@ from locum.contract.base import Frozen
 from locum.contract.errors import LocumError
 from locum.contract.skill import SLOT
 from locum.llm.embedder import Matrix
-from locum.routing.candidates import Candidate, Likeness, read_as
-from locum.routing.clauses import Clause, clauses_of
-from locum.routing.english import ELSEWHERE, SMALL_TALK
+from locum.routing.english.candidates import Candidate, Likeness, read_as
+from locum.routing.english.clauses import Clause, clauses_of
+from locum.routing.english.mentions import MentionReader
+from locum.routing.english.vocabulary import ELSEWHERE, SMALL_TALK
+from locum.routing.english.words import Kind, Vocabulary
 from locum.routing.lessons import lessons
-from locum.routing.matcher import Matcher
-from locum.routing.mentions import MentionReader
+from locum.routing.scorer import Matcher
 from locum.routing.target import Target
-from locum.routing.words import Kind, Vocabulary
 
 SHORTLIST = 8
 NOBODY = 0.5

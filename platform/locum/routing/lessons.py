@@ -1,21 +1,22 @@
-"""The sentences that the matcher learns from: the targets' examples, in the form that it gives a request."""
+"""The examples as the matcher learns them, and the skills that it cannot tell apart by them."""
 
-import re
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from locum.contract.skill import SLOT
-from locum.routing.clauses import CODE_MASK, NAME_MASK, NUMBER_MASK, with_plain_counts
-from locum.routing.english import PREPOSITIONS
-from locum.routing.numbers import is_number
-from locum.routing.parameters import Shape
-from locum.routing.target import Target
-from locum.routing.words import Kind, Vocabulary
+from locum.routing.english.clauses import CODE_MASK, NAME_MASK, NUMBER_MASK, with_plain_counts
+from locum.routing.english.numbers import is_number
+from locum.routing.english.references import referring_back
+from locum.routing.english.words import Kind, Vocabulary
+from locum.routing.target import Shape, Target
 
 _MASKS = {Shape.CODE: CODE_MASK, Shape.NUMBER: NUMBER_MASK, Shape.ITEMS: f"{NUMBER_MASK} {NAME_MASK}"}
 MAX_OPTIONS = 8
 """An example with an option is learnt once for each of this many of its values."""
+SHARE = 0.34
+"""How many of a skill's examples must be nearer to one other skill's than to its own."""
+ALIKE = 0.6
 
 
 def lessons(targets: Sequence[Target], vocabulary: Vocabulary) -> list[tuple[str, int]]:
@@ -65,6 +66,31 @@ def _without_values(target: Target, example: str) -> str | None:
     slots = SLOT.findall(example)
     if len(slots) != 1 or slots[0] not in target.required:
         return None
-    subject = rf"(?:\b(?:the|an?) )?(?:\b{slots[0]} )?\{{{slots[0]}\}}"
-    shorter = re.sub(rf" (?:{'|'.join(sorted(PREPOSITIONS))}) {subject}\W*$", "", example, flags=re.I)
-    return re.sub(subject, "it", shorter, flags=re.I)
+    return referring_back(example, slots[0])
+
+
+def confusions(targets: Sequence[Target], about: Collection[str] | None = None) -> Iterator[str]:
+    """A warning for each pair, or for each pair that has one of the targets `about`. It compares words alone."""
+    labelled = lessons(targets, Vocabulary(SLOT.sub(" ", each) for target in targets for each in target.examples))
+    worded = [(frozenset(sentence.split()), label, sentence) for sentence, label in labelled]
+    rarity = Counter(word for words, _, _ in worded for word in words)
+    sizes, strays, told = Counter(label for _, label in labelled), Counter[tuple[int, int]](), set()
+
+    def likeness(one: frozenset[str], other: frozenset[str]) -> float:
+        weights = [sum(rarity[word] ** -0.5 for word in words) for words in (one & other, one | other)]
+        return float(weights[0] / weights[1])
+
+    for place, (words, label, sentence) in enumerate(worded):
+        if about is not None and targets[label].key not in about:
+            continue
+        scored = [
+            (likeness(words, o), at != label, at) for n, (o, at, _) in enumerate(worded) if n != place and words & o
+        ]
+        best, stray, other = max(scored, default=(0, False, label))
+        strays[label, other] += stray and best >= ALIKE
+        if stray and (best == 1 or strays[label, other] >= SHARE * sizes[label]) and {label, other} not in told:
+            told.add(frozenset({label, other}))
+            yield (
+                f"The matcher would confuse {targets[label].key} and {targets[other].key}: "
+                f'both have examples like "{sentence[:80]}".'
+            )

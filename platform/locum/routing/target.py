@@ -1,11 +1,168 @@
-"""Something that a request can be routed to: a skill, or a playbook."""
+"""A skill or a playbook that a request can be routed to, and how its arguments look in a sentence."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import copy
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, time
+from enum import Enum, auto
+from typing import Any
 
 from locum.contract.base import JsonObject
-from locum.contract.skill import SkillSchema
-from locum.routing.parameters import Parameter, Shape, parameters_of
+from locum.contract.skill import SLOT, SkillSchema
+from locum.routing.english.numbers import is_ambiguous, read_number
+from locum.routing.english.words import keys
+
+Value = str | int | float
+
+MAX_WORD = 64
+MAX_NAME = 200
+
+
+class Shape(Enum):
+    CODE = auto()
+    """Recognisable by itself: a pattern, a date, or an integer with a floor."""
+    NUMBER = auto()
+    OPTION = auto()
+    TEXT = auto()
+    """The user's own words, such as a name."""
+    PROSE = auto()
+    """Text that may be longer than any name, such as a reason. It follows the request."""
+    ITEMS = auto()
+    """A list of things, each with its count."""
+    LIST = auto()
+    """A list of plain values. Its one field stands for each."""
+    OTHER = auto()
+    """Not read off a sentence."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    required: bool
+    shape: Shape
+    schema: JsonObject
+    before: frozenset[str]
+    """Words that come just before it in the examples."""
+    after: frozenset[str]
+    fields: tuple["Parameter", ...] = ()
+    """The fields of a list's items."""
+
+    @property
+    def thing(self) -> "Parameter":
+        return next(each for each in self.fields if each.shape in (Shape.TEXT, Shape.CODE))
+
+    @property
+    def count(self) -> "Parameter":
+        return next(each for each in self.fields if each.shape is Shape.NUMBER)
+
+    def takes_currency(self, currency: str | None) -> bool:
+        """A schema names the currency of an amount in `x-currency`."""
+        return currency is None or self.schema.get("x-currency", currency) == currency
+
+    def read(self, said: str) -> Value | None:
+        """The value that a mention gives it: a name as it was typed, and anything else parsed."""
+        return said if self.shape is Shape.TEXT else self.parse(said)
+
+    def parse(self, word: str) -> Value | None:
+        """The value that one word stands for, if it fits."""
+        if len(word) > MAX_WORD:
+            return None
+        if self.shape is Shape.OPTION:
+            return next((each for each in self.schema["enum"] if str(each).casefold() == word.casefold()), None)
+        if self.schema.get("type") in ("integer", "number"):
+            return self._number(word)
+        if self.schema.get("format") == "date":
+            return _date(word)
+        if self.schema.get("format") == "time":
+            return _time(word)
+        # A code is often typed in the wrong case. A plain word in the wrong case is just a word.
+        spellings = (word, word.upper(), word.lower()) if any(map(str.isdigit, word)) else (word,)
+        # A sign that starts every such code is no part of a word, and people leave it out.
+        sign = (
+            found[1] if (found := re.match(r"\^\\?([#@])(?![?*])", pattern := self.schema.get("pattern", ""))) else ""
+        )
+        return next((sign + each for each in spellings if re.search(pattern, sign + each)), None)
+
+    def _number(self, word: str) -> Value | None:
+        number, schema = read_number(word), self.schema
+        if number is None or (schema.get("exact") and is_ambiguous(word)):
+            return None
+        if not schema.get("minimum", number) <= number <= schema.get("maximum", number):
+            return None
+        if not schema.get("exclusiveMinimum", number - 1) < number < schema.get("exclusiveMaximum", number + 1):
+            return None
+        if schema["type"] == "integer":
+            return int(number) if number == int(number) and not is_ambiguous(word) else None
+        return f"{number:f}" if schema.get("exact") else float(number)
+
+
+def parameters_of(schema: JsonObject, examples: Iterable[str]) -> tuple[Parameter, ...]:
+    before: dict[str, set[str]] = {}
+    after: dict[str, set[str]] = {}
+    for example in examples:
+        pieces = SLOT.split(example)
+        for index in range(1, len(pieces), 2):
+            before.setdefault(pieces[index], set()).update(keys(pieces[index - 1])[-1:])
+            after.setdefault(pieces[index], set()).update(keys(pieces[index + 1])[:1])
+    return tuple(
+        replace(each, before=frozenset(before.get(each.name, ())), after=frozenset(after.get(each.name, ())))
+        for each in _properties(schema, schema)
+    )
+
+
+def _properties(schema: JsonObject, root: JsonObject) -> Iterator[Parameter]:
+    for name, declared in schema.get("properties", {}).items():
+        each = _resolved(declared, root)
+        fields = tuple(_properties(_resolved(each.get("items"), root), root)) if schema is root else ()
+        shapes = {field.shape for field in fields}
+        shape = Shape.ITEMS if Shape.NUMBER in shapes and shapes & {Shape.TEXT, Shape.CODE} else _shape(each)
+        if schema is root and _shape(item := _resolved(each.get("items"), root)) is not Shape.OTHER:
+            shape, fields = Shape.LIST, (Parameter(name, True, _shape(item), item, frozenset(), frozenset()),)
+        elif schema is root and "properties" in each:
+            fields = tuple(_properties(each, root))
+        yield Parameter(name, name in schema.get("required", ()), shape, each, frozenset(), frozenset(), fields)
+
+
+def _resolved(schema: object, root: JsonObject) -> JsonObject:
+    """The one plain schema behind a reference, an optional value or a decimal."""
+    if not isinstance(schema, dict):
+        return {}
+    variants = [each for each in schema.get("anyOf", ()) if isinstance(each, dict) and each.get("type") != "null"]
+    if variants:
+        # A decimal is a number or a string of digits. The string keeps every cent.
+        exact = {each.get("type") for each in variants} == {"number", "string"}
+        text = next((each for each in variants if _shape(each) is Shape.TEXT and not exact), variants[0])
+        schema = {**text, **{key: v for key, v in schema.items() if key != "anyOf"}, "exact": exact}
+    defined = root.get("$defs", {}).get(str(schema.get("$ref", "")).removeprefix("#/$defs/"))
+    return {**defined, **schema} if isinstance(defined, dict) else schema
+
+
+def _shape(schema: JsonObject) -> Shape:
+    kind = schema.get("type")
+    if "enum" in schema:
+        return Shape.OPTION
+    if kind in ("integer", "number"):
+        return Shape.CODE if kind == "integer" and schema.get("minimum", 0) >= 100 else Shape.NUMBER
+    if kind == "string":
+        if "pattern" in schema or schema.get("format") in ("date", "time"):
+            return Shape.CODE
+        return Shape.PROSE if schema.get("maxLength", 0) > MAX_NAME else Shape.TEXT
+    return Shape.OTHER
+
+
+def _time(word: str) -> str | None:
+    try:
+        return time.fromisoformat(word.zfill(5)).isoformat() if ":" in word else None
+    except ValueError:
+        return None
+
+
+def _date(word: str) -> str | None:
+    try:
+        return date.fromisoformat(word).isoformat() if "-" in word else None
+    except ValueError:
+        return None
 
 
 @dataclass(frozen=True)
@@ -33,3 +190,43 @@ class Target:
     @property
     def takes_text(self) -> bool:
         return any(parameter.shape in (Shape.TEXT, Shape.ITEMS) for parameter in self.parameters)
+
+
+def parameter_at(parameters: Sequence[Parameter], path: str) -> Parameter | None:
+    name, *rest = path.split(".")
+    found = next((each for each in parameters if each.name == name), None)
+    return parameter_at(found.fields, rest[-1]) if found and rest else found
+
+
+def with_value(arguments: JsonObject, path: str, value: object) -> JsonObject:
+    changed = copy.deepcopy(arguments)
+    _holder(changed, path)[path.rpartition(".")[2]] = value
+    return changed
+
+
+def subject_of(path: str, arguments: JsonObject) -> str:
+    """For a field of an item, the item's name."""
+    if "." not in path:
+        return ""
+    field = path.rpartition(".")[2]
+    return next(
+        (value for name, value in _holder(arguments, path).items() if name != field and isinstance(value, str)), ""
+    )
+
+
+def question_for(path: str, parameters: Sequence[Parameter], arguments: JsonObject) -> str:
+    """How to ask a person for an argument."""
+    name, found = path.rpartition(".")[2].replace("_", " "), parameter_at(parameters, path)
+    schema = found.schema if found else {}
+    options = ", ".join(map(str, schema.get("enum", ())))
+    hint = schema.get("description") or (options and f"One of: {options}.")
+    which = "What" if found and found.shape in (Shape.NUMBER, Shape.PROSE) else "Which"
+    subject = subject_of(path, arguments)
+    return f"{which} {name}{subject and f' for {subject}'}? {hint}".strip()
+
+
+def _holder(arguments: JsonObject, path: str) -> JsonObject:
+    holder: Any = arguments
+    for part in path.split(".")[:-1]:
+        holder = holder[int(part) if isinstance(holder, list) else part]
+    return holder  # type: ignore[no-any-return]

@@ -1,8 +1,11 @@
-"""Turn a request away before anything parses it: when there are too many, or its body is too large, deep or slow."""
+"""Turn work away early: when there is too much, a user is too fast, or a body is too large, deep or slow."""
 
 import asyncio
 import re
+import time
+from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from itertools import accumulate
 
 from starlette.datastructures import Headers
@@ -11,7 +14,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from locum.contract.errors import InvalidInput, LocumError, TooLarge, TooMany
-from locum.service.observing import PROBES
+from locum.service.telemetry import PROBES
 
 MAX_OPEN = 1000
 MAX_HELD_BYTES = 256 * 1024 * 1024
@@ -20,6 +23,8 @@ BODY_SECONDS = 30
 
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _HALF_A_PAIR = re.compile(rb"\\ud[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..)\\ud[c-f]", re.IGNORECASE)
+PER_SECOND = 100
+BURST = 1000
 
 
 class TooSlow(LocumError):
@@ -95,3 +100,39 @@ def check_json(body: bytes, *, whole_text: bool) -> None:
         brackets = b"".join(plain.replace(b'\\"', b"").split(b'"')[::2]).translate(None, _NOT_BRACKETS)
         if any(depth > MAX_DEPTH for depth in accumulate(1 if each in b"[{" else -1 for each in brackets)):
             raise InvalidInput(f"The body nests more than {MAX_DEPTH} deep.")
+
+
+@dataclass
+class Capacity:
+    what: str
+    most: int
+    most_each: int
+    _held: Counter[str] = field(default_factory=Counter)
+
+    def take(self, user: str) -> None:
+        if self._held[user] >= self.most_each:
+            raise TooMany(f"You have {self.most_each} {self.what} running; wait for one to end.")
+        if self._held.total() >= self.most:
+            raise TooMany(f"Too many {self.what} are running; try again in a moment.", code="overloaded")
+        self._held[user] += 1
+
+    def give_back(self, user: str) -> None:
+        self._held[user] -= 1
+        if not self._held[user]:
+            del self._held[user]
+
+
+class Pace:
+    """It is one number for each user, since this runs on every request: the time at which they will owe nothing."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._even_at: dict[str, float] = {}
+        self._swept_at = clock()
+
+    def take(self, user: str) -> None:
+        if (now := self._clock()) > self._swept_at + BURST / PER_SECOND:
+            self._even_at, self._swept_at = {who: at for who, at in self._even_at.items() if at > now}, now
+        if (even_at := max(self._even_at.get(user, now), now) + 1 / PER_SECOND) > now + BURST / PER_SECOND:
+            raise TooMany(f"You may send at most {PER_SECOND} requests a second.", code="too_fast")
+        self._even_at[user] = even_at

@@ -12,8 +12,8 @@ from starlette.responses import JSONResponse, Response
 
 from locum.contract.errors import InvalidInput, LocumError, NotFound
 from locum.service.admission import Admission
-from locum.service.faults import told_of
-from locum.service.observing import Observed
+from locum.service.errors import told_of
+from locum.service.telemetry import Observed
 
 VERSION = version("locum")
 MAX_BODY_BYTES = 256 * 1024

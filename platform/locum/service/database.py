@@ -3,18 +3,30 @@
 import asyncio
 import logging
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from sqlalchemy import Connection, event, exc, select
+from sqlalchemy import URL, Column, ColumnElement, Connection, create_engine, delete, event, exc, make_url, select, text
+from sqlalchemy.exc import ArgumentError
 from sqlalchemy.pool import ConnectionPoolEntry
 
-from locum.contract.errors import InvalidInput, Unavailable
-from locum.service.engines import Embedded, Shared
+from locum.contract.errors import InvalidEstate, InvalidInput, Unavailable
 
+BUSY_SECONDS = 15
+
+# An error's text reaches the log, and parameters are users' data.
+_DISCREET = {"hide_parameters": True}
+_CONNECTION = {"connect_timeout": "3", "keepalives_idle": "10", "tcp_user_timeout": "20000"}
+# A replica that freezes with the lock is cut off, so that it cannot hold up the others for long.
+_LOCK = text(
+    f"SELECT set_config('lock_timeout', '{BUSY_SECONDS}s', true), "
+    f"set_config('idle_in_transaction_session_timeout', '{4 * BUSY_SECONDS}s', true), "
+    "pg_advisory_xact_lock(hashtext('locum ' || coalesce(current_schema(), '')), hashtext(:key))"
+)
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
@@ -23,6 +35,75 @@ Location = Path | str
 """A SQLite file, or a PostgreSQL URL."""
 
 QUIET_SECONDS = 10
+INTERVAL_SECONDS = 3600
+BATCH = 200
+
+
+class Embedded:
+    """A SQLite file."""
+
+    def __init__(self, path: Path) -> None:
+        self.name = str(path)
+        path.touch(mode=0o600)
+        self.engine = create_engine(
+            URL.create("sqlite", database=str(path)),
+            connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
+            max_overflow=-1,
+            **_DISCREET,
+        )
+        event.listen(self.engine, "connect", _configure)
+        # SQLite makes a blocked writer sleep and poll. A lock hands over at once.
+        self._writer = threading.Lock()
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    @contextmanager
+    def writing(self, _key: str) -> Iterator[Connection]:
+        with self._writer, self.engine.begin() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+
+class Shared:
+    """A PostgreSQL database, which replicas share."""
+
+    def __init__(self, given: str) -> None:
+        try:
+            url = make_url(given)
+        except (ArgumentError, ValueError):
+            url = None
+        if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
+            raise InvalidEstate("A database's URL is written as postgresql://user:password@host/name.")
+        self.name = f"the database {url.database or url.username}"
+        self.engine = create_engine(
+            url.set(drivername="postgresql+psycopg", query={**_CONNECTION, **url.query}),
+            pool_pre_ping=True,
+            pool_timeout=BUSY_SECONDS,
+            pool_size=5,
+            max_overflow=5,
+            **_DISCREET,
+        )
+        self._snapshots = self.engine.execution_options(isolation_level="REPEATABLE READ")
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self._snapshots.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self, key: str) -> Iterator[Connection]:
+        with self.engine.begin() as connection:
+            connection.execute(_LOCK, {"key": key})
+            yield connection
+
+
+def _configure(connection: sqlite3.Connection, _record: object) -> None:
+    for setting in ("journal_mode = WAL", "foreign_keys = ON", "secure_delete = ON"):
+        connection.execute(f"PRAGMA {setting}")
 
 
 class DatabaseUnavailable(Unavailable):
@@ -115,3 +196,16 @@ def _is_passing(error: exc.DBAPIError | exc.TimeoutError) -> bool:
     return (
         isinstance(error, exc.OperationalError) and getattr(error.orig, "sqlite_errorcode", 0) != sqlite3.SQLITE_ERROR
     )
+
+
+async def expire(
+    database: Database, days: float | None, key: Column[Any], older_than: Callable[[float], ColumnElement[bool]]
+) -> None:
+    """A few rows at a time, so that no turn waits long for the database."""
+    if days is None:
+        return
+    old = older_than(time.time() - days * 86_400)
+    # The condition is given twice, so that a row which is being changed is looked at again.
+    some = delete(key.table).where(old, key.in_(select(key).where(old).limit(BATCH).correlate(None)))
+    while await database.write(lambda connection: connection.execute(some).rowcount, "retention"):
+        pass

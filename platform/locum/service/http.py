@@ -23,7 +23,7 @@ from httpx2 import (
 )
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from locum.contract.errors import InvalidEstate
+from locum.contract.errors import InvalidEstate, LocumError, Unavailable, error_for
 
 __all__ = [
     "URL",
@@ -154,3 +154,16 @@ def trust(trusted_cas: tuple[Path, ...]) -> ssl.SSLContext:
         except OSError as error:
             raise InvalidEstate(f"trusted_cas: {file} is not a readable PEM file ({error.strerror}).") from None
     return context
+
+
+def refusal(response: Response) -> LocumError:
+    """The error in a reply, in Locum's shape or in OAuth's."""
+    kind = error_for(response.status_code)
+    try:
+        body = response.json()
+        if isinstance(body["error"], str):
+            return kind(body.get("error_description", body["error"]), code=body["error"])
+        return kind(body["error"]["message"], code=body["error"]["code"])
+    except (ValueError, KeyError, TypeError):
+        kind = Unavailable if response.status_code in (502, 504) else kind  # A proxy has found no replica.
+        return kind(f"{response.url.host} answered with HTTP {response.status_code}.")

@@ -3,23 +3,47 @@
 import json
 import logging
 import os
+import re
 import sys
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
+from typing import Any
 
 from opentelemetry.trace import get_current_span
 
 from locum.contract.errors import InvalidEstate
-from locum.service.redaction import without_tokens
 
+_JWT = re.compile(r"(?<![\w-]{40})eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+|locum_key_[\w-]{43}", re.ASCII)
 FORMAT_VARIABLE = "LOCUM_LOG_FORMAT"
 
 current_service: ContextVar[str | None] = ContextVar("service", default=None)
 current_turn: ContextVar[str | None] = ContextVar("turn", default=None)
 
-_OWN_PACKAGES = ("locum", "locum_agents", "locum_gateway", "locum_identity")
+_OWN_PACKAGES = ("locum", "locum_agents", "locum_console", "locum_gateway", "locum_identity")
+
+
+def without_tokens(text: str) -> str:
+    return _JWT.sub("[token removed]", text)
+
+
+def without_tokens_in(value: Any) -> Any:
+    """The same for every text in a JSON value."""
+    if isinstance(value, dict):
+        return {without_tokens(key): without_tokens_in(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [without_tokens_in(item) for item in value]
+    return without_tokens(value) if isinstance(value, str) else value
+
+
+def replaced_in(value: Any, secret: str) -> Any:
+    """A server may echo the token that it was sent, and a static one does not look like a token."""
+    if isinstance(value, dict):
+        return {replaced_in(key, secret): replaced_in(item, secret) for key, item in value.items()}
+    if isinstance(value, list):
+        return [replaced_in(item, secret) for item in value]
+    return value.replace(secret, "[token removed]") if isinstance(value, str) and len(secret) >= 8 else value
 
 
 class _Text(logging.Formatter):

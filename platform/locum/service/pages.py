@@ -1,8 +1,11 @@
 """Server-rendered pages. Whatever a template is given stays text, and a page loads nothing from elsewhere."""
 
 import hashlib
+import json
 import mimetypes
+import time
 from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -10,12 +13,17 @@ from urllib.parse import parse_qsl, urlsplit
 from fastapi import APIRouter, Request
 from fastapi.routing import APIRoute
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from joserfc import jwe
+from joserfc.errors import JoseError
+from joserfc.jwk import OctKey
 from starlette.datastructures import ImmutableMultiDict
 from starlette.responses import HTMLResponse, Response
 
+from locum.contract.base import JsonObject
 from locum.contract.errors import LocumError, NotFound
 from locum.service.app import as_locum_error
 
+_HEADER = {"alg": "dir", "enc": "A256GCM"}
 Form = ImmutableMultiDict[str, str]
 
 _SHARED = Path(__file__).with_name("templates")
@@ -31,6 +39,38 @@ _HEADERS = {
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+
+
+class Cookies:
+    def __init__(self, url: str, secret: str) -> None:
+        parts = urlsplit(url)
+        self._key = OctKey.import_key(hashlib.sha256(secret.encode()).digest())
+        self._secure = parts.scheme == "https"
+        # `__Host-` keeps a neighbouring host from planting one. A browser shares cookies between a host's ports.
+        self._prefix, self._suffix = "__Host-" if self._secure else "", f"-{parts.port}" if parts.port else ""
+
+    def seal(self, purpose: str, value: JsonObject, seconds: float) -> str:
+        content = json.dumps({"purpose": purpose, "value": value, "until": time.time() + seconds})
+        return jwe.encrypt_compact(dict(_HEADER), content, self._key, list(_HEADER.values()))
+
+    def unseal(self, purpose: str, sealed: str) -> JsonObject | None:
+        with suppress(JoseError, ValueError, TypeError, KeyError):
+            content = json.loads(jwe.decrypt_compact(sealed, self._key, list(_HEADER.values())).plaintext or "")
+            return content["value"] if content["purpose"] == purpose and content["until"] > time.time() else None
+        return None
+
+    def write(self, response: Response, name: str, value: JsonObject, seconds: float) -> None:
+        sealed = self.seal(name, value, seconds)
+        response.set_cookie(self._full(name), sealed, int(seconds), secure=self._secure, httponly=True, samesite="lax")
+
+    def read(self, request: Request, name: str) -> JsonObject | None:
+        return self.unseal(name, request.cookies.get(self._full(name), ""))
+
+    def clear(self, response: Response, name: str) -> None:
+        response.delete_cookie(self._full(name), secure=self._secure, httponly=True)
+
+    def _full(self, name: str) -> str:
+        return f"{self._prefix}{name}{self._suffix}"
 
 
 class Pages:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from locum.estate.addresses import Address
-from locum.estate.model import Estate
+from locum.estate.config.model import Estate
 from locum.estate.secrets import secret_in
 from locum.service.http import Pool
 

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, replace
 
-from locum.a2a.jobs import Outcome
+from locum.a2a.jobs import JobResult
 from locum.a2a.store import Record, TaskStore
 from locum.contract.answer import Reply
 from locum.contract.approval import OPEN_STATES, Approval
@@ -67,7 +67,7 @@ def result_of(approval: Approval) -> JsonObject:
     return {"state": approval.state, "message": approval.summary, **facts}
 
 
-def held(outcome: Outcome, call: SkillCall, kept: Kept) -> Outcome:
+def held(outcome: JobResult, call: SkillCall, kept: Kept) -> JobResult:
     """Whatever the skill has replied, the next message can go on from its task."""
     reply = outcome.reply.model_copy(update={"holds": not kept.handed_back})
     memo = outcome.memo or Held(call=call, kept=kept.parked(kept.waiting)).model_dump(mode="json")

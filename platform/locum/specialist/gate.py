@@ -7,17 +7,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
+from locum.auth.client import Filings
 from locum.auth.credentials import Credentials
-from locum.auth.filings import Filings
 from locum.contract.action import Action, action_digest
 from locum.contract.answer import Draft, Reply
 from locum.contract.approval import Approval, Filing
 from locum.contract.base import JsonObject
 from locum.contract.errors import InvalidAnswer
-from locum.contract.origin import Origin
-from locum.contract.provenance import Provenance
+from locum.contract.origin import Origin, Provenance
 from locum.contract.schemas import inlined
-from locum.estate.hosted import Write
+from locum.estate.config.hosted import Write
 from locum.estate.registration import Reachable, Registration
 from locum.specialist.memos import Pending
 from locum.tools import policy, rest

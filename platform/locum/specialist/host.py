@@ -1,37 +1,85 @@
 """Serve a specialist over A2A. It is given identity's URL and its own credentials, and learns the rest."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
+from typing import Annotated
+from uuid import uuid4
 
-from fastapi import FastAPI
+from fastapi import APIRouter, Depends, FastAPI
 
 from locum.a2a import store as tasks
 from locum.a2a.card import build_card
-from locum.a2a.handler import TaskHandler
-from locum.a2a.routes import agent_routes
+from locum.a2a.routes import TaskHandler, agent_routes
 from locum.a2a.runs import Runs
-from locum.auth.client import IdentityClient
-from locum.auth.filings import Filings
-from locum.auth.personal_data import personal_data_routes
+from locum.auth.claims import Caller
+from locum.auth.client import Filings, IdentityClient
+from locum.auth.credentials import Credentials
 from locum.auth.provider import Provider
+from locum.auth.verifier import personal_data_routes
+from locum.contract.diagnosis import DIAGNOSIS_PATH, Diagnosis
+from locum.contract.errors import NotFound, Unavailable
 from locum.contract.oauth import WAKE_PATH
+from locum.contract.origin import Provenance
+from locum.estate.registration import Reachable
 from locum.service.app import create_app
 from locum.service.background import every, in_background
-from locum.service.database import Database
+from locum.service.database import INTERVAL_SECONDS, Database
+from locum.service.diagnosis import database_check, tried
+from locum.service.http import Pool, RequestError, refusal
 from locum.service.migrations import migrate
-from locum.service.retention import INTERVAL_SECONDS
 from locum.service.setup import Member
-from locum.specialist.diagnosis import diagnosis_routes
 from locum.specialist.settler import Settler
 from locum.specialist.specialist import Specialist
 from locum.specialist.work import SkillWork
 from locum.specialist.workplace import Workplaces
-from locum.tools import sending
+from locum.tools import sender
+from locum.tools.client import Tools
+from locum.tools.policy import authorization
+
+
+def diagnosis_routes(
+    name: str, database: Database, workplaces: Workplaces, identity: IdentityClient, pool: Pool
+) -> APIRouter:
+    router = APIRouter()
+
+    @router.post(DIAGNOSIS_PATH)
+    async def diagnose(caller: Annotated[Caller, Depends(workplaces.caller)]) -> Diagnosis:
+        registration = (await workplaces.latest()).registration
+        credentials = Credentials(identity, caller, caller.claims.turn_id or uuid4().hex)
+        credentials.wanted = {each.audience: registration.read_scopes for each in registration.tool_servers.values()}
+
+        async def reach(server: Reachable) -> None:
+            """No tool is called."""
+            authorization(server, None if server.policy.token_env else await credentials.token(server.audience))
+            kit = server.policy.kind == "kit"
+            writes = set(server.policy.writes) if kit else set()
+            found = await Tools(registration, pool, credentials, Provenance("", {})).describe(server, writes)
+            if lacking := writes - {each.name for each in found if each.writes}:
+                raise NotFound(f"{server.name} has no write named {min(lacking)}, which its entry lists.")
+            if server.policy.kind == "mcp":
+                return
+            try:
+                reply = await (pool.client.get(f"{server.url}/readyz") if kit else pool.client.head(server.url))
+            except RequestError:
+                raise Unavailable(f"{server.name} could not be reached.") from None
+            if kit and not reply.is_success:
+                raise refusal(reply)
+
+        advice = "Check that {0} is ready, that {1} can reach it, and that its entry has the names that its code has."
+        hops = [
+            tried(f"{name} > {each.name}", reach(each), advice.format(each.name, name))
+            for each in registration.tool_servers.values()
+            if each.policy.is_a_service
+        ]
+        return Diagnosis(checks=tuple(await asyncio.gather(database_check(name, database), *hops)))
+
+    return router
 
 
 def prepare(database: Database) -> None:
     migrate(database, tasks.REVISIONS, name="tasks")
-    migrate(database, sending.REVISIONS, name="sendings")
+    migrate(database, sender.REVISIONS, name="sendings")
 
 
 def build(member: Member, specialist: Specialist, database: Database) -> FastAPI:
@@ -40,8 +88,8 @@ def build(member: Member, specialist: Specialist, database: Database) -> FastAPI
     identity = IdentityClient(provider, member.client)
     schemas = [skill.schema for skill in specialist.skills.values()]
     workplaces, store = Workplaces(provider, identity, pool, schemas), tasks.TaskStore(database)
-    sender = sending.Sender(pool, database, specialist.own_tools)
-    settler = Settler(specialist, store, Filings(identity), workplaces, sender)
+    writes = sender.Sender(pool, database, specialist.own_tools)
+    settler = Settler(specialist, store, Filings(identity), workplaces, writes)
     runs = Runs(member.name, store, SkillWork(specialist, workplaces, identity, pool, settler, store), settler)
     card = build_card(
         specialist.name, specialist.description, specialist.version, member.url, schemas, a2a_0_3=specialist.a2a_0_3

@@ -3,20 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from locum.a2a.jobs import Job, Outcome
+from locum.a2a.jobs import Job, JobResult
 from locum.a2a.wire import read_call, read_turn
 from locum.auth.credentials import Credentials
 from locum.contract.answer import Choice, Question, Reply
 from locum.contract.base import JsonObject
 from locum.contract.errors import InvalidInput, LocumError, NotFound
 from locum.contract.skill import Operation, SkillCall
-from locum.routing.choose import choose
-from locum.routing.corrections import corrections
-from locum.routing.items import items_in
-from locum.routing.parameters import Parameter, Shape
-from locum.routing.paths import parameter_at
-from locum.routing.replies import agrees, declines, pick
-from locum.routing.router import Router
+from locum.routing.english.arguments import items_in
+from locum.routing.english.corrections import corrections
+from locum.routing.english.replies import agrees, declines, pick
+from locum.routing.router import Router, choose
+from locum.routing.target import Parameter, Shape, parameter_at
 from locum.specialist.memos import Asked, Held, Kept, Paused, Proposed
 from locum.specialist.questions import answered, refusal, schema_at, value_in_words
 from locum.specialist.skill import Skill
@@ -44,8 +42,8 @@ class IntentReader:
     specialist: Specialist
     router: Router
 
-    async def read(self, job: Job, text: str, credentials: Credentials) -> Intent | Outcome:
-        """An `Outcome` when the message can be answered without running a skill."""
+    async def read(self, job: Job, text: str, credentials: Credentials) -> Intent | JobResult:
+        """An `JobResult` when the message can be answered without running a skill."""
         operation = read_turn(job.message).operation
         if job.memo and operation and operation.kind in ("drop", "withdraw"):
             parked = (Asked if "question" in job.memo else Paused).model_validate(job.memo)
@@ -90,7 +88,7 @@ class IntentReader:
             )
         return Intent(paused.call, kept=kept)
 
-    def _reply(self, asked: Asked, job: Job, text: str) -> Intent | Outcome:
+    def _reply(self, asked: Asked, job: Job, text: str) -> Intent | JobResult:
         note, path = read_turn(job.message), asked.question.argument
         skill = self._skill(asked.call.skill)
         if not (asked.alternatives or asked.question.choices or schema_at(skill, path)):
@@ -104,7 +102,7 @@ class IntentReader:
             return Intent(asked.call, kept=asked.kept, drops=True)
         else:
             value = self._value_in(text, asked)
-        again = Outcome(asked.reply, job.memo)
+        again = JobResult(asked.reply, job.memo)
         if asked.alternatives:
             numbered = {str(place): call for place, call in enumerate(asked.alternatives, start=1)}
             return Intent(numbered[str(value)], asked.replaces) if str(value) in numbered else again
@@ -112,7 +110,7 @@ class IntentReader:
             return again
         call = answered(skill, asked.call, path, value, note.origins.get(path.partition(".")[0]))
         if why := refusal(skill, call, path):
-            return Outcome(asked.reply.model_copy(update={"message": f"{why} {asked.message}"}), job.memo)
+            return JobResult(asked.reply.model_copy(update={"message": f"{why} {asked.message}"}), job.memo)
         if asked.kept:
             asked.kept.said.append(text)
         return Intent(call, asked.replaces, kept=asked.kept)
@@ -137,7 +135,7 @@ class IntentReader:
             return Intent(proposed.call, shows=proposed.approval_id, kept=proposed.kept)
         raise InvalidInput(f"A proposal takes withdraw, collect or a corrected call, and not {operation.kind}.")
 
-    def _follow_up(self, proposed: Proposed, call: SkillCall | None, text: str, dry_run: bool) -> Intent | Outcome:
+    def _follow_up(self, proposed: Proposed, call: SkillCall | None, text: str, dry_run: bool) -> Intent | JobResult:
         again = Intent(proposed.call, shows=proposed.approval_id, kept=proposed.kept)
         if call:
             same = (call.skill, call.arguments) == (proposed.call.skill, proposed.call.arguments)
@@ -151,7 +149,7 @@ class IntentReader:
         calls = tuple(_corrected(proposed.call, correction.arguments) for correction in found)
         if len(calls) < 2:
             return (
-                Intent(calls[0], proposed.approval_id) if calls else Outcome(Reply(message=UNCLEAR, reason="unclear"))
+                Intent(calls[0], proposed.approval_id) if calls else JobResult(Reply(message=UNCLEAR, reason="unclear"))
             )
         choices = tuple(Choice(label=each.label, value=place) for place, each in enumerate(found, start=1))
         asked = Asked(
@@ -162,7 +160,7 @@ class IntentReader:
             alternatives=calls,
             replaces=proposed.approval_id,
         )
-        return Outcome(asked.reply, asked.model_dump(mode="json"))
+        return JobResult(asked.reply, asked.model_dump(mode="json"))
 
     def _skill(self, name: str) -> Skill:
         if name not in self.specialist.skills:
@@ -175,7 +173,7 @@ class IntentReader:
     def _changed(self) -> LocumError:
         return NotFound(f"{self.specialist.name} has changed since then; please ask again.", code="task_closed")
 
-    async def _route(self, text: str, credentials: Credentials) -> Intent | Outcome:
+    async def _route(self, text: str, credentials: Credentials) -> Intent | JobResult:
         """A plain-text call, from any A2A client."""
         name, chosen = self.specialist.name, choose(await self.router.rank(text, credentials))
         calls = [SkillCall(skill=c.target, arguments=given) for c in chosen if not c.withheld for given in c.calls]
@@ -184,7 +182,7 @@ class IntentReader:
         if not chosen:
             offers = " ".join(skill.schema.description for skill in self.specialist.skills.values())
             raise LocumError(f"{name} cannot help with that. It can say: {offers}", code="out_of_scope")
-        return Intent(calls[0]) if calls else Outcome(Reply(message=chosen[0].excuse, reason="not_an_instruction"))
+        return Intent(calls[0]) if calls else JobResult(Reply(message=chosen[0].excuse, reason="not_an_instruction"))
 
 
 def _is_label(text: str, choice: Choice) -> bool:

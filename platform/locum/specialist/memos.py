@@ -10,7 +10,7 @@ from locum.contract.answer import Answer, Question, Reply
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.origin import Origin, Origins
 from locum.contract.skill import SkillCall
-from locum.service.redaction import without_tokens_in
+from locum.service.logs import without_tokens_in
 
 
 class PeerQuestion(Frozen):

@@ -15,7 +15,7 @@ from locum.contract.action import digest_of
 from locum.contract.answer import Reply
 from locum.contract.base import JsonObject
 from locum.contract.errors import Forbidden, LocumError, NotFound, TooMany, Unavailable
-from locum.contract.facts import check_facts
+from locum.contract.schemas import check_facts
 from locum.contract.skill import Operation, SkillCall
 from locum.estate.registration import Registration
 from locum.service.http import Pool

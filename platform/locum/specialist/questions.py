@@ -7,14 +7,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from locum.contract.answer import Answer, Choice
 from locum.contract.base import JsonObject
-from locum.contract.origin import Origin
-from locum.contract.provenance import furthest
+from locum.contract.origin import Origin, furthest
 from locum.contract.schemas import inlined
 from locum.contract.skill import SkillCall
-from locum.routing.numbers import ambiguity_in
-from locum.routing.parameters import Parameter, Shape, parameters_of
-from locum.routing.paths import parameter_at, question_for, with_value
-from locum.routing.replies import agrees, value_in
+from locum.routing.english.numbers import ambiguity_in
+from locum.routing.english.replies import agrees, value_in
+from locum.routing.target import Parameter, Shape, parameter_at, parameters_of, question_for, with_value
 from locum.specialist.skill import Skill
 
 YES_OR_NO = (Choice(label="Yes", value="yes"), Choice(label="No", value="no"))

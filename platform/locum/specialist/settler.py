@@ -4,19 +4,23 @@ import asyncio
 import logging
 from contextlib import suppress
 
+from pydantic import ValidationError
+
 from locum.a2a.store import TaskStore
 from locum.a2a.wire import settle
-from locum.auth.filings import Filings
-from locum.contract.approval import OPEN_STATES, Approval
-from locum.contract.errors import Conflict, Forbidden, Gone, LocumError, Unavailable
-from locum.service import tracing
+from locum.auth.client import Filings
+from locum.contract.answer import Answer, Reply, Verdict
+from locum.contract.approval import OPEN_STATES, Approval, Outcome
+from locum.contract.base import JsonObject, Problem
+from locum.contract.errors import Conflict, Forbidden, Gone, InvalidAnswer, LocumError, Unavailable
+from locum.service import telemetry
 from locum.service.background import cancel_all, finish_all
 from locum.service.logs import current_turn
 from locum.specialist.memos import Proposed
-from locum.specialist.outcomes import outcome_reply
+from locum.specialist.skill import Skill, as_reply
 from locum.specialist.specialist import Specialist
 from locum.specialist.workplace import Workplaces
-from locum.tools.sending import Sender
+from locum.tools.sender import Sender
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +28,27 @@ SWEEP_SECONDS = 5.0
 RETRY_SECONDS = 0.25
 PAUSE_SECONDS = 0.02
 AT_ONCE = 8
+
+
+def outcome_reply(approval: Approval, skill: Skill | None) -> Reply:
+    outcome, message = approval.outcome, approval.summary
+    verdicts: dict[str, Verdict] = {"executed": "yes", "unknown": "unknown"}
+    failed = outcome is not None and outcome.state == "failed"
+    return Reply(
+        verdict=None if failed else verdicts.get(approval.state, "no"),
+        message=message,
+        facts=_declared(outcome, skill) if outcome and skill else {},
+        reason=approval.state,
+        approval_id=approval.id,
+        error=Problem(code=outcome.code or "failed", message=message) if outcome and failed else None,
+    )
+
+
+def _declared(outcome: Outcome, skill: Skill) -> JsonObject:
+    """Those of the receipt's facts that the skill declares. The write stands even if they do not fit."""
+    with suppress(ValidationError, InvalidAnswer):
+        return as_reply(skill, Answer.tell(outcome.message, skill.facts.model_validate(outcome.facts))).facts
+    return {}
 
 
 class Settler:
@@ -108,7 +133,7 @@ class Settler:
             while True:
                 try:
                     async with self._slots:
-                        with tracing.span("settle approval", named):
+                        with telemetry.span("settle approval", named):
                             await self._settle(
                                 await self._carry_out(approval) if approval.state == "approved" else approval
                             )

@@ -1,4 +1,4 @@
-"""A skill, and what its declaration must satisfy."""
+"""A skill, what its declaration must satisfy, and how an answer is held to that before it leaves."""
 
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
@@ -9,15 +9,16 @@ from pydantic import BaseModel, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core.core_schema import DecimalSchema
 
-from locum.contract.answer import Answer
+from locum.contract.answer import MAX_ANSWER_BYTES, MAX_LIST_ITEMS, Answer, Reply
 from locum.contract.base import JsonObject, first_fault
-from locum.contract.errors import InvalidEstate
-from locum.contract.signature import arguments_model, summary
+from locum.contract.errors import InvalidAnswer, InvalidEstate
+from locum.contract.schemas import arguments_model, summary
 from locum.contract.skill import SLOT, SkillSchema
 from locum.tools.local import OwnTool
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
+
 
 SkillFunction = Callable[..., Awaitable[Answer[Any]]]
 
@@ -25,6 +26,8 @@ HAND_BACK, WITHDRAW = "hand_back", "withdraw_proposal"
 """The tools that a skill gains by holding the conversation."""
 
 _SCALARS = ("string", "integer", "number", "boolean", "null")
+FILING_BYTES = 256
+"""Room for what filing adds to an answer."""
 
 
 class _FactsSchema(GenerateJsonSchema):
@@ -174,3 +177,36 @@ def _is_narrow(schema: JsonObject, root: JsonObject, *, may_be: tuple[str, ...] 
     if kind == "object" and kind in may_be and "properties" in schema and not schema.get("additionalProperties"):
         return all(_is_narrow(each, root, may_be=()) for each in schema["properties"].values())
     return kind in _SCALARS or "enum" in schema
+
+
+def as_reply(skill: Skill, answer: Answer[Any], offset: int = 0) -> Reply:
+    name = skill.schema.name
+    if not isinstance(answer, Answer):
+        raise InvalidAnswer(f"The skill {name} did not return an Answer.")
+    # A subclass could carry more fields than were declared.
+    if answer.facts is not None and type(answer.facts) is not skill.facts:
+        raise InvalidAnswer(f"The skill {name} returned facts that it did not declare.")
+    if answer.question and answer.question.argument.partition(".")[0] not in skill.arguments.model_fields:
+        raise InvalidAnswer(f"The skill {name} asked for {answer.question.argument}, which is not an argument.")
+    if answer.draft and not skill.schema.writes:
+        raise InvalidAnswer(f"The skill {name} proposed an action, and is not declared with writes=True.")
+    facts = answer.facts.model_dump(mode="json", by_alias=False) if answer.facts else {}
+    for field, value in facts.items():
+        if isinstance(value, list) and len(value) > MAX_LIST_ITEMS:
+            message = f"The fact {field} of {name} has more than {MAX_LIST_ITEMS} items."
+            raise InvalidAnswer(message, code="answer_too_large")
+    if answer.page and not isinstance(facts.get(answer.page.fact), list):
+        raise InvalidAnswer(f"The skill {name} paged {answer.page.fact}, which is not a list among its facts.")
+    reply = Reply(
+        page=answer.page and answer.page.model_copy(update={"offset": offset}),
+        verdict=answer.verdict,
+        message=answer.message,
+        facts=facts,
+        reason=answer.reason,
+        needs_the_user=answer.question is not None,
+        choices=answer.question.choices if answer.question else (),
+        asks_for=answer.question.argument if answer.question else None,
+    )
+    if reply.size + (FILING_BYTES if answer.draft else 0) > MAX_ANSWER_BYTES:
+        raise InvalidAnswer(f"The answer of {name} is over {MAX_ANSWER_BYTES:,} bytes.", code="answer_too_large")
+    return reply

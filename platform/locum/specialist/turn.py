@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
     from langchain_openai import ChatOpenAI
 
-    from locum.specialist.graphs.reasoning import Reasoning
+    from locum.specialist.graphs.runner import Reasoning
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class Turn:
 
     @cached_property
     def _reasoning(self) -> "Reasoning":
-        from locum.specialist.graphs.reasoning import Reasoning
+        from locum.specialist.graphs.runner import Reasoning
         from locum.specialist.graphs.toolbox import Toolbox
 
         kept = self._conversation.kept

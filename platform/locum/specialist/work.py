@@ -1,40 +1,140 @@
-"""One message to a specialist: what it asks for, and whether the user may."""
+"""One message to a specialist: what it asks for, whether the user may, and the one run of its skill."""
 
 import logging
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from typing import Any
 from uuid import uuid4
+from zoneinfo import ZoneInfo
 
-from locum.a2a.jobs import Job, Outcome
+from pydantic import ValidationError
+
+from locum.a2a.jobs import Job, JobResult
 from locum.a2a.store import TaskStore
 from locum.a2a.wire import read_call, read_turn, text_of
-from locum.auth.client import IdentityClient
+from locum.auth.client import Filings, IdentityClient
 from locum.auth.credentials import Credentials
-from locum.auth.filings import Filings
-from locum.contract.answer import MAX_ANSWER_BYTES, Reply
+from locum.contract.answer import MAX_ANSWER_BYTES, MAX_LIST_ITEMS, Answer, Reply
 from locum.contract.approval import OPEN_STATES
-from locum.contract.base import JsonObject
-from locum.contract.errors import Conflict, Forbidden, InvalidInput, LocumError
+from locum.contract.base import JsonObject, first_fault
+from locum.contract.errors import Conflict, Forbidden, InvalidInput, LocumError, NotFound, TokenExpired
+from locum.contract.origin import Provenance
 from locum.contract.skill import SkillCall
 from locum.contract.turn import MAX_MESSAGE_CHARACTERS
 from locum.estate.registration import Registration
-from locum.routing.replies import DROPPED
-from locum.service import tracing
+from locum.routing.english.replies import DROPPED
+from locum.service import telemetry
 from locum.service.http import Pool
-from locum.service.logs import current_turn
-from locum.service.redaction import without_tokens
+from locum.service.logs import current_turn, without_tokens
 from locum.specialist.conversation import TOO_LONG, Conversation, Trail, held, is_too_long, result_of
 from locum.specialist.gate import Gate
 from locum.specialist.intent import Intent, IntentReader
-from locum.specialist.memos import Asked, Held, Proposed
-from locum.specialist.outcomes import outcome_reply
+from locum.specialist.memos import Asked, Asking, HandingBack, Held, Kept, Paused, Pending, Proposed, Proposing
 from locum.specialist.peers import Peers
-from locum.specialist.performing import Performance
-from locum.specialist.settler import Settler
-from locum.specialist.skill import Skill
+from locum.specialist.questions import question
+from locum.specialist.settler import Settler, outcome_reply
+from locum.specialist.skill import Skill, as_reply
 from locum.specialist.specialist import Specialist
+from locum.specialist.turn import Turn
 from locum.specialist.workplace import Workplaces
+from locum.tools.client import Tools
+from locum.tools.local import OwnTools, with_unlisted
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Performance:
+    job: Job
+    registration: Registration
+    credentials: Credentials
+    pool: Pool
+    gate: Gate
+    settler: Settler
+    own_tools: OwnTools
+
+    async def outcome(self, skill: Skill, call: SkillCall, intent: Intent, text: str) -> JobResult:
+        kept = intent.kept or Kept(text=text)
+        outcome = await self._outcome(skill, call, intent, kept)
+        return held(outcome, call, kept) if skill.schema.holds else outcome
+
+    async def _outcome(self, skill: Skill, call: SkillCall, intent: Intent, kept: Kept) -> JobResult:
+        job, credentials, holds = self.job, self.credentials, skill.schema.holds
+        provenance = Provenance(kept.words, call.arguments, call.origins, kept.found)
+        reads = [use.name for use in skill.tools if use.tool and not use.tool.writes]
+        servers = with_unlisted(self.registration, reads, skill.schema.scope)
+        tools = Tools(self.registration, self.pool, credentials, provenance, self.own_tools, servers)
+        peers = Peers(self.registration, self.pool, credentials, kept, job)
+        try:
+            with ExitStack() as running:
+                turn = Turn(
+                    credentials.turn_id,
+                    job.caller.user,
+                    kept.text,
+                    tools,
+                    job.progress,
+                    kept.notes,
+                    call.offset,
+                    ZoneInfo(read_turn(job.message).timezone),
+                    skill,
+                    peers,
+                    running,
+                    Conversation(kept, self.settler, credentials.dry_run),
+                )
+                answer, write, schema = await _run(skill, call, turn), None, None
+        except Proposing as stop:
+            answer, write, schema = stop.answer, stop.key, stop.schema
+        except Asking as stop:
+            return self._paused(stop.question, call, kept.parked(stop.key))
+        except TokenExpired:
+            waits = f"{self.registration.name} has paused, since its permission ran out. Say resume to go on."
+            return self._paused(
+                Reply(message=waits, needs_the_user=True, reason=TokenExpired.code), call, kept.parked(None)
+            )
+        kept.waiting = write
+        called = {"tool_calls": tuple(dict.fromkeys([*tools.called, *peers.called]))[:MAX_LIST_ITEMS]}
+        reply = as_reply(skill, answer, call.offset).model_copy(update=called)
+        if answer.question:
+            asked = Asked(
+                call=call,
+                question=answer.question,
+                message=answer.message,
+                dry_run=credentials.dry_run,
+                replaces=intent.withdraws,
+                kept=kept.parked(None) if holds else None,
+            )
+            return JobResult(reply, asked.model_dump(mode="json"))
+        if answer.draft is None:
+            return JobResult(reply)
+        filing = await self.gate.filing(answer.draft, answer.message, job.message.message_id, tools, schema)
+        if intent.withdraws and not credentials.dry_run:
+            await self.settler.replace(intent.withdraws, filing.step)
+        reply = (await self.gate.propose(filing)).model_copy(update=called)
+        if reply.approval_id is None:
+            return JobResult(reply)
+        if holds:
+            filed = Pending(key=write, action=filing.action, origins=filing.origins, message=filing.message)
+            kept.pending[reply.approval_id] = filed
+        memo = Proposed(call=call, approval_id=reply.approval_id, kept=kept.parked(write) if write or holds else None)
+        return JobResult(reply.model_copy(update={"goes_on": write is not None}), memo.model_dump(mode="json"))
+
+    def _paused(self, reply: Reply, call: SkillCall, kept: Kept) -> JobResult:
+        return JobResult(reply, Paused(call=call, kept=kept, dry_run=self.credentials.dry_run).model_dump(mode="json"))
+
+
+async def _run(skill: Skill, call: SkillCall, turn: Turn) -> Answer[Any]:
+    try:
+        arguments = dict(skill.arguments.model_validate(call.arguments))
+    except ValidationError as error:
+        if any(fault["type"] != "missing" for fault in error.errors()):
+            raise InvalidInput(f"{skill.schema.name} cannot take that: {first_fault(error)}.") from None
+        return question(skill, ".".join(map(str, error.errors()[0]["loc"])), call.arguments, turn.text)
+    try:
+        return await skill.function(turn, **arguments)
+    except HandingBack:
+        return turn.hand_back()
+    except NotFound as error:
+        return Answer.unknown(error.message, reason=NotFound.code)
 
 
 @dataclass(frozen=True)
@@ -46,35 +146,35 @@ class SkillWork:
     settler: Settler
     store: TaskStore
 
-    async def __call__(self, job: Job) -> Outcome:
+    async def __call__(self, job: Job) -> JobResult:
         said, was_dry = read_turn(job.message), bool(job.memo.get("dry_run"))
         turn_id = job.caller.claims.turn_id or said.turn_id or uuid4().hex
         credentials = Credentials(self.identity, job.caller, turn_id, dry_run=was_dry or said.dry_run)
         current_turn.set(turn_id)
         name = self.specialist.name
         try:
-            with tracing.span(*tracing.operation("invoke_agent", name, {"gen_ai.agent.name": name})):
+            with telemetry.span(*telemetry.operation("invoke_agent", name, {"gen_ai.agent.name": name})):
                 outcome = await self._outcome(job, credentials)
         except LocumError as error:
             log.info("%s ended with %s", name, error.code)
-            outcome = Outcome(Reply.failure(error.code, error.message))
+            outcome = JobResult(Reply.failure(error.code, error.message))
         if job.memo and credentials.dry_run and not was_dry:
             # A real question is still waiting for its real answer.
             waiting = Reply(message="The real request is still waiting.", needs_the_user=True)
             asked = Asked.model_validate(job.memo).reply if "question" in job.memo else waiting
             asked = asked.model_copy(update={"holds": self._held(job.memo) is not None})
             shown = {"message": f"{outcome.reply.message}\n\n{asked.message}", "proposal": outcome.reply.proposal}
-            outcome = Outcome(asked.model_copy(update=shown), job.memo)
+            outcome = JobResult(asked.model_copy(update=shown), job.memo)
         return replace(outcome, reply=outcome.reply.model_copy(update={"usage": credentials.usage}))
 
-    async def _outcome(self, job: Job, credentials: Credentials) -> Outcome:
+    async def _outcome(self, job: Job, credentials: Credentials) -> JobResult:
         text, place = without_tokens(text_of(job.message.parts)), await self.workplaces.at(job.caller.claims)
         if len(text) > MAX_MESSAGE_CHARACTERS:
             raise InvalidInput(f"A message may hold at most {MAX_MESSAGE_CHARACTERS:,} characters.")
         registration = place.registration
         credentials.wanted = {each.audience: registration.read_scopes for each in registration.tool_servers.values()}
         intent = await IntentReader(self.specialist, place.router).read(job, text, credentials)
-        if isinstance(intent, Outcome):
+        if isinstance(intent, JobResult):
             return intent
         gate = Gate(Filings(self.identity), registration, credentials)
         performance = Performance(
@@ -86,7 +186,7 @@ class SkillWork:
             return held(await self._act(performance, intent, text), conversation.call, intent.kept)
         return await self._converse(performance, intent, conversation, text)
 
-    async def _converse(self, performance: Performance, intent: Intent, conversation: Held, text: str) -> Outcome:
+    async def _converse(self, performance: Performance, intent: Intent, conversation: Held, text: str) -> JobResult:
         """A new task in a conversation: its next message, or a word on one of its proposals."""
         job, dry_run = performance.job, performance.credentials.dry_run
         trail, earlier = Trail(self.store, job.caller.user), job.message.reference_task_ids[0]
@@ -94,7 +194,7 @@ class SkillWork:
             earlier, conversation = latest.task.id, Held.model_validate(latest.memo)
         call, kept = conversation.call, conversation.kept
         if intent.converses and is_too_long(kept):
-            return Outcome(TOO_LONG)
+            return JobResult(TOO_LONG)
         if intent.converses:
             await Conversation(kept, self.settler, dry_run).hear(text)
         pending = kept.pending.get(intent.shows or "")
@@ -104,13 +204,13 @@ class SkillWork:
         if approval and pending and approval.state in OPEN_STATES:
             await self._authorise(self._skill(call.skill), performance.registration, performance.credentials)
             shown = await performance.gate.propose(performance.gate.refiling(pending, job.message.message_id))
-            outcome = Outcome(shown)
+            outcome = JobResult(shown)
             if shown.approval_id:
                 kept.pending[shown.approval_id] = kept.pending.pop(approval.id)
                 memo = Proposed(call=call, approval_id=shown.approval_id, kept=kept)
-                outcome = Outcome(shown.model_copy(update={"goes_on": waits}), memo.model_dump(mode="json"))
+                outcome = JobResult(shown.model_copy(update={"goes_on": waits}), memo.model_dump(mode="json"))
         elif approval and (text or not waits):
-            outcome = Outcome(outcome_reply(approval, None))
+            outcome = JobResult(outcome_reply(approval, None))
         else:
             kept.pending.pop(intent.shows or "", None)
             outcome = await self._act(performance, replace(intent, call=intent.call and call, kept=kept), text)
@@ -122,34 +222,34 @@ class SkillWork:
         skill = self.specialist.skills.get(memo["call"]["skill"]) if memo.get("kept") else None
         return Held.model_validate(memo) if skill and skill.schema.holds else None
 
-    async def _act(self, performance: Performance, intent: Intent, text: str) -> Outcome:
+    async def _act(self, performance: Performance, intent: Intent, text: str) -> JobResult:
         job, registration, credentials = performance.job, performance.registration, performance.credentials
         if intent.drops:
             if intent.kept:
                 await Peers(registration, self.pool, credentials, intent.kept, job).drop()
-            return Outcome(Reply(message=DROPPED, reason="declined"))
+            return JobResult(Reply(message=DROPPED, reason="declined"))
         if intent.shows and (ended := await self.settler.refresh(intent.shows)).state not in OPEN_STATES:
             if text or intent.kept is None:
-                return Outcome(outcome_reply(ended, None))
+                return JobResult(outcome_reply(ended, None))
             intent.kept.outcomes[intent.kept.waiting or ""] = result_of(ended)
         if intent.call is None:
             if credentials.dry_run or not intent.withdraws:
-                return Outcome(Reply(message="This is a dry run, so nothing was withdrawn.", reason="dry_run"))
-            return Outcome(outcome_reply(await self.settler.withdraw(intent.withdraws), None))
+                return JobResult(Reply(message="This is a dry run, so nothing was withdrawn.", reason="dry_run"))
+            return JobResult(outcome_reply(await self.settler.withdraw(intent.withdraws), None))
         await self._authorise(self._skill(intent.call.skill), registration, credentials)
         outcome = await self._perform(performance, intent, intent.call, text)
         told = outcome.reply.model_copy(update={"arguments": intent.call.arguments})
         knows_them = not job.memo and read_call(job.message) and not read_turn(job.message).operation
         return outcome if knows_them or told.size > MAX_ANSWER_BYTES else replace(outcome, reply=told)
 
-    async def _perform(self, performance: Performance, intent: Intent, call: SkillCall, text: str) -> Outcome:
+    async def _perform(self, performance: Performance, intent: Intent, call: SkillCall, text: str) -> JobResult:
         """A correction that comes to no proposal leaves the earlier one, and says so."""
         try:
             outcome = await performance.outcome(self._skill(call.skill), call, intent, text)
         except LocumError as error:
             if isinstance(error, Conflict) or not intent.withdraws:
                 raise
-            outcome = Outcome(Reply.failure(error.code, error.message))
+            outcome = JobResult(Reply.failure(error.code, error.message))
         if not intent.withdraws or outcome.reply.needs_the_user or performance.credentials.dry_run:
             return outcome
         state: str
@@ -158,7 +258,7 @@ class SkillWork:
         except LocumError:
             state = "in a state that I cannot see"
         message = f"{outcome.reply.message} The earlier proposal is {'still ' * (state == 'pending')}{state}."
-        return Outcome(outcome.reply.model_copy(update={"message": message}))
+        return JobResult(outcome.reply.model_copy(update={"message": message}))
 
     def _skill(self, name: str) -> Skill:
         if name not in self.specialist.skills:

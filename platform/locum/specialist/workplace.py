@@ -9,7 +9,7 @@ from starlette.requests import Request
 from locum.auth.claims import Caller, Claims, unverified
 from locum.auth.client import IdentityClient
 from locum.auth.provider import Provider
-from locum.auth.verify import Verifier, bearer_token
+from locum.auth.verifier import Verifier, bearer_token
 from locum.contract.errors import InvalidClient
 from locum.contract.skill import SkillSchema
 from locum.estate.registration import Registration

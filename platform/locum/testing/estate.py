@@ -7,21 +7,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from locum.cli.approver import Approver
-from locum.cli.session import Session
+from locum.cli.session import Approver, Session
 from locum.contract.approval import Approval
 from locum.contract.errors import InvalidEstate
 from locum.contract.oauth import ACCESS_TOKEN_TYPE, ADMIN_AUDIENCE, ADMIN_SCOPE, EXCHANGE_GRANT
 from locum.contract.turn import TurnResult
+from locum.estate.addresses import Placement
+from locum.estate.config.model import EstateFile
+from locum.estate.file import load_estate
 from locum.estate.home import Home, derive_secret
-from locum.estate.load import load_estate
-from locum.estate.model import EstateFile
-from locum.estate.placement import Placement
 from locum.launch.layout import Layout
+from locum.launch.process import run_together
 from locum.launch.readiness import wait_until_ready
-from locum.launch.together import run_together
-from locum.service.http import Client, Response, bearer
-from locum.service.refusals import refusal
+from locum.service.http import Client, Response, bearer, refusal
 from locum.testing.ports import reserved_ports
 
 

@@ -12,7 +12,7 @@ from locum import testing
 if TYPE_CHECKING:
     import respx
 
-    from locum.estate.model import EstateFile
+    from locum.estate.config.model import EstateFile
 
 _OPTIONS = ("file", "fake", "encoder")
 
@@ -39,7 +39,7 @@ def chat_model() -> Iterator["testing.ScriptedModel"]:
 @pytest.fixture
 def peers(request: pytest.FixtureRequest, network: "respx.MockRouter") -> Iterator[dict[str, "testing.FakePeer"]]:
     """A `FakePeer` for each agent under `fake` in the test's `locum` marker."""
-    from locum.testing.faking import fake_peers
+    from locum.testing.fakes import fake_peers
 
     made = fake_peers(_estate_file(request), _options(request).get("fake", ()), network)
     yield made
@@ -53,7 +53,7 @@ def estate(
     request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
 ) -> Iterator["testing.EstateClient"]:
     """The nearest `locum.yaml`, run in this process on empty state."""
-    from locum.testing.faking import for_a_test
+    from locum.testing.fakes import for_a_test
 
     options = _options(request)
     faked = request.getfixturevalue("peers") if options.get("fake") else {}
@@ -80,7 +80,7 @@ def _options(request: pytest.FixtureRequest) -> dict[str, Any]:
 
 
 def _estate_file(request: pytest.FixtureRequest) -> "EstateFile":
-    from locum.estate.load import load_estate
+    from locum.estate.file import load_estate
 
     beside: Path = request.path.parent
     nearest = next((each for each in (beside, *beside.parents) if (each / "locum.yaml").is_file()), beside)

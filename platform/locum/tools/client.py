@@ -1,24 +1,97 @@
 """A specialist's calls to its tool servers, as the user of this turn."""
 
+import asyncio
+import logging
 from collections import Counter
 from collections.abc import Collection, Mapping
 
+from mcp.shared.inbound import MCP_METHOD_HEADER, MCP_NAME_HEADER, MCP_PROTOCOL_VERSION_HEADER, encode_header_value
+from mcp_types import CLIENT_CAPABILITIES_META_KEY, PROTOCOL_VERSION_META_KEY, CallToolResult
+from opentelemetry.trace import SpanKind
+from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
 from locum.auth.credentials import Credentials
-from locum.contract.base import Frozen, JsonObject
-from locum.contract.errors import Forbidden, InvalidEstate, TooMany
-from locum.contract.provenance import Provenance
-from locum.estate.hosted import PATH_PARAMETER, Read, Write
+from locum.contract.base import Frozen, JsonObject, Problem
+from locum.contract.errors import (
+    Forbidden,
+    InvalidAnswer,
+    InvalidEstate,
+    InvalidInput,
+    LocumError,
+    NotFound,
+    TooMany,
+    Unavailable,
+)
+from locum.contract.origin import Provenance
+from locum.estate.config.hosted import PATH_PARAMETER, Read, Write
 from locum.estate.registration import Reachable, Registration
-from locum.service.http import Pool
-from locum.service.redaction import without_tokens_in
+from locum.service import telemetry
+from locum.service.http import Pool, RequestError, Timeout, TooLong, bearer, cap
+from locum.service.logs import without_tokens_in
 from locum.service.retry import retrying
-from locum.tools import kit, mcp, policy
+from locum.tools import mcp, policy
+from locum.tools.failures import too_long, turned_away, unreachable
 from locum.tools.local import OwnTools, own_tool
+from locum.tools.mcp import KIT_SECONDS, PROTOCOL
 
+log = logging.getLogger(__name__)
+
+_METHOD = "tools/call"
+_META = {PROTOCOL_VERSION_META_KEY: PROTOCOL, CLIENT_CAPABILITIES_META_KEY: {}}
+_HEADERS = {
+    "Accept": "application/json, text/event-stream",
+    MCP_PROTOCOL_VERSION_HEADER: PROTOCOL,
+    MCP_METHOD_HEADER: _METHOD,
+}
+_ERRORS = {kind.code: kind for kind in (Forbidden, NotFound, InvalidInput, Unavailable)}
 RECORD_KEY = "locum/record"
 """In the `_meta` of a kit's write tool: the read that gives its record, and the arguments which that takes."""
+
+
+class _Replied(Frozen):
+    result: CallToolResult
+
+
+async def call_tool(pool: Pool, server: Reachable, token: str, tool: str, arguments: JsonObject) -> CallToolResult:
+    body = {
+        "jsonrpc": "2.0",
+        "id": 1,
+        "method": _METHOD,
+        "params": {"name": tool, "arguments": arguments, "_meta": _META},
+    }
+    headers = _HEADERS | bearer(token) | {MCP_NAME_HEADER: encode_header_value(tool)}
+    with telemetry.span(f"MCP send {_METHOD} {tool}", {"mcp.method.name": _METHOD}, SpanKind.CLIENT):
+        sent = pool.client.stream(
+            "POST", f"{server.url}/mcp", json=body, headers=headers, timeout=Timeout(None, connect=3)
+        )
+        try:
+            async with asyncio.timeout(KIT_SECONDS), sent as response:
+                cap(response, server.policy.max_bytes)
+                content = await response.aread()
+        except TooLong:
+            raise too_long(server) from None
+        except (RequestError, TimeoutError) as error:
+            log.info("A call to %s failed: %r", server.name, error)
+            raise unreachable(server, sent=True) from None
+        try:
+            return _Replied.model_validate_json(content).result
+        except ValidationError:
+            log.info("%s answered a call with HTTP %s and no result", server.name, response.status_code)
+            raise turned_away(server, response.status_code, sent=True) or unreachable(server, sent=True) from None
+
+
+def content_of(result: CallToolResult, server: str) -> JsonObject:
+    content = result.structured_content
+    if not isinstance(content, dict):
+        raise InvalidAnswer(f"{server} replied without structured content.")
+    if not result.is_error:
+        return content
+    try:
+        problem = Problem.model_validate(content.get("error"))
+    except ValidationError:
+        raise InvalidAnswer(f"{server} replied with an error that cannot be read.") from None
+    raise _ERRORS.get(problem.code, LocumError)(problem.message, code=problem.code)
 
 
 class Described(Frozen):
@@ -60,9 +133,7 @@ class Tools:
             if server.policy.denies(name):
                 raise Forbidden(f"The policy of {server.name} denies {name}.", code="tool_denied")
             issued = await self._credentials.token(server.audience)
-            return kit.content_of(
-                await retrying(lambda: kit.call_tool(self._pool, server, issued, name, given)), server.name
-            )
+            return content_of(await retrying(lambda: call_tool(self._pool, server, issued, name, given)), server.name)
         if not isinstance(read := policy.declared(server, name), Read):
             raise Forbidden(f"{name} is a write, which runs only as an action that a person has approved.")
         rights = await self._credentials.rights()

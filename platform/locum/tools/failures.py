@@ -2,7 +2,7 @@
 
 from locum.contract.errors import InvalidAnswer, Unavailable
 from locum.estate.registration import Reachable
-from locum.service.redaction import without_tokens
+from locum.service.logs import without_tokens
 
 
 class NotSent(Unavailable):

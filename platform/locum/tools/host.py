@@ -18,24 +18,38 @@ from starlette.types import Receive, Scope, Send
 
 from locum.auth.claims import Claims
 from locum.auth.provider import Provider
-from locum.auth.verify import Verifier
+from locum.auth.verifier import Verifier
 from locum.contract.approval import Outcome
 from locum.contract.base import JsonObject
-from locum.contract.errors import InvalidEstate, LocumError, Unauthenticated
+from locum.contract.errors import Forbidden, InvalidEstate, LocumError, Unauthenticated
 from locum.service.app import VERSION, create_app
 from locum.service.database import Database
-from locum.service.faults import told_of
+from locum.service.errors import told_of
 from locum.service.migrations import migrate
 from locum.service.setup import Member
-from locum.tools import receipts
+from locum.tools import writes
+from locum.tools.checks import admit, parsed, visible
 from locum.tools.client import RECORD_KEY
-from locum.tools.reading import read
-from locum.tools.server import Tool, ToolServer
-from locum.tools.writing import carry_out
+from locum.tools.server import Tool, ToolCall, ToolServer
+from locum.tools.writes import carry_out
 
 MCP_PATH = "/mcp"
 METADATA_PATH = "/.well-known/oauth-protected-resource"
 _CLAIMS = "locum.claims"
+
+
+async def read(tool: Tool, given: JsonObject, claims: Claims, database: Database | None) -> JsonObject:
+    if tool.writes:
+        raise Forbidden(f"{tool.name} is a write, which runs only as an action that a person has approved.")
+    admit(tool, claims)
+    call, arguments = ToolCall(claims.sub, claims.limited_to), parsed(tool, given)
+    if tool.is_async:
+        returned = await tool.function(call, **arguments)
+    elif database is None:
+        returned = await asyncio.to_thread(tool.function, call, **arguments)
+    else:
+        returned = await database.read(lambda db: tool.function(ToolCall(call.user, call.limited_to, db), **arguments))
+    return visible(tool, claims, arguments, returned)
 
 
 def prepare(database: Database, tools: ToolServer, setup: Callable[[Database], object] | None) -> None:
@@ -44,7 +58,7 @@ def prepare(database: Database, tools: ToolServer, setup: Callable[[Database], o
         if setup:
             setup(database)
     if any(tool.writes for tool in tools.tools.values()):
-        migrate(database, receipts.REVISIONS, name="locum_receipts")
+        migrate(database, writes.REVISIONS, name="locum_receipts")
 
 
 def build(member: Member, tools: ToolServer, database: Database | None) -> FastAPI:

@@ -12,10 +12,10 @@ from pydantic_core import to_jsonable_python
 
 from locum.contract.base import JsonObject, first_fault
 from locum.contract.errors import Conflict, Forbidden, InvalidEstate, InvalidInput, LocumError, NotFound, Unavailable
-from locum.estate.hosted import Read, ToolServerEntry
+from locum.estate.config.hosted import Read, ToolServerEntry
 from locum.estate.registration import Reachable, Registration
-from locum.service.faults import told_of
-from locum.service.redaction import without_tokens_in
+from locum.service.errors import told_of
+from locum.service.logs import without_tokens_in
 from locum.tools.failures import quoted, too_long
 
 if TYPE_CHECKING:

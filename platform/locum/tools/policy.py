@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 from locum.contract.base import JsonObject
 from locum.contract.errors import Forbidden, InvalidEstate, NotFound
-from locum.estate.hosted import Read, Write
+from locum.estate.config.hosted import Read, Write
 from locum.estate.registration import Reachable
 from locum.estate.secrets import secret_in
 from locum.service.http import Pool, bearer
-from locum.service.redaction import replaced_in
+from locum.service.logs import replaced_in
 from locum.tools import mcp, rest
 from locum.tools.checks import is_theirs
 

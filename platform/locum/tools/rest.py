@@ -11,7 +11,7 @@ from jsonschema.exceptions import best_match
 
 from locum.contract.base import JsonObject
 from locum.contract.errors import Forbidden, InvalidAnswer, InvalidInput, NotFound, Unavailable
-from locum.estate.hosted import PATH_PARAMETER, Declared
+from locum.estate.config.hosted import PATH_PARAMETER, Declared
 from locum.estate.registration import Reachable
 from locum.service.http import Pool, RequestError, Timeout, never_sent, read_at_most
 from locum.tools.failures import NotSent, Refused, too_long
@@ -19,18 +19,18 @@ from locum.tools.failures import NotSent, Refused, too_long
 _BODILESS = ("GET", "HEAD", "DELETE")
 
 
-class Call(NamedTuple):
+class ApiCall(NamedTuple):
     method: str
     path: str
     query: JsonObject
     body: JsonObject | None
 
 
-class Missing(NotFound, Refused):
+class NoSuchRecord(NotFound, Refused):
     pass
 
 
-def prepared(server: Reachable, name: str, tool: Declared, arguments: JsonObject) -> Call:
+def prepared(server: Reachable, name: str, tool: Declared, arguments: JsonObject) -> ApiCall:
     method, _, template = (tool.operation or "").partition(" ")
     if tool.arguments and (fault := best_match(Draft202012Validator(tool.arguments).iter_errors(arguments))):
         # Only these two messages leave out the value, which may be a secret.
@@ -50,10 +50,10 @@ def prepared(server: Reachable, name: str, tool: Declared, arguments: JsonObject
         if any(isinstance(each, dict | list) for each in (value if isinstance(value, list) else [value])):
             raise InvalidInput(f"{key} goes in the query, so it must be a scalar or a list of them.")
     body = {key: value for key, value in rest.items() if key not in query}
-    return Call(method, path, {key: value for key, value in query.items() if value is not None}, body or None)
+    return ApiCall(method, path, {key: value for key, value in query.items() if value is not None}, body or None)
 
 
-async def send(pool: Pool, server: Reachable, headers: dict[str, str], call: Call) -> JsonObject:
+async def send(pool: Pool, server: Reachable, headers: dict[str, str], call: ApiCall) -> JsonObject:
     policy, name = server.policy, server.name
     http = pool.client_with({"Accept": "application/json", **headers}, Timeout(policy.seconds, connect=3))
     try:
@@ -75,7 +75,7 @@ async def send(pool: Pool, server: Reachable, headers: dict[str, str], call: Cal
 def _check(name: str, status: int) -> None:
     """An error's body is not passed on: it may quote the token."""
     if status in (404, 410):
-        raise Missing(f"{name} has no such record.")
+        raise NoSuchRecord(f"{name} has no such record.")
     if status in (401, 403):
         raise Refused(f"{name} refused the call (HTTP {status}).", code="token_refused")
     if status in (408, 429) or status >= 500:

@@ -1,7 +1,8 @@
 """The tool-server kit: one domain's data, behind checks of audience, scope and ownership."""
 
 import inspect
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from string import Formatter
 from typing import Any, TypeVar
@@ -10,7 +11,9 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from locum.contract.errors import InvalidEstate
-from locum.contract.signature import arguments_model, summary
+from locum.contract.schemas import arguments_model, summary
+from locum.estate.config.hosted import ToolServerEntry
+from locum.estate.document import Fault, suggestion
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -107,3 +110,22 @@ class ToolServer:
         if function.__name__ in self.tools:
             raise InvalidEstate(f"{self.name} has two tools named {function.__name__}.")
         return function.__name__
+
+
+def misfits(name: str, entry: ToolServerEntry, tools: ToolServer) -> Iterator[Fault]:
+    own = {each: tool for each, tool in tools.tools.items() if tool.writes}
+    if own and not entry.database:
+        yield Fault(("tool_servers", name), f"{name} has write tools, so it needs a `database` to keep their receipts")
+    for each, write in entry.writes.items():
+        place = ("tool_servers", name, "writes", each)
+        if each not in own or own[each].scope != write.scope:
+            close = "" if each in own else suggestion(each, own)
+            yield Fault(place, f"{name} has no write tool {each} with the scope {write.scope}{close}")
+            continue
+        arguments = own[each].arguments
+        # A misspelt name would leave the secret in plain view.
+        for masked in write.masked:
+            if f'"{masked}": ' not in json.dumps(arguments.model_json_schema()):
+                yield Fault(place, f"{name}.{each} masks {masked}, which is not an argument or a field of one")
+        if write.amount and not write.amount.startswith("precondition.") and write.amount not in arguments.model_fields:
+            yield Fault(place, f"the amount of {name}.{each} is {write.amount}, which is not an argument")

@@ -9,9 +9,8 @@ from pydantic import Field, ValidationError
 
 from locum.a2a.call import Peer
 from locum.a2a.card import build_card
-from locum.a2a.data import data_part
-from locum.a2a.jobs import Job, Outcome
-from locum.a2a.wire import ANSWER_KEY, NOT_APPROVED, read_turn, text_of
+from locum.a2a.jobs import Job, JobResult
+from locum.a2a.wire import ANSWER_KEY, NOT_APPROVED, data_part, read_turn, text_of
 from locum.auth.claims import Caller
 from locum.auth.credentials import Credentials
 from locum.contract.action import digest_of
@@ -19,8 +18,7 @@ from locum.contract.answer import Reply
 from locum.contract.base import Frozen, JsonObject, first_fault
 from locum.contract.errors import Conflict, InvalidInput, LocumError
 from locum.contract.events import Consulting, TurnEvent
-from locum.contract.telling import as_text
-from locum.contract.turn import TurnRequest
+from locum.contract.turn import TurnRequest, as_text
 from locum.service.app import VERSION
 from locum.service.setup import Setup
 from locum_agents.assistant.context import Means
@@ -44,7 +42,7 @@ def assistant_card(setup: Setup) -> types.AgentCard:
     return card
 
 
-async def as_a_turn(job: Job, turns: Turns, console: str | None) -> Outcome:
+async def as_a_turn(job: Job, turns: Turns, console: str | None) -> JobResult:
     def on_event(event: TurnEvent) -> None:
         if isinstance(event, Consulting):
             job.progress(f"Asking {event.agent}.")
@@ -70,17 +68,19 @@ async def as_a_turn(job: Job, turns: Turns, console: str | None) -> Outcome:
         raise result
     text, waiting = as_text(result, console), [each for each in result.answers if each.needs_the_user]
     if result.status in ("failed", "forbidden"):
-        return Outcome(Reply.failure(result.status, text))
+        return JobResult(Reply.failure(result.status, text))
     if waiting:
         approval_id = next((each.approval_id for each in waiting if each.approval_id), None)
         reply = Reply(message=text, needs_the_user=True, approval_id=approval_id, choices=waiting[0].choices)
         proposed = {each.approval_id: (each.agent, each.task_id or "") for each in waiting if each.approval_id}
         before = _Proposals.model_validate(job.memo or {"turn_id": turn_id})
         memo = _Proposals(turn_id=turn_id, latest=proposed, earlier=before.earlier | before.latest)
-        return Outcome(reply, memo.model_dump(mode="json"))
+        return JobResult(reply, memo.model_dump(mode="json"))
     parts = [types.Part(text=text), data_part({"turn": result.model_dump(mode="json")})]
     artifact = types.Artifact(artifact_id=uuid4().hex, name=ANSWER_KEY, parts=parts)
-    return Outcome(Reply(message=text), artifacts=(artifact,), taskless=not result.answers and not job.message.task_id)
+    return JobResult(
+        Reply(message=text), artifacts=(artifact,), taskless=not result.answers and not job.message.task_id
+    )
 
 
 async def withdraw_proposals(caller: Caller, memo: JsonObject, means: Means) -> None:

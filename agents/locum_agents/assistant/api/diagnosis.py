@@ -9,14 +9,13 @@ from pydantic import ValidationError
 from locum.a2a.card import fetch_card
 from locum.auth.claims import Caller
 from locum.auth.credentials import Credentials
-from locum.contract.catalogue import ListedAgent
 from locum.contract.diagnosis import DIAGNOSIS_PATH, Check, Diagnosis
 from locum.contract.errors import InvalidAnswer, Unavailable
+from locum.contract.skill import ListedAgent
 from locum.llm.embedder import Embedder
 from locum.service.database import Database
-from locum.service.diagnosing import SECONDS, database_check, tried
-from locum.service.http import RequestError, bearer
-from locum.service.refusals import refusal
+from locum.service.diagnosis import SECONDS, database_check, tried
+from locum.service.http import RequestError, bearer, refusal
 from locum_agents.assistant.api.views import plan_an_example
 from locum_agents.assistant.context import Means
 

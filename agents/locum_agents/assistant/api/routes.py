@@ -9,13 +9,12 @@ from sse_starlette import EventSourceResponse, ServerSentEvent
 from starlette.responses import Response
 
 from locum.auth.claims import Caller
-from locum.auth.verify import Verifier
+from locum.auth.verifier import Verifier
 from locum.contract.base import Frozen
 from locum.contract.diagnosis import Diagnosis
 from locum.contract.errors import LocumError
 from locum.contract.events import Failed, Finished, TurnEvent
-from locum.contract.explanation import Explanation
-from locum.contract.turn import ExplainedTurn, Suggestions, Thread, ThreadSummary, TurnRequest, TurnResult
+from locum.contract.turn import ExplainedTurn, Explanation, Suggestions, Thread, ThreadSummary, TurnRequest, TurnResult
 from locum_agents.assistant.api import views
 from locum_agents.assistant.api.diagnosis import Doctor
 from locum_agents.assistant.context import Means

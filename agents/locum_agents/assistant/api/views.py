@@ -1,18 +1,22 @@
 """What a user can see without taking a turn."""
 
+import re
+from collections.abc import Mapping
 from contextlib import suppress
+from itertools import zip_longest
 from uuid import uuid4
 
 from locum.auth.claims import Caller
 from locum.auth.credentials import Credentials
 from locum.contract.errors import LocumError
-from locum.contract.explanation import Explanation
-from locum.contract.turn import Suggestions, Thread, TurnRequest
+from locum.contract.skill import SLOT, Rights
+from locum.contract.turn import Explanation, Suggestion, Suggestions, Thread, TurnRequest
 from locum.plan.model import Plan
 from locum.routing.index import SHORTLIST
 from locum.routing.router import Ranking
-from locum.service.redaction import without_tokens
-from locum_agents.assistant.api.suggestions import suggestions
+from locum.routing.target import Target
+from locum.service.logs import without_tokens
+from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import Means, TurnContext
 from locum_agents.assistant.planning.explanation import explanation
 from locum_agents.assistant.planning.planner import next_round
@@ -21,6 +25,42 @@ from locum_agents.assistant.store.leases import TurnRecord
 from locum_agents.assistant.store.memory import Memory
 from locum_agents.assistant.turn.halt import Halt
 from locum_agents.assistant.turn.recall import collect, is_unfinished
+
+MAX_SUGGESTIONS = 40
+
+
+def suggestions(directory: Directory, rights: Rights) -> Suggestions:
+    """One from each agent before a second from any, and those that can be asked as they stand first."""
+    by_agent: dict[str | None, list[Target]] = {}
+    for target in directory.offers(rights.scopes, None):
+        by_agent.setdefault(target.key.partition(".")[0] if target.key in directory.skills else None, []).append(target)
+    for targets in by_agent.values():
+        targets.sort(key=lambda each: (each.writes, "<" in _filled(each, rights.limited_to)))
+    mixed = [
+        (agent, each)
+        for row in zip_longest(*by_agent.values())
+        for agent, each in zip(by_agent, row, strict=True)
+        if each
+    ]
+    return Suggestions(
+        suggestions=tuple(
+            Suggestion(
+                agent=agent, description=each.description, text=_filled(each, rights.limited_to), writes=each.writes
+            )
+            for agent, each in mixed[:MAX_SUGGESTIONS]
+        ),
+        agents=tuple(filter(None, by_agent)),
+    )
+
+
+def _filled(target: Target, own: Mapping[str, str]) -> str:
+    """A write's values are left for the user to give, and so are those of a user who sees only their `own` records."""
+    samples = dict(own)
+    for each in () if target.writes or own else target.parameters:
+        hinted = re.findall(r"such as (\S+?)\.?$", str(each.schema.get("description", "")))
+        if given := each.schema.get("examples") or each.schema.get("enum") or hinted:
+            samples[each.name] = str(given[0])
+    return SLOT.sub(lambda slot: samples.get(slot[1], f"<{slot[1]}>"), target.examples[0])
 
 
 async def read_thread(means: Means, caller: Caller, thread_id: str, last: int | None = None) -> Thread:

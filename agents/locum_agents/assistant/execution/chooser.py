@@ -12,10 +12,10 @@ from locum.contract.answer import MAX_LIST_ITEMS, Choice, Reply
 from locum.contract.errors import LocumError, NotFound
 from locum.contract.events import Thinking
 from locum.plan.model import Pick, own_answer
-from locum.plan.schedule import POSITIONS, Call
+from locum.plan.results import POSITIONS, Call
 from locum.plan.values import for_a_person
 from locum_agents.assistant.context import TurnContext
-from locum_agents.assistant.planning.models import json_in, reply_of
+from locum_agents.assistant.models import json_in, reply_of
 from locum_agents.assistant.state import Branch, TurnState
 
 MAX_CHARACTERS = 100_000

@@ -1,12 +1,39 @@
-"""Between two waves of calls: what can be settled by code, what is ready, and what has to wait for a person."""
+"""Between two waves, what code can settle and what is ready; and each call of a wave to its specialist."""
+
+import asyncio
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 
 from langgraph.runtime import Runtime
+from opentelemetry.trace import SpanKind
 
-from locum.contract.events import Answered
+from locum.a2a.call import Peer, Request, Response
+from locum.contract.answer import Reply
+from locum.contract.errors import Conflict, Forbidden, LocumError, TokenExpired, Unavailable
+from locum.contract.events import Answered, Consulting, Progress
+from locum.contract.schemas import check_facts
+from locum.contract.skill import Operation, SkillCall
+from locum.contract.turn import StepAnswer
 from locum.plan.model import ASSISTANT, Ask, is_open
+from locum.plan.results import MISSING_FACTS, Call
 from locum.plan.schedule import Schedule
+from locum.service import telemetry
+from locum.service.background import cancel_all
+from locum.service.errors import told_of
+from locum.service.retry import retrying
 from locum_agents.assistant.context import TurnContext
-from locum_agents.assistant.state import TurnState, Wave
+from locum_agents.assistant.state import Branch, TurnState, Wave
+
+NAMING_SECONDS = 1
+"""How long a specialist is given to name its task, so that the task can be cancelled."""
+
+_TO_THE_TASK = ("reply", "drop", "collect", "stop")
+"""Any other follow-up is a new task that refers to the earlier one."""
+_TYPED = (None, "amend", "converse")
+_OPERATIONS = {"go_on": "collect", "amend": None, "stop": None}
 
 
 async def schedule(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
@@ -34,3 +61,156 @@ async def wait(state: TurnState) -> TurnState:
     plan = state["plan"]
     done = {each.step: each for each in (*plan.done, *state["answers"]) if plan.step_of(each.step)}
     return {"suspended": plan.changed(done=tuple(done.values()), own=(), follow_ups={}, closes=(), notices=())}
+
+
+async def consult(state: Branch, runtime: Runtime[TurnContext]) -> TurnState:
+    context, call, started = runtime.context, state["call"], runtime.context.elapsed_ms()
+    agent, skill = call.step.names
+    try:
+        context.emit(Consulting(step=call.id, agent=agent, skill=skill, arguments=call.arguments))
+        _check(agent, skill, state["basis"], context)
+        named = {"gen_ai.agent.name": agent, "locum.skill": skill, "locum.step": call.id}
+        with telemetry.span(*telemetry.operation("invoke_agent", agent, named), SpanKind.CLIENT) as span:
+            if (response := await _repeated(call, context)).reply.error:
+                telemetry.fail(span, "agent_error")
+    except Exception as error:  # noqa: BLE001 - one raising branch would cancel the others
+        fault = told_of(error, "The assistant")
+        response = Response(None, Reply.failure(fault.code, fault.message))
+    follow_up, told = call.follow_up, response.reply.arguments
+    answer = StepAnswer(
+        **dict(response.reply)
+        | {"arguments": told if told is not None and follow_up and follow_up.kind not in _TYPED else call.arguments},
+        origins=call.origins | (follow_up.origins if follow_up else {}),
+        step=call.id,
+        agent=agent,
+        skill=skill,
+        task_id=response.task_id,
+        running=response.running,
+        started_ms=started,
+        ended_ms=context.elapsed_ms(),
+    )
+    context.emit(Answered(answer=answer))
+    return {"answers": [answer]}
+
+
+def _check(agent: str, skill: str, basis: Mapping[str, str], context: TurnContext) -> None:
+    directory, key = context.directory, f"{agent}.{skill}"
+    if changed := [name for name, fingerprint in basis.items() if directory.fingerprint(name) != fingerprint]:
+        message = f"The turn was interrupted and cannot go on, since {changed[0]} has changed; please ask again."
+        raise Conflict(message, code="plan_changed")
+    if agent not in directory.agents:
+        why = "could not be reached" if agent in directory.catalogue.missing else "is disabled, or has been removed"
+        raise Unavailable(f"{agent} {why}.")
+    if key not in directory.skills:
+        raise LocumError(f"{agent} has no skill named {skill}.", code="unknown_skill")
+    if not directory.allows(key, context.scopes):
+        needed = directory.skills[key].scope or " and ".join(directory.agents[agent].scopes)
+        raise Forbidden(f"You may not use {key}: it needs the scope {needed}.")
+
+
+async def _repeated(call: Call, context: TurnContext) -> Response:
+    work = call.step.work
+    assert isinstance(work, Ask)
+    skill, response = context.directory.skills[work.skill], await _ask(call, work, context, 0)
+    once = skill.writes or call.follow_up or context.directory.is_foreign(work.skill)
+    for attempt in range(1, work.repeat.times if work.repeat and not once else 1):
+        assert work.repeat is not None
+        facts = context.directory.signatures[work.skill].facts
+        if work.repeat.until.holds(response.reply, facts) or response.reply.needs_the_user or response.running:
+            break
+        await context.halt.unless_halted(asyncio.sleep(work.repeat.seconds))
+        response = await _ask(call, work, context, attempt)
+    reply = response.reply
+    succeeded = reply.verdict in ("yes", None) and not (reply.error or reply.needs_the_user or response.running)
+    lacking = [name for name in skill.facts.get("required", ()) if name not in reply.facts]
+    if call.step.playbook and succeeded and lacking and not skill.writes:
+        agent = call.step.names[0]
+        message = f"{agent} claimed success without the facts that {skill.name} declares: {', '.join(lacking)}."
+        unknown = {"verdict": "unknown", "reason": MISSING_FACTS, "message": message}
+        return replace(response, reply=reply.model_copy(update=unknown))
+    return response
+
+
+def _request(call: Call, work: Ask, context: TurnContext, attempt: int) -> Request:
+    turn, follow_up = context.turn, call.follow_up
+    kind, earlier = (follow_up.kind, follow_up.task_id) if follow_up else (None, None)
+    # The same after a crash, so that the specialist answers from its task and does not work twice.
+    same = json.dumps([turn.key, attempt, call.id, work.skill, call.arguments, kind, earlier], sort_keys=True)
+    typed = SkillCall(skill=call.step.names[1], arguments=call.arguments, origins=call.origins, offset=call.offset)
+    operation = _OPERATIONS.get(kind, kind) if kind else None
+    return Request(
+        message_id=hashlib.sha256(same.encode()).hexdigest()[:32],
+        context_id=hashlib.sha256(f"{turn.owner}\0{turn.thread_id}".encode()).hexdigest()[:32],
+        text=follow_up.text if follow_up else work.text,
+        call=typed if kind in _TYPED and not context.directory.is_foreign(work.skill) else None,
+        task_id=earlier if kind in _TO_THE_TASK else None,
+        refers_to=None if kind in _TO_THE_TASK else earlier,
+        turn_id=turn.id,
+        dry_run=context.credentials.dry_run,
+        timezone=context.timezone,
+        operation=Operation.model_validate({"kind": operation, "value": follow_up.value})
+        if follow_up and operation
+        else None,
+        origins=follow_up.origins if follow_up else {},
+    )
+
+
+async def _exchange(peer: Peer, call: Call, request: Request, progress: Callable[[str], None]) -> Response:
+    kind = call.follow_up and call.follow_up.kind
+    if kind == "stop":
+        await peer.cancel(request.task_id)
+    if kind not in ("collect", "stop"):
+        return await peer.send(request, progress)
+    response = await peer.follow(request.task_id or "", progress)
+    if kind == "stop" and response.reply.error and response.reply.error.code == "cancelled":
+        ended = Reply(message=f"{call.step.names[0]} has stopped working on that.", reason="cancelled")
+        return Response(request.task_id, ended)
+    # It needs nothing from the person but this turn's token, which any message brings.
+    paused = kind == "collect" and response.reply.reason == TokenExpired.code
+    return await peer.send(request, progress) if paused else response
+
+
+async def _ask(call: Call, work: Ask, context: TurnContext, attempt: int) -> Response:
+    directory, agent = context.directory, call.step.names[0]
+    skill, seconds = directory.skills[work.skill], directory.deadline_seconds(agent)
+    if (foreign := directory.is_foreign(work.skill)) and context.credentials.dry_run:
+        # It could act on what it is told, and would not know that this is a dry run.
+        return Response(None, Reply(message=f"This is a dry run, so {agent} was not asked.", reason="dry_run"))
+    request = _request(call, work, context, attempt)
+
+    def progress(message: str) -> None:
+        context.emit(Progress(step=call.id, message=message))
+
+    token = await context.halt.unless_halted(context.credentials.token(directory.agents[agent].audience))
+    peer = Peer(agent, directory.cards[agent], context.pool, token, foreign=foreign)
+    # A specialist that dies with a write in hand may have filed it, so it is waited for.
+    attempts = partial(
+        retrying, lambda: _exchange(peer, call, request, progress), persist=lambda: skill.writes and bool(peer.accepted)
+    )
+    sending = asyncio.ensure_future(_exchange(peer, call, request, progress) if foreign else attempts())
+    try:
+        await context.halt.wait(sending, seconds)
+    except asyncio.CancelledError:
+        sending.cancel()
+        raise
+    if sending.done():
+        check_facts(agent, skill, sending.result().reply.facts)
+        return sending.result()
+    if halted := context.halt.reason:
+        await _abandon(peer, sending)
+        raise halted
+    if skill.long_running and peer.accepted:
+        await cancel_all([sending])
+        left = f"{agent} is still working on that. Say resume to collect it, or cancel to stop it."
+        return Response(peer.accepted, Reply(message=left), running=True)
+    context.detach(_abandon(peer, sending))
+    raise LocumError(f"{agent} did not answer within {seconds:g} seconds.", code="deadline")
+
+
+async def _abandon(peer: Peer, sending: asyncio.Task[Response]) -> None:
+    try:
+        if not peer.accepted:
+            await asyncio.wait([sending], timeout=NAMING_SECONDS)
+    finally:
+        await cancel_all([sending])
+    await peer.cancel()

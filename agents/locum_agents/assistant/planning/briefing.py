@@ -14,7 +14,7 @@ from locum.contract.turn import TurnRequest
 from locum.plan.arguments import Words, leaves, schema_at
 from locum.plan.model import ASSISTANT, Path, Plan
 from locum.plan.values import Amount, Code, Key, for_a_planner, is_inert, typed, unpacked
-from locum.routing.numbers import read_number
+from locum.routing.english.numbers import read_number
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.state import Parked, own_words

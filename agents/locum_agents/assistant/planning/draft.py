@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, model_valida
 
 from locum.contract.base import Frozen, JsonObject
 from locum.plan.model import MAX_CALLS
-from locum_agents.assistant.planning.models import json_in
+from locum_agents.assistant.models import json_in
 
 TOOL = "plan"
 _NO_SKILL = "none_of_these"
@@ -67,7 +67,7 @@ class Undone(_Part):
     why: Sentence
 
 
-class Draft(_Part):
+class DraftPlan(_Part):
     language: str | None = Field(default=None, pattern=r"^[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{2,8}){0,2}$")
     steps: tuple[DraftStep, ...] = Field(default=(), max_length=2 * MAX_CALLS)
     open: tuple[DraftOperation, ...] = Field(default=(), max_length=MAX_CALLS)
@@ -93,7 +93,7 @@ def draft_schema() -> JsonObject:
     do = {"type": "string", "enum": ["reply", "withdraw", "collect", "more"]}
     operation = described(DraftOperation, do=do, value={}, choice={"type": "integer"})
     lists = {"steps": listed(step, "id"), "open": listed(operation, "do"), "undone": listed(described(Undone), "why")}
-    return described(Draft, **lists) | {"required": ["language"]}
+    return described(DraftPlan, **lists) | {"required": ["language"]}
 
 
 def written_in(reply: AIMessage) -> Any:

@@ -9,8 +9,8 @@ from locum.contract.base import JsonObject
 from locum.contract.origin import Origin
 from locum.contract.turn import StepAnswer
 from locum.plan.model import Ask, Errand, Plan, Ruling, Step, own_answer
-from locum.plan.schedule import proposed_once
-from locum.routing.paths import question_for
+from locum.plan.results import proposed_once
+from locum.routing.target import question_for
 from locum_agents.assistant.catalogue import Directory
 
 READINGS = "readings"

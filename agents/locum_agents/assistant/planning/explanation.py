@@ -2,11 +2,10 @@
 
 from rapidfuzz import fuzz, process
 
-from locum.contract.explanation import Explanation, PlannedStep, Shortlisted
+from locum.contract.turn import Explanation, PlannedStep, Shortlisted
 from locum.plan.arguments import with_value
 from locum.plan.model import Ask, Pick, Plan, Ruling, Step, Sum
-from locum.routing.choose import choose
-from locum.routing.router import Ranking
+from locum.routing.router import Ranking, choose
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.planning.matcher import matched
 from locum_agents.assistant.planning.planner import thought

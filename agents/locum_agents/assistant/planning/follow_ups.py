@@ -9,12 +9,12 @@ from locum.contract.errors import NotFound
 from locum.contract.origin import Origin
 from locum.contract.turn import StepAnswer
 from locum.plan.model import ASSISTANT, Ask, Errand, FollowUp, Plan, Step, is_open, own_answer
-from locum.plan.schedule import DECLINED, POSITIONS
-from locum.routing.replies import DROPPED
+from locum.plan.results import DECLINED, POSITIONS
+from locum.routing.english.replies import DROPPED
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.errands import READINGS, with_errands
 from locum_agents.assistant.state import HELD_STEP, Parked
-from locum_agents.assistant.store.memory import Held, Memory
+from locum_agents.assistant.store.memory import Holder, Memory
 
 NEVER_MIND = "never mind"
 """The words that go with a withdrawal, for a specialist that knows no operations."""
@@ -91,7 +91,7 @@ class FollowUps:
             plan = plan.adding(Step(id=plan.next_id, name=ask.skill.partition(".")[2], work=work))
         return plan
 
-    def converse(self, plan: Plan, held: Held, text: str) -> Plan:
+    def converse(self, plan: Plan, held: Holder, text: str) -> Plan:
         asked = next((each for each in self._parked if each.task_id == held.task_id and each.is_a_question), None)
         follow_up = FollowUp(kind="reply" if asked else "converse", task_id=held.task_id, text=text)
         step = Step(id=HELD_STEP, work=Ask(skill=held.skill, arguments=held.arguments, text=text))

@@ -14,7 +14,7 @@ from locum.plan.formula import CLOCK, ITEM, Formula, clock, names_in
 from locum.plan.model import Binding, Path
 from locum.plan.origins import MadeUp, origin_of
 from locum.plan.values import Code, as_number, is_numeric, packed
-from locum.service.redaction import without_tokens_in
+from locum.service.logs import without_tokens_in
 from locum_agents.assistant.planning.briefing import Briefing
 
 _IN_BRACES = re.compile(r"\{(.*)\}", re.DOTALL)

@@ -9,12 +9,11 @@ from locum.contract.base import Problem
 from locum.contract.errors import LocumError
 from locum.plan.checker import flaws
 from locum.plan.model import Ask, Errand, FollowUp, Plan, own_answer
-from locum.routing.candidates import Candidate
-from locum.routing.choose import choose, rivals
 from locum.routing.coverage import accounts_for, is_small_talk
-from locum.routing.parameters import Shape
-from locum.routing.replies import agrees
-from locum.routing.router import Ranking
+from locum.routing.english.candidates import Candidate
+from locum.routing.english.replies import agrees
+from locum.routing.router import Ranking, choose, rivals
+from locum.routing.target import Shape
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.planning.errands import which_of, with_errands

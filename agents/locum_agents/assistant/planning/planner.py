@@ -13,11 +13,11 @@ from locum.llm.failures import ModelRefused
 from locum.plan.model import Plan, own_answer
 from locum.plan.schedule import Schedule
 from locum_agents.assistant.context import TurnContext
+from locum_agents.assistant.models import STYLES, Style, reply_of
 from locum_agents.assistant.planning.briefing import Briefing
-from locum_agents.assistant.planning.draft import TOOL, Draft, draft_schema, written_in
+from locum_agents.assistant.planning.draft import TOOL, DraftPlan, draft_schema, written_in
 from locum_agents.assistant.planning.grounding import Unsound
 from locum_agents.assistant.planning.matcher import fast_path, finished, stopped
-from locum_agents.assistant.planning.models import STYLES, Style, reply_of
 from locum_agents.assistant.planning.vetting import Vetting
 from locum_agents.assistant.state import TurnState
 from locum_agents.assistant.store.memory import LEFT_UNDONE, findings_of
@@ -87,7 +87,7 @@ async def next_round(state: TurnState, context: TurnContext) -> Plan:
     return planned
 
 
-async def _drafted(briefing: Briefing) -> tuple[Draft, Plan]:
+async def _drafted(briefing: Briefing) -> tuple[DraftPlan, Plan]:
     """A faulty plan is sent back once. Under `planner: auto`, a way of asking that the model refuses gives way."""
     context, models = briefing.context, briefing.context.models
     styles = list(STYLES[STYLES.index(models.style) :] if models.settings.planner == "auto" else [models.style])
@@ -103,7 +103,7 @@ async def _drafted(briefing: Briefing) -> tuple[Draft, Plan]:
             continue
         tries, written = tries + 1, written_in(reply)
         try:
-            draft = Draft.model_validate(written)
+            draft = DraftPlan.model_validate(written)
             plan = await Vetting(briefing, draft, last_try=tries == 2).plan()
         except (ValidationError, Unsound) as error:
             fault = f"{first_fault(error)}." if isinstance(error, ValidationError) else str(error)

@@ -1,37 +1,33 @@
 """Words that lean on earlier turns: "and 4711?", "close it", "the second one"."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from locum.plan.model import Errand
-from locum.routing.candidates import MISSING, Candidate
-from locum.routing.corrections import corrections
-from locum.routing.english import FUNCTION_WORDS
-from locum.routing.parameters import Shape
-from locum.routing.replies import place_in_list
+from locum.routing.english.candidates import MISSING, Candidate
+from locum.routing.english.corrections import corrections
+from locum.routing.english.references import (
+    is_indefinite,
+    is_only_it,
+    is_only_values,
+    item_picked,
+    names_the,
+    without_likewise,
+)
 from locum.routing.router import Ranking
-from locum.routing.words import keys
+from locum.routing.target import Shape
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.store.memory import Memory, Subject
 
 AGEING = 0.03
 
-_ORDINAL = re.compile(r"\b(?:the|number) (\w+)(?: one\b|(?=\W*$))", re.IGNORECASE)
-_LIKEWISE = re.compile(
-    r"^\W*(?:(?:ok|okay|now|and|also|then|(?:what|how) about|(?:the )?same (?:for|with)|for)\b\W*)+", re.I
-)
-
 
 def with_choice(message: str, memory: Memory) -> tuple[str, Memory]:
     """An item that is picked from the last list becomes the subject, and its words become "it"."""
-    for found in _ORDINAL.finditer(message) if memory.listed else ():
-        if found[1].lower() != "one" and (place := place_in_list(found[1].lower(), len(memory.listed))) is not None:
-            picked = {name: Subject(value=value, said=True, age=0) for name, value in memory.listed[place].items()}
-            return f"{message[: found.start()]}it{message[found.end() :]}", memory.model_copy(
-                update={"subjects": picked}
-            )
-    return message, memory
+    if not memory.listed or (found := item_picked(message, len(memory.listed))) is None:
+        return message, memory
+    picked = {name: Subject(value=value, said=True, age=0) for name, value in memory.listed[found[0]].items()}
+    return found[1], memory.model_copy(update={"subjects": picked})
 
 
 def with_subjects(ranking: Ranking, memory: Memory, own: Mapping[str, str], directory: Directory) -> Ranking:
@@ -48,25 +44,16 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
     If `strict`, the message holds nothing but values, and never repeats a write.
     """
     last = [each for each in (memory.recent[-1].requests if memory.recent else ()) if each.target in directory.targets]
-    rest = _LIKEWISE.sub("", words)
+    rest = without_likewise(words)
     likewise = rest != words
     if words != message:
-        return _about_the_item(message, last, memory, directory) if set(keys(rest)) <= {"it", "please"} else []
+        return _about_the_item(message, last, memory, directory) if is_only_it(rest) else []
     said = directory.index.whole(rest)
     if strict and any(directory.targets[each.target].writes for each in last):
         return []
-    labels = {name for each in last for name in each.arguments} | ({"and", "please"} if strict else FUNCTION_WORDS)
-    values = {index for each in said.mentions for index in range(each.start, each.end)}
-    marks = {",", ".", "?", "!"} if strict else {word.key for word in said.words if not word.key.isalnum()}
-    plain = all(index in values or word.key in labels or word.key in marks for index, word in enumerate(said.words))
-    asks = any(word.key in ("is", "why", "who", "how", "what", "where", "can") for word in said.words[:1])
+    plain = is_only_values(said, {name for each in last for name in each.arguments}, strict=strict)
     # Without an "and", only a code says enough, and never for a write.
-    if (
-        not said.mentions
-        or not plain
-        or asks
-        or not (likewise or all(each.shape is Shape.CODE for each in said.mentions))
-    ):
+    if not plain or not (likewise or all(each.shape is Shape.CODE for each in said.mentions)):
         return []
     again = []
     for request in last:
@@ -95,12 +82,11 @@ def _about_the_item(message: str, last: Sequence[Errand], memory: Memory, direct
 
 
 def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], directory: Directory) -> Candidate:
-    target, said = directory.targets[candidate.target], keys(candidate.text)
-    found = {}
+    target, found = directory.targets[candidate.target], {}
     for parameter in (each for each in target.parameters if each.name in candidate.missing):
         subject = memory.subjects.get(parameter.name)
-        named = f" the {parameter.name} " in f" {' '.join(said)} "
-        implied = not target.writes and subject and subject.age <= 1 and not {"a", "an"} & set(said)
+        named = names_the(parameter.name, candidate.text)
+        implied = not target.writes and subject and subject.age <= 1 and not is_indefinite(candidate.text)
         usable = subject and (subject.said or not target.writes) and (candidate.refers_back or named or implied)
         if parameter.name in own and (value := parameter.read(own[parameter.name])) is not None:
             found[parameter.name] = (value, 0.0)

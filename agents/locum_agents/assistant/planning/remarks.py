@@ -8,14 +8,14 @@ from locum.contract.text import figures_in
 from locum.plan.arguments import Words
 from locum.plan.model import Plan, own_answer
 from locum_agents.assistant.planning.briefing import Briefing
-from locum_agents.assistant.planning.draft import Draft
+from locum_agents.assistant.planning.draft import DraftPlan
 from locum_agents.assistant.planning.matcher import left_undone
 from locum_agents.assistant.store.memory import LEFT_UNDONE, REMARK
 
 _FIGURE = re.compile(r"\w+(?:[.,]\d+)*", re.ASCII)
 
 
-def unfounded(draft: Draft, briefing: Briefing) -> Iterator[str]:
+def unfounded(draft: DraftPlan, briefing: Briefing) -> Iterator[str]:
     """Its words may hold no figure or address that it was not shown."""
     texts = [draft.ask, draft.say, *(each.why for each in draft.undone)]
     texts += [text for step in draft.steps for text in (step.label, step.otherwise)]
@@ -25,7 +25,7 @@ def unfounded(draft: Draft, briefing: Briefing) -> Iterator[str]:
             yield f"Your text for the user holds {min(stray)[:40]}, which you were not shown; leave it out."
 
 
-def with_remarks(plan: Plan, draft: Draft, briefing: Briefing) -> Plan:
+def with_remarks(plan: Plan, draft: DraftPlan, briefing: Briefing) -> Plan:
     for part in draft.undone:
         quoted = part.words and part.words in briefing.message and (plan.steps or len(draft.undone) > 1)
         plan = plan.saying(
@@ -37,7 +37,7 @@ def with_remarks(plan: Plan, draft: Draft, briefing: Briefing) -> Plan:
     return plan.noting(left_undone(left)) if left else plan
 
 
-def _passed_over(draft: Draft, briefing: Briefing) -> Iterator[str]:
+def _passed_over(draft: DraftPlan, briefing: Briefing) -> Iterator[str]:
     """Whatever the language, a figure of three digits or more should be somewhere in the plan."""
     earlier = [step.model_dump(mode="json", exclude={"work": {"text"}}) for step in briefing.plan.steps]
     written = json.dumps([draft.model_dump(mode="json"), earlier], ensure_ascii=False, separators=(";", ":")).casefold()

@@ -8,16 +8,14 @@ from pydantic import JsonValue
 
 from locum.contract.turn import TurnRequest
 from locum.plan.model import Errand, Plan, own_answer
-from locum.routing import replies
-from locum.routing.candidates import Candidate
-from locum.routing.corrections import corrections, points_at, replaces_the_last, sounds_like_a_correction
-from locum.routing.english import AUXILIARIES, FUNCTION_WORDS, QUESTION_WORDS, SMALL_TALK
-from locum.routing.items import items_in
-from locum.routing.parameters import Parameter, Shape
-from locum.routing.paths import parameter_at
-from locum.routing.replies import agrees, declines, pick, value_in
-from locum.routing.stance import asks_after
-from locum.routing.words import keys
+from locum.routing.english import replies
+from locum.routing.english.arguments import items_in
+from locum.routing.english.candidates import Candidate
+from locum.routing.english.corrections import corrections, points_at, replaces_the_last, sounds_like_a_correction
+from locum.routing.english.replies import agrees, declines, pick, value_in
+from locum.routing.english.stance import asks_after
+from locum.routing.english.words import keys
+from locum.routing.target import Parameter, Shape, parameter_at
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.errands import which_of
 from locum_agents.assistant.planning.follow_ups import FollowUps
@@ -30,8 +28,6 @@ MAX_REPLY_WORDS = 8
 WHICH = "More than one proposal is open. Say which you mean, or withdraw it and ask again."
 UNCLEAR = 'I could not tell what to change, so the proposal stands. Give the new value, or say "never mind".'
 KEPT = 'The proposal stands. To take it back, say "never mind".'
-
-_PLEASANTRIES = FUNCTION_WORDS | {word for sentence in SMALL_TALK for word in keys(sentence)}
 
 
 @dataclass(frozen=True)
@@ -66,8 +62,8 @@ class Replies:
             return True
         if len(meant) != 1:
             return False
-        if replies.plainly_declines(message) or keys(message) in (["no"], ["stop"], ["cancel"]):
-            return not meant[0].choices or keys(message) != ["no"] or bool(pick(message, meant[0].choices))
+        if replies.plainly_declines(message) or replies.declines_in_a_word(message):
+            return not meant[0].choices or not replies.is_a_bare_no(message) or bool(pick(message, meant[0].choices))
         if not meant[0].is_a_question:
             return False
         if meant[0].choices:
@@ -122,10 +118,10 @@ class Replies:
         # An older question is answered only by naming a choice: "2" or "yes" is about what was just asked.
         if picked := [each for each in questions if pick(message, each.choices, by_label_only=each.age != 1)]:
             return picked[0]
-        fresh, said = [each for each in questions if each.age == 1], keys(message)
+        fresh = [each for each in questions if each.age == 1]
         if fresh and (declines(message) or (agrees(message) and self._value(fresh[0]) is True)):
             return fresh[0]
-        if set(said) <= _PLEASANTRIES or said[0] in QUESTION_WORDS | AUXILIARIES:
+        if replies.gives_nothing(message):
             return None
         return next(filter(self._holds_a_value, fresh), None)
 
@@ -140,7 +136,7 @@ class Replies:
             return False
         elif wanted and wanted.shape in (Shape.CODE, Shape.NUMBER, Shape.OPTION):
             # A bare code matches whichever skill has the tersest examples, so its score says little.
-            bare = len(set(keys(message)) - _PLEASANTRIES - {wanted.name, "number", "mean"}) == 1
+            bare = replies.gives_one_word(message, wanted.name)
             if value_in(message, wanted) is None or bare:
                 return value_in(message, wanted) is not None
         return all(each.score < CLEAR_REQUEST or each.missing for each in self.readings)
@@ -162,7 +158,7 @@ class Replies:
             # A bare "no" is about what was just said. "Never mind" can reach further back.
             quiet = len(list(takewhile(lambda each: not each.requests, reversed(self.memory.recent))))
             reaches = reply_to or (
-                keys(message) != ["no"] and (not readings or (waiting and waiting[0].age <= quiet + 1))
+                not replies.is_a_bare_no(message) and (not readings or (waiting and waiting[0].age <= quiet + 1))
             )
             return self._withdrawn(plan, [each for each in latest if each.age == 1] or (waiting if reaches else []))
         if reply_to:

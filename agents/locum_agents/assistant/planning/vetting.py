@@ -13,7 +13,7 @@ from locum.plan.functions import BadFormula
 from locum.plan.model import MAX_CALLS, Ask, Condition, Errand, FollowUp, Pick, Plan, Ruling, Step, Sum
 from locum_agents.assistant.execution.chooser import positions
 from locum_agents.assistant.planning.briefing import Briefing
-from locum_agents.assistant.planning.draft import Draft, DraftOperation, DraftStep
+from locum_agents.assistant.planning.draft import DraftOperation, DraftPlan, DraftStep
 from locum_agents.assistant.planning.errands import as_errands, with_step
 from locum_agents.assistant.planning.follow_ups import FollowUps
 from locum_agents.assistant.planning.grounding import Grounding, Unsound
@@ -22,7 +22,7 @@ from locum_agents.assistant.state import Parked
 
 
 class Vetting:
-    def __init__(self, briefing: Briefing, draft: Draft, *, last_try: bool) -> None:
+    def __init__(self, briefing: Briefing, draft: DraftPlan, *, last_try: bool) -> None:
         self._briefing, self._draft, self._directory, self._plan = briefing, draft, briefing.directory, briefing.plan
         self._do = FollowUps(briefing.parked, briefing.memory, briefing.directory)
         own = (step for step in self._plan.steps if not step.playbook or isinstance(step.work, Ruling))

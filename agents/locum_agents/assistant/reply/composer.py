@@ -15,7 +15,7 @@ from locum.contract.errors import LocumError
 from locum.contract.text import figures_in
 from locum.contract.turn import StepAnswer
 from locum.llm.failures import model_errors
-from locum_agents.assistant.planning.models import cut_short
+from locum_agents.assistant.models import cut_short
 
 MAX_CHARACTERS = 16_000
 MAX_FACTS_CHARACTERS = 30_000

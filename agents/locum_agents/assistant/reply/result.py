@@ -10,7 +10,8 @@ from locum.contract.errors import LocumError
 from locum.contract.events import Delta, Retracted, Thinking
 from locum.contract.turn import StepAnswer, TurnResult
 from locum.plan.model import ASSISTANT, Ask, Plan, is_open
-from locum.plan.schedule import DECLINED, Schedule
+from locum.plan.results import DECLINED
+from locum.plan.schedule import Schedule
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.reply import wording
 from locum_agents.assistant.reply.composer import Material, Unfaithful, compose_with

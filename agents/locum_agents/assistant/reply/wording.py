@@ -9,7 +9,8 @@ from locum.contract.errors import Forbidden
 from locum.contract.skill import SLOT
 from locum.contract.turn import Status, StepAnswer
 from locum.plan.model import ASSISTANT, Ask, Pick, Plan, Step, is_open, own_answer
-from locum.plan.schedule import CONDITION_NOT_MET, POSITIONS, Schedule, joint_verdict
+from locum.plan.results import CONDITION_NOT_MET, POSITIONS, joint_verdict
+from locum.plan.schedule import Schedule
 from locum.routing.target import Target
 from locum_agents.assistant.store.memory import LEFT_UNDONE, REMARK
 

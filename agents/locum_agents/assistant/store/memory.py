@@ -16,7 +16,8 @@ from locum.contract.base import Frozen, JsonObject
 from locum.contract.turn import StepAnswer
 from locum.plan.checker import Signature
 from locum.plan.model import ASSISTANT, Ask, Errand, Pick, Plan, Ruling, Step
-from locum.plan.schedule import Result, Schedule
+from locum.plan.results import Result
+from locum.plan.schedule import Schedule
 from locum.plan.values import packed, typed
 
 RECENT_TURNS = 8
@@ -65,7 +66,7 @@ class Finding(Frozen):
     quiet: bool = False
 
 
-class Exchange(Frozen):
+class Recollection(Frozen):
     message: str
     requests: tuple[Errand, ...]
     findings: tuple[Finding, ...] = ()
@@ -74,7 +75,7 @@ class Exchange(Frozen):
     asked: bool = False
 
 
-class Held(Frozen):
+class Holder(Frozen):
     """The skill that holds the conversation, or last did. Its latest task has its history."""
 
     skill: str
@@ -92,12 +93,12 @@ class Memory(Frozen):
     listed_age: int = 0
     unfinished: tuple[Ask, ...] = ()
     """The calls that would give the rest of the lists that were last shown."""
-    recent: tuple[Exchange, ...] = ()
+    recent: tuple[Recollection, ...] = ()
     earlier: dict[str, int] = Field(default_factory=dict)
     """The summary of older turns: how often each skill was asked."""
     suspended: tuple[Plan, ...] = ()
     """Plans whose later steps wait for a person."""
-    held: Held | None = None
+    held: Holder | None = None
     language: str | None = None
     """The user's, if it is not that of the skills."""
 
@@ -127,7 +128,7 @@ def remember(memory: Memory, turn: Happened, arguments: Collection[str]) -> Memo
     kept = (memory.listed_by, memory.listed if memory.listed_age < FORGOTTEN_AFTER and not lists else ())
     listed_by, listed = lists[0] if len(lists) == 1 else kept
     written = [each for each in plan.own if each.reason in (LEFT_UNDONE, REMARK) and each.agent == ASSISTANT]
-    exchange = Exchange(
+    exchange = Recollection(
         message=turn.message[:MESSAGE_CHARACTERS],
         requests=tuple(_brief(each) for each in plan.requests[:4]),
         findings=tuple(turn.findings),
@@ -206,7 +207,7 @@ def _unfinished(shown: Sequence[StepAnswer]) -> tuple[Ask, ...]:
     )[:4]
 
 
-def _within_bounds(recent: Sequence[Exchange]) -> tuple[Exchange, ...]:
+def _within_bounds(recent: Sequence[Recollection]) -> tuple[Recollection, ...]:
     """The latest findings are kept, for as long as there is room."""
     room, kept = FINDINGS_CHARACTERS, []
     for exchange in reversed(recent):
@@ -219,7 +220,7 @@ def _within_bounds(recent: Sequence[Exchange]) -> tuple[Exchange, ...]:
     return tuple(reversed(kept))
 
 
-def _held(held: Held | None, turn: Happened) -> Held | None:
+def _held(held: Holder | None, turn: Happened) -> Holder | None:
     """A failure, or a word about its proposal, leaves the conversation where it was."""
     for answer in reversed([each for each in turn.answers if each not in turn.plan.own and each.task_id]):
         key, follow_up = f"{answer.agent}.{answer.skill}", turn.plan.follow_ups.get(answer.step)
@@ -227,7 +228,7 @@ def _held(held: Held | None, turn: Happened) -> Held | None:
             if follow_up and follow_up.kind == "withdraw":
                 return held
             active = answer.holds and answer.reason != HANDED_BACK
-            return Held(skill=key, arguments=answer.arguments, task_id=answer.task_id or "", active=active)
+            return Holder(skill=key, arguments=answer.arguments, task_id=answer.task_id or "", active=active)
     elsewhere = held and any(isinstance(step.work, Ask) and step.work.skill != held.skill for step in turn.plan.steps)
     return held.model_copy(update={"active": False}) if held and elsewhere else held
 

@@ -4,9 +4,8 @@ from sqlalchemy import Connection, delete, select
 
 from locum.a2a.store import TaskStore, erase_tasks, export_tasks
 from locum.contract.base import JsonObject
-from locum.estate.model import Retention
-from locum.service.database import Database
-from locum.service.retention import expire
+from locum.estate.config.model import Retention
+from locum.service.database import Database, expire
 from locum_agents.assistant.store.tables import checkpoints, parked, threads, turns
 
 

@@ -7,8 +7,16 @@ from sqlalchemy import Connection, Row, bindparam, delete, select, update
 from sqlalchemy.exc import IntegrityError
 
 from locum.contract.errors import NotFound
-from locum.contract.explanation import Explanation
-from locum.contract.turn import ExplainedTurn, PastTurn, StepAnswer, Thread, ThreadSummary, TurnRequest, TurnResult
+from locum.contract.turn import (
+    ExplainedTurn,
+    Explanation,
+    PastTurn,
+    StepAnswer,
+    Thread,
+    ThreadSummary,
+    TurnRequest,
+    TurnResult,
+)
 from locum.service.database import Database
 from locum_agents.assistant.state import Parked
 from locum_agents.assistant.store import leases

@@ -9,7 +9,7 @@ from langgraph.runtime import Runtime
 from locum.a2a.call import Peer
 from locum.auth.credentials import Credentials
 from locum.contract.errors import LocumError
-from locum.contract.facts import check_facts
+from locum.contract.schemas import check_facts
 from locum.contract.turn import StepAnswer
 from locum.service.http import Pool
 from locum_agents.assistant.catalogue import Directory

@@ -1,26 +1,41 @@
 """Take turns in. A turn goes on when its client disconnects, and the same `turn_id` gives the same turn."""
 
 import asyncio
+import logging
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import cast
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.constants import CONFIG_KEY_CHECKPOINTER
+from prometheus_client import CollectorRegistry, Histogram
 
 from locum.auth.claims import Caller
 from locum.contract.base import Problem
-from locum.contract.errors import LocumError
+from locum.contract.errors import LocumError, Unavailable
 from locum.contract.events import Failed, Finished, Started, TurnEvent
 from locum.contract.turn import TurnRequest, TurnResult
-from locum.service.background import finish_all
-from locum.service.capacity import Capacity
-from locum.service.faults import told_of
-from locum.service.logs import current_turn
-from locum.service.redaction import without_tokens
-from locum_agents.assistant.context import Means
-from locum_agents.assistant.store.leases import Busy, Superseded, TurnRecord
+from locum.plan.model import ASSISTANT, MAX_CALLS
+from locum.service import telemetry
+from locum.service.admission import Capacity
+from locum.service.background import finish_all, in_background
+from locum.service.errors import told_of
+from locum.service.logs import current_turn, without_tokens
+from locum.service.retry import outlasting
+from locum.service.telemetry import BUCKETS
+from locum_agents.assistant.context import Means, TurnContext
+from locum_agents.assistant.graph import turn_graph
+from locum_agents.assistant.planning.explanation import explained
+from locum_agents.assistant.state import TurnState
+from locum_agents.assistant.store.leases import LEASE_SECONDS, Busy, Superseded, TurnRecord
+from locum_agents.assistant.store.threads import Threads
 from locum_agents.assistant.turn.halt import Halt
-from locum_agents.assistant.turn.runner import run_turn
-from locum_agents.assistant.turn.telemetry import Telemetry
 
+log = logging.getLogger(__name__)
+SAVE_SECONDS = 15
+
+_RECOVERABLE = ("unavailable", "deadline")
 WAIT_FOR_THREAD_SECONDS = 30
 """How long a turn queues behind another in its thread."""
 MAX_RUNNING, MAX_RUNNING_EACH = 300, 64
@@ -29,6 +44,95 @@ POLL_SECONDS = 0.1
 
 Emit = Callable[[TurnEvent], None]
 Ending = asyncio.Task[TurnResult | LocumError]
+
+
+class Telemetry:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        self._turns = Histogram("locum_turn_seconds", "Time of a turn.", ["status"], registry=registry, buckets=BUCKETS)
+        # An error's code is the specialist's own, so it is not a label.
+        self._steps = Histogram(
+            "locum_step_seconds",
+            "Time of a call to an agent.",
+            ["agent", "outcome"],
+            registry=registry,
+            buckets=BUCKETS,
+        )
+
+    async def observed(self, turn: TurnRecord, request: TurnRequest, running: Awaitable[TurnResult]) -> TurnResult:
+        named = {"gen_ai.agent.name": "assistant", "gen_ai.conversation.id": turn.thread_id, "locum.turn.id": turn.id}
+        started, status = time.monotonic(), "error"
+        try:
+            with telemetry.span(*telemetry.operation("invoke_agent", "assistant", named)) as span:
+                result = await running
+                telemetry.note(span, {"locum.turn.status": (status := result.status)})
+                telemetry.note_messages(span, [("user", request.message)], [result.message])
+        finally:
+            self._turns.labels(status).observe(seconds := time.monotonic() - started)
+            log.info("The turn ended as %s after %.0f ms", status, seconds * 1000)
+        for each in (
+            each for each in result.answers if not each.skipped and (each.agent != ASSISTANT or each.step == "0")
+        ):
+            refused = each.error and each.error.code in ("forbidden", "stopped")
+            outcome = (
+                "refused" if refused else "failed" if each.error else "parked" if each.needs_the_user else "answered"
+            )
+            self._steps.labels(each.agent, outcome).observe((each.ended_ms - each.started_ms) / 1000)
+        return result
+
+
+async def run_turn(
+    request: TurnRequest, turn: TurnRecord, threads: Threads, halt: Halt, context: Awaitable[TurnContext]
+) -> TurnResult:
+    try:
+        async with in_background(_keep_lease(threads, turn, halt)):
+            state = await _run_graph(request, ready := await context)
+    except BaseException:
+        with suppress(LocumError):
+            await threads.release(turn)
+        raise
+    result = state["result"]
+    why = explained(state["ranking"], state["plan"], ready).model_copy(update={"usage": result.usage})
+    await outlasting(
+        SAVE_SECONDS, lambda: threads.finish(turn, result, why, state["memory"], _closed(state), _told(state))
+    )
+    return result
+
+
+async def _keep_lease(threads: Threads, turn: TurnRecord, halt: Halt) -> None:
+    while True:
+        await asyncio.sleep(LEASE_SECONDS / 3)
+        # If the lease has gone, the turn finds out when it next stores something.
+        with suppress(Unavailable, Superseded):
+            if await threads.renew(turn):
+                halt.stop()
+
+
+async def _run_graph(request: TurnRequest, context: TurnContext) -> TurnState:
+    checkpoints = context.threads.checkpoints(turn := context.turn)
+    start = None if turn.repeated and await checkpoints.load() else TurnState(request=request)
+    config: RunnableConfig = {
+        "configurable": {"thread_id": turn.key, CONFIG_KEY_CHECKPOINTER: checkpoints},
+        "recursion_limit": 4 * MAX_CALLS,
+    }
+    # "sync" stores the plan before any specialist hears of it.
+    try:
+        return cast(TurnState, await turn_graph().ainvoke(start, config, context=context, durability="sync"))
+    finally:
+        checkpoints.drop_lingering()
+
+
+def _closed(state: TurnState) -> tuple[str, ...]:
+    """The parked tasks that the turn has taken up. A reply that never reached its specialist leaves it open."""
+    undelivered = any(each.error and each.error.code in _RECOVERABLE and not each.task_id for each in state["answers"])
+    return () if undelivered else state["plan"].closes
+
+
+def _told(state: TurnState) -> list[str]:
+    """The proposals whose end the user has now heard of, or brought about."""
+    withdrawn = {each.step for each in state["answers"] if not each.error and each.reason == "withdrawn"}
+    replaced = [each.task_id for call_id, each in state["plan"].follow_ups.items() if call_id in withdrawn]
+    return [*replaced, *(each.task_id for each in state["parked"] if each.outcome and not each.told)]
 
 
 class Live:

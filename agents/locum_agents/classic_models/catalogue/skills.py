@@ -1,8 +1,7 @@
 from locum import Answer, Specialist, Turn
-from locum_agents.classic_models.arguments import Amount, ProductName, ProductWords
+from locum_agents.classic_models.arguments import Amount, ProductName, ProductWords, identify
 from locum_agents.classic_models.catalogue import examples
 from locum_agents.classic_models.catalogue.tools import Matches, Product
-from locum_agents.classic_models.naming import identify
 from locum_agents.classic_models.wording import cents, counted, listed, money
 
 catalogue = Specialist("catalogue", "Products: what we sell and what it costs.")

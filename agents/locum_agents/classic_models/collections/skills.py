@@ -1,8 +1,7 @@
 from locum import Answer, Specialist, Turn
-from locum_agents.classic_models.arguments import Amount, CustomerName, Limit, PaidOn, Reference
+from locum_agents.classic_models.arguments import Amount, CustomerName, Limit, PaidOn, Reference, identify
 from locum_agents.classic_models.collections import examples
 from locum_agents.classic_models.collections.tools import Account, OverLimit
-from locum_agents.classic_models.naming import identify
 from locum_agents.classic_models.wording import cents, counted, listed, money
 
 collections = Specialist("collections", "Credit: what customers owe, against their limits.")

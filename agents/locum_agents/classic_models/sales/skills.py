@@ -4,10 +4,9 @@ from decimal import Decimal
 from pydantic import BaseModel
 
 from locum import Answer, Specialist, Turn
-from locum_agents.classic_models.arguments import PAGE, CustomerName, OrderNumber, Remark
+from locum_agents.classic_models.arguments import PAGE, CustomerName, OrderNumber, Remark, identify
 from locum_agents.classic_models.data.changes import NewStatus
 from locum_agents.classic_models.data.tables import Status
-from locum_agents.classic_models.naming import identify
 from locum_agents.classic_models.sales import examples
 from locum_agents.classic_models.sales.tools import CustomerOrders, Line, Order, OrdersInStatus, Quote, WantedLines
 from locum_agents.classic_models.wording import counted, listed, money

@@ -1,6 +1,5 @@
 from locum import Answer, Specialist, Turn
-from locum_agents.classic_models.arguments import OrderNumber, ProductName, Quantity
-from locum_agents.classic_models.naming import identify
+from locum_agents.classic_models.arguments import OrderNumber, ProductName, Quantity, identify
 from locum_agents.classic_models.supply import examples
 from locum_agents.classic_models.supply.tools import Cover, LowStock, Stock
 from locum_agents.classic_models.wording import counted, listed

@@ -4,10 +4,9 @@ from textwrap import shorten
 from pydantic import BaseModel
 
 from locum import Answer, LocumError, Specialist, Turn
-from locum_agents.classic_models.arguments import CustomerName, OrderNumber, Remark
+from locum_agents.classic_models.arguments import CustomerName, OrderNumber, Remark, identify
 from locum_agents.classic_models.data.changes import NewStatus
 from locum_agents.classic_models.data.tables import Status
-from locum_agents.classic_models.naming import identify
 from locum_agents.classic_models.support import examples
 from locum_agents.classic_models.support.tools import Case, Contact
 from locum_agents.classic_models.wording import counted

@@ -15,10 +15,10 @@ from locum.contract.answer import Answer
 from locum.contract.base import JsonObject
 from locum.contract.errors import Conflict, Forbidden, InvalidEstate, InvalidInput, LocumError, NotFound
 from locum.contract.skill import SLOT
-from locum.service.redaction import without_tokens
+from locum.service.logs import without_tokens
 from locum.specialist.conversation import Conversation
 from locum.specialist.gate import made_up
-from locum.specialist.graphs.wording import Wording, note_names
+from locum.specialist.graphs.proposals import Wording, note_names
 from locum.specialist.memos import Kept, Proposing
 from locum.specialist.skill import HAND_BACK, WITHDRAW, Skill, ToolUse
 from locum.tools.client import Described, Tools

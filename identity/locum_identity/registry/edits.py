@@ -1,0 +1,133 @@
+"""What an admin may do to an entry."""
+
+import time
+from collections.abc import Callable
+
+from pydantic import ConfigDict, Field
+from sqlalchemy import Connection
+
+from locum.contract.base import Frozen, JsonObject
+from locum.contract.errors import Conflict, Forbidden, InvalidInput, NotFound
+from locum.contract.oauth import ADMIN_SCOPE
+from locum.contract.registry import Kind
+from locum.estate import transport
+from locum.estate.document import suggestion
+from locum_identity.registry import store
+from locum_identity.registry.entries import Registry, patched
+from locum_identity.registry.registrar import InvalidEntry, Registrar
+
+TOKEN_PREFIX = "LOCUM_TOKEN_"
+# These name code, files and secrets of the machines that run the estate, or are enforced from the file.
+_FILE_ONLY = ("app", "database", "openapi", "models", "provider_secret_env")
+# A service that the estate starts reads these from the file.
+_FIXED_IF_HOSTED = ("url", "audience", "client_id", "kind", "foreign")
+
+Edit = Callable[[JsonObject | None], JsonObject | None]
+
+
+class NewEntry(Frozen):
+    model_config = ConfigDict(extra="forbid")
+
+    name: str
+    settings: JsonObject = Field(default_factory=dict)
+
+    def __call__(self, current: JsonObject | None) -> JsonObject:
+        if current is not None:
+            raise Conflict(f"The name {self.name} is taken; change that entry, or choose another.", code="name_taken")
+        return self.settings
+
+
+class Changes(Frozen):
+    model_config = ConfigDict(extra="forbid")
+
+    set: JsonObject = Field(default_factory=dict)
+    add: dict[str, list[str]] = Field(default_factory=dict)
+    """Items for settings that are lists. Unlike `set`, this undoes nobody else's change."""
+    remove: dict[str, list[str]] = Field(default_factory=dict)
+
+    def __call__(self, current: JsonObject | None) -> JsonObject:
+        settings = patched(current or {}, self.set)
+        for name in {**self.add, **self.remove}:
+            if not isinstance(items := settings.get(name, []), list):
+                raise InvalidInput(f"{name} is not a list, so it can only be set.")
+            for item in self.remove.get(name, ()):
+                if item not in items:
+                    raise Conflict(f"{item} is not among its {name}{suggestion(item, items) or '.'}")
+            kept = (item for item in (*items, *self.add.get(name, ())) if item not in self.remove.get(name, ()))
+            settings[name] = list(dict.fromkeys(kept))
+        return settings
+
+
+def removed(_current: JsonObject | None) -> None:
+    return None
+
+
+def existing(registrar: Registrar, kind: Kind, name: str) -> store.Row:
+    if (found := registrar.snapshot.rows.get((kind, name))) is None or found.settings is None:
+        close = suggestion(name, getattr(registrar.registry.estate, kind))
+        raise NotFound(f"There is no such entry under {kind}{close or '.'}")
+    return found
+
+
+def edited(registrar: Registrar, kind: Kind, name: str, before: store.Row, edit: Edit) -> store.Row:
+    if before.settings is None and not isinstance(edit, NewEntry):
+        raise NotFound(f"There is no such entry under {kind}.")
+    if (asked := edit(before.settings)) is None:
+        return before._replace(settings=None)
+    if before.settings is None and before.declared and "app" in before.declared:
+        return before._replace(
+            settings=before.declared
+        )  # The estate still runs it, so it comes back as the file has it.
+    old = before.settings or {}
+    if unknown := isinstance(edit, Changes) and set(edit.set) - set(known := store.MODELS[kind].model_fields):
+        raise InvalidInput(f"{min(unknown)}: there is no such setting{suggestion(min(unknown), known) or '.'}")
+    for setting in (*_FILE_ONLY, *(_FIXED_IF_HOSTED if "app" in old else ())):
+        if asked.get(setting) != old.get(setting) and kind in ("agents", "tool_servers"):
+            raise Forbidden(f"{setting} of {name} can be set only in locum.yaml.", code="file_only")
+    new = store.normal(kind, name, asked)
+    if kind == "users":
+        _keep_claims(registrar.registry, old, new)
+    moved = {setting for setting in ("url", "jwks_url", "token_env") if new.get(setting) != old.get(setting)}
+    for url in (new[each] for each in ("url", "jwks_url") if each in moved and each in new):
+        if not transport.allows(registrar.registry.estate, url):
+            raise Forbidden(f"{url} is plain HTTP; {transport.ADVICE}.", code="host_not_allowed")
+        if not registrar.may_call(url):
+            raise Forbidden(f"The estate does not allow the host of {url}; see allowed_hosts.", code="host_not_allowed")
+    # Otherwise any variable of a specialist's process could be sent to a server of the admin's choice.
+    if moved and not new.get("token_env", TOKEN_PREFIX).startswith(TOKEN_PREFIX):
+        raise Forbidden(f"Outside locum.yaml, token_env must start with {TOKEN_PREFIX}.", code="file_only")
+    return before._replace(settings=new, added_at=time.time() if before.settings is None else before.added_at)
+
+
+async def apply(
+    registrar: Registrar,
+    kind: Kind,
+    name: str,
+    edit: Edit,
+    by: str,
+    also: Callable[[Connection], object] = lambda _connection: None,
+) -> None:
+    def work(connection: Connection) -> None:
+        before = store.row(connection, kind, name)
+        store.put(connection, kind, name, before, edited(registrar, kind, name, before, edit), by)
+        also(connection)
+
+    try:
+        await registrar.change(work, _keeps_an_admin)
+    except InvalidEntry as fault:
+        if edit is not removed:
+            raise
+        raise Conflict(f"{name} is still needed by {fault.where}; change that first.") from None
+
+
+def _keep_claims(registry: Registry, old: JsonObject, new: JsonObject) -> None:
+    """The next sign-in would undo the change, and fail if a role rested on it."""
+    provider = registry.estate.identity.providers.get(new.get("provider", ""))
+    for attribute, claim in provider.attributes.items() if provider and "subject" in old else ():
+        if new.get("attributes", {}).get(attribute) != old.get("attributes", {}).get(attribute):
+            raise Conflict(f"Each sign-in sets {attribute} from the provider's claim {claim}; change it there.")
+
+
+def _keeps_an_admin(registry: Registry) -> None:
+    if not any(ADMIN_SCOPE in person.scopes for person in registry.people.values()):
+        raise Conflict(f"That would leave nobody with the scope {ADMIN_SCOPE}.", code="last_admin")

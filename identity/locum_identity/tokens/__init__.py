@@ -1,0 +1,1 @@
+"""The token endpoint: its server, grants, policy and keys."""

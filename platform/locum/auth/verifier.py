@@ -1,0 +1,87 @@
+"""Check the bearer token of a request, and serve identity's own requests for a user's data."""
+
+import time
+from collections.abc import Callable
+
+from fastapi import APIRouter, Request
+from sqlalchemy import Connection
+
+from locum.auth.claims import Caller, issued_by, read_token
+from locum.auth.dialects import read_outside_token
+from locum.auth.provider import Keys, Provider
+from locum.contract.base import JsonObject
+from locum.contract.errors import Forbidden, Unauthenticated
+from locum.contract.registry import ERASE_SCOPE, EXPORT_SCOPE, PERSONAL_DATA_PATH
+from locum.service.admission import Pace
+from locum.service.database import Database
+from locum.service.logs import current_turn
+
+
+def bearer_token(request: Request, audience: str) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise Unauthenticated(f"Send a bearer token for the audience {audience}.")
+    return token.strip()
+
+
+class Verifier:
+    def __init__(
+        self, provider: Provider, audience: str, *, services: bool = False, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        """`services` also admits tokens that no person stands behind."""
+        self._provider = provider
+        self._audience = audience
+        self._services = services
+        self._clock = clock
+        self._pace = Pace()
+        self._keys = Keys(provider, clock)
+        self._outside_keys: Keys | None = None
+
+    async def caller(self, request: Request) -> Caller:
+        return await self.verify(bearer_token(request, self._audience))
+
+    async def verify(self, token: str) -> Caller:
+        provider, audience = self._provider, self._audience
+        if (outside := (await provider.metadata()).locum_exchange) and issued_by(token, outside.issuer):
+            self._outside_keys = self._outside_keys or Keys(provider.outside(outside), self._clock)
+            claims = await self._outside_keys.read(lambda keys: read_outside_token(token, keys, outside, audience))
+        else:
+            claims = await self._keys.read(
+                lambda keys: read_token(token, keys, issuer=provider.issuer, audience=audience)
+            )
+        if claims.service and not self._services:
+            raise Unauthenticated("This service takes only tokens that stand for a person.")
+        self._pace.take(claims.sub)
+        current_turn.set(claims.turn_id)
+        return Caller(claims, token)
+
+
+def personal_data_routes(
+    provider: Provider,
+    url: str,
+    database: Database,
+    export: Callable[[Connection, str], JsonObject],
+    erase: Callable[[Connection, str], dict[str, int]],
+) -> APIRouter:
+    router, verifier = APIRouter(), Verifier(provider, url + PERSONAL_DATA_PATH, services=True)
+
+    async def user_of(request: Request, scope: str) -> str:
+        claims = (await verifier.caller(request)).claims
+        # No grant gives a token of this kind: identity makes them for its own use.
+        if not claims.service or claims.outside is not None or claims.scope != scope:
+            raise Forbidden("Only identity can ask for this.")
+        return claims.sub
+
+    @router.get(PERSONAL_DATA_PATH)
+    async def export_personal_data(request: Request) -> JsonObject:
+        user = await user_of(request, EXPORT_SCOPE)
+        return await database.read(lambda connection: export(connection, user))
+
+    @router.delete(PERSONAL_DATA_PATH)
+    async def erase_personal_data(request: Request) -> dict[str, int]:
+        user = await user_of(request, ERASE_SCOPE)
+        erased = await database.write(lambda connection: erase(connection, user), user)
+        await database.scrub()
+        return erased
+
+    return router

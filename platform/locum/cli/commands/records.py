@@ -1,0 +1,97 @@
+"""`locum audit` and `locum usage`."""
+
+import json
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from locum.cli.render.terminal import remark, say, say_json
+from locum.cli.session import Session
+from locum.contract.audit import AuditEntry, AuditPage, BrokenChain, verify_chain
+from locum.contract.errors import InvalidInput
+from locum.contract.oauth import ADMIN_AUDIENCE, AUDIT_SCOPE, USAGE_SCOPE
+from locum.contract.text import one_line
+from locum.contract.usage import UsageReport, UsageRow
+
+PAGE = 1000
+
+Filters = dict[str, str | None]
+_FIGURES = ("calls", "failed", "flagged", "tokens in", "tokens out", "cost")
+
+
+def list_entries(home: Path | None, user: str | None, as_json: bool, filters: Filters, last: int | None) -> None:
+    entries = deque(_stored(home, user, filters), maxlen=last)
+    if as_json:
+        return say_json({"entries": [entry.model_dump() for entry in entries]})
+    for entry in entries:
+        who = " ".join(f"{name}={value}" for name in ("user", "agent", "turn_id") if (value := getattr(entry, name)))
+        say(one_line(f"{entry.sequence} {entry.at} {entry.event} {who} {json.dumps(entry.details)}"))
+    return None if entries else remark("No entry matches.")
+
+
+def export(home: Path | None, user: str | None, filters: Filters) -> None:
+    for entry in _stored(home, user, filters):
+        print(json.dumps(entry.model_dump()))
+
+
+def verify(home: Path | None, user: str | None, as_json: bool, file: Path | None, head: str | None) -> None:
+    count, last = verify_chain(_exported(file) if file else _stored(home, user, {}), head)
+    if as_json:
+        say_json({"ok": True, "entries": count, "head": last})
+    else:
+        say(f"The chain of {count:,} entries is whole. Its head is {last}.")
+
+
+def _stored(home: Path | None, user: str | None, filters: Filters) -> Iterator[AuditEntry]:
+    asked: dict[str, object] = {name: value for name, value in filters.items() if value is not None}
+    with closing(Session.open(home, user, holding=AUDIT_SCOPE)) as session:
+        while True:
+            body = session.call("GET", "identity", "/v1/audit", ADMIN_AUDIENCE, params=asked | {"limit": PAGE})
+            yield from (page := AuditPage.model_validate(body).entries)
+            # Signing in adds an entry, so a reader who waited for an empty page would never end.
+            if len(page) < PAGE:
+                return
+            asked["after"] = page[-1].sequence
+
+
+def _exported(file: Path) -> Iterator[AuditEntry]:
+    try:
+        with file.open(encoding="utf-8-sig", errors="replace") as lines:
+            for number, line in enumerate(lines, start=1):
+                try:
+                    if line.strip():
+                        yield AuditEntry.model_validate_json(line)
+                except ValidationError:
+                    raise BrokenChain(f"{file}, line {number}: this is not an entry of the audit log.") from None
+    except OSError as error:
+        raise InvalidInput(f"{file} cannot be read: {error.strerror}.") from None
+
+
+def report(home: Path | None, user: str | None, as_json: bool, by: str, filters: dict[str, str | None]) -> None:
+    groups = list(dict.fromkeys(name.strip() for name in by.split(",") if name.strip()))
+    asked = {"by": groups, **{name: value for name, value in filters.items() if value is not None}}
+    with closing(Session.open(home, user, holding=USAGE_SCOPE)) as session:
+        body = session.call("GET", "gateway", "/v1/usage", session.record.gateway_audience, params=asked)
+    if as_json:
+        return say_json(body)
+    found = UsageReport.model_validate(body)
+    rows = [[*(one_line(name or "-") for name in row.group.values()), *_figures(row)] for row in found.rows if groups]
+    table = [[*groups, *_FIGURES], *rows, [*["total", *[""] * len(groups)][: len(groups)], *_figures(found.total)]]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for cells in table:
+        aligned = [
+            (cell.ljust if place < len(groups) else cell.rjust)(widths[place]) for place, cell in enumerate(cells)
+        ]
+        say("  ".join(aligned))
+    if unpriced := found.total.unpriced:
+        remark(f"The cost leaves out {unpriced:,} of these calls. To count later ones, give their upstream a price.")
+    estimated = found.total.estimated
+    return remark(f"The tokens of {estimated:,} of these calls are estimates.") if estimated else None
+
+
+def _figures(row: UsageRow) -> list[str]:
+    counts = (row.calls, row.failed, row.flagged, row.input_tokens, row.output_tokens)
+    return [*(f"{count:,}" for count in counts), row.cost_in_words(f"{row.cost:,.4f}")]

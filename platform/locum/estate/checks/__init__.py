@@ -1,0 +1,1 @@
+"""What must hold of an estate before it runs."""

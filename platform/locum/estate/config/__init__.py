@@ -1,0 +1,1 @@
+"""What `locum.yaml` holds."""

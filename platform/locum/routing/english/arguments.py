@@ -1,0 +1,220 @@
+"""Fill a target's arguments from what a clause mentions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from locum.contract.base import JsonObject
+from locum.routing.english.clauses import Clause
+from locum.routing.english.mentions import Mention
+from locum.routing.english.vocabulary import DETERMINERS, JOINERS, MEASURES
+from locum.routing.english.words import Kind
+from locum.routing.target import Parameter, Shape, Target, Value
+
+WEAK = 1.35
+"""A name no stronger than this may be just a word that the examples lack."""
+
+_SINGLE = (Shape.CODE, Shape.NUMBER, Shape.TEXT)
+
+
+@dataclass(frozen=True)
+class Item:
+    thing: Mention
+    count: Mention | None
+    value: JsonObject
+
+
+def items_in(clause: Clause, parameter: Parameter) -> list[JsonObject]:
+    return [item.value for item in find_items(clause, clause.mentions, parameter)]
+
+
+def find_items(clause: Clause, mentions: Sequence[Mention], parameter: Parameter) -> list[Item]:
+    """Each thing among `mentions`, with the count that stands beside it if there is one."""
+    thing_field, count_field = parameter.thing, parameter.count
+
+    def between(left: Mention, right: Mention) -> set[str]:
+        return {word.key for word in clause.words[left.end - clause.start : right.start - clause.start]}
+
+    def is_thing(each: Mention) -> bool:
+        if thing_field.shape is Shape.TEXT:
+            return each.shape is Shape.TEXT
+        return each.shape is Shape.CODE and thing_field.parse(each.text) is not None
+
+    counts = [each for each in mentions if not is_thing(each) and count_field.parse(each.text) is not None]
+    items = []
+    for thing in filter(is_thing, mentions):
+        before = [each for each in counts if each.end <= thing.start and between(each, thing) <= MEASURES][-1:]
+        after = [each for each in counts if each.start >= thing.end and between(thing, each) <= MEASURES | {"(", ":"}]
+        # A number after a name belongs to the next thing, if one follows it at once.
+        unclaimed = [
+            each
+            for each in after[:1]
+            if between(thing, each) & {"x", "qty", "quantity", "("}
+            or not any(is_thing(m) and m.start >= each.end and between(each, m) <= MEASURES for m in mentions)
+        ]
+        count = next(iter(before or unclaimed), None)
+        value: JsonObject = {thing_field.name: thing_field.read(thing.text)}
+        if count:
+            counts.remove(count)
+            value[count_field.name] = count_field.parse(count.text)
+        elif thing.before == "one":
+            value[count_field.name] = 1
+        items.append(Item(thing, count, value))
+    return items
+
+
+@dataclass(frozen=True)
+class Filled:
+    calls: tuple[JsonObject, ...]
+    """The arguments. A clause that lists several values for one parameter makes several calls."""
+    missing: tuple[str, ...]
+    borrowed: dict[str, tuple[Value, ...]]
+    """For each value that came from another part of the message, all that it could have been, nearest first."""
+    unused: tuple[Mention, ...]
+
+
+@dataclass
+class _Filling:
+    target: Target
+    clause: Clause
+    free: list[Mention]
+    values: dict[str, list[Any]] = field(default_factory=dict)
+    borrowed: dict[str, tuple[Value, ...]] = field(default_factory=dict)
+
+    def take_items(self, parameter: Parameter, *, counted: bool) -> None:
+        """Counted things are taken before the other arguments choose, and clear names without a count after."""
+        for item in find_items(self.clause, self.free, parameter):
+            if (len(item.value) > 1) if counted else (item.thing.strength > WEAK):
+                self.values.setdefault(parameter.name, [[]])[0].append(item.value)
+                self.free = [each for each in self.free if each not in (item.thing, item.count)]
+
+    def take_singles(self, elsewhere: Sequence[Mention]) -> None:
+        """The surest pairing of an argument and a mention goes first."""
+        wanting = [each for each in self.target.parameters if each.shape in _SINGLE]
+        # Beside "by 5", no other number is the new value.
+        if any(each.before == "by" and each.shape is not Shape.TEXT for each in self.free) and self.target.writes:
+            wanting = [each for each in wanting if each.shape is not Shape.NUMBER or "by" in each.before]
+            if not any("by" in each.before for each in wanting):
+                self.free = [each for each in self.free if each.before != "by"]
+        alone = {shape for shape in _SINGLE if sum(each.shape is shape for each in wanting) == 1}
+        while pairs := [(p, m) for p in wanting for m in self.free if _fits(p, m)]:
+            parameter, own = max(pairs, key=lambda pair: _evidence(*pair))
+            wanting.remove(parameter)
+            if not (
+                own.strength <= WEAK and self.clause.refers_back and self._borrow(parameter, elsewhere, own.strength)
+            ):
+                lists = parameter.shape in alone and not (self.target.writes and len(self.target.required) > 1)
+                taken = _listed_with(own, parameter, self.free, self.clause) if lists else [own]
+                self.free = [each for each in self.free if each not in taken]
+                self.values[parameter.name] = [parameter.read(each.text) for each in taken]
+        for parameter in wanting:
+            self._borrow(parameter, elsewhere, 0)
+
+    def _borrow(self, parameter: Parameter, elsewhere: Sequence[Mention], to_beat: float) -> bool:
+        clause = self.clause
+        if not (parameter.required or (parameter.shape is Shape.NUMBER and clause.refers_to_amount)):
+            return False
+        others = _nearest(parameter, clause, elsewhere)
+        if not others or others[0].strength <= to_beat:
+            return False
+        # A write guesses nothing: there is one thing that it can mean, and it names no other object.
+        plain = clause.refers_back or all(word.kind in (Kind.DOMAIN, Kind.FUNCTION, Kind.MARK) for word in clause.words)
+        if self.target.writes and (len({each.text for each in others}) > 1 or not (plain or clause.mentions)):
+            return False
+        self.borrowed[parameter.name] = tuple(
+            value for each in others if (value := parameter.read(each.text)) is not None
+        )
+        self.values[parameter.name] = [self.borrowed[parameter.name][0]]
+        return True
+
+
+def fill(target: Target, clause: Clause, elsewhere: Sequence[Mention]) -> Filled:
+    """`elsewhere` holds the mentions in the rest of the message, for "and who wrote it?"."""
+    if several_calls := _counted_calls(target, clause):
+        return several_calls
+    filling = _Filling(target, clause, list(clause.mentions))
+    lists = [each for each in target.parameters if each.shape is Shape.ITEMS][:1]
+    for parameter in lists:
+        filling.take_items(parameter, counted=True)
+    filling.take_singles(elsewhere)
+    for parameter in lists:
+        filling.take_items(parameter, counted=False)
+    values = filling.values | {
+        each.name: _options(each, clause) for each in target.parameters if each.shape is Shape.OPTION
+    }
+
+    for parameter in (each for each in target.parameters if each.shape is Shape.LIST):
+        if listed := [each for each in filling.free if _fits(parameter.fields[0], each)]:
+            values[parameter.name] = [[parameter.fields[0].read(each.text) for each in listed]]
+            filling.free = [each for each in filling.free if each not in listed]
+
+    first = {each.name: values[each.name][0] for each in target.parameters if values.get(each.name)}
+    several = next((name for name, found in values.items() if len(found) > 1), None)
+    calls = [first | {several: value} for value in dict.fromkeys(values[several])] if several else [first]
+    missing = tuple(name for name in target.required if name not in first)
+    return Filled(tuple(calls), missing, filling.borrowed, tuple(filling.free))
+
+
+def _counted_calls(target: Target, clause: Clause) -> Filled | None:
+    """For a target that takes one thing and its count, "10 of A and 5 of B" is two calls."""
+    if len(target.parameters) != 2 or {each.shape for each in target.parameters} != {Shape.NUMBER, Shape.TEXT}:
+        return None
+    pair = Parameter("", True, Shape.ITEMS, {}, frozenset(), frozenset(), target.parameters)
+    items = [item for item in find_items(clause, clause.mentions, pair) if item.count]
+    if len(items) < 2 or pair.count.schema.get("type") != "integer":
+        return None
+    unused = tuple(each for each in clause.mentions if all(each not in (item.thing, item.count) for item in items))
+    return Filled(tuple(item.value for item in items), (), {}, unused)
+
+
+def _fits(parameter: Parameter, mention: Mention) -> bool:
+    if parameter.shape is Shape.TEXT:
+        return mention.shape is Shape.TEXT or (mention.shape is Shape.NUMBER and mention.may_be_a_key)
+    if not parameter.takes_currency(mention.currency):
+        return False
+    if parameter.shape is Shape.NUMBER:
+        cued = mention.before in parameter.before or mention.after in parameter.after or parameter.schema.get("exact")
+        # "By 5" is a difference, unless the examples use it for this argument.
+        if (mention.shape is Shape.CODE and not cued) or (mention.before == "by" and "by" not in parameter.before):
+            return False
+    elif mention.shape is not Shape.CODE:
+        return False
+    return mention.shape is not Shape.TEXT and parameter.parse(mention.text) is not None
+
+
+def _evidence(parameter: Parameter, mention: Mention) -> float:
+    cues = (mention.before in parameter.before) + (mention.after in parameter.after)
+    natural = 0.1 * (parameter.shape is mention.shape) + 0.15 * parameter.required + (parameter.shape is Shape.CODE)
+    return mention.strength + 0.2 * cues + (mention.before == parameter.name) + natural
+
+
+def _nearest(parameter: Parameter, clause: Clause, elsewhere: Sequence[Mention]) -> list[Mention]:
+    def remoteness(mention: Mention) -> tuple[bool, bool, int]:
+        return mention.strength <= WEAK, mention.start >= clause.end, abs(mention.start - clause.start)
+
+    found = sorted((each for each in elsewhere if _fits(parameter, each)), key=remoteness)
+    return [each for each in found if each.strength > WEAK] or found
+
+
+def _listed_with(chosen: Mention, parameter: Parameter, mentions: Sequence[Mention], clause: Clause) -> list[Mention]:
+    """`chosen`, and the values that are listed beside it."""
+    alike = [each for each in mentions if each.shape is chosen.shape and _fits(parameter, each)]
+    groups = [[alike[0]]]
+    for each in alike[1:]:
+        between = clause.words[groups[-1][-1].end - clause.start : each.start - clause.start]
+        joined = [word for word in between if word.key in JOINERS | {"or"} or word.text in ",/"]
+        fillers = DETERMINERS | {parameter.name}
+        only = all(word in joined or word.key in fillers or word.kind is Kind.MARK for word in between)
+        names = parameter.shape is Shape.TEXT and joined and min(each.strength, groups[-1][-1].strength) > 1
+        if only and (names or parameter.shape is Shape.CODE):
+            groups[-1].append(each)
+        else:
+            groups.append([each])
+    return next(group for group in groups if chosen in group)
+
+
+def _options(parameter: Parameter, clause: Clause) -> list[Value]:
+    words = [word.text for word in clause.words]
+    phrases = [" ".join(words[i : i + size]) for size in (3, 2, 1) for i in range(len(words) - size + 1)]
+    found = (parameter.parse(spelling) for phrase in phrases for spelling in (phrase, phrase.replace(" ", "_")))
+    return [value for value in found if value is not None][:1]

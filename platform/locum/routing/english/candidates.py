@@ -1,0 +1,172 @@
+"""One clause, read as a request to one target."""
+
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from locum.contract.base import Frozen, JsonObject
+from locum.routing.english.arguments import Filled, fill
+from locum.routing.english.clauses import Clause
+from locum.routing.english.numbers import is_ambiguous
+from locum.routing.english.stance import Stance, asks_after, contradicts, stance_of
+from locum.routing.english.vocabulary import AUXILIARIES, DETERMINERS, JOINERS, QUESTION_WORDS, SUBJECTS
+from locum.routing.english.words import Kind
+from locum.routing.target import Shape, Target, Value
+
+# What a score loses when the arguments speak against the target.
+MISSING = 0.3
+BORROWED = 0.03
+UNUSED_CODE = 0.3
+UNUSED_NAME = 0.08
+REMARK = 0.25
+PART = 0.3
+
+WRITE = 0.33
+"""The least score at which a clause is read as a write."""
+
+Withheld = Literal["forbidden", "supposed", "alluded", "reversed", "unplaced"]
+
+_WITHHELD: dict[Stance, Withheld] = {
+    Stance.FORBIDS: "forbidden",
+    Stance.SUPPOSES: "supposed",
+    Stance.ALLUDES: "alluded",
+}
+_BEFORE_PROSE = frozenset({":", "-", "\u2013", "\u2014", ",", "because", "reason", "saying"})
+
+
+class Likeness(NamedTuple):
+    plain: float
+    named: float
+    """With the clause's names masked."""
+
+
+class Candidate(Frozen):
+    target: str
+    score: float
+    start: int
+    end: int
+    text: str
+    calls: tuple[JsonObject, ...]
+    missing: tuple[str, ...]
+    borrowed: dict[str, tuple[Value, ...]]
+    recalled: tuple[str, ...] = ()
+    """The arguments that an earlier turn has supplied."""
+    writes: bool = False
+    refers_back: bool = False
+    confidence: float = 0
+    """The share of the examples that score no higher, when each is left out."""
+    doubts: tuple[str, ...] = ()
+    """What lowered its score."""
+    withheld: Withheld | None = None
+    """Why a clause that is about a write must propose nothing."""
+    unplaced: tuple[str, ...] = ()
+    """Figures and codes in it that fit no argument."""
+
+    @property
+    def excuse(self) -> str:
+        if self.withheld == "unplaced":
+            return f"I have proposed nothing, since I could not place {', '.join(self.unplaced[:5])} in that request."
+        if self.withheld == "alluded":
+            return "I have proposed nothing. Please name each thing that is to change."
+        if self.withheld == "reversed":
+            return "I have proposed nothing, since I have no way to make that change."
+        return "I have proposed nothing, since that did not read as an instruction to make a change."
+
+
+def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -> Candidate | None:
+    elsewhere = [each for each in whole.mentions if each.end <= clause.start or each.start >= clause.end]
+    filled, end, stop = fill(target, clause, elsewhere), clause.end, clause.end
+    masks_name = target.takes_text and clause.name not in filled.unused
+    prose = next((each for each in target.parameters if each.shape is Shape.PROSE), None)
+    if prose and (span := _prose_span(clause, filled, whole)):
+        said = whole.text[whole.words[span.start].start : whole.words[span.stop - 1].end]
+        end, stop = max(end, span.stop), min(stop, span.start)
+        filled = replace(
+            filled,
+            calls=tuple(call | {prose.name: said} for call in filled.calls),
+            missing=tuple(name for name in filled.missing if name != prose.name),
+            unused=tuple(each for each in filled.unused if each.start < span.start),
+        )
+    doubts = _doubts(target, clause, filled, whole)
+    score = (likeness.named if masks_name else likeness.plain) - sum(doubts.values())
+    if score <= 0 or (target.writes and score + MISSING * bool(filled.missing) <= WRITE):
+        return None
+    stance = stance_of(whole.words, clause.start, stop) if target.writes else Stance.INSTRUCTS
+    # "Ada wants two. Have we any?" gives the background of a question, and no instruction.
+    background = target.writes and any(each.start == clause.start for each in clause.mentions)
+    ends = [end, *(place for place in range(clause.start, stop) if whole.words[place].text in ".!")]
+    if stance is Stance.ASKS or (background and any(asks_after(whole.words, each) for each in ends)):
+        return None
+    # "From 5 to 7" and "7, not 5" name the old figure. Any other that is left over would be silently dropped.
+    left = (m for m in filled.unused if m.before not in ("from", "was", "not", "by") and any(map(str.isdigit, m.text)))
+    lacks_a_number = any(each.shape is Shape.NUMBER and each.name in filled.missing for each in target.parameters)
+    asked_about = {each.text for each in filled.unused if lacks_a_number and is_ambiguous(each.text)}
+    unplaced = tuple(each.text for each in left if each.text not in asked_about) if target.writes else ()
+    withheld = _WITHHELD.get(stance)
+    if target.writes and not withheld:
+        withheld = (
+            "reversed"
+            if contradicts(whole.words[clause.start : stop], target.examples)
+            else "unplaced"
+            if unplaced
+            else None
+        )
+    return Candidate(
+        target=target.key,
+        score=round(score, 3),
+        start=clause.start,
+        end=end,
+        text=clause.text,
+        calls=filled.calls,
+        missing=filled.missing,
+        borrowed=filled.borrowed,
+        writes=target.writes,
+        refers_back=clause.refers_back or any(word.key in ("that", "this") for word in clause.words),
+        doubts=tuple(doubts),
+        withheld=withheld,
+        unplaced=unplaced,
+    )
+
+
+def _prose_span(clause: Clause, filled: Filled, whole: Clause) -> range | None:
+    """The rest of the sentence, where a colon or "because" follows the request's values."""
+    words, used = whole.words, [each.end for each in clause.mentions if each not in filled.unused]
+    after = range(max(used, default=clause.end), min(clause.end + 1, len(words)))
+    if (start := next((i for i in after if words[i].key in _BEFORE_PROSE), None)) is None:
+        return None
+    loosely = words[start].key == ","
+    while start < len(words) and words[start].key in _BEFORE_PROSE:
+        loosely, start = loosely and words[start].key == ",", start + 1
+    stop = next((i for i in range(start, len(words)) if words[i].text in ".?!;\n"), len(words))
+    # It ends where a joining word leads to another code, as in "because it is late and close 4711".
+    code = next(
+        (each.start for each in whole.mentions if each.shape is Shape.CODE and start < each.start < stop), start
+    )
+    stop = next((i for i in range(code - 1, start, -1) if words[i].key in JOINERS), stop)
+    while stop > start and words[stop - 1].key in JOINERS | {","}:
+        stop -= 1
+    if start == stop or (stop < len(words) and words[stop].text == "?" and loosely):
+        return None
+    # After a mere comma, only a statement is a reason. Anything else may be the next request.
+    said = [word.key for word in words[start:stop]]
+    states = not AUXILIARIES.isdisjoint(said[1:4]) and said[0] not in QUESTION_WORDS | AUXILIARIES | {
+        "and",
+        "then",
+        "also",
+    }
+    states = states or (said[0] in DETERMINERS | SUBJECTS | {"it", "its"} and not QUESTION_WORDS & set(said))
+    return range(start, stop) if states or not loosely else None
+
+
+def _doubts(target: Target, clause: Clause, filled: Filled, whole: Clause) -> dict[str, float]:
+    name = max((each.strength for each in filled.unused if each.shape is Shape.TEXT), default=0)
+    part = any(word.kind is not Kind.MARK for word in (*whole.words[: clause.start], *whole.words[clause.end :]))
+    doubts = {
+        f"lacks {', '.join(filled.missing)}": MISSING * bool(filled.missing),
+        f"takes {', '.join(filled.borrowed)} from elsewhere in the message": BORROWED * bool(filled.borrowed),
+        "leaves a code unused": UNUSED_CODE * any(each.shape is Shape.CODE for each in filled.unused),
+        "leaves a name unused": UNUSED_NAME * min(name, 3),
+        # A few words always look like something. With no argument to show for them, they may be only an aside.
+        "is a small part of the message": PART * (part and not target.required) / len(clause.words) ** 0.5,
+        "is a remark, and not a request": REMARK * (part and not clause.asks),
+    }
+    return {why: loss for why, loss in doubts.items() if loss}

@@ -1,0 +1,159 @@
+"""The ways in which a message could hold several requests."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from locum.routing.english.mentions import Mention, MentionReader
+from locum.routing.english.vocabulary import (
+    AUXILIARIES,
+    BACK_REFERENCES,
+    DETERMINERS,
+    JOINERS,
+    JOINING_PHRASES,
+    MEASURES,
+    QUESTION_WORDS,
+    REQUESTING,
+    SUBJECTS,
+    SUBORDINATORS,
+)
+from locum.routing.english.words import Kind, Word
+from locum.routing.target import Shape
+
+MAX_PIECES = 24
+MAX_JOINED = 3
+
+CODE_MASK = "12345"
+NAME_MASK = "X"
+NUMBER_MASK = "10"
+
+CLEAR_NAME = 1.9
+
+_ITEM = re.compile(
+    rf"\b(?:{NUMBER_MASK} (?:(?:{'|'.join(sorted(MEASURES - {'more'}))}) )+{NAME_MASK}|{NAME_MASK} x {NUMBER_MASK})\b"
+)
+_COUNTED = f"{NUMBER_MASK} {NAME_MASK}"
+_FURTHER_ITEMS = re.compile(rf"\b{_COUNTED}(?: (?:and |plus )?{_COUNTED})+")
+_MARKS = frozenset(".?!;:,/\n-\u2013\u2014")
+
+
+@dataclass(frozen=True)
+class Clause:
+    """One or more neighbouring pieces of the message, read as a single request."""
+
+    start: int
+    end: int
+    text: str
+    words: tuple[Word, ...]
+    mentions: tuple[Mention, ...]
+    asks: bool
+    """False for a remark, such as "they rang this morning"."""
+
+    @property
+    def name(self) -> Mention | None:
+        """The likeliest name. With none, a bare number may stand for one."""
+        for shape in (Shape.TEXT, Shape.NUMBER):
+            if found := [each for each in self.mentions if each.shape is shape]:
+                return max(found, key=lambda each: (each.strength, each.start))
+        return None
+
+    @property
+    def bare(self) -> bool:
+        """Whether it holds values and nothing else, as a reply to a question does."""
+        return _is_bare(self.words, self.start, self.mentions)
+
+    @property
+    def refers_back(self) -> bool:
+        return any(word.key in BACK_REFERENCES for word in self.words)
+
+    @property
+    def refers_to_amount(self) -> bool:
+        said = [word.key for word in self.words]
+        return "enough" in said or any(a == "that" and b in ("many", "much") for a, b in pairwise(said))
+
+    def masked(self, *, name: bool) -> str:
+        """The clause with its values replaced, so that it compares with examples whatever they are."""
+        masks = {Shape.CODE: CODE_MASK, Shape.NUMBER: NUMBER_MASK}
+        spoken = [word.key if word.kind is Kind.TYPO else word.text.lower() for word in self.words]
+        for each in self.mentions:
+            named = each == self.name or (each.shape is Shape.TEXT and (each.counted or each.strength > CLEAR_NAME))
+            if mask := NAME_MASK if name and named else masks.get(each.shape):
+                spoken[each.start - self.start : each.end - self.start] = [mask] + [""] * (each.end - each.start - 1)
+        said = " ".join(
+            each for each, word in zip(spoken, self.words, strict=True) if each and word.kind is not Kind.MARK
+        )
+        return with_plain_counts(said)
+
+
+def with_plain_counts(masked: str) -> str:
+    """However things are counted, and however many are listed, they read as one count and one name."""
+    return _FURTHER_ITEMS.sub(_COUNTED, _ITEM.sub(_COUNTED, masked))
+
+
+def clauses_of(text: str, words: Sequence[Word], reader: MentionReader) -> list[Clause]:
+    """Each piece, each run of a few pieces, and the whole."""
+    mentions = reader.read(text, words, 0, len(words))
+    pieces: list[tuple[int, int]] = []
+    for start, end in _pieces(words, mentions):
+        # Values on their own go on the list that came before them.
+        listed = pieces and not any(word.text in ".?!" for word in words[pieces[-1][1] : start])
+        goes_on = listed and (
+            _is_bare(words[start:end], start, mentions) or _counts_on(pieces[-1], start, words, mentions)
+        )
+        pieces.append((pieces.pop()[0] if goes_on else start, end))
+    # A long message is read in larger pieces, so that the work stays bounded and nothing is dropped.
+    size = -(-len(pieces) // MAX_PIECES) or 1
+    pieces = [(pieces[i][0], pieces[i : i + size][-1][1]) for i in range(0, len(pieces), size)]
+    spans = {(first[0], last[1]) for i, first in enumerate(pieces) for last in pieces[i : i + MAX_JOINED]}
+    spans |= {(pieces[0][0], pieces[-1][1])} if pieces else set()
+    return [
+        Clause(
+            start,
+            end,
+            text[words[start].start : words[end - 1].end],
+            tuple(words[start:end]),
+            tuple(reader.read(text, words, start, end)),
+            any(_asks(words, *piece) for piece in pieces if start <= piece[0] < end),
+        )
+        for start, end in sorted(spans)
+    ]
+
+
+def _is_bare(words: Sequence[Word], start: int, mentions: Sequence[Mention]) -> bool:
+    values = {index for each in mentions for index in range(each.start, each.end)}
+    rest = (word for index, word in enumerate(words, start) if index not in values)
+    return all(word.kind is Kind.MARK or word.key in DETERMINERS | JOINERS | MEASURES | {"one"} for word in rest)
+
+
+def _counts_on(before: tuple[int, int], start: int, words: Sequence[Word], mentions: Sequence[Mention]) -> bool:
+    """Whether one piece ends with a counted thing, and the next starts with a count."""
+    first = start + (words[start].key in ("a", "another"))
+    ends = any(each.counted and each.end == before[1] for each in mentions)
+    return ends and any(each.start == first and each.shape is Shape.NUMBER for each in mentions)
+
+
+def _pieces(words: Sequence[Word], mentions: Sequence[Mention]) -> Iterator[tuple[int, int]]:
+    """Cut at punctuation and at words such as "and", but not inside a name."""
+    in_names = {index for each in mentions for index in range(each.start, each.end)}
+    cuts = {i for i, word in enumerate(words) if word.text in _MARKS or word.key in JOINERS | {"because"}} - in_names
+    for phrase in JOINING_PHRASES:
+        for index in range(len(words)):
+            if tuple(word.key for word in words[index : index + len(phrase)]) == phrase:
+                cuts.update(range(index, index + len(phrase)))
+    start = 0
+    for end in [*sorted(cuts), len(words)]:
+        if any(word.kind is not Kind.MARK for word in words[start:end]):
+            yield start, end
+        start = end + 1
+
+
+def _asks(words: Sequence[Word], start: int, end: int) -> bool:
+    said = [word.key for word in words[start:end]]
+    if said[0] in SUBORDINATORS and not SUBJECTS.isdisjoint(said[1:2]) and end < len(words) - 1:
+        return False
+    if (end < len(words) and words[end].text == "?") or said[0] in AUXILIARIES:
+        return True
+    if not (QUESTION_WORDS | REQUESTING).isdisjoint(said):
+        return True
+    return said[0] not in SUBJECTS and AUXILIARIES.isdisjoint(said) and said[0] not in DETERMINERS - {"the"}

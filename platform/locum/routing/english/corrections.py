@@ -1,0 +1,166 @@
+"""Apply "make that 20" to the arguments of a proposal."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from rapidfuzz import fuzz
+
+from locum.contract.base import JsonObject
+from locum.routing.english.arguments import items_in
+from locum.routing.english.clauses import Clause
+from locum.routing.english.mentions import Mention
+from locum.routing.english.numbers import is_number, read_number
+from locum.routing.english.words import keys
+from locum.routing.target import Parameter, Shape, subject_of, with_value
+
+MAX_READINGS = 8
+MAX_VALUES = 4
+MAX_WAYS = 100
+
+_CORRECTS = re.compile(
+    r"^(?:(?:no|nope|oh|oops|wait|sorry|ok|hmm|please|can you|could you|lets) )*"
+    r"(?:make|(?:change|set|put|bump|raise|lower|reduce|increase) (?:that|it|this)|actually|add|also add|remove|drop)\b"
+    r"|^(?:no|oops|wait|sorry) |\b(?:instead|i meant?|should (?:be|have been)|correction|rather)\b"
+)
+_MORE = {"more", "extra", "add", "another", "raise", "increase"}
+_LESS = {"fewer", "less", "lower", "reduce", "remove"}
+_REPLACES = re.compile(r"\b(?:instead|i meant?|actually|correction|rather)\b")
+
+
+@dataclass(frozen=True)
+class Correction:
+    arguments: JsonObject
+    label: str
+
+
+@dataclass(frozen=True)
+class _Slot:
+    path: str
+    parameter: Parameter
+    value: object
+
+    @property
+    def item(self) -> str:
+        return self.path.rpartition(".")[0]
+
+
+def sounds_like_a_correction(text: str) -> bool:
+    return bool(_CORRECTS.search(" ".join(keys(text))))
+
+
+def replaces_the_last(text: str) -> bool:
+    """Whether a whole new request is meant in place of the one before."""
+    said = keys(text)
+    return bool(_REPLACES.search(" ".join(said))) and {"also", "too", "well", "another"}.isdisjoint(said)
+
+
+def points_at(clause: Clause, parameters: Sequence[Parameter], arguments: JsonObject) -> bool:
+    """Whether the words name one of these arguments' values."""
+    slots = list(_slots(parameters, arguments))
+    return any(_is(each, slot.value) for each in _values(clause, slots) for slot in slots)
+
+
+def corrections(clause: Clause, parameters: Sequence[Parameter], arguments: JsonObject) -> list[Correction]:
+    """Every way to read the words as a change. With more than one, the person has to choose."""
+    said, slots = {word.key for word in clause.words}, list(_slots(parameters, arguments))
+    values = list(_values(clause, slots))
+    pointers = {each: found for each in values if (found := [s for s in slots if _is(each, s.value)])}
+    pointed = [slot for found in pointers.values() for slot in found]
+    if listed := next((each for each in parameters if each.shape is Shape.ITEMS), None):
+        items = arguments.get(listed.name, [])
+        if "add" in said and (more := items_in(clause, listed)):
+            return [Correction(arguments | {listed.name: [*items, *more]}, clause.text)]
+        if said & {"remove", "drop", "without"} and all(each.shape is Shape.TEXT for each in values):
+            kept = [item for n, item in enumerate(items) if f"{listed.name}.{n}" not in {s.item for s in pointed}]
+            return [Correction(arguments | {listed.name: kept}, clause.text)] if 0 < len(kept) < len(items) else []
+
+    new = [each for each in values if each not in pointers or len(values) == 1][:MAX_VALUES]
+    options = [
+        (each, found) for each in new if (found := _meant(each, slots, pointed if each not in pointers else [], said))
+    ]
+    readings = []
+    ways: list[tuple[_Slot, ...]] = [()] if options else []
+    for _, found in options:
+        ways = [(*way, slot) for way in ways[:MAX_WAYS] for slot in found]
+    for chosen in ways:
+        paths = [slot.path for slot in chosen]
+        places = [slots.index(slot) for slot in chosen if slot.parameter.shape is Shape.NUMBER]
+        if len(set(paths)) < len(paths) or places != sorted(places):
+            continue
+        changed, labels = arguments, []
+        for (mention, _), slot in zip(options, chosen, strict=True):
+            changed = with_value(changed, slot.path, value := _new_value(mention, slot, said))
+            labels.append(f"{slot.parameter.name} {value} {_in_place_of(slot, arguments)}".strip())
+        if changed != arguments and all(
+            _new_value(m, s, said) is not None for (m, _), s in zip(options, chosen, strict=True)
+        ):
+            readings.append(Correction(changed, ", ".join(labels)))
+    return list(islice(readings, MAX_READINGS))
+
+
+def _slots(parameters: Sequence[Parameter], arguments: JsonObject) -> Iterator[_Slot]:
+    for each in parameters:
+        if each.shape is Shape.ITEMS:
+            for place, item in enumerate(arguments.get(each.name, ())):
+                yield from (_Slot(f"{each.name}.{place}.{f.name}", f, item.get(f.name)) for f in each.fields)
+        elif each.shape in (Shape.CODE, Shape.NUMBER, Shape.TEXT):
+            yield _Slot(each.name, each, arguments.get(each.name))
+
+
+def _values(clause: Clause, slots: Sequence[_Slot]) -> Iterator[Mention]:
+    """Here a number that ends a name is a new figure, unless a label says that it is the name."""
+    labels = {slot.parameter.name for slot in slots if slot.parameter.shape is Shape.TEXT}
+    for each in clause.mentions:
+        name, _, number = each.text.rpartition(" ")
+        known = not name or any(_is(replace(each, text=name), slot.value) for slot in slots)
+        if each.shape is Shape.TEXT and is_number(number) and each.before not in labels and known:
+            yield from [replace(each, text=name)] if name else []
+            yield replace(each, shape=Shape.NUMBER, text=number)
+        else:
+            yield each
+
+
+def _is(mention: Mention, value: object) -> bool:
+    said, held = mention.text.casefold(), str(value).casefold()
+    if any(map(str.isdigit, said)) and " " not in said:
+        return said.replace(",", "") == held
+    return value is not None and all(any(fuzz.ratio(word, each) >= 85 for each in keys(held)) for word in keys(said))
+
+
+def _meant(mention: Mention, slots: Sequence[_Slot], pointed: Sequence[_Slot], said: set[str]) -> list[_Slot]:
+    """The slots that a new value may be for, narrowed by each sign that the words give."""
+    if mention.before == "by" and not said & (_MORE | _LESS):
+        return []
+    found = [
+        slot
+        for slot in slots
+        if (slot.parameter.shape is Shape.TEXT) == (mention.shape is Shape.TEXT)
+        and slot.parameter.read(mention.text) is not None
+    ]
+    for sign in (
+        lambda slot: slot.parameter.shape is mention.shape,
+        lambda slot: slot in pointed,
+        lambda slot: slot.item and slot.item in {each.item for each in pointed},
+        lambda slot: slot.parameter.name in said,
+        lambda slot: slot.value is not None,
+        lambda slot: mention.shape is Shape.TEXT and mention.before in slot.parameter.before,
+    ):
+        found = list(filter(sign, found)) or found
+    return found
+
+
+def _new_value(mention: Mention, slot: _Slot, said: set[str]) -> object:
+    """Words such as "5 more" or "lower it by 5" give a difference from the old value."""
+    sign = bool(said & _MORE) - bool(said & _LESS)
+    if slot.parameter.shape is not Shape.NUMBER or not sign or mention.before == "to":
+        return slot.parameter.read(mention.text) if slot.parameter.takes_currency(mention.currency) else None
+    old, change = read_number(str(slot.value)), read_number(mention.text)
+    return None if old is None or change is None else slot.parameter.parse(f"{old + sign * change:f}")
+
+
+def _in_place_of(slot: _Slot, arguments: JsonObject) -> str:
+    if subject := subject_of(slot.path, arguments):
+        return f"for {subject}"
+    return "" if slot.value is None else f"in place of {slot.value}"

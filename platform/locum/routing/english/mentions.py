@@ -1,0 +1,137 @@
+"""The stretches of a request that may be arguments: codes, numbers and names.
+
+Routing knows no names. A name is a run of words that the skills' examples and everyday English do not
+explain. The specialist, who does know the names, has the last word.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from locum.routing.english.numbers import currency_in, is_number
+from locum.routing.english.vocabulary import DETERMINERS, MEASURES, NAME_LINKS
+from locum.routing.english.words import Kind, Word, without_possessive
+from locum.routing.target import Parameter, Shape
+
+_WEIGHTS = {Kind.NOVEL: 1.0, Kind.TYPO: -0.2, Kind.COMMON: -0.45, Kind.DOMAIN: -0.9, Kind.FUNCTION: -1.6}
+_CAPITAL_WEIGHTS = {Kind.NOVEL: 1.7, Kind.TYPO: 1.0, Kind.COMMON: 0.5, Kind.DOMAIN: 0.5, Kind.FUNCTION: 0.2}
+_LINK = -0.45
+"""Less than a word with a capital adds, so that a name is not split at its "of"."""
+_BREAK = -100.0
+_CUE = 0.3
+_KEY = re.compile(r"\w*(?:_\w*\d|[A-Za-z]\d{4})\w*")
+"""A word that names a thing all by itself, so that its neighbours are no part of the name."""
+_YEAR = re.compile(r"(?:1[89]|20)\d\d")
+
+
+@dataclass(frozen=True)
+class Mention:
+    shape: Shape
+    text: str
+    start: int
+    """The index of its first word in the request."""
+    end: int
+    strength: float
+    """How sure it is that this is an argument: about 1 for each word that says so."""
+    before: str
+    after: str
+    may_be_a_key: bool = False
+    """A plain whole number can stand for a name."""
+    counted: bool = False
+    currency: str | None = None
+
+
+class MentionReader:
+    def __init__(self, parameters: Sequence[Parameter]) -> None:
+        parameters = [*parameters, *(field for parameter in parameters for field in parameter.fields)]
+        self._codes = list({repr(p.schema): p for p in parameters if p.shape is Shape.CODE}.values())
+        texts = [parameter for parameter in parameters if parameter.shape is Shape.TEXT]
+        self._reads_names = bool(texts)
+        self._labels = {parameter.name for parameter in texts}
+        self._cues = {word for parameter in texts for word in parameter.before}
+
+    def read(self, text: str, words: Sequence[Word], start: int, end: int) -> list[Mention]:
+        """The mentions among `words[start:end]`, in reading order."""
+
+        def mention(shape: Shape, first: int, last: int, strength: float) -> Mention:
+            said = without_possessive(text[words[first].start : words[last - 1].end])
+            before = words[first - 1].key if first > start else ""
+            key = said.isdecimal() and not words[first].money
+            lead = next((i for i in range(first - 1, start - 1, -1) if words[i].key not in MEASURES), None)
+            counted = lead is not None and lead in counts
+            after = words[last].key if last < end else ""
+            # The word after it counts only in lower case, or as a code: a name may start with Euro.
+            beside = text[max(words[first].start - 2, 0) : words[last - 1].end + 2]
+            unit = words[last].text if after and not words[last].text.istitle() else ""
+            currency = currency_in(f"{beside} {unit}") if shape is not Shape.TEXT else None
+            return Mention(shape, said, first, last, strength, before, after, key, counted, currency)
+
+        codes = {i for i in range(start, end) if self._is_code(words[i])}
+        whole = {i for i in range(start, end) if i not in codes and self._is_whole_name(words, i)}
+        weights = {i: _BREAK if i in codes | whole else self._weight(words, i) for i in range(start, end)}
+        counts, counting = set(), False
+        for index in range(start, end):
+            if index not in codes | whole and is_number(words[index].text):
+                weights[index] = self._number_weight(words, index, weights)
+                if weights[index] == _BREAK:
+                    counts.add(index)
+                    counting = True
+            elif counting and words[index].text.lower() in ("for", "from", "to") and not words[index].capital:
+                weights[index], counting = _BREAK, False  # What is counted ends where it is said for whom.
+        found = [mention(Shape.CODE, index, index + 1, 2) for index in codes]
+        found += [mention(Shape.TEXT, index, index + 1, 2) for index in whole]
+        for first, last, strength in _runs(weights, start, end) if self._reads_names else ():
+            cued = first > start and words[first - 1].key in self._cues
+            found.append(mention(Shape.TEXT, first, last, strength + _CUE * cued))
+        taken = {index for each in found for index in range(each.start, each.end)}
+        numbers = [i for i in range(start, end) if i not in taken and is_number(words[i].text)]
+        found += [mention(Shape.NUMBER, index, index + 1, 0.9) for index in numbers]
+        return sorted(found, key=lambda each: each.start)
+
+    def _is_code(self, word: Word) -> bool:
+        plain = without_possessive(word.text)
+        amount = word.money or (is_number(plain) and not plain.isdecimal())
+        return word.kind is not Kind.MARK and not amount and any(code.parse(plain) is not None for code in self._codes)
+
+    def _is_whole_name(self, words: Sequence[Word], index: int) -> bool:
+        word = words[index]
+        labelled = index > 0 and words[index - 1].key in self._labels and word.text.isdecimal() and not word.money
+        return self._reads_names and bool((labelled and not _YEAR.fullmatch(word.text)) or _KEY.fullmatch(word.text))
+
+    def _weight(self, words: Sequence[Word], index: int) -> float:
+        word = words[index]
+        if word.key in NAME_LINKS and not word.capital:
+            return _LINK
+        if word.kind is Kind.MARK:
+            return -1.1 if word.text in ",(:" else _BREAK
+        if word.kind is Kind.NOVEL and any(map(str.isdigit, word.text)):
+            return 2.0
+        return (_CAPITAL_WEIGHTS if word.capital else _WEIGHTS)[word.kind]
+
+    def _number_weight(self, words: Sequence[Word], index: int, weights: dict[int, float]) -> float:
+        """A number is part of a name when it follows one, or leads one as a year does. Otherwise it counts things."""
+        before = words[index - 1].key if index else ""
+        measured = index + 1 < len(words) and words[index + 1].key in MEASURES
+        if words[index].money or measured or not words[index].text.isdecimal():
+            return _BREAK
+        if before in self._labels:
+            return 2.0
+        leads = weights.get(index + 1, _BREAK) > -0.5 and words[index + 1].key not in NAME_LINKS
+        if weights.get(index - 1, 0) > 0 and not (leads and not _YEAR.fullmatch(words[index].text) and index == 1):
+            return 1.0
+        return 1.0 if leads and (_YEAR.fullmatch(words[index].text) or before in DETERMINERS) else _BREAK
+
+
+def _runs(weights: dict[int, float], start: int, end: int) -> Iterator[tuple[int, int, float]]:
+    """The run with the highest sum of weights, then the same on either side of it."""
+    best, first, total = (start, start, 0.0), start, 0.0
+    for index in range(start, end):
+        if total <= 0:
+            first, total = index, 0.0
+        total += weights[index]
+        if total > best[2]:
+            best = (first, index + 1, total)
+    if best[2] > 0:
+        yield from _runs(weights, start, best[0])
+        yield best
+        yield from _runs(weights, best[1], end)

@@ -1,0 +1,59 @@
+"""How English leans on what was said before: "the second one", "and 4711?", "the loan"."""
+
+import re
+from collections.abc import Collection
+
+from locum.routing.english.clauses import Clause
+from locum.routing.english.replies import place_in_list
+from locum.routing.english.vocabulary import FUNCTION_WORDS, PREPOSITIONS
+from locum.routing.english.words import keys
+
+_ORDINAL = re.compile(r"\b(?:the|number) (\w+)(?: one\b|(?=\W*$))", re.IGNORECASE)
+_LIKEWISE = re.compile(
+    r"^\W*(?:(?:ok|okay|now|and|also|then|(?:what|how) about|(?:the )?same (?:for|with)|for)\b\W*)+", re.I
+)
+_ASKING = ("is", "why", "who", "how", "what", "where", "can")
+
+
+def item_picked(message: str, count: int) -> tuple[int, str] | None:
+    """The place of the item that it picks from a list, and the message with "it" for those words."""
+    for found in _ORDINAL.finditer(message):
+        if found[1].lower() != "one" and (place := place_in_list(found[1].lower(), count)) is not None:
+            return place, f"{message[: found.start()]}it{message[found.end() :]}"
+    return None
+
+
+def without_likewise(message: str) -> str:
+    """Without an opening such as "and what about"."""
+    return _LIKEWISE.sub("", message)
+
+
+def is_only_it(message: str) -> bool:
+    return set(keys(message)) <= {"it", "please"}
+
+
+def is_only_values(said: Clause, labels: Collection[str], *, strict: bool) -> bool:
+    """Whether it gives values and asks nothing. Unless `strict`, any small word or mark may stand between them."""
+    values = {index for each in said.mentions for index in range(each.start, each.end)}
+    spare = {"and", "please", ",", ".", "?", "!"} if strict else FUNCTION_WORDS
+    plain = all(
+        index in values or word.key in labels or word.key in spare or not (strict or word.key.isalnum())
+        for index, word in enumerate(said.words)
+    )
+    return bool(values) and plain and said.words[0].key not in _ASKING
+
+
+def names_the(kind: str, message: str) -> bool:
+    return f" the {kind} " in f" {' '.join(keys(message))} "
+
+
+def is_indefinite(message: str) -> bool:
+    """With "a" or "an", it is not about the one that was just named."""
+    return not {"a", "an"}.isdisjoint(keys(message))
+
+
+def referring_back(example: str, slot: str) -> str:
+    """An example as it would be put of something that has been named already."""
+    subject = rf"(?:\b(?:the|an?) )?(?:\b{slot} )?\{{{slot}\}}"
+    shorter = re.sub(rf" (?:{'|'.join(sorted(PREPOSITIONS))}) {subject}\W*$", "", example, flags=re.I)
+    return re.sub(subject, "it", shorter, flags=re.I)

@@ -1,0 +1,194 @@
+"""Read a person's reply to a question."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from rapidfuzz import fuzz
+
+from locum.contract.answer import Choice
+from locum.routing.english.numbers import currency_in
+from locum.routing.english.vocabulary import (
+    AROUND_MORE,
+    AUXILIARIES,
+    FUNCTION_WORDS,
+    GOING_ON,
+    MORE,
+    QUESTION_WORDS,
+    SMALL_TALK,
+    TAKING_BACK,
+    UNDOING,
+)
+from locum.routing.english.words import folded, keys, stem
+from locum.routing.target import Parameter, Shape, Value
+
+DROPPED = "All right, I have dropped that question."
+
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()  # noqa: SIM905
+_CARDINALS = "one two three four five six seven eight nine ten".split()  # noqa: SIM905
+_FILLERS = frozenset(
+    {"i", "mean", "meant", "want", "the", "that", "its", "it", "is", "one", "number", "no", "option", "choice"}
+    | {"please", "pls", "thanks", "sorry", "oh", "ok", "okay", "yes", "yeah", "yep", "y", "correct", "right"}
+)
+_AGREEMENT = frozenset({"yes", "yeah", "yep", "y", "correct", "right", "ok", "okay", "that"})
+_ASSENT = (_AGREEMENT - {"that"}) | {
+    "sure",
+    "approve",
+    "approved",
+    "confirm",
+    "confirmed",
+    "proceed",
+    "ahead",
+    "do",
+    "fine",
+}
+_AROUND_ASSENT = frozenset({"i", "it", "that", "thats", "is", "its", "go", "please", "and", "thanks", "this", "all"})
+_EXCLUDING = frozenset({"not", "but", "except", "dont", "never", "anything", "isnt"})
+_REFUSALS = frozenset(
+    {"no", "nope", "none", "neither", "never", "nevermind", "forget", "cancel", "stop", "skip"}
+    | {"dont", "withdraw", "reject", "scrap", "abort"}
+)
+_PLEASANTRIES = FUNCTION_WORDS | {word for sentence in SMALL_TALK for word in keys(sentence)}
+
+
+def pick(reply: str, choices: Sequence[Choice], *, by_label_only: bool = False) -> Choice | None:
+    """The one choice that a reply names: by its place in the list, its value, or words of its label."""
+    everything = keys(folded(reply))
+    if (named := named_choice(reply, choices)) and not (by_label_only and set(everything) <= _FILLERS):
+        return named
+    said = [word for word in everything if word not in _FILLERS]
+    if not said and len(choices) == 1 and _AGREEMENT & set(everything) and "no" not in everything:
+        return None if by_label_only else choices[0]
+    said = said or (["one"] if everything == ["one"] else [])
+    if not said or not choices:
+        return None
+    if len(said) == 1 and (place := place_in_list(said[0], len(choices))) is not None:
+        return None if by_label_only else choices[place]
+    if by_value := [choice for choice in choices if keys(folded(str(choice.value))) == said]:
+        return by_value[0]
+    labels = [[part for key in keys(folded(choice.label)) for part in (key, *key.split("-"))] for choice in choices]
+    for least in (100, 80):
+        fitting = [
+            choice
+            for choice, label in zip(choices, labels, strict=True)
+            if all(word in FUNCTION_WORDS or _among(word, label, least) for word in said)
+        ]
+        if len(fitting) == 1 and not set(said) <= FUNCTION_WORDS:
+            return fitting[0]
+    return None
+
+
+def named_choice(reply: str, choices: Sequence[Choice]) -> Choice | None:
+    """The one choice whose whole label is the reply, whatever those words would mean otherwise."""
+    named = [choice for choice in choices if keys(folded(choice.label)) == keys(folded(reply)) != []]
+    return named[0] if len(named) == 1 else None
+
+
+def only_picks(reply: str, choices: Sequence[Choice]) -> bool:
+    """Whether a reply is a choice's label, value or place, and nothing else."""
+    said = [word for word in keys(reply) if word not in _FILLERS - {"no"}]
+    by_place = len(said) == 1 and place_in_list(said[0], len(choices)) is not None
+    return by_place or bool(named_choice(reply, choices)) or any(keys(str(each.value)) == said for each in choices)
+
+
+def asks_to_go_on(reply: str) -> bool:
+    return " ".join(key for key in keys(reply) if key != "please") in GOING_ON
+
+
+def asks_for_more(reply: str) -> bool:
+    said = set(keys(reply))
+    return bool(said & MORE) and said <= MORE | AROUND_MORE
+
+
+def plainly_declines(reply: str) -> bool:
+    return " ".join(key for key in keys(reply) if key != "please") in TAKING_BACK
+
+
+def keeps(reply: str) -> bool:
+    """Whether a reply refuses a refusal: "don't cancel it"."""
+    said = [word for word in keys(reply) if word not in FUNCTION_WORDS - {"dont", "not"}]
+    return len(said) == 2 and said[0] in ("dont", "not", "never") and said[1] in UNDOING | _REFUSALS
+
+
+def declines(reply: str) -> bool:
+    """Whether a reply is no more than "never mind"."""
+    said = set() if keeps(reply) else set(keys(reply))
+    return bool(said & _REFUSALS) and said <= _REFUSALS | FUNCTION_WORDS | {
+        "mind",
+        "wait",
+        "sorry",
+        "proposal",
+        "request",
+    }
+
+
+def takes_back(reply: str, skill: str) -> bool:
+    """Whether a reply undoes a proposal by naming its kind: "scrap the booking", for `book_room`."""
+    said, name = [word for word in keys(reply) if word not in FUNCTION_WORDS], {stem(part) for part in skill.split("_")}
+    return len(said) > 1 and said[0] in UNDOING and stem(said[0]) not in name and {stem(w) for w in said[1:]} <= name
+
+
+def agrees(reply: str) -> bool:
+    """Whether a reply is no more than "yes, go ahead"."""
+    said = set(keys(reply))
+    return bool(said & _ASSENT) and said <= _ASSENT | _AROUND_ASSENT
+
+
+def value_in(reply: str, parameter: Parameter) -> Value | list[Any] | None:
+    """The value for `parameter` in a reply to "which one?"."""
+    if parameter.shape is Shape.PROSE:
+        return reply.strip() or None
+    said = keys(reply)
+    if (said and said[0] in _EXCLUDING) or (parameter.shape is not Shape.TEXT and _EXCLUDING & set(said)):
+        return None
+    if not parameter.takes_currency(currency_in(reply)):
+        return None
+    if parameter.schema.get("type") == "boolean":
+        return True if agrees(reply) else False if said in (["no"], ["nope"]) else None
+    if parameter.shape is Shape.LIST:
+        pieces = [piece for piece in re.split(r",|;|\n| and ", reply) if piece.strip()]
+        values = [value_in(piece, parameter.fields[0]) for piece in pieces]
+        return values if values and None not in values else None
+    if parameter.schema.get("type") in ("object", "array"):
+        return None
+    if parameter.shape in (Shape.TEXT, Shape.OTHER):
+        words = reply.strip().rstrip("?!").split()
+        while len(words) > 1 and "".join(keys(words[0])) in _FILLERS - {"the", "one"} | {parameter.name, "for", "from"}:
+            words.pop(0)
+        return " ".join(words) or None
+    phrases = [reply.strip(), *(word.strip("#$.,;:?!()") for word in reply.split())]
+    found = {value for phrase in phrases if (value := parameter.parse(phrase)) is not None}
+    return found.pop() if len(found) == 1 else None
+
+
+def place_in_list(word: str, count: int) -> int | None:
+    if word == "last":
+        return count - 1
+    digits = word.removesuffix("st").removesuffix("nd").removesuffix("rd").removesuffix("th")
+    for place in range(count):
+        if digits == str(place + 1) or word in (*_ORDINALS[place : place + 1], *_CARDINALS[place : place + 1]):
+            return place
+    return None
+
+
+def _among(word: str, label: Sequence[str], least: int) -> bool:
+    return any(fuzz.ratio(word, each) >= (least if word.isalpha() else 100) for each in label)
+
+
+def is_a_bare_no(reply: str) -> bool:
+    return keys(reply) == ["no"]
+
+
+def declines_in_a_word(reply: str) -> bool:
+    return keys(reply) in (["no"], ["stop"], ["cancel"])
+
+
+def gives_nothing(reply: str) -> bool:
+    """It is small talk, or a question itself."""
+    said = keys(reply)
+    return set(said) <= _PLEASANTRIES or said[0] in QUESTION_WORDS | AUXILIARIES
+
+
+def gives_one_word(reply: str, name: str) -> bool:
+    """Apart from small talk, and the name of what was asked for."""
+    return len(set(keys(reply)) - _PLEASANTRIES - {name, "number", "mean"}) == 1

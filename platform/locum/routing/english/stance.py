@@ -1,0 +1,110 @@
+"""Whether words are an instruction. An encoder cannot tell "do it" from "don't do it", so code does."""
+
+import re
+from collections.abc import Sequence
+from enum import Enum, auto
+from itertools import pairwise
+
+from locum.routing.english.vocabulary import DETERMINERS, FUNCTION_WORDS, OPPOSITES, UNDOING
+from locum.routing.english.words import Kind, Word, keys, stem
+
+_SENTENCE_ENDS = frozenset(".?!;\n")
+_POLITE_IF = re.compile(r"\bif (?:you (?:can|could|would|dont mind|have a \w+|get a \w+)|possible|thats ok)\b")
+_NEGATED = re.compile(
+    r"\b(?:not|never|no (?:need|longer|reason|point|one)|nobody|without|avoid|stop|refrain|against \w+ing"
+    r"|(?<!the )hold off|^keep|^leave|^no \w+|(?:do|does|did|is|are|was|ca|wo|would|should|must|need|could)nt|cannot)\b"
+)
+_FORBIDDING = re.compile(r"(?:^|, )(?:please |pls )?(?:dont|do not|never)\b(?! (?:forget|worry))")
+_SUPPOSED = re.compile(
+    r"\b(?:if|unless|suppose|supposing|imagine|hypothetically|whether|might|maybe|perhaps|what would|what happens"
+    r"|(?:thinking|thought) (?:of|about)|considering|(?:should|shall) (?:i|we)|how (?:do|would|can|to)|in case)\b"
+)
+_ASKED = re.compile(
+    r"^(?:(?:hi|hey|so|and|ok|also|please|pls|tell me|check|show me|actually|no|sorry|wait|oh) |, )*"
+    r"(?:whats?|which|whos?|whose|why|when|wheres?|hows?|is|are|was|were|has|have (?:we|they|you|i)|had|does|did"
+    r"|do (?:we|they|you|i)|(?:can|could|will|would|should) (?!(?:you|u|we|i|someone|somebody|it be possible)\b))\b"
+)
+_VAGUE = re.compile(
+    r"\b(?:except|excluding|besides|apart from|other|every|all (?:the |their |our )?\w+s"
+    r"|(?:after|before|following) \d+)\b"
+)
+_TAKEN_BACK = re.compile(
+    r"^[ ,.!-]*(?:no|wait|sorry|oops|actually|i meant?)\b[a-z ,]{0,20}\d|"
+    r"^[ ,.!-]*(?:(?:actually|wait|no|sorry|oh|but|so|please)\b[ ,.!-]*)*"
+    r"(?:dont|do not|never mind|not|hold off)(?: (?:do|it|that|so|just|yet|now|today|for|please))*[ .!]*$"
+    r"|^(?:, )?(?:but|though|however)\b[^.?!]*\b(?:dont|do not|wont|not (?:yet|now|going)|hold off|said no|refused)\b"
+)
+
+
+class Stance(Enum):
+    INSTRUCTS = auto()
+    ASKS = auto()
+    """A question about how things are. A read may answer it."""
+    FORBIDS = auto()
+    SUPPOSES = auto()
+    """Hypothetical, conditional or quoted."""
+    ALLUDES = auto()
+    """It means something other than what it names: "all but this", "the one after that"."""
+
+
+def stance_of(words: Sequence[Word], start: int, end: int) -> Stance:
+    """The stance of `words[start:end]`, in the light of the rest of its sentence."""
+    first = next((i + 1 for i in range(start - 1, -1, -1) if words[i].text in _SENTENCE_ENDS), 0)
+    own, before = _said(words[start:end]), _said(words[first:start])
+    if _ASKED.match(own) and not _SUPPOSED.search(own):
+        return Stance.ASKS
+    rest = _said(words[end:])
+    forbidden_before = _FORBIDDING.search(before) and not re.search(r"\b(?:but|just|instead)\b", f"{before} {own}")
+    if _NEGATED.search(own) or forbidden_before or _TAKEN_BACK.match(rest):
+        return Stance.FORBIDS
+    if _VAGUE.search(own):
+        return Stance.ALLUDES
+    quoted = any(word.quoted and word.kind is Kind.DOMAIN for word in words[start:end])
+    conditional = re.search(r"(?:^|, )(?:if|unless|suppose|imagine|what if|hypothetically)\b", before)
+    provided = re.match(r"(?:, )?(?:but )?(?:only )?(?:if|unless)\b", rest)
+    return Stance.SUPPOSES if quoted or conditional or provided or _SUPPOSED.search(own) else Stance.INSTRUCTS
+
+
+def contradicts(words: Sequence[Word], examples: Sequence[str]) -> bool:
+    """Whether words ask for the reverse of what the examples do: to undo it, or with "on" for their "off"."""
+    said = [word.key for word in words]
+    spoken = [keys(example) for example in examples]
+    verb = next((key for key in said if key not in FUNCTION_WORDS), "")
+    if verb in UNDOING and not any(verb in each for each in spoken):
+        return True
+    # "Undo the X", where X is some other skill's business.
+    known = {stem(key) for each in spoken for key in each}
+    objects = (
+        [word for before, word in pairwise(words[said.index(verb) + 1 :][:2]) if before.key in DETERMINERS]
+        if verb
+        else []
+    )
+    if verb in UNDOING and any(word.kind is Kind.DOMAIN and stem(word.key) not in known for word in objects):
+        return True
+    pairs = {pair for each in spoken for pair in pairwise(each)}
+    turned = (
+        (first, second)
+        for first, second in pairwise(said)
+        if second not in FUNCTION_WORDS and (first, second) not in pairs
+    )
+    return any((OPPOSITES.get(first), second) in pairs for first, second in turned)
+
+
+def instructs(words: Sequence[Word]) -> bool:
+    """Whether any sentence could be an instruction."""
+    ends = [index for index, word in enumerate(words) if word.text in _SENTENCE_ENDS]
+    spans = zip([0, *(end + 1 for end in ends)], [*ends, len(words)], strict=True)
+    stances = {stance_of(words, start, end) for start, end in spans if start < end}
+    return Stance.INSTRUCTS in stances and not stances & {Stance.FORBIDS, Stance.SUPPOSES, Stance.ALLUDES}
+
+
+def asks_after(words: Sequence[Word], end: int) -> bool:
+    """Whether a question about how things are comes next."""
+    start = next((i for i in range(end, len(words)) if words[i].kind is not Kind.MARK), len(words))
+    return bool(_ASKED.match(_said(words[start:])))
+
+
+def _said(words: Sequence[Word]) -> str:
+    """A name may be any word, so names do not count."""
+    said = " ".join("x" if word.capital and not word.text.isupper() else word.key for word in words)
+    return re.sub(r"\b(?:dont|do not) forget to\b", "", _POLITE_IF.sub("", said)).replace(" ,", ",").strip()

@@ -1,0 +1,164 @@
+"""A request as words, each marked by how familiar it is."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import lru_cache
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from locum.routing.english.numbers import SPELT_NUMBER
+from locum.routing.english.vocabulary import COMMON_WORDS, FUNCTION_WORDS, SHORTHAND
+
+_TOKEN = re.compile(
+    SPELT_NUMBER
+    + r"""
+      | (?<![\w.,])\d{1,3}(?:,\d{3})+(?:\.\d+)?(?![\w]|,\d)   # 1,200.50
+      | (?<![\w.,])\d+(?:\.\d{3})*,\d\d?(?![\w]|[.,]\d)               # 1.200,50
+      | (?<![\w)])-[$\u20ac\u00a3]?\d[\d.,]*\b | \d[\d.]*\ ?(?:%|percent\b)   # not amounts: -5, 10%
+      | \b\d+(?=[xX]\b) | (?<=\d)[xX]\b | \b[xX](?=\d+\b) | \u00d7     # 10x, x10
+      | \w+(?:[-'\u2019.@]\w+|(?<=\b\w)[/&]\w+|(?<=\d)[:/]\d+|(?<=[A-Z])&[A-Z]\b)*
+      | [.?!;:,/+&()\n\u2013\u2014-]""",
+    re.VERBOSE,
+)
+_POSSESSIVE = re.compile(r"['\u2019]s$", re.IGNORECASE)
+_QUOTATION = re.compile(
+    r"""(?<!\w)(?:["\u201c`][^"\u201c\u201d`]+["\u201d`]|['\u2018](?!\d).+?['\u2019](?!\w))|^>.*"""
+    r"|^[^\w\n]{0,8}(?i:user|assistant|human|ai):(?s:.*)",  # A transcript, to the end of the message.
+    re.M,
+)
+_QUOTED_NAME = re.compile(
+    r"""(?<!\w)["'\u2018\u201c](\w[^\s"\u201d]*?(?: [^\s"\u201d]+?){0,4}?)["'\u2019\u201d](?!\w)"""
+)
+_DOUBLED = re.compile(r"(.)\1")
+_ENDINGS = re.compile(r"(?:ing|ed|es|s|ly|e)$")
+_SENTENCE_ENDS = frozenset(".?!:\n")
+
+
+class Kind(Enum):
+    MARK = auto()
+    """Punctuation."""
+    FUNCTION = auto()
+    COMMON = auto()
+    DOMAIN = auto()
+    """A word of the skills' examples that is not everyday English."""
+    TYPO = auto()
+    """One slip away from a known word."""
+    NOVEL = auto()
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    start: int
+    end: int
+    key: str
+    """Lower case, without apostrophes, and with a typo put right."""
+    kind: Kind
+    capital: bool
+    """Written with a capital where a sentence does not need one."""
+    quoted: bool
+    money: bool
+    """Written after a currency's sign."""
+
+
+@lru_cache(maxsize=65536)
+def stem(word: str) -> str:
+    """Crude, but the same on both sides of every comparison."""
+    root = re.sub(r"ie[sd]$", "y", word)
+    for _ in range(2):
+        if len(shorter := _ENDINGS.sub("", root)) >= 3:
+            root = shorter
+    return root[:-1] if len(root) > 3 and root[-1] == root[-2] else root
+
+
+def keys(text: str) -> list[str]:
+    return [_key(token) for token in _TOKEN.findall(text) if token[0].isalnum()]
+
+
+def folded(text: str) -> str:
+    """Without accents."""
+    return "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
+
+
+def without_possessive(text: str) -> str:
+    return _POSSESSIVE.sub("", text)
+
+
+def _key(token: str) -> str:
+    return token.casefold().replace("'", "").replace("\u2019", "")
+
+
+def _is_slip(typed: str, word: str) -> bool:
+    """A new letter in a short word mostly makes another word. Dropping, doubling or swapping one does not."""
+    if typed[0] != word[0]:
+        return False
+    if len(typed) > len(word):
+        return len(typed) > 7 or _DOUBLED.sub(r"\1", typed) == _DOUBLED.sub(r"\1", word)
+    return len(typed) > 5 or Counter(typed) <= Counter(word)
+
+
+_COMMON_STEMS = frozenset(stem(word) for word in COMMON_WORDS)
+
+
+class Vocabulary:
+    def __init__(self, sentences: Iterable[str]) -> None:
+        words = {part for sentence in sentences for key in keys(sentence) for part in key.split("-")}
+        self._stems = {stem(word) for word in words if word.isalpha()}
+        known = [*sorted(words), *sorted(FUNCTION_WORDS), *sorted(COMMON_WORDS)]
+        self._spellings = [word for word in dict.fromkeys(known) if word.isalpha() and len(word) >= 4]
+
+    def read(self, text: str) -> list[Word]:
+        tokens = list(_TOKEN.finditer(text))
+        # In a message that is all capitals, a capital marks nothing.
+        shouted = not any(token[0].islower() for token in tokens) and len(tokens) > 3
+        names = [range(*found.span(1)) for found in _QUOTED_NAME.finditer(text)]
+        quotations = [range(*found.span()) for found in _QUOTATION.finditer(text)]
+        words: list[Word] = []
+        for token in tokens:
+            opens = not words or words[-1].text in _SENTENCE_ENDS
+            key, kind = self._classify(token[0])
+            if kind is not Kind.MARK and any(token.start() in span for span in names):
+                key, kind = _key(token[0]), Kind.NOVEL
+            capital = token[0][0].isupper() and not (
+                opens or shouted or key in ("i", "im", "ive", "id", "ill", "ok", "x")
+            )
+            quoted = any(token.start() in span for span in quotations)
+            money = text[max(token.start() - 2, 0) : token.start()].rstrip().endswith(("$", "\u20ac", "\u00a3"))
+            words.append(Word(token[0], token.start(), token.end(), key, kind, capital, quoted, money))
+        return words
+
+    def _classify(self, token: str) -> tuple[str, Kind]:
+        key = _key(token)
+        if key in ("x", "\u00d7"):
+            return "x", Kind.FUNCTION
+        if (not token[0].isalnum() and token[0] != "_") or key.endswith(("%", "percent")):
+            return key, Kind.MARK
+        contracted = re.sub(r"['\u2019](?:s|d|ll|re|ve)$", "", token.casefold())
+        if kind := self._known(key) or self._known(contracted):
+            return key, kind
+        if "-" in key and all(self._known(part) for part in key.split("-")):
+            return key, Kind.DOMAIN
+        if key in SHORTHAND and not token.isupper():
+            return SHORTHAND[key], Kind.FUNCTION
+        if key.isalpha() and 4 <= len(key) <= 30:
+            slips = 1 if len(key) < 8 else 2
+            near = process.extract(key, self._spellings, scorer=OSA.distance, score_cutoff=slips)
+            for spelling, _, _ in near:
+                if _is_slip(key, spelling):
+                    return spelling, Kind.TYPO
+            for cut in range(2, len(key) - 2):
+                if key[:cut] in FUNCTION_WORDS and key[cut:] in FUNCTION_WORDS | COMMON_WORDS and len(key) > 6:
+                    return f"{key[:cut]} {key[cut:]}", Kind.TYPO
+        return key, Kind.NOVEL
+
+    def _known(self, key: str) -> Kind | None:
+        if key in FUNCTION_WORDS:
+            return Kind.FUNCTION
+        if stem(key) in self._stems:
+            return Kind.DOMAIN
+        return Kind.COMMON if stem(key) in _COMMON_STEMS else None

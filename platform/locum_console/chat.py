@@ -1,0 +1,139 @@
+"""The chat: threads, and a turn as it happens."""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import aclosing
+from typing import Annotated
+from uuid import uuid4
+
+from fastapi import APIRouter, Query
+from pydantic import ValidationError
+from sse_starlette import EventSourceResponse
+from starlette.responses import Response
+
+from locum.contract import events
+from locum.contract.base import JsonObject, first_fault
+from locum.contract.errors import InvalidInput, LocumError
+from locum.contract.turn import MAX_MESSAGE_CHARACTERS, PastTurn, Suggestions, Thread, ThreadSummary, TurnRequest
+from locum_console.approvals import Card, card_for
+from locum_console.services import segment
+from locum_console.visit import Visit, Visiting
+
+SHOWN_TURNS = 30
+PAGE = 100
+RECOVERED_SECONDS = 600
+"""An unfinished turn that is older than this is taken up only if the person asks."""
+
+
+def add_chat(router: APIRouter) -> None:
+    @router.get("/")
+    async def new_thread(visit: Visiting) -> Response:
+        return await _page(visit, None)
+
+    @router.get("/threads")
+    async def threads(visit: Visiting, offset: Annotated[int, Query(ge=0, le=10**9)] = 0) -> Response:
+        found = (await visit.assistant("GET", "/v1/threads", params={"limit": PAGE, "offset": offset}))["threads"]
+        listed = [ThreadSummary.model_validate(each) for each in found]
+        return await visit.page("threads.html", listed=listed, more=offset + PAGE if len(listed) == PAGE else None)
+
+    @router.get("/threads/{thread_id}")
+    async def thread(
+        visit: Visiting, thread_id: str, last: Annotated[int, Query(ge=1, le=10**6)] = SHOWN_TURNS
+    ) -> Response:
+        return await _page(visit, await _thread(visit, thread_id, last))
+
+    @router.post("/threads/{thread_id}/delete")
+    async def delete_thread(visit: Visiting, thread_id: str) -> Response:
+        await visit.assistant("DELETE", f"/v1/threads/{segment(thread_id)}")
+        return visit.go("/")
+
+    @router.post("/turns")
+    async def take_turn(visit: Visiting) -> Response:
+        # A browser sends a text area's line ends as CRLF.
+        given = {
+            name: value.replace("\r\n", "\n") for name in TurnRequest.model_fields if (value := visit.form.get(name))
+        }
+        try:
+            request = TurnRequest.model_validate(given)
+        except ValidationError as error:
+            raise InvalidInput(f"That cannot be sent: {first_fault(error)}.") from None
+        if visit.scripted:
+            return EventSourceResponse(_updates(visit, request), sep="\n")
+        happened = [event async for event in visit.site.services.turn(await visit.assistant_token(), request)]
+        if isinstance(last := happened[-1], events.Failed):
+            raise LocumError(last.error.message, code=last.error.code)
+        return visit.go(f"/threads/{segment(request.thread_id or '')}#latest")
+
+    @router.post("/turns/{turn_id}/stop", status_code=204)
+    async def stop(visit: Visiting, turn_id: str) -> None:
+        await visit.assistant("POST", f"/v1/turns/{segment(turn_id)}/stop")
+
+
+async def _thread(visit: Visit, thread_id: str, last: int | None) -> Thread:
+    path = f"/v1/threads/{segment(thread_id)}"
+    return Thread.model_validate(await visit.assistant("GET", path, params={"last": last} if last else {}))
+
+
+async def _page(visit: Visit, thread: Thread | None) -> Response:
+    offered, turns = (
+        Suggestions.model_validate(await visit.assistant("GET", "/v1/suggestions")),
+        thread.turns if thread else (),
+    )
+    unfinished = turns[-1] if turns and turns[-1].result is None else None
+    return await visit.page(
+        "chat.html",
+        thread=thread,
+        thread_id=thread.id if thread else uuid4().hex,
+        turn_id=uuid4().hex,
+        cards=await _cards(visit, turns, [each.turn_id for each in turns]),
+        offered=offered,
+        most=MAX_MESSAGE_CHARACTERS,
+        recovers=unfinished
+        if unfinished and unfinished.created_at.timestamp() > time.time() - RECOVERED_SECONDS
+        else None,
+    )
+
+
+async def _cards(visit: Visit, turns: Sequence[PastTurn], turn_ids: Collection[str]) -> dict[tuple[str, str], Card]:
+    """By turn and step. An approval that is shown again has its card in the later place alone."""
+    proposals = {
+        answer.approval_id: ((turn.turn_id, answer.step), answer)
+        for turn in turns
+        for answer in (turn.result.answers if turn.result else ())
+        if answer.approval_id and answer.needs_the_user
+    }
+    cards = await asyncio.gather(*(card_for(visit, answer, turn_ids) for _, answer in proposals.values()))
+    return dict(zip((place for place, _ in proposals.values()), cards, strict=True))
+
+
+async def _updates(visit: Visit, request: TurnRequest) -> AsyncIterator[str]:
+    """What the page's script does with each: `html` is rendered here, and `text` is set as text."""
+    try:
+        async with aclosing(visit.site.services.turn(await visit.assistant_token(), request)) as happening:
+            async for event in happening:
+                yield json.dumps({"type": event.type, **await _update(visit, request, event)})
+    except LocumError as error:
+        yield json.dumps({"type": "error", **error.body()})
+
+
+async def _update(visit: Visit, request: TurnRequest, event: events.TurnEvent) -> JsonObject:
+    if isinstance(event, events.Consulting | events.Answered):
+        step = event.answer if isinstance(event, events.Answered) else event
+        return {"step": step.step, "html": visit.fragment("lane.html", step=step, ended=step is not event)}
+    if not isinstance(event, events.Finished):
+        return event.model_dump(mode="json")
+    result, turn_id = event.result, request.turn_id or event.result.turn_id
+    turn = PastTurn.model_validate(
+        {"turn_id": turn_id, "message": request.message, "created_at": time.time(), "result": result}
+    )
+    cards = await _cards(visit, [turn], [turn_id])
+    if any(card.approval is None for card in cards.values()):  # A resumed turn shows an earlier one's proposal.
+        cards = await _cards(
+            visit, [turn], [each.turn_id for each in (await _thread(visit, result.thread_id, None)).turns]
+        )
+    return {
+        "html": visit.fragment("turn.html", turn=turn, cards=cards, latest=True),
+        "waiting": len(await visit.waiting()),
+    }
