@@ -62,12 +62,12 @@ class Performance:
                     tools,
                     job.progress,
                     kept.notes,
-                    call.offset,
-                    ZoneInfo(read_turn(job.message).timezone),
                     skill,
                     peers,
                     running,
                     Conversation(kept, self.settler, credentials.dry_run),
+                    offset=call.offset,
+                    timezone=ZoneInfo(read_turn(job.message).timezone),
                 )
                 answer, write, schema = await _run(skill, call, turn), None, None
         except Proposing as stop:

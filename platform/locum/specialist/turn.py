@@ -36,14 +36,14 @@ class Turn:
     """Tell whoever is waiting what the skill is doing."""
     notes: JsonObject
     """Kept if the task parks, and through a conversation. The skill then runs again, and can go on from them."""
-    offset: int
-    """For a skill that gives a list in pages: how many items the user has had already."""
-    timezone: ZoneInfo
-    """The user's."""
     _skill: Skill = field(repr=False)
     _peers: Peers = field(repr=False)
     _running: ExitStack = field(repr=False)
     _conversation: Conversation = field(repr=False)
+    offset: int = 0
+    """For a skill that gives a list in pages: how many items the user has had already."""
+    timezone: ZoneInfo = field(default_factory=lambda: ZoneInfo("UTC"))
+    """The user's."""
 
     @property
     def today(self) -> date:
