@@ -103,3 +103,4 @@ def test_nine_in_ten_phrasings_reach_the_right_skills(real):
     assert Counter(case["kind"] for case in cases) == {"single": 100, "multi": 30, "none": 20}
     assert right["single"] >= 90
     assert right["multi"] >= 27
+    assert right["none"] >= 18
