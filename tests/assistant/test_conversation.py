@@ -121,7 +121,5 @@ def test_a_long_task_parks_when_its_token_expires_and_goes_on_from_its_notes(tmp
         result = estate.ask("count 30 shelves")
         assert (result.status, result.answers[0].reason) == ("needs_the_user", "token_expired")
         # It takes longer than one token lasts, so it could never end if it began again each time.
-        done = eventually(
-            lambda: (r := estate.ask("resume", thread_id=result.thread_id)).status == "answered" and r, 15
-        )
+        done = eventually(lambda: (r := estate.ask("resume", thread_id=result.thread_id)).status == "answered" and r)
     assert done.message == "30 shelves are counted."

@@ -102,7 +102,7 @@ def interrupted(tmp_path):
         roads.answers("Clear.", verdict="yes")
         with running_estate(file, tmp_path / "home", port=port) as estate:
             with streaming(estate, "ada", "answered", message=PICNIC, turn_id="t"):
-                assert asked.wait(10)
+                assert eventually(asked.is_set)
             eventually(lambda: len(run_sql(estate, "services/assistant", "SELECT part FROM checkpoints")) == 2)
         yield file, lambda: running_estate(file, tmp_path / "home", port=port), weather, roads
 

@@ -8,7 +8,7 @@ import yaml
 
 from harness.approvals import listed
 from harness.backends import running_estate
-from harness.llm import alias, demo_with_model
+from harness.llm import alias, demo_with_model, llm_estate
 from harness.waiting import eventually
 from harness.wire import events
 from locum.contract.skill import SkillSchema
@@ -127,18 +127,24 @@ def test_a_figure_may_be_spelt_the_way_of_the_users_language(thinking):
     assert thinking.estate.ask("can we ship order 10248?").message == "No. 10248 (29.339,79 $) ist storniert."
 
 
-def test_stop_closes_the_models_request(thinking):
-    estate = thinking.estate
-    thinking.model.hangs()
-    headers = {"Authorization": f"Bearer {estate.token('rep', 'assistant')}", "Accept": "text/event-stream"}
-    with estate.http.stream(
-        "POST", estate.url("assistant") + "/v1/turns", json={"message": BOTH, "turn_id": "s"}, headers=headers
-    ) as reply:
-        eventually(lambda: thinking.model.received)
-        estate.send("POST", "assistant", "/v1/turns/s/stop", estate.token("rep", "assistant"))
-        reply.read()
-    assert events(reply)[-1]["result"]["message"] == "You stopped the turn."
-    eventually(lambda: thinking.model.received[0].left, 1)
+def test_stop_closes_the_models_request(tmp_path):
+    """The model has ten minutes, so nothing but the stop can close its request."""
+
+    def patient(url):
+        return {"models": {"chat": alias(url, first_token_seconds=600)}}
+
+    assistant = {"routing": "model", "planner": "tools", "model_seconds": 600}
+    with llm_estate(tmp_path, patient, assistant=assistant) as llm:
+        estate, token = llm.estate, llm.estate.token("ada", "assistant")
+        llm.model.hangs()
+        headers = {"Authorization": f"Bearer {token}", "Accept": "text/event-stream"}
+        asked = {"message": "a verse on rain", "turn_id": "s"}
+        with estate.http.stream("POST", estate.url("assistant") + "/v1/turns", json=asked, headers=headers) as reply:
+            [received] = eventually(lambda: llm.model.received)
+            estate.send("POST", "assistant", "/v1/turns/s/stop", token)
+            reply.read()
+        assert events(reply)[-1]["result"]["message"] == "You stopped the turn."
+        eventually(lambda: received.left)
 
 
 def test_references_work_and_a_long_thread_costs_no_more(thinking):

@@ -1,10 +1,12 @@
 """The demo on the real data, against SQL that shares nothing with it."""
 
+import asyncio
 import csv
 import sqlite3
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
@@ -12,6 +14,8 @@ import pytest
 
 from harness import phrasings
 from harness.needs import shared_data
+from locum_agents.classic_models.sales import skills as sales_skills
+from locum_agents.classic_models.supply import skills as supply_skills
 
 SHIPPABLE = """
     SELECT orderNumber, status = 'In Process' AND NOT EXISTS (
@@ -46,13 +50,29 @@ def test_the_ship_check_is_right_for_every_order(real):
     assert [expected[order] for order in ("10248", "10425", "10401")] == ["no", "yes", "no"]
 
 
-def test_the_ship_check_says_why_and_asks_both_at_once_without_a_chat_model(real):
+def test_the_ship_check_says_why_and_asks_both_at_once_without_a_chat_model(real, monkeypatch):
+    both_asked, met = asyncio.Barrier(2), []
+
+    def wait_for_the_other(specialist, name):
+        skill = specialist.skills[name]
+
+        async def function(turn, **arguments):
+            await both_asked.wait()
+            met.append(name)
+            return await skill.function(turn, **arguments)
+
+        monkeypatch.setitem(specialist.skills, name, replace(skill, function=function))
+
+    wait_for_the_other(sales_skills.sales, "order_ready")
+    wait_for_the_other(supply_skills.supply, "can_fulfil")
     result = real.ask("can we ship order 10248?")
     sales, supply = result.answers
     assert (sales.agent, sales.verdict, sales.facts["status"]) == ("sales", "no", "Cancelled")
     assert (supply.agent, supply.verdict, supply.facts["line_count"]) == ("supply", "yes", 14)
     assert result.message.startswith("No. Order 10248 is Cancelled.")
-    assert max(sales.started_ms, supply.started_ms) < min(sales.ended_ms, supply.ended_ms)
+    assert sorted(met) == ["can_fulfil", "order_ready"]
+    # The barrier puts both starts before both ends, however slow the machine is.
+    assert max(sales.started_ms, supply.started_ms) <= min(sales.ended_ms, supply.ended_ms)
     assert (result.usage.chat_calls, result.usage.embedding_calls) == (0, 1)
 
 

@@ -1,8 +1,11 @@
 """Upstreams that fail, and clients that leave."""
 
 import asyncio
+import json
 import time
+from contextlib import closing
 from email.utils import formatdate
+from http.client import HTTPConnection
 
 import httpx2
 import openai
@@ -29,7 +32,7 @@ def gateway(tmp_path_factory):
         return {
             "breaker": {"failures": 1000},
             "models": {
-                "chat": alias(url, key_file="key", retries=1, connect_seconds=60),
+                "chat": alias(url, key_file="key", retries=1, connect_seconds=60, idle_seconds=600),
                 "pair": alias(url, "first", "second", **quick),
                 "rested": alias(url, "first", "second"),
                 "refused": {"upstreams": [nobody, *alias(url)["upstreams"]]},
@@ -142,10 +145,15 @@ def test_a_reply_with_no_usage_is_estimated(llm, stream):
 def test_a_client_that_leaves_closes_the_upstreams_request(llm, when):
     llm.model.streams([{"content": "One "}], then="hang") if when == "streaming" else llm.model.hangs()
     body, turn_id = {"model": "chat", "messages": HI, "stream": when != "waiting"}, when.replace(" ", "-")
-    with pytest.raises(httpx2.ReadTimeout):
-        llm.estate.send("POST", "gateway", "/v1/chat/completions", llm.token(turn_id=turn_id), json=body, timeout=1.5)
-    eventually(lambda: llm.model.received[0].left, 5)
-    total = eventually(lambda: (found := llm.usage(turn_id=turn_id)["total"])["calls"] and found, 5)
+    headers = {"Authorization": f"Bearer {llm.token(turn_id=turn_id)}", "Content-Type": "application/json"}
+    with closing(HTTPConnection(llm.estate.url("gateway").removeprefix("http://"))) as client:
+        client.request("POST", "/v1/chat/completions", json.dumps(body), headers)
+        [received] = eventually(lambda: llm.model.received)
+        if when == "streaming":
+            assert any(b"One" in line for line in client.getresponse())
+        assert not received.left
+    eventually(lambda: received.left)  # The upstream's own time limits are longer than this waits.
+    total = eventually(lambda: (found := llm.usage(turn_id=turn_id)["total"])["calls"] and found)
     assert (total["failed"], total["input_tokens"] > 0) == (1, True)
 
 
@@ -157,9 +165,11 @@ def test_an_upstream_that_keeps_failing_is_rested_and_a_model_can_be_warmed(tmp_
         assert eventually(lambda: llm.model.received)[0].body["max_tokens"] == 1
         for _ in range(2):
             llm.model.fails(500)
+        began = time.monotonic()
         responses = [llm.chat() for _ in range(3)]
+        least = int(30 - (time.monotonic() - began))
         assert [each.status_code for each in responses] == [502, 502, 503]
-        assert (25 <= int(responses[2].headers["retry-after"]) <= 30, len(llm.model.received)) == (True, 3)
+        assert (least <= int(responses[2].headers["retry-after"]) <= 30, len(llm.model.received)) == (True, 3)
 
 
 def test_after_its_rest_one_call_tries_the_upstream():

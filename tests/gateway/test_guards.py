@@ -1,6 +1,6 @@
 import json
-import time
 from contextlib import ExitStack
+from dataclasses import replace
 
 import httpx
 import pytest
@@ -81,18 +81,37 @@ def test_ordinary_words_are_held_back_by_one_word_at_most():
     assert trickled(BUILT_IN, ["The", " order", " is", " late"]) == ["", "The ", "order ", "is ", "late"]
 
 
-@pytest.mark.parametrize(
-    "unit", ["a", "4", "4111 ", "a@", "a.", "eyJ", "sk-", "DE89", "-----BEGIN PRIVATE KEY-----", "project "]
-)
-def test_the_time_grows_in_step_with_the_text(unit):
-    def seconds(size):
-        text, began = (unit * size)[:size], time.thread_time()
-        WITH_PATTERN.clean(text, set())
-        trickled(WITH_PATTERN, [text[at : at + 8] for at in range(0, size, 8)])
-        return time.thread_time() - began
+NEAR_MISSES = ["a", "4", "4111 ", "a@", "a.", "eyJ", "sk-", "DE89", "-----BEGIN PRIVATE KEY-----", "project "]
 
-    # Four times the text would take sixteen times as long if the work were quadratic.
-    assert seconds(200_000) < 9 * seconds(50_000)
+
+@pytest.mark.parametrize("unit", NEAR_MISSES)
+def test_the_work_on_a_stream_grows_in_step_with_the_text(unit):
+    def characters_read(size):
+        text, read = (unit * size)[:size], []
+
+        def counted(look):
+            return lambda part: read.append(len(part)) or look(part)
+
+        detectors = tuple(
+            (name, action, replace(detector, find=counted(detector.find), undecided=counted(detector.undecided)))
+            for name, action, detector in WITH_PATTERN.detectors
+        )
+        trickled(replace(WITH_PATTERN, detectors=detectors), [text[at : at + 8] for at in range(0, size, 8)])
+        return sum(read) / len(detectors)
+
+    small, large = characters_read(50_000), characters_read(200_000)
+    # Four times the text would take sixteen times the work if that were quadratic.
+    assert large < 9 * small
+    # To read all that is held back for each piece would be linear too, at thousands of reads of each character.
+    assert 200_000 <= large < 50 * 200_000
+
+
+@pytest.mark.parametrize("unit", NEAR_MISSES)
+def test_no_pattern_stalls_on_a_long_text(unit):
+    """A regex engine's steps cannot be counted, so the text is so long that quadratic work would time out."""
+    text = unit * (2_000_000 // len(unit))
+    assert WITH_PATTERN.clean(text, set())
+    assert all(detector.undecided(text) <= len(text) for *_, detector in WITH_PATTERN.detectors)
 
 
 @pytest.fixture(scope="module")

@@ -125,7 +125,9 @@ def test_roomy_caps_at_once_are_lent_no_more_than_is_left_and_give_it_back(limit
     limited(test, per="user", tokens=21_000, every="day")
 
 
-def test_a_call_waits_for_what_is_only_lent_and_is_refused_at_once_for_what_is_spent(limited):
+def test_a_call_waits_for_what_is_only_lent_and_is_refused_at_once_for_what_is_spent(limited, monkeypatch):
+    monkeypatch.setattr(f"{Limiter.__module__}.LOAN_WAIT_SECONDS", 86_400)  # So a call that waits wrongly never ends.
+
     async def test(one, two, _now):
         first = await admitted(one)
         assert await one.lend(first, ROOMY) == 4900
@@ -133,7 +135,7 @@ def test_a_call_waits_for_what_is_only_lent_and_is_refused_at_once_for_what_is_s
         assert not (await asyncio.wait([second], timeout=0.5))[0]
         await one.settle(first, Call("ada", None, None, "chat", output_tokens=50))
         assert await second
-        assert not await asyncio.wait_for(admitted(one), 5)
+        assert not await admitted(one)
 
     limited(test, per="user", tokens=5000, every="day")
 
@@ -187,7 +189,8 @@ def test_calls_that_fit_with_a_small_cap_all_pass_with_a_roomy_one_lowered_to_wh
     assert max(caps) > room - 200
 
 
-def test_a_slot_is_free_again_however_its_call_ended(llm):
+def test_a_slot_is_free_again_however_its_call_ended(llm, monkeypatch):
+    monkeypatch.setattr(f"{Limiter.__module__}.SLOT_SECONDS", 86_400)  # So no slot comes free by lapsing.
     token = llm.token("cy")
     llm.model.fails(400)
     llm.model.streams([{"content": "One "}], then="cut")
@@ -196,7 +199,7 @@ def test_a_slot_is_free_again_however_its_call_ended(llm):
     with llm.client(user="cy") as client, client.chat.completions.create(model="chat", messages=[{}], stream=True):
         assert llm.chat(token).json()["error"]["param"] == "parallel"
     llm.model.says("Hello.")
-    eventually(lambda: llm.chat(token).is_success, 5)
+    eventually(lambda: llm.chat(token).is_success)
 
 
 def test_a_limit_that_stops_a_skill_is_named_to_the_user(llm):

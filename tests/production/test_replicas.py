@@ -174,7 +174,7 @@ def test_a_task_that_runs_on_one_replica_is_cancelled_on_the_other(fleet):
     a, b = both(fleet, "teller")
     task = {"id": a.start(message("", "tally", {"coins": 600}))}
     assert b.rpc("CancelTask", task)["status"]["state"] == "TASK_STATE_CANCELED"
-    assert eventually(lambda: a.rpc("GetTask", task)["status"]["state"] == "TASK_STATE_CANCELED", 10)
+    assert eventually(lambda: a.rpc("GetTask", task)["status"]["state"] == "TASK_STATE_CANCELED")
 
 
 def test_a_turn_that_runs_on_one_replica_is_followed_and_stopped_on_the_other(fleet):
@@ -231,7 +231,7 @@ def test_a_turn_is_one_trace_across_processes_and_holds_no_content(fleet):
         connected = all(span.parent in spans for span in spans.values() if span is not root)
         return connected and expected <= {(span.service, span.name) for span in spans.values()} and spans
 
-    spans = eventually(whole, 20)
+    spans = eventually(whole)
     by_name = {span.name: span.attributes for span in spans.values()}
     assert by_name["tools/call get_account"]["gen_ai.operation.name"] == "execute_tool"
     assert by_name["embeddings embed"]["gen_ai.usage.input_tokens"] > 0

@@ -119,7 +119,8 @@ def test_identity_serves_https_and_bootstraps_once_and_has_no_development_grant(
     options = {"cwd": tmp_path, "env": os.environ | environment}
     command = [*LOCUM, "serve", "identity", "--listen", f"127.0.0.1:{port}", "--certificate", "tls.pem"]
     with (
-        listening(port, *command, **options) as process,
+        (tmp_path / "log").open("w") as log,
+        listening(port, *command, stderr=log, **options) as process,
         httpx.Client(verify=ssl.create_default_context(cafile=tmp_path / "ca.pem")) as http,
     ):
         first, second = (
@@ -139,4 +140,7 @@ def test_identity_serves_https_and_bootstraps_once_and_has_no_development_grant(
             assert advice in refused["error"]["message"]
         assert http.get(f"{url}/readyz").is_success
         process.terminate()
-        assert process.wait(10) == 0  # Though that connection is still open.
+        assert process.wait() == 0
+        # That connection is still open, and the stop did not wait out its time for it.
+        logged = (tmp_path / "log").read_text()
+        assert ("is listening" in logged, "timeout graceful shutdown exceeded" in logged) == (True, False)

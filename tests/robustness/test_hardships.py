@@ -103,7 +103,7 @@ def test_an_agent_that_streams_without_end_is_cut_off_and_its_sibling_is_heard(f
     faked.roads.answers("Clear.", verdict="yes")
     result = faked.estate.ask("shall we picnic in Ludlow?")
     assert (result.status, result.answers[0].error.code, result.answers[1].message) == ("partial", code, "Clear.")
-    eventually(lambda: closed, 10)
+    eventually(lambda: closed)
 
 
 def test_a_tool_server_that_streams_without_end_or_sends_a_bomb_is_cut_off(tmp_path):

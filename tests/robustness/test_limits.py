@@ -56,7 +56,7 @@ def test_too_many_open_requests_are_shed_and_probes_still_pass(target):
     with ExitStack() as stack:
         for _ in range(admission.MAX_OPEN):
             stack.enter_context(connect(target, "vault")).sendall(b"POST /mcp HTTP/1.1\r\nContent-Length: 9\r\n\r\n")
-        shed = eventually(lambda: (reply := target.send("POST", "vault", "/mcp")).status_code == 429 and reply, 20)
+        shed = eventually(lambda: (reply := target.send("POST", "vault", "/mcp")).status_code == 429 and reply)
         assert (shed.json()["error"]["code"], shed.headers["Retry-After"]) == ("overloaded", "1")
         assert target.send("GET", "vault", "/readyz").is_success
     eventually(lambda: target.ask("is account 7001 open?").status == "answered")
