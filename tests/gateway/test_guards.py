@@ -87,23 +87,27 @@ NEAR_MISSES = ["a", "4", "4111 ", "a@", "a.", "eyJ", "sk-", "DE89", "-----BEGIN 
 @pytest.mark.parametrize("unit", NEAR_MISSES)
 def test_the_work_on_a_stream_grows_in_step_with_the_text(unit):
     def characters_read(size):
-        text, read = (unit * size)[:size], []
+        text, read = (unit * size)[:size], 0
 
         def counted(look):
-            return lambda part: read.append(len(part)) or look(part)
+            def counting(part):
+                nonlocal read
+                read += len(part)
+                # To read all that is held back for each piece would be linear too, and hundreds of times the work.
+                assert read < 50 * size * len(detectors)
+                return look(part)
+
+            return counting
 
         detectors = tuple(
             (name, action, replace(detector, find=counted(detector.find), undecided=counted(detector.undecided)))
             for name, action, detector in WITH_PATTERN.detectors
         )
         trickled(replace(WITH_PATTERN, detectors=detectors), [text[at : at + 8] for at in range(0, size, 8)])
-        return sum(read) / len(detectors)
+        return read
 
-    small, large = characters_read(50_000), characters_read(200_000)
     # Four times the text would take sixteen times the work if that were quadratic.
-    assert large < 9 * small
-    # To read all that is held back for each piece would be linear too, at thousands of reads of each character.
-    assert 200_000 <= large < 50 * 200_000
+    assert 200_000 <= characters_read(200_000) < 9 * characters_read(50_000)
 
 
 @pytest.mark.parametrize("unit", NEAR_MISSES)
