@@ -1,10 +1,7 @@
 """Retries, for calls that can be repeated without harm."""
 
-import asyncio
-import random
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import TypeVar
 
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_random_exponential
@@ -21,13 +18,10 @@ async def retrying(call: Callable[[], Awaitable[T]], *, persist: Callable[[], bo
 
     A refusal or a bad answer is final.
     """
-    with suppress(Unavailable):  # Most calls work at once, and need not pay for the machinery.
-        return await call()
-    await asyncio.sleep(random.uniform(0.02, 0.1))
     async for attempt in AsyncRetrying(
         retry=retry_if_exception_type(Unavailable),
-        stop=lambda state: state.attempt_number + 1 >= ATTEMPTS and not persist(),
-        wait=wait_random_exponential(multiplier=0.2, min=0.02, max=0.5),
+        stop=lambda state: state.attempt_number >= ATTEMPTS and not persist(),
+        wait=wait_random_exponential(multiplier=0.1, min=0.02, max=0.5),
         reraise=True,
     ):
         with attempt:
