@@ -8,6 +8,7 @@ from jsonschema import Draft202012Validator
 
 from harness.command import locum, locum_json, started
 from harness.waiting import eventually
+from locum.cli.scaffold.editing import with_addition
 from locum.estate.schema import estate_schema
 from locum_agents.classic_models.demo import DEMO
 
@@ -47,6 +48,39 @@ def test_nothing_is_overwritten(folder, arguments, cause):
     before = {file: file.read_bytes() for file in folder.iterdir()}
     assert cause in locum("new", *arguments, cwd=folder).stderr
     assert {file: file.read_bytes() for file in folder.iterdir()} == before
+
+
+def test_a_new_specialist_changes_no_other_line(folder):
+    file = folder / "locum.yaml"
+    text = file.read_text().replace("development: true", "development:   TRUE")
+    file.write_text(text := text.replace("{member: M-1}", "{member: 0141, country: no}"))
+    assert locum("new", "specialist", "repairs", cwd=folder).returncode == 0
+    written = file.read_text().replace(", 'repairs:read']", "]").splitlines()
+    assert [line for line in written if "repairs" not in line] == text.splitlines()
+
+
+@pytest.mark.parametrize(
+    ("before", "addition", "after"),
+    [
+        ("a: # Why.\n    b: 010\n# Next.\nc: on\n", {"x": "1"}, "a: # Why.\n    x: '1'\n    b: 010\n# Next.\nc: on\n"),
+        ("a: &m\n  &k b: 1\n", {"x": ["z"]}, "a: &m\n  x: [z]\n  &k b: 1\n"),
+        ("a: {b:[1], # Why.\n}\n", {"x": "z"}, "a: {b:[1],x: z # Why.\n}\n"),
+        ("a: {}\n", {"x": "z"}, "a: {x: z}\n"),
+        ("a: # None yet.\nb: 1\n", {"x": "z"}, "a: {x: z} # None yet.\nb: 1\n"),
+        ("a: ~\n", {"x": "z"}, "a: {x: z}\n"),
+        ("a: {x: 1}\n", {"x": "z"}, "a: {x: 1}\n"),
+        ("b: 1 # Last.", {"x": "z"}, "b: 1 # Last.\na:\n  x: z\n"),
+        ("---\nb: 1\n...\n", ["x"], "---\nb: 1\n\na: [x]\n...\n"),
+        ('{"b": 1}', ["x"], '{"b": 1, a: [x]}'),
+        ("a:\n- b # Why.\n# Next.\nc: 1\n", ["x"], "a:\n- b # Why.\n- x\n# Next.\nc: 1\n"),
+        ("a:\n  - b", ["x"], "a:\n  - b\n  - x"),
+        ("b: &s c\na: [*s]\n", ["x"], "b: &s c\na: [*s, x]\n"),
+        ("b: &m {a: [c]}\n<<: *m\n", ["x"], "b: &m {a: [c, x]}\n<<: *m\n"),
+        ("a: [x]\n", ["x"], "a: [x]\n"),
+    ],
+)
+def test_an_addition_follows_the_layout_that_it_finds(before, addition, after):
+    assert with_addition(before, ("a",), addition) == after
 
 
 def test_it_runs_and_reloads_and_outlives_a_mistake(folder, tmp_path):

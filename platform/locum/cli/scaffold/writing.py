@@ -1,6 +1,5 @@
 """Write a new estate, or add a specialist to one. Nothing that exists is ever overwritten."""
 
-import io
 import json
 import keyword
 import re
@@ -8,12 +7,9 @@ import shlex
 from importlib.util import find_spec
 from pathlib import Path
 from string import Template
-from typing import Any
-
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from locum.cli.output import say, say_json
+from locum.cli.scaffold.editing import Addition, with_addition
 from locum.contract.errors import Conflict, InvalidInput, LocumError
 from locum.estate.document import read_text
 from locum.estate.load import load_estate
@@ -49,12 +45,17 @@ def new_specialist(path: Path, name: str, as_json: bool) -> None:
     if find_spec(module) and not (file.path.parent / f"{module}.py").exists():
         raise Conflict(f"{module}.py would hide the Python module of that name; choose another.", code="name_taken")
     user, role = next(((each, entry.roles[0]) for each, entry in estate.users.items() if entry.roles), (None, None))
-    additions = {
-        "scopes": {scope: f"Ask {name}."},
-        "tool_servers": {f"{name}-tools": {"app": f"{module}:tools"}},
-        "agents": {name: {"app": f"{module}:specialist", "scopes": [scope], "tool_servers": [f"{name}-tools"]}},
+    agent = {"app": f"{module}:specialist", "scopes": [scope], "tool_servers": [f"{name}-tools"]}
+    additions: dict[tuple[str, ...], Addition] = {
+        ("scopes",): {scope: f"Ask {name}."},
+        ("tool_servers",): {f"{name}-tools": {"app": f"{module}:tools"}},
+        ("agents",): {name: agent},
     }
-    text = _with_entries(read_text(file.path), additions, role, scope)
+    if role:
+        additions["roles", role, "scopes"] = [scope]
+    text = re.sub(r"\r\n?", "\n", read_text(file.path))
+    for place, addition in additions.items():
+        text = with_addition(text, place, addition)
     values = {"name": name, "words": re.sub("[-_]", " ", name), "user": json.dumps(user), "module": module}
     files = {f"{module}.py": "specialist.py.txt", **({f"test_{module}.py": "test_specialist.py.txt"} if user else {})}
     written = _write(file.path.parent, {to: _filled(_TEMPLATES / source, **values) for to, source in files.items()})
@@ -63,31 +64,6 @@ def new_specialist(path: Path, name: str, as_json: bool) -> None:
     _report(
         [*written, file.path], as_json, f"{name} is in {module}.py. {granted}: is {values['words']} item A-1 ready?"
     )
-
-
-def _with_entries(text: str, additions: dict[str, Any], role: str | None, scope: str) -> str:
-    """The file's comments and layout are kept."""
-    editor, result = YAML(), io.StringIO()
-    editor.preserve_quotes, editor.width = True, 4096
-    editor.indent(mapping=2, sequence=4, offset=2)
-    content = editor.load(text)
-    for section, entries in additions.items():
-        content[section] = content.get(section) or CommentedMap()
-        for name, settings in entries.items():
-            if name not in content[section]:
-                # At the end it would follow the comment that introduces the next section.
-                content[section].insert(0, name, _with_flow_lists(settings))
-    if role and scope not in (scopes := content["roles"][role].setdefault("scopes", [])):
-        scopes.append(scope)
-    editor.dump(content, result)
-    return result.getvalue()
-
-
-def _with_flow_lists(settings: object) -> object:
-    if isinstance(settings, list):
-        (items := CommentedSeq(settings)).fa.set_flow_style()
-        return items
-    return {name: _with_flow_lists(each) for name, each in settings.items()} if isinstance(settings, dict) else settings
 
 
 def _filled(template: Path, **values: str) -> str:
