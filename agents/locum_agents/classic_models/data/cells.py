@@ -3,16 +3,38 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
+from functools import lru_cache
+
+from dateutil import parser
 
 MAX_INTEGER = 999_999_999
 
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _TIME = re.compile(r"[T ]\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M|Z|[+-]\d\d:?\d\d)?$", re.I)
-_NUMERIC_DATE = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d\d)")
 _DECORATION = re.compile(r"US\$|\$|USD")
 _SPACING = re.compile(r"(?<=\d)[ '\u00a0\u202f\u2019](?=\d{3}(?!\d))")
+_EXPONENT = re.compile(r"[0-9](?:[.,][0-9]+)?E[+-]?[0-9]{1,2}", re.I)
+# The parser fills in what a text lacks from a default, so a part that was written is the same with both of these.
+_DEFAULTS = datetime(2000, 1, 1, 0), datetime(2004, 3, 20, 1)  # noqa: DTZ001
+
+
+class _Spellings(parser.parserinfo):
+    def month(self, name: str) -> int | None:
+        """A month's name may be cut anywhere after its third letter."""
+        number = super().month(name[:3])
+        return number if number and self.MONTHS[number - 1][-1].lower().startswith(name.lower()) else None
+
+    def jump(self, name: str) -> bool:
+        """Any separator or short word may stand between the parts, as in 31_Mar_2024."""
+        return super().jump(name) or (len(name) < 3 and not name.isdigit())
+
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        """The parser's own century moves with today's date, and a file must always mean the same."""
+        return year if century_specified or year > 99 else year + (2000 if year < 70 else 1900)
+
+
+_SPELLINGS = _Spellings()
 
 
 def decimal_mark(amounts: Iterable[str]) -> str | None:
@@ -23,15 +45,19 @@ def decimal_mark(amounts: Iterable[str]) -> str | None:
 
 def day_first(dates: Iterable[str]) -> bool | None:
     """Whether a file writes the day before the month, if its dates show it."""
-    found = [each for text in dates if (each := _NUMERIC_DATE.fullmatch(_TIME.sub("", text)))]
-    votes = {True for each in found if int(each[1]) > 12 or each[2] == "."} | {
-        False for each in found if int(each[3]) > 12
-    }
+    votes: set[bool] = set()
+    for text in dates:
+        if len(readings := _readings(text)) == 1:
+            votes.update(readings)
+        if re.match(r"\d\d?\.\d\d?\.", text):
+            votes.add(True)
     return votes.pop() if len(votes) == 1 else None
 
 
 def read_integer(text: str) -> int:
     digits = _SPACING.sub("", text)
+    if (number := _exponential(digits)) is not None and number == int(number):
+        digits = str(int(number))
     if re.fullmatch(r"[1-9]\d{0,2}(?:(?:,\d{3})+|(?:\.\d{3})+)", digits):
         digits = re.sub(r"[.,]", "", digits)
     if not (whole := re.fullmatch(r"\+?([0-9]{1,12})(?:[.,]0{1,2})?", digits)) or int(whole[1]) > MAX_INTEGER:
@@ -41,6 +67,8 @@ def read_integer(text: str) -> int:
 
 def read_money(text: str, mark: str | None) -> Decimal:
     bare = _SPACING.sub("", _DECORATION.sub("", text).strip())
+    if (number := _exponential(bare)) is not None:
+        bare, mark = f"{number:f}", "."
     if mark is None and re.fullmatch(r"\d{1,3}[.,]\d{3}", bare):
         raise ValueError("could be thousands or a fraction; write it with two decimals")
     mark = mark or decimal_mark([bare]) or "."
@@ -52,27 +80,36 @@ def read_money(text: str, mark: str | None) -> Decimal:
 
 
 def read_date(text: str, days_first: bool | None) -> date:
-    bare = _TIME.sub("", text).strip()
-    parts: tuple[str, str, str] | None = None
-    if found := re.fullmatch(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})", bare) or re.fullmatch(
-        r"(\d{4})(\d\d)(\d\d)", bare
-    ):
-        parts = found[1], found[2], found[3]
-    elif found := _NUMERIC_DATE.fullmatch(bare):
-        if days_first is None and int(found[1]) != int(found[3]):
-            raise ValueError("could have the day or the month first; write dates as year-month-day")
-        parts = (found[4], found[3], found[1]) if days_first else (found[4], found[1], found[3])
-    elif len(words := re.findall(r"[a-z]{3,}|\d+", bare.lower())) == 3 and (month := _month(words)):
-        first, second = (word for word in words if word.isdigit())
-        parts = (first, month, second) if len(first) == 4 else (second, month, first)
-    if parts:
-        year, month_number, day = map(int, parts)
-        with suppress(ValueError, OverflowError):
-            return date(year if len(parts[0]) > 2 else year + (2000 if year < 70 else 1900), month_number, day)
-    raise ValueError("is not a date, such as 2024-03-31")
+    readings = _readings(text)
+    if days_first is None and readings.get(True) != readings.get(False):
+        raise ValueError("could have the day or the month first; write dates as year-month-day")
+    if (day := readings.get(bool(days_first))) is None:
+        raise ValueError("is not a date, such as 2024-03-31")
+    return day
 
 
-def _month(words: list[str]) -> str | None:
-    named = [word for word in words if not word.isdigit()]
-    numbers = [str(number) for number, month in enumerate(_MONTHS, 1) if len(named) == 1 and month.startswith(named[0])]
-    return numbers[0] if numbers else None
+def _exponential(text: str) -> Decimal | None:
+    return Decimal(text.replace(",", ".")) if _EXPONENT.fullmatch(text) else None
+
+
+@lru_cache(maxsize=4096)
+def _readings(text: str) -> dict[bool, date]:
+    """What the text means in a file that puts the day first (True), and in one that does not (False)."""
+    bare = _TIME.sub("", text).strip().replace(",", " ")
+    named = any(map(_SPELLINGS.month, re.findall(r"[a-z]+", bare.lower())))
+    numbers = re.findall(r"\d{1,4}", bare)
+    has_year = numbers and (4 in map(len, numbers) or len(numbers[-1]) == 2)
+    if not has_year or not (named or re.fullmatch(r"[\d/.-]+", bare)):
+        return {}
+    year_first, readings = len(numbers[0]) == 4, {}
+    for days_first in (True, False):
+        with suppress(ValueError, ArithmeticError):
+            day, again = (
+                parser.parse(bare, _SPELLINGS, dayfirst=days_first and not year_first, default=default, ignoretz=True)
+                for default in _DEFAULTS
+            )
+            # The parser makes anything fit: 32/01/24 as a day in 2032, and the year of "Mar 5-7 2024" as a time.
+            leading = day.year if year_first else day.day if days_first or named else day.month
+            if day.date() == again.date() and day.hour != again.hour and leading == int(numbers[0]):
+                readings[days_first] = day.date()
+    return readings

@@ -1,6 +1,5 @@
 """A CSV file as people save it: any common encoding and delimiter, a title above the header, blank rows."""
 
-import codecs
 import csv
 import io
 import re
@@ -8,9 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import chardet
+
 from locum.contract.errors import InvalidInput
 
 HEADER_WITHIN = 20
+_ENCODINGS = "utf-8", "utf-8-sig", "utf-16", "cp1252"
+_NOT_TEXT = "this is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV in UTF-8"
 _DELIMITERS = ",;\t|"
 
 
@@ -54,19 +57,18 @@ def _decoded(path: Path) -> str:
         raw = path.read_bytes()
     except OSError as error:
         raise bad_data(path, None, f"it cannot be read ({error.strerror})") from None
-    utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    # Bytes that are not UTF-8 are Windows text, unless the rest of the file shows it to be damaged UTF-8.
-    plainly_utf8 = not raw.decode(errors="ignore").isascii()
-    for encoding in ["utf-16"] if utf16 else ["utf-8-sig"] if plainly_utf8 else ["utf-8-sig", "cp1252"]:
-        try:
-            text = raw.decode(encoding)
-        except UnicodeDecodeError as error:
-            line = raw.count(b"\n", 0, error.start) + 1
-        else:
-            if "\0" not in text:
-                return text
-            line = text.count("\n", 0, text.index("\0")) + 1
-    raise bad_data(path, line, "this is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV in UTF-8")
+    found = chardet.detect(
+        raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS, no_match_encoding=None, compat_names=False
+    )
+    try:
+        text = raw.decode(found["encoding"] or "utf-8")
+        if found["encoding"] == "cp1252" and not raw.decode(errors="ignore").isascii():
+            raw.decode()  # Part of the file is UTF-8, and would be garbled. This names the first byte that is not.
+    except UnicodeDecodeError as error:
+        raise bad_data(path, raw.count(b"\n", 0, error.start) + 1, _NOT_TEXT) from None
+    if "\0" in text:
+        raise bad_data(path, text.count("\n", 0, text.index("\0")) + 1, _NOT_TEXT)
+    return text
 
 
 def _header(text: str, wanted: Sequence[str]) -> tuple[str, int, list[str]]:
