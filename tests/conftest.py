@@ -23,6 +23,10 @@ ACCOUNTS = count(7100)
 gc.set_threshold(50_000)  # As the command does. Most estates here run in the tests' own process.
 
 
+def pytest_collection_finish():
+    gc.freeze()  # What is imported stays, so no collection need look at it again.
+
+
 def demo_estate(home, data=None):
     def load(layout):
         with closing(Database(layout.database(DEMO.database))) as database:

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from harness.backends import DEFAULT, database_url
+from harness.forks import Fork, run
 from locum.testing import EstateClient, free_ports
 from locum_agents.classic_models.demo import DEMO
 
@@ -15,8 +16,7 @@ LOCUM = [sys.executable, "-m", "locum"]
 
 
 def locum(*arguments, stdin="", **options):
-    command = [*LOCUM, *map(str, arguments)]
-    return subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=200, **options)
+    return run("locum", *arguments, stdin=stdin, **options)
 
 
 def locum_json(*arguments, **options):
@@ -26,12 +26,12 @@ def locum_json(*arguments, **options):
 @contextmanager
 def started(home, *arguments, port=None, backend=DEFAULT, **options):
     """`locum demo` or `locum up`, headless, until the block ends. It must then stop cleanly."""
-    command = [*LOCUM, *map(str, arguments), "--headless", "--home", str(home), "--port", str(port or free_ports())]
+    command = ["locum", *arguments, "--headless", "--home", home, "--port", port or free_ports()]
     if backend != "sqlite":
         named = next((Path(each) for each in arguments[1:2] if not str(each).startswith("-")), options.get("cwd"))
         url = database_url(DEMO.estate if arguments[0] == "demo" else named, home, backend)
         options["env"] = {**options.get("env", os.environ), "LOCUM_DATABASE_URL": url}
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options) as process:
+    with Fork(*command, stderr=subprocess.PIPE, **options) as process:
         try:
             lines = []
             while "services are ready" not in (line := process.stderr.readline()):

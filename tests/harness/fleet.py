@@ -5,7 +5,8 @@ import subprocess
 from contextlib import ExitStack, closing, contextmanager, suppress
 
 from harness.approvals import bank_file
-from harness.command import LOCUM, locum
+from harness.command import locum
+from harness.forks import Fork
 from harness.needs import ROOT, encoder
 from harness.postgres import postgres
 from harness.servers import listens, program, valkey
@@ -42,10 +43,10 @@ class Fleet:
         return dict(line.split("=", 1) for line in (self.folder / f"secrets/{name}.env").read_text().splitlines())
 
     def start(self, name, number):
-        command = [*LOCUM, "serve", name, "--listen", f"127.0.0.1:{self.port_of(name, number)}", "--home", "/dev/null"]
+        command = ["locum", "serve", name, "--listen", f"127.0.0.1:{self.port_of(name, number)}", "--home", "/dev/null"]
         with (self.folder / f"{name}-{number}.log").open("ab") as log:
-            self._processes[name, number] = subprocess.Popen(
-                command, cwd=self.folder, env=self._environment | self.secrets(name), stderr=log
+            self._processes[name, number] = Fork(
+                *command, cwd=self.folder, env=self._environment | self.secrets(name), stderr=log
             )
 
     def process(self, name, number):

@@ -7,6 +7,7 @@ import subprocess
 from contextlib import contextmanager
 from uuid import uuid4
 
+from harness.forks import Fork
 from harness.needs import ROOT, missing
 from harness.waiting import eventually
 from locum.launch.servers import Listener, Servers
@@ -52,7 +53,12 @@ def valkey(folder):
 @contextmanager
 def listening(port, *command, **options):
     """A program, from when it listens on the port until the block ends."""
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **options) as process:
+    forked = command[0] == "locum"
+    with (
+        Fork(*command, **options)
+        if forked
+        else subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **options) as process
+    ):
         try:
             eventually(lambda: listens(port) or process.poll() is not None)
             assert process.poll() is None

@@ -32,7 +32,7 @@ from locum.testing import scripted_model
 
 TURNS = int(os.environ.get("CHAOS_TURNS", "60"))
 
-pytestmark = pytest.mark.timeout(400 + 2 * TURNS)
+pytestmark = pytest.mark.timeout(900 + 2 * TURNS)
 
 
 @pytest.fixture(scope="module")

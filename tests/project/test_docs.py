@@ -3,8 +3,6 @@
 import os
 import re
 import shlex
-import subprocess
-import sys
 from contextlib import ExitStack
 
 import pytest
@@ -12,6 +10,7 @@ import yaml
 from typer.main import get_command
 
 from harness.command import locum, locum_json, started
+from harness.forks import run
 from harness.needs import ROOT
 from harness.waiting import eventually
 from locum.cli.main import app
@@ -51,9 +50,7 @@ def test_the_tutorial_can_be_followed(tmp_path):
                 elif command[1] == "up":
                     stack.enter_context(started(tmp_path / "home", *command[1:], backend="sqlite", cwd=folder))
                 else:
-                    done = subprocess.run(
-                        [sys.executable, "-m", *command], cwd=folder, env=environment, capture_output=True, text=True
-                    )
+                    done = run(*command, cwd=folder, env=environment)
                     output, ran = done.stdout + done.stderr, ran + 1
                     assert (done.returncode, shown.strip() in done.stdout) == (0, True), f"{line}\n{output}"
     assert ran == 11
@@ -74,7 +71,7 @@ def test_it(estate, chat_model):
         "test_loans.py": reasons,
     }.items():
         (tmp_path / name).write_text(text)
-    done = subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, capture_output=True, text=True)
+    done = run("pytest", "-q", cwd=tmp_path)
     assert "3 passed" in done.stdout, done.stdout
 
 
@@ -100,8 +97,7 @@ def test_it(estate, chat_model):
 """)
     assert (checked := locum("check", cwd=tmp_path)).returncode == 0, checked.stdout + checked.stderr
     environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
-    command = [sys.executable, "-m", "pytest", "-q"]
-    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    done = run("pytest", "-q", cwd=tmp_path, env=environment)
     assert "1 passed" in done.stdout, done.stdout
 
 

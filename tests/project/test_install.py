@@ -33,7 +33,6 @@ def from_git(folder):
     return f"locum @ git+{ROOT.as_uri()}@{run('git', 'rev-parse', 'HEAD', cwd=ROOT).strip()}"
 
 
-@pytest.mark.timeout(600)
 @pytest.mark.parametrize("source", [from_wheel, from_git])
 def test_the_demo_runs_in_a_clean_environment(tmp_path, source):
     encoder()

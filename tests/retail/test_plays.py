@@ -1,7 +1,6 @@
 """Conversations whose user is played, judged by the database."""
 
 import json
-import subprocess
 import threading
 
 import pytest
@@ -9,7 +8,7 @@ import yaml
 
 from harness.approvals import listed
 from harness.backends import run_sql
-from harness.command import LOCUM
+from harness.forks import Fork
 from harness.waiting import eventually
 from locum import Conflict
 from locum.cli.commands.evals import restore
@@ -108,8 +107,8 @@ def test_a_killed_run_can_be_undone(store, monkeypatch, capsys):
     for move in CANCELLING:
         store.model.says(move.model_dump_json())
     store.model.hangs()
-    command = [*LOCUM, "eval", "run", "--example", "retail", "--only", CANCEL, "--home", home]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL, env=store.environment) as process:
+    command = ["locum", "eval", "run", "--example", "retail", "--only", CANCEL, "--home", home]
+    with Fork(*command, env=store.environment) as process:
         try:
             eventually(lambda: len(store.model.received) == 4)
             with pytest.raises(Conflict, match="Another eval"):

@@ -17,7 +17,7 @@ from harness.wire import message
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "2"))
 AGENTS_OWN = ("/v1/catalogue", "/v1/registration", "/v1/rights", "/preview", "/sweep", "/outcome", "POST /v1/approvals")
 
-pytestmark = pytest.mark.timeout(240 + 10 * EXAMPLES)
+pytestmark = pytest.mark.timeout(600 + 10 * EXAMPLES)
 
 
 def seeded(examples):

@@ -7,7 +7,7 @@ import yaml
 
 from harness.approvals import decide, file, proposed, redeem
 from harness.backends import running_estate
-from harness.command import LOCUM, locum, locum_json
+from harness.command import locum, locum_json
 from harness.servers import listening
 from harness.waiting import eventually
 from locum import LocumError
@@ -78,7 +78,7 @@ def test_a_changed_card_shows_in_doctor_and_ends_a_question_that_has_lost_its_me
 
         def serving(argument):
             (tmp_path / f"{argument}.py").write_text(ROOMS.replace("ARGUMENT", argument))
-            command = [*LOCUM, "serve", f"{argument}:rooms", "--listen", f"127.0.0.1:{port}", "--home", "state"]
+            command = ["locum", "serve", f"{argument}:rooms", "--listen", f"127.0.0.1:{port}", "--home", "state"]
             variables = {"LOCUM_IDENTITY_URL": estate.url("identity"), "LOCUM_CLIENT_SECRET": secret}
             return listening(port, *command, cwd=tmp_path, env=os.environ | variables)
 

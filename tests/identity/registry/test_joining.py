@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from harness.approvals import proposed
-from harness.command import LOCUM, locum, locum_json
+from harness.command import locum, locum_json
 from harness.servers import listening
 from harness.waiting import eventually
 from locum.testing import free_ports
@@ -21,7 +21,7 @@ def test_it_joins_writes_and_follows_the_admins_changes(estate, tmp_path):
 
     def serving(port, name, *more, secret=""):
         environment = os.environ | {"LOCUM_IDENTITY_URL": estate.url("identity"), "LOCUM_CLIENT_SECRET": secret}
-        command = [*LOCUM, "serve", name, "--listen", f"127.0.0.1:{port}", "--home", "state", *more]
+        command = ["locum", "serve", name, "--listen", f"127.0.0.1:{port}", "--home", "state", *more]
         return listening(port, *command, cwd=theirs, env=environment, stderr=subprocess.DEVNULL)
 
     theirs, port = tmp_path / "theirs", free_ports()

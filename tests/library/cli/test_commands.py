@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness.command import locum, locum_json
+from harness.command import LOCUM, locum, locum_json
 from harness.tokens import claims_of
 from locum.cli.render.terminal import plain
 from locum.testing import free_ports
@@ -41,8 +41,8 @@ def test_ask_continues_a_thread_in_json(library):
 
 
 def test_text_that_the_locale_cannot_spell_is_escaped(demo):
-    done = locum("ask", "find citroen", "--home", demo.home.path, env=os.environ | {"PYTHONIOENCODING": "ascii"})
-    assert "Citro\\xebn" in done.stdout
+    command = [*LOCUM, "ask", "find citroen", "--home", demo.home.path]
+    assert b"Citro\\xebn" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
 
 
 def test_chat_holds_one_thread(library):

@@ -1,12 +1,11 @@
 import json
-import subprocess
-import sys
 
 import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
 from harness.command import locum, locum_json, started
+from harness.forks import run
 from harness.waiting import eventually
 from locum.cli.scaffold.additions import with_addition
 from locum.estate.config.model import estate_schema
@@ -30,7 +29,7 @@ def test_a_new_estate_is_short_and_sound_and_passes_its_tests_with_another_speci
         "unseen_facts": [],
     }
     assert "# A write can be proposed only" in (folder / "locum.yaml").read_text()
-    done = subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=folder, capture_output=True, text=True)
+    done = run("pytest", "-q", cwd=folder)
     assert "4 passed" in done.stdout, done.stdout
 
 

@@ -10,7 +10,7 @@ import trustme
 
 from harness.approvals import bank_file
 from harness.backends import server
-from harness.command import LOCUM, locum_json
+from harness.command import locum_json
 from harness.needs import ROOT
 from harness.servers import listening
 from locum import LocumError
@@ -117,7 +117,7 @@ def test_identity_serves_https_and_bootstraps_once_and_has_no_development_grant(
     (tmp_path / "root").write_text("r" * 32)
     environment = {"LOCUM_ROOT_SECRET_FILE": str(tmp_path / "root"), "LOCUM_HOME": str(tmp_path / "home")}
     options = {"cwd": tmp_path, "env": os.environ | environment}
-    command = [*LOCUM, "serve", "identity", "--listen", f"127.0.0.1:{port}", "--certificate", "tls.pem"]
+    command = ["locum", "serve", "identity", "--listen", f"127.0.0.1:{port}", "--certificate", "tls.pem"]
     with (
         (tmp_path / "log").open("w") as log,
         listening(port, *command, stderr=log, **options) as process,
