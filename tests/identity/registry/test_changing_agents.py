@@ -13,7 +13,7 @@ from harness.waiting import eventually
 from locum import LocumError
 from locum.testing import free_ports
 
-BANK = pytest.mark.locum(file="../harness/bank.yaml")
+BANK = pytest.mark.locum(file="../../harness/bank.yaml")
 
 
 @BANK

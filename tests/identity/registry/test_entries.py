@@ -11,7 +11,7 @@ from locum.contract.registry import KINDS, path_of
 from locum.estate.config.fields import is_allowed
 from locum_identity.registry.entries import with_file_changes
 
-pytestmark = pytest.mark.locum(file="../harness/bank.yaml")
+pytestmark = pytest.mark.locum(file="../../harness/bank.yaml")
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from harness.waiting import eventually
 from locum.testing import free_ports
 
 
-@pytest.mark.locum(file="../harness/bank.yaml")
+@pytest.mark.locum(file="../../harness/bank.yaml")
 def test_it_joins_writes_and_follows_the_admins_changes(estate, tmp_path):
     def admin(*arguments):
         found = locum_json(*arguments, "--home", estate.home.path)
@@ -77,7 +77,7 @@ def test_it_joins_writes_and_follows_the_admins_changes(estate, tmp_path):
         eventually(lambda: estate.administer("GET", "/v1/agents/loans")["state"] == "ready")
 
 
-@pytest.mark.locum(file="../harness/bank.yaml")
+@pytest.mark.locum(file="../../harness/bank.yaml")
 def test_doctor_finds_a_mistyped_write(estate):
     estate.administer("PATCH", "/v1/tool-servers/vault", set={"writes": {"freze": {"scope": "accounts:write"}}})
     checks = locum_json("doctor", "--home", estate.home.path)["checks"]
