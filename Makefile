@@ -7,7 +7,7 @@ demo: setup
 	@$(BIN)/locum demo $(ARGS)
 
 test: setup
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest $(or $(ARGS),--numprocesses 3 --dist loadfile --durations 10)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest $(or $(ARGS),--numprocesses 3 --dist loadfile --no-loadscope-reorder --durations 10)
 
 bench: setup
 	$(BIN)/python benchmarks/estate.py $(ARGS)

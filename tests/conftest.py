@@ -23,6 +23,12 @@ ACCOUNTS = count(7100)
 gc.set_threshold(50_000)  # As the command does. Most estates here run in the tests' own process.
 
 
+def pytest_collection_modifyitems(items):
+    """The files that take longest go first, so that no worker is left with one of them at the end."""
+    long = {item.path for item in items if item.get_closest_marker("long")}
+    items.sort(key=lambda item: item.path not in long)
+
+
 def pytest_collection_finish():
     gc.freeze()  # What is imported stays, so no collection need look at it again.
 

@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 
+import pytest
 import yaml
 
 from harness.backends import running_estate
@@ -46,6 +47,7 @@ def skill_name(name):
     return re.sub(r"\W", "_", name).lower()[:50]
 
 
+@pytest.mark.long
 def test_the_plans_validate_and_run_in_parallel_with_their_arguments_intact(tmp_path):
     cases, answers = (
         [json.loads(line) for line in (shared_data("bfcl") / f"parallel_multiple{part}.jsonl").read_text().splitlines()]

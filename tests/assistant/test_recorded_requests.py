@@ -5,6 +5,8 @@ The requests are model-written and model-labelled, without sight of the code. Do
 
 from statistics import median
 
+import pytest
+
 from harness.needs import ROOT
 from harness.recorded import SOURCE, recorded_model
 from harness.requests import load_cases, play_all
@@ -12,6 +14,7 @@ from harness.requests import load_cases, play_all
 RECORDED = ROOT / "tests/recorded"
 
 
+@pytest.mark.long
 def test_recorded_plans_come_to_the_right_replies_and_proposals(tmp_path):
     with recorded_model(RECORDED / "requests.replies.jsonl") as gateway:
         played = play_all(load_cases(RECORDED / "requests.jsonl"), gateway, tmp_path, 40 if SOURCE else 3)

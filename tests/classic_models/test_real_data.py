@@ -41,6 +41,7 @@ def query(sql):
         return db.execute(sql).fetchall()
 
 
+@pytest.mark.long
 def test_the_ship_check_is_right_for_every_order(real):
     expected = {order: "yes" if ships else "no" for order, ships in query(SHIPPABLE)}
     with ThreadPoolExecutor(3) as pool:

@@ -259,6 +259,7 @@ def test_it_works_without_scripts_and_signs_out(estate, visit):
 @pytest.mark.parametrize(
     "looks", [{"color_scheme": "light"}, {"color_scheme": "dark", "viewport": {"width": 360, "height": 740}}]
 )
+@pytest.mark.long
 def test_axe_finds_no_serious_violation_and_nothing_is_wider_than_the_screen(estate, visit, looks):
     axe, found = installed("node/node_modules/axe-core/axe.min.js").read_text(), []
 

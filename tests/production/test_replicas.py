@@ -329,6 +329,7 @@ class Person:
             self.deposits += [] if kind == "reject" else [str(amount)]
 
 
+@pytest.mark.long
 def test_nothing_is_lost_or_doubled_while_replicas_are_killed_and_the_database_restarts(fleet):
     chance, harm = random.Random(os.environ.get("CHAOS_SEED", "1")), Counter()
     people = [Person(fleet, user, 7500 + n) for n, user in enumerate(("ada", "bo", "cy", "di"))]

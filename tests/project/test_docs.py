@@ -24,6 +24,7 @@ def python_files(page):
     return dict(re.findall(r"```python\n# (\S+\.py)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))
 
 
+@pytest.mark.long
 def test_the_tutorial_can_be_followed(tmp_path):
     steps = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
     folder, output, ran = tmp_path, "", 0

@@ -33,13 +33,21 @@ def from_git(folder):
     return f"locum @ git+{ROOT.as_uri()}@{run('git', 'rev-parse', 'HEAD', cwd=ROOT).strip()}"
 
 
+@pytest.fixture(scope="module")
+def environment(tmp_path_factory):
+    """One for both installs, since compiling the dependencies takes longer than the demo."""
+    folder = tmp_path_factory.mktemp("installed")
+    run(find_uv_bin(), "venv", "--python", sys.executable, cwd=folder)
+    return folder
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("source", [from_wheel, from_git])
-def test_the_demo_runs_in_a_clean_environment(tmp_path, source):
+def test_the_demo_runs_in_a_clean_environment(environment, tmp_path, source):
     encoder()
-    run(find_uv_bin(), "venv", "--python", sys.executable, cwd=tmp_path)
-    run(find_uv_bin(), "pip", "install", "--constraint", ROOT / "constraints.txt", source(tmp_path), cwd=tmp_path)
-    result = json.loads(
-        run(".venv/bin/locum", "demo", "--json", "--home", "home", "--port", free_ports(), cwd=tmp_path)
-    )
+    only_its_own = ("--exact", "--reinstall-package", "locum", "--constraint", ROOT / "constraints.txt")
+    run(find_uv_bin(), "pip", "install", *only_its_own, source(tmp_path), cwd=environment)
+    demo = (environment / ".venv/bin/locum", "demo", "--json", "--home", "home", "--port", free_ports())
+    result = json.loads(run(*demo, cwd=tmp_path))
     assert (result["verdict"], [answer["verdict"] for answer in result["answers"]]) == ("no", ["no", "yes"])
     assert result["notices"] == []

@@ -66,6 +66,7 @@ def test_a_user_is_added_to_the_registry_backed_up_exported_and_erased(estate, t
         assert thread in restored.send("GET", "assistant", "/v1/threads", restored.token("ada", "assistant")).text
 
 
+@pytest.mark.long
 def test_a_specialist_joins_from_a_repository_of_its_own(estate, tmp_path):
     locum("new", tmp_path)
     (tmp_path / "locum.yaml").unlink()

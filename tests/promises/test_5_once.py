@@ -123,6 +123,7 @@ def split(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("victim", "stage", "decision"), crash_runs())
+@pytest.mark.long
 def test_killing_a_service_loses_nothing_and_doubles_nothing(split, victim, stage, decision):
     estate, proxies, accounts = split
     account, session = next(accounts), Session(estate.home, estate.record, "ada", estate.http)

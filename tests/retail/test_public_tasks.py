@@ -13,6 +13,7 @@ def public(open_shop):
         yield shop
 
 
+@pytest.mark.long
 def test_the_right_actions_pass_every_task(public):
     tasks, refused = convert(shared_data("retail"))["conversations"], []
 

@@ -1,5 +1,7 @@
 """tau2-bench's retail tasks, with the replies that a large model once gave. This tests the machinery, not a model."""
 
+import pytest
+
 from harness.needs import ROOT
 from harness.recorded import SOURCE, recorded_model
 from harness.shopping import play_tasks
@@ -8,6 +10,7 @@ HELD_OUT = slice(14, 54)
 """The example and the prompts were developed on the first 14."""
 
 
+@pytest.mark.long
 def test_recorded_conversations_end_with_the_right_database(tmp_path):
     with recorded_model(ROOT / "tests/recorded/retail.replies.jsonl") as gateway:
         played = play_tasks(HELD_OUT, gateway, tmp_path, 40 if SOURCE else 3)

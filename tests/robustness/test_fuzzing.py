@@ -32,6 +32,7 @@ def is_a_fault(status, text):
 
 
 @pytest.mark.parametrize("service", SERVICES)
+@pytest.mark.long
 def test_fuzzing_by_each_services_openapi(target, service):
     faults, statuses = {}, set()
 

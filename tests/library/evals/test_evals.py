@@ -106,6 +106,7 @@ def routing(folder):
     return locum_json("eval", "routing", "--skills", folder / "skills.json", "--cases", folder / "cases.jsonl")
 
 
+@pytest.mark.long
 def test_routing_on_clinc150():
     """A guard against getting worse. Do not tune to these cases."""
     scores = routing(shared_data("clinc150"))

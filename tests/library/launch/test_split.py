@@ -9,6 +9,7 @@ from harness.needs import ROOT
 from harness.waiting import eventually
 
 
+@pytest.mark.long
 def test_each_service_has_its_own_process_and_is_started_again_when_it_dies(tmp_path):
     with started(
         tmp_path, "up", town.LIBRARY, "--split", env=os.environ | {"PYTHONPATH": str(ROOT / "tests")}
