@@ -22,9 +22,9 @@ def estate(tmp_path_factory):
 @pytest.fixture(scope="module")
 def slow(tmp_path_factory):
     folder = tmp_path_factory.mktemp("slow")
-    (folder / "locum.yaml").write_text(
-        yaml.safe_dump(yaml.safe_load(town.LIBRARY.read_text()) | {"identity": {"offer_users": True}})
-    )
+    settings = yaml.safe_load(town.LIBRARY.read_text()) | {"identity": {"offer_users": True}}
+    del settings["agents"]["desk"]["deadline_seconds"]  # Its few seconds would race the browser.
+    (folder / "locum.yaml").write_text(yaml.safe_dump(settings))
     with running_estate(folder, folder / "home") as running:
         yield running
 
