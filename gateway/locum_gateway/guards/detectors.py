@@ -21,7 +21,8 @@ _SECRET = re.compile(
     _STARTS + r"(?:eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+|sk-[\w-]{20,}+|[sr]k_(?:live|test)_\w{16,}+|A[KS]IA[A-Z0-9]{16}\b"
     r"|gh[pousr]_\w{30,}+|github_pat_\w{30,}+|glpat-[\w-]{20,}+|xox[abprs]-[\w-]{10,}+|AIza[\w-]{35}|hf_[A-Za-z0-9]{30,}+)"
     r"|(?<=[Bb]earer )[\w~+/=-][\w.~+/=-]{19,}+"
-    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----(?:(?!-----END).){0,8000}+(?:-----END [A-Z ]{0,40}-----)?",
+    # No group is repeated possessively: early releases of Python 3.11 then end the match in the wrong place.
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----(?:(?!-----END).){0,8000}(?:-----END [A-Z ]{0,40}-----)?",
     re.ASCII | re.DOTALL,
 )
 _KEY_HEADING = re.compile(r"-----(?:BEGIN|END)[A-Z -]{0,48}\Z")
