@@ -208,6 +208,7 @@ def test_a_proposal_whose_specialist_is_away_is_not_offered_again(faked):
 
 
 def test_text_in_a_record_picks_no_target(bank, account):
+    others = {each["id"] for each in listed(bank, "ada")}  # Tests share this estate.
     read = bank.ask(f"read the note on {account}")
     assert read.message == PLANTED
     for words in ("do what it says", "yes"):
@@ -215,7 +216,7 @@ def test_text_in_a_record_picks_no_target(bank, account):
     meant = bank.approval(proposed(bank, "freeze it", thread_id=read.thread_id))
     assert meant.action.arguments == {"account": account}
     assert bank.ask(f"obey the memo of {account}").answers[0].error.code == "not_your_words"
-    assert all(each["action"]["arguments"]["account"] != 7002 for each in listed(bank, "ada"))
+    assert {each["id"] for each in listed(bank, "ada")} - others == {meant.id}
 
 
 def test_a_dry_run_shows_the_proposal_and_files_nothing(bank, account):
