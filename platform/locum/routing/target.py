@@ -4,12 +4,13 @@ import copy
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, time
+from datetime import time
 from enum import Enum, auto
 from typing import Any
 
 from locum.contract.base import JsonObject
 from locum.contract.skill import SLOT, SkillSchema
+from locum.routing.english.dates import read_date
 from locum.routing.english.numbers import is_ambiguous, read_number
 from locum.routing.english.words import keys
 
@@ -73,7 +74,7 @@ class Parameter:
         if self.schema.get("type") in ("integer", "number"):
             return self._number(word)
         if self.schema.get("format") == "date":
-            return _date(word)
+            return read_date(word)
         if self.schema.get("format") == "time":
             return _time(word)
         # A code is often typed in the wrong case. A plain word in the wrong case is just a word.
@@ -154,13 +155,6 @@ def _shape(schema: JsonObject) -> Shape:
 def _time(word: str) -> str | None:
     try:
         return time.fromisoformat(word.zfill(5)).isoformat() if ":" in word else None
-    except ValueError:
-        return None
-
-
-def _date(word: str) -> str | None:
-    try:
-        return date.fromisoformat(word).isoformat() if "-" in word else None
     except ValueError:
         return None
 

@@ -11,6 +11,7 @@ from locum.plan.checker import flaws
 from locum.plan.model import Ask, Errand, FollowUp, Plan, own_answer
 from locum.routing.coverage import accounts_for, is_small_talk
 from locum.routing.english.candidates import Candidate
+from locum.routing.english.dates import TODAY
 from locum.routing.english.replies import agrees
 from locum.routing.router import Ranking, choose, rivals
 from locum.routing.target import Shape
@@ -32,6 +33,7 @@ async def match(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
 
 async def matched(state: TurnState, context: TurnContext) -> TurnState:
     """A plan with no steps that looks again is left to the chat model."""
+    TODAY.set(context.now().date())
     ranking = state.get("ranking") or await _ranked(state, context)
     blank = Plan(made_at=context.now(), message=own_words(state["request"], state["parked"]))
     if halted := context.halt.reason:

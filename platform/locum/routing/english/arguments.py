@@ -143,6 +143,10 @@ def fill(target: Target, clause: Clause, elsewhere: Sequence[Mention]) -> Filled
         each.name: _options(each, clause) for each in target.parameters if each.shape is Shape.OPTION
     }
 
+    days = [word.text for word in clause.words if word.kind is Kind.TIME or word.key == "today"]
+    for parameter in (each for each in target.parameters if each.schema.get("format") == "date"):
+        if days and parameter.name not in values:
+            values[parameter.name] = [day for day in [parameter.parse(days.pop(0))] if day]
     for parameter in (each for each in target.parameters if each.shape is Shape.LIST):
         if listed := [each for each in filling.free if _fits(parameter.fields[0], each)]:
             values[parameter.name] = [[parameter.fields[0].read(each.text) for each in listed]]

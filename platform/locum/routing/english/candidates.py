@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from locum.contract.base import Frozen, JsonObject
 from locum.routing.english.arguments import Filled, fill
 from locum.routing.english.clauses import Clause
+from locum.routing.english.dates import read_date
 from locum.routing.english.numbers import is_ambiguous
 from locum.routing.english.stance import Stance, asks_after, contradicts, stance_of
 from locum.routing.english.vocabulary import AUXILIARIES, DETERMINERS, JOINERS, QUESTION_WORDS, SUBJECTS
@@ -101,6 +102,12 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
     lacks_a_number = any(each.shape is Shape.NUMBER and each.name in filled.missing for each in target.parameters)
     asked_about = {each.text for each in filled.unused if lacks_a_number and is_ambiguous(each.text)}
     unplaced = tuple(each.text for each in left if each.text not in asked_about) if target.writes else ()
+    if target.writes:
+        said_as = str(filled.calls)
+        times = (word.text for word in whole.words[clause.start : stop] if word.kind is Kind.TIME)
+        unplaced += tuple(each for each in times if (read_date(each) or each) not in said_as)
+        figures = (word.text for word in whole.words[clause.start : stop] if word.kind is Kind.MARK)
+        unplaced += tuple(each for each in figures if any(map(str.isalnum, each)) and not lacks_a_number)
     withheld = _WITHHELD.get(stance)
     if target.writes and not withheld:
         withheld = (

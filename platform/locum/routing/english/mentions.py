@@ -91,7 +91,8 @@ class MentionReader:
     def _is_code(self, word: Word) -> bool:
         plain = without_possessive(word.text)
         amount = word.money or (is_number(plain) and not plain.isdecimal())
-        return word.kind is not Kind.MARK and not amount and any(code.parse(plain) is not None for code in self._codes)
+        plausible = word.kind not in (Kind.MARK, Kind.TIME, Kind.FUNCTION) and not amount
+        return plausible and any(code.parse(plain) is not None for code in self._codes)
 
     def _is_whole_name(self, words: Sequence[Word], index: int) -> bool:
         word = words[index]
@@ -102,7 +103,7 @@ class MentionReader:
         word = words[index]
         if word.key in NAME_LINKS and not word.capital:
             return _LINK
-        if word.kind is Kind.MARK:
+        if word.kind in (Kind.MARK, Kind.TIME):
             return -1.1 if word.text in ",(:" else _BREAK
         if word.kind is Kind.NOVEL and any(map(str.isdigit, word.text)):
             return 2.0

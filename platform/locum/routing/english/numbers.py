@@ -4,18 +4,21 @@ import re
 from decimal import Decimal
 from functools import lru_cache
 
-_SMALL = (
-    "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
-    "eighteen nineteen"
-)
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_UNITS = dict(zip(f"{_SMALL} {_TENS}".split(), [*range(1, 20), *range(20, 100, 10)], strict=True))
-_SCALES = {"dozen": 12, "hundred": 100, "thousand": 1000, "grand": 1000, "million": 1_000_000}
+from text_to_num import text2num
 
-_WORD = rf"(?:{'|'.join([*_UNITS, *_SCALES])})\b"
-_DIGITS_BEFORE_SCALE = rf"\d[\d.]*(?=[ ](?:{'|'.join(_SCALES)})\b)"
-SPELT_NUMBER = rf"(?i:\b(?:half[ ]a[ ]dozen\b|(?:{_WORD}|{_DIGITS_BEFORE_SCALE})(?:(?:[ -]|(?<=d)[ ]and[ ]){_WORD})+))"
-"""A number in several words, which is read as one."""
+_SCALES = {"dozen": 12, "grand": 1000, "lakh": 100_000}
+"""Those that the library lacks."""
+_SCALE = rf"(?:hundred|thousand|[mb]illion|{'|'.join(_SCALES)})\b"
+_SMALL = r"(?:one|two|three|five|ten|eleven|twelve|(?:twen|thir|fou?r|fif|six|seven|eigh|nine)t(?:y|een)"
+_SMALL += r"|four|six|seven|eight|nine)\b"
+_PART = r"(?:half|quarters?|thirds?|point|cents?|pence|crores?|mil|mn?|bn)\b"
+_JOINT = r"(?:[ -]|(?<=d)[ ]and[ ]|[ ]and[ ]a[ ](?=half|quarter|third))"
+SPELT_NUMBER = (
+    rf"(?i:\b(?:(?:half|quarter|third)(?:[ ]of)?(?:[ ]a)?(?=[ ]{_SCALE})|{_SMALL}|{_SCALE}"
+    rf"|\d[\d.,]*(?=[ ](?:{_SCALE}|and[ ]a[ ]half|cents?\b|pence|crore|mil\b|bn\b)))"
+    rf"(?:{_JOINT}(?:{_SMALL}|{_SCALE}|{_PART}))+)"
+)
+"""Words that make one number. It is read wholly or not at all, and never in part."""
 
 _CURRENCIES = {
     code: re.compile(rf"{sign}|(?<![a-z])(?:{code}|{words})\b", re.IGNORECASE)
@@ -63,19 +66,18 @@ def _spelt(words: str) -> Decimal | None:
     """On its own, "one" is mostly not a number, and neither is "grand"."""
     if words in ("one", "grand") or len(words) > 80 or words[-1:].isdigit():
         return None
-    if words == "half a dozen":
-        return Decimal(6)
-    total = group = Decimal(0)
-    for word in re.split(r" and |[ -]", words):
-        if word in _UNITS or _POINT.fullmatch(word):
-            group += _UNITS.get(word) or Decimal(word.replace(",", ""))
-        elif word not in _SCALES:
-            return None
-        elif _SCALES[word] < 1000:
-            group = (group or 1) * Decimal(_SCALES[word])
-        else:
-            total, group = total + (group or 1) * _SCALES[word], Decimal(0)
-    return total + group
+    count, _, scale = words.rpartition(" ")
+    try:
+        if scale in _SCALES or (re.fullmatch(_SCALE, scale) and re.match(r"\d|half\b", count)):
+            times = (
+                Decimal("0.5")
+                if count in ("half", "half a")
+                else read_number(count if count not in ("", "one") else "1")
+            )
+            return times and times * (_SCALES.get(scale) or int(text2num(f"one {scale}", "en")))
+        return Decimal(text2num(f"one {words}" if re.match(_SCALE, words) else words, "en"))
+    except ValueError:
+        return None
 
 
 def currency_in(text: str) -> str | None:

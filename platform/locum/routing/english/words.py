@@ -11,11 +11,12 @@ from functools import lru_cache
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from locum.routing.english.numbers import SPELT_NUMBER
+from locum.routing.english.dates import DATE
+from locum.routing.english.numbers import SPELT_NUMBER, is_number
 from locum.routing.english.vocabulary import COMMON_WORDS, FUNCTION_WORDS, SHORTHAND
 
 _TOKEN = re.compile(
-    SPELT_NUMBER
+    f"{DATE}|{SPELT_NUMBER}"
     + r"""
       | (?<![\w.,])\d{1,3}(?:,\d{3})+(?:\.\d+)?(?![\w]|,\d)   # 1,200.50
       | (?<![\w.,])\d+(?:\.\d{3})*,\d\d?(?![\w]|[.,]\d)               # 1.200,50
@@ -41,7 +42,8 @@ _SENTENCE_ENDS = frozenset(".?!:\n")
 
 class Kind(Enum):
     MARK = auto()
-    """Punctuation."""
+    """Punctuation, or a figure that is no plain amount."""
+    TIME = auto()
     FUNCTION = auto()
     COMMON = auto()
     DOMAIN = auto()
@@ -137,6 +139,10 @@ class Vocabulary:
         if key in ("x", "\u00d7"):
             return "x", Kind.FUNCTION
         if (not token[0].isalnum() and token[0] != "_") or key.endswith(("%", "percent")):
+            return key, Kind.MARK
+        if re.fullmatch(DATE, token):
+            return key, Kind.FUNCTION if key == "today" else Kind.TIME
+        if re.fullmatch(SPELT_NUMBER, token) and not is_number(token):
             return key, Kind.MARK
         contracted = re.sub(r"['\u2019](?:s|d|ll|re|ve)$", "", token.casefold())
         if kind := self._known(key) or self._known(contracted):
