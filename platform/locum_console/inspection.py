@@ -58,7 +58,7 @@ def _stand(step: PlannedStep, answers: Sequence[StepAnswer]) -> tuple[str, str]:
     came = (
         f"for each: {len(ran)} of {len(answers)} ran"
         if step.each and answers
-        else answers[0].outcome_word
+        else answers[0].outcome_label
         if answers
         else ""
     )

@@ -2,7 +2,8 @@
 
 import asyncio
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from locum.a2a.card import parse_card
@@ -10,15 +11,17 @@ from locum.auth.client import IdentityClient
 from locum.contract.base import JsonObject
 from locum.contract.errors import NotFound
 from locum.contract.schemas import inlined, plain
-from locum.contract.skill import Catalogue
+from locum.contract.skill import Catalogue, Phrases
 from locum.estate.config.model import Estate
 from locum.estate.config.playbook import Playbook
 from locum.llm.embedder import Embedder
 from locum.plan.arguments import PICKS, schema_at
 from locum.plan.checker import Signature
 from locum.plan.model import ASSISTANT
+from locum.plan.yields import Yield, faults_in, kind_of
+from locum.routing.phrases import Phrase, Phrasebook
 from locum.routing.router import Router
-from locum.routing.target import Target
+from locum.routing.target import Shape, Target
 
 
 class Directory:
@@ -35,6 +38,9 @@ class Directory:
         for key, each in self.playbooks.items():
             writes = any(self.skills[step.ask].writes for step in each.steps.values() if step.ask in self.skills)
             targets.append(Target.of(key, each.description, each.examples, each.input_schema, writes=writes))
+        declared = {key: each.phrases for key, each in self.skills.items()}
+        declared |= {key: each.phrases for key, each in self.playbooks.items()}
+        targets = [replace(each, phrases=sum(declared[each.key].values(), ())) for each in targets]
         self.targets = {target.key: target for target in targets}
         self.signatures = {key: Signature.of(skill) for key, skill in self.skills.items()} | {
             key: Signature(each.description, self._inputs(each), {}, self.targets[key].writes)
@@ -44,8 +50,21 @@ class Directory:
         self.argument_names = {
             parameter.name for target in targets for parameter in target.parameters if parameter.required
         }
+        self.phrasebook = self._phrasebook(declared)
         self.router = Router(targets, embedder, identity)
         self.index = self.router.index
+
+    def _phrasebook(self, declared: Mapping[str, Phrases]) -> Phrasebook:
+        """A card may come from anywhere, so phrases that do not fit their skill are passed over."""
+        parameters = (each for target in self.targets.values() for each in target.parameters)
+        kinds = frozenset(kind_of(p.name, p.schema) for p in parameters if p.required and p.shape is not Shape.NUMBER)
+        found = []
+        for key, phrases in declared.items():
+            target, signature = self.targets[key], self.signatures[key]
+            if not any(faults_in(phrases, signature.arguments, signature.facts, writes=signature.writes)):
+                for formula, sayings in phrases.items():
+                    found += [Phrase.of(target, Yield.of(formula, signature.facts, kinds), each) for each in sayings]
+        return Phrasebook(found, kinds)
 
     def _inputs(self, playbook: Playbook) -> JsonObject:
         """An input picks a record if the argument that it is passed to says so."""
@@ -71,7 +90,7 @@ class Directory:
         """It changes when a plan that was made from this skill or playbook may no longer mean the same."""
         if key not in self._fingerprints:
             found = self.playbooks.get(key) or self.skills.get(key)
-            said = found.model_dump_json(exclude={"examples", "description"}) if found else ""
+            said = found.model_dump_json(exclude={"examples", "description", "verdicts", "phrases"}) if found else ""
             self._fingerprints[key] = hashlib.sha256(said.encode()).hexdigest()[:16]
         return self._fingerprints[key]
 

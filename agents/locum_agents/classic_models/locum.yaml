@@ -109,6 +109,9 @@ playbooks:
     steps:
       cleared: {ask: sales.order_ready, arguments: {order: "{order}"}}
       stocked: {ask: supply.can_fulfil, arguments: {order: "{order}"}}
+    verdicts: {"yes": Ready to ship, "no": Cannot ship}
+    phrases:
+      verdict == 'yes': ["{order} can|could|cant|cannot|ready|good|ok|able ship|send|go out?", "{order} shippable"]
     examples:
       - can we ship order {order}?
       - can {order} ship
@@ -146,6 +149,7 @@ playbooks:
       credit: {ask: collections.credit_standing, arguments: {customer: "{found.customer}"}}
       release: {ask: sales.release_hold, arguments: {order: "{order}"}, when: {credit: {verdict: "yes"}}}
       stocked: {ask: supply.can_fulfil, arguments: {order: "{order}"}, after: release}
+    verdicts: {"yes": Released and in stock, "no": Cannot go ahead}
     examples:
       - review the credit hold on order {order}
       - run a credit review on {order}

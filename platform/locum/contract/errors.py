@@ -98,3 +98,10 @@ def error_for(status: int) -> type[LocumError]:
     """The kind of error that an HTTP status stands for."""
     kinds = (InvalidInput, Unauthenticated, Forbidden, NotFound, Conflict, Gone, TooMany, TooLarge, Unavailable)
     return next((kind for kind in kinds if kind.status == status), LocumError)
+
+
+def not_permitted(agent: str, skill: str, scope: str, *, agent_lacks: bool) -> Forbidden:
+    """`skill` is its title. The scope is named for the admin whom the person will ask."""
+    if agent_lacks:
+        return Forbidden(f'{agent} has not been permitted this yet: "{skill}". An admin can grant {agent} {scope}.')
+    return Forbidden(f'Your roles do not let you ask {agent} for this: "{skill}". An admin can grant you {scope}.')

@@ -1,7 +1,7 @@
 """How a skill describes itself, how it is called, and the catalogue that identity serves of them all."""
 
 import re
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
@@ -10,6 +10,13 @@ from locum.contract.origin import Origins
 
 SLOT = re.compile(r"\{(\w+)\}")
 """Where an argument stands in an example: `what is {city} like?`"""
+
+PHRASE_SLOT = re.compile(r"\{(\w+)(?:=([^{}]+))?\}")
+
+Labels = dict[str, Annotated[str, Field(min_length=1, max_length=40)]]
+"""What a verdict is called, by the answer's reason or else by the verdict itself: `{"no": "Over limit"}`."""
+Phrases = dict[str, tuple[str, ...]]
+"""For a formula over a read's facts, how people speak of its value: `{"loans[0].book": ["{member} latest loan"]}`."""
 
 
 class SkillSchema(Frozen):
@@ -27,6 +34,8 @@ class SkillSchema(Frozen):
     """A JSON Schema for an object with one property per argument."""
     facts: JsonObject
     """A JSON Schema for the answer's facts."""
+    verdicts: Labels = Field(default_factory=dict, exclude_if=lambda given: not given)
+    phrases: Phrases = Field(default_factory=dict, exclude_if=lambda given: not given)
 
 
 class SkillCall(Frozen):

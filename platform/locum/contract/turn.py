@@ -89,6 +89,8 @@ class StepAnswer(Reply):
     """A step that was not asked. `reason` says why."""
     running: bool = False
     """A long task that goes on after the turn."""
+    label: str | None = Field(default=None, exclude_if=lambda label: label is None)
+    """Its verdict in the skill's own words. Empty if the question called for no verdict."""
     started_ms: int
     ended_ms: int
 
@@ -100,7 +102,11 @@ class StepAnswer(Reply):
             return "stopped" if self.error.code == "stopped" else "failed"
         if self.needs_the_user or self.proposal:
             return "proposes" if self.approval_id or self.proposal else "asks"
-        return self.verdict or "done"
+        return (self.verdict if self.label != "" else None) or "done"
+
+    @property
+    def outcome_label(self) -> str:
+        return (self.outcome_word == self.verdict and self.label) or self.outcome_word
 
 
 class TurnResult(Frozen):
@@ -108,6 +114,8 @@ class TurnResult(Frozen):
     turn_id: str
     status: Status
     verdict: Verdict | None
+    label: str | None = Field(default=None, exclude_if=lambda label: label is None)
+    """The verdict in the words of the skill or playbook. Empty if the question called for no verdict."""
     message: str
     answers: tuple[StepAnswer, ...] = ()
     outcomes: tuple[StepAnswer, ...] = ()

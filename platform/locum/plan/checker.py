@@ -22,7 +22,7 @@ from locum.plan.values import is_numeric, unpacked
 
 # A number can stand where text is wanted, as a key does for a name.
 _ALSO_FITS = {"integer": {"number", "string"}, "number": {"string"}}
-_VERDICT = {"enum": ["yes", "no", "unknown"]}
+VERDICT = {"enum": ["yes", "no", "unknown"]}
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Flaw(NamedTuple):
     what: str
 
 
-class _Unfit(Exception):
+class Unfit(Exception):
     pass
 
 
@@ -107,7 +107,7 @@ class _Checker:
         def schema_of(formula: Formula, *where: str | int, inside: bool = True) -> JsonObject:
             try:
                 return self._schema(formula, step, inside)
-            except _Unfit as error:
+            except Unfit as error:
                 found.append(Flaw(step, where, str(error)))
                 return {}
 
@@ -120,7 +120,7 @@ class _Checker:
         for test in step.tests:
             if not {"no", False}.intersection(schema_of(test, "when").get("enum", ["no"])):
                 found.append(Flaw(step, ("when",), f"{test.text} always holds; compare it with one of its values"))
-        about = {"verdict": _VERDICT, **({"of": self._items[step.id]} if step.each else {})}
+        about = {"verdict": VERDICT, **({"of": self._items[step.id]} if step.each else {})}
         result: JsonObject = {}
         match step.work:
             case Sum(formula=formula):
@@ -173,7 +173,7 @@ class _Checker:
         }
         names |= {name: self._schema(each, step, inside) for name, each in formula.inputs.items()}
         names |= {name: self._seen(each, step, inside) for name, each in formula.steps.items()}
-        return _infer(parse(formula.text), names)
+        return infer(parse(formula.text), names)
 
     def _never(self, step: Step) -> Iterator[str]:
         """A step runs only if those before it did, so their conditions are its own too."""
@@ -200,43 +200,43 @@ class _Checker:
         return [self._plan.by_id[each] for each in found]
 
 
-def _infer(node: ast.AST, names: Mapping[str, JsonObject]) -> JsonObject:
+def infer(node: ast.AST, names: Mapping[str, JsonObject]) -> JsonObject:
     """The schema of a formula's value, as far as it can be told. A field that cannot be there is refused."""
     if isinstance(node, ast.Name):
         return plain(names.get(node.id))
     if isinstance(node, ast.Attribute | ast.Subscript):
-        holder, name = _infer(node.value, names), field_of(node)
+        holder, name = infer(node.value, names), field_of(node)
         if name is None:
             return holder if isinstance(getattr(node, "slice", None), ast.Slice) else plain(holder.get("items"))
         if holder.get("type") == "array":
-            raise _Unfit(f"{ast.unparse(node.value)} is a list, so take the {name} of one of its items")
+            raise Unfit(f"{ast.unparse(node.value)} is a list, so take the {name} of one of its items")
         if "properties" in holder and name not in holder["properties"]:
-            raise _Unfit(f"it has no fact {name}{_suggestion(name, holder['properties'])}")
+            raise Unfit(f"it has no fact {name}{_suggestion(name, holder['properties'])}")
         return plain(holder.get("properties", {}).get(name))
     if isinstance(node, ast.ListComp | ast.GeneratorExp):
         for loop in node.generators:
-            names = {**names, getattr(loop.target, "id", ""): plain(_infer(loop.iter, names).get("items"))}
-            _ = [_infer(test, names) for test in loop.ifs]
-        return {"type": "array", "items": _infer(node.elt, names)}
+            names = {**names, getattr(loop.target, "id", ""): plain(infer(loop.iter, names).get("items"))}
+            _ = [infer(test, names) for test in loop.ifs]
+        return {"type": "array", "items": infer(node.elt, names)}
     if isinstance(node, ast.Call) and (called := getattr(node.func, "id", "")) in SELECTIONS and len(node.args) == 1:
-        listed = _infer(node.args[0], names)
+        listed = infer(node.args[0], names)
         for key in (each.value for each in node.keywords if isinstance(each.value, ast.Lambda)):
-            _infer(key.body, {**names, **{each.arg: plain(listed.get("items")) for each in key.args.args}})
+            infer(key.body, {**names, **{each.arg: plain(listed.get("items")) for each in key.args.args}})
         return plain(listed.get("items")) if called in ("min", "max") else listed
-    parts = [_infer(each, names) for each in ast.iter_child_nodes(node) if not isinstance(each, ast.Lambda)]
+    parts = [infer(each, names) for each in ast.iter_child_nodes(node) if not isinstance(each, ast.Lambda)]
     if isinstance(node, ast.Compare):
         # A misspelt option would be unequal to everything, and nobody would be told.
         options = next((each["enum"] for each in parts if "enum" in each), None)
         written = [each for side in (node.left, *node.comparators) for each in getattr(side, "elts", [side])]
         for value in (each.value for each in written if isinstance(each, ast.Constant) and each.value is not None):
             if options and value not in options:
-                raise _Unfit(f"{value!r} is none of {', '.join(map(repr, options))}")
+                raise Unfit(f"{value!r} is none of {', '.join(map(repr, options))}")
             for sample in filter(None, map(_sample, parts)):
                 try:
                     OPERATORS[ast.Eq](sample, value)
                 except BadFormula:
                     kind = "date" if isinstance(sample, date) else "number"
-                    raise _Unfit(f"{value!r} is compared with a {kind}, and is not one") from None
+                    raise Unfit(f"{value!r} is compared with a {kind}, and is not one") from None
     return {}
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from locum.contract.base import Frozen
 from locum.contract.errors import LocumError
-from locum.contract.skill import SLOT
+from locum.contract.skill import PHRASE_SLOT
 from locum.llm.embedder import Matrix
 from locum.routing.english.candidates import Candidate, Likeness, read_as
 from locum.routing.english.clauses import Clause, clauses_of
@@ -63,7 +63,9 @@ class Index:
     def __init__(self, targets: Sequence[Target]) -> None:
         self.targets = tuple(targets)
         self._by_key = {target.key: target for target in targets}
-        self._vocabulary = Vocabulary(SLOT.sub(" ", example) for target in targets for example in target.examples)
+        self._vocabulary = Vocabulary(
+            PHRASE_SLOT.sub(" ", each) for target in targets for each in (*target.examples, *target.phrases)
+        )
         self._reader = MentionReader([parameter for target in targets for parameter in target.parameters])
         labelled = lessons(targets, self._vocabulary)
         self._own = len(labelled)

@@ -166,6 +166,8 @@ class Target:
     examples: tuple[str, ...]
     parameters: tuple[Parameter, ...]
     writes: bool = False
+    phrases: tuple[str, ...] = ()
+    """Their words are not taken for names."""
 
     @staticmethod
     def of(

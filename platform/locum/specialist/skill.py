@@ -1,7 +1,7 @@
 """A skill, what its declaration must satisfy, and how an answer is held to that before it leaves."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Self, get_type_hints
 
@@ -14,6 +14,7 @@ from locum.contract.base import JsonObject, first_fault
 from locum.contract.errors import InvalidAnswer, InvalidEstate
 from locum.contract.schemas import arguments_model, summary
 from locum.contract.skill import SLOT, SkillSchema
+from locum.plan.yields import faults_in
 from locum.tools.local import OwnTool
 
 if TYPE_CHECKING:
@@ -104,6 +105,8 @@ def declare(
     writes: bool,
     long_running: bool,
     holds: bool,
+    verdicts: Mapping[str, str],
+    phrases: Mapping[str, Sequence[str]],
 ) -> Skill:
     name = function.__name__
     if isinstance(tools, str):
@@ -129,6 +132,8 @@ def declare(
             examples=tuple(examples),
             arguments=arguments.model_json_schema(),
             facts=facts.model_json_schema(mode="serialization", by_alias=False, schema_generator=_FactsSchema),
+            verdicts=dict(verdicts),
+            phrases=dict(phrases),
         )
     except ValidationError as error:
         raise InvalidEstate(f"The skill {name} cannot be declared: {first_fault(error)}.") from None
@@ -141,6 +146,8 @@ def declare(
                     f"The {kind} {field} of {name} must be a scalar, {'a flat model, ' * (kind == 'argument')}"
                     "or a list of scalars or of flat models: skills return decisions, not data."
                 )
+    if fault := next(faults_in(schema.phrases, schema.arguments, schema.facts, writes=writes), None):
+        raise InvalidEstate(f"The phrases of {name} cannot be used: {fault}.")
     return Skill(schema, arguments, facts, function, _uses(schema, tools))
 
 

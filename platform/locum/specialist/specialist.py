@@ -1,6 +1,6 @@
 """The authoring API."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from locum.contract.errors import InvalidEstate
@@ -31,6 +31,8 @@ class Specialist:
         writes: bool = False,
         long_running: bool = False,
         holds: bool = False,
+        verdicts: Mapping[str, str] | None = None,
+        phrases: Mapping[str, Sequence[str]] | None = None,
     ) -> Callable[[Function], Function]:
         """Declare `async def name(turn, ...) -> Answer[Facts]` as a skill, for users who hold `scope`.
 
@@ -38,13 +40,16 @@ class Specialist:
         that `writes` may propose an action, and only an instruction is routed to one. One that is
         `long_running` is not cancelled at its deadline, and can be collected later. `tools` are all that
         its model may call: see `Turn.model_tools`. One that `holds` the conversation gets the user's next
-        messages too, until it hands back.
+        messages too, until it hands back. `verdicts` says what people are shown for a verdict or a reason, and
+        `phrases` how they speak of what a read yields, so that it can feed another skill with no chat model.
         """
 
         def register(function: Function) -> Function:
             if function.__name__ in self.skills:
                 raise InvalidEstate(f"{self.name} has two skills named {function.__name__}.")
-            skill = declare(function, scope, examples, tools, writes, long_running, holds)
+            skill = declare(
+                function, scope, examples, tools, writes, long_running, holds, verdicts or {}, phrases or {}
+            )
             own = {use.name: use.tool for use in skill.tools if use.tool}
             for name, tool in own.items():
                 # An approval names a tool, so a name must mean one tool, which is always a write or never.

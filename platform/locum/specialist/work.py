@@ -17,7 +17,7 @@ from locum.auth.credentials import Credentials
 from locum.contract.answer import MAX_ANSWER_BYTES, MAX_LIST_ITEMS, Answer, Reply
 from locum.contract.approval import OPEN_STATES
 from locum.contract.base import JsonObject, first_fault
-from locum.contract.errors import Conflict, Forbidden, InvalidInput, LocumError, NotFound, TokenExpired
+from locum.contract.errors import Conflict, InvalidInput, LocumError, NotFound, TokenExpired, not_permitted
 from locum.contract.origin import Provenance
 from locum.contract.skill import SkillCall
 from locum.contract.turn import MAX_MESSAGE_CHARACTERS
@@ -273,4 +273,5 @@ class SkillWork:
         if server and ours and scope in await credentials.scopes(server.audience):
             return
         if scope not in registration.scopes & (await credentials.rights()).scopes:
-            raise Forbidden(f"You may not use {registration.name}.{skill.schema.name}: it needs the scope {scope}.")
+            title = skill.schema.description.partition(". ")[0].rstrip(".")
+            raise not_permitted(registration.name, title, scope, agent_lacks=scope not in registration.scopes)

@@ -12,7 +12,7 @@ from opentelemetry.trace import SpanKind
 
 from locum.a2a.call import Peer, Request, Response
 from locum.contract.answer import Reply
-from locum.contract.errors import Conflict, Forbidden, LocumError, TokenExpired, Unavailable
+from locum.contract.errors import Conflict, LocumError, TokenExpired, Unavailable, not_permitted
 from locum.contract.events import Answered, Consulting, Progress
 from locum.contract.schemas import check_facts
 from locum.contract.skill import Operation, SkillCall
@@ -25,6 +25,7 @@ from locum.service.background import cancel_all
 from locum.service.errors import told_of
 from locum.service.retry import retrying
 from locum_agents.assistant.context import TurnContext
+from locum_agents.assistant.reply.verdicts import labelled
 from locum_agents.assistant.state import Branch, TurnState, Wave
 
 NAMING_SECONDS = 1
@@ -89,7 +90,7 @@ async def consult(state: Branch, runtime: Runtime[TurnContext]) -> TurnState:
         started_ms=started,
         ended_ms=context.elapsed_ms(),
     )
-    context.emit(Answered(answer=answer))
+    context.emit(Answered(answer=(answer := labelled(answer, call.step, context.directory))))
     return {"answers": [answer]}
 
 
@@ -104,8 +105,11 @@ def _check(agent: str, skill: str, basis: Mapping[str, str], context: TurnContex
     if key not in directory.skills:
         raise LocumError(f"{agent} has no skill named {skill}.", code="unknown_skill")
     if not directory.allows(key, context.scopes):
-        needed = directory.skills[key].scope or " and ".join(directory.agents[agent].scopes)
-        raise Forbidden(f"You may not use {key}: it needs the scope {needed}.")
+        listed, scope = directory.agents[agent], directory.skills[key].scope
+        needed = scope or " and ".join(listed.scopes)
+        raise not_permitted(
+            agent, directory.signatures[key].title, needed, agent_lacks=bool(scope) and scope not in listed.scopes
+        )
 
 
 async def _repeated(call: Call, context: TurnContext) -> Response:

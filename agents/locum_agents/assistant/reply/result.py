@@ -13,7 +13,7 @@ from locum.plan.model import ASSISTANT, Ask, Plan, is_open
 from locum.plan.results import DECLINED
 from locum.plan.schedule import Schedule
 from locum_agents.assistant.context import TurnContext
-from locum_agents.assistant.reply import wording
+from locum_agents.assistant.reply import verdicts, wording
 from locum_agents.assistant.reply.composer import Material, Unfaithful, compose_with
 from locum_agents.assistant.state import Parked, TurnState, hands_back, own_words
 from locum_agents.assistant.store.memory import Happened, Memory, corrected, findings_of, remember
@@ -46,6 +46,7 @@ async def compose(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
         turn_id=context.turn.id,
         status=wording.status_of(answers, shown),
         verdict=verdict,
+        label=verdicts.label_of(plan, answers, verdict, directory),
         message=message,
         answers=tuple(answers),
         outcomes=tuple({each.approval_id or each.task_id: each.outcome for each in untold if each.outcome}.values()),
@@ -74,7 +75,8 @@ async def _message(
     if not shown:
         focus = state["request"].focus
         return wording.offering(list(context.directory.offers(context.scopes, focus)), focus), []
-    template = wording.by_template(plan, shown, verdict)
+    first = list(filter(None, [verdicts.opening(plan, shown, verdict, context.directory)]))
+    template = wording.by_template(plan, shown, [*first, *verdicts.tallies(plan, answers, context.directory)])
     # What is about a write, or waits for the person, is never put in a model's words.
     verbatim = [each for each in answers if each.approval_id or each.holds or (is_open(each) and each not in plan.own)]
     heard = [each for each in answers if not (each.error or each.skipped or each in plan.own or each in verbatim)]
@@ -83,8 +85,8 @@ async def _message(
     translates = foreign and any(each.agent != ASSISTANT for each in told)
     if not wanted or not told or context.halt.reason or not (translates or (len(heard) > 1 and not verbatim)):
         return template, []
-    opening = "".join(f"{each} " for each in wording.opening(plan, shown, verdict))
-    rest = wording.by_template(Plan(), [each for each in shown if each not in heard], None)
+    opening = "".join(f"{each} " for each in first)
+    rest = wording.by_template(Plan(), [each for each in shown if each not in heard])
     pending = [opening]
 
     def emit(text: str) -> None:

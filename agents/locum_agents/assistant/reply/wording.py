@@ -14,8 +14,6 @@ from locum.plan.schedule import Schedule
 from locum.routing.target import Target
 from locum_agents.assistant.store.memory import LEFT_UNDONE, REMARK
 
-OPENINGS = {"yes": "Yes.", "no": "No.", "unknown": "I cannot tell."}
-
 _OFFERS = (
     ("I can help with questions such as these:", False, 7),
     ("I can propose changes such as these, for a person to approve:", True, 4),
@@ -93,20 +91,13 @@ def verdict_of(plan: Plan, answers: Sequence[StepAnswer], schedule: Schedule) ->
     return next((each.verdict for each in answers if [each.step] == last and not each.skipped and not plan.own), None)
 
 
-def opening(plan: Plan, answers: Sequence[StepAnswer], verdict: Verdict | None) -> list[str]:
-    """A verdict that only waits for the person is not announced."""
-    waits = verdict == "unknown" and any(map(is_open, answers))
-    return [OPENINGS[verdict]] if plan.playbook and verdict and not waits and not plan.language else []
-
-
-def by_template(plan: Plan, answers: Sequence[StepAnswer], verdict: Verdict | None) -> str:
+def by_template(plan: Plan, answers: Sequence[StepAnswer], opening: Sequence[str] = ()) -> str:
     settled = [answer for answer in answers if not answer.needs_the_user]
     # Failures come last. The reason for a playbook's "no" comes first, unless its steps follow from each other.
     at_once = plan.playbook and not any(step.needs for step in plan.steps)
     settled.sort(key=lambda each: (bool(each.error), not (at_once and each.verdict == "no")))
     said = list(dict.fromkeys(map(said_by, settled)))
-    if plan.playbook and said:
-        said = [" ".join([*opening(plan, answers, verdict), *said])]
+    said = [" ".join([*opening, *said])] if plan.playbook and said else [*opening, *said]
     joint = "\n\n" if any("\n" in each for each in said) else "\n"
     asked = [answer.message for answer in answers if answer.needs_the_user]
     return "\n\n".join([*([joint.join(said)] if said else []), *asked])
@@ -115,7 +106,7 @@ def by_template(plan: Plan, answers: Sequence[StepAnswer], verdict: Verdict | No
 def said_by(answer: StepAnswer) -> str:
     """A failure always names who failed."""
     own = answer.agent == ASSISTANT or answer.approval_id or (answer.error and answer.error.code in _TURN_WIDE)
-    named = answer.message.startswith((f"{answer.agent} ", f"You may not use {answer.agent}."))
+    named = answer.message.startswith((f"{answer.agent} ", f"Your roles do not let you ask {answer.agent} "))
     return (
         f"{answer.agent} could not answer: {answer.message}" if answer.error and not (own or named) else answer.message
     )

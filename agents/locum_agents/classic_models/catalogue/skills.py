@@ -1,13 +1,18 @@
 from locum import Answer, Specialist, Turn
 from locum_agents.classic_models.arguments import Amount, ProductName, ProductWords, identify
-from locum_agents.classic_models.catalogue import examples
+from locum_agents.classic_models.catalogue import examples, phrases
 from locum_agents.classic_models.catalogue.tools import Matches, Product
 from locum_agents.classic_models.wording import cents, counted, listed, money
 
 catalogue = Specialist("catalogue", "Products: what we sell and what it costs.")
 
 
-@catalogue.skill(scope="catalogue:read", examples=examples.FIND_PRODUCT)
+@catalogue.skill(
+    scope="catalogue:read",
+    examples=examples.FIND_PRODUCT,
+    verdicts={"yes": "Found", "no": "Not found"},
+    phrases=phrases.FIND_PRODUCT,
+)
 async def find_product(turn: Turn, product: ProductWords) -> Answer[Matches]:
     """Which products in the catalogue fit some words."""
     found = Matches.model_validate(await turn.tools.call("search_products", words=product, offset=turn.offset))
@@ -22,7 +27,7 @@ async def find_product(turn: Turn, product: ProductWords) -> Answer[Matches]:
     )
 
 
-@catalogue.skill(scope="catalogue:read", examples=examples.PRODUCT_PRICE)
+@catalogue.skill(scope="catalogue:read", examples=examples.PRODUCT_PRICE, phrases=phrases.PRODUCT_PRICE)
 async def product_price(turn: Turn, product: ProductName) -> Answer[Product]:
     """The list price of one product."""
     if isinstance(code := await identify(turn, "product", product), Answer):

@@ -1,13 +1,18 @@
 from locum import Answer, Specialist, Turn
 from locum_agents.classic_models.arguments import Amount, CustomerName, Limit, PaidOn, Reference, identify
-from locum_agents.classic_models.collections import examples
+from locum_agents.classic_models.collections import examples, phrases
 from locum_agents.classic_models.collections.tools import Account, OverLimit
 from locum_agents.classic_models.wording import cents, counted, listed, money
 
 collections = Specialist("collections", "Credit: what customers owe, against their limits.")
 
 
-@collections.skill(scope="credit:read", examples=examples.CREDIT_STANDING)
+@collections.skill(
+    scope="credit:read",
+    examples=examples.CREDIT_STANDING,
+    verdicts={"yes": "Within limit", "no": "Over limit"},
+    phrases=phrases.CREDIT_STANDING,
+)
 async def credit_standing(turn: Turn, customer: CustomerName) -> Answer[Account]:
     """Whether a customer is within its credit limit, and what it owes."""
     if isinstance(number := await identify(turn, "customer", customer), Answer):
@@ -19,7 +24,7 @@ async def credit_standing(turn: Turn, customer: CustomerName) -> Answer[Account]
     return Answer.yes(f"{_owes(account)}: within it, with {money(room)} left.", account)
 
 
-@collections.skill(scope="credit:read", examples=examples.WHO_IS_OVER_LIMIT)
+@collections.skill(scope="credit:read", examples=examples.WHO_IS_OVER_LIMIT, phrases=phrases.WHO_IS_OVER_LIMIT)
 async def who_is_over_limit(turn: Turn) -> Answer[OverLimit]:
     """Which customers owe more than their credit limit."""
     over = OverLimit.model_validate(await turn.tools.call("get_over_limit", offset=turn.offset))

@@ -7,7 +7,7 @@ from locum import Answer, Specialist, Turn
 from locum_agents.classic_models.arguments import PAGE, CustomerName, OrderNumber, Remark, identify
 from locum_agents.classic_models.data.changes import NewStatus
 from locum_agents.classic_models.data.tables import Status
-from locum_agents.classic_models.sales import examples
+from locum_agents.classic_models.sales import examples, phrases
 from locum_agents.classic_models.sales.tools import CustomerOrders, Line, Order, OrdersInStatus, Quote, WantedLines
 from locum_agents.classic_models.wording import counted, listed, money
 
@@ -35,7 +35,7 @@ class Standing(BaseModel):
     lines: list[Line]
 
 
-@sales.skill(scope="orders:read", examples=examples.ORDER_STATUS)
+@sales.skill(scope="orders:read", examples=examples.ORDER_STATUS, phrases=phrases.ORDER_STATUS)
 async def order_status(turn: Turn, order: OrderNumber) -> Answer[Whereabouts]:
     """Where an order stands, and its dates."""
     found = Whereabouts.model_validate(await turn.tools.call("get_order", order=order))
@@ -47,7 +47,12 @@ async def order_status(turn: Turn, order: OrderNumber) -> Answer[Whereabouts]:
     )
 
 
-@sales.skill(scope="orders:read", examples=examples.ORDER_READY)
+@sales.skill(
+    scope="orders:read",
+    examples=examples.ORDER_READY,
+    verdicts={"yes": "Cleared", "no": "Not cleared"},
+    phrases=phrases.ORDER_READY,
+)
 async def order_ready(turn: Turn, order: OrderNumber) -> Answer[Standing]:
     """Whether an order is cleared to ship, and what it holds."""
     found = Order.model_validate(await turn.tools.call("get_order", order=order))
@@ -66,7 +71,7 @@ async def order_ready(turn: Turn, order: OrderNumber) -> Answer[Standing]:
     return answer.paged("lines", len(found.lines))
 
 
-@sales.skill(scope="orders:read", examples=examples.CUSTOMER_ORDERS)
+@sales.skill(scope="orders:read", examples=examples.CUSTOMER_ORDERS, phrases=phrases.CUSTOMER_ORDERS)
 async def customer_orders(turn: Turn, customer: CustomerName) -> Answer[CustomerOrders]:
     """A customer's orders, latest first."""
     if isinstance(number := await identify(turn, "customer", customer), Answer):
@@ -84,7 +89,7 @@ async def customer_orders(turn: Turn, customer: CustomerName) -> Answer[Customer
     )
 
 
-@sales.skill(scope="orders:read", examples=examples.ORDERS_BY_STATUS)
+@sales.skill(scope="orders:read", examples=examples.ORDERS_BY_STATUS, phrases=phrases.ORDERS_BY_STATUS)
 async def orders_by_status(turn: Turn, status: Status) -> Answer[OrdersInStatus]:
     """The orders that have a status, latest first."""
     found = OrdersInStatus.model_validate(

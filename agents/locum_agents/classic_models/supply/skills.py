@@ -1,6 +1,6 @@
 from locum import Answer, Specialist, Turn
 from locum_agents.classic_models.arguments import OrderNumber, ProductName, Quantity, identify
-from locum_agents.classic_models.supply import examples
+from locum_agents.classic_models.supply import examples, phrases
 from locum_agents.classic_models.supply.tools import Cover, LowStock, Stock
 from locum_agents.classic_models.wording import counted, listed
 
@@ -9,7 +9,12 @@ LOW = 500
 supply = Specialist("supply", "Stock: what the warehouse can supply.")
 
 
-@supply.skill(scope="stock:read", examples=examples.CAN_FULFIL)
+@supply.skill(
+    scope="stock:read",
+    examples=examples.CAN_FULFIL,
+    verdicts={"yes": "Stock covers it", "no": "Short of stock"},
+    phrases=phrases.CAN_FULFIL,
+)
 async def can_fulfil(turn: Turn, order: OrderNumber) -> Answer[Cover]:
     """Whether the stock covers every line of an order."""
     cover = Cover.model_validate(await turn.tools.call("get_cover", order=order, offset=turn.offset))
@@ -27,7 +32,12 @@ async def can_fulfil(turn: Turn, order: OrderNumber) -> Answer[Cover]:
     return Answer.yes(f"All {cover.line_count} lines of order {order} are in stock.", cover)
 
 
-@supply.skill(scope="stock:read", examples=examples.IN_STOCK)
+@supply.skill(
+    scope="stock:read",
+    examples=examples.IN_STOCK,
+    verdicts={"yes": "In stock", "no": "Short of stock"},
+    phrases=phrases.IN_STOCK,
+)
 async def in_stock(turn: Turn, product: ProductName, quantity: Quantity | None = None) -> Answer[Stock]:
     """Whether a product is in stock, and how many there are."""
     if isinstance(code := await identify(turn, "product", product), Answer):
@@ -40,7 +50,7 @@ async def in_stock(turn: Turn, product: ProductName, quantity: Quantity | None =
     return Answer.no(f"{has}{lack}.", stock, reason="short")
 
 
-@supply.skill(scope="stock:read", examples=examples.LOW_STOCK)
+@supply.skill(scope="stock:read", examples=examples.LOW_STOCK, phrases=phrases.LOW_STOCK)
 async def low_stock(turn: Turn, below: Quantity = LOW) -> Answer[LowStock]:
     """Which products are running low, the lowest first. `below` is the level of stock that counts as low."""
     low = LowStock.model_validate(await turn.tools.call("get_low_stock", below=below, offset=turn.offset))

@@ -75,6 +75,7 @@ def _call(step: Consulting | StepAnswer) -> str:
 
 
 def _ended(answer: StepAnswer) -> Text:
-    outcome = answer.outcome_word
     took = f"  {answer.ended_ms - answer.started_ms} ms"
-    return Text.assemble((f"  {outcome:9}", _STYLES[outcome]), (_call(answer) + took, "dim"))
+    return Text.assemble(
+        (f"  {one_line(answer.outcome_label):8} ", _STYLES[answer.outcome_word]), (_call(answer) + took, "dim")
+    )

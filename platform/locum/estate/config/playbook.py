@@ -3,18 +3,21 @@
 import re
 from collections.abc import Iterator
 from itertools import accumulate
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field, JsonValue, field_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
+from locum.contract.answer import Verdict
 from locum.contract.base import JsonObject
 from locum.contract.origin import Origin
+from locum.contract.skill import Labels, Phrases
 from locum.estate.config.fields import ONE_OR_MORE, Name, Section
 from locum.plan.arguments import leaves, with_value
 from locum.plan.formula import CLOCK, ITEM, Formula, names_in
 from locum.plan.functions import BadFormula
 from locum.plan.model import MAX_CALLS, Ask, Binding, Condition, Path, Repeat, Step
 from locum.plan.values import packed, typed
+from locum.plan.yields import faults_in
 
 _PLAIN = re.compile(r"(?:([\w-]+)\.)?([\w-]+)")
 """An input, or a step and its fact. Their names may hold hyphens, which a formula would subtract."""
@@ -78,6 +81,22 @@ class Playbook(Section):
     examples: tuple[str, ...] = Field(min_length=1)
     inputs: dict[Name, Input] = Field(default_factory=dict)
     steps: dict[Name, PlaybookStep] = Field(min_length=1, max_length=MAX_CALLS)
+    verdicts: Labels = Field(default_factory=dict, exclude_if=lambda given: not given)
+    phrases: Phrases = Field(default_factory=dict, exclude_if=lambda given: not given)
+    """Their formulas are over its `verdict`."""
+
+    @field_validator("verdicts", mode="before")
+    @classmethod
+    def _by_verdict(cls, given: object) -> object:
+        if isinstance(given, dict) and not set(given) <= set(get_args(Verdict)):
+            raise ValueError('a playbook names its verdicts "yes", "no" and "unknown", in quotes')
+        return given
+
+    @model_validator(mode="after")
+    def _phrases_fit(self) -> Self:
+        if fault := next(faults_in(self.phrases, self.input_schema, {}, writes=False), None):
+            raise ValueError(f"its phrases cannot be used: {fault}")
+        return self
 
     @property
     def input_schema(self) -> JsonObject:

@@ -97,7 +97,7 @@ class _Filling:
             if not any("by" in each.before for each in wanting):
                 self.free = [each for each in self.free if each.before != "by"]
         alone = {shape for shape in _SINGLE if sum(each.shape is shape for each in wanting) == 1}
-        while pairs := [(p, m) for p in wanting for m in self.free if _fits(p, m)]:
+        while pairs := [(p, m) for p in wanting for m in self.free if fits(p, m)]:
             parameter, own = max(pairs, key=lambda pair: _evidence(*pair))
             wanting.remove(parameter)
             if not (
@@ -148,7 +148,7 @@ def fill(target: Target, clause: Clause, elsewhere: Sequence[Mention]) -> Filled
         if days and parameter.name not in values:
             values[parameter.name] = [day for day in [parameter.parse(days.pop(0))] if day]
     for parameter in (each for each in target.parameters if each.shape is Shape.LIST):
-        if listed := [each for each in filling.free if _fits(parameter.fields[0], each)]:
+        if listed := [each for each in filling.free if fits(parameter.fields[0], each)]:
             values[parameter.name] = [[parameter.fields[0].read(each.text) for each in listed]]
             filling.free = [each for each in filling.free if each not in listed]
 
@@ -171,7 +171,7 @@ def _counted_calls(target: Target, clause: Clause) -> Filled | None:
     return Filled(tuple(item.value for item in items), (), {}, unused)
 
 
-def _fits(parameter: Parameter, mention: Mention) -> bool:
+def fits(parameter: Parameter, mention: Mention) -> bool:
     if parameter.shape is Shape.TEXT:
         return mention.shape is Shape.TEXT or (mention.shape is Shape.NUMBER and mention.may_be_a_key)
     if not parameter.takes_currency(mention.currency):
@@ -196,13 +196,13 @@ def _nearest(parameter: Parameter, clause: Clause, elsewhere: Sequence[Mention])
     def remoteness(mention: Mention) -> tuple[bool, bool, int]:
         return mention.strength <= WEAK, mention.start >= clause.end, abs(mention.start - clause.start)
 
-    found = sorted((each for each in elsewhere if _fits(parameter, each)), key=remoteness)
+    found = sorted((each for each in elsewhere if fits(parameter, each)), key=remoteness)
     return [each for each in found if each.strength > WEAK] or found
 
 
 def _listed_with(chosen: Mention, parameter: Parameter, mentions: Sequence[Mention], clause: Clause) -> list[Mention]:
     """`chosen`, and the values that are listed beside it."""
-    alike = [each for each in mentions if each.shape is chosen.shape and _fits(parameter, each)]
+    alike = [each for each in mentions if each.shape is chosen.shape and fits(parameter, each)]
     groups = [[alike[0]]]
     for each in alike[1:]:
         between = clause.words[groups[-1][-1].end - clause.start : each.start - clause.start]

@@ -61,6 +61,8 @@ class Candidate(Frozen):
     """Why a clause that is about a write must propose nothing."""
     unplaced: tuple[str, ...] = ()
     """Figures and codes in it that fit no argument."""
+    unused: tuple[tuple[int, int], ...] = ()
+    """Where the values stand that it has no argument for."""
 
     @property
     def excuse(self) -> str:
@@ -131,6 +133,7 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         doubts=tuple(doubts),
         withheld=withheld,
         unplaced=unplaced,
+        unused=tuple((each.start, each.end) for each in filled.unused),
     )
 
 

@@ -12,6 +12,7 @@ from locum.routing.english.arguments import items_in
 from locum.routing.english.clauses import Clause
 from locum.routing.english.mentions import Mention
 from locum.routing.english.numbers import is_number, read_number
+from locum.routing.english.vocabulary import LESS, MORE_OF
 from locum.routing.english.words import keys
 from locum.routing.target import Parameter, Shape, subject_of, with_value
 
@@ -24,8 +25,6 @@ _CORRECTS = re.compile(
     r"(?:make|(?:change|set|put|bump|raise|lower|reduce|increase) (?:that|it|this)|actually|add|also add|remove|drop)\b"
     r"|^(?:no|oops|wait|sorry) |\b(?:instead|i meant?|should (?:be|have been)|correction|rather)\b"
 )
-_MORE = {"more", "extra", "add", "another", "raise", "increase"}
-_LESS = {"fewer", "less", "lower", "reduce", "remove"}
 _REPLACES = re.compile(r"\b(?:instead|i meant?|actually|correction|rather)\b")
 
 
@@ -131,7 +130,7 @@ def _is(mention: Mention, value: object) -> bool:
 
 def _meant(mention: Mention, slots: Sequence[_Slot], pointed: Sequence[_Slot], said: set[str]) -> list[_Slot]:
     """The slots that a new value may be for, narrowed by each sign that the words give."""
-    if mention.before == "by" and not said & (_MORE | _LESS):
+    if mention.before == "by" and not said & (MORE_OF | LESS):
         return []
     found = [
         slot
@@ -153,7 +152,7 @@ def _meant(mention: Mention, slots: Sequence[_Slot], pointed: Sequence[_Slot], s
 
 def _new_value(mention: Mention, slot: _Slot, said: set[str]) -> object:
     """Words such as "5 more" or "lower it by 5" give a difference from the old value."""
-    sign = bool(said & _MORE) - bool(said & _LESS)
+    sign = bool(said & MORE_OF) - bool(said & LESS)
     if slot.parameter.shape is not Shape.NUMBER or not sign or mention.before == "to":
         return slot.parameter.read(mention.text) if slot.parameter.takes_currency(mention.currency) else None
     old, change = read_number(str(slot.value)), read_number(mention.text)

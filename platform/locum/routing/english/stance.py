@@ -5,7 +5,16 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from itertools import pairwise
 
-from locum.routing.english.vocabulary import DETERMINERS, FUNCTION_WORDS, OPPOSITES, UNDOING
+from locum.routing.english.vocabulary import (
+    AUXILIARIES,
+    COURTESIES,
+    DETERMINERS,
+    FUNCTION_WORDS,
+    NEGATIONS,
+    OPPOSITES,
+    QUESTION_WORDS,
+    UNDOING,
+)
 from locum.routing.english.words import Kind, Word, keys, stem
 
 _SENTENCE_ENDS = frozenset(".?!;\n")
@@ -102,6 +111,20 @@ def asks_after(words: Sequence[Word], end: int) -> bool:
     """Whether a question about how things are comes next."""
     start = next((i for i in range(end, len(words)) if words[i].kind is not Kind.MARK), len(words))
     return bool(_ASKED.match(_said(words[start:])))
+
+
+def asks_openly(text: str) -> bool:
+    """Whether it asks what or who, so that neither yes nor no would answer it."""
+    said = keys(text)
+    return not {"if", "whether"} & set(said) and not (QUESTION_WORDS | {"list", "show"}).isdisjoint(said[:3])
+
+
+def asks_plainly(text: str, about: str | None) -> bool:
+    """Whether "yes" would mean what its asker takes it to. If `about` is given, it has to be put in those words."""
+    said = [key for key in keys(text) if key not in COURTESIES and key.isalpha()]
+    turned = not (NEGATIONS | {"there", "any", "anything"}).isdisjoint(said) or asks_openly(text)
+    own = {stem(key) for key in said if key not in FUNCTION_WORDS}
+    return not turned and (about is None or ({*said[:1]} <= AUXILIARIES and own <= set(map(stem, keys(about)))))
 
 
 def _said(words: Sequence[Word]) -> str:

@@ -12,6 +12,7 @@ AUXILIARIES = _set(
     "is are am was were be been being do does did has have had can could will would shall should may might must"
     " isnt arent wasnt werent dont doesnt didnt hasnt havent hadnt cant cannot couldnt wont wouldnt shouldnt"
 )
+NEGATIONS = _set("not no never cannot without") | {each for each in AUXILIARIES if each.endswith("nt")}
 BACK_REFERENCES = _set("it its itll they them their theirs theyre theyve theyd em those these he she him his her")
 SUBJECTS = _set("i im ive id ill we weve wed he hes she shes they theyre theyve my our someone somebody theres")
 DETERMINERS = _set("the a an this that")
@@ -71,18 +72,29 @@ FUNCTION_WORDS = (
         " get gets got getting gotten go goes going gone went gimme gonna wanna lemme kindly"
     )
 )
-QUALIFIERS = BACK_REFERENCES | _set(
-    "if whether unless not no nor never without except but or than over under above below before after since"
-    " until till while between within by per all each every both either any other another else same most more"
-    " less fewer few only everything anything nothing everyone anyone none that this one ones there again too"
-    " also instead actually still now today isnt arent wasnt werent dont doesnt didnt hasnt havent hadnt cant"
-    " cannot couldnt wont wouldnt shouldnt"
+QUALIFIERS = (
+    BACK_REFERENCES
+    | NEGATIONS
+    | _set(
+        "if whether unless nor except but or than over under above below before after since"
+        " until till while between within by per all each every both either any other another else same most more"
+        " less fewer few only everything anything nothing everyone anyone none that this one ones there again too"
+        " also instead actually still now today"
+    )
 )
 """Words that change what is asked, wherever they stand."""
 NEUTRAL_WORDS = (
     FUNCTION_WORDS - QUALIFIERS - _set("who whos whom whose why whys when whens where wheres how hows")
 ) | (_set("tell show give list check know see"))
 """Words that a question means the same without."""
+QUANTIFIERS = _set("all each every any both")
+IN_A_PHRASE = (
+    (AUXILIARIES | BACK_REFERENCES | DETERMINERS | PREPOSITIONS | QUANTIFIERS | NEGATIONS)
+    | _set("which who thats whos we were weve our still currently now already yet ever behind back")
+) - {"without", "against", "about"}
+"""Words that may stand between those of a phrase. Whoever uses the phrase has to look for a negation."""
+MORE_OF = _set("more extra add another raise increase up bump plus higher lift boost")
+LESS = _set("fewer less lower reduce remove down off cut drop decrease minus discount knock")
 COURTESIES = _set("the a an please pls plz kindly thanks hi hello hey ok okay")
 LEAD_INS = re.compile(r"^(?:(?:can|could|would|will) you |(?:id like|i would like|i want|i need) to |go ahead and )*")
 """Even a request for a change means the same without these two."""

@@ -1,0 +1,110 @@
+"""From things that the user has described to the steps that find them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from locum.contract.base import JsonObject
+from locum.plan.arguments import with_value
+from locum.plan.formula import ITEM, Formula
+from locum.plan.model import Ask, Binding, Path, Plan, Step, Sum
+from locum.plan.values import packed
+from locum.routing.phrases import Thing
+from locum_agents.assistant.catalogue import Directory
+from locum_agents.assistant.planning.errands import as_said, with_step
+
+
+class TwoLists(Exception):
+    """A step has one loop."""
+
+
+class Use(NamedTuple):
+    thing: Thing
+    formula: str = "{}"
+    """What is made of its value, which stands for the braces."""
+
+
+@dataclass
+class Lookups:
+    """Adds steps to `plan`. A read that several steps need is made once."""
+
+    plan: Plan
+    directory: Directory
+    _steps: dict[tuple[str, Thing | None], tuple[str, Formula | None]] = field(default_factory=dict)
+
+    def ask(
+        self,
+        skill: str,
+        arguments: JsonObject,
+        uses: Mapping[Path, Use],
+        tests: Sequence[Use] = (),
+        *,
+        text: str = "",
+        otherwise: str = "",
+        quiet: bool = False,
+    ) -> tuple[str, Formula | None]:
+        """The id of the step that has its answer, and its loop."""
+        bindings, loops, guards = [], [], []
+        for path, use in uses.items():
+            if len(use.thing.values) == 1:
+                arguments = with_value(arguments, path, use.thing.values[0])
+                continue
+            formula, loop = self.value(use)
+            arguments = with_value(arguments, path, None)
+            bindings.append(Binding(path=path, formula=formula, authored=True))
+            loops.append(loop)
+            if use.thing.one and loop and self.directory.targets[skill].writes:
+                guards.append(Formula(text="len(found) == 1", inputs={"found": loop}))
+                otherwise = f"More than one fits \u201c{use.thing.said}\u201d, so I have proposed nothing. Say which."
+                self.show(use.thing)
+        for formula, loop in map(self.value, tests):
+            guards.append(formula)
+            loops.append(loop)
+        each = next(filter(None, loops), None)
+        if any(loop and loop != each for loop in loops):
+            raise TwoLists
+        given = {name: value for name, value in arguments.items() if not any(b.path[0] == name for b in bindings)}
+        step = Step(
+            id=self.plan.next_id,
+            name=skill.rpartition(".")[2],
+            work=Ask(skill=skill, arguments=arguments, bindings=tuple(bindings), origins=as_said(given), text=text),
+            each=each,
+            tests=tuple(guards),
+            otherwise=otherwise if guards else "",
+            quiet=quiet,
+        )
+        self.plan = with_step(self.plan, step, self.directory, ruled=True)
+        return self.plan.steps[-1].id if self.plan.steps else step.id, each
+
+    def show(self, thing: Thing) -> None:
+        """Tell the user the answer of the read that finds it."""
+        asked, _ = self._read(thing)
+        last = self.plan.by_id[asked]
+        own = {asked, *(last.needs if last.playbook else ())}
+        steps = (each.model_copy(update={"quiet": False}) if each.id in own else each for each in self.plan.steps)
+        self.plan = self.plan.changed(steps=tuple(steps))
+
+    def tell(self, thing: Thing) -> None:
+        """Tell the user a value that is worked out."""
+        formula, each = self.value(Use(thing))
+        label = thing.said.removeprefix("the ")
+        work = Sum(formula=formula, label=label[:1].upper() + label[1:])
+        self.plan = self.plan.adding(Step(id=self.plan.next_id, name="value", work=work, each=each))
+
+    def value(self, use: Use) -> tuple[Formula, Formula | None]:
+        """Its formula, and the loop in which that has a value."""
+        thing, item = use.thing, Formula(text=use.formula.format(ITEM))
+        if thing.phrase is None:
+            return item, Formula(text="listed", given={"listed": packed(list(thing.values))})
+        step_id, each = self._read(thing)
+        if thing.phrase.gives.plural:
+            return item, thing.phrase.gives.taken_from(step_id)
+        return thing.phrase.gives.taken_from(step_id, use.formula), each
+
+    def _read(self, thing: Thing) -> tuple[str, Formula | None]:
+        assert thing.phrase is not None
+        of = Thing(thing.of.kind, thing.of.values, thing.of.phrase, thing.of.of) if thing.of else None
+        if (key := (thing.phrase.target, of)) not in self._steps:
+            uses: dict[Path, Use] = {(thing.phrase.slot.name,): Use(of)} if of and thing.phrase.slot else {}
+            self._steps[key] = self.ask(thing.phrase.target, {}, uses, text=self.plan.message, quiet=True)
+        return self._steps[key]

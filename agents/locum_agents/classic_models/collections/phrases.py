@@ -1,0 +1,21 @@
+"""How people speak of what the reads of collections yield. The matcher builds plans of several steps from these."""
+
+CREDIT_STANDING = {
+    "verdict == 'yes'": [
+        "{customer} credit|standing fine|ok|okay|good|clear|allows standing?",
+        "{customer} within|under|inside|below limit credit?",
+    ],
+    "verdict == 'no'": ["{customer} over|above|exceeded|exceeding|past limit credit?", "{customer} over"],
+    "balance": ["{customer} balance|owe|owed|debt full? whole? entire? outstanding? current?", "{customer} in full"],
+    "credit_limit": ["{customer} limit credit? current?"],
+    "credit_limit - balance": ["{customer} credit|room|headroom left|available|remaining"],
+}
+_WHO = "customer|one|who|whoever|account"
+WHO_IS_OVER_LIMIT = {
+    "[each.customer for each in customers]": [
+        "customers|accounts|clients|everyone|anyone|everybody|whoever|who over|above|exceeding|exceeded limit credit?"
+    ],
+    "max(customers, key=lambda each: each.balance - each.credit_limit).customer": [
+        f"{_WHO} furthest|most|worst over limit? credit?"
+    ],
+}

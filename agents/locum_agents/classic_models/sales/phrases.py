@@ -1,0 +1,44 @@
+"""How people speak of what the reads of sales yield. The matcher builds plans of several steps from these."""
+
+from locum_agents.classic_models.data.tables import Status
+
+_LATEST = "most? latest|last|newest|recent"
+_OLDEST = "oldest|earliest"
+_LARGEST = "most? largest|biggest|highest|valuable|expensive value?"
+_SMALLEST = "smallest|lowest|cheapest value?"
+_TOTAL = "total|combined|altogether|sum|worth value? worth? total?"
+
+
+def _picks(orders: str, whose: str) -> dict[str, list[str]]:
+    """From a list of orders that has the latest first."""
+    return {
+        f"[each.order for each in {orders}]": [f"{whose} orders"],
+        f"{orders}[0].order": [f"{whose} {_LATEST} order|one"],
+        f"{orders}[-1].order": [f"{whose} {_OLDEST} order|one"],
+        f"max({orders}, key=lambda each: each.value).order": [f"{whose} {_LARGEST} order|one"],
+        f"min({orders}, key=lambda each: each.value).order": [f"{whose} {_SMALLEST} order|one"],
+        f"sum([each.value for each in {orders}])": [f"{whose} orders {_TOTAL}"],
+    }
+
+
+ORDER_STATUS = {
+    "customer": ["{order} customer|client|buyer|account placed?", "{order} who|whoever placed|ordered"],
+    "shipped_on != null": ["{order} shipped|sent|dispatched|gone|left out?"],
+    "status in ['In Process', 'On Hold']": ["{order} open|outstanding|pending|unshipped"],
+    **{f"status == '{each}'": [f"{{order}} {each.lower()} status?"] for each in Status if each != Status.SHIPPED},
+}
+ORDER_READY = {
+    "[each.product for each in lines]": ["{order} products|items|lines"],
+    "value": ["{order} value|worth|total|amount full?"],
+}
+CUSTOMER_ORDERS = _picks("recent", "{customer}") | {
+    f"[each.order for each in recent if each.status in {statuses}]": [f"{{customer}} {words} orders"]
+    for words, statuses in (
+        ("open|outstanding|pending|unshipped", ["In Process", "On Hold"]),
+        *((each.lower(), [each.value]) for each in Status),
+    )
+}
+ORDERS_BY_STATUS = _picks("orders", "{status}") | {
+    "[each.order for each in orders]": ["{status} orders|everything|anything|ones", "{status=On Hold} held orders"],
+    "unique([each.customer for each in orders])": ["{status} customers orders|order"],
+}

@@ -1,0 +1,87 @@
+"""Words that work on a value: conditions, comparisons and differences. In a formula here, `{}` is that value."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from locum.routing.english.clauses import Clause
+from locum.routing.english.numbers import is_ambiguous, read_number
+from locum.routing.english.vocabulary import LESS, MORE_OF, NEGATIONS
+from locum.routing.english.words import Word
+
+_IF = re.compile(
+    r"(?i)(?<!check )(?<!see )(?<!know )(?<!me )(?<!out )(?<!ask )(?<!ing )(?<!what )(?<!even )(?<!confirm )"
+    r"(?<!wonder )\b(?:but )?(?:only )?(?:if(?! you\b| possible)|(unless)|provid(?:ed|ing)(?: that)?|a?so? long as|assuming)\b"
+)
+_ELSE = re.compile(r"(?i)[\s,;.]*\b(?:otherwise|or else|if not)\b[\s,]*")
+_ENDS = re.compile(r"(?i)[,;:?!]\s|\.\s|\sthen\s|\s-\s|$")
+_COMPARES = {
+    "<": "under|below|(?:less|fewer|lower|cheaper) than",
+    ">": "over|above|exceeds?|(?:more|greater|higher) than",
+    ">=": "at least",
+    "<=": "at most",
+}
+_TIMES = {"double": "2", "twice": "2", "triple": "3", "halve": "0.5", "half": "0.5"}
+
+
+class Part(NamedTuple):
+    text: str
+    condition: str = ""
+    negated: bool = False
+
+
+def parts_of(text: str, is_condition: Callable[[str], bool]) -> Iterator[Part]:
+    """A message, cut so that each piece has at most one condition."""
+    if (found := _IF.search(text)) is None:
+        yield from [Part(text)] if re.search(r"\w", text) else []
+        return
+    before, rest, unless = text[: found.start()], text[found.end() :].lstrip(), bool(found[1])
+    end = next(_ENDS.finditer(rest)).start()
+    leads = bool(re.search(r"(?i)(?:^|[.?!;]|\band|\bthen)\W*$", before))
+    if leads and not is_condition(rest[:end]):
+        cuts = [each.start() for each in re.finditer(r"\s", rest[:end])][:20]
+        end = next((cut for cut in reversed(cuts) if is_condition(rest[:cut])), end)
+    then, otherwise = [*_ELSE.split(re.sub(r"(?i)^\W*(?:then\b)?\s*", "", rest[end:]), maxsplit=1), ""][:2]
+    first = len(before) if leads else max((each.end() for each in re.finditer(r"[.?!;]\s", before)), default=0)
+    yield from parts_of(re.sub(r"(?i)\W*\b(?:and|then)\W*$", "", before[:first]), is_condition)
+    yield Part(then if leads else before[first:].rstrip(" ,"), rest[:end].rstrip(".?! "), unless)
+    yield from parts_of("" if leads else then, is_condition)
+    yield from [Part(otherwise, rest[:end], not unless)] if re.search(r"\w", otherwise) else []
+
+
+def is_negated(clause: Clause) -> bool:
+    return sum(word.key in NEGATIONS and not word.capital for word in clause.words) % 2 == 1
+
+
+def comparison(text: str) -> tuple[str, str] | None:
+    """The test that it makes, and the rest of its words."""
+    for sign, words in _COMPARES.items():
+        found = re.search(rf"(?i)\b(?:{words}) \$?([\w.,]*\w)(?: dollars| units)?", text)
+        if found and (number := read_number(found[1])) is not None and not is_ambiguous(found[1]):
+            return f"{{}} {sign} {number:f}", text[: found.start()] + text[found.end() :]
+    return None
+
+
+def difference(words: tuple[Word, ...], figures: list[str]) -> tuple[str, str] | None:
+    """How it changes an amount, and the word that says by how much. `figures` may be that word."""
+    said = ["", *(word.key for word in words if not word.capital), "", ""]
+    sign = bool(MORE_OF & {*said}) - bool(LESS & {*said})
+    for word in words:
+        if word.capital:
+            continue
+        before, after = said[said.index(word.key) - 1], said[said.index(word.key) + 1 :][:2]
+        if word.key in _TIMES:
+            return f"{{}} * {_TIMES[word.key]}", word.text
+        share = re.fullmatch(r"([\d.]+) ?(?:%|percent)", word.key)
+        if (
+            not sign
+            or before in ("to", "from", "at")
+            or (number := read_number(share[1] if share else word.text)) is None
+        ):
+            continue
+        if share:
+            return f"{{}} * {1 + sign * number / 100:f}", word.text
+        relative = before in MORE_OF | LESS | {"by", "another"} or (MORE_OF | LESS) & {*after} or "to" not in said
+        if word.text in figures and relative and not is_ambiguous(word.text):
+            return f"{{}} {'+' if sign > 0 else '-'} {number:f}", word.text
+    return None

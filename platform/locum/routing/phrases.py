@@ -1,0 +1,183 @@
+"""Find where a message speaks of what a read yields. The phrases are the estate's, so this knows no domain.
+
+A phrase is a set of words in any sequence, with only small words between them. `a|b` is either, `a?` may be left out,
+`{name}` is where the read's argument stands, and `{name=value}` gives that argument a value of its own.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from locum.contract.skill import PHRASE_SLOT
+from locum.plan.yields import Yield, kind_of
+from locum.routing.english.arguments import WEAK, fits
+from locum.routing.english.clauses import Clause
+from locum.routing.english.vocabulary import BACK_REFERENCES, IN_A_PHRASE, QUANTIFIERS
+from locum.routing.english.words import Kind, Word, stem
+from locum.routing.target import Parameter, Shape, Target, Value
+
+MAX_SPAN = 24
+
+
+@dataclass(frozen=True)
+class Phrase:
+    target: str
+    gives: Yield
+    slot: Parameter | None
+    fixed: Value | None
+    needed: tuple[frozenset[str], ...]
+    spare: tuple[frozenset[str], ...]
+
+    @staticmethod
+    def of(target: Target, gives: Yield, saying: str) -> "Phrase":
+        found, words = PHRASE_SLOT.search(saying), PHRASE_SLOT.sub(" ", saying).casefold().split()
+        slot = next((each for each in target.parameters if found and each.name == found[1]), None)
+        needed, spare = (
+            tuple(frozenset(word.rstrip("?").split("|")) for word in words if word.endswith("?") is optional)
+            for optional in (False, True)
+        )
+        return Phrase(
+            target.key, gives, slot, slot.read(found[2]) if slot and found and found[2] else None, needed, spare
+        )
+
+    @property
+    def takes(self) -> str:
+        return kind_of(self.slot.name, self.slot.schema) if self.slot else ""
+
+
+@dataclass(frozen=True)
+class Thing:
+    """What some words stand for: values that are known, or what a read will yield."""
+
+    kind: str
+    values: tuple[Value, ...] = ()
+    phrase: Phrase | None = None
+    of: "Thing | None" = None
+    """What that read is asked about."""
+    said: str = ""
+    one: bool = False
+    """The read yields a list, of which the user speaks as of one thing."""
+
+    @property
+    def plural(self) -> bool:
+        return (
+            len(self.values) > 1 or bool(self.phrase and self.phrase.gives.plural) or bool(self.of and self.of.plural)
+        )
+
+
+@dataclass(frozen=True)
+class Found:
+    thing: Thing
+    start: int
+    end: int
+    hits: int
+    remoteness: int
+    """0 if its slot is filled in the phrase itself, and otherwise how far back the thing was."""
+
+
+class Phrasebook:
+    def __init__(self, phrases: Sequence[Phrase], kinds: frozenset[str]) -> None:
+        self.phrases, self.kinds = tuple(phrases), kinds
+        self._links = {(each.takes, each.gives.kind): each for each in reversed(phrases) if each.gives.is_a_fact}
+
+    def resolve(self, kind: str, things: Sequence[Thing]) -> tuple[Thing, int] | None:
+        """The nearest thing of a kind, or the one that a nearer thing belongs to, as an order to its customer."""
+        for place, nearest in enumerate(things):
+            thing: Thing | None = nearest
+            while thing and thing.kind != kind:
+                thing = thing.of
+            if thing:
+                return thing, place
+            if link := self._links.get((nearest.kind, kind)):
+                return Thing(kind, phrase=link, of=nearest), place
+        return None
+
+    def find(
+        self, clause: Clause, wanted: Callable[[Yield], bool], things: Sequence[Thing], at: Mapping[int, Thing]
+    ) -> list[Found]:
+        """Best first. `things` are what a pronoun may mean, and `at` what the word at each offset stands for."""
+        stems = {stem(word.key) for word in clause.words}
+        found = [
+            each
+            for phrase in self.phrases
+            if wanted(phrase.gives) and all(not stems.isdisjoint(map(stem, group)) for group in phrase.needed)
+            for start in range(len(clause.words))
+            for each in self._from(start, phrase, clause, things, at)
+        ]
+        return sorted(
+            found, key=lambda each: (bool(each.remoteness), -each.hits, each.remoteness, each.start - each.end)
+        )
+
+    def _from(
+        self, start: int, phrase: Phrase, clause: Clause, things: Sequence[Thing], at: Mapping[int, Thing]
+    ) -> Iterator[Found]:
+        words, left, place, hits = clause.words, [*phrase.needed, *phrase.spare], start, list[Word]()
+        given = Thing(phrase.takes, (phrase.fixed,)) if phrase.fixed is not None else None
+        named = {i for m in clause.mentions if m.strength > WEAK for i in range(m.start, m.end) if words[i].capital}
+        while place < min(len(words), start + MAX_SPAN):
+            word = words[place]
+            group = next((each for each in left if stem(word.key) in map(stem, each)), None)
+            if not given and (filled := self._filler(phrase, clause, place, at)):
+                given, place = filled
+            elif group and word.start not in at and place not in named:
+                left.remove(group)
+                hits.append(word)
+                place += 1
+            elif place > start and word.start not in at and (word.key in IN_A_PHRASE or word.key == phrase.takes):
+                place += 1
+                continue
+            else:
+                return
+            if not any(group in left for group in phrase.needed) and hits:
+                yield from self._whole(
+                    phrase, Found(Thing(""), start, place, len(hits), 0), hits, given, clause, things
+                )
+
+    def _whole(
+        self,
+        phrase: Phrase,
+        span: Found,
+        hits: Sequence[Word],
+        given: Thing | None,
+        clause: Clause,
+        things: Sequence[Thing],
+    ) -> Iterator[Found]:
+        words, start, remoteness = clause.words, span.start, 0
+        while start and words[start - 1].key in QUANTIFIERS | BACK_REFERENCES - {"it"} | {"the", "our", phrase.takes}:
+            start -= 1
+        start -= 2 * (start > 1 and words[start - 1].key == "of" and words[start - 2].key in QUANTIFIERS)
+        around, one = {word.key for word in words[start : span.end]}, False
+        if phrase.gives.names_things:
+            # "Orders" is not "order", and "latest order" is not "latest orders".
+            declared = {each for group in (*phrase.needed, *phrase.spare) for each in group}
+            odd = [word for word in hits if word.key not in declared and {f"{word.key}s", word.key[:-1]} & declared]
+            one = bool(odd) and around.isdisjoint(QUANTIFIERS)
+            narrowed = span.hits > 1 or (phrase.slot and phrase.slot.shape is Shape.OPTION)
+            if one and not (phrase.gives.plural and narrowed and odd[-1] is words[span.end - 1]):
+                return
+            # A bare noun speaks of what is at hand, and asks for no look-up.
+            if phrase.slot and not given and span.hits < 2 and not (phrase.gives.plural and around & BACK_REFERENCES):
+                return
+        if phrase.slot and not given:
+            if (meant := self.resolve(phrase.takes, things)) is None:
+                return
+            given, remoteness = meant[0], meant[1] + 1
+        if not (given and given.plural and phrase.gives.plural):
+            said = clause.text[words[start].start : words[span.end - 1].end]
+            thing = Thing(phrase.gives.kind, phrase=phrase, of=given, said=said, one=one)
+            yield replace(span, thing=thing, start=start, remoteness=remoteness)
+
+    def _filler(self, phrase: Phrase, clause: Clause, place: int, at: Mapping[int, Thing]) -> tuple[Thing, int] | None:
+        """What stands for its argument at this place, and the place after that."""
+        words, slot = clause.words, phrase.slot
+        if slot is None:
+            return None
+        if words[place].start in at:
+            return (meant[0], place + 1) if (meant := self.resolve(phrase.takes, [at[words[place].start]])) else None
+        for end in range(min(place + 3, len(words)), place, -1) if slot.shape is Shape.OPTION else ():
+            if (value := slot.parse(" ".join(word.text for word in words[place:end]).replace("-", " "))) is not None:
+                return Thing(phrase.takes, (value,)), end
+        for mention in (each for each in clause.mentions if each.start == place and slot.shape is not Shape.OPTION):
+            familiar = all(word.kind is not Kind.NOVEL and not word.capital for word in words[place : mention.end])
+            if fits(slot, mention) and mention.shape is slot.shape and not (familiar and slot.shape is Shape.TEXT):
+                return Thing(phrase.takes, (slot.read(mention.text) or "",)), mention.end
+        return None
