@@ -86,6 +86,9 @@ class Directory:
     def is_foreign(self, key: str) -> bool:
         return key in self.skills and self.agents[key.partition(".")[0]].foreign
 
+    def reads_words(self, key: str) -> bool:
+        return self.is_foreign(key) or (key in self.skills and self.skills[key].holds)
+
     def fingerprint(self, key: str) -> str:
         """It changes when a plan that was made from this skill or playbook may no longer mean the same."""
         if key not in self._fingerprints:
@@ -115,6 +118,12 @@ class Directory:
 
         reads = {key: each for key, each in self.signatures.items() if not each.writes}
         return {key: names(each.facts) - set(self.targets[key].required) for key, each in reads.items()}
+
+    def reads_of(self, kind: str, beside: str) -> list[Target]:
+        """The reads that need only a thing of this kind, those of the same agent as the skill `beside` first."""
+        reads = (self.targets[key] for key, skill in self.skills.items() if not skill.writes and key != beside)
+        found = [t for t in reads if [kind_of(p.name, p.schema) for p in t.parameters if p.required] == [kind]]
+        return sorted(found, key=lambda each: each.key.partition(".")[0] != beside.partition(".")[0])
 
     def in_focus(self, agent: str | None) -> set[str] | None:
         """The catalogue, narrowed to one agent's skills. None for all of it."""

@@ -18,7 +18,7 @@ from locum.routing.target import Parameter, Shape, Target, Value
 MAX_SPAN = 24
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Phrase:
     target: str
     gives: Yield
@@ -62,6 +62,9 @@ class Thing:
         return (
             len(self.values) > 1 or bool(self.phrase and self.phrase.gives.plural) or bool(self.of and self.of.plural)
         )
+
+    def draws_on(self, other: "Thing") -> bool:
+        return self == other or bool(self.of and self.of.draws_on(other))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ import time
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
+from pydantic import Field
+
 from locum.auth.client import IdentityClient
 from locum.auth.credentials import Credentials
 from locum.contract.errors import LocumError
@@ -29,6 +31,11 @@ FURTHER = 0.3
 class Ranking(Matches):
     usage: Usage = Usage()
     notices: tuple[str, ...] = ()
+    unfilled: tuple[Candidate, ...] | None = Field(default=None, exclude=True)
+    """The candidates before an earlier turn supplied what they lacked."""
+
+    def before_recall(self) -> "Ranking":
+        return self.model_copy(update={"candidates": self.unfilled or self.candidates})
 
 
 class Router:

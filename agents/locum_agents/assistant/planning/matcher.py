@@ -1,6 +1,6 @@
 """Plan by rule. With a chat model this is only a fast path: it keeps a message if it accounts for every word."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from langgraph.runtime import Runtime
@@ -17,8 +17,9 @@ from locum.routing.router import Ranking, choose, rivals
 from locum.routing.target import Shape
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
-from locum_agents.assistant.planning.errands import which_of, with_errands
+from locum_agents.assistant.planning.errands import with_errands
 from locum_agents.assistant.planning.follow_ups import FollowUps
+from locum_agents.assistant.planning.readings import from_readings, without_a_model
 from locum_agents.assistant.planning.references import once_more, with_choice, with_subjects
 from locum_agents.assistant.planning.replies import Replies
 from locum_agents.assistant.state import TurnState, hands_back, own_words
@@ -36,10 +37,13 @@ async def matched(state: TurnState, context: TurnContext) -> TurnState:
     TODAY.set(context.now().date())
     ranking = state.get("ranking") or await _ranked(state, context)
     blank = Plan(made_at=context.now(), message=own_words(state["request"], state["parked"]))
+    plan = None if context.halt.reason else _by_rule(blank, state, ranking, context)
+    if plan is None and not context.models.plans:
+        with suppress(Halted):
+            plan, ranking = await context.halt.unless_halted(without_a_model(blank, state, ranking, context))
     if halted := context.halt.reason:
         plan = stopped(blank, halted)
-    else:
-        plan = _by_rule(blank, state, ranking, context) or blank.changed(looks_again=True)
+    plan = plan or blank.changed(looks_again=True)
     return {"ranking": ranking, "plan": finished(plan, state, context.directory)}
 
 
@@ -62,7 +66,7 @@ def finished(plan: Plan, state: TurnState, directory: Directory) -> Plan:
 async def _ranked(state: TurnState, context: TurnContext) -> Ranking:
     request, directory = state["request"], context.directory
     if not request.reply_to and not request.resume:
-        words, memory = with_choice(request.message, state["memory"])
+        words, memory = with_choice(request.message, state["memory"], directory)
         with suppress(Halted):
             ranking = directory.router.rank(words, context.credentials, directory.in_focus(request.focus))
             return with_subjects(await context.halt.unless_halted(ranking), memory, context.limited_to, directory)
@@ -79,9 +83,7 @@ def _by_rule(plan: Plan, state: TurnState, ranking: Ranking, context: TurnContex
         return found
     if again := _again(state, directory, plain=not alone):
         return with_errands(following, again, directory)
-    if alone:
-        return from_readings(plan, state, ranking, directory)
-    return fast_path(plan, state, ranking, context) if context.models.settings.routing == "auto" else None
+    return fast_path(plan, state, ranking, context) if not alone and context.models.settings.routing == "auto" else None
 
 
 def _held(plan: Plan, state: TurnState, replies: Replies, ranking: Ranking, context: TurnContext) -> Plan | None:
@@ -108,7 +110,7 @@ def _held(plan: Plan, state: TurnState, replies: Replies, ranking: Ranking, cont
 def _again(state: TurnState, directory: Directory, *, plain: bool) -> list[Errand]:
     """The last request, for another value. It is plain if that is a code, and nothing else could be meant."""
     message, memory, focus = state["request"].message, state["memory"], directory.in_focus(state["request"].focus)
-    words, picked = with_choice(message, memory)
+    words, picked = with_choice(message, memory, directory)
     if plain:
         codes = all(each.shape is Shape.CODE for each in directory.index.whole(message).mentions)
         if not codes or words != message or memory.awaits_a_reply or any(each.age == 1 for each in state["parked"]):
@@ -148,48 +150,5 @@ def _is_clear(
                 or not (name in subjects and subjects[name].said and subjects[name].age == 1)
             ):
                 return False
-    as_typed = with_choice(message, state["memory"])[0] == message
+    as_typed = with_choice(message, state["memory"], context.directory)[0] == message
     return as_typed and accounts_for(message, chosen, context.directory.index)
-
-
-def from_readings(plan: Plan, state: TurnState, ranking: Ranking, directory: Directory) -> Plan:
-    message, chosen, errands = state["request"].message, choose(ranking), list[Errand]()
-    own = {
-        each.excuse: own_answer("", {}, each.excuse, reason="not_an_instruction") for each in chosen if each.withheld
-    }
-    for reading in (each for each in chosen if not each.withheld):
-        agent, foreign = reading.target.partition(".")[0], directory.is_foreign(reading.target)
-        alone = len(chosen) == 1 or (foreign and all(other.target.startswith(f"{agent}.") for other in chosen))
-        text = message if alone else reading.text
-        # Which of a foreign agent's own skills is meant is for that agent to say.
-        others = [each for each in rivals(reading, ranking) if not (foreign and each.target.startswith(f"{agent}."))]
-        ways = [
-            (
-                directory.signatures[each.target].title,
-                [Errand(target=each.target, arguments=a, text=text) for a in each.calls],
-            )
-            for each in (reading, *others)
-        ]
-        if others:
-            own[reading.text] = which_of(ways)
-        else:
-            errands += ways[0][1]
-    plan = with_errands(plan, errands, directory)
-    # Beside a write, the user must not assume that more was done than is so.
-    words, writes = with_choice(message, state["memory"])[0], any(directory.targets[e.target].writes for e in errands)
-    if writes and (left := list(_left_out(words, chosen, directory))):
-        plan = plan.noting(left_undone(left))
-    return plan.saying(*own.values()).changed(playbook=None if own else plan.playbook)
-
-
-def left_undone(parts: Sequence[str]) -> str:
-    return f"Nothing was done about this part of the message: {', '.join(parts[:10])}."
-
-
-def _left_out(words: str, chosen: Sequence[Candidate], directory: Directory) -> Iterator[str]:
-    """The figures and codes that no reading has used."""
-    used = {str(value) for each in chosen for options in each.borrowed.values() for value in options}
-    for mention in directory.index.whole(words).mentions:
-        covered = any(each.start <= mention.start < each.end for each in chosen)
-        if any(map(str.isdigit, mention.text)) and not covered and mention.text not in used:
-            yield mention.text

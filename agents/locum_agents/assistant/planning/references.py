@@ -4,30 +4,51 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from locum.plan.model import Errand
+from locum.plan.yields import kind_of
 from locum.routing.english.candidates import MISSING, Candidate
 from locum.routing.english.corrections import corrections
 from locum.routing.english.references import (
     is_indefinite,
     is_only_it,
     is_only_values,
+    is_plural,
     item_picked,
     names_the,
     without_likewise,
 )
+from locum.routing.phrases import Thing
 from locum.routing.router import Ranking
 from locum.routing.target import Shape
 from locum_agents.assistant.catalogue import Directory
-from locum_agents.assistant.store.memory import Memory, Subject
+from locum_agents.assistant.store.memory import FORGOTTEN_AFTER, Memory, Subject
 
 AGEING = 0.03
+IN_MIND = 4
+"""For how many turns a phrase can be about a thing without naming it."""
 
 
-def with_choice(message: str, memory: Memory) -> tuple[str, Memory]:
+def with_choice(message: str, memory: Memory, directory: Directory) -> tuple[str, Memory]:
     """An item that is picked from the last list becomes the subject, and its words become "it"."""
-    if not memory.listed or (found := item_picked(message, len(memory.listed))) is None:
+    own = (each for each in directory.phrasebook.phrases if each.target == memory.listed_by)
+    taken = {word for each in own for group in each.needed for word in group}
+    if not memory.listed or (found := item_picked(message, len(memory.listed), taken)) is None:
         return message, memory
     picked = {name: Subject(value=value, said=True, age=0) for name, value in memory.listed[found[0]].items()}
-    return found[1], memory.model_copy(update={"subjects": picked})
+    return found[1], memory.model_copy(update={"subjects": picked, "listed_age": FORGOTTEN_AFTER})
+
+
+def things_in_mind(memory: Memory, words: str, directory: Directory) -> list[Thing]:
+    """What the thread is about, nearest first. A list counts only where the words can mean several things."""
+    kinds = {p.name: kind_of(p.name, p.schema) for target in directory.targets.values() for p in target.parameters}
+    lister = directory.targets.get(memory.listed_by)
+    asked = lister.required if lister else []
+    near = sorted(memory.subjects.items(), key=lambda pair: (pair[1].age, pair[0] not in asked, not pair[1].said))
+    found = [(each.age, Thing(kinds.get(name, name), (each.value,))) for name, each in near if each.age <= IN_MIND]
+    if memory.listed and memory.listed_age <= IN_MIND and is_plural(words):
+        for name in (each for each in memory.listed[0] if each not in asked):
+            values = tuple(dict.fromkeys(item[name] for item in memory.listed if name in item))
+            found.append((memory.listed_age, Thing(kinds.get(name, name), values)))
+    return [thing for _, thing in sorted(found, key=lambda pair: pair[0])]
 
 
 def with_subjects(ranking: Ranking, memory: Memory, own: Mapping[str, str], directory: Directory) -> Ranking:
@@ -35,7 +56,7 @@ def with_subjects(ranking: Ranking, memory: Memory, own: Mapping[str, str], dire
     filled = sorted(
         (_filled(each, memory, own, directory) for each in ranking.candidates), key=lambda each: -each.score
     )
-    return ranking.model_copy(update={"candidates": tuple(filled)})
+    return ranking.model_copy(update={"candidates": tuple(filled), "unfilled": ranking.candidates})
 
 
 def once_more(message: str, words: str, memory: Memory, directory: Directory, *, strict: bool) -> list[Errand]:

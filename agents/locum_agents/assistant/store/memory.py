@@ -52,6 +52,8 @@ class Subject(Frozen):
     said: bool
     """True if the user gave it. Only then can a rule make it a write's target."""
     age: int = 1
+    beside: dict[str, str | int] = Field(default_factory=dict, exclude_if=lambda given: not given)
+    """What its answer tied it to, such as an order's customer. When the thread turns to another, it is retired."""
 
 
 class Finding(Frozen):
@@ -186,15 +188,28 @@ def _subjects(
     subjects = {name: each.model_copy(update={"age": each.age + 1}) for name, each in memory.subjects.items()}
     learnt = [_keys(each.facts | each.arguments, arguments) for each in useful]
     given = [_keys(each.arguments, arguments) for each in turn.plan.requests] if useful else []
-    if not useful and (turn.plan.requests or any(map(str.isdigit, turn.message))):
-        subjects = {}  # The user has named something since, which could not be placed. "It" may mean that.
-    if any(learnt):
-        subjects = {name: each for name, each in subjects.items() if each.said}
+    if not (turn.plan.by_model or turn.plan.playbook):  # What the user has described is as good as named.
+        given += [_keys(each.arguments, arguments) for each in useful]
+    # The user has named something since, which could not be placed. "It" may mean that.
+    if not useful and any(map(str.isdigit, turn.message)):
+        subjects = {}
+    for name in (name for each in turn.plan.requests for name in each.arguments if not useful):
+        subjects = {other: each for other, each in subjects.items() if other != name and name not in each.beside}
+    facts = [_keys(each.facts, arguments) for each in useful]
+    listed = {name for each in useful for item in _shown(each, arguments) for name in item}
+    if any(learnt) or listed:
+        subjects = {
+            name: each
+            for name, each in subjects.items()
+            if each.said and name not in listed and all(f.get(k, v) == v for f in facts for k, v in each.beside.items())
+        }
+    tied = {k for each in useful for k in each.facts if k in arguments and k not in each.arguments}
     for found, said in ((learnt, False), (given, True)):
         for name in {name for each in found for name in each}:
             values = {each[name] for each in found if name in each}
+            beside = {k: v for each in facts if name in each for k, v in each.items() if k != name and k in tied}
             subjects.pop(name, None)  # With two in one turn, "it" is neither.
-            subjects |= {name: Subject(value=values.pop(), said=said)} if len(values) == 1 else {}
+            subjects |= {name: Subject(value=values.pop(), said=said, beside=beside)} if len(values) == 1 else {}
     return {name: each for name, each in subjects.items() if each.age <= FORGOTTEN_AFTER}
 
 

@@ -11,7 +11,8 @@ from locum.routing.english.words import Word
 
 _IF = re.compile(
     r"(?i)(?<!check )(?<!see )(?<!know )(?<!me )(?<!out )(?<!ask )(?<!ing )(?<!what )(?<!even )(?<!confirm )"
-    r"(?<!wonder )\b(?:but )?(?:only )?(?:if(?! you\b| possible)|(unless)|provid(?:ed|ing)(?: that)?|a?so? long as|assuming)\b"
+    r"(?<!wonder )\b(?:but )?(?:only )?(?:if(?! you\b| possible)|(unless)"
+    r"|provid(?:ed|ing)(?: that)?|a?so? long as|assuming)\b"
 )
 _ELSE = re.compile(r"(?i)[\s,;.]*\b(?:otherwise|or else|if not)\b[\s,]*")
 _ENDS = re.compile(r"(?i)[,;:?!]\s|\.\s|\sthen\s|\s-\s|$")

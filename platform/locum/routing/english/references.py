@@ -1,12 +1,12 @@
 """How English leans on what was said before: "the second one", "and 4711?", "the loan"."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from locum.routing.english.clauses import Clause
 from locum.routing.english.replies import place_in_list
-from locum.routing.english.vocabulary import FUNCTION_WORDS, PREPOSITIONS
-from locum.routing.english.words import keys
+from locum.routing.english.vocabulary import FUNCTION_WORDS, PREPOSITIONS, REQUESTING
+from locum.routing.english.words import Kind, Word, keys
 
 _ORDINAL = re.compile(r"\b(?:the|number) (\w+)(?: one\b|(?=\W*$))", re.IGNORECASE)
 _LIKEWISE = re.compile(
@@ -15,10 +15,13 @@ _LIKEWISE = re.compile(
 _ASKING = ("is", "why", "who", "how", "what", "where", "can")
 
 
-def item_picked(message: str, count: int) -> tuple[int, str] | None:
-    """The place of the item that it picks from a list, and the message with "it" for those words."""
+def item_picked(message: str, count: int, taken: Collection[str]) -> tuple[int, str] | None:
+    """The place of the item that it picks from a list, and the message with "it" for those words.
+
+    A word that is `taken` means something else of this list: its "last" may be its latest.
+    """
     for found in _ORDINAL.finditer(message):
-        if found[1].lower() != "one" and (place := place_in_list(found[1].lower(), count)) is not None:
+        if found[1].lower() not in ("one", *taken) and (place := place_in_list(found[1].lower(), count)) is not None:
             return place, f"{message[: found.start()]}it{message[found.end() :]}"
     return None
 
@@ -45,6 +48,17 @@ def is_only_values(said: Clause, labels: Collection[str], *, strict: bool) -> bo
 
 def names_the(kind: str, message: str) -> bool:
     return f" the {kind} " in f" {' '.join(keys(message))} "
+
+
+def is_plural(text: str) -> bool:
+    return not {"them", "they", "those", "these", "their", "each", "ones", "all", "both"}.isdisjoint(keys(text))
+
+
+def asks_something(words: Sequence[Word]) -> bool:
+    """Whether they ask more than to be shown what they name."""
+    plain = FUNCTION_WORDS | REQUESTING | {"pull", "grab", "see"}
+    turns = any(word.key in ("why", "whys", "when", "where", "much", "whose") for word in words)
+    return turns or any(word.kind is not Kind.MARK and word.key not in plain for word in words)
 
 
 def is_indefinite(message: str) -> bool:

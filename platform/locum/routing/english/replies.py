@@ -192,3 +192,18 @@ def gives_nothing(reply: str) -> bool:
 def gives_one_word(reply: str, name: str) -> bool:
     """Apart from small talk, and the name of what was asked for."""
     return len(set(keys(reply)) - _PLEASANTRIES - {name, "number", "mean"}) == 1
+
+
+_REMARKS = {
+    "thanks": r"\b(?:thanks?|thx|cheers|ta|that helps|great help)\b",
+    "goodbye": r"\b(?:goodbye|bye|see you|thats all|that is all)\b",
+    "why": r"^(?:(?:but|and|so) )?(?:why|how come|how so)(?: not| is that)?$",
+    "correction": r"^(?:no|sorry|oops|wait) .|^i meant\b",
+    "assent": r"^(?:(?:ok|okay|great|perfect|good|fine|cool|got it|i see|no worries|yes|no|never mind) ?)+$",
+}
+
+
+def remark_in(text: str) -> str | None:
+    """What kind of remark a short message is."""
+    said = " ".join(keys(text))
+    return next((kind for kind, words in _REMARKS.items() if re.search(words, said) and said.count(" ") < 8), None)

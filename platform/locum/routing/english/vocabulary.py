@@ -93,6 +93,8 @@ IN_A_PHRASE = (
     | _set("which who thats whos we were weve our still currently now already yet ever behind back")
 ) - {"without", "against", "about"}
 """Words that may stand between those of a phrase. Whoever uses the phrase has to look for a negation."""
+NARROWING = _set("except excluding besides between before after since until neither")
+BEFORE_AN_AMOUNT = _set("to of match equal cover off half")
 MORE_OF = _set("more extra add another raise increase up bump plus higher lift boost")
 LESS = _set("fewer less lower reduce remove down off cut drop decrease minus discount knock")
 COURTESIES = _set("the a an please pls plz kindly thanks hi hello hey ok okay")

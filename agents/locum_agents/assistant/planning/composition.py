@@ -1,0 +1,161 @@
+"""With no chat model, build a plan of several steps from the kinds of things and the phrases that skills declare.
+
+Each phrase is replaced by "it". What is left is matched as any request is, and the argument that it then lacks is
+filled from the read that the phrase stands for.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+
+from locum.contract.turn import StepAnswer
+from locum.plan.checker import flaws
+from locum.plan.model import Errand, Plan, own_answer
+from locum.routing.english.candidates import Candidate
+from locum.routing.english.operators import Part, parts_of
+from locum.routing.leftovers import Account, account
+from locum.routing.phrases import Thing
+from locum.routing.router import Ranking, choose, rivals
+from locum_agents.assistant.catalogue import Directory
+from locum_agents.assistant.planning.errands import with_errands
+from locum_agents.assistant.planning.lookups import Lookups, TwoLists, Use
+from locum_agents.assistant.planning.meanings import Meanings, Sentence, Uses
+from locum_agents.assistant.planning.references import things_in_mind
+from locum_agents.assistant.store.memory import LEFT_UNDONE, Memory
+
+MAX_WORDS = 120
+MAX_PARTS = 5
+
+
+class _NoFit(Exception):
+    """The phrases do not explain the message, so it is read as it stands."""
+
+
+@dataclass(frozen=True)
+class Composed:
+    plan: Plan
+    accounts: list[Account]
+
+
+@dataclass
+class Composer:
+    directory: Directory
+    memory: Memory
+    rank: Callable[[str], Awaitable[Ranking]]
+    recall: Callable[[Ranking], Ranking]
+    """Fills in what earlier turns have named."""
+
+    async def compose(self, plan: Plan, words: str, plain: Sequence[Candidate]) -> Composed | None:
+        """None if the message needs no more than the `plain` readings."""
+        whole = self.directory.index.whole(words)
+        if len(whole.words) > MAX_WORDS or any(word.quoted and not word.capital for word in whole.words):
+            return None
+        meanings = Meanings(self.directory, things_in_mind(self.memory, words, self.directory), whole)
+        parts = list(parts_of(words, meanings.is_a_condition))
+        if len(parts) > MAX_PARTS or (self._is_a_playbook(words, plain) and any(each.condition for each in parts)):
+            return None
+        lookups, accounts = Lookups(plan, self.directory), list[Account]()
+        try:
+            needed = [await self._add(each, lookups, meanings, plain, accounts) for each in parts]
+        except (_NoFit, TwoLists):
+            return None
+        return (
+            Composed(lookups.plan, accounts)
+            if any(needed) and not flaws(lookups.plan, self.directory.signatures)
+            else None
+        )
+
+    def _is_a_playbook(self, words: str, plain: Sequence[Candidate]) -> bool:
+        """A playbook may have the condition built in."""
+        if (
+            len(plain) != 1
+            or plain[0].withheld
+            or plain[0].target not in self.directory.playbooks
+            or not plain[0].writes
+        ):
+            return False
+        found = account(words, plain, self.directory.index, ())
+        return bool(found.kept) and not (found.undone or found.passed_over)
+
+    async def _add(
+        self, part: Part, lookups: Lookups, meanings: Meanings, plain: Sequence[Candidate], accounts: list[Account]
+    ) -> bool:
+        """Whether it took more than a plain reading gives."""
+        meanings.note(each.thing.of for each in meanings.tests(part.condition, ()) or () if each.thing.of)
+        sentence = meanings.rewritten(part.text)
+        ranking = await self.rank(sentence.text)
+        bound = [meanings.bound(each, sentence) for each in ranking.candidates if sentence.asks_in(each)]
+        uses = {(each.target, each.start, each.end): found for each, found in bound}
+        ranking = self.recall(ranking.model_copy(update={"candidates": tuple(each for each, _ in bound)}))
+        accounts.append(found := account(sentence.text, choose(ranking), self.directory.index, meanings.kinds))
+        readings = [(each, uses[each.target, each.start, each.end]) for each in found.kept]
+        if any(each.withheld or (rivals(each, ranking) and each.writes) for each, _ in readings):
+            raise _NoFit
+        spoken = {word for _, given in readings for word in given.spoken}
+        loose = [thing for offset, thing in sentence.at.items() if offset not in spoken]
+        if any(sentence.is_asked_about(offset) for offset in sentence.at if offset not in spoken):
+            raise _NoFit
+        accounts[-1] = sentence.restored(found, [each for _, given in readings for each in given.words])
+        governed = [each for each, _ in readings if each.writes] or [each for each, _ in readings]
+        needed = bool(part.condition) or any(given.by_path for _, given in readings)
+        for thing in loose:
+            assert thing.phrase is not None
+            used = any(use.thing.draws_on(thing) for _, given in readings for use in given.by_path.values())
+            same = any(each.target == thing.phrase.target and not each.missing for each in plain)
+            listed = same and not thing.phrase.gives.selects and not sentence.implied
+            needed |= not listed
+            self._answer(thing, lookups, only_its_source=listed or (used and not thing.phrase.gives.selects))
+        for reading, given in readings:
+            tests = self._tests(part if reading in governed else Part(""), sentence, reading, given, meanings)
+            if tests is None:
+                lookups.plan = lookups.plan.saying(_unchecked(part.condition))
+            else:
+                self._ask(reading, given, tests, part, lookups)
+            meanings.note(meanings.things_of(reading, given))
+        if not readings and not loose:
+            accounts[-1] = replace(accounts[-1], undone=(part.text,))
+        meanings.heard.append(part.text)
+        return needed
+
+    def _tests(
+        self, part: Part, sentence: Sentence, reading: Candidate, given: Uses, meanings: Meanings
+    ) -> list[Use] | None:
+        own = meanings.things_of(reading, given)
+        tests = meanings.tests(part.condition, own, negated=part.negated, about=part.text)
+        filters = [each for offset in given.spoken for each in sentence.filters.get(offset, ())]
+        return None if tests is None else [*filters, *tests]
+
+    def _ask(self, reading: Candidate, given: Uses, tests: Sequence[Use], part: Part, lookups: Lookups) -> None:
+        if not (given.by_path or tests):
+            errands = [Errand(target=reading.target, arguments=each, text=reading.text) for each in reading.calls]
+            lookups.plan = with_errands(lookups.plan, errands, self.directory)
+            return
+        done = "proposed" if reading.writes else "looked up"
+        holds = "is so" if part.negated else "is not so"
+        why = f"this {holds}: \u201c{part.condition}\u201d" if part.condition else "none of them fits"
+        for test in (each for each in tests if not each.thing.plural):
+            lookups.show(test.thing)
+        for call in reading.calls:
+            lookups.ask(
+                reading.target,
+                call,
+                given.by_path,
+                tests,
+                text=part.text,
+                otherwise=f"Nothing was {done}, since {why}.",
+            )
+
+    def _answer(self, thing: Thing, lookups: Lookups, *, only_its_source: bool) -> None:
+        """The user asks for the thing itself."""
+        assert thing.phrase is not None
+        gives, reads = thing.phrase.gives, self.directory.reads_of(thing.kind, thing.phrase.target)
+        if gives.numeric:
+            lookups.tell(thing)
+        elif only_its_source or gives.is_a_fact or not reads or (gives.plural and not gives.selects):
+            lookups.show(thing)
+        else:
+            lookups.ask(reads[0].key, {}, {(reads[0].required[0],): Use(thing)})
+
+
+def _unchecked(condition: str) -> StepAnswer:
+    message = f"I cannot check whether \u201c{condition}\u201d, so I have done nothing that depends on it."
+    return own_answer("", {}, f"{message} Ask for that on its own, if you still want it.", reason=LEFT_UNDONE)

@@ -1,0 +1,106 @@
+"""From the matcher's readings to a plan that does what they ask, and names what they leave out."""
+
+from collections.abc import Sequence
+from textwrap import shorten
+
+from locum.contract.skill import SLOT
+from locum.plan.model import Errand, Plan, own_answer
+from locum.routing.english.candidates import Candidate
+from locum.routing.leftovers import Account, account
+from locum.routing.router import Ranking, choose, rivals
+from locum_agents.assistant.catalogue import Directory
+from locum_agents.assistant.context import TurnContext
+from locum_agents.assistant.planning.composition import Composer
+from locum_agents.assistant.planning.errands import which_of, with_errands
+from locum_agents.assistant.planning.references import with_choice, with_subjects
+from locum_agents.assistant.planning.small_talk import to_small_talk
+from locum_agents.assistant.state import TurnState
+from locum_agents.assistant.store.memory import LEFT_UNDONE
+
+NEAREST = 3
+
+
+async def without_a_model(plan: Plan, state: TurnState, ranking: Ranking, context: TurnContext) -> tuple[Plan, Ranking]:
+    """The ranking comes back with what the further rankings have cost."""
+    request, directory, spent = state["request"], context.directory, [ranking.usage]
+    words, memory = with_choice(request.message, state["memory"], directory)
+
+    async def rank(text: str) -> Ranking:
+        if text == words:
+            return ranking.before_recall()
+        found = await directory.router.rank(text, context.credentials, directory.in_focus(request.focus))
+        spent.append(found.usage)
+        return found
+
+    composer = Composer(
+        directory, memory, rank, lambda each: with_subjects(each, memory, context.limited_to, directory)
+    )
+    composed = None if request.focus or request.reply_to else await composer.compose(plan, words, choose(ranking))
+    if composed and (composed.plan.steps or composed.plan.own):
+        plan = _owning_up(composed.plan, composed.accounts)
+    else:
+        plan = from_readings(plan, state, ranking, directory)
+    if not (plan.steps or plan.own):
+        plan = to_small_talk(plan, memory) or _declined(plan, words, ranking, context, request.focus)
+    return plan, ranking.model_copy(update={"usage": sum(spent[1:], spent[0])})
+
+
+def from_readings(plan: Plan, state: TurnState, ranking: Ranking, directory: Directory) -> Plan:
+    message, errands = state["request"].message, list[Errand]()
+    words, read = with_choice(message, state["memory"], directory)[0], choose(ranking)
+    # A foreign agent, and a skill that holds the conversation, read the words themselves.
+    if any(directory.reads_words(each.target) for each in read):
+        found = Account(tuple(read), (), (), ())
+    else:
+        found = account(words, read, directory.index, directory.phrasebook.kinds)
+    chosen = found.kept
+    own = {e.excuse: own_answer("", {}, e.excuse, reason="not_an_instruction") for e in chosen if e.withheld}
+    for reading in (each for each in chosen if not each.withheld):
+        agent, foreign = reading.target.partition(".")[0], directory.is_foreign(reading.target)
+        alone = len(chosen) == 1 or (foreign and all(other.target.startswith(f"{agent}.") for other in chosen))
+        text = message if alone else reading.text
+        # Which of a foreign agent's own skills is meant is for that agent to say.
+        others = [each for each in rivals(reading, ranking) if not (foreign and each.target.startswith(f"{agent}."))]
+        ways = [(directory.signatures[each.target].title, _errands(each, text)) for each in (reading, *others)]
+        if others:
+            own[reading.text] = which_of(ways)
+        else:
+            errands += ways[0][1]
+    plan = with_errands(plan, errands, directory)
+    plan = plan.saying(*own.values()).changed(playbook=None if own else plan.playbook)
+    return _owning_up(plan, [found]) if errands else plan
+
+
+def _errands(reading: Candidate, text: str) -> list[Errand]:
+    return [Errand(target=reading.target, arguments=each, text=text) for each in reading.calls]
+
+
+def _owning_up(plan: Plan, accounts: Sequence[Account]) -> Plan:
+    if undone := [part for each in accounts for part in each.undone]:
+        message = f"I have not taken this into account: {_quoted(undone)}. If it matters, ask for it on its own."
+        plan = plan.saying(own_answer("", {}, message, reason=LEFT_UNDONE))
+    passed = [part for each in accounts for part in each.passed_over]
+    return plan.noting(left_undone([_quoted(passed)])) if passed else plan
+
+
+def left_undone(parts: Sequence[str]) -> str:
+    return f"Nothing was done about this part of the message: {', '.join(parts[:10])}."
+
+
+def _quoted(parts: Sequence[str]) -> str:
+    return ", ".join(f"\u201c{shorten(each, 80, placeholder='…') or each[:80]}\u201d" for each in parts[:5])
+
+
+def _declined(plan: Plan, words: str, ranking: Ranking, context: TurnContext, focus: str | None) -> Plan:
+    """With nothing near, the reply is the general help."""
+    directory = context.directory
+    near = [each.target for each in ranking.candidates if each.score > 0] or list(ranking.shortlist)
+    allowed = [key for key in dict.fromkeys(near) if directory.allows(key, context.scopes)][:NEAREST]
+    if not allowed or focus or ranking.small_talk:
+        return plan
+    examples = [SLOT.sub(r"<\1>", directory.targets[key].examples[0]) for key in allowed]
+    lines = [
+        "I cannot look that up or do that. These are the nearest things that I can do:",
+        *(f"- {e}" for e in examples),
+    ]
+    return plan.saying(own_answer("", {}, "\n".join([*lines, 'Say "help" for more.']), reason=LEFT_UNDONE))
