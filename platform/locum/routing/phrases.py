@@ -11,8 +11,8 @@ from locum.contract.skill import PHRASE_SLOT
 from locum.plan.yields import Yield, kind_of
 from locum.routing.english.arguments import WEAK, fits
 from locum.routing.english.clauses import Clause
-from locum.routing.english.vocabulary import BACK_REFERENCES, IN_A_PHRASE, QUANTIFIERS
-from locum.routing.english.words import Kind, Word, stem
+from locum.routing.english.vocabulary import AUXILIARIES, BACK_REFERENCES, IN_A_PHRASE, JOINERS, QUANTIFIERS
+from locum.routing.english.words import Kind, Word, stem, without_possessive
 from locum.routing.target import Parameter, Shape, Target, Value
 
 MAX_SPAN = 24
@@ -152,10 +152,23 @@ class Phrasebook:
         if phrase.gives.names_things:
             # "Orders" is not "order", and "latest order" is not "latest orders".
             declared = {each for group in (*phrase.needed, *phrase.spare) for each in group}
-            odd = [word for word in hits if word.key not in declared and {f"{word.key}s", word.key[:-1]} & declared]
+            spelt = {word: without_possessive(word.text).lower() for word in hits}
+            odd = [word for word, key in spelt.items() if key not in declared and {f"{key}s", key[:-1]} & declared]
             one = bool(odd) and around.isdisjoint(QUANTIFIERS)
             narrowed = span.hits > 1 or (phrase.slot and phrase.slot.shape is Shape.OPTION)
             if one and not (phrase.gives.plural and narrowed and odd[-1] is words[span.end - 1]):
+                return
+            # In "is the latest one open?", the option is what is asked, and says nothing of which is meant.
+            asked = (
+                start and words[start - 1].key in AUXILIARIES and (start < 2 or words[start - 2].key in JOINERS | {","})
+            )
+            if (
+                asked
+                and given
+                and phrase.slot
+                and phrase.slot.shape is Shape.OPTION
+                and hits[-1] is not words[span.end - 1]
+            ):
                 return
             # A bare noun speaks of what is at hand, and asks for no look-up.
             if phrase.slot and not given and span.hits < 2 and not (phrase.gives.plural and around & BACK_REFERENCES):

@@ -58,11 +58,13 @@ class Composer:
             needed = [await self._add(each, lookups, meanings, plain, accounts) for each in parts]
         except (_NoFit, TwoLists):
             return None
-        return (
-            Composed(lookups.plan, accounts)
-            if any(needed) and not flaws(lookups.plan, self.directory.signatures)
-            else None
-        )
+        plan = lookups.plan
+        if not any(needed) or flaws(plan, self.directory.signatures):
+            return None
+        # One playbook, asked of one thing, has a verdict.
+        told = {step.playbook if not (step.each or step.tests) else None for step in plan.steps if not step.quiet}
+        once = len({step.name for step in plan.steps}) == len(plan.steps) and len(told) == 1 and not plan.own
+        return Composed(plan.changed(playbook=told.pop() if once else None), accounts)
 
     def _is_a_playbook(self, words: str, plain: Sequence[Candidate]) -> bool:
         """A playbook may have the condition built in."""
@@ -82,6 +84,8 @@ class Composer:
         """Whether it took more than a plain reading gives."""
         meanings.note(each.thing.of for each in meanings.tests(part.condition, ()) or () if each.thing.of)
         sentence = meanings.rewritten(part.text)
+        if not (sentence.at or part.condition or any(not each.missing for each in plain)):
+            sentence = meanings.without_its_code(sentence)
         ranking = await self.rank(sentence.text)
         bound = [meanings.bound(each, sentence) for each in ranking.candidates if sentence.asks_in(each)]
         uses = {(each.target, each.start, each.end): found for each, found in bound}
@@ -92,11 +96,13 @@ class Composer:
             raise _NoFit
         spoken = {word for _, given in readings for word in given.spoken}
         loose = [thing for offset, thing in sentence.at.items() if offset not in spoken]
-        if any(sentence.is_asked_about(offset) for offset in sentence.at if offset not in spoken):
+        if any(sentence.is_asked_about(at) or not sentence.at[at].phrase for at in sentence.at if at not in spoken):
             raise _NoFit
         accounts[-1] = sentence.restored(found, [each for _, given in readings for each in given.words])
         governed = [each for each, _ in readings if each.writes] or [each for each, _ in readings]
-        needed = bool(part.condition) or any(given.by_path for _, given in readings)
+        needed = bool(part.condition) or any(
+            len(use.thing.values) != 1 for _, u in readings for use in u.by_path.values()
+        )
         for thing in loose:
             assert thing.phrase is not None
             used = any(use.thing.draws_on(thing) for _, given in readings for use in given.by_path.values())

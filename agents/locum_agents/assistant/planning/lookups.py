@@ -73,7 +73,7 @@ class Lookups:
             otherwise=otherwise if guards else "",
             quiet=quiet,
         )
-        self.plan = with_step(self.plan, step, self.directory, ruled=True)
+        self.plan = with_step(self.plan, step, self.directory, ruled=quiet)
         return self.plan.steps[-1].id if self.plan.steps else step.id, each
 
     def show(self, thing: Thing) -> None:

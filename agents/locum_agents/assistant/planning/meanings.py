@@ -11,7 +11,7 @@ from locum.routing.english.clauses import Clause
 from locum.routing.english.operators import comparison, difference, is_negated
 from locum.routing.english.references import asks_something, is_plural, names_the
 from locum.routing.english.vocabulary import BEFORE_AN_AMOUNT, IN_A_PHRASE, NEGATIONS
-from locum.routing.english.words import Kind
+from locum.routing.english.words import Kind, without_possessive
 from locum.routing.leftovers import Account
 from locum.routing.phrases import Found, Thing
 from locum.routing.target import Parameter, Shape
@@ -134,6 +134,18 @@ class Meanings:
             )
         return sentence
 
+    def without_its_code(self, sentence: Sentence) -> Sentence:
+        """A code may stand for what it belongs to: whoever asks who handles an order means its customer."""
+        codes = [each for each in sentence.whole.mentions if each.shape is Shape.CODE]
+        thing = next((t for t in self._named if len(codes) == 1 and [*map(str, t.values)] == [codes[0].text]), None)
+        if thing is None:
+            return sentence
+        words, text = sentence.whole.words, sentence.text
+        start, end = words[codes[0].start - (codes[0].before == thing.kind)].start, words[codes[0].start].end
+        return Sentence(
+            self._directory.index.whole(f"{text[:start]}it{text[end:]}"), {start: replace(thing, said=text[start:end])}
+        )
+
     def bound(self, reading: Candidate, sentence: Sentence) -> tuple[Candidate, Uses]:
         """The reading with what it lacks filled in, as far as that can be done."""
         target, uses, inside = self._directory.targets[reading.target], Uses(), sentence.offsets_in(reading)
@@ -179,7 +191,11 @@ class Meanings:
             if found := self._book.resolve(kind, [sentence.at[offset]]):
                 uses.spoken.append(offset)
                 return found[0]
-        in_message = [*reversed(sentence.at.values()), *self._named]
+        here = sentence.whole.words[reading.start].start
+        in_message = [
+            *(each for offset, each in sorted(sentence.at.items(), reverse=True) if offset < here),
+            *self._named,
+        ]
         if (found := self._book.resolve(kind, [*in_message, *self._in_mind])) is None:
             return None
         if found[1] < len(in_message):
@@ -258,7 +274,13 @@ class Meanings:
         for place, word in enumerate(sentence.whole.words):
             inside = found is not None and found.start <= place < found.end
             small = word.key in IN_A_PHRASE | NEGATIONS | {"so", "yes", "there", "theres", "got", "then"}
-            if not (inside or small or word.key in self.kinds or word.text in values or word.text in ",?."):
+            if not (
+                inside
+                or small
+                or without_possessive(word.text).lower() in self.kinds
+                or word.text in values
+                or word.text in ",?."
+            ):
                 yield word.text
 
 

@@ -94,8 +94,7 @@ def _quoted(parts: Sequence[str]) -> str:
 def _declined(plan: Plan, words: str, ranking: Ranking, context: TurnContext, focus: str | None) -> Plan:
     """With nothing near, the reply is the general help."""
     directory = context.directory
-    near = [each.target for each in ranking.candidates if each.score > 0] or list(ranking.shortlist)
-    allowed = [key for key in dict.fromkeys(near) if directory.allows(key, context.scopes)][:NEAREST]
+    allowed = [key for key in ranking.shortlist if directory.allows(key, context.scopes)][:NEAREST]
     if not allowed or focus or ranking.small_talk:
         return plan
     examples = [SLOT.sub(r"<\1>", directory.targets[key].examples[0]) for key in allowed]

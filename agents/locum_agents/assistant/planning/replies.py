@@ -6,12 +6,14 @@ from itertools import takewhile
 
 from pydantic import JsonValue
 
-from locum.contract.turn import TurnRequest
+from locum.contract.turn import StepAnswer, TurnRequest
 from locum.plan.model import Errand, Plan, own_answer
 from locum.routing.english import replies
 from locum.routing.english.arguments import items_in
 from locum.routing.english.candidates import Candidate
+from locum.routing.english.clauses import Clause
 from locum.routing.english.corrections import corrections, points_at, replaces_the_last, sounds_like_a_correction
+from locum.routing.english.references import with_item_named
 from locum.routing.english.replies import agrees, declines, pick, value_in
 from locum.routing.english.stance import asks_after
 from locum.routing.english.words import keys
@@ -87,10 +89,20 @@ class Replies:
         if question := self._question_answered():
             if declines(message) and not replies.named_choice(message, question.choices) and not self._is_no(question):
                 return do.withdraw(plan, question)
-            return do.reply(plan, question, message, self._value(question))
+            return self._replied(plan, question)
         if replies.asks_for_more(message) and self.memory.unfinished:
             return do.more(plan)
         return self._about_a_proposal(plan)
+
+    def _replied(self, plan: Plan, question: Parked) -> Plan:
+        """One pick settles a name for every step that asks about it. Any other list is put next."""
+        message, do, value = self.request.message, self._do, self._value(question)
+        plan = do.reply(plan, question, message, value)
+        for each in self.parked if question.choices and value is not None else ():
+            if each is not question and each.is_a_question and each.choices and each.age == question.age:
+                same = (each.message, each.choices) == (question.message, question.choices)
+                plan = do.reply(plan, each, message, value) if same else plan.saying(StepAnswer(**dict(each)))
+        return plan
 
     def _wanted(self, question: Parked) -> Parameter | None:
         target = self.directory.targets.get(question.key)
@@ -170,7 +182,8 @@ class Replies:
         clear = [each for each in readings if each.score >= CLEAR_REQUEST and not each.missing]
         # In "actually 20, not 5", the figures speak for a correction, and only memory for a question.
         corrects = sounds_like_a_correction(message) and any(map(str.isdigit, message))
-        if not clear or (corrects and all(each.recalled and not each.writes for each in clear)):
+        changes = clear and sounds_like_a_correction(message) and any(self._may_correct(p, clear) for p in waiting)
+        if not clear or changes or (corrects and all(each.recalled and not each.writes for each in clear)):
             return self._corrected(plan, waiting or [each for each in latest if each.age == 1])
         same = [each for each in waiting if each.age == 1 and each.key == clear[0].target]
         if (
@@ -181,10 +194,27 @@ class Replies:
             return self._do.amend(plan, same[0], clear[0].calls[0], message)
         return None
 
+    def _may_correct(self, proposal: Parked, readings: Sequence[Candidate]) -> bool:
+        """Whether the words are about what it holds, and name no argument that only another change has."""
+        said, own = self._said(proposal), self.directory.targets[proposal.key].parameters
+        names = {field.name for each in own for field in (each, *each.fields)}
+        others = {p.name for each in readings for p in self.directory.targets[each.target].parameters} - names
+        elsewhere = all(each.writes and each.target != proposal.key for each in readings)
+        fits = points_at(said, own, proposal.arguments) and corrections(said, own, proposal.arguments)
+        return bool(elsewhere and fits and others.isdisjoint(word.key for word in said.words))
+
+    def _said(self, proposal: Parked) -> Clause:
+        """The message, with an item that it picks by its place called by its name."""
+        message, parameters = self.request.message, self.directory.targets[proposal.key].parameters
+        for each in (each for each in parameters if each.shape is Shape.ITEMS):
+            names = [str(item.get(each.thing.name)) for item in proposal.arguments.get(each.name, ())]
+            message = with_item_named(message, names)
+        return self.directory.index.whole(message)
+
     def _corrected(self, plan: Plan, proposals: Sequence[Parked]) -> Plan | None:
         if not proposals:
             return None
-        said, targets = self.directory.index.whole(message := self.request.message), self.directory.targets
+        said, message, targets = self._said(proposals[0]), self.request.message, self.directory.targets
         just_a_number = said.bare and proposals[0].age == 1 and all(each.text[0].isdigit() for each in said.mentions)
         if not said.mentions or asks_after(said.words, 0) or not (sounds_like_a_correction(message) or just_a_number):
             return None
@@ -199,7 +229,7 @@ class Replies:
 
     def _amended(self, plan: Plan, proposal: Parked) -> Plan:
         message, parameters = self.request.message, self.directory.targets[proposal.key].parameters
-        found = corrections(self.directory.index.whole(message), parameters, proposal.arguments)
+        found = corrections(self._said(proposal), parameters, proposal.arguments)
         if len(found) == 1:
             return self._do.amend(plan, proposal, found[0].arguments, message)
         ways = [(each.label, [Errand(target=proposal.key, arguments=each.arguments, text=message)]) for each in found]

@@ -1,6 +1,5 @@
 """A verdict in words that fit the question. The `verdict` field itself always means what the skill says it does."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from locum.contract.answer import Verdict
@@ -49,10 +48,13 @@ def tallies(plan: Plan, answers: Sequence[StepAnswer], directory: Directory) -> 
             items.setdefault(answer.step.partition(".")[2], []).append(answer)
     for key, items in by_item.items():
         if (asked := directory.playbooks.get(key) or directory.skills.get(key)) and not plan.language:
-            counts = Counter(joint_verdict(each) for each in items.values() if not all(a.skipped for a in each))
+            groups: dict[str, list[str]] = {}
+            for each in (each for each in items.values() if not all(answer.skipped for answer in each)):
+                groups.setdefault(joint_verdict(each), []).append(str(next(iter(each[0].arguments.values()), "")))
+            total = sum(map(len, groups.values()))
             names: dict[str, str] = {"unknown": "Not known"} | {str(k): v for k, v in asked.verdicts.items()}
-            if counts and asked.verdicts and set(counts) <= set(names):
-                yield " ".join(f"{names[each]}: {count} of {counts.total()}." for each, count in counts.items())
+            if total > 1 and asked.verdicts and set(groups) <= set(names):
+                yield " ".join(f"{names[k]}: {len(of)} of {total} ({', '.join(of)})." for k, of in groups.items())
 
 
 def _playbook_of(plan: Plan) -> str | None:

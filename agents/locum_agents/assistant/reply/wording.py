@@ -7,13 +7,16 @@ from itertools import zip_longest
 from locum.contract.answer import Verdict
 from locum.contract.errors import Forbidden
 from locum.contract.skill import SLOT
+from locum.contract.tables import untold_rows
 from locum.contract.turn import Status, StepAnswer
 from locum.plan.model import ASSISTANT, Ask, Pick, Plan, Step, is_open, own_answer
 from locum.plan.results import CONDITION_NOT_MET, POSITIONS, joint_verdict
 from locum.plan.schedule import Schedule
+from locum.routing.english.references import asks_for_all
 from locum.routing.target import Target
 from locum_agents.assistant.store.memory import LEFT_UNDONE, REMARK
 
+ONE_MORE = "After this, I have another question."
 _OFFERS = (
     ("I can help with questions such as these:", False, 7),
     ("I can propose changes such as these, for a person to approve:", True, 4),
@@ -45,9 +48,19 @@ def shown(plan: Plan, answers: Sequence[StepAnswer], schedule: Schedule) -> list
         elif answer.verdict == "unknown" or any(
             not each.quiet or each.id in schedule.reasons for each in (step, *schedule.sharers.get(answer.step, ()))
         ):
-            found.append(answer)
+            found.append(_in_full(answer, step))
     found = found or [each for each in answers if not each.skipped and "+" not in each.step] or list(answers[:1])
     return [*found, *(own_answer("", {}, each, reason=LEFT_UNDONE) for each in schedule.caveats)]
+
+
+def _in_full(answer: StepAnswer, step: Step) -> StepAnswer:
+    """A message may name only a few items of its list. Whoever asks for the list gets it all."""
+    table = untold_rows(answer) if answer.label == "" and isinstance(step.work, Ask) else None
+    if not (table and isinstance(step.work, Ask) and asks_for_all(step.work.text, [table.name, *table.columns])):
+        return answer
+    rows = "".join(f"\n- {', '.join(row)}" for row in table.rows)
+    heading = f"The {table.name} ({', '.join(table.columns)}):".replace("_", " ")
+    return answer.model_copy(update={"message": f"{answer.message}\n{heading}{rows}"})
 
 
 def _about_a_skip(step: Step, answer: StepAnswer, *, some: bool) -> list[StepAnswer]:
@@ -99,8 +112,15 @@ def by_template(plan: Plan, answers: Sequence[StepAnswer], opening: Sequence[str
     said = list(dict.fromkeys(map(said_by, settled)))
     said = [" ".join([*opening, *said])] if plan.playbook and said else [*opening, *said]
     joint = "\n\n" if any("\n" in each for each in said) else "\n"
-    asked = [answer.message for answer in answers if answer.needs_the_user]
+    asked = [answer.message for answer in in_turn(answers) if answer.needs_the_user]
+    asked = list(dict.fromkeys(asked)) + [ONE_MORE] * (len(in_turn(answers)) < len(answers))
     return "\n\n".join([*([joint.join(said)] if said else []), *asked])
+
+
+def in_turn(answers: Sequence[StepAnswer]) -> list[StepAnswer]:
+    """Without the questions that wait their turn: of two numbered lists, "1" could mean either."""
+    first = next((each.choices for each in answers if each.needs_the_user and each.choices), None)
+    return [each for each in answers if not (each.needs_the_user and each.choices) or each.choices == first]
 
 
 def said_by(answer: StepAnswer) -> str:

@@ -13,6 +13,7 @@ from pydantic import Field
 
 from locum.contract.answer import HANDED_BACK
 from locum.contract.base import Frozen, JsonObject
+from locum.contract.tables import untold_rows
 from locum.contract.turn import StepAnswer
 from locum.plan.checker import Signature
 from locum.plan.model import ASSISTANT, Ask, Errand, Pick, Plan, Ruling, Step
@@ -28,6 +29,8 @@ FORGOTTEN_AFTER = 6
 MAX_SUMMARISED = 12
 MAX_SUSPENDED = 4
 
+IN_FULL = "show all"
+"""Stands for the user's words in a call that is made again for the items that its message left out."""
 LEFT_UNDONE, REMARK = "left_undone", "remark"
 """The reasons of what the assistant says by itself: of a part of the message, and otherwise."""
 
@@ -188,7 +191,7 @@ def _subjects(
     subjects = {name: each.model_copy(update={"age": each.age + 1}) for name, each in memory.subjects.items()}
     learnt = [_keys(each.facts | each.arguments, arguments) for each in useful]
     given = [_keys(each.arguments, arguments) for each in turn.plan.requests] if useful else []
-    if not (turn.plan.by_model or turn.plan.playbook):  # What the user has described is as good as named.
+    if not (turn.plan.by_model or turn.plan.requests):  # What the user has described is as good as named.
         given += [_keys(each.arguments, arguments) for each in useful]
     # The user has named something since, which could not be placed. "It" may mean that.
     if not useful and any(map(str.isdigit, turn.message)):
@@ -216,9 +219,14 @@ def _subjects(
 def _unfinished(shown: Sequence[StepAnswer]) -> tuple[Ask, ...]:
     last_pages = {each.step.partition("+")[0]: each for each in shown if each.page}.values()
     return tuple(
-        Ask(skill=f"{each.agent}.{each.skill}", arguments=each.arguments, offset=each.next_offset)
+        Ask(
+            skill=f"{each.agent}.{each.skill}",
+            arguments=each.arguments,
+            offset=0 if untold else each.next_offset or 0,
+            text=IN_FULL * untold,
+        )
         for each in last_pages
-        if each.next_offset
+        if (untold := bool(untold_rows(each)) and each.label == "" and len(shown) == 1) or each.next_offset
     )[:4]
 
 

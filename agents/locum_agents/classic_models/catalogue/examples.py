@@ -83,4 +83,9 @@ CHANGE_PRICE = (
     "new price for {product} is {price}",
     "the {product} should cost {price} from now on",
     "sell the {product} for {price} each from today",
+    "take 10% off {product}",
+    "knock 5 dollars off the price of {product}",
+    "put {product} up by 5%",
+    "raise the price of {product} by 10%",
+    "discount {product} by 15 percent",
 )

@@ -106,4 +106,7 @@ SET_CREDIT_LIMIT = (
     "limit {customer} to {limit} of credit",
     "give {customer} a credit limit of {limit}",
     "new credit limit for {customer}: {limit}",
+    "raise the limit of {customer} by 5000",
+    "cut {customer} credit limit by 10%",
+    "double the credit limit of {customer}",
 )

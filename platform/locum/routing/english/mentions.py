@@ -21,6 +21,7 @@ _BREAK = -100.0
 _CUE = 0.3
 _KEY = re.compile(r"\w*(?:_\w*\d|[A-Za-z]\d{4})\w*")
 """A word that names a thing all by itself, so that its neighbours are no part of the name."""
+_WHEN = ("in", "since", "during", "before", "after")
 _YEAR = re.compile(r"(?:1[89]|20)\d\d")
 
 
@@ -56,7 +57,7 @@ class MentionReader:
         def mention(shape: Shape, first: int, last: int, strength: float) -> Mention:
             said = without_possessive(text[words[first].start : words[last - 1].end])
             before = words[first - 1].key if first > start else ""
-            key = said.isdecimal() and not words[first].money
+            key = said.isdecimal() and not words[first].money and not (_YEAR.fullmatch(said) and before in _WHEN)
             lead = next((i for i in range(first - 1, start - 1, -1) if words[i].key not in MEASURES), None)
             counted = lead is not None and lead in counts
             after = words[last].key if last < end else ""

@@ -26,6 +26,14 @@ def item_picked(message: str, count: int, taken: Collection[str]) -> tuple[int, 
     return None
 
 
+def with_item_named(message: str, names: Sequence[str]) -> str:
+    def named(found: re.Match[str]) -> str:
+        place = place_in_list(found[1].lower(), len(names))
+        return found[0] if place is None else names[place]
+
+    return re.sub(r"(?i)\bthe ([a-z]+) (?:one|line|item)\b", named, message)
+
+
 def without_likewise(message: str) -> str:
     """Without an opening such as "and what about"."""
     return _LIKEWISE.sub("", message)
@@ -59,6 +67,13 @@ def asks_something(words: Sequence[Word]) -> bool:
     plain = FUNCTION_WORDS | REQUESTING | {"pull", "grab", "see"}
     turns = any(word.key in ("why", "whys", "when", "where", "much", "whose") for word in words)
     return turns or any(word.kind is not Kind.MARK and word.key not in plain for word in words)
+
+
+def asks_for_all(text: str, names: Collection[str]) -> bool:
+    """Whether it asks for the items of a list, whose name and fields are `names`."""
+    said = keys(text)
+    wanted = {"all", "every", "list", *names, *(f"{each}s" for each in names)}
+    return "many" not in said and not wanted.isdisjoint(said)
 
 
 def is_indefinite(message: str) -> bool:
