@@ -45,7 +45,7 @@ class Reading:
     whole: Clause
     clauses: list[Clause]
     sentences: list[str]
-    """What has to be encoded: each clause, with and without its name masked."""
+    """What has to be encoded: each clause, with and without its name masked, and with values for its pronoun."""
 
 
 class _Model:
@@ -104,7 +104,8 @@ class Index:
     def read(self, text: str) -> Reading:
         whole = self.whole(text)
         clauses = [clause for clause in clauses_of(text, whole.words, self._reader) if not clause.bare]
-        views = (clause.masked(name=name) for clause in clauses for name in (False, True))
+        views = [clause.masked(name=name) for clause in clauses for name in (False, True)]
+        views += [view for clause in clauses for view in clause.referred().values()]
         plain = " ".join(word.text for word in whole.words if word.kind is not Kind.MARK).lower()[:1000] or "?"
         # The message as it stands is for the shortlist, since masks hide all of one in another language.
         return Reading(whole, clauses, [*dict.fromkeys(view for view in views if view != plain), plain])
@@ -121,8 +122,10 @@ class Index:
         for clause in reading.clauses:
             plain, named = by_sentence[clause.masked(name=False)], by_sentence[clause.masked(name=True)]
             nobody = NOBODY * max(float(plain[-1]), 0)
-            for label in np.argsort(-np.maximum(plain, named)[:-1])[:SHORTLIST]:
-                likeness = Likeness(float(plain[label]) - nobody, float(named[label]) - nobody)
+            referred = {shape: by_sentence[view] for shape, view in clause.referred().items()}
+            for label in np.argsort(-np.max([plain, named, *referred.values()], axis=0)[:-1])[:SHORTLIST]:
+                meant = {shape: float(each[label]) - nobody for shape, each in referred.items()}
+                likeness = Likeness(float(plain[label]) - nobody, float(named[label]) - nobody, meant)
                 if read := read_as(self.targets[label], clause, reading.whole, likeness):
                     candidates.append(read.model_copy(update={"confidence": model.confidence(read.score)}))
         candidates = [each for each in candidates if not any(_overrules(other, each) for other in candidates)]

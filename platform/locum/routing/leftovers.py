@@ -56,6 +56,11 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         explained |= values | {place for place in places if stem(whole.words[place].key) in own}
         undone += _qualifiers(whole, each, target, places) if not each.withheld else ()
         passed += [word.text for word in odd if word.kind is not Kind.COMMON and each.score < DOUBTFUL]
+    given = {str(value) for each in kept for call in each.calls for _, value in leaves(call)}
+    shares = (
+        word for place, word in enumerate(whole.words) if word.key.endswith(("%", "percent")) and place not in explained
+    )
+    undone += [word.text for word in shares if not any(each.withheld for each in kept)]
     for piece in pieces if kept else ():
         places = [place for place in range(piece.start, piece.end) if _tells(whole.words[place])]
         figures = any(any(map(str.isdigit, whole.words[place].text)) for place in places)
@@ -63,7 +68,8 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
             continue
         follows = piece.start > 0 and whole.words[piece.start - 1].key in JOINERS - {"but", "so"}
         asks = piece.asks and (follows or piece.words[0].key in QUESTION_WORDS | AUXILIARIES)
-        if (
+        lends = any(each.text in given for each in piece.mentions)
+        if not lends and (
             asks
             or any(each.start <= piece.start < each.end for each in declined)
             or (figures and any(e.writes for e in kept))

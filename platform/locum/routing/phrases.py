@@ -76,6 +76,11 @@ class Found:
     remoteness: int
     """0 if its slot is filled in the phrase itself, and otherwise how far back the thing was."""
 
+    @property
+    def by_a_name(self) -> bool:
+        """Any words can be read as a name, so another reading of them goes first."""
+        return bool(self.thing.phrase and self.thing.phrase.slot and self.thing.phrase.slot.shape is Shape.TEXT)
+
 
 class Phrasebook:
     def __init__(self, phrases: Sequence[Phrase], kinds: frozenset[str]) -> None:
@@ -107,7 +112,14 @@ class Phrasebook:
             for each in self._from(start, phrase, clause, things, at)
         ]
         return sorted(
-            found, key=lambda each: (bool(each.remoteness), -each.hits, each.remoteness, each.start - each.end)
+            found,
+            key=lambda each: (
+                bool(each.remoteness),
+                -each.hits,
+                each.remoteness,
+                each.by_a_name,
+                each.start - each.end,
+            ),
         )
 
     def _from(
@@ -158,21 +170,21 @@ class Phrasebook:
             narrowed = span.hits > 1 or (phrase.slot and phrase.slot.shape is Shape.OPTION)
             if one and not (phrase.gives.plural and narrowed and odd[-1] is words[span.end - 1]):
                 return
-            # In "is the latest one open?", the option is what is asked, and says nothing of which is meant.
-            asked = (
-                start and words[start - 1].key in AUXILIARIES and (start < 2 or words[start - 2].key in JOINERS | {","})
-            )
             if (
-                asked
-                and given
+                given
                 and phrase.slot
                 and phrase.slot.shape is Shape.OPTION
-                and hits[-1] is not words[span.end - 1]
+                and _is_said_of_it(words, start, span.end, hits[-1])
             ):
                 return
             # A bare noun speaks of what is at hand, and asks for no look-up.
             if phrase.slot and not given and span.hits < 2 and not (phrase.gives.plural and around & BACK_REFERENCES):
                 return
+        names = [
+            each for each in clause.mentions if each.shape is Shape.TEXT and each.end <= start and each.strength >= 1
+        ]
+        if names and not given and phrase.slot and phrase.slot.shape is Shape.TEXT and around & {"their", "its"}:
+            given, remoteness = Thing(phrase.takes, (max(names, key=lambda each: each.strength).text,)), 1
         if phrase.slot and not given:
             if (meant := self.resolve(phrase.takes, things)) is None:
                 return
@@ -197,3 +209,11 @@ class Phrasebook:
             if fits(slot, mention) and mention.shape is slot.shape and not (familiar and slot.shape is Shape.TEXT):
                 return Thing(phrase.takes, (slot.read(mention.text) or "",)), mention.end
         return None
+
+
+def _is_said_of_it(words: Sequence[Word], start: int, end: int, noun: Word) -> bool:
+    """In "is the latest one open?" and "I want the last one closed", the option does not say which is meant."""
+    asked = start > 0 and words[start - 1].key in AUXILIARIES and (start < 2 or words[start - 2].key in JOINERS | {","})
+    return noun is not words[end - 1] and (
+        asked or (noun is words[end - 2] and noun.key[-1] != "s" and "-" not in words[end - 1].key)
+    )

@@ -96,20 +96,26 @@ class Composer:
             raise _NoFit
         spoken = {word for _, given in readings for word in given.spoken}
         loose = [thing for offset, thing in sentence.at.items() if offset not in spoken]
-        if any(sentence.is_asked_about(at) or not sentence.at[at].phrase for at in sentence.at if at not in spoken):
+        drawn = {
+            each for each in loose for _, u in readings if any(use.thing.draws_on(each) for use in u.by_path.values())
+        }
+        if any(
+            each not in drawn and sentence.is_asked_about(at) for at, each in sentence.at.items() if at not in spoken
+        ):
             raise _NoFit
-        accounts[-1] = sentence.restored(found, [each for _, given in readings for each in given.words])
+        if not all(each.phrase for each in loose):
+            raise _NoFit
+        accounts[-1] = sentence.restored(found, [*(w for _, given in readings for w in given.words), *sentence.names])
         governed = [each for each, _ in readings if each.writes] or [each for each, _ in readings]
         needed = bool(part.condition) or any(
             len(use.thing.values) != 1 for _, u in readings for use in u.by_path.values()
         )
         for thing in loose:
             assert thing.phrase is not None
-            used = any(use.thing.draws_on(thing) for _, given in readings for use in given.by_path.values())
             same = any(each.target == thing.phrase.target and not each.missing for each in plain)
             listed = same and not thing.phrase.gives.selects and not sentence.implied
             needed |= not listed
-            self._answer(thing, lookups, only_its_source=listed or (used and not thing.phrase.gives.selects))
+            self._answer(thing, lookups, only_its_source=listed or (thing in drawn and not thing.phrase.gives.selects))
         for reading, given in readings:
             tests = self._tests(part if reading in governed else Part(""), sentence, reading, given, meanings)
             if tests is None:
@@ -117,7 +123,7 @@ class Composer:
             else:
                 self._ask(reading, given, tests, part, lookups)
             meanings.note(meanings.things_of(reading, given))
-        if not readings and not loose:
+        if not readings and not loose and part.text:
             accounts[-1] = replace(accounts[-1], undone=(part.text,))
         meanings.heard.append(part.text)
         return needed
@@ -126,7 +132,7 @@ class Composer:
         self, part: Part, sentence: Sentence, reading: Candidate, given: Uses, meanings: Meanings
     ) -> list[Use] | None:
         own = meanings.things_of(reading, given)
-        tests = meanings.tests(part.condition, own, negated=part.negated, about=part.text)
+        tests = meanings.tests(part.condition, own, negated=part.negated, about=part.text, agent=reading.target)
         filters = [each for offset in given.spoken for each in sentence.filters.get(offset, ())]
         return None if tests is None else [*filters, *tests]
 

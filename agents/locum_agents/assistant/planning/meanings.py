@@ -37,6 +37,11 @@ class Sentence:
     def text(self) -> str:
         return self.whole.text
 
+    @property
+    def names(self) -> list[str]:
+        """The values that its phrases are about."""
+        return [str(value) for each in self.at.values() if each.of for value in each.of.values]
+
     def offsets_in(self, reading: Candidate) -> list[int]:
         return [word.start for word in self.whole.words[reading.start : reading.end] if word.start in self.at]
 
@@ -210,6 +215,8 @@ class Meanings:
     def _amount(self, parameter: Parameter, reading: Candidate, sentence: Sentence, uses: Uses) -> Use | None:
         """A difference from the present value, or an amount that a read yields."""
         words, things = sentence.whole.words[reading.start : reading.end], self.things_of(reading, uses)
+        if (after := sentence.whole.words[reading.end : reading.end + 2]) and after[0].key == "plus":
+            words += after
         things = things or ([*self._named, *self._in_mind] if reading.refers_back else [])
         figures = [each.text for each in sentence.whole.mentions if each.shape is not Shape.TEXT]
         named = [str(value) for name, value in reading.calls[0].items() if name != parameter.name]
@@ -231,23 +238,36 @@ class Meanings:
             if change and (of := self._book.resolve(phrase.takes, things)):
                 uses.words.append(change[1])
                 return Use(Thing(phrase.gives.kind, phrase=phrase, of=of[0]), change[0])
+        # A count "up to 50" is not 50, unless the examples put it so.
+        goal = next((m for m in sentence.whole.mentions if m.before == "to" and m.shape is Shape.NUMBER), None)
+        if (
+            goal
+            and "to" not in parameter.before
+            and (count := parameter.parse(goal.text))
+            and count == reading.calls[0].get(parameter.name)
+        ):
+            return Use(level, f"{count} - {{}}") if (level := self._level(reading.target, things)) else None
         return None
 
     def is_a_condition(self, text: str) -> bool:
         anything = [Thing(kind, ("",)) for kind in self.kinds]
-        return bool(self.tests(text, anything))
+        compares = comparison(text)
+        bare = compares and not any(self._unexplained(self.rewritten(compares[1]), None, anything))
+        return bool(bare or self.tests(text, anything))
 
-    def tests(self, text: str, near: Sequence[Thing], *, negated: bool = False, about: str = "") -> list[Use] | None:
-        """None unless every word of the condition is understood. `about` is what depends on it."""
+    def tests(
+        self, text: str, near: Sequence[Thing], *, negated: bool = False, about: str = "", agent: str = ""
+    ) -> list[Use] | None:
+        """None unless every word of the condition is understood. `about` is what depends on it, and `agent` that skill."""
         if not text:
             return []
-        whole = self._test(text, near, about)
-        found = [whole] if whole else [self._test(each, near, about) for each in text.split(" and ")]
+        whole = self._test(text, near, about, agent)
+        found = [whole] if whole else [self._test(each, near, about, agent) for each in text.split(" and ")]
         if None in found or (negated and len(found) > 1):
             return None
         return [each._replace(formula=f"not ({each.formula})") if negated else each for each in found if each]
 
-    def _test(self, text: str, near: Sequence[Thing], about: str) -> Use | None:
+    def _test(self, text: str, near: Sequence[Thing], about: str, agent: str) -> Use | None:
         compares = comparison(text)
         sentence = self.rewritten(compares[1] if compares else text, near)
         things, formula = [*sentence.at.values(), *near, *self._things], compares[0] if compares else "{}"
@@ -267,7 +287,14 @@ class Meanings:
         ):
             for found in self._book.find(earlier.whole, wanted, things, earlier.at):
                 return None if is_negated(earlier.whole) else Use(found.thing, formula)
-        return None
+        return Use(level, formula) if compares and (level := self._level(agent, things)) else None
+
+    def _level(self, skill: str, things: Sequence[Thing]) -> Thing | None:
+        """The one amount that a skill's own agent keeps about a thing, where the words name none."""
+        own = (each for each in self._book.phrases if each.target.partition(".")[0] == skill.partition(".")[0])
+        found = list({each.gives: each for each in own if each.gives.numeric and each.gives.is_a_fact}.values())
+        of = self._book.resolve(found[0].takes, things) if len(found) == 1 else None
+        return of and Thing(found[0].gives.kind, phrase=found[0], of=of[0])
 
     def _unexplained(self, sentence: Sentence, found: Found | None, things: Sequence[Thing]) -> Iterator[str]:
         values = {str(value) for thing in things for value in thing.values}

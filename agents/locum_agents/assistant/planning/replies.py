@@ -151,6 +151,10 @@ class Replies:
             bare = replies.gives_one_word(message, wanted.name)
             if value_in(message, wanted) is None or bare:
                 return value_in(message, wanted) is not None
+        elif (
+            wanted and wanted.shape is Shape.TEXT and not replies.is_mostly_a_name(self.directory.index.whole(message))
+        ):
+            return False
         return all(each.score < CLEAR_REQUEST or each.missing for each in self.readings)
 
     def _about_a_proposal(self, plan: Plan) -> Plan | None:
@@ -215,7 +219,8 @@ class Replies:
         if not proposals:
             return None
         said, message, targets = self._said(proposals[0]), self.request.message, self.directory.targets
-        just_a_number = said.bare and proposals[0].age == 1 and all(each.text[0].isdigit() for each in said.mentions)
+        alone = said.bare or not self.readings
+        just_a_number = alone and proposals[0].age == 1 and all(each.text[0].isdigit() for each in said.mentions)
         if not said.mentions or asks_after(said.words, 0) or not (sounds_like_a_correction(message) or just_a_number):
             return None
         fitting = [each for each in proposals if corrections(said, targets[each.key].parameters, each.arguments)]

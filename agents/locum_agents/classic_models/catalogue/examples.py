@@ -26,6 +26,7 @@ FIND_PRODUCT = (
     "products matching {product}",
     "what is the product code of the {product}",
     "a customer is interested in {product}, what options can we offer",
+    "got any {product}",
 )
 
 PRODUCT_PRICE = (

@@ -29,6 +29,8 @@ CREDIT_STANDING = (
     "are they over their limit",
     "balance against the limit",
     "their credit position",
+    "how far over is {customer}",
+    "would {customer} be under the limit",
 )
 
 WHO_IS_OVER_LIMIT = (
@@ -82,6 +84,9 @@ RECORD_PAYMENT = (
     "we received {amount} from {customer}",
     "payment received from {customer}: {amount}",
     "register a wire transfer of {amount} from {customer}",
+    "{customer} wired {amount}",
+    "{customer} sent {amount}, book it against the account",
+    "{customer} has paid off the whole balance",
 )
 
 SET_CREDIT_LIMIT = (

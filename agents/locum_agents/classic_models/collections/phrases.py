@@ -15,6 +15,9 @@ WHO_IS_OVER_LIMIT = {
     "[each.customer for each in customers]": [
         "customers|accounts|clients|everyone|anyone|everybody|whoever|who over|above|exceeding|exceeded limit credit?"
     ],
+    "sum([each.balance for each in customers])": [
+        "total|combined|altogether owed|owe|balance|debt customers|accounts|everyone over limit credit?"
+    ],
     "max(customers, key=lambda each: each.balance - each.credit_limit).customer": [
         f"{_WHO} furthest|most|worst over limit? credit?"
     ],

@@ -30,6 +30,9 @@ ORDER_STATUS = (
     "is order {order} on hold",
     "is {order} disputed or resolved",
     "is {order} on its way to the customer",
+    "who is order {order} for",
+    "whose order is {order}",
+    "did {order} ship on time",
 )
 
 ORDER_READY = (
@@ -103,6 +106,8 @@ ORDERS_BY_STATUS = (
     "count the orders that are {status}",
     "which of our orders are currently {status}",
     "give me a list of orders {status}",
+    "what's {status} at the moment",
+    "show me what is {status}",
 )
 
 PLACE_ORDER = (

@@ -6,7 +6,7 @@ _LATEST = "most? latest|last|newest|recent"
 _OLDEST = "oldest|earliest"
 _LARGEST = "most? largest|biggest|highest|valuable|expensive value?"
 _SMALLEST = "smallest|lowest|cheapest value?"
-_TOTAL = "total|combined|altogether|sum|worth value? worth? total?"
+_TOTAL = "total|combined|altogether|sum|add|worth up? value? worth? total?"
 
 
 def _picks(orders: str, whose: str) -> dict[str, list[str]]:
@@ -32,7 +32,7 @@ ORDER_READY = {
     "value": ["{order} value|worth|total|amount full?"],
 }
 CUSTOMER_ORDERS = _picks("recent", "{customer}") | {
-    f"[each.order for each in recent if each.status in {statuses}]": [f"{{customer}} {words} orders"]
+    f"[each.order for each in recent if each.status in {statuses}]": [f"{{customer}} {words} orders|ones"]
     for words, statuses in (
         ("open|outstanding|pending|unshipped", ["In Process", "On Hold"]),
         *((each.lower(), [each.value]) for each in Status),

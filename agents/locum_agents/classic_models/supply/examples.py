@@ -107,4 +107,5 @@ REORDER = (
     "bring in {quantity} units of {product} for stock",
     "raise a purchase order for {quantity} {product}",
     "put in a reorder for {quantity} of {product}",
+    "get {quantity} more {product}",
 )

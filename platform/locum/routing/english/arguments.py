@@ -206,7 +206,7 @@ def _listed_with(chosen: Mention, parameter: Parameter, mentions: Sequence[Menti
     groups = [[alike[0]]]
     for each in alike[1:]:
         between = clause.words[groups[-1][-1].end - clause.start : each.start - clause.start]
-        joined = [word for word in between if word.key in JOINERS | {"or"} or word.text in ",/"]
+        joined = [word for word in between if word.key in JOINERS | {"or", "than", "vs", "versus"} or word.text in ",/"]
         fillers = DETERMINERS | {parameter.name}
         only = all(word in joined or word.key in fillers or word.kind is Kind.MARK for word in between)
         names = parameter.shape is Shape.TEXT and joined and min(each.strength, groups[-1][-1].strength) > 1

@@ -38,6 +38,8 @@ class Likeness(NamedTuple):
     plain: float
     named: float
     """With the clause's names masked."""
+    referred: dict[Shape, float]
+    """With a code, or a name, in the place of its pronoun."""
 
 
 class Candidate(Frozen):
@@ -90,14 +92,17 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
             unused=tuple(each for each in filled.unused if each.start < span.start),
         )
     doubts = _doubts(target, clause, filled, whole)
-    score = (likeness.named if masks_name else likeness.plain) - sum(doubts.values())
-    if score <= 0 or (target.writes and score + MISSING * bool(filled.missing) <= WRITE):
+    meant = [each.shape for each in target.parameters if each.name in (*filled.missing, *filled.borrowed)]
+    alike = [likeness.named if masks_name else likeness.plain, *(likeness.referred.get(each, 0) for each in meant)]
+    score = max(alike) - sum(doubts.values())
+    if score + MISSING * bool(filled.missing) <= WRITE * target.writes:
         return None
     stance = stance_of(whole.words, clause.start, stop) if target.writes else Stance.INSTRUCTS
     # "Ada wants two. Have we any?" gives the background of a question, and no instruction.
     background = target.writes and any(each.start == clause.start for each in clause.mentions)
     ends = [end, *(place for place in range(clause.start, stop) if whole.words[place].text in ".!")]
-    if stance is Stance.ASKS or (background and any(asks_after(whole.words, each) for each in ends)):
+    queried = [word.text for word in whole.words[clause.end : clause.end + 1]] == ["?"] and "you" not in clause.text
+    if stance is Stance.ASKS or (background and (queried or any(asks_after(whole.words, each) for each in ends))):
         return None
     # "From 5 to 7" and "7, not 5" name the old figure. Any other that is left over would be silently dropped.
     left = (m for m in filled.unused if m.before not in ("from", "was", "not", "by") and any(map(str.isdigit, m.text)))

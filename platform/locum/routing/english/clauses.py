@@ -35,6 +35,7 @@ _ITEM = re.compile(
 )
 _COUNTED = f"{NUMBER_MASK} {NAME_MASK}"
 _FURTHER_ITEMS = re.compile(rf"\b{_COUNTED}(?: (?:and |plus )?{_COUNTED})+")
+_PRONOUN = re.compile(r"\b(?:(?:that|this) one|its?|the(?:y|m|ir|se)(?:'[rv]e)?|those|that(?= for$|$))\b(?!')")
 _MARKS = frozenset(".?!;:,/\n-\u2013\u2014")
 
 
@@ -84,6 +85,14 @@ class Clause:
             each for each, word in zip(spoken, self.words, strict=True) if each and word.kind is not Kind.MARK
         )
         return with_plain_counts(said)
+
+    def referred(self) -> dict[Shape, str]:
+        """How it would read with a value in the place of its pronoun."""
+        masks, said = (
+            {Shape.CODE: CODE_MASK, Shape.TEXT: NAME_MASK},
+            self.masked(name=bool(self.name and self.name.strength > 1.5)),
+        )
+        return {shape: _PRONOUN.sub(mask, said, 1) for shape, mask in masks.items() if _PRONOUN.search(said)}
 
 
 def with_plain_counts(masked: str) -> str:

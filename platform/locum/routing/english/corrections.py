@@ -21,7 +21,7 @@ MAX_VALUES = 4
 MAX_WAYS = 100
 
 _CORRECTS = re.compile(
-    r"^(?:(?:no|nope|oh|oops|wait|sorry|ok|hmm|please|can you|could you|lets) )*"
+    r"^(?:(?:and|no|nope|oh|oops|wait|sorry|ok|hmm|please|can you|could you|lets) )*"
     r"(?:make|change|(?:set|put|bump|raise|lower|reduce|increase) (?:that|it|this)|actually|add|also add|remove|drop)\b"
     r"|^(?:no|oops|wait|sorry) |\b(?:instead|i meant?|should (?:be|have been)|correction|rather)\b"
 )

@@ -104,7 +104,9 @@ class MentionReader:
         word = words[index]
         if word.key in NAME_LINKS and not word.capital:
             return _LINK
-        if word.kind in (Kind.MARK, Kind.TIME):
+        if word.kind is Kind.TYPO and 0 < index < len(words) - 1 and words[index + 1].kind is Kind.NOVEL:
+            return 0.3 if words[index - 1].key in NAME_LINKS else _WEIGHTS[Kind.TYPO]
+        if word.kind in (Kind.MARK, Kind.TIME) or word.text in ("than", "vs", "versus"):
             return -1.1 if word.text in ",(:" else _BREAK
         if word.kind is Kind.NOVEL and any(map(str.isdigit, word.text)):
             return 2.0

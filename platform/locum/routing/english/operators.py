@@ -15,6 +15,7 @@ _IF = re.compile(
     r"|provid(?:ed|ing)(?: that)?|a?so? long as|assuming)\b"
 )
 _ELSE = re.compile(r"(?i)[\s,;.]*\b(?:otherwise|or else|if not)\b[\s,]*")
+_SO = re.compile(r"(?i)(?:so|yes|not)\b")
 _ENDS = re.compile(r"(?i)[,;:?!]\s|\.\s|\sthen\s|\s-\s|$")
 _COMPARES = {
     "<": "under|below|(?:less|fewer|lower|cheaper) than",
@@ -39,7 +40,9 @@ def parts_of(text: str, is_condition: Callable[[str], bool]) -> Iterator[Part]:
     before, rest, unless = text[: found.start()], text[found.end() :].lstrip(), bool(found[1])
     end = next(_ENDS.finditer(rest)).start()
     leads = bool(re.search(r"(?i)(?:^|[.?!;]|\band|\bthen)\W*$", before))
-    if leads and not is_condition(rest[:end]):
+    if leads and (short := _SO.match(rest)):
+        end = short.end()
+    elif leads and not is_condition(rest[:end]):
         cuts = [each.start() for each in re.finditer(r"\s", rest[:end])][:20]
         end = next((cut for cut in reversed(cuts) if is_condition(rest[:cut])), end)
     then, otherwise = [*_ELSE.split(re.sub(r"(?i)^\W*(?:then\b)?\s*", "", rest[end:]), maxsplit=1), ""][:2]

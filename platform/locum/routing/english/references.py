@@ -10,7 +10,9 @@ from locum.routing.english.words import Kind, Word, keys
 
 _ORDINAL = re.compile(r"\b(?:the|number) (\w+)(?: one\b|(?=\W*$))", re.IGNORECASE)
 _LIKEWISE = re.compile(
-    r"^\W*(?:(?:ok|okay|now|and|also|then|(?:what|how) about|(?:the )?same (?:for|with)|for)\b\W*)+", re.I
+    r"^\W*(?:(?:ok|okay|now|and|also|then|(?:what|how) about|(?:the )?same (?:\w+ )?(?:for|with)|for"
+    r"|no|sorry|oops|i meant?)\b\W*)+",
+    re.I,
 )
 _ASKING = ("is", "why", "who", "how", "what", "where", "can")
 

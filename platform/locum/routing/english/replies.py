@@ -7,6 +7,7 @@ from typing import Any
 from rapidfuzz import fuzz
 
 from locum.contract.answer import Choice
+from locum.routing.english.clauses import Clause
 from locum.routing.english.numbers import currency_in
 from locum.routing.english.vocabulary import (
     AROUND_MORE,
@@ -19,7 +20,7 @@ from locum.routing.english.vocabulary import (
     TAKING_BACK,
     UNDOING,
 )
-from locum.routing.english.words import folded, keys, stem
+from locum.routing.english.words import Kind, folded, keys, stem
 from locum.routing.target import Parameter, Shape, Value
 
 DROPPED = "All right, I have dropped that question."
@@ -201,6 +202,17 @@ _REMARKS = {
     "correction": r"^(?:no|sorry|oops|wait) .|^i meant\b",
     "assent": r"^(?:(?:ok|okay|great|perfect|good|fine|cool|got it|i see|no worries|yes|no|never mind) ?)+$",
 }
+
+
+def is_mostly_a_name(said: Clause) -> bool:
+    """A few familiar words can be a name too, but not with a figure beside them, and not a whole sentence of them."""
+    named = {place for each in said.mentions for place in range(each.start, each.end)}
+    rest = [
+        word for place, word in enumerate(said.words) if place not in named and word.kind in (Kind.DOMAIN, Kind.COMMON)
+    ]
+    return not rest or (
+        len(rest) < 3 and all(each.shape is Shape.TEXT or each.before == "number" for each in said.mentions)
+    )
 
 
 def remark_in(text: str) -> str | None:
