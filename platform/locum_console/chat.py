@@ -33,10 +33,17 @@ def add_chat(router: APIRouter) -> None:
         return await _page(visit, None)
 
     @router.get("/threads")
-    async def threads(visit: Visiting, offset: Annotated[int, Query(ge=0, le=10**9)] = 0) -> Response:
-        found = (await visit.assistant("GET", "/v1/threads", params={"limit": PAGE, "offset": offset}))["threads"]
+    async def threads(
+        visit: Visiting,
+        offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+        search: Annotated[str, Query(max_length=200)] = "",
+    ) -> Response:
+        wanted = {"limit": PAGE, "offset": offset, "search": search}
+        found = (await visit.assistant("GET", "/v1/threads", params=wanted))["threads"]
         listed = [ThreadSummary.model_validate(each) for each in found]
-        return await visit.page("threads.html", listed=listed, more=offset + PAGE if len(listed) == PAGE else None)
+        return await visit.page(
+            "threads.html", listed=listed, search=search, more=offset + PAGE if len(listed) == PAGE else None
+        )
 
     @router.get("/threads/{thread_id}")
     async def thread(
@@ -68,6 +75,10 @@ def add_chat(router: APIRouter) -> None:
 
     @router.post("/turns/{turn_id}/stop", status_code=204)
     async def stop(visit: Visiting, turn_id: str) -> None:
+        """A turn that waits for another in its thread, as from a second tab, stops that one."""
+        if thread_id := visit.form.get("thread_id"):
+            running = [each.turn_id for each in (await _thread(visit, thread_id, 1)).turns if each.result is None]
+            turn_id = running[0] if running else turn_id
         await visit.assistant("POST", f"/v1/turns/{segment(turn_id)}/stop")
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
+from locum.contract.tables import tables_of
 from locum.contract.text import one_line, plain, time_left, with_article
 from locum_console.services import segment
 
@@ -37,5 +38,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
         each.__name__: each
         for each in (exact, field_name, tone, time_left, cost, one_line, plain, segment, with_article)
     },
+    "tables": tables_of,
     "number": "{:,}".format,
 }

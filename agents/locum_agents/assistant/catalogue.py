@@ -23,6 +23,8 @@ from locum.routing.phrases import Phrase, Phrasebook
 from locum.routing.router import Router
 from locum.routing.target import Shape, Target
 
+ENOUGH_EXAMPLES = 10
+
 
 class Directory:
     def __init__(
@@ -40,7 +42,9 @@ class Directory:
             targets.append(Target.of(key, each.description, each.examples, each.input_schema, writes=writes))
         declared = {key: each.phrases for key, each in self.skills.items()}
         declared |= {key: each.phrases for key, each in self.playbooks.items()}
-        targets = [replace(each, phrases=sum(declared[each.key].values(), ())) for each in targets]
+        targets = [
+            replace(t, phrases=sum(declared[t.key].values(), ()), keywords=self._keywords(t.key)) for t in targets
+        ]
         self.targets = {target.key: target for target in targets}
         self.signatures = {key: Signature.of(skill) for key, skill in self.skills.items()} | {
             key: Signature(each.description, self._inputs(each), {}, self.targets[key].writes)
@@ -53,6 +57,14 @@ class Directory:
         self.phrasebook = self._phrasebook(declared)
         self.router = Router(targets, embedder, identity)
         self.index = self.router.index
+
+    def _keywords(self, key: str) -> tuple[str, ...]:
+        """A foreign card with too few examples is found by what else it says."""
+        if not self.is_foreign(key) or len(self.skills[key].examples) >= ENOUGH_EXAMPLES:
+            return ()
+        agent, skill = key.partition(".")[0], self.skills[key]
+        listed = self.cards[agent].skills[self.agents[agent].skills.index(skill) :][:1]
+        return skill.description, *(text[:100] for each in listed for text in (each.name, *each.tags[:20]))
 
     def _phrasebook(self, declared: Mapping[str, Phrases]) -> Phrasebook:
         """A card may come from anywhere, so phrases that do not fit their skill are passed over."""

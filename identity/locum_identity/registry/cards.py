@@ -71,9 +71,15 @@ def admit(estate: Estate, name: str, pin: Pin) -> None:
 def card_warnings(registry: Registry, name: str, pin: Pin) -> Iterator[str]:
     if not pin.foreign:
         yield from skill_warnings(registry.estate, name, pin.skills)
+    added = registry.estate.agents[name].examples if name in registry.estate.agents else {}
     for skill in pin.skills if pin.foreign else ():
-        if len(skill.examples) < MIN_EXAMPLES:
-            yield f"{name}.{skill.name} has fewer than {MIN_EXAMPLES} examples, so requests may not find it."
+        if len(skill.examples) + len(added.get(skill.name, ())) < MIN_EXAMPLES:
+            yield (
+                f"{name}.{skill.name} has fewer than {MIN_EXAMPLES} examples, so requests may not find it. "
+                f"Add some with `locum agents examples {name} {skill.name}`."
+            )
+    for unknown in sorted(set(added) - {skill.name for skill in pin.skills}):
+        yield f"{name} has no skill named {unknown}, so the examples for it are not used."
     every = {**registry.pins, name: pin}
     targets = [
         Target.of_skill(f"{agent}.{skill.name}", skill) for agent, each in every.items() for skill in each.skills

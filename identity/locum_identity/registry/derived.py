@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 
 from locum.contract import oauth
-from locum.contract.skill import Catalogue, ListedAgent
+from locum.contract.skill import Catalogue, ListedAgent, SkillSchema
 from locum.estate.addresses import Address
 from locum.estate.config.fields import is_allowed, origin
 from locum.estate.config.model import REQUESTER, Estate, User
@@ -159,14 +159,19 @@ def _person(estate: Estate, name: str, user: User) -> Person:
 def _catalogue(estate: Estate, pins: Mapping[str, Pin]) -> Catalogue:
     enabled = {name: entry for name, entry in estate.agents.items() if not entry.disabled}
     writing = {name for name, scope in estate.scopes.items() if scope.write}
+
+    def listed(skill: SkillSchema, added: tuple[str, ...]) -> SkillSchema:
+        """A skill that needs a write scope is routed as a write, whatever its card says."""
+        changes = {"writes": skill.writes or skill.scope in writing, "examples": (*skill.examples, *added)}
+        return skill.model_copy(update=changes) if added or skill.scope in writing else skill
+
     agents = tuple(
         ListedAgent.model_construct(
             name=name,
             url=pins[name].url,
             audience=entry.audience or name,
             scopes=tuple(sorted(entry.scopes)),
-            # A skill that needs a write scope is routed as a write, whatever its card says.
-            skills=tuple(s.model_copy(update={"writes": True}) if s.scope in writing else s for s in pins[name].skills),
+            skills=tuple(listed(each, entry.examples.get(each.name, ())) for each in pins[name].skills),
             card=pins[name].card,
             foreign=entry.foreign,
             deadline_seconds=entry.deadline_seconds,
@@ -179,4 +184,5 @@ def _catalogue(estate: Estate, pins: Mapping[str, Pin]) -> Catalogue:
         (a.name, a.audience, a.scopes, a.deadline_seconds, pins[a.name].digest, [s.writes for s in a.skills])
         for a in agents
     ]
-    return Catalogue(version=hashed(repr((content, missing)))[:16], agents=agents, missing=missing)
+    added = [(name, entry.examples) for name, entry in enabled.items()]
+    return Catalogue(version=hashed(repr((content, missing, added)))[:16], agents=agents, missing=missing)

@@ -1,11 +1,13 @@
 """The registry's entries as the admin API shows them, and what an estate holds about one user."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
 from pydantic import ConfigDict, Field
 
 from locum.contract.base import Frozen, JsonObject
+from locum.contract.errors import InvalidInput
 from locum.contract.skill import SkillSchema
 
 Kind = Literal["agents", "tool_servers", "scopes", "roles", "users", "rules"]
@@ -50,6 +52,14 @@ class AgentView(Entry):
     client_id: str | None = None
     client_secret: str | None = Field(default=None, repr=False)
     """Only in the reply that issues it."""
+
+    def with_examples(self, skill: str, requests: Sequence[str]) -> JsonObject:
+        """Its `examples` setting, with these for one skill."""
+        names, given = [each.name for each in self.skills], self.settings.get("examples", {})
+        if skill not in (*names, *given):
+            raise InvalidInput(f"{self.name} has no skill named {skill[:80]}; it has {', '.join(names) or 'none'}.")
+        changed = given | {skill: [each.strip() for each in requests if each.strip()]}
+        return {name: examples for name, examples in changed.items() if examples}
 
 
 class Refresh(Frozen):

@@ -13,8 +13,8 @@ from locum.llm.embedder import Matrix
 from locum.routing.english.candidates import Candidate, Likeness, read_as
 from locum.routing.english.clauses import Clause, clauses_of
 from locum.routing.english.mentions import MentionReader
-from locum.routing.english.vocabulary import ELSEWHERE, SMALL_TALK
-from locum.routing.english.words import Kind, Vocabulary
+from locum.routing.english.vocabulary import COMMON_WORDS, ELSEWHERE, FUNCTION_WORDS, SMALL_TALK
+from locum.routing.english.words import Kind, Vocabulary, keys, stem
 from locum.routing.lessons import lessons
 from locum.routing.scorer import Matcher
 from locum.routing.target import Target
@@ -26,6 +26,7 @@ TAKEN = 0.55
 """Small talk that is this like an example is that skill's business after all."""
 REFUSED = 0.03
 """The share of the examples, each left out in turn, that may fall below the floor."""
+KEYWORD = 0.25
 FLOORS = (0.1, 0.2)
 """A few examples say little about their spread, and many that are nearly alike overstate it."""
 
@@ -75,6 +76,7 @@ class Index:
         self.examples = [sentence for sentence, _ in labelled]
         self._labels = [label for _, label in labelled]
         self._semantic: _Model | None = None
+        self._keywords = {label: _own_words(each, targets) for label, each in enumerate(targets) if each.keywords}
 
     @property
     def encoded(self) -> bool:
@@ -110,6 +112,13 @@ class Index:
         # The message as it stands is for the shortlist, since masks hide all of one in another language.
         return Reading(whole, clauses, [*dict.fromkeys(view for view in views if view != plain), plain])
 
+    def _cues(self, clause: Clause) -> Matrix:
+        """What each target gains from its keywords."""
+        said, gains = {stem(word.key) for word in clause.words}, np.zeros(len(self.targets) + 1, np.float32)
+        for label, own in self._keywords.items():
+            gains[label] = KEYWORD * min(len(own & said), 2)
+        return gains
+
     def rank(self, reading: Reading, vectors: Matrix | None, among: Collection[str] | None = None) -> Matches:
         """Every clause's readings as each of the best few targets, or of those `among` them."""
         model, count = self._semantic if self._semantic and vectors is not None else self.lexical, len(self.targets)
@@ -122,6 +131,8 @@ class Index:
         for clause in reading.clauses:
             plain, named = by_sentence[clause.masked(name=False)], by_sentence[clause.masked(name=True)]
             nobody = NOBODY * max(float(plain[-1]), 0)
+            cued = self._cues(clause)
+            plain, named = plain + cued + nobody * (cued > 0), named + cued + nobody * (cued > 0)
             referred = {shape: by_sentence[view] for shape, view in clause.referred().items()}
             for label in np.argsort(-np.max([plain, named, *referred.values()], axis=0)[:-1])[:SHORTLIST]:
                 meant = {shape: float(each[label]) - nobody for shape, each in referred.items()}
@@ -138,6 +149,14 @@ class Index:
         return Matches(
             candidates=kept, shortlist=shortlist, floor=round(model.floor, 3), small_talk=scores[-1, -1] > 0.5
         )
+
+
+def _own_words(target: Target, targets: Sequence[Target]) -> set[str]:
+    others = (each for each in targets if each.key.partition(".")[0] != target.key.partition(".")[0])
+    taken = {stem(key) for each in others for text in (*each.examples, each.description) for key in keys(text)}
+    return {
+        stem(key) for text in target.keywords for key in keys(text) if key not in FUNCTION_WORDS | COMMON_WORDS
+    } - taken
 
 
 def _overrules(part: Candidate, whole: Candidate) -> bool:

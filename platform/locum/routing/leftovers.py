@@ -57,9 +57,7 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         undone += _qualifiers(whole, each, target, places) if not each.withheld else ()
         passed += [word.text for word in odd if word.kind is not Kind.COMMON and each.score < DOUBTFUL]
     given = {str(value) for each in kept for call in each.calls for _, value in leaves(call)}
-    shares = (
-        word for place, word in enumerate(whole.words) if word.key.endswith(("%", "percent")) and place not in explained
-    )
+    shares = (word for place, word in enumerate(whole.words) if word.is_a_share and place not in explained)
     undone += [word.text for word in shares if not any(each.withheld for each in kept)]
     for piece in pieces if kept else ():
         places = [place for place in range(piece.start, piece.end) if _tells(whole.words[place])]
@@ -67,7 +65,8 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         if 2 * len(explained.intersection(places)) >= len(places) or _holds_a_request(piece, kept, explained):
             continue
         follows = piece.start > 0 and whole.words[piece.start - 1].key in JOINERS - {"but", "so"}
-        asks = piece.asks and (follows or piece.words[0].key in QUESTION_WORDS | AUXILIARIES)
+        pointed = follows or piece.words[0].key in QUESTION_WORDS | (AUXILIARIES - NEGATIONS)
+        asks = piece.asks and pointed
         lends = any(each.text in given for each in piece.mentions)
         if not lends and (
             asks

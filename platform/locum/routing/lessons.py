@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from locum.contract.skill import SLOT
-from locum.routing.english.clauses import CODE_MASK, NAME_MASK, NUMBER_MASK, with_plain_counts
+from locum.routing.english.clauses import CODE_MASK, NAME_MASK, NUMBER_MASK, SHARE_MASK, with_plain_counts
 from locum.routing.english.numbers import is_number
 from locum.routing.english.references import referring_back
 from locum.routing.english.words import Kind, Vocabulary
@@ -24,7 +24,11 @@ def lessons(targets: Sequence[Target], vocabulary: Vocabulary) -> list[tuple[str
 
     def said(target: Target, example: str, option: int = 0) -> str:
         filled = _filled(target, example, option)
-        words = (word.text for word in vocabulary.read(filled) if word.kind is not Kind.MARK)
+        words = (
+            SHARE_MASK if w.is_a_share else w.text
+            for w in vocabulary.read(filled)
+            if w.kind is not Kind.MARK or w.is_a_share
+        )
         return with_plain_counts(
             " ".join(NUMBER_MASK if is_number(word) and word != CODE_MASK else word for word in words)
         )

@@ -168,6 +168,8 @@ class Target:
     writes: bool = False
     phrases: tuple[str, ...] = ()
     """Their words are not taken for names."""
+    keywords: tuple[str, ...] = ()
+    """Of a foreign skill: its name, description and tags. One of their words that no other agent uses speaks for it."""
 
     @staticmethod
     def of(

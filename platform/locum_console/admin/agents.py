@@ -50,6 +50,10 @@ def add_agents(router: APIRouter) -> None:
             "rotate": ("POST", "/secret", {"keep_seconds": form.get("keep_seconds", 0)}),
             "remove": ("DELETE", "", None),
         }
+        if action == "examples":
+            view = AgentView.model_validate(await visit.identity("GET", path))
+            given = view.with_examples(form.get("skill", ""), form.get("requests", "").splitlines())
+            calls[action] = ("PATCH", "", {"set": {"examples": given}})
         if action not in calls:
             raise NotFound("There is no such page.")
         method, more, body = calls[action]

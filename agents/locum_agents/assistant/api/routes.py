@@ -64,8 +64,9 @@ def assistant_routes(verifier: Verifier, turns: Turns, means: Means, doctor: Doc
         caller: Annotated[Caller, signed_in],
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
         offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+        search: Annotated[str, Query(max_length=200, pattern=r"^[^\x00]*$")] = "",
     ) -> ThreadPage:
-        return ThreadPage(threads=await means.threads.page(caller.user, limit, offset))
+        return ThreadPage(threads=await means.threads.page(caller.user, limit, offset, search))
 
     @router.get("/threads/{thread_id}")
     async def get_thread(

@@ -50,7 +50,8 @@ class Composer:
         if len(whole.words) > MAX_WORDS or any(word.quoted and not word.capital for word in whole.words):
             return None
         meanings = Meanings(self.directory, things_in_mind(self.memory, words, self.directory), whole)
-        parts = list(parts_of(words, meanings.is_a_condition))
+        asked = [each.target for turn in self.memory.recent[-1:] for each in turn.requests]
+        parts = list(parts_of(meanings.with_the_amount_named(words, asked), meanings.is_a_condition))
         if len(parts) > MAX_PARTS or (self._is_a_playbook(words, plain) and any(each.condition for each in parts)):
             return None
         lookups, accounts = Lookups(plan, self.directory), list[Account]()

@@ -139,6 +139,24 @@ class Meanings:
             )
         return sentence
 
+    def with_the_amount_named(self, text: str, asked: Sequence[str]) -> str:
+        """In "raise it by 5", "it" is the one amount that can be changed among those which the skills `asked` gave."""
+        whole, targets = self._directory.index.whole(text), self._directory.targets.values()
+        pronoun = next((word for word in whole.words if word.key in ("it", "that")), None)
+        if (
+            not pronoun
+            or any(each.shape is Shape.TEXT for each in whole.mentions)
+            or not difference(whole.words, [each.text for each in whole.mentions])
+        ):
+            return text
+        gives = [each.gives for each in self._book.phrases if each.target in asked]
+        names = {
+            p.name for t in targets for p in t.parameters if t.writes and any(_is_its_own(each, p) for each in gives)
+        }
+        if len(names) != 1 or (name := names.pop().replace("_", " ")) in text.lower():
+            return text
+        return f"{text[: pronoun.start]}the {name} of it{text[pronoun.end :]}"
+
     def without_its_code(self, sentence: Sentence) -> Sentence:
         """A code may stand for what it belongs to: whoever asks who handles an order means its customer."""
         codes = [each for each in sentence.whole.mentions if each.shape is Shape.CODE]
@@ -224,17 +242,18 @@ class Meanings:
         if not things or not all(parameter.takes_currency(each.currency) for each in sentence.whole.mentions):
             return None
 
-        def is_its_own(gives: Yield) -> bool:
-            return gives.is_a_fact and gives.numeric and f"_{gives.formula}".endswith(f"_{parameter.name}")
-
         for found in self._book.find(sentence.whole, lambda gives: gives.numeric, things, sentence.at):
             assert found.thing.phrase is not None
             before = [w.key for w in sentence.whole.words[reading.start : found.start] if w.key not in ("what", "the")]
             cued = not (parameter.before | BEFORE_AN_AMOUNT).isdisjoint(before[-1:]) and found.end <= reading.end
-            if cued and not is_its_own(found.thing.phrase.gives) and (change or parameter.name in reading.missing):
+            if (
+                cued
+                and not _is_its_own(found.thing.phrase.gives, parameter)
+                and (change or parameter.name in reading.missing)
+            ):
                 uses.words += [found.thing.said, *(change[1:] if change else ())]
                 return Use(found.thing, change[0] if change else "{}")
-        for phrase in (each for each in self._book.phrases if change and is_its_own(each.gives)):
+        for phrase in (each for each in self._book.phrases if change and _is_its_own(each.gives, parameter)):
             if change and (of := self._book.resolve(phrase.takes, things)):
                 uses.words.append(change[1])
                 return Use(Thing(phrase.gives.kind, phrase=phrase, of=of[0]), change[0])
@@ -258,7 +277,7 @@ class Meanings:
     def tests(
         self, text: str, near: Sequence[Thing], *, negated: bool = False, about: str = "", agent: str = ""
     ) -> list[Use] | None:
-        """None unless every word of the condition is understood. `about` is what depends on it, and `agent` that skill."""
+        """None unless every word is understood. `about` is the request that depends on it, and `agent` its skill."""
         if not text:
             return []
         whole = self._test(text, near, about, agent)
@@ -309,6 +328,11 @@ class Meanings:
                 or word.text in ",?."
             ):
                 yield word.text
+
+
+def _is_its_own(gives: Yield, parameter: Parameter) -> bool:
+    """Whether a fact is the present value of what an argument sets, as `credit_limit` is of `limit`."""
+    return gives.is_a_fact and gives.numeric and f"_{gives.formula}".endswith(f"_{parameter.name}")
 
 
 def _is_turned(clause: Clause, found: Found) -> bool:

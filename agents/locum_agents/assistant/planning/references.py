@@ -45,7 +45,8 @@ def things_in_mind(memory: Memory, words: str, directory: Directory) -> list[Thi
     near = sorted(memory.subjects.items(), key=lambda pair: (pair[1].age, pair[0] not in asked, not pair[1].said))
     found = [(each.age, Thing(kinds.get(name, name), (each.value,))) for name, each in near if each.age <= IN_MIND]
     if memory.listed and memory.listed_age <= IN_MIND and is_plural(words):
-        for name in (each for each in memory.listed[0] if each not in asked):
+        found = [pair for pair in found if pair[0] < memory.listed_age or pair[1].kind not in memory.listed[0]]
+        for name in memory.listed[0]:
             values = tuple(dict.fromkeys(item[name] for item in memory.listed if name in item))
             found.append((memory.listed_age, Thing(kinds.get(name, name), values)))
     return [thing for _, thing in sorted(found, key=lambda pair: pair[0])]
@@ -107,7 +108,9 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
     for parameter in (each for each in target.parameters if each.name in candidate.missing):
         subject = memory.subjects.get(parameter.name)
         named = names_the(parameter.name, candidate.text)
-        implied = not target.writes and subject and subject.age <= 1 and not is_indefinite(candidate.text)
+        # A change that gives another value, and names nothing else, is about what was just spoken of.
+        bare = target.writes and (not candidate.calls[0] or candidate.unused)
+        implied = not bare and subject and subject.age <= 1 and not is_indefinite(candidate.text)
         usable = subject and (subject.said or not target.writes) and (candidate.refers_back or named or implied)
         if parameter.name in own and (value := parameter.read(own[parameter.name])) is not None:
             found[parameter.name] = (value, 0.0)

@@ -72,7 +72,7 @@ def begin(connection: Connection, owner: str, request: TurnRequest) -> TurnRecor
     if request.reply_to and not known:
         question = select(parked.c.task_id).where(parked.c.thread_id == thread_id, parked.c.task_id == request.reply_to)
         if not connection.scalar(question):
-            raise NotFound("reply_to names no open question in this thread.")
+            raise NotFound("That question is no longer open in this thread. Reload the thread to see where it stands.")
 
     key = known.key if known else uuid4().hex
     lease = f"{key} {uuid4().hex}"

@@ -194,7 +194,7 @@ def _subjects(
     if not (turn.plan.by_model or turn.plan.requests):  # What the user has described is as good as named.
         given += [_keys(each.arguments, arguments) for each in useful]
     # The user has named something since, which could not be placed. "It" may mean that.
-    if not useful and any(map(str.isdigit, turn.message)):
+    if not useful and not turn.plan.follow_ups and any(map(str.isdigit, turn.message)):
         subjects = {}
     for name in (name for each in turn.plan.requests for name in each.arguments if not useful):
         subjects = {other: each for other, each in subjects.items() if other != name and name not in each.beside}

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, delete, select, update
+from sqlalchemy import Connection, Row, bindparam, delete, or_, select, update
 from sqlalchemy.exc import IntegrityError
 
 from locum.contract.errors import NotFound
@@ -96,8 +96,13 @@ class Threads:
     async def store_outcomes(self, owner: str, thread_id: str, outcomes: Mapping[str, StepAnswer]) -> None:
         await self._database.write(lambda connection: parking.store_outcomes(connection, thread_id, outcomes), owner)
 
-    async def page(self, owner: str, limit: int, offset: int) -> list[ThreadSummary]:
+    async def page(self, owner: str, limit: int, offset: int, search: str = "") -> list[ThreadSummary]:
+        """Those in which each word of `search` stands in something that was asked or answered."""
         query = select(threads).where(threads.c.owner == owner).order_by(threads.c.updated_at.desc())
+        texts = (turns.c.request["message"].as_string(), turns.c.result["message"].as_string())
+        for word in search.split():
+            holds = or_(*(each.icontains(word, autoescape=True) for each in texts))
+            query = query.where(select(turns.c.key).where(turns.c.thread_id == threads.c.id, holds).exists())
         rows = await self._database.read(lambda c: c.execute(query.limit(limit).offset(offset)).all())
         return [ThreadSummary.model_validate(row._mapping) for row in rows]
 

@@ -146,6 +146,19 @@ def refresh(
 
 
 @agents.command()
+def examples(
+    name: Name,
+    skill: Annotated[str, Argument(metavar="SKILL", help="One of its skills.")],
+    requests: Annotated[list[str] | None, Argument(metavar="REQUEST...", help="With none, they are removed.")] = None,
+    user: As = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Set requests that should reach a skill, beside those on its card."""
+    _admin("agents", home, user, as_json).set_examples(name, skill, requests or [])
+
+
+@agents.command()
 def rotate(
     name: Name,
     keep: Annotated[float, Option(metavar="SECONDS", min=0, help="How long the old secret goes on working.")] = 0,

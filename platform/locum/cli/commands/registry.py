@@ -126,6 +126,10 @@ class Admin:
             raise InvalidInput("Say what to change, with --set, --unset, --add or --remove.")
         self._report(self._call("PATCH", self._path(name), json=changes))
 
+    def set_examples(self, name: str, skill: str, requests: Sequence[str]) -> None:
+        view = AgentView.model_validate(self._call("GET", self._path(name)))
+        self.change(name, set={"examples": view.with_examples(skill, requests)})
+
     def remove(self, name: str) -> None:
         self._call("DELETE", self._path(name))
         self._done({"removed": name}, f"{name} is removed.")

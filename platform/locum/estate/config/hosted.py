@@ -41,6 +41,9 @@ class Hosted(Section):
         return self
 
 
+Example = Annotated[str, Field(pattern=r"\w", max_length=500)]
+
+
 class AgentEntry(Hosted, UsesModels):
     client_id: Word | None = None
     public_key: PublicKey | None = None
@@ -51,6 +54,10 @@ class AgentEntry(Hosted, UsesModels):
     deadline_seconds: float | None = Field(default=None, gt=0, le=3600)
     foreign: bool = False
     """An A2A agent without typed skills. Its `scopes` are those that a user needs in order to ask it."""
+    examples: dict[Word, Annotated[tuple[Example, ...], Field(max_length=100)]] = Field(
+        default_factory=dict, exclude_if=lambda given: not given
+    )
+    """For some of its skills, requests that should reach them, beside those on its card."""
     disabled: bool = False
     jwks_url: BaseUrl | None = None
     """The keys that its card must be signed with."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from locum.contract.base import Frozen, JsonObject
+from locum.routing.alignment import align, needs_aligning
 from locum.routing.english.arguments import Filled, fill
 from locum.routing.english.clauses import Clause
 from locum.routing.english.dates import read_date
@@ -17,6 +18,7 @@ from locum.routing.target import Shape, Target, Value
 MISSING = 0.3
 BORROWED = 0.03
 UNUSED_CODE = 0.3
+UNUSED_FIGURE = 0.12
 UNUSED_NAME = 0.08
 REMARK = 0.25
 PART = 0.3
@@ -24,7 +26,7 @@ PART = 0.3
 WRITE = 0.33
 """The least score at which a clause is read as a write."""
 
-Withheld = Literal["forbidden", "supposed", "alluded", "reversed", "unplaced"]
+Withheld = Literal["forbidden", "supposed", "alluded", "reversed", "unplaced", "unaligned"]
 
 _WITHHELD: dict[Stance, Withheld] = {
     Stance.FORBIDS: "forbidden",
@@ -70,6 +72,8 @@ class Candidate(Frozen):
     def excuse(self) -> str:
         if self.withheld == "unplaced":
             return f"I have proposed nothing, since I could not place {', '.join(self.unplaced[:5])} in that request."
+        if self.withheld == "unaligned":
+            return "I could not tell which of those words stand for what, so I did nothing. Put it more simply."
         if self.withheld == "alluded":
             return "I have proposed nothing. Please name each thing that is to change."
         if self.withheld == "reversed":
@@ -80,6 +84,11 @@ class Candidate(Frozen):
 def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -> Candidate | None:
     elsewhere = [each for each in whole.mentions if each.end <= clause.start or each.start >= clause.end]
     filled, end, stop = fill(target, clause, elsewhere), clause.end, clause.end
+    if needs_aligning(target):
+        aligned = align(target, whole.text, clause.words)
+        lacks = tuple(name for name in target.required if aligned and name not in aligned)
+        filled = Filled((aligned or {},), lacks, {}, ())
+    filled = replace(filled, unused=()) if target.keywords else filled
     masks_name = target.takes_text and clause.name not in filled.unused
     prose = next((each for each in target.parameters if each.shape is Shape.PROSE), None)
     if prose and (span := _prose_span(clause, filled, whole)):
@@ -115,7 +124,7 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         unplaced += tuple(each for each in times if (read_date(each) or each) not in said_as)
         figures = (word.text for word in whole.words[clause.start : stop] if word.kind is Kind.MARK)
         unplaced += tuple(each for each in figures if any(map(str.isalnum, each)) and not lacks_a_number)
-    withheld = _WITHHELD.get(stance)
+    withheld = _WITHHELD.get(stance) or ("unaligned" if needs_aligning(target) and aligned is None else None)
     if target.writes and not withheld:
         withheld = (
             "reversed"
@@ -134,7 +143,7 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         missing=filled.missing,
         borrowed=filled.borrowed,
         writes=target.writes,
-        refers_back=clause.refers_back or any(word.key in ("that", "this") for word in clause.words),
+        refers_back=clause.refers_back or any(word.key in ("that", "this", "more") for word in clause.words),
         doubts=tuple(doubts),
         withheld=withheld,
         unplaced=unplaced,
@@ -178,6 +187,11 @@ def _doubts(target: Target, clause: Clause, filled: Filled, whole: Clause) -> di
     doubts = {
         f"lacks {', '.join(filled.missing)}": MISSING * bool(filled.missing),
         f"takes {', '.join(filled.borrowed)} from elsewhere in the message": BORROWED * bool(filled.borrowed),
+        "leaves a figure unused": UNUSED_FIGURE
+        * (
+            bool(target.parameters)
+            and any(each.shape is Shape.NUMBER and not each.may_be_a_key for each in filled.unused)
+        ),
         "leaves a code unused": UNUSED_CODE * any(each.shape is Shape.CODE for each in filled.unused),
         "leaves a name unused": UNUSED_NAME * min(name, 3),
         # A few words always look like something. With no argument to show for them, they may be only an aside.

@@ -27,6 +27,7 @@ MAX_JOINED = 3
 CODE_MASK = "12345"
 NAME_MASK = "X"
 NUMBER_MASK = "10"
+SHARE_MASK = "10 percent"
 
 CLEAR_NAME = 1.9
 
@@ -77,12 +78,15 @@ class Clause:
         """The clause with its values replaced, so that it compares with examples whatever they are."""
         masks = {Shape.CODE: CODE_MASK, Shape.NUMBER: NUMBER_MASK}
         spoken = [word.key if word.kind is Kind.TYPO else word.text.lower() for word in self.words]
+        spoken = [SHARE_MASK if word.is_a_share else each for each, word in zip(spoken, self.words, strict=True)]
         for each in self.mentions:
             named = each == self.name or (each.shape is Shape.TEXT and (each.counted or each.strength > CLEAR_NAME))
             if mask := NAME_MASK if name and named else masks.get(each.shape):
                 spoken[each.start - self.start : each.end - self.start] = [mask] + [""] * (each.end - each.start - 1)
         said = " ".join(
-            each for each, word in zip(spoken, self.words, strict=True) if each and word.kind is not Kind.MARK
+            each
+            for each, word in zip(spoken, self.words, strict=True)
+            if each and (word.kind is not Kind.MARK or word.is_a_share)
         )
         return with_plain_counts(said)
 

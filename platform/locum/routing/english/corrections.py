@@ -8,7 +8,7 @@ from itertools import islice
 from rapidfuzz import fuzz
 
 from locum.contract.base import JsonObject
-from locum.routing.english.arguments import items_in
+from locum.routing.english.arguments import WEAK, items_in
 from locum.routing.english.clauses import Clause
 from locum.routing.english.mentions import Mention
 from locum.routing.english.numbers import is_number, read_number
@@ -111,13 +111,18 @@ def _slots(parameters: Sequence[Parameter], arguments: JsonObject) -> Iterator[_
 def _values(clause: Clause, slots: Sequence[_Slot]) -> Iterator[Mention]:
     """Here a number that ends a name is a new figure, unless a label says that it is the name."""
     labels = {slot.parameter.name for slot in slots if slot.parameter.shape is Shape.TEXT}
+
+    def known_as(mention: Mention) -> bool:
+        """Beside another value, one odd word in lower case is a remark, unless it names what is there."""
+        return any(_is(mention, slot.value) for slot in slots) or mention.before in {"for", "to", *labels}
+
     for each in clause.mentions:
         name, _, number = each.text.rpartition(" ")
         known = not name or any(_is(replace(each, text=name), slot.value) for slot in slots)
         if each.shape is Shape.TEXT and is_number(number) and each.before not in labels and known:
             yield from [replace(each, text=name)] if name else []
             yield replace(each, shape=Shape.NUMBER, text=number)
-        else:
+        elif each.strength > WEAK or each.shape is not Shape.TEXT or len(clause.mentions) == 1 or known_as(each):
             yield each
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 from locum.routing.english.clauses import Clause
 from locum.routing.english.replies import place_in_list
@@ -68,6 +69,7 @@ def asks_something(words: Sequence[Word]) -> bool:
     """Whether they ask more than to be shown what they name."""
     plain = FUNCTION_WORDS | REQUESTING | {"pull", "grab", "see"}
     turns = any(word.key in ("why", "whys", "when", "where", "much", "whose") for word in words)
+    turns |= any(pair in (("in", "it"), ("on", "it")) for pair in pairwise(word.key for word in words))
     return turns or any(word.kind is not Kind.MARK and word.key not in plain for word in words)
 
 

@@ -67,6 +67,10 @@ class Word:
     money: bool
     """Written after a currency's sign."""
 
+    @property
+    def is_a_share(self) -> bool:
+        return self.kind is Kind.MARK and self.key.endswith(("%", "percent"))
+
 
 @lru_cache(maxsize=65536)
 def stem(word: str) -> str:
