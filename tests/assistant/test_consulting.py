@@ -121,8 +121,15 @@ def test_without_an_encoder_routing_is_lexical_and_says_so(faked):
     assert "lexical matching" in result.notices[0]
 
 
-@pytest.mark.parametrize("message", ["hello", "thanks!", "what is the capital of France?", "???"])
+@pytest.mark.parametrize("message", ["hello", "what can you do?", "???"])
 def test_small_talk_gets_what_this_user_can_ask(faked, message):
     result = faked.estate.ask(message, "cy")
     assert result.status == "out_of_scope"
     assert result.message == "I can help with questions such as these:\n- are the roads to <town> clear?"
+
+
+def test_what_no_skill_can_do_is_declined_with_what_this_user_can_ask(faked):
+    result = faked.estate.ask("what is the capital of France?", "cy")
+    assert (result.status, result.message.splitlines()[1:-1]) == ("out_of_scope", ["- are the roads to <town> clear?"])
+    assert result.message.startswith("I cannot look that up or do that.")
+    assert faked.estate.ask("thanks!", "cy").message == "You are welcome."

@@ -37,7 +37,7 @@ def test_answering_one_of_two_questions_keeps_only_the_other_open(faked):
     asked = faked.estate.ask("shall we picnic in Newport?")
     sky, way = (each.task_id for each in asked.answers)
     assert faked.estate.ask("the A49", thread_id=asked.thread_id, reply_to=way).message == "Clear."
-    with pytest.raises(LocumError, match="no open question"):
+    with pytest.raises(LocumError, match="no longer open"):
         faked.estate.ask("the A49", thread_id=asked.thread_id, reply_to=way)
     assert faked.estate.ask("1", thread_id=asked.thread_id, reply_to=sky).message == "Dry."
 

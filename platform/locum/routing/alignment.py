@@ -125,8 +125,8 @@ def _values(
 def _new(parameter: Parameter, span: Sequence[Word], taken: set[str]) -> float | None:
     """What it costs to take words for a value that has not been seen."""
     seen = [str(each) for each in parameter.schema.get("examples", ())]
-    figure = len(span) == 1 and is_number(span[0].text)
-    if seen and all(map(is_number, seen)):
+    figure = len(span) == 1 and (is_number(span[0].text) or span[0].key == "one")
+    if seen and all(is_number(each) or each == "one" for each in seen):
         return 0.0 if figure else None
     names = not seen or 2 * sum(not each.islower() for each in seen) > len(seen)
     plain = [word for word in span if not word.capital]
@@ -138,4 +138,8 @@ def _new(parameter: Parameter, span: Sequence[Word], taken: set[str]) -> float |
     ]
     # A name that is written with capitals has them on all but its small words.
     mixed = len(plain) < len(span) and len(plain) > len(small)
-    return (NEW_NAME if names else NEW_TERM + len(span) - 1) + ODD_WORD * (len(odd) + mixed) + SMALL_WORD * len(small)
+    return (
+        (NEW_NAME if names else NEW_TERM + len(span) - 1)
+        + ODD_WORD * (len(odd) + mixed)
+        + sum(SMALL_WORD * (1 + (word.key in taken)) for word in small)
+    )

@@ -128,9 +128,11 @@ class Phrasebook:
         words, left, place, hits = clause.words, [*phrase.needed, *phrase.spare], start, list[Word]()
         given = Thing(phrase.takes, (phrase.fixed,)) if phrase.fixed is not None else None
         named = {i for m in clause.mentions if m.strength > WEAK for i in range(m.start, m.end) if words[i].capital}
+        # A verb is no description: "close the loan" does not speak of the closed loans.
+        form: Callable[[str], str] = (lambda key: key.removesuffix("s")) if phrase.gives.names_things else stem
         while place < min(len(words), start + MAX_SPAN):
             word = words[place]
-            group = next((each for each in left if stem(word.key) in map(stem, each)), None)
+            group = next((each for each in left if form(word.key) in map(form, each)), None)
             if not given and (filled := self._filler(phrase, clause, place, at)):
                 given, place = filled
             elif group and word.start not in at and place not in named:

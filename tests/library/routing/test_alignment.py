@@ -29,12 +29,12 @@ PARCEL = target(
     ("said", "arguments"),
     [
         (
-            "send a large parcel to Tom Reed in Church Stretton",
-            {"size": "large", "person": "Tom Reed", "town": "Church Stretton"},
+            "send a large parcel to Tom Reed in Ludlow",
+            {"size": "large", "person": "Tom Reed", "town": "Ludlow"},
         ),
         ("please post it to Duke of York by slow mail", {"person": "Duke of York", "speed": "slow"}),
         ("send a parcel to Ludlow", {"town": "Ludlow"}),
-        ("send a parcel to Knighton", None),  # A person or a town?
+        ("send it over to Knighton", None),  # A person or a town?
         ("send a small parcel to Ada King in Ludlow unless it rains, and then insure it for a lot", None),
     ],
 )

@@ -6,6 +6,8 @@ from textwrap import shorten
 from locum.contract.skill import SLOT
 from locum.plan.model import Errand, Plan, own_answer
 from locum.routing.english.candidates import Candidate
+from locum.routing.english.vocabulary import COMMON_WORDS, FUNCTION_WORDS, SMALL_TALK
+from locum.routing.english.words import keys
 from locum.routing.leftovers import Account, account
 from locum.routing.router import Ranking, choose, rivals
 from locum_agents.assistant.catalogue import Directory
@@ -18,6 +20,7 @@ from locum_agents.assistant.state import TurnState
 from locum_agents.assistant.store.memory import LEFT_UNDONE
 
 NEAREST = 3
+_CHAT = FUNCTION_WORDS | COMMON_WORDS | {key for each in SMALL_TALK for key in keys(each)}
 
 
 async def without_a_model(plan: Plan, state: TurnState, ranking: Ranking, context: TurnContext) -> tuple[Plan, Ranking]:
@@ -53,7 +56,8 @@ def from_readings(plan: Plan, state: TurnState, ranking: Ranking, directory: Dir
         found = Account(tuple(read), (), (), ())
     else:
         found = account(words, read, directory.index, directory.phrasebook.kinds)
-    chosen = found.kept
+    # With a focus, the user has said whose business it is.
+    chosen = read if state["request"].focus else found.kept
     own = {e.excuse: own_answer("", {}, e.excuse, reason="not_an_instruction") for e in chosen if e.withheld}
     for reading in (each for each in chosen if not each.withheld):
         agent, foreign = reading.target.partition(".")[0], directory.is_foreign(reading.target)
@@ -95,7 +99,8 @@ def _declined(plan: Plan, words: str, ranking: Ranking, context: TurnContext, fo
     """With nothing near, the reply is the general help."""
     directory = context.directory
     allowed = [key for key in ranking.shortlist if directory.allows(key, context.scopes)][:NEAREST]
-    if not allowed or focus or ranking.small_talk:
+    greets = not keys(words) or (ranking.small_talk and set(keys(words)) <= _CHAT)
+    if not allowed or focus or greets:
         return plan
     examples = [SLOT.sub(r"<\1>", directory.targets[key].examples[0]) for key in allowed]
     lines = [

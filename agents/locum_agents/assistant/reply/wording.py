@@ -18,8 +18,8 @@ from locum_agents.assistant.store.memory import LEFT_UNDONE, REMARK
 
 ONE_MORE = "After this, I have another question."
 _OFFERS = (
-    ("I can help with questions such as these:", False, 7),
-    ("I can propose changes such as these, for a person to approve:", True, 4),
+    ("I can help with questions such as these:", False, 4),
+    ("I can propose changes such as these, for a person to approve:", True, 2),
 )
 _TURN_WIDE = ("stopped", "plan_changed")
 

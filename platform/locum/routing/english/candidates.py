@@ -22,6 +22,8 @@ UNUSED_FIGURE = 0.12
 UNUSED_NAME = 0.08
 REMARK = 0.25
 PART = 0.3
+ALIGNED = 0.2
+"""What it gains when every word has its place in the examples."""
 
 WRITE = 0.33
 """The least score at which a clause is read as a write."""
@@ -85,7 +87,10 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
     elsewhere = [each for each in whole.mentions if each.end <= clause.start or each.start >= clause.end]
     filled, end, stop = fill(target, clause, elsewhere), clause.end, clause.end
     if needs_aligning(target):
-        aligned = align(target, whole.text, clause.words)
+        # A value may hold a comma or an "and", so only whole sentences are laid over the examples.
+        around = (*whole.words[max(clause.start - 1, 0) : clause.start], *whole.words[clause.end : clause.end + 1])
+        aligned = align(target, whole.text, clause.words) if all(word.text in ".?!" for word in around) else None
+        likeness = likeness._replace(named=max(likeness.plain, likeness.named) + ALIGNED * bool(aligned))
         lacks = tuple(name for name in target.required if aligned and name not in aligned)
         filled = Filled((aligned or {},), lacks, {}, ())
     filled = replace(filled, unused=()) if target.keywords else filled
