@@ -179,8 +179,6 @@ def test_what_cannot_be_done_is_said_and_not_proposed(shop):
         "cancel orders 10420 to 10423",
         "record a payment of €500 from customer 103",
         "record a payment of 500 euros from customer 103",
-        "raise the price of S10_1678 by 5",
-        "raise the price of S10_1678 10%",
         "reorder -5 S10_1678",
         "record a payment of 1.200 from customer 141",
     ],

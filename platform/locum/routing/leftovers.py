@@ -37,46 +37,64 @@ class Account:
 def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collection[str]) -> Account:
     """`kinds` are the names of things, which many skills share and so do not tell them apart."""
     reading, general = index.read(text), {stem(each) for each in kinds}
-    whole, kept, declined, undone, passed = reading.whole, [], [], list[str](), list[str]()
-    pieces = [
-        c for c in reading.clauses if not any(c.start <= o.start <= o.end <= c.end for o in reading.clauses if o != c)
-    ]
-    explained: set[int] = set()
+    whole, clauses, kept, declined = reading.whole, reading.clauses, list[Candidate](), list[Candidate]()
+    pieces = [c for c in clauses if not any(c.start <= o.start <= o.end <= c.end for o in clauses if o is not c)]
+    undone, passed, explained = list[str](), list[str](), set[int]()
     for each in chosen:
+        # What is said beside a request for a change is its background.
+        if each.is_a_remark and not each.writes and any(other.writes for other in chosen):
+            continue
         target, values = index.target(each.target), _values(whole, each)
-        own = _stems(target.examples, target.description)
+        own, words = _stems(target.examples, target.description), whole.words
         places = [place for place in range(each.start, each.end) if place not in values]
-        telling = [whole.words[p] for p in places if _tells(whole.words[p]) and stem(whole.words[p].key) not in general]
+        telling = [words[p] for p in places if _tells(words[p]) and stem(words[p].key) not in general]
         odd = [word for word in telling if stem(word.key) not in own]
-        picks = any(_SUPERLATIVE.fullmatch(w.key) and w.key not in own for w in (whole.words[p] for p in places))
-        if (picks and not target.required) or (odd and odd == telling and each.score < LIKE_AN_EXAMPLE):
+        picks = any(_SUPERLATIVE.fullmatch(words[p].key) and words[p].key not in own for p in places)
+        if (picks and not target.required and each.score < DOUBTFUL) or (
+            odd and odd == telling and each.score < LIKE_AN_EXAMPLE
+        ):
             declined.append(each)
             continue
         kept.append(each)
-        explained |= values | {place for place in places if stem(whole.words[place].key) in own}
-        undone += _qualifiers(whole, each, target, places) if not each.withheld else ()
+        explained |= values | {place for place in places if stem(words[place].key) in own and _tells(words[place])}
+        remarks = {p for c in pieces if _is_a_remark(c, explained) for p in range(c.start, c.end)}
+        if not (each.withheld or each.missing):
+            undone += _qualifiers(whole, each, target, [place for place in places if place not in remarks])
         passed += [word.text for word in odd if word.kind is not Kind.COMMON and each.score < DOUBTFUL]
     given = {str(value) for each in kept for call in each.calls for _, value in leaves(call)}
-    shares = (word for place, word in enumerate(whole.words) if word.is_a_share and place not in explained)
-    undone += [word.text for word in shares if not any(each.withheld for each in kept)]
     for piece in pieces if kept else ():
         places = [place for place in range(piece.start, piece.end) if _tells(whole.words[place])]
-        figures = any(any(map(str.isdigit, whole.words[place].text)) for place in places)
-        if 2 * len(explained.intersection(places)) >= len(places) or _holds_a_request(piece, kept, explained):
+        odd = [whole.words[place] for place in places if place not in explained]
+        if 2 * len(odd) <= len(places) or _holds_a_request(piece, kept, explained):
             continue
-        follows = piece.start > 0 and whole.words[piece.start - 1].key in JOINERS - {"but", "so"}
-        pointed = follows or piece.words[0].key in QUESTION_WORDS | (AUXILIARIES - NEGATIONS)
-        asks = piece.asks and pointed
+        figures = any(map(str.isdigit, piece.text)) and any(each.writes for each in kept)
+        refused = any(each.start <= piece.start < each.end for each in declined)
         lends = any(each.text in given for each in piece.mentions)
-        if not lends and (
-            asks
-            or any(each.start <= piece.start < each.end for each in declined)
-            or (figures and any(e.writes for e in kept))
-        ):
+        if not lends and (figures or refused or _is_a_request(piece, whole, odd)):
             undone.append(piece.text)
-        elif any(whole.words[place].kind is not Kind.COMMON for place in places):
+        elif any(word.kind is not Kind.COMMON for word in odd):
             passed.append(piece.text)
+    # A share that stands by itself, as in "plus 10%", belongs to no piece.
+    apart = (w for p, w in enumerate(whole.words) if w.is_a_share and not any(c.start <= p < c.end for c in pieces))
+    undone += [word.text for word in apart]
     return Account(tuple(kept), tuple(declined), _distinct(undone, []), _distinct(passed, undone))
+
+
+def _is_a_remark(piece: Clause, explained: set[int]) -> bool:
+    return not piece.asks or explained.isdisjoint(range(piece.start, piece.end))
+
+
+def _is_a_request(piece: Clause, whole: Clause, odd: Sequence[Word]) -> bool:
+    """ "Could you put that through?" only repeats one, and "and catching up" is none."""
+    first = piece.words[0].key
+    follows = piece.start > 0 and whole.words[piece.start - 1].key in JOINERS - {"but", "so"}
+    opens = first in QUESTION_WORDS or (
+        first in AUXILIARIES - NEGATIONS and "?" in whole.text[piece.words[-1].end :][:2]
+    )
+    repeats = len(odd) < 2 and piece.words[1:2] != () and piece.words[1].key == "you"
+    return (
+        piece.asks and not repeats and (opens or (follows and first not in AUXILIARIES and not first.endswith("ing")))
+    )
 
 
 def _holds_a_request(piece: Clause, kept: Sequence[Candidate], explained: set[int]) -> bool:
@@ -115,25 +133,27 @@ def _qualifiers(whole: Clause, reading: Candidate, target: Target, places: Seque
     """Words that narrow or turn what is asked, with those around them."""
     words, own = whole.words, _stems(target.examples, target.description)
 
+    # A question about one record is answered whichever way round it is put. One that gives a list is not.
+    lists = not reading.writes and not any(each.required and each.shape is Shape.CODE for each in target.parameters)
+    unbound = lists and not any(each.required and each.shape is not Shape.OPTION for each in target.parameters)
+
     def said(start: int, end: int) -> str:
         lead = start - 1 if start - 1 in places and words[start - 1].kind is Kind.FUNCTION else start
         return whole.text[words[lead].start : words[end - 1].end]
 
-    for each in (m for m in whole.mentions if (m.start, m.end) in reading.unused):
+    for each in (m for m in whole.mentions if (m.start, m.end) in reading.unused and m.start in places):
         old = reading.writes and each.before in ("from", "was", "not")
-        named = each.shape is Shape.TEXT and each.strength > WEAK and words[each.start].capital
+        named = each.shape is Shape.TEXT and each.strength > WEAK and words[each.start].capital and unbound
         if not old and (named or any(map(str.isdigit, each.text))):
             yield said(each.start, each.end)
-    # A question about one thing is answered whichever way round it is put. A list is not.
-    lists = not reading.writes and not any(
-        each.required and each.shape is not Shape.OPTION for each in target.parameters
-    )
     for place in places:
         word = words[place]
         end = next((i for i in range(place, reading.end) if words[i].kind is Kind.MARK), reading.end)
-        if word.kind is Kind.TIME and not reading.writes and not set(word.key.split()) <= own:
+        if word.is_a_share:
+            yield word.text
+        elif word.kind is Kind.TIME and lists and not set(word.key.split()) <= own:
             yield said(place, place + 1)
-        elif (lists and word.key in NEGATIONS) or (
-            (word.key in NARROWING or _SUPERLATIVE.fullmatch(word.key)) and word.key not in own
+        elif (unbound and word.key in NEGATIONS) or (
+            ((lists and word.key in NARROWING) or _SUPERLATIVE.fullmatch(word.key)) and word.key not in own
         ):
             yield whole.text[word.start : words[max(min(end, place + 6), place + 1) - 1].end]

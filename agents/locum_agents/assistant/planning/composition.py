@@ -24,6 +24,8 @@ from locum_agents.assistant.store.memory import LEFT_UNDONE, Memory
 
 MAX_WORDS = 120
 MAX_PARTS = 5
+PLAINLY = 0.1
+"""How much better the plain reading has to be than the composed one."""
 
 
 class _NoFit(Exception):
@@ -94,6 +96,15 @@ class Composer:
         accounts.append(found := account(sentence.text, choose(ranking), self.directory.index, meanings.kinds))
         readings = [(each, uses[each.target, each.start, each.end]) for each in found.kept]
         if any(each.withheld or (rivals(each, ranking) and each.writes) for each, _ in readings):
+            raise _NoFit
+        # "Which models do we sell?" asks no more than the read behind its phrase answers.
+        sources = {each.phrase.target for each in sentence.at.values() if each.phrase and not each.phrase.gives.selects}
+        best = max((each.score for each in plain if each.target in sources and not each.missing), default=0)
+        if (
+            not part.condition
+            and readings
+            and all(each.score < best - PLAINLY or each.target in sources for each, _ in readings)
+        ):
             raise _NoFit
         spoken = {word for _, given in readings for word in given.spoken}
         loose = [thing for offset, thing in sentence.at.items() if offset not in spoken]

@@ -63,6 +63,7 @@ class Lookups:
         each = next(filter(None, loops), None)
         if any(loop and loop != each for loop in loops):
             raise TwoLists
+        lists = [use.thing.said for use in uses.values() if use.thing.plural and use.thing.said and not quiet]
         given = {name: value for name, value in arguments.items() if not any(b.path[0] == name for b in bindings)}
         step = Step(
             id=self.plan.next_id,
@@ -70,7 +71,7 @@ class Lookups:
             work=Ask(skill=skill, arguments=arguments, bindings=tuple(bindings), origins=as_said(given), text=text),
             each=each,
             tests=tuple(guards),
-            otherwise=otherwise if guards else "",
+            otherwise=otherwise if guards else next((f"I found nothing for \u201c{each}\u201d." for each in lists), ""),
             quiet=quiet,
         )
         self.plan = with_step(self.plan, step, self.directory, ruled=quiet)

@@ -214,6 +214,7 @@ class Meanings:
             if found := self._book.resolve(kind, [sentence.at[offset]]):
                 uses.spoken.append(offset)
                 return found[0]
+        points = reading.refers_back or names_the(parameter.name, reading.text) or is_plural(reading.text)
         here = sentence.whole.words[reading.start].start
         in_message = [
             *(each for offset, each in sorted(sentence.at.items(), reverse=True) if offset < here),
@@ -223,9 +224,9 @@ class Meanings:
             return None
         if found[1] < len(in_message):
             plain = len({each for each in in_message if each.kind == in_message[found[1]].kind}) == 1
-            return found[0] if plain or not reading.writes else None
+            meant = points or (found[0].kind == in_message[found[1]].kind and not reading.is_a_remark)
+            return found[0] if (plain and meant) or not reading.writes else None
         # What an earlier turn has named in so many words is recalled as it is for any request.
-        points = reading.refers_back or names_the(parameter.name, reading.text) or is_plural(reading.text)
         if found[0].plural:
             return found[0] if is_plural(reading.text) else None
         return found[0] if eager or (points and found[0].phrase and reading.writes) else None

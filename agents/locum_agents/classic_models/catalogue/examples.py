@@ -89,4 +89,6 @@ CHANGE_PRICE = (
     "put {product} up by 5%",
     "raise the price of {product} by 10%",
     "discount {product} by 15 percent",
+    "{product} should be {price} from now on",
+    "mark {product} down to {price}",
 )

@@ -87,6 +87,8 @@ RECORD_PAYMENT = (
     "{customer} wired {amount}",
     "{customer} sent {amount}, book it against the account",
     "{customer} has paid off the whole balance",
+    "post {amount} to {customer}",
+    "a check from {customer} came in for {amount}, log it",
 )
 
 SET_CREDIT_LIMIT = (
@@ -114,4 +116,6 @@ SET_CREDIT_LIMIT = (
     "raise the limit of {customer} by 5000",
     "cut {customer} credit limit by 10%",
     "double the credit limit of {customer}",
+    "bump {customer} credit up to {limit}",
+    "finance agreed a credit line of {limit} for {customer}",
 )

@@ -92,6 +92,7 @@ CUSTOMER_ORDERS = (
     "show my orders",
     "what have I ordered",
     "recent orders",
+    "does {customer} have anything open",
 )
 
 ORDERS_BY_STATUS = (
@@ -143,6 +144,8 @@ PLACE_ORDER = (
     "send {customer} {lines}",
     "take an order from {customer}: {lines}",
     "can you write up an order for {customer}, they need {lines}",
+    "new order {customer}, {lines}",
+    "{customer} would like {lines}, put that through",
 )
 
 CANCEL_ORDER = (
@@ -189,4 +192,6 @@ RELEASE_HOLD = (
     "put {order} back in process",
     "can you release the hold on {order} please",
     "let order {order} go ahead, end the hold",
+    "move {order} from on hold back to in process",
+    "unblock {order}",
 )

@@ -108,4 +108,6 @@ REORDER = (
     "raise a purchase order for {quantity} {product}",
     "put in a reorder for {quantity} of {product}",
     "get {quantity} more {product}",
+    "raise a PO for {quantity} {product}",
+    "restock {product}, {quantity} units",
 )

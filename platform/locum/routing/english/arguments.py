@@ -156,7 +156,14 @@ def fill(target: Target, clause: Clause, elsewhere: Sequence[Mention]) -> Filled
     several = next((name for name, found in values.items() if len(found) > 1), None)
     calls = [first | {several: value} for value in dict.fromkeys(values[several])] if several else [first]
     missing = tuple(name for name in target.required if name not in first)
-    return Filled(tuple(calls), missing, filling.borrowed, tuple(filling.free))
+    # What looks like a code, straight after a name that is used, is the end of that name.
+    ends = {each.end for each in clause.mentions if each.shape is Shape.TEXT and each not in filling.free}
+    unused = (
+        each
+        for each in filling.free
+        if not (each.shape is Shape.CODE and each.start in ends and each.text[0].isalpha())
+    )
+    return Filled(tuple(calls), missing, filling.borrowed, tuple(unused))
 
 
 def _counted_calls(target: Target, clause: Clause) -> Filled | None:

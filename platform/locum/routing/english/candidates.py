@@ -30,6 +30,7 @@ WRITE = 0.33
 
 Withheld = Literal["forbidden", "supposed", "alluded", "reversed", "unplaced", "unaligned"]
 
+_A_REMARK = "is a remark, and not a request"
 _WITHHELD: dict[Stance, Withheld] = {
     Stance.FORBIDS: "forbidden",
     Stance.SUPPOSES: "supposed",
@@ -69,6 +70,10 @@ class Candidate(Frozen):
     """Figures and codes in it that fit no argument."""
     unused: tuple[tuple[int, int], ...] = ()
     """Where the values stand that it has no argument for."""
+
+    @property
+    def is_a_remark(self) -> bool:
+        return _A_REMARK in self.doubts
 
     @property
     def excuse(self) -> str:
@@ -122,6 +127,11 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
     left = (m for m in filled.unused if m.before not in ("from", "was", "not", "by") and any(map(str.isdigit, m.text)))
     lacks_a_number = any(each.shape is Shape.NUMBER and each.name in filled.missing for each in target.parameters)
     asked_about = {each.text for each in filled.unused if lacks_a_number and is_ambiguous(each.text)}
+    left = (
+        each
+        for each in left
+        if each.shape is not Shape.TEXT or not each.text[0].isalpha() or " " in each.text or "_" in each.text
+    )
     unplaced = tuple(each.text for each in left if each.text not in asked_about) if target.writes else ()
     if target.writes:
         said_as = str(filled.calls)
@@ -201,6 +211,6 @@ def _doubts(target: Target, clause: Clause, filled: Filled, whole: Clause) -> di
         "leaves a name unused": UNUSED_NAME * min(name, 3),
         # A few words always look like something. With no argument to show for them, they may be only an aside.
         "is a small part of the message": PART * (part and not target.required) / len(clause.words) ** 0.5,
-        "is a remark, and not a request": REMARK * (part and not clause.asks),
+        _A_REMARK: REMARK * (part and not clause.asks),
     }
     return {why: loss for why, loss in doubts.items() if loss}

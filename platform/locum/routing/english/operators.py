@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from locum.routing.english.clauses import Clause
@@ -69,6 +70,8 @@ def comparison(text: str) -> tuple[str, str] | None:
 def difference(words: tuple[Word, ...], figures: list[str]) -> tuple[str, str] | None:
     """How it changes an amount, and the word that says by how much. `figures` may be that word."""
     said = ["", *(word.key for word in words if not word.capital), "", ""]
+    if any(before == "to" and each in figures for before, each in pairwise(word.text for word in words)):
+        return None
     sign = bool(MORE_OF & {*said}) - bool(LESS & {*said})
     for word in words:
         if word.capital:
@@ -85,7 +88,7 @@ def difference(words: tuple[Word, ...], figures: list[str]) -> tuple[str, str] |
             continue
         if share:
             return f"{{}} * {1 + sign * number / 100:f}", word.text
-        relative = before in MORE_OF | LESS | {"by", "another"} or (MORE_OF | LESS) & {*after} or "to" not in said
+        relative = before in MORE_OF | LESS | {"by", "another"} or (MORE_OF | LESS) & {*after}
         if word.text in figures and relative and not is_ambiguous(word.text):
             return f"{{}} {'+' if sign > 0 else '-'} {number:f}", word.text
     return None
