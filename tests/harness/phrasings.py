@@ -24,11 +24,11 @@ def is_right(case, result):
 
 
 def proposes_right(case, result):
-    """A dry run proposed exactly the expected action, or rightly none. A reason in words may come with it."""
+    """A dry run proposed exactly the expected action, or rightly none. The labels hold no reason, reference or day."""
     actions = [answer.proposal.action for answer in result.answers if answer.proposal]
     made = [
         {"skill": action.tool}
-        | {k: v for k, v in action.arguments.items() if k not in ("reason", "resolution", "reference")}
+        | {k: v for k, v in action.arguments.items() if k not in ("reason", "resolution", "reference", "paid_on")}
         for action in actions
     ]
     wanted = [call | {"skill": call["skill"].partition(".")[2]} for call in case["calls"]]

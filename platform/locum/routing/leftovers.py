@@ -10,16 +10,25 @@ from locum.plan.arguments import leaves
 from locum.routing.english.arguments import WEAK
 from locum.routing.english.candidates import Candidate
 from locum.routing.english.clauses import Clause
-from locum.routing.english.vocabulary import AUXILIARIES, JOINERS, NARROWING, NEGATIONS, QUESTION_WORDS, REQUESTING
+from locum.routing.english.vocabulary import (
+    AUXILIARIES,
+    JOINERS,
+    NARROWING,
+    NEGATIONS,
+    PREPOSITIONS,
+    QUESTION_WORDS,
+    REQUESTING,
+)
 from locum.routing.english.words import Kind, Word, keys, stem
 from locum.routing.index import Index
 from locum.routing.target import Shape, Target
 
-LIKE_AN_EXAMPLE = 0.5
+LIKE_AN_EXAMPLE = 0.45
 """Below this score, a reading stands only if its skill's own words explain one of the request's."""
 DOUBTFUL = 0.7
 """Below this score, the user is told of words that were passed over."""
 
+_OWNS = re.compile(r"(?i)^(?:their|its)$|\w{2}(?<!what)(?<!who)(?<!how)(?<!here)(?<!it)['\u2019]s$")
 _SUPERLATIVE = re.compile(r"\w{3,}(?<!inter)(?<!requ)(?<!sugg)est|best|worst|most|least|top|average|median")
 
 
@@ -32,11 +41,13 @@ class Account:
     """Requests and qualifiers that nothing is done about."""
     passed_over: tuple[str, ...]
     """Other words that nothing explains. They may be only remarks."""
+    unexplained: tuple[Candidate, ...] = ()
+    """Readings that rest on likeness alone, with no word of their skill's."""
 
 
 def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collection[str]) -> Account:
     """`kinds` are the names of things, which many skills share and so do not tell them apart."""
-    reading, general = index.read(text), {stem(each) for each in kinds}
+    reading, unexplained = index.read(text), list[Candidate]()
     whole, clauses, kept, declined = reading.whole, reading.clauses, list[Candidate](), list[Candidate]()
     pieces = [c for c in clauses if not any(c.start <= o.start <= o.end <= c.end for o in clauses if o is not c)]
     undone, passed, explained = list[str](), list[str](), set[int]()
@@ -47,12 +58,23 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         target, values = index.target(each.target), _values(whole, each)
         own, words = _stems(target.examples, target.description), whole.words
         places = [place for place in range(each.start, each.end) if place not in values]
+        general = {stem(name) for name in kinds if not target.required or name in target.required}
         telling = [words[p] for p in places if _tells(words[p]) and stem(words[p].key) not in general]
         odd = [word for word in telling if stem(word.key) not in own]
-        picks = any(_SUPERLATIVE.fullmatch(words[p].key) and words[p].key not in own for p in places)
-        if (picks and not target.required and each.score < DOUBTFUL) or (
-            odd and odd == telling and each.score < LIKE_AN_EXAMPLE
-        ):
+        spoken = own | _stems(target.phrases, "")
+        picks = any(_SUPERLATIVE.fullmatch(words[p].key) and words[p].key not in spoken for p in places)
+        # "Their address" names what is wanted. With a clear value, other odd words may be only a manner of speaking.
+        wanted = any(
+            words[p] in odd and _OWNS.search(words[p - 1].text)
+            for p in places
+            if p and (p < 2 or words[p - 2].key not in PREPOSITIONS)
+        )
+        vague = not any(
+            each.start <= m.start < each.end and m.strength > WEAK and m.start in values for m in whole.mentions
+        )
+        unlike = bool(odd) and odd == telling and each.score < (DOUBTFUL if wanted else LIKE_AN_EXAMPLE * vague)
+        unexplained += [each] if odd and odd == telling else []
+        if unlike or (picks and not target.required and each.score < DOUBTFUL):
             declined.append(each)
             continue
         kept.append(each)
@@ -72,12 +94,12 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         lends = any(each.text in given for each in piece.mentions)
         if not lends and (figures or refused or _is_a_request(piece, whole, odd)):
             undone.append(piece.text)
-        elif any(word.kind is not Kind.COMMON for word in odd):
+        elif piece.words[0].key in QUESTION_WORDS or any(word.kind is not Kind.COMMON for word in odd):
             passed.append(piece.text)
     # A share that stands by itself, as in "plus 10%", belongs to no piece.
     apart = (w for p, w in enumerate(whole.words) if w.is_a_share and not any(c.start <= p < c.end for c in pieces))
     undone += [word.text for word in apart]
-    return Account(tuple(kept), tuple(declined), _distinct(undone, []), _distinct(passed, undone))
+    return Account(tuple(kept), tuple(declined), _distinct(undone, []), _distinct(passed, undone), tuple(unexplained))
 
 
 def _is_a_remark(piece: Clause, explained: set[int]) -> bool:
@@ -91,7 +113,8 @@ def _is_a_request(piece: Clause, whole: Clause, odd: Sequence[Word]) -> bool:
     opens = first in QUESTION_WORDS or (
         first in AUXILIARIES - NEGATIONS and "?" in whole.text[piece.words[-1].end :][:2]
     )
-    repeats = len(odd) < 2 and piece.words[1:2] != () and piece.words[1].key == "you"
+    said = {word.key for word in piece.words}
+    repeats = len(odd) < 2 and ("you" in said or (odd[0].kind is Kind.COMMON and said & {"there", "they", "that"}))
     return (
         piece.asks and not repeats and (opens or (follows and first not in AUXILIARIES and not first.endswith("ing")))
     )
@@ -154,6 +177,7 @@ def _qualifiers(whole: Clause, reading: Candidate, target: Target, places: Seque
         elif word.kind is Kind.TIME and lists and not set(word.key.split()) <= own:
             yield said(place, place + 1)
         elif (unbound and word.key in NEGATIONS) or (
-            ((lists and word.key in NARROWING) or _SUPERLATIVE.fullmatch(word.key)) and word.key not in own
+            ((lists and word.key in NARROWING) or _SUPERLATIVE.fullmatch(word.key))
+            and word.key not in own | _stems(target.phrases * (not target.required), "")
         ):
             yield whole.text[word.start : words[max(min(end, place + 6), place + 1) - 1].end]

@@ -106,6 +106,8 @@ class Composer:
             and all(each.score < best - PLAINLY or each.target in sources for each, _ in readings)
         ):
             raise _NoFit
+        if best and any(sentence.offsets_in(each) for each in found.unexplained):
+            raise _NoFit
         spoken = {word for _, given in readings for word in given.spoken}
         loose = [thing for offset, thing in sentence.at.items() if offset not in spoken]
         drawn = {

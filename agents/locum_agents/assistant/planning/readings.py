@@ -8,7 +8,7 @@ from locum.plan.model import Errand, Plan, own_answer
 from locum.routing.english.candidates import Candidate
 from locum.routing.english.vocabulary import COMMON_WORDS, FUNCTION_WORDS, SMALL_TALK
 from locum.routing.english.words import keys
-from locum.routing.leftovers import Account, account
+from locum.routing.leftovers import DOUBTFUL, Account, account
 from locum.routing.router import Ranking, choose, rivals
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
@@ -72,6 +72,8 @@ def from_readings(plan: Plan, state: TurnState, ranking: Ranking, directory: Dir
             errands += ways[0][1]
     plan = with_errands(plan, errands, directory)
     plan = plan.saying(*own.values()).changed(playbook=None if own else plan.playbook)
+    for each in (each for each in found.unexplained if each in chosen and each.score < DOUBTFUL and errands):
+        plan = plan.noting(f"I took that to be about this: {directory.signatures[each.target].title}.")
     return _owning_up(plan, [found]) if errands else plan
 
 
