@@ -114,7 +114,7 @@ def _is_a_request(piece: Clause, whole: Clause, odd: Sequence[Word]) -> bool:
         first in AUXILIARIES - NEGATIONS and "?" in whole.text[piece.words[-1].end :][:2]
     )
     said = {word.key for word in piece.words}
-    repeats = len(odd) < 2 and ("you" in said or (odd[0].kind is Kind.COMMON and said & {"there", "they", "that"}))
+    repeats = len(odd) < 2 and not said.isdisjoint({"you", "there", "they", "that"})
     return (
         piece.asks and not repeats and (opens or (follows and first not in AUXILIARIES and not first.endswith("ing")))
     )

@@ -12,7 +12,8 @@ from locum.plan.checker import flaws
 from locum.plan.model import Errand, Plan, own_answer
 from locum.routing.english.candidates import Candidate
 from locum.routing.english.operators import Part, parts_of
-from locum.routing.leftovers import Account, account
+from locum.routing.english.references import with_its_noun
+from locum.routing.leftovers import LIKE_AN_EXAMPLE, Account, account
 from locum.routing.phrases import Thing
 from locum.routing.router import Ranking, choose, rivals
 from locum_agents.assistant.catalogue import Directory
@@ -51,9 +52,16 @@ class Composer:
         whole = self.directory.index.whole(words)
         if len(whole.words) > MAX_WORDS or any(word.quoted and not word.capital for word in whole.words):
             return None
-        meanings = Meanings(self.directory, things_in_mind(self.memory, words, self.directory), whole)
+        meanings = Meanings(
+            self.directory, things_in_mind(self.memory, words, self.directory), self.memory.listed_by, whole
+        )
         asked = [each.target for turn in self.memory.recent[-1:] for each in turn.requests]
-        parts = list(parts_of(meanings.with_the_amount_named(words, asked), meanings.is_a_condition))
+        parts = list(
+            parts_of(
+                meanings.with_the_amount_named(with_its_noun(words) if self.memory.listed else words, asked),
+                meanings.is_a_condition,
+            )
+        )
         if len(parts) > MAX_PARTS or (self._is_a_playbook(words, plain) and any(each.condition for each in parts)):
             return None
         lookups, accounts = Lookups(plan, self.directory), list[Account]()
@@ -87,7 +95,9 @@ class Composer:
         """Whether it took more than a plain reading gives."""
         meanings.note(each.thing.of for each in meanings.tests(part.condition, ()) or () if each.thing.of)
         sentence = meanings.rewritten(part.text)
-        if not (sentence.at or part.condition or any(not each.missing for each in plain)):
+        if not (
+            sentence.at or part.condition or any(not each.missing and each.score >= LIKE_AN_EXAMPLE for each in plain)
+        ):
             sentence = meanings.without_its_code(sentence)
         ranking = await self.rank(sentence.text)
         bound = [meanings.bound(each, sentence) for each in ranking.candidates if sentence.asks_in(each)]
@@ -106,7 +116,9 @@ class Composer:
             and all(each.score < best - PLAINLY or each.target in sources for each, _ in readings)
         ):
             raise _NoFit
-        if best and any(sentence.offsets_in(each) for each in found.unexplained):
+        if best and any(
+            sentence.offsets_in(e) and (e in found.unexplained or e.score < LIKE_AN_EXAMPLE) for e in found.kept
+        ):
             raise _NoFit
         spoken = {word for _, given in readings for word in given.spoken}
         loose = [thing for offset, thing in sentence.at.items() if offset not in spoken]

@@ -10,6 +10,7 @@ from locum.routing.english.candidates import MISSING, Candidate
 from locum.routing.english.clauses import Clause
 from locum.routing.english.operators import comparison, difference, is_negated
 from locum.routing.english.references import asks_something, is_plural, names_the
+from locum.routing.english.stance import asks_openly
 from locum.routing.english.vocabulary import BEFORE_AN_AMOUNT, IN_A_PHRASE, NEGATIONS
 from locum.routing.english.words import Kind, without_possessive
 from locum.routing.leftovers import Account
@@ -19,6 +20,7 @@ from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.lookups import Use
 
 MAX_PHRASES = 6
+_VAGUE = ("story", "deal", "details", "info", "much")
 _RELATIVE = re.compile(r"(?i),? (?:that|which|who|whose|where) ([^,.?!;]+)")
 
 
@@ -52,7 +54,8 @@ class Sentence:
     def is_asked_about(self, offset: int) -> bool:
         cuts = [w.start for w in self.whole.words if w.kind is Kind.MARK or w.key in ("and", "then")]
         start, end = max((c for c in cuts if c < offset), default=-1), min((c for c in cuts if c > offset), default=1e9)
-        return asks_something([word for word in self.whole.words if start < word.start < end])
+        one = not self.at[offset].plural or self.at[offset].one
+        return asks_something([w for w in self.whole.words if start < w.start < end and not (one and w.key in _VAGUE)])
 
     def restored(self, account: Account, used: Sequence[str]) -> Account:
         """Without the words that a value was worked out from, and with the user's own in the place of "it"."""
@@ -79,7 +82,9 @@ class Uses:
 
 
 class Meanings:
-    def __init__(self, directory: Directory, in_mind: Sequence[Thing], whole: Clause) -> None:
+    def __init__(self, directory: Directory, in_mind: Sequence[Thing], lister: str, whole: Clause) -> None:
+        """`lister` is the skill whose list was last shown."""
+        self._lister = lister
         self._directory, self._book, self._in_mind = directory, directory.phrasebook, list(in_mind)
         self.kinds = self._book.kinds
         self.heard: list[str] = []
@@ -117,7 +122,9 @@ class Meanings:
         sentence = Sentence(self._directory.index.whole(text))
         for _ in range(MAX_PHRASES):
             things = [*reversed(sentence.at.values()), *near, *self._things]
-            matches = self._book.find(sentence.whole, wanted, things, sentence.at)
+            matches = [
+                each for each in self._book.find(sentence.whole, wanted, things, sentence.at) if self._is_in_reach(each)
+            ]
             if (found := next((each for each in matches if not _is_turned(sentence.whole, each)), None)) is None:
                 break
             text, words = sentence.text, sentence.whole.words
@@ -138,6 +145,12 @@ class Meanings:
                 sentence.implied or bool(found.remoteness),
             )
         return sentence
+
+    def _is_in_reach(self, found: Found) -> bool:
+        """ "The worst one" names no kind, so it is one of the list at hand."""
+        phrase = found.thing.phrase
+        vague = phrase and not phrase.slot and found.hits < 3 and found.thing.said.endswith(" one")
+        return not (phrase and vague) or phrase.target == self._lister
 
     def with_the_amount_named(self, text: str, asked: Sequence[str]) -> str:
         """In "raise it by 5", "it" is the one amount that can be changed among those which the skills `asked` gave."""
@@ -225,7 +238,11 @@ class Meanings:
         if found[1] < len(in_message):
             plain = len({each for each in in_message if each.kind == in_message[found[1]].kind}) == 1
             meant = points or (found[0].kind == in_message[found[1]].kind and not reading.is_a_remark)
-            return found[0] if (plain and meant) or not reading.writes else None
+            return (
+                found[0]
+                if (plain and meant if reading.writes else meant or asks_openly(reading.text) or "?" in sentence.text)
+                else None
+            )
         # What an earlier turn has named in so many words is recalled as it is for any request.
         if found[0].plural:
             return found[0] if is_plural(reading.text) else None

@@ -95,6 +95,8 @@ class Memory(Frozen):
     listed: tuple[dict[str, str | int], ...] = ()
     """The last list that was shown, for "the second one"."""
     listed_by: str = ""
+    listed_for: dict[str, str | int] = Field(default_factory=dict)
+    """The arguments that it was asked with."""
     listed_age: int = 0
     unfinished: tuple[Ask, ...] = ()
     """The calls that would give the rest of the lists that were last shown."""
@@ -129,9 +131,17 @@ def remember(memory: Memory, turn: Happened, arguments: Collection[str]) -> Memo
     """`arguments` are the names that skills take."""
     plan, heard = turn.plan, [each for each in turn.shown if not each.skipped]
     useful = [each for each in heard if not each.error and each.reason != "not_found" and not each.choices]
-    lists = [(f"{each.agent}.{each.skill}", items) for each in useful if (items := _shown(each, arguments))]
-    kept = (memory.listed_by, memory.listed if memory.listed_age < FORGOTTEN_AFTER and not lists else ())
-    listed_by, listed = lists[0] if len(lists) == 1 else kept
+    lists = [
+        (f"{each.agent}.{each.skill}", _keys(each.arguments, arguments), items)
+        for each in useful
+        if (items := _shown(each, arguments))
+    ]
+    kept = (
+        memory.listed_by,
+        memory.listed_for,
+        memory.listed if memory.listed_age < FORGOTTEN_AFTER and not lists else (),
+    )
+    listed_by, listed_for, listed = lists[0] if len(lists) == 1 else kept
     written = [each for each in plan.own if each.reason in (LEFT_UNDONE, REMARK) and each.agent == ASSISTANT]
     exchange = Recollection(
         message=turn.message[:MESSAGE_CHARACTERS],
@@ -146,6 +156,7 @@ def remember(memory: Memory, turn: Happened, arguments: Collection[str]) -> Memo
         subjects=_subjects(memory, turn, useful, arguments),
         listed=listed,
         listed_by=listed_by,
+        listed_for=listed_for,
         listed_age=1 if lists else memory.listed_age + 1,
         unfinished=_unfinished(heard) if plan.steps else memory.unfinished,
         recent=_within_bounds(recent[-RECENT_TURNS:]),

@@ -91,4 +91,8 @@ CHANGE_PRICE = (
     "discount {product} by 15 percent",
     "{product} should be {price} from now on",
     "mark {product} down to {price}",
+    "new MSRP for {product} is {price}",
+    "new RRP {price} for {product}",
+    "slash {product} to {price}",
+    "put {product} up to {price} dollars",
 )

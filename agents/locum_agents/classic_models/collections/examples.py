@@ -89,6 +89,8 @@ RECORD_PAYMENT = (
     "{customer} has paid off the whole balance",
     "post {amount} to {customer}",
     "a check from {customer} came in for {amount}, log it",
+    "cash receipt of {amount} from {customer}",
+    "key in a cheque from {customer} for {amount}",
 )
 
 SET_CREDIT_LIMIT = (
@@ -118,4 +120,7 @@ SET_CREDIT_LIMIT = (
     "double the credit limit of {customer}",
     "bump {customer} credit up to {limit}",
     "finance agreed a credit line of {limit} for {customer}",
+    "revise the credit facility of {customer} to {limit}",
+    "trim {customer} credit ceiling to {limit}",
+    "approve {customer} for {limit} in credit",
 )

@@ -19,6 +19,7 @@ WHO_IS_OVER_LIMIT = {
         "total|combined|altogether owed|owe|balance|debt customers|accounts|everyone over limit credit?"
     ],
     "max(customers, key=lambda each: each.balance - each.credit_limit).customer": [
-        f"{_WHO} furthest|most|worst over limit? credit?"
+        f"{_WHO} furthest|most|worst over limit? credit?",
+        "worst|furthest one",
     ],
 }

@@ -146,6 +146,7 @@ PLACE_ORDER = (
     "can you write up an order for {customer}, they need {lines}",
     "new order {customer}, {lines}",
     "{customer} would like {lines}, put that through",
+    "get an order into the system for {customer}: {lines}",
 )
 
 CANCEL_ORDER = (
@@ -170,6 +171,12 @@ CANCEL_ORDER = (
     "the customer wants order {order} cancelled",
     "go ahead and cancel {order}",
     "yes I confirm, cancel order {order}",
+    "pull the plug on {order}",
+    "axe order {order}",
+    "bin {order}",
+    "strike order {order}",
+    "nix {order}",
+    "cxl {order}",
 )
 
 RELEASE_HOLD = (
@@ -194,4 +201,7 @@ RELEASE_HOLD = (
     "let order {order} go ahead, end the hold",
     "move {order} from on hold back to in process",
     "unblock {order}",
+    "lift the credit block on order {order}",
+    "get {order} moving again",
+    "return order {order} to in process",
 )

@@ -110,4 +110,10 @@ REORDER = (
     "get {quantity} more {product}",
     "raise a PO for {quantity} {product}",
     "restock {product}, {quantity} units",
+    "replenish {product}, qty {quantity}",
+    "procure {quantity} units of {product}",
+    "buy in {quantity} of the {product}",
+    "source {quantity} more {product}",
+    "get another {quantity} {product} in",
+    "have the supplier send us {quantity} {product}",
 )

@@ -16,5 +16,8 @@ LOW_STOCK = {
         "products|items|models|everything|anything|whatever low running? stock?",
         "products|items|models|everything|anything|whatever below|under|fewer|less {below} units? stock? left?",
     ],
-    "products[0].product": ["product|item|model|one|whatever|whichever lowest|least|fewest stock? stocked?"],
+    "products[0].product": [
+        "product|item|model|one|whatever|whichever lowest|least|fewest stock? stocked?",
+        "worst one",
+    ],
 }

@@ -76,6 +76,10 @@ OPEN_DISPUTE = (
     "the customer wants to dispute order {order}",
     "register a complaint about {order}",
     "can you open a case on order {order}",
+    "raise a claim on {order}",
+    "file a grievance on order {order}",
+    "log a dispute on {order}",
+    "escalate {order} to a dispute",
 )
 
 RESOLVE_DISPUTE = (
@@ -94,4 +98,7 @@ RESOLVE_DISPUTE = (
     "close the case on {order}",
     "take {order} out of dispute",
     "can you wrap up the complaint on order {order}",
+    "flip {order} from disputed to resolved",
+    "wrap up the complaint about {order}",
+    "put the claim on {order} to bed",
 )

@@ -112,7 +112,8 @@ class _Filling:
 
     def _borrow(self, parameter: Parameter, elsewhere: Sequence[Mention], to_beat: float) -> bool:
         clause = self.clause
-        if not (parameter.required or (parameter.shape is Shape.NUMBER and clause.refers_to_amount)):
+        unmistakable = self.target.writes and "pattern" in parameter.schema
+        if not (parameter.required or unmistakable or (parameter.shape is Shape.NUMBER and clause.refers_to_amount)):
             return False
         others = _nearest(parameter, clause, elsewhere)
         if not others or others[0].strength <= to_beat:

@@ -100,6 +100,9 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         filled = Filled((aligned or {},), lacks, {}, ())
     filled = replace(filled, unused=()) if target.keywords else filled
     masks_name = target.takes_text and clause.name not in filled.unused
+    # Beside the code that it needs, a name only says whose that is.
+    if described := bool(target.required and not (target.takes_text or filled.missing or filled.borrowed)):
+        likeness = likeness._replace(plain=max(likeness.plain, likeness.named))
     prose = next((each for each in target.parameters if each.shape is Shape.PROSE), None)
     if prose and (span := _prose_span(clause, filled, whole)):
         said = whole.text[whole.words[span.start].start : whole.words[span.stop - 1].end]
@@ -110,7 +113,7 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
             missing=tuple(name for name in filled.missing if name != prose.name),
             unused=tuple(each for each in filled.unused if each.start < span.start),
         )
-    doubts = _doubts(target, clause, filled, whole)
+    doubts = _doubts(target, clause, filled, whole, described=described)
     meant = [each.shape for each in target.parameters if each.name in (*filled.missing, *filled.borrowed)]
     alike = [likeness.named if masks_name else likeness.plain, *(likeness.referred.get(each, 0) for each in meant)]
     score = max(alike) - sum(doubts.values())
@@ -196,7 +199,7 @@ def _prose_span(clause: Clause, filled: Filled, whole: Clause) -> range | None:
     return range(start, stop) if states or not loosely else None
 
 
-def _doubts(target: Target, clause: Clause, filled: Filled, whole: Clause) -> dict[str, float]:
+def _doubts(target: Target, clause: Clause, filled: Filled, whole: Clause, *, described: bool) -> dict[str, float]:
     name = max((each.strength for each in filled.unused if each.shape is Shape.TEXT), default=0)
     part = any(word.kind is not Kind.MARK for word in (*whole.words[: clause.start], *whole.words[clause.end :]))
     doubts = {
@@ -205,10 +208,10 @@ def _doubts(target: Target, clause: Clause, filled: Filled, whole: Clause) -> di
         "leaves a figure unused": UNUSED_FIGURE
         * (
             bool(target.parameters)
-            and any(each.shape is Shape.NUMBER and not each.may_be_a_key for each in filled.unused)
+            and any(each.shape is Shape.NUMBER and not (each.may_be_a_key or each.is_a_year) for each in filled.unused)
         ),
         "leaves a code unused": UNUSED_CODE * any(each.shape is Shape.CODE for each in filled.unused),
-        "leaves a name unused": UNUSED_NAME * min(name, 3),
+        "leaves a name unused": UNUSED_NAME * min(name, 1 if described else 3),
         # A few words always look like something. With no argument to show for them, they may be only an aside.
         "is a small part of the message": PART * (part and not target.required) / len(clause.words) ** 0.5,
         _A_REMARK: REMARK * (part and not clause.asks),

@@ -81,7 +81,9 @@ class Clause:
         spoken = [SHARE_MASK if word.is_a_share else each for each, word in zip(spoken, self.words, strict=True)]
         for each in self.mentions:
             named = each == self.name or (each.shape is Shape.TEXT and (each.counted or each.strength > CLEAR_NAME))
-            if mask := NAME_MASK if name and named else masks.get(each.shape):
+            if each.is_a_year:  # It narrows a request, and does not say which it is.
+                spoken[max(each.start - 1 - self.start, 0) : each.end - self.start] = ["", ""]
+            elif mask := NAME_MASK if name and named else masks.get(each.shape):
                 spoken[each.start - self.start : each.end - self.start] = [mask] + [""] * (each.end - each.start - 1)
         said = " ".join(
             each

@@ -41,6 +41,10 @@ class Mention:
     counted: bool = False
     currency: str | None = None
 
+    @property
+    def is_a_year(self) -> bool:
+        return self.shape is Shape.NUMBER and self.before in _WHEN and bool(_YEAR.fullmatch(self.text))
+
 
 class MentionReader:
     def __init__(self, parameters: Sequence[Parameter]) -> None:

@@ -37,6 +37,11 @@ def with_item_named(message: str, names: Sequence[str]) -> str:
     return re.sub(r"(?i)\bthe ([a-z]+) (?:one|line|item)\b", named, message)
 
 
+def with_its_noun(message: str) -> str:
+    """ "Which is the cheapest?" is about the cheapest one."""
+    return re.sub(r"(?i)\b(?:the|is) (?:\w+est|last|worst|most \w+)(?=[,?.!]|$)", r"\g<0> one", message)
+
+
 def without_likewise(message: str) -> str:
     """Without an opening such as "and what about"."""
     return _LIKEWISE.sub("", message)
