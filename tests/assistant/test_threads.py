@@ -23,6 +23,17 @@ def test_a_thread_holds_its_turns_in_order(library):
     assert send(library, "librarian", "GET", "/v1/threads").json()["threads"][0]["id"] == first.thread_id
 
 
+def test_threads_are_searched_by_what_was_asked_and_answered(library):
+    def found(user, words):
+        page = send(library, user, "GET", "/v1/threads", params={"search": words}).json()
+        return [each["id"] for each in page["threads"]]
+
+    mine = library.ask(QUESTION)
+    library.ask("hello from Quatford", thread_id=mine.thread_id)
+    assert found("librarian", f"quatFORD {mine.message.split()[-1]}") == [mine.thread_id]
+    assert [found("librarian", "Quatford Morville"), found("librarian", "Quat%d"), found("ada", "Quatford")] == [[]] * 3
+
+
 def test_a_thread_does_not_exist_for_another_user(library):
     mine = library.ask(QUESTION).thread_id
     assert send(library, "ada", "GET", f"/v1/threads/{mine}").status_code == 404

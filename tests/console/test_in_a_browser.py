@@ -54,9 +54,9 @@ def test_the_ship_check_shows_its_lanes_and_can_be_inspected(estate, visit):
     page = visit(estate, "rep")
     turn = say(page, "can we ship order 10248?")
     expect(turn.locator(".lane summary")).to_have_text(
-        [re.compile(r"sales[\s\S]*no\s*$"), re.compile(r"supply[\s\S]*yes\s*$")]
+        [re.compile(r"sales[\s\S]*Not cleared\s*$"), re.compile(r"supply[\s\S]*Stock covers it\s*$")]
     )
-    expect(turn).to_contain_text("Verdict: no")
+    expect(turn).to_contain_text("Cannot ship")
     page.reload()
     expect(page.locator(".reply")).to_contain_text("No. Order 10248 is Cancelled.")
     click(page, "Inspect", "link")
@@ -232,6 +232,34 @@ def test_a_turn_is_seen_live_outlives_a_reload_and_can_be_stopped(slow, visit):
     page.locator(".lane .progress", has_text="Waiting").click()
     page.keyboard.press("Escape")
     expect(page.locator("[data-turn] .reply")).to_contain_text(["stopped", "stopped"])
+
+
+def test_a_second_tab_stops_the_turn_that_it_waits_for(slow, visit):
+    page = visit(slow, "librarian")
+    say(page, "is L-0001 late?")
+    other = page.context.new_page()
+    other.goto(page.url)
+    send(page, "misbehave in the way called waits")
+    expect(page.locator(".lane .progress")).to_have_text("Waiting")
+    send(other, "is L-0002 late?")
+    expect(other.locator(".status")).to_contain_text("Another turn is running", timeout=30_000)
+    click(other, "Stop")
+    expect(page.locator("[data-turn] .reply").last).to_contain_text("stopped")
+
+
+def test_a_list_is_a_table_with_more_and_its_thread_can_be_found(estate, visit):
+    page = visit(estate, "rep", viewport={"width": 375, "height": 740})
+    first = say(page, "which orders are shipped?").locator("tbody tr")
+    expect(first).to_have_count(20)
+    click(page, "More")
+    later = page.locator("[data-turn]").nth(1).locator("tbody tr")
+    expect(later.first).to_be_attached()
+    assert later.first.text_content() not in first.all_text_contents()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    page.goto("/threads")
+    page.get_by_label("Search your threads").fill("are SHIPPED")
+    click(page, "Search")
+    expect(page.locator("main tbody tr")).to_have_text([re.compile("which orders are shipped")])
 
 
 def test_a_dropped_connection_is_taken_up_as_the_same_turn(slow, visit):

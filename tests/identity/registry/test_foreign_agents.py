@@ -200,3 +200,32 @@ def test_a_card_is_refused(estate, network, fault, cause):
         with pytest.raises(LocumError, match=cause):
             add(estate, named, **({"jwks_url": f"{url}/.well-known/jwks.json"} if fault == "unsigned" else {}))
     assert "rooms" not in [each["name"] for each in estate.administer("GET", "/v1/agents")["agents"]]
+
+
+def thin():
+    agent = Rooms()
+    agent.changes["skills"] = [
+        {"id": "primes", "name": "Primes", "description": "Tests whether numbers are prime.", "tags": ["factors"]},
+        {"id": "flights", "name": "Flights", "description": "Books air tickets.", "tags": ["travel"]},
+    ]
+    return agent
+
+
+def test_a_card_without_examples_is_found_by_its_other_words(estate):
+    with added(estate, thin()):
+        asked = [
+            "is 17 prime?",
+            "what are the factors of 91",
+            "book a flight to Rome on 3 May",
+            "status of order 10425",
+        ]
+        assert [estate.ask(each).answers[0].skill for each in asked] == ["primes", "primes", "flights", "order_status"]
+
+
+def test_an_admin_adds_examples_to_a_card(estate):
+    asked, command = "get me on a plane to Lisbon", ("agents", "examples", "rooms")
+    with added(estate, thin()):
+        assert estate.ask(asked).status == "out_of_scope"
+        assert "it has primes, flights" in locum(*command, "planes", "x", "--home", estate.home.path).stderr
+        assert locum(*command, "flights", "get me on a plane to Oslo", "--home", estate.home.path).returncode == 0
+        assert estate.ask(asked).answers[0].skill == "flights"

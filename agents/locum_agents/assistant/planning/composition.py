@@ -95,53 +95,28 @@ class Composer:
         """Whether it took more than a plain reading gives."""
         meanings.note(each.thing.of for each in meanings.tests(part.condition, ()) or () if each.thing.of)
         sentence = meanings.rewritten(part.text)
-        if not (
-            sentence.at or part.condition or any(not each.missing and each.score >= LIKE_AN_EXAMPLE for each in plain)
-        ):
+        if not (sentence.at or part.condition or self._suffices(part.text, plain)):
             sentence = meanings.without_its_code(sentence)
-        ranking = await self.rank(sentence.text)
-        bound = [meanings.bound(each, sentence) for each in ranking.candidates if sentence.asks_in(each)]
-        uses = {(each.target, each.start, each.end): found for each, found in bound}
-        ranking = self.recall(ranking.model_copy(update={"candidates": tuple(each for each, _ in bound)}))
-        accounts.append(found := account(sentence.text, choose(ranking), self.directory.index, meanings.kinds))
-        readings = [(each, uses[each.target, each.start, each.end]) for each in found.kept]
-        if any(each.withheld or (rivals(each, ranking) and each.writes) for each, _ in readings):
+        readings, found = await self._read(sentence, meanings)
+        spoken = {offset for _, given in readings for offset in given.spoken}
+        loose = {offset: thing for offset, thing in sentence.at.items() if offset not in spoken}
+        uses = [(path, use) for _, given in readings for path, use in given.by_path.items()]
+        drawn = {thing for thing in loose.values() if any(use.thing.draws_on(thing) for _, use in uses)}
+        if any(not thing.phrase or (thing not in drawn and sentence.is_asked_about(at)) for at, thing in loose.items()):
             raise _NoFit
-        # "Which models do we sell?" asks no more than the read behind its phrase answers.
-        sources = {each.phrase.target for each in sentence.at.values() if each.phrase and not each.phrase.gives.selects}
-        best = max((each.score for each in plain if each.target in sources and not each.missing), default=0)
-        if (
-            not part.condition
-            and readings
-            and all(each.score < best - PLAINLY or each.target in sources for each, _ in readings)
-        ):
+        if not part.condition and _is_no_better(sentence, found, plain):
             raise _NoFit
-        if best and any(
-            sentence.offsets_in(e) and (e in found.unexplained or e.score < LIKE_AN_EXAMPLE) for e in found.kept
-        ):
-            raise _NoFit
-        spoken = {word for _, given in readings for word in given.spoken}
-        loose = [thing for offset, thing in sentence.at.items() if offset not in spoken]
-        drawn = {
-            each for each in loose for _, u in readings if any(use.thing.draws_on(each) for use in u.by_path.values())
-        }
-        if any(
-            each not in drawn and sentence.is_asked_about(at) for at, each in sentence.at.items() if at not in spoken
-        ):
-            raise _NoFit
-        if not all(each.phrase for each in loose):
-            raise _NoFit
-        accounts[-1] = sentence.restored(found, [*(w for _, given in readings for w in given.words), *sentence.names])
-        governed = [each for each, _ in readings if each.writes] or [each for each, _ in readings]
-        needed = bool(part.condition) or any(
-            len(use.thing.values) != 1 for _, u in readings for use in u.by_path.values()
-        )
-        for thing in loose:
+        found = sentence.restored(found, [*(word for _, given in readings for word in given.words), *sentence.names])
+        accounts.append(replace(found, undone=(part.text,)) if part.text and not (readings or loose) else found)
+        needed = bool(part.condition) or any(len(use.thing.values) != 1 or len(path) > 1 for path, use in uses)
+        for thing in loose.values():
             assert thing.phrase is not None
             same = any(each.target == thing.phrase.target and not each.missing for each in plain)
             listed = same and not thing.phrase.gives.selects and not sentence.implied
             needed |= not listed
             self._answer(thing, lookups, only_its_source=listed or (thing in drawn and not thing.phrase.gives.selects))
+        # A read beside a change goes ahead whatever the condition.
+        governed = [each for each in found.kept if each.writes] or found.kept
         for reading, given in readings:
             tests = self._tests(part if reading in governed else Part(""), sentence, reading, given, meanings)
             if tests is None:
@@ -149,10 +124,25 @@ class Composer:
             else:
                 self._ask(reading, given, tests, part, lookups)
             meanings.note(meanings.things_of(reading, given))
-        if not readings and not loose and part.text:
-            accounts[-1] = replace(accounts[-1], undone=(part.text,))
         meanings.heard.append(part.text)
         return needed
+
+    def _suffices(self, text: str, plain: Sequence[Candidate]) -> bool:
+        sure = [each for each in plain if not each.missing and each.score >= LIKE_AN_EXAMPLE]
+        whole = len(plain) == 1 and text.startswith(plain[0].text) and plain[0].start == 0
+        return bool(sure) and not (
+            whole and account(text, sure, self.directory.index, self.directory.phrasebook.kinds).unexplained
+        )
+
+    async def _read(self, sentence: Sentence, meanings: Meanings) -> tuple[list[tuple[Candidate, Uses]], Account]:
+        ranking = await self.rank(sentence.text)
+        bound = [meanings.bound(each, sentence) for each in ranking.candidates if sentence.asks_in(each)]
+        uses = {(each.target, each.start, each.end): found for each, found in bound}
+        ranking = self.recall(ranking.model_copy(update={"candidates": tuple(each for each, _ in bound)}))
+        found = account(sentence.text, choose(ranking), self.directory.index, meanings.kinds)
+        if any(each.withheld or (each.writes and rivals(each, ranking)) for each in found.kept):
+            raise _NoFit
+        return [(each, uses[each.target, each.start, each.end]) for each in found.kept], found
 
     def _tests(
         self, part: Part, sentence: Sentence, reading: Candidate, given: Uses, meanings: Meanings
@@ -192,6 +182,19 @@ class Composer:
             lookups.show(thing)
         else:
             lookups.ask(reads[0].key, {}, {(reads[0].required[0],): Use(thing)})
+
+
+def _is_no_better(sentence: Sentence, found: Account, plain: Sequence[Candidate]) -> bool:
+    """ "Which models do we sell?" asks no more than the read behind its phrase answers."""
+    users = [each for each in found.kept if sentence.offsets_in(each)]
+    weak = any(each in found.unexplained or each.score < LIKE_AN_EXAMPLE for each in users)
+    sources = {each.phrase.target for each in sentence.at.values() if each.phrase and not each.phrase.gives.selects}
+    best = max((each.score for each in plain if each.target in sources and not each.missing), default=0)
+    if weak and (best or not all(each.phrase for each in sentence.at.values())):
+        return True
+    return bool(best and found.kept) and all(
+        each.score < best - PLAINLY or each.target in sources for each in found.kept
+    )
 
 
 def _unchecked(condition: str) -> StepAnswer:

@@ -1,0 +1,192 @@
+"""Plans of several steps, and what is left out of them, with no chat model."""
+
+from decimal import Decimal
+
+import pytest
+from pydantic import BaseModel
+
+from locum import Answer, Specialist, Turn
+from locum.contract.errors import InvalidEstate
+
+ON_HOLD = [10414, 10407, 10401, 10334]
+
+
+def last(estate, *messages, dry_run=True):
+    thread_id = None
+    for message in messages:
+        result = estate.ask(message, "manager", thread_id=thread_id, dry_run=dry_run)
+        thread_id = result.thread_id
+    return result
+
+
+def asked(result, skill, fact):
+    return [each.facts[fact] for each in result.answers if each.skill == skill and not each.skipped]
+
+
+def proposed(result):
+    """Each action's tool, then its record, then its other value."""
+    actions = [each.proposal.action for each in result.answers if each.proposal]
+    names = ("order", "customer", "product", "quantity", "price", "limit", "amount", "lines")
+    return [(each.tool, *(each.arguments[name] for name in names if name in each.arguments)) for each in actions]
+
+
+@pytest.mark.parametrize(
+    ("messages", "skill", "fact", "values"),
+    [
+        (["can Petit Auto's latest order ship?"], "can_fulfil", "order", [10423]),
+        (["what was in the last order from La Rochelle Gifts?"], "order_ready", "order", [10425]),
+        (["is the customer on order 10401 over their limit?"], "credit_standing", "customer", [328]),
+        (["who handles order 10401"], "who_handles", "customer", [328]),
+        (["which on-hold orders can ship?"], "can_fulfil", "order", ON_HOLD),
+        (["who handles the customers that are over their limit?"], "who_handles", "customer", [362, 450, 328]),
+        (["which of our Ferraris is cheapest?"], "product_price", "product", ["S18_3232"]),
+        (["is Gifts4AllAges over their limit? If so who's their rep"], "who_handles", "customer", [362]),
+        (["is Petit Auto over their limit? If so who's their rep"], "who_handles", "customer", []),
+        (["which orders are on hold?", "why are they delayed?"], "why_delayed", "order", ON_HOLD),
+        (["orders of Tekni Collectables", "the last one"], "order_status", "order", [10401]),
+        (["orders of Tekni Collectables", "what was in the oldest?"], "order_ready", "order", [10233]),
+        (["credit of Tekni", "what do they owe, and is the latest one shipped?"], "order_status", "order", [10401]),
+        (["credit of Tekni", "what's their address?", "who handles them"], "who_handles", "customer", [328]),
+        (["how much does Mini owe and who handles them?", "1"], "who_handles", "customer", [129]),
+    ],
+)
+def test_one_answer_feeds_the_next(real, messages, skill, fact, values):
+    result = last(real, *messages, dry_run=False)
+    assert (asked(result, skill, fact), result.status, result.usage.chat_calls) == (values, "answered", 0)
+
+
+@pytest.mark.parametrize(
+    ("messages", "actions"),
+    [
+        (["cancel 10422 if it has not shipped"], [("cancel_order", 10422)]),
+        (["cancel 10100 unless it has shipped"], []),
+        (["release 10401 if the customer's credit is fine"], []),
+        (["release any held order where the customer is within their limit"], [("release_hold", 10334)]),
+        (["reorder 500 of S24_2000 if we have fewer than 100"], [("reorder", "S24_2000", 500)]),
+        (["reorder 500 of S24_2000 if we have fewer than 10"], []),
+        (["top S32_4289 up to 600 units"], [("reorder", "S32_4289", 464)]),
+        (["take 10% off the price of S10_1949"], [("change_price", "S10_1949", "192.87")]),
+        (["knock $5 off the price of S10_1949"], [("change_price", "S10_1949", "209.30")]),
+        (["what does Petit Auto owe?", "raise it by 5000"], [("set_credit_limit", 314, "84900.00")]),
+        (["record a payment of Tekni's full balance"], [("record_payment", 328, "43525.04")]),
+        (["where is order 10425", "set their credit limit to 5000"], [("set_credit_limit", 119, "5000.00")]),
+        (["can Petit Auto's latest order ship?", "cancel it"], [("cancel_order", 10423)]),
+        (["status of 10425", "orders of Tekni Collectables", "cancel it"], []),
+        (["release the held order"], []),
+        (["record a payment of $20 and 50 cents from Tekni"], []),
+        (
+            ["price of S10_1949", "order 5 for Petit Auto"],
+            [("place_order", 314, [{"product": "S10_1949", "quantity": 5}])],
+        ),
+    ],
+)
+def test_a_change_is_proposed_only_as_it_was_meant(real, messages, actions):
+    assert proposed(last(real, *messages)) == actions
+
+
+def test_a_change_is_proposed_for_each_item_and_says_where_its_values_came_from(real):
+    result = last(real, "reorder 200 of everything that is running low")
+    assert [each[2] for each in proposed(result)] == [200] * 5
+    assert {name: each.source for name, each in result.answers[-1].origins.items()} == {
+        "product": "fact",
+        "quantity": "user",
+    }
+
+
+def test_a_sum_is_worked_out_by_code(real):
+    listed = last(real, "which orders are on hold?").answers[0].facts["orders"]
+    total = sum(Decimal(each["value"]) for each in listed)
+    assert last(real, "what is the total value of the orders on hold").message.endswith(f"{total:,}")
+
+
+@pytest.mark.parametrize(
+    ("message", "left"),
+    [
+        ("what did Euro+ order in 2011?", "in 2011"),
+        ("which customers are not over their limit?", "not over their limit"),
+        ("check the status of 10420 and change the delivery address to Melbourne", "change the delivery address"),
+        ("cancel 10422 if the weather is bad", "the weather is bad"),
+    ],
+)
+def test_what_is_left_out_is_named(real, message, left):
+    result = last(real, message)
+    assert (left in result.message, result.status != "answered", proposed(result)) == (True, True, [])
+
+
+@pytest.mark.parametrize(
+    "message", ["what's our best selling product?", "what is Tekni's address?", "delete customer Tekni"]
+)
+def test_the_nearest_skill_is_not_passed_off_as_the_answer(real, message):
+    result = last(real, message)
+    assert (result.status, [each.agent for each in result.answers]) == ("out_of_scope", ["assistant"])
+
+
+@pytest.mark.parametrize(
+    ("message", "verdict", "label", "opens"),
+    [
+        ("is Tekni Collectables over their credit limit?", "no", "Over limit", "Tekni"),
+        ("can we ship order 10425?", "yes", "Ready to ship", "Yes. "),
+        ("is there anything stopping us from shipping 10425?", "yes", "Ready to ship", "Ready to ship. "),
+        ("what is in order 10401?", "no", "", "Order 10401"),
+    ],
+)
+def test_a_verdict_is_shown_in_words_that_fit_the_question(real, message, verdict, label, opens):
+    result = last(real, message)
+    assert (result.verdict, result.label, result.message[: len(opens)]) == (verdict, label, opens)
+
+
+@pytest.mark.parametrize("follow_up", ["show me all the lines", "show me the rest"])
+def test_a_list_that_a_message_cuts_short_is_given_whole_on_request(real, follow_up):
+    assert last(real, "what is in order 10401?", follow_up, dry_run=False).message.count("\n- ") == 12
+
+
+def test_numbered_lists_come_one_at_a_time(real):
+    first = real.ask("what does Mini owe and what is the price of the Harley")
+    second = real.ask("1", thread_id=first.thread_id)
+    third = real.ask("1", thread_id=first.thread_id)
+    assert [each.message.count("\n1. ") for each in (first, second, third)] == [1, 1, 0]
+    assert (asked(second, "credit_standing", "customer"), asked(third, "product_price", "product")) == (
+        [129],
+        ["S10_1678"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("correction", "quantities"),
+    [
+        ("change the quantity of S10_1949 to 8", [8, 3]),
+        ("change the second one to 9", [5, 9]),
+        ("no, order 2 S10_1949 for Petit Auto", [2]),
+    ],
+)
+def test_a_message_that_could_correct_a_proposal_does(shop, correction, quantities):
+    result = last(shop, "order 5 S10_1949 and 3 S10_1678 for Petit Auto", correction, dry_run=False)
+    [answer] = result.answers
+    assert (answer.skill, [each["quantity"] for each in answer.arguments["lines"]]) == ("place_order", quantities)
+    assert (answer.approval_id is not None, result.notices) == (True, ())
+
+
+class Loan(BaseModel):
+    book: str
+
+
+class Loans(BaseModel):
+    loans: list[Loan]
+
+
+@pytest.mark.parametrize(
+    ("phrases", "writes", "cause"),
+    [
+        ({"books[0]": ["{member} latest book"]}, False, "books is not one of its facts"),
+        ({"loans[0].title": ["{member} latest book"]}, False, "no fact title"),
+        ({"loans[0]": ["{member} latest loan"]}, False, "a whole record"),
+        ({"loans[0].book": ["latest book"]}, False, "must have a slot"),
+        ({"loans[0].book": ["{member} latest book"]}, True, "only a read"),
+    ],
+)
+def test_a_phrase_that_does_not_fit_its_skill_is_refused(phrases, writes, cause):
+    async def loans_of(turn: Turn, member: str) -> Answer[Loans]:
+        """A member's loans."""
+
+    with pytest.raises(InvalidEstate, match=cause):
+        Specialist("desk", "Loans.").skill(scope="a:b", examples=["x"], phrases=phrases, writes=writes)(loans_of)
