@@ -15,7 +15,7 @@ from starlette.responses import Response
 
 from locum.contract import events
 from locum.contract.base import JsonObject, first_fault
-from locum.contract.errors import InvalidInput, LocumError
+from locum.contract.errors import InvalidInput, LocumError, NotFound
 from locum.contract.turn import MAX_MESSAGE_CHARACTERS, PastTurn, Suggestions, Thread, ThreadSummary, TurnRequest
 from locum_console.approvals import Card, card_for
 from locum_console.services import segment
@@ -75,11 +75,14 @@ def add_chat(router: APIRouter) -> None:
 
     @router.post("/turns/{turn_id}/stop", status_code=204)
     async def stop(visit: Visiting, turn_id: str) -> None:
-        """A turn that waits for another in its thread, as from a second tab, stops that one."""
-        if thread_id := visit.form.get("thread_id"):
-            running = [each.turn_id for each in (await _thread(visit, thread_id, 1)).turns if each.result is None]
-            turn_id = running[0] if running else turn_id
-        await visit.assistant("POST", f"/v1/turns/{segment(turn_id)}/stop")
+        """One that has not begun may be waiting for another of its thread, as in a second tab. That stops first."""
+        try:
+            await visit.assistant("POST", f"/v1/turns/{segment(turn_id)}/stop")
+        except NotFound:
+            if thread_id := visit.form.get("thread_id"):
+                for each in (each for each in (await _thread(visit, thread_id, 1)).turns if each.result is None):
+                    await visit.assistant("POST", f"/v1/turns/{segment(each.turn_id)}/stop")
+            raise
 
 
 async def _thread(visit: Visit, thread_id: str, last: int | None) -> Thread:

@@ -242,7 +242,6 @@ def test_a_second_tab_stops_the_turn_that_it_waits_for(slow, visit):
     send(page, "misbehave in the way called waits")
     expect(page.locator(".lane .progress")).to_have_text("Waiting")
     send(other, "is L-0002 late?")
-    expect(other.locator(".status")).to_contain_text("Another turn is running", timeout=30_000)
     click(other, "Stop")
     expect(page.locator("[data-turn] .reply").last).to_contain_text("stopped")
 

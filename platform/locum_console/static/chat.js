@@ -71,7 +71,6 @@ async function follow(view, fields) {
       throw new Error("The stream ended early.");
     } catch (error) {
       if ((error instanceof Refusal && !PASSING.includes(error.code)) || attempt === ATTEMPTS || running.stopped) throw error;
-      running.behind = error.code === "thread_busy";
       view.querySelector(".status :last-child").textContent = error.code === "thread_busy" ? "Another turn is running in this thread. Waiting for it to end…" : "The connection was lost. Trying again…";
       await pause(Math.min(250 * 2 ** attempt, 5000));
     }
@@ -144,7 +143,7 @@ stop.addEventListener("click", async () => {
   const turn = running;
   stop.disabled = turn.stopped = true;
   // The assistant may not have heard of the turn yet.
-  while (running === turn && !(await call(`/turns/${encodeURIComponent(turn.id)}/stop`, turn.behind ? { thread_id: thread.value } : {}).catch(() => null))) await pause(300);
+  while (running === turn && !(await call(`/turns/${encodeURIComponent(turn.id)}/stop`, { thread_id: thread.value }).catch(() => null))) await pause(300);
 });
 
 scroller.addEventListener("click", ({ target }) => {
