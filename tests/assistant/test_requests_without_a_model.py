@@ -10,7 +10,9 @@ DOUBTS = ("I cannot", "I have not taken", "I have proposed nothing", "I could no
 
 @pytest.mark.long
 def test_english_requests_are_right_or_say_that_they_are_not(tmp_path):
-    cases = [each for each in load_cases(ROOT / "tests/recorded/requests.jsonl") if each["language"].lower()[:2] == "en"]
+    cases = [
+        each for each in load_cases(ROOT / "tests/recorded/requests.jsonl") if each["language"].lower()[:2] == "en"
+    ]
     played = play_all(cases, {}, tmp_path, 2)
     wrong = [each for each in played if each["faults"]]
     silent = [each for each in wrong if not (each["notices"] or any(word in each["replies"][-1] for word in DOUBTS))]

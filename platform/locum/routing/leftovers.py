@@ -28,6 +28,7 @@ LIKE_AN_EXAMPLE = 0.45
 DOUBTFUL = 0.7
 """Below this score, the user is told of words that were passed over."""
 
+_DAY = r"\d{4}-\d\d-\d\d"
 _OWNS = re.compile(r"(?i)^(?:their|its)$|\w{2}(?<!what)(?<!who)(?<!how)(?<!here)(?<!it)['\u2019]s$")
 _SUPERLATIVE = re.compile(r"\w{3,}(?<!inter)(?<!requ)(?<!sugg)est|best|worst|most|least|top|average|median")
 
@@ -78,18 +79,23 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
             declined.append(each)
             continue
         kept.append(each)
+        dated = any(re.fullmatch(_DAY, str(value)) for value in each.calls[0].values())
+        explained |= {place for place, word in enumerate(words) if dated and word.kind is Kind.TIME}
         explained |= values | {place for place in places if stem(words[place].key) in own and _tells(words[place])}
         remarks = {p for c in pieces if _is_a_remark(c, explained) for p in range(c.start, c.end)}
         if not (each.withheld or each.missing):
             undone += _qualifiers(whole, each, target, [place for place in places if place not in remarks])
-        passed += [word.text for word in odd if word.kind is not Kind.COMMON and each.score < DOUBTFUL]
+        strange = (Kind.NOVEL,) if each.writes else (Kind.NOVEL, Kind.DOMAIN)
+        passed += [word.text for word in odd if word.kind in strange and each.score < DOUBTFUL]
     given = {str(value) for each in kept for call in each.calls for _, value in leaves(call)}
     for piece in pieces if kept else ():
         places = [place for place in range(piece.start, piece.end) if _tells(whole.words[place])]
         odd = [whole.words[place] for place in places if place not in explained]
         if 2 * len(odd) <= len(places) or _holds_a_request(piece, kept, explained):
             continue
-        figures = any(map(str.isdigit, piece.text)) and any(each.writes for each in kept)
+        figures = any(word.kind is Kind.TIME or word.text[0].isdigit() for word in odd) and any(
+            each.writes for each in kept
+        )
         refused = any(each.start <= piece.start < each.end for each in declined)
         lends = any(each.text in given for each in piece.mentions)
         if not lends and (figures or refused or _is_a_request(piece, whole, odd)):
@@ -146,9 +152,11 @@ def _values(whole: Clause, reading: Candidate) -> set[int]:
     unused = {place for start, end in reading.unused for place in range(start, end)}
     found = {place for each in whole.mentions for place in range(each.start, each.end)} - unused
     said = {key for call in reading.calls for _, value in leaves(call) for key in keys(str(value).replace("_", " "))}
-    dated = any(re.fullmatch(r"\d{4}-\d\d-\d\d", each) for each in said)
+    dated = any(re.fullmatch(_DAY, each) for each in said)
     for place, word in enumerate(whole.words):
-        found |= {place} if set(word.key.split("-")) <= said or (dated and word.kind is Kind.TIME) else set()
+        found |= (
+            {place} if set(keys(word.text.replace("-", " "))) <= said or (dated and word.kind is Kind.TIME) else set()
+        )
     return found & set(range(reading.start, reading.end))
 
 

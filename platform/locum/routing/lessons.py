@@ -45,7 +45,7 @@ def lessons(targets: Sequence[Target], vocabulary: Vocabulary) -> list[tuple[str
         (said(target, shorter), label)
         for label, target in numbered
         for example in target.examples
-        if (shorter := _without_values(target, example))
+        for shorter in _without_values(target, example)
     }
     uses = Counter(sentence for sentence, _ in elliptic)
     labelled += sorted(each for each in elliptic if uses[each[0]] == 1 and each[0] not in claimed)
@@ -65,12 +65,11 @@ def _filled(target: Target, example: str, option: int) -> str:
     return SLOT.sub(lambda slot: fills.get(slot[1], NAME_MASK), example.lower())
 
 
-def _without_values(target: Target, example: str) -> str | None:
+def _without_values(target: Target, example: str) -> list[str]:
     """The example as it is said once its subject has been named: "the weather" for "the weather in {town}"."""
-    slots = SLOT.findall(example)
-    if len(slots) != 1 or slots[0] not in target.required:
-        return None
-    return referring_back(example, slots[0])
+    slots, amounts = SLOT.findall(example), {each.name for each in target.parameters if each.shape is Shape.NUMBER}
+    subjects = slots if len(slots) == 1 else [each for each in slots if each not in amounts]
+    return [referring_back(example, subjects[0])] if len(subjects) == 1 and subjects[0] in target.required else []
 
 
 def confusions(targets: Sequence[Target], about: Collection[str] | None = None) -> Iterator[str]:

@@ -170,7 +170,9 @@ class Phrasebook:
             odd = [word for word, key in spelt.items() if key not in declared and {f"{key}s", key[:-1]} & declared]
             one = bool(odd) and around.isdisjoint(QUANTIFIERS)
             narrowed = span.hits > 1 or (phrase.slot and phrase.slot.shape is Shape.OPTION)
-            if one and not (phrase.gives.plural and narrowed and odd[-1] is words[span.end - 1]):
+            described = odd and (odd[-1] is words[span.end - 1] or around & {"that", "thats", "which", "still"})
+            whose = "their" in around and phrase.slot and phrase.slot.shape is Shape.OPTION
+            if whose or (one and not (phrase.gives.plural and narrowed and described)):
                 return
             if (
                 given

@@ -13,14 +13,16 @@ from locum.plan.model import Errand, Plan, own_answer
 from locum.routing.english.candidates import Candidate
 from locum.routing.english.operators import Part, parts_of
 from locum.routing.english.references import with_its_noun
-from locum.routing.leftovers import LIKE_AN_EXAMPLE, Account, account
+from locum.routing.leftovers import DOUBTFUL, LIKE_AN_EXAMPLE, Account, account
 from locum.routing.phrases import Thing
 from locum.routing.router import Ranking, choose, rivals
 from locum_agents.assistant.catalogue import Directory
+from locum_agents.assistant.planning.binding import bound, with_the_amount_named, without_its_likeness
 from locum_agents.assistant.planning.errands import with_errands
 from locum_agents.assistant.planning.lookups import Lookups, TwoLists, Use
-from locum_agents.assistant.planning.meanings import Meanings, Sentence, Uses
+from locum_agents.assistant.planning.meanings import Meanings
 from locum_agents.assistant.planning.references import things_in_mind
+from locum_agents.assistant.planning.sentence import Sentence, Uses
 from locum_agents.assistant.store.memory import LEFT_UNDONE, Memory
 
 MAX_WORDS = 120
@@ -58,7 +60,7 @@ class Composer:
         asked = [each.target for turn in self.memory.recent[-1:] for each in turn.requests]
         parts = list(
             parts_of(
-                meanings.with_the_amount_named(with_its_noun(words) if self.memory.listed else words, asked),
+                with_the_amount_named(meanings, with_its_noun(words) if self.memory.listed else words, asked),
                 meanings.is_a_condition,
             )
         )
@@ -94,7 +96,7 @@ class Composer:
     ) -> bool:
         """Whether it took more than a plain reading gives."""
         meanings.note(each.thing.of for each in meanings.tests(part.condition, ()) or () if each.thing.of)
-        sentence = meanings.rewritten(part.text)
+        sentence = without_its_likeness(meanings, meanings.rewritten(part.text))
         if not (sentence.at or part.condition or self._suffices(part.text, plain)):
             sentence = meanings.without_its_code(sentence)
         readings, found = await self._read(sentence, meanings)
@@ -103,6 +105,8 @@ class Composer:
         uses = [(path, use) for _, given in readings for path, use in given.by_path.items()]
         drawn = {thing for thing in loose.values() if any(use.thing.draws_on(thing) for _, use in uses)}
         if any(not thing.phrase or (thing not in drawn and sentence.is_asked_about(at)) for at, thing in loose.items()):
+            raise _NoFit
+        if sentence.like and not any(sentence.like in given.words for _, given in readings):
             raise _NoFit
         if not part.condition and _is_no_better(sentence, found, plain):
             raise _NoFit
@@ -136,9 +140,9 @@ class Composer:
 
     async def _read(self, sentence: Sentence, meanings: Meanings) -> tuple[list[tuple[Candidate, Uses]], Account]:
         ranking = await self.rank(sentence.text)
-        bound = [meanings.bound(each, sentence) for each in ranking.candidates if sentence.asks_in(each)]
-        uses = {(each.target, each.start, each.end): found for each, found in bound}
-        ranking = self.recall(ranking.model_copy(update={"candidates": tuple(each for each, _ in bound)}))
+        filled = [bound(meanings, each, sentence) for each in ranking.candidates if sentence.asks_in(each)]
+        uses = {(each.target, each.start, each.end): found for each, found in filled}
+        ranking = self.recall(ranking.model_copy(update={"candidates": tuple(each for each, _ in filled)}))
         found = account(sentence.text, choose(ranking), self.directory.index, meanings.kinds)
         if any(each.withheld or (each.writes and rivals(each, ranking)) for each in found.kept):
             raise _NoFit
@@ -193,7 +197,7 @@ def _is_no_better(sentence: Sentence, found: Account, plain: Sequence[Candidate]
     if weak and (best or not all(each.phrase for each in sentence.at.values())):
         return True
     return bool(best and found.kept) and all(
-        each.score < best - PLAINLY or each.target in sources for each in found.kept
+        each.score < min(best - PLAINLY, DOUBTFUL) or each.target in sources for each in found.kept
     )
 
 

@@ -12,6 +12,7 @@ from locum.routing.english.references import (
     is_only_it,
     is_only_values,
     is_plural,
+    item_described,
     item_picked,
     names_the,
     without_likewise,
@@ -31,7 +32,11 @@ def with_choice(message: str, memory: Memory, directory: Directory) -> tuple[str
     """An item that is picked from the last list becomes the subject, and its words become "it"."""
     own = (each for each in directory.phrasebook.phrases if each.target == memory.listed_by)
     taken = {word for each in own for group in each.needed for word in group}
-    if not memory.listed or (found := item_picked(message, len(memory.listed), taken)) is None:
+    names = memory.listed_as if not memory.unfinished else ()
+    if (
+        not memory.listed
+        or (found := item_picked(message, len(memory.listed), taken) or item_described(message, names)) is None
+    ):
         return message, memory
     picked = {name: Subject(value=value, said=True, age=0) for name, value in memory.listed[found[0]].items()}
     return found[1], memory.model_copy(update={"subjects": picked, "listed_age": FORGOTTEN_AFTER})

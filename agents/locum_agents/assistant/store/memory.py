@@ -95,6 +95,8 @@ class Memory(Frozen):
     listed: tuple[dict[str, str | int], ...] = ()
     """The last list that was shown, for "the second one"."""
     listed_by: str = ""
+    listed_as: tuple[str, ...] = ()
+    """Each item's names, by which a rule can pick it. No model is shown them."""
     listed_for: dict[str, str | int] = Field(default_factory=dict)
     """The arguments that it was asked with."""
     listed_age: int = 0
@@ -157,6 +159,7 @@ def remember(memory: Memory, turn: Happened, arguments: Collection[str]) -> Memo
         listed=listed,
         listed_by=listed_by,
         listed_for=listed_for,
+        listed_as=_names(useful, listed, arguments) if lists else memory.listed_as,
         listed_age=1 if lists else memory.listed_age + 1,
         unfinished=_unfinished(heard) if plan.steps else memory.unfinished,
         recent=_within_bounds(recent[-RECENT_TURNS:]),
@@ -337,6 +340,13 @@ def _shown(answer: StepAnswer, arguments: Collection[str]) -> tuple[dict[str, st
         if keyed and min(places) >= 0 and places == sorted(places):
             return keyed
     return ()
+
+
+def _names(answers: Sequence[StepAnswer], listed: Sequence[JsonObject], arguments: Collection[str]) -> tuple[str, ...]:
+    lists = (value for each in answers for value in each.facts.values() if isinstance(value, list))
+    items = [item for each in lists for item in each if isinstance(item, dict) and _keys(item, arguments) in listed]
+    names = (" ".join(each[:VALUE_CHARACTERS] for each in item.values() if isinstance(each, str)) for item in items)
+    return tuple(names) if len(items) == len(listed) else ()
 
 
 def _brief(errand: Errand) -> Errand:

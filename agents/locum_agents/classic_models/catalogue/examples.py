@@ -95,4 +95,5 @@ CHANGE_PRICE = (
     "new RRP {price} for {product}",
     "slash {product} to {price}",
     "put {product} up to {price} dollars",
+    "make {product} 2 dollars cheaper",
 )

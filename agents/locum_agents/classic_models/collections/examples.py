@@ -91,6 +91,10 @@ RECORD_PAYMENT = (
     "a check from {customer} came in for {amount}, log it",
     "cash receipt of {amount} from {customer}",
     "key in a cheque from {customer} for {amount}",
+    "take {amount} off the balance of {customer}",
+    "{customer} settled their full balance",
+    "{customer} paid half of what they owe",
+    "{customer} paid all of that",
 )
 
 SET_CREDIT_LIMIT = (

@@ -6,8 +6,13 @@ CREDIT_STANDING = {
         "{customer} within|under|inside|below limit credit?",
     ],
     "verdict == 'no'": ["{customer} over|above|exceeded|exceeding|past limit credit?", "{customer} over"],
-    "balance": ["{customer} balance|owe|owed|debt full? whole? entire? outstanding? current?", "{customer} in full"],
+    "balance": [
+        "{customer} balance|owe|owed|debt full? whole? entire? outstanding? current?",
+        "{customer} in full",
+        "{customer} all that",
+    ],
     "credit_limit": ["{customer} limit credit? current?"],
+    "balance - credit_limit": ["{customer} amount over limit?", "{customer} excess|overage"],
     "credit_limit - balance": ["{customer} credit|room|headroom left|available|remaining"],
 }
 _WHO = "customer|one|who|whoever|account"
@@ -15,6 +20,7 @@ WHO_IS_OVER_LIMIT = {
     "[each.customer for each in customers]": [
         "customers|accounts|clients|everyone|anyone|everybody|whoever|who over|above|exceeding|exceeded limit credit?"
     ],
+    "max(customers, key=lambda each: each.balance).customer": [f"{_WHO} owes most"],
     "sum([each.balance for each in customers])": [
         "total|combined|altogether owed|owe|balance|debt customers|accounts|everyone over limit credit?"
     ],

@@ -2,8 +2,8 @@
 
 from locum_agents.classic_models.data.tables import Status
 
-_LATEST = "most? latest|last|newest|recent"
-_OLDEST = "oldest|earliest"
+_LATEST = "most? latest|last|newest|recent|recently placed?"
+_OLDEST = "oldest|earliest|longest"
 _LARGEST = "most? largest|biggest|highest|valuable|expensive value?"
 _SMALLEST = "smallest|lowest|cheapest value?"
 _TOTAL = "total|combined|altogether|sum|add|worth up? value? worth? total?"
@@ -13,7 +13,7 @@ def _picks(orders: str, whose: str) -> dict[str, list[str]]:
     """From a list of orders that has the latest first."""
     return {
         f"[each.order for each in {orders}]": [f"{whose} orders"],
-        f"{orders}[0].order": [f"{whose} {_LATEST} order|one"],
+        f"{orders}[0].order": [f"{whose} {_LATEST} order|one|shipment|delivery"],
         f"{orders}[-1].order": [f"{whose} {_OLDEST} order|one"],
         f"max({orders}, key=lambda each: each.value).order": [f"{whose} {_LARGEST} order|one"],
         f"min({orders}, key=lambda each: each.value).order": [f"{whose} {_SMALLEST} order|one"],
@@ -35,10 +35,15 @@ CUSTOMER_ORDERS = _picks("recent", "{customer}") | {
     f"[each.order for each in recent if each.status in {statuses}]": [f"{{customer}} {words} orders|ones"]
     for words, statuses in (
         ("open|outstanding|pending|unshipped", ["In Process", "On Hold"]),
+        ("in|under dispute", ["Disputed"]),
         *((each.lower(), [each.value]) for each in Status),
     )
 }
 ORDERS_BY_STATUS = _picks("orders", "{status}") | {
-    "[each.order for each in orders]": ["{status} orders|everything|anything|ones", "{status=On Hold} held orders"],
+    "[each.order for each in orders]": [
+        "{status} orders|everything|anything|ones",
+        "{status=On Hold} held orders",
+        "{status=Disputed} orders in|under dispute",
+    ],
     "unique([each.customer for each in orders])": ["{status} customers orders|order"],
 }

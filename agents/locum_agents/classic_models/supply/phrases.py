@@ -14,7 +14,7 @@ IN_STOCK = {
 LOW_STOCK = {
     "[each.product for each in products]": [
         "products|items|models|everything|anything|whatever low running? stock?",
-        "products|items|models|everything|anything|whatever below|under|fewer|less {below} units? stock? left?",
+        "products|items|models|everything|anything|whatever below|under|fewer|less than? {below} units? stock? left?",
     ],
     "products[0].product": [
         "product|item|model|one|whatever|whichever lowest|least|fewest stock? stocked?",

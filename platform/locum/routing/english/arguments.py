@@ -129,8 +129,9 @@ class _Filling:
         return True
 
 
-def fill(target: Target, clause: Clause, elsewhere: Sequence[Mention]) -> Filled:
-    """`elsewhere` holds the mentions in the rest of the message, for "and who wrote it?"."""
+def fill(target: Target, clause: Clause, whole: Clause) -> Filled:
+    """The rest of the message can lend a value, for "and who wrote it?"."""
+    elsewhere = [each for each in whole.mentions if each.end <= clause.start or each.start >= clause.end]
     if several_calls := _counted_calls(target, clause):
         return several_calls
     filling = _Filling(target, clause, list(clause.mentions))
@@ -145,6 +146,8 @@ def fill(target: Target, clause: Clause, elsewhere: Sequence[Mention]) -> Filled
     }
 
     days = [word.text for word in clause.words if word.kind is Kind.TIME or word.key == "today"]
+    others = [word.text for word in whole.words if word.kind is Kind.TIME]
+    days = days or (others if len(others) == 1 else [])
     for parameter in (each for each in target.parameters if each.schema.get("format") == "date"):
         if days and parameter.name not in values:
             values[parameter.name] = [day for day in [parameter.parse(days.pop(0))] if day]
@@ -187,7 +190,9 @@ def fits(parameter: Parameter, mention: Mention) -> bool:
     if parameter.shape is Shape.NUMBER:
         cued = mention.before in parameter.before or mention.after in parameter.after or parameter.schema.get("exact")
         # "By 5" is a difference, unless the examples use it for this argument.
-        if (mention.shape is Shape.CODE and not cued) or (mention.before == "by" and "by" not in parameter.before):
+        if (mention.shape is Shape.CODE and (mention.labelled or not cued)) or (
+            mention.before == "by" and "by" not in parameter.before
+        ):
             return False
     elif mention.shape is not Shape.CODE:
         return False

@@ -1,5 +1,6 @@
 """One clause, read as a request to one target."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -10,8 +11,8 @@ from locum.routing.english.clauses import Clause
 from locum.routing.english.dates import read_date
 from locum.routing.english.numbers import is_ambiguous
 from locum.routing.english.stance import Stance, asks_after, contradicts, stance_of
-from locum.routing.english.vocabulary import AUXILIARIES, DETERMINERS, JOINERS, QUESTION_WORDS, SUBJECTS
-from locum.routing.english.words import Kind
+from locum.routing.english.vocabulary import AUXILIARIES, DETERMINERS, DIRECTIONS, JOINERS, QUESTION_WORDS, SUBJECTS
+from locum.routing.english.words import Kind, Word
 from locum.routing.target import Shape, Target, Value
 
 # What a score loses when the arguments speak against the target.
@@ -30,6 +31,7 @@ WRITE = 0.33
 
 Withheld = Literal["forbidden", "supposed", "alluded", "reversed", "unplaced", "unaligned"]
 
+CODE_UNUSED = "leaves a code unused"
 _A_REMARK = "is a remark, and not a request"
 _WITHHELD: dict[Stance, Withheld] = {
     Stance.FORBIDS: "forbidden",
@@ -89,8 +91,7 @@ class Candidate(Frozen):
 
 
 def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -> Candidate | None:
-    elsewhere = [each for each in whole.mentions if each.end <= clause.start or each.start >= clause.end]
-    filled, end, stop = fill(target, clause, elsewhere), clause.end, clause.end
+    filled, end, stop = fill(target, clause, whole), clause.end, clause.end
     if needs_aligning(target):
         # A value may hold a comma or an "and", so only whole sentences are laid over the examples.
         around = (*whole.words[max(clause.start - 1, 0) : clause.start], *whole.words[clause.end : clause.end + 1])
@@ -117,7 +118,8 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
     meant = [each.shape for each in target.parameters if each.name in (*filled.missing, *filled.borrowed)]
     alike = [likeness.named if masks_name else likeness.plain, *(likeness.referred.get(each, 0) for each in meant)]
     score = max(alike) - sum(doubts.values())
-    if score + MISSING * bool(filled.missing) <= WRITE * target.writes:
+    # What it lacks may yet be recalled or looked up, and a code that it leaves unused may say where.
+    if score + (MISSING + doubts.get(CODE_UNUSED, 0) * target.writes) * bool(filled.missing) <= WRITE * target.writes:
         return None
     stance = stance_of(whole.words, clause.start, stop) if target.writes else Stance.INSTRUCTS
     # "Ada wants two. Have we any?" gives the background of a question, and no instruction.
@@ -126,22 +128,7 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
     queried = [word.text for word in whole.words[clause.end : clause.end + 1]] == ["?"] and "you" not in clause.text
     if stance is Stance.ASKS or (background and (queried or any(asks_after(whole.words, each) for each in ends))):
         return None
-    # "From 5 to 7" and "7, not 5" name the old figure. Any other that is left over would be silently dropped.
-    left = (m for m in filled.unused if m.before not in ("from", "was", "not", "by") and any(map(str.isdigit, m.text)))
-    lacks_a_number = any(each.shape is Shape.NUMBER and each.name in filled.missing for each in target.parameters)
-    asked_about = {each.text for each in filled.unused if lacks_a_number and is_ambiguous(each.text)}
-    left = (
-        each
-        for each in left
-        if each.shape is not Shape.TEXT or not each.text[0].isalpha() or " " in each.text or "_" in each.text
-    )
-    unplaced = tuple(each.text for each in left if each.text not in asked_about) if target.writes else ()
-    if target.writes:
-        said_as = str(filled.calls)
-        times = (word.text for word in whole.words[clause.start : stop] if word.kind is Kind.TIME)
-        unplaced += tuple(each for each in times if (read_date(each) or each) not in said_as)
-        figures = (word.text for word in whole.words[clause.start : stop] if word.kind is Kind.MARK)
-        unplaced += tuple(each for each in figures if any(map(str.isalnum, each)) and not lacks_a_number)
+    unplaced = tuple(_unplaced(target, clause, filled, whole.words[clause.start : stop])) if target.writes else ()
     withheld = _WITHHELD.get(stance) or ("unaligned" if needs_aligning(target) and aligned is None else None)
     if target.writes and not withheld:
         withheld = (
@@ -167,6 +154,25 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         unplaced=unplaced,
         unused=tuple((each.start, each.end) for each in filled.unused),
     )
+
+
+def _unplaced(target: Target, clause: Clause, filled: Filled, words: Sequence[Word]) -> Iterator[str]:
+    """What a change would drop in silence, or would take for the new value when it is a difference."""
+    numbers = [each for each in target.parameters if each.shape is Shape.NUMBER]
+    lacks_a_number = any(each.name in filled.missing for each in numbers)
+    for each in filled.unused:
+        old = each.before in ("from", "was", "not", "by")  # As in "from 5 to 7" and "7, not 5".
+        a_word = each.shape is Shape.TEXT and each.text.isalnum() and each.text[0].isalpha()
+        if any(map(str.isdigit, each.text)) and not (old or a_word or (lacks_a_number and is_ambiguous(each.text))):
+            yield each.text
+    turning = DIRECTIONS - {word for each in numbers for word in each.after}
+    for each in clause.mentions if any(each.schema["type"] != "integer" for each in numbers) else ():
+        after = {word.key for word in words[each.end - clause.start :][: 1 + bool(each.currency)]}
+        yield from [each.text] if each.shape is not Shape.TEXT and each.before != "to" and after & turning else ()
+    for word in words:
+        unread = word.kind is Kind.MARK and any(map(str.isalnum, word.text)) and not lacks_a_number
+        if unread or (word.kind is Kind.TIME and (read_date(word.text) or word.text) not in str(filled.calls)):
+            yield word.text
 
 
 def _prose_span(clause: Clause, filled: Filled, whole: Clause) -> range | None:
@@ -210,7 +216,7 @@ def _doubts(target: Target, clause: Clause, filled: Filled, whole: Clause, *, de
             bool(target.parameters)
             and any(each.shape is Shape.NUMBER and not (each.may_be_a_key or each.is_a_year) for each in filled.unused)
         ),
-        "leaves a code unused": UNUSED_CODE * any(each.shape is Shape.CODE for each in filled.unused),
+        CODE_UNUSED: UNUSED_CODE * any(each.shape is Shape.CODE for each in filled.unused),
         "leaves a name unused": UNUSED_NAME * min(name, 1 if described else 3),
         # A few words always look like something. With no argument to show for them, they may be only an aside.
         "is a small part of the message": PART * (part and not target.required) / len(clause.words) ** 0.5,

@@ -21,9 +21,9 @@ MAX_VALUES = 4
 MAX_WAYS = 100
 
 _CORRECTS = re.compile(
-    r"^(?:(?:and|no|nope|oh|oops|wait|sorry|ok|hmm|please|can you|could you|lets) )*"
+    r"^(?:(?:and|hang on|hold on|no|nope|oh|oops|wait|sorry|ok|hmm|please|can you|could you|lets) )*"
     r"(?:make|change|(?:set|put|bump|raise|lower|reduce|increase) (?:that|it|this)|actually|add|also add|remove|drop)\b"
-    r"|^(?:no|oops|wait|sorry) |\b(?:instead|i meant?|should (?:be|have been)|correction|rather)\b"
+    r"|^(?:no|oops|wait|sorry|hang on|hold on) |\b(?:instead|i meant?|should (?:be|have been)|correction|rather)\b"
 )
 _REPLACES = re.compile(r"^(?:no|nope|oops|sorry|wait) |\b(?:instead|i meant?|actually|correction|rather)\b")
 

@@ -40,6 +40,8 @@ class Mention:
     """A plain whole number can stand for a name."""
     counted: bool = False
     currency: str | None = None
+    labelled: bool = False
+    """A code after the name of its kind, which is never an amount."""
 
     @property
     def is_a_year(self) -> bool:
@@ -50,6 +52,7 @@ class MentionReader:
     def __init__(self, parameters: Sequence[Parameter]) -> None:
         parameters = [*parameters, *(field for parameter in parameters for field in parameter.fields)]
         self._codes = list({repr(p.schema): p for p in parameters if p.shape is Shape.CODE}.values())
+        self._coded = {each.name for each in parameters if each.shape is Shape.CODE and each.required}
         texts = [parameter for parameter in parameters if parameter.shape is Shape.TEXT]
         self._reads_names = bool(texts)
         self._labels = {parameter.name for parameter in texts}
@@ -69,7 +72,9 @@ class MentionReader:
             beside = text[max(words[first].start - 2, 0) : words[last - 1].end + 2]
             unit = words[last].text if after and not words[last].text.istitle() else ""
             currency = currency_in(f"{beside} {unit}") if shape is not Shape.TEXT else None
-            return Mention(shape, said, first, last, strength, before, after, key, counted, currency)
+            return Mention(
+                shape, said, first, last, strength, before, after, key, counted, currency, before in self._coded
+            )
 
         codes = {i for i in range(start, end) if self._is_code(words[i])}
         whole = {i for i in range(start, end) if i not in codes and self._is_whole_name(words, i)}

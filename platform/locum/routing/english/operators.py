@@ -1,13 +1,13 @@
 """Words that work on a value: conditions, comparisons and differences. In a formula here, `{}` is that value."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from locum.routing.english.clauses import Clause
 from locum.routing.english.numbers import is_ambiguous, read_number
-from locum.routing.english.vocabulary import LESS, MORE_OF, NEGATIONS
+from locum.routing.english.vocabulary import DIRECTIONS, LESS, MORE_OF, NEGATIONS
 from locum.routing.english.words import Word
 
 _IF = re.compile(
@@ -24,6 +24,7 @@ _COMPARES = {
     ">=": "at least",
     "<=": "at most",
 }
+_SHARES = {"half": 2, "third": 3, "quarter": 4}
 _TIMES = {"double": "2", "twice": "2", "triple": "3", "halve": "0.5", "half": "0.5"}
 
 
@@ -67,28 +68,31 @@ def comparison(text: str) -> tuple[str, str] | None:
     return None
 
 
-def difference(words: tuple[Word, ...], figures: list[str]) -> tuple[str, str] | None:
+def difference(words: Sequence[Word], figures: Collection[str]) -> tuple[str, str] | None:
     """How it changes an amount, and the word that says by how much. `figures` may be that word."""
-    said = ["", *(word.key for word in words if not word.capital), "", ""]
+    said = ["", "", *(word.key if not word.capital else "" for word in words)]
+    sign = bool(MORE_OF & {*said}) - bool(LESS & {*said})
     if any(before == "to" and each in figures for before, each in pairwise(word.text for word in words)):
         return None
-    sign = bool(MORE_OF & {*said}) - bool(LESS & {*said})
-    for word in words:
-        if word.capital:
-            continue
-        before, after = said[said.index(word.key) - 1], said[said.index(word.key) + 1 :][:2]
-        if word.key in _TIMES:
+    for place, word in enumerate(words, start=2):
+        before, after, number = said[place - 1], said[place + 1 : place + 3], read_number(word.text)
+        if "by" in said[place - 2 : place] and said[place] in _SHARES:
+            return (f"{{}} * (1 {'+' if sign > 0 else '-'} 1 / {_SHARES[word.key]})", word.text) if sign else None
+        if said[place] in _TIMES:
             return f"{{}} * {_TIMES[word.key]}", word.text
-        share = re.fullmatch(r"([\d.]+) ?(?:%|percent)", word.key)
-        if (
-            not sign
-            or before in ("to", "from", "at")
-            or (number := read_number(share[1] if share else word.text)) is None
-        ):
+        if not sign or before in ("to", "from") or (before == "at" and not DIRECTIONS & {*after}):
             continue
-        if share:
-            return f"{{}} * {1 + sign * number / 100:f}", word.text
-        relative = before in MORE_OF | LESS | {"by", "another"} or (MORE_OF | LESS) & {*after}
-        if word.text in figures and relative and not is_ambiguous(word.text):
+        if word.is_a_share and (share := read_number(re.sub(r" ?(?:%|percent)", "", word.key))):
+            return f"{{}} * {1 + sign * share / 100:f}", word.text
+        relative = before in DIRECTIONS | {"by"} or DIRECTIONS & {*after}
+        if number is not None and word.text in figures and relative and not is_ambiguous(word.text):
             return f"{{}} {'+' if sign > 0 else '-'} {number:f}", word.text
     return None
+
+
+def likened(text: str) -> tuple[str, str] | None:
+    """Of "make A's the same as B's": the request up to its value, and whose value it is to be."""
+    found = re.fullmatch(
+        r"(?i)(.+?) (?:to )?(?:the same(?: \w+)? as|match|equal to) (?:that of )?(.+?)(?:['\u2019]s)?\W*", text
+    )
+    return (f"{found[1]} to", found[2]) if found else None

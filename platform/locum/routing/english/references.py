@@ -7,9 +7,10 @@ from itertools import pairwise
 from locum.routing.english.clauses import Clause
 from locum.routing.english.replies import place_in_list
 from locum.routing.english.vocabulary import FUNCTION_WORDS, PREPOSITIONS, REQUESTING
-from locum.routing.english.words import Kind, Word, keys
+from locum.routing.english.words import Kind, Word, folded, keys
 
 _ORDINAL = re.compile(r"\b(?:the|number) (\w+)(?: one\b|(?=\W*$))", re.IGNORECASE)
+_DESCRIBED = re.compile(r"(?i)\bthe (?:((?:(?!the )\S+ ){1,4}?)one\b|one (?:for|from|that\S*|which) ([^,.?!]+))")
 _LIKEWISE = re.compile(
     r"^\W*(?:(?:ok|okay|now|and|also|then|(?:what|how) about|(?:the )?same (?:\w+ )?(?:for|with)|for"
     r"|no|sorry|oops|i meant?)\b\W*)+",
@@ -26,6 +27,15 @@ def item_picked(message: str, count: int, taken: Collection[str]) -> tuple[int, 
     for found in _ORDINAL.finditer(message):
         if found[1].lower() not in ("one", *taken) and (place := place_in_list(found[1].lower(), count)) is not None:
             return place, f"{message[: found.start()]}it{message[found.end() :]}"
+    return None
+
+
+def item_described(message: str, items: Sequence[str]) -> tuple[int, str] | None:
+    """The same for "the red one", if only one item has those words."""
+    for found in _DESCRIBED.finditer(message):
+        said = {key for key in keys(folded(found[1] or found[2])) if key not in FUNCTION_WORDS}
+        if said and len(fits := [n for n, each in enumerate(items) if said <= set(keys(folded(each)))]) == 1:
+            return fits[0], f"{message[: found.start()]}it{message[found.end() :]}"
     return None
 
 

@@ -90,13 +90,14 @@ NEUTRAL_WORDS = (
 QUANTIFIERS = _set("all each every any both")
 IN_A_PHRASE = (
     (AUXILIARIES | BACK_REFERENCES | DETERMINERS | PREPOSITIONS | QUANTIFIERS | NEGATIONS)
-    | _set("which who thats whos we were weve our still currently now already yet ever behind back")
+    | _set("which who whose thats whos we were weve our still currently now already yet ever behind back")
 ) - {"without", "against", "about"}
 """Words that may stand between those of a phrase. Whoever uses the phrase has to look for a negation."""
 NARROWING = _set("except excluding besides between before after since until neither")
-BEFORE_AN_AMOUNT = _set("to of match equal cover off half")
-MORE_OF = _set("more extra add another raise increase up bump plus higher lift boost")
-LESS = _set("fewer less lower reduce remove down off cut drop decrease minus discount knock")
+BEFORE_AN_AMOUNT = _set("to of for at match equal cover off half above below than")
+MORE_OF = _set("more extra add another raise increase up bump plus higher lift boost above dearer")
+LESS = _set("fewer less lower reduce remove down off cut drop decrease minus discount knock below cheaper")
+DIRECTIONS = MORE_OF | LESS
 COURTESIES = _set("the a an please pls plz kindly thanks hi hello hey ok okay")
 LEAD_INS = re.compile(r"^(?:(?:can|could|would|will) you |(?:id like|i would like|i want|i need) to |go ahead and )*")
 """Even a request for a change means the same without these two."""

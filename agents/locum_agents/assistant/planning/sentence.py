@@ -1,0 +1,74 @@
+"""A part of a message once its phrases have been taken out, and what a reading of it makes of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from locum.plan.model import Path
+from locum.routing.english.candidates import Candidate
+from locum.routing.english.clauses import Clause
+from locum.routing.english.references import asks_something
+from locum.routing.english.words import Kind
+from locum.routing.leftovers import Account
+from locum.routing.phrases import Thing
+from locum_agents.assistant.planning.lookups import Use
+
+_VAGUE = ("story", "deal", "details", "info", "much")
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """Words in which each phrase has become "it"."""
+
+    whole: Clause
+    at: dict[int, Thing] = field(default_factory=dict)
+    """What each such "it" stands for, by its offset."""
+    filters: dict[int, list[Use]] = field(default_factory=dict)
+    implied: bool = False
+    """Whether a phrase took its argument from outside itself."""
+    like: str = ""
+    """The name of what a new value is to be the same as."""
+
+    @property
+    def text(self) -> str:
+        return self.whole.text
+
+    @property
+    def names(self) -> list[str]:
+        """The values that its phrases are about."""
+        return [str(value) for each in self.at.values() if each.of for value in each.of.values]
+
+    def offsets_in(self, reading: Candidate) -> list[int]:
+        return [word.start for word in self.whole.words[reading.start : reading.end] if word.start in self.at]
+
+    def asks_in(self, reading: Candidate) -> bool:
+        """ "Show me it" asks for the thing, and nothing about it."""
+        return not self.offsets_in(reading) or asks_something(self.whole.words[reading.start : reading.end])
+
+    def is_asked_about(self, offset: int) -> bool:
+        cuts = [w.start for w in self.whole.words if w.kind is Kind.MARK or w.key in ("and", "then")]
+        start, end = max((c for c in cuts if c < offset), default=-1), min((c for c in cuts if c > offset), default=1e9)
+        one = not self.at[offset].plural or self.at[offset].one
+        return asks_something([w for w in self.whole.words if start < w.start < end and not (one and w.key in _VAGUE)])
+
+    def restored(self, account: Account, used: Sequence[str]) -> Account:
+        """Without the words that a value was worked out from, and with the user's own in the place of "it"."""
+
+        def own(part: str) -> str:
+            start = self.text.find(part)
+            for offset in sorted((each for each in self.at if start <= each < start + len(part)), reverse=True):
+                part = part[: offset - start] + self.at[offset].said + part[offset - start + 2 :]
+            return part
+
+        def left(parts: Sequence[str]) -> tuple[str, ...]:
+            return tuple(own(part) for part in parts if not any(part in each or part.endswith(each) for each in used))
+
+        return replace(account, undone=left(account.undone), passed_over=left(account.passed_over))
+
+
+@dataclass
+class Uses:
+    by_path: dict[Path, Use] = field(default_factory=dict)
+    spoken: list[int] = field(default_factory=list)
+    """The offsets of the phrases that stand in the reading itself, and fill an argument."""
+    words: list[str] = field(default_factory=list)
+    """Those that an amount is worked out from."""
