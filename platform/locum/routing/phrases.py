@@ -117,8 +117,8 @@ class Phrasebook:
                 bool(each.remoteness),
                 -each.hits,
                 each.remoteness,
-                each.by_a_name,
                 each.start - each.end,
+                each.by_a_name,
             ),
         )
 

@@ -103,6 +103,7 @@ def _amount(meanings: Meanings, parameter: Parameter, reading: Candidate, senten
         cued = found.hits > 1 or not (parameter.before | BEFORE_AN_AMOUNT).isdisjoint(before[-1:])
         if cued and found.end <= reading.end and not _is_its_own(found.thing.phrase.gives, parameter):
             uses.words += filter(None, [found.thing.said, by])
+            uses.spoken += [w.start for w in whole.words[found.start : found.end] if w.start in sentence.at]
             return Use(found.thing, formula)
     for phrase in (each for each in book.phrases if _is_its_own(each.gives, parameter)):
         other = [Thing(phrase.takes, (sentence.like,))] if sentence.like and lacking else []

@@ -13,7 +13,7 @@ from locum.plan.model import Errand, Plan, own_answer
 from locum.routing.english.candidates import Candidate
 from locum.routing.english.operators import Part, parts_of
 from locum.routing.english.references import with_its_noun
-from locum.routing.leftovers import DOUBTFUL, LIKE_AN_EXAMPLE, Account, account
+from locum.routing.leftovers import LIKE_AN_EXAMPLE, Account, account
 from locum.routing.phrases import Thing
 from locum.routing.router import Ranking, choose, rivals
 from locum_agents.assistant.catalogue import Directory
@@ -27,6 +27,7 @@ from locum_agents.assistant.store.memory import LEFT_UNDONE, Memory
 
 MAX_WORDS = 120
 MAX_PARTS = 5
+SOUND = 0.6
 PLAINLY = 0.1
 """How much better the plain reading has to be than the composed one."""
 
@@ -58,12 +59,8 @@ class Composer:
             self.directory, things_in_mind(self.memory, words, self.directory), self.memory.listed_by, whole
         )
         asked = [each.target for turn in self.memory.recent[-1:] for each in turn.requests]
-        parts = list(
-            parts_of(
-                with_the_amount_named(meanings, with_its_noun(words) if self.memory.listed else words, asked),
-                meanings.is_a_condition,
-            )
-        )
+        reworded = with_the_amount_named(meanings, with_its_noun(words) if self.memory.listed else words, asked)
+        parts = list(parts_of(reworded, meanings.is_a_condition))
         if len(parts) > MAX_PARTS or (self._is_a_playbook(words, plain) and any(each.condition for each in parts)):
             return None
         lookups, accounts = Lookups(plan, self.directory), list[Account]()
@@ -72,7 +69,7 @@ class Composer:
         except (_NoFit, TwoLists):
             return None
         plan = lookups.plan
-        if not any(needed) or flaws(plan, self.directory.signatures):
+        if not (any(needed) or reworded not in (words, with_its_noun(words))) or flaws(plan, self.directory.signatures):
             return None
         # One playbook, asked of one thing, has a verdict.
         told = {step.playbook if not (step.each or step.tests) else None for step in plan.steps if not step.quiet}
@@ -197,7 +194,7 @@ def _is_no_better(sentence: Sentence, found: Account, plain: Sequence[Candidate]
     if weak and (best or not all(each.phrase for each in sentence.at.values())):
         return True
     return bool(best and found.kept) and all(
-        each.score < min(best - PLAINLY, DOUBTFUL) or each.target in sources for each in found.kept
+        each.score < min(best - PLAINLY, SOUND) or each.target in sources for each in found.kept
     )
 
 

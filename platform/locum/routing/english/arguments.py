@@ -200,7 +200,7 @@ def fits(parameter: Parameter, mention: Mention) -> bool:
 
 
 def _evidence(parameter: Parameter, mention: Mention) -> float:
-    cues = (mention.before in parameter.before) + (mention.after in parameter.after)
+    cues = (mention.before in parameter.before) + 0.5 * (mention.after in parameter.after)
     natural = 0.1 * (parameter.shape is mention.shape) + 0.15 * parameter.required + (parameter.shape is Shape.CODE)
     return mention.strength + 0.2 * cues + (mention.before == parameter.name) + natural
 

@@ -82,7 +82,7 @@ def is_plural(text: str) -> bool:
 
 def asks_something(words: Sequence[Word]) -> bool:
     """Whether they ask more than to be shown what they name."""
-    plain = FUNCTION_WORDS | REQUESTING | {"pull", "grab", "see"}
+    plain = FUNCTION_WORDS | REQUESTING | {"pull", "grab", "moment", "right", "present"}
     turns = any(word.key in ("why", "whys", "when", "where", "much", "whose") for word in words)
     turns |= any(pair in (("in", "it"), ("on", "it")) for pair in pairwise(word.key for word in words))
     return turns or any(word.kind is not Kind.MARK and word.key not in plain for word in words)
