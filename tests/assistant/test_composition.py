@@ -72,6 +72,11 @@ def test_one_answer_feeds_the_next(real, messages, skill, fact, values):
         (["where is order 10425", "set their credit limit to 5000"], [("set_credit_limit", 119, "5000.00")]),
         (["can Petit Auto's latest order ship?", "cancel it"], [("cancel_order", 10423)]),
         (["status of 10425", "orders of Tekni Collectables", "cancel it"], []),
+        (["make S10_1949 two dollars cheaper"], [("change_price", "S10_1949", "212.30")]),
+        (["cut the credit limit of Vitachrome by a quarter"], [("set_credit_limit", 181, "57300.00")]),
+        (["set the limit of Royale Belge to the same as Mini Auto Werke's"], [("set_credit_limit", 381, "45300.00")]),
+        (["record a payment from Petit Auto for the value of order 10423"], [("record_payment", 314, "8597.73")]),
+        (["which orders are on hold?", "take the Volvo one off hold"], [("release_hold", 10334)]),
         (["release the held order"], []),
         (["record a payment of $20 and 50 cents from Tekni"], []),
         (
@@ -164,6 +169,11 @@ def test_a_message_that_could_correct_a_proposal_does(shop, correction, quantiti
     [answer] = result.answers
     assert (answer.skill, [each["quantity"] for each in answer.arguments["lines"]]) == ("place_order", quantities)
     assert (answer.approval_id is not None, result.notices) == (True, ())
+
+
+def test_a_proposal_is_taken_back_in_a_longer_message(shop):
+    result = last(shop, "reorder 301 of S24_2000", "actually never mind, purchasing already did it", dry_run=False)
+    assert [each.reason for each in result.answers] == ["withdrawn"]
 
 
 class Loan(BaseModel):

@@ -3,6 +3,7 @@
 CREDIT_STANDING = {
     "verdict == 'yes'": [
         "{customer} credit|standing fine|ok|okay|good|clear|allows standing?",
+        "{customer} got|have|has room|credit room? credit? left?",
         "{customer} within|under|inside|below limit credit?",
     ],
     "verdict == 'no'": ["{customer} over|above|exceeded|exceeding|past limit credit?", "{customer} over"],

@@ -1,12 +1,18 @@
 """How people speak of what the reads of supply yield. The matcher builds plans of several steps from these."""
 
 CAN_FULFIL = {
-    "verdict == 'yes'": ["{order} stock covers|covered|enough|there|fine|ok|available|have", "{order} in stock"],
+    "verdict == 'yes'": [
+        "{order} stock covers|covered|enough|there|fine|ok|available|have|fill|fulfil everything? enough?",
+        "{order} in stock",
+    ],
     "verdict == 'no'": ["{order} short stock?"],
     "[each.product for each in short]": ["{order} short whatever|anything|everything|products|items|lines"],
 }
 IN_STOCK = {
-    "in_stock": ["{product} stock|inventory level? left? units?", "{product} have|got|left units? left? stock? hand?"],
+    "in_stock": [
+        "{product} stock|inventory level? left? units?",
+        "{product} have|got|left|shelf units? left? stock? hand? shelf?",
+    ],
     "in_stock > 0": ["{product} in stock", "{product} available"],
     "in_stock == 0": ["{product} out stock|sold"],
     "in_stock < 500": ["{product} low running? stock?"],

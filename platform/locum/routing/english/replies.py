@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from rapidfuzz import fuzz
@@ -47,7 +48,7 @@ _AROUND_ASSENT = frozenset({"i", "it", "that", "thats", "is", "its", "go", "plea
 _EXCLUDING = frozenset({"not", "but", "except", "dont", "never", "anything", "isnt"})
 _REFUSALS = frozenset(
     {"no", "nope", "none", "neither", "never", "nevermind", "forget", "cancel", "stop", "skip"}
-    | {"dont", "withdraw", "reject", "scrap", "abort"}
+    | {"dont", "withdraw", "reject", "scrap", "scratch", "abort"}
 )
 _PLEASANTRIES = FUNCTION_WORDS | {word for sentence in SMALL_TALK for word in keys(sentence)}
 
@@ -57,7 +58,8 @@ def pick(reply: str, choices: Sequence[Choice], *, by_label_only: bool = False) 
     everything = keys(folded(reply))
     if (named := named_choice(reply, choices)) and not (by_label_only and set(everything) <= _FILLERS):
         return named
-    said = [word for word in everything if word not in _FILLERS]
+    wanted = takewhile(lambda word: word != "not", everything) if everything[:1] == ["the"] else everything
+    said = [word for word in wanted if word not in _FILLERS]
     if not said and len(choices) == 1 and _AGREEMENT & set(everything) and "no" not in everything:
         return None if by_label_only else choices[0]
     said = said or (["one"] if everything == ["one"] else [])
@@ -116,11 +118,18 @@ def declines(reply: str) -> bool:
     said = set() if keeps(reply) else set(keys(reply))
     return bool(said & _REFUSALS) and said <= _REFUSALS | FUNCTION_WORDS | {
         "mind",
+        "bother",
         "wait",
         "sorry",
         "proposal",
         "request",
     }
+
+
+def gives_up(reply: str) -> bool:
+    """Whether some part of a longer reply is "forget it"."""
+    parts = (part for part in re.split(r"[,.;!]| - ", reply) if len(keys(part)) > 1)
+    return not any(map(str.isdigit, reply)) and any(declines(part) and not is_a_bare_no(part) for part in parts)
 
 
 def takes_back(reply: str, skill: str) -> bool:
