@@ -47,6 +47,13 @@ def proposed(result):
         (["orders of Tekni Collectables", "what was in the oldest?"], "order_ready", "order", [10233]),
         (["credit of Tekni", "what do they owe, and is the latest one shipped?"], "order_status", "order", [10401]),
         (["credit of Tekni", "what's their address?", "who handles them"], "who_handles", "customer", [328]),
+        (
+            ["what does Tekni owe?", "do they have anything on hold?", "why is it held?"],
+            "why_delayed",
+            "order",
+            [10401],
+        ),
+        (["price of S10_1949", "sorry, wrong car, I meant the Enzo"], "product_price", "product", ["S12_1108"]),
         (["how much does Mini owe and who handles them?", "1"], "who_handles", "customer", [129]),
     ],
 )
@@ -78,6 +85,7 @@ def test_one_answer_feeds_the_next(real, messages, skill, fact, values):
         (["record a payment from Petit Auto for the value of order 10423"], [("record_payment", 314, "8597.73")]),
         (["which orders are on hold?", "take the Volvo one off hold"], [("release_hold", 10334)]),
         (["release the held order"], []),
+        (["price of S10_1949", "ring 555 0199 for me", "make it 45"], []),
         (["record a payment of $20 and 50 cents from Tekni"], []),
         (
             ["price of S10_1949", "order 5 for Petit Auto"],
@@ -169,6 +177,11 @@ def test_a_message_that_could_correct_a_proposal_does(shop, correction, quantiti
     [answer] = result.answers
     assert (answer.skill, [each["quantity"] for each in answer.arguments["lines"]]) == ("place_order", quantities)
     assert (answer.approval_id is not None, result.notices) == (True, ())
+
+
+def test_a_bare_figure_corrects_the_open_proposal_and_starts_no_other(shop):
+    result = last(shop, "price of S24_2000", "reorder 502", "make it 352, space is tight", dry_run=False)
+    assert [(each.skill, each.arguments["quantity"]) for each in result.answers] == [("reorder", 352)]
 
 
 def test_a_proposal_is_taken_back_in_a_longer_message(shop):

@@ -126,6 +126,7 @@ playbooks:
       - shipping check for {order}
       - can we send {order} out
       - can {order} go out this afternoon
+      - can order {order} go out yet
       - is order {order} good to go
       - is {order} all set to leave
       - are we clear to dispatch {order}

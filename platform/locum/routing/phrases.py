@@ -103,7 +103,7 @@ class Phrasebook:
         self, clause: Clause, wanted: Callable[[Yield], bool], things: Sequence[Thing], at: Mapping[int, Thing]
     ) -> list[Found]:
         """Best first. `things` are what a pronoun may mean, and `at` what the word at each offset stands for."""
-        stems = {stem(word.key) for word in clause.words}
+        stems = {stem(each) for word in clause.words for each in (word.key, f"{word.key}s")}
         found = [
             each
             for phrase in self.phrases
@@ -171,7 +171,11 @@ class Phrasebook:
             one = bool(odd) and around.isdisjoint(QUANTIFIERS)
             narrowed = span.hits > 1 or (phrase.slot and phrase.slot.shape is Shape.OPTION)
             described = odd and (odd[-1] is words[span.end - 1] or around & {"that", "thats", "which", "still"})
-            whose = "their" in around and phrase.slot and phrase.slot.shape is Shape.OPTION
+            whose = (
+                any(w.key in ("they", "their") for w in words[max(start - 3, 0) : span.end])
+                and phrase.slot
+                and phrase.slot.shape is Shape.OPTION
+            )
             if whose or (one and not (phrase.gives.plural and narrowed and described)):
                 return
             if (

@@ -88,8 +88,14 @@ class Meanings:
     def _is_in_reach(self, found: Found) -> bool:
         """ "The worst one" names no kind, so it is one of the list at hand."""
         phrase = found.thing.phrase
-        vague = phrase and not phrase.slot and found.hits < 3 and found.thing.said.endswith(" one")
-        return not (phrase and vague) or phrase.target == self._lister
+        vague = (
+            phrase
+            and found.hits < 3
+            and found.thing.said.endswith((" one", " ones"))
+            and (self._lister or not phrase.slot)
+        )
+        own = phrase and (phrase.target == self._lister or (found.remoteness > 0 and phrase.slot))
+        return bool(not vague or own)
 
     def without_its_code(self, sentence: Sentence) -> Sentence:
         """A code may stand for what it belongs to: whoever asks who handles an order means its customer."""

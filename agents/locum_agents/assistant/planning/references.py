@@ -15,6 +15,7 @@ from locum.routing.english.references import (
     item_described,
     item_picked,
     names_the,
+    says_what_to_do,
     without_likewise,
 )
 from locum.routing.phrases import Thing
@@ -121,6 +122,7 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
         bare = target.writes and (not candidate.calls[0] or candidate.unused)
         implied = not bare and subject and subject.age <= 1 and not is_indefinite(candidate.text)
         usable = subject and (subject.said or not target.writes) and (candidate.refers_back or named or implied)
+        usable = usable and (not target.writes or says_what_to_do(candidate.text))
         if parameter.name in own and (value := parameter.read(own[parameter.name])) is not None:
             found[parameter.name] = (value, 0.0)
         elif subject and usable and (value := parameter.read(str(subject.value))) is not None:

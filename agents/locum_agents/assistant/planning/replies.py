@@ -182,7 +182,10 @@ class Replies:
         if named := [each for each in proposals if each.awaits_approval and replies.takes_back(message, each.skill)]:
             return self._withdrawn(plan, [each for each in named if each.age == named[0].age])
         if readings and all(each.withheld == "forbidden" for each in readings):
-            return self._withdrawn(plan, [each for each in proposals if each.awaits_approval and self._forbids(each)])
+            forbidden = [each for each in proposals if each.awaits_approval and self._forbids(each)]
+            if forbidden or not sounds_like_a_correction(message):
+                return self._withdrawn(plan, forbidden)
+            readings = []
         clear = [each for each in readings if each.score >= CLEAR_REQUEST and not each.missing]
         # In "actually 20, not 5", the figures speak for a correction, and only memory for a question.
         corrects = sounds_like_a_correction(message) and any(map(str.isdigit, message))
@@ -204,7 +207,8 @@ class Replies:
         names = {field.name for each in own for field in (each, *each.fields)}
         others = {p.name for each in readings for p in self.directory.targets[each.target].parameters} - names
         elsewhere = all(each.writes and each.target != proposal.key for each in readings)
-        fits = points_at(said, own, proposal.arguments) and corrections(said, own, proposal.arguments)
+        about_it = all(each.recalled for each in readings) or points_at(said, own, proposal.arguments)
+        fits = about_it and corrections(said, own, proposal.arguments)
         return bool(elsewhere and fits and others.isdisjoint(word.key for word in said.words))
 
     def _said(self, proposal: Parked) -> Clause:
@@ -225,6 +229,10 @@ class Replies:
             return None
         fitting = [each for each in proposals if corrections(said, targets[each.key].parameters, each.arguments)]
         named = [each for each in fitting if points_at(said, targets[each.key].parameters, each.arguments)]
+        # Once the thread has turned to something else, "that" is no longer the proposal.
+        moved_on = any(each.requests for each in self.memory.recent[len(self.memory.recent) - proposals[0].age + 1 :])
+        if moved_on and not (named or (fitting and (replaces_the_last(message) or "make" in keys(message)))):
+            return None
         meant = named or fitting or proposals
         return (
             self._amended(plan, meant[0])

@@ -4,6 +4,7 @@ It holds the user's own words, and facts with their types. It never holds an ans
 """
 
 import json
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -132,7 +133,7 @@ class Happened:
 def remember(memory: Memory, turn: Happened, arguments: Collection[str]) -> Memory:
     """`arguments` are the names that skills take."""
     plan, heard = turn.plan, [each for each in turn.shown if not each.skipped]
-    useful = [each for each in heard if not each.error and each.reason != "not_found" and not each.choices]
+    useful = [e for e in heard if not (e.error or e.choices or e.reason in ("not_found", LEFT_UNDONE, REMARK))]
     lists = [
         (f"{each.agent}.{each.skill}", _keys(each.arguments, arguments), items)
         for each in useful
@@ -207,18 +208,23 @@ def _subjects(
     given = [_keys(each.arguments, arguments) for each in turn.plan.requests] if useful else []
     if not (turn.plan.by_model or turn.plan.requests):  # What the user has described is as good as named.
         given += [_keys(each.arguments, arguments) for each in useful]
-    # The user has named something since, which could not be placed. "It" may mean that.
-    if not useful and not turn.plan.follow_ups and any(map(str.isdigit, turn.message)):
-        subjects = {}
+    # The user has named something since, which could not be placed. "It" may mean that, so no change rests on it.
+    if not useful and not turn.plan.follow_ups and re.search(r"\d{3}", turn.message):
+        subjects = {name: each.model_copy(update={"said": False}) for name, each in subjects.items()}
     for name in (name for each in turn.plan.requests for name in each.arguments if not useful):
         subjects = {other: each for other, each in subjects.items() if other != name and name not in each.beside}
     facts = [_keys(each.facts, arguments) for each in useful]
     listed = {name for each in useful for item in _shown(each, arguments) for name in item}
     if any(learnt) or listed:
+        replaced = {
+            each.age for name, each in subjects.items() if name in listed or any(name in found for found in learnt)
+        }
         subjects = {
             name: each
             for name, each in subjects.items()
-            if each.said and name not in listed and all(f.get(k, v) == v for f in facts for k, v in each.beside.items())
+            if (each.said or each.age not in replaced)
+            and name not in listed
+            and all(f.get(k, v) == v for f in facts for k, v in each.beside.items())
         }
     tied = {k for each in useful for k in each.facts if k in arguments and k not in each.arguments}
     for found, said in ((learnt, False), (given, True)):

@@ -32,7 +32,9 @@ ORDER_READY = {
     "value": ["{order} value|worth|total|amount full?"],
 }
 CUSTOMER_ORDERS = _picks("recent", "{customer}") | {
-    f"[each.order for each in recent if each.status in {statuses}]": [f"{{customer}} {words} orders|ones"]
+    f"[each.order for each in recent if each.status in {statuses}]": [
+        f"{{customer}} {words} orders|ones|anything|something"
+    ]
     for words, statuses in (
         ("open|outstanding|pending|unshipped", ["In Process", "On Hold"]),
         ("in|under dispute", ["Disputed"]),

@@ -98,7 +98,9 @@ class Clause:
             {Shape.CODE: CODE_MASK, Shape.TEXT: NAME_MASK},
             self.masked(name=bool(self.name and self.name.strength > 1.5)),
         )
-        return {shape: _PRONOUN.sub(mask, said, 1) for shape, mask in masks.items() if _PRONOUN.search(said)}
+        return {
+            shape: with_plain_counts(_PRONOUN.sub(mask, said)) for shape, mask in masks.items() if _PRONOUN.search(said)
+        }
 
 
 def with_plain_counts(masked: str) -> str:

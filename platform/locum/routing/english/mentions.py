@@ -68,6 +68,7 @@ class MentionReader:
             lead = next((i for i in range(first - 1, start - 1, -1) if words[i].key not in MEASURES), None)
             counted = lead is not None and lead in counts
             after = words[last].key if last < end else ""
+            key &= after not in MEASURES - {"the"}
             # The word after it counts only in lower case, or as a code: a name may start with Euro.
             beside = text[max(words[first].start - 2, 0) : words[last - 1].end + 2]
             unit = words[last].text if after and not words[last].text.istitle() else ""

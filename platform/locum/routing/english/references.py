@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from locum.routing.english.clauses import Clause
 from locum.routing.english.replies import place_in_list
-from locum.routing.english.vocabulary import FUNCTION_WORDS, PREPOSITIONS, REQUESTING
+from locum.routing.english.vocabulary import COMMON_WORDS, FUNCTION_WORDS, PREPOSITIONS, REQUESTING
 from locum.routing.english.words import Kind, Word, folded, keys
 
 _ORDINAL = re.compile(r"\b(?:the|number) (\w+)(?: one\b|(?=\W*$))", re.IGNORECASE)
@@ -54,7 +54,8 @@ def with_its_noun(message: str) -> str:
 
 def without_likewise(message: str) -> str:
     """Without an opening such as "and what about"."""
-    return _LIKEWISE.sub("", message)
+    meant = re.sub(r"(?is)^.*\b(?=i meant?\b)", "", message)
+    return _LIKEWISE.sub("", meant)
 
 
 def is_only_it(message: str) -> bool:
@@ -93,6 +94,11 @@ def asks_for_all(text: str, names: Collection[str]) -> bool:
     said = keys(text)
     wanted = {"all", "every", "list", *names, *(f"{each}s" for each in names)}
     return "many" not in said and not wanted.isdisjoint(said)
+
+
+def says_what_to_do(text: str) -> bool:
+    """ "Make it 5" could be about any number."""
+    return any(key.isalpha() and (key == "more" or key not in FUNCTION_WORDS | COMMON_WORDS) for key in keys(text))
 
 
 def is_indefinite(message: str) -> bool:

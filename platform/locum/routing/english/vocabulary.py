@@ -62,7 +62,8 @@ FUNCTION_WORDS = (
     | DETERMINERS
     | JOINERS
     | _set(
-        "x me mine us ours you your yours youre youve youd u ur ya thats heres lets there here one ones"
+        "myself ourselves yourself itself themselves"
+        " x me mine us ours you your yours youre youve youd u ur ya thats heres lets there here one ones"
         " of for by to in on at from with without about as into onto off out up over than via per re vs versus"
         " against between within across through around before after since until till while because or nor not no yes"
         " any some all each every both either many much more most few several other another else same such"
