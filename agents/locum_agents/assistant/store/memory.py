@@ -230,9 +230,13 @@ def _subjects(
     for found, said in ((learnt, False), (given, True)):
         for name in {name for each in found for name in each}:
             values = {each[name] for each in found if name in each}
-            beside = {k: v for each in facts if name in each for k, v in each.items() if k != name and k in tied}
+            beside = {k: v for each in facts if name in each for k, v in each.items() if k == name or k in tied}
+            # What the user has named stays theirs when an answer mentions it again.
+            still = name in subjects and subjects[name].said and values == {subjects[name].beside.get(name)}
             subjects.pop(name, None)  # With two in one turn, "it" is neither.
-            subjects |= {name: Subject(value=values.pop(), said=said, beside=beside)} if len(values) == 1 else {}
+            subjects |= (
+                {name: Subject(value=values.pop(), said=said or still, beside=beside)} if len(values) == 1 else {}
+            )
     return {name: each for name, each in subjects.items() if each.age <= FORGOTTEN_AFTER}
 
 
