@@ -54,6 +54,7 @@ def proposed(result):
             [10401],
         ),
         (["price of S10_1949", "sorry, wrong car, I meant the Enzo"], "product_price", "product", ["S12_1108"]),
+        (["what mustangs do we carry?", "stock on the Ford one?"], "in_stock", "product", ["S12_1099"]),
         (["how much does Mini owe and who handles them?", "1"], "who_handles", "customer", [129]),
     ],
 )
@@ -151,6 +152,16 @@ def test_a_verdict_is_shown_in_words_that_fit_the_question(real, message, verdic
 @pytest.mark.parametrize("follow_up", ["show me all the lines", "show me the rest"])
 def test_a_list_that_a_message_cuts_short_is_given_whole_on_request(real, follow_up):
     assert last(real, "what is in order 10401?", follow_up, dry_run=False).message.count("\n- ") == 12
+
+
+def test_the_fields_of_a_list_keep_their_declared_order(real):
+    assert list(last(real, "what mustangs do we carry?").answers[0].facts["products"][0]) == [
+        "product",
+        "name",
+        "line",
+        "scale",
+        "price",
+    ]
 
 
 def test_numbered_lists_come_one_at_a_time(real):

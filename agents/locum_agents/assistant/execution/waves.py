@@ -16,6 +16,7 @@ from locum.contract.errors import Conflict, LocumError, TokenExpired, Unavailabl
 from locum.contract.events import Answered, Consulting, Progress
 from locum.contract.schemas import check_facts
 from locum.contract.skill import Operation, SkillCall
+from locum.contract.tables import in_declared_order
 from locum.contract.turn import StepAnswer
 from locum.plan.model import ASSISTANT, Ask, is_open
 from locum.plan.results import MISSING_FACTS, Call
@@ -90,6 +91,8 @@ async def consult(state: Branch, runtime: Runtime[TurnContext]) -> TurnState:
         started_ms=started,
         ended_ms=context.elapsed_ms(),
     )
+    if signature := context.directory.signatures.get(f"{agent}.{skill}"):
+        answer = answer.model_copy(update={"facts": in_declared_order(answer.facts, signature.facts)})
     context.emit(Answered(answer=(answer := labelled(answer, call.step, context.directory))))
     return {"answers": [answer]}
 

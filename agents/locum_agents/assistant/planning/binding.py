@@ -83,7 +83,7 @@ def _referent(
         )
     # What an earlier turn has named in so many words is recalled as it is for any request.
     if found[0].plural:
-        return found[0] if is_plural(reading.text) else None
+        return found[0] if is_plural(reading.text, plainly=reading.writes) else None
     return found[0] if eager or (points and found[0].phrase and reading.writes) else None
 
 

@@ -6,7 +6,7 @@ from textwrap import shorten
 from locum.contract.skill import SLOT
 from locum.plan.model import Errand, Plan, own_answer
 from locum.routing.english.candidates import Candidate
-from locum.routing.english.vocabulary import COMMON_WORDS, FUNCTION_WORDS, SMALL_TALK
+from locum.routing.english.vocabulary import FUNCTION_WORDS, SMALL_TALK
 from locum.routing.english.words import keys
 from locum.routing.leftovers import DOUBTFUL, Account, account
 from locum.routing.router import Ranking, choose, rivals
@@ -20,7 +20,7 @@ from locum_agents.assistant.state import TurnState
 from locum_agents.assistant.store.memory import LEFT_UNDONE
 
 NEAREST = 3
-_CHAT = FUNCTION_WORDS | COMMON_WORDS | {key for each in SMALL_TALK for key in keys(each)}
+_CHAT = FUNCTION_WORDS | {key for each in SMALL_TALK for key in keys(each)}
 
 
 async def without_a_model(plan: Plan, state: TurnState, ranking: Ranking, context: TurnContext) -> tuple[Plan, Ranking]:

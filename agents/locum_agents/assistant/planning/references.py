@@ -16,6 +16,7 @@ from locum.routing.english.references import (
     item_picked,
     names_the,
     says_what_to_do,
+    speaks_of_people,
     without_likewise,
 )
 from locum.routing.phrases import Thing
@@ -118,10 +119,15 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
     for parameter in (each for each in target.parameters if each.name in candidate.missing):
         subject = memory.subjects.get(parameter.name)
         named = names_the(parameter.name, candidate.text)
-        # A change that gives another value, and names nothing else, is about what was just spoken of.
-        bare = target.writes and (not candidate.calls[0] or candidate.unused)
-        implied = not bare and subject and subject.age <= 1 and not is_indefinite(candidate.text)
+        # A change that names nothing else is about what was just spoken of.
+        implied = (
+            not (target.writes and candidate.unused)
+            and subject
+            and subject.age <= 1
+            and not is_indefinite(candidate.text)
+        )
         usable = subject and (subject.said or not target.writes) and (candidate.refers_back or named or implied)
+        usable = usable and not (parameter.shape is Shape.CODE and speaks_of_people(candidate.text) and not named)
         usable = usable and (not target.writes or says_what_to_do(candidate.text))
         if parameter.name in own and (value := parameter.read(own[parameter.name])) is not None:
             found[parameter.name] = (value, 0.0)

@@ -43,6 +43,7 @@ ORDER_READY = (
     "show the lines of order {order}",
     "list the items in {order}",
     "line items {order}",
+    "what do I need to pick for {order}",
     "which products are on order {order}",
     "what was ordered on {order}",
     "what did the customer buy in order {order}",

@@ -77,8 +77,16 @@ def names_the(kind: str, message: str) -> bool:
     return f" the {kind} " in f" {' '.join(keys(message))} "
 
 
-def is_plural(text: str) -> bool:
-    return not {"them", "they", "those", "these", "their", "each", "ones", "all", "both"}.isdisjoint(keys(text))
+def speaks_of_people(text: str) -> bool:
+    """ "Who looks after them?" is not about one thing that has a code."""
+    said = set(keys(text))
+    return "who" in said and bool(said & {"them", "their"}) and not said & {"it", "that", "this"}
+
+
+def is_plural(text: str, *, plainly: bool = False) -> bool:
+    """ "They" may be one firm, so it is not `plainly` several things."""
+    words = {"them", "those", "these", "each", "ones", "all", "both", *(() if plainly else ("they", "their"))}
+    return not words.isdisjoint(keys(text))
 
 
 def asks_something(words: Sequence[Word]) -> bool:

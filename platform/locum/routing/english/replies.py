@@ -219,9 +219,9 @@ def is_mostly_a_name(said: Clause) -> bool:
     rest = [
         word for place, word in enumerate(said.words) if place not in named and word.kind in (Kind.DOMAIN, Kind.COMMON)
     ]
-    return not rest or (
-        len(rest) < 3 and all(each.shape is Shape.TEXT or each.before == "number" for each in said.mentions)
-    )
+    asks = not QUESTION_WORDS.isdisjoint(word.key for word in said.words if not word.capital)
+    figures = any(each.shape is not Shape.TEXT and each.before != "number" for each in said.mentions)
+    return not asks and (not rest or (len(rest) < 3 and not figures))
 
 
 def remark_in(text: str) -> str | None:
