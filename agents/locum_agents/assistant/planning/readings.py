@@ -12,7 +12,7 @@ from locum.routing.leftovers import DOUBTFUL, Account, account
 from locum.routing.router import Ranking, choose, rivals
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
-from locum_agents.assistant.planning.composition import Composer
+from locum_agents.assistant.planning.composing.composition import Composer
 from locum_agents.assistant.planning.errands import which_of, with_errands
 from locum_agents.assistant.planning.references import with_choice, with_subjects
 from locum_agents.assistant.planning.small_talk import to_small_talk

@@ -13,8 +13,8 @@ from locum.routing.english.words import without_possessive
 from locum.routing.phrases import Found, Thing
 from locum.routing.target import Shape
 from locum_agents.assistant.catalogue import Directory
-from locum_agents.assistant.planning.lookups import Use
-from locum_agents.assistant.planning.sentence import Sentence, Uses
+from locum_agents.assistant.planning.composing.lookups import Use
+from locum_agents.assistant.planning.composing.sentence import Sentence, Uses
 
 MAX_PHRASES = 6
 _RELATIVE = re.compile(r"(?i),? (?:that|which|who|whose|where) ([^,.?!;]+)")

@@ -10,7 +10,7 @@ from locum.routing.english.references import asks_something
 from locum.routing.english.words import Kind
 from locum.routing.leftovers import Account
 from locum.routing.phrases import Thing
-from locum_agents.assistant.planning.lookups import Use
+from locum_agents.assistant.planning.composing.lookups import Use
 
 _VAGUE = ("story", "deal", "details", "info", "much")
 

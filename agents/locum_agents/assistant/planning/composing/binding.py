@@ -11,9 +11,9 @@ from locum.routing.english.vocabulary import BEFORE_AN_AMOUNT
 from locum.routing.english.words import Kind, keys
 from locum.routing.phrases import Thing
 from locum.routing.target import Parameter, Shape
-from locum_agents.assistant.planning.lookups import Use
-from locum_agents.assistant.planning.meanings import Meanings
-from locum_agents.assistant.planning.sentence import Sentence, Uses
+from locum_agents.assistant.planning.composing.lookups import Use
+from locum_agents.assistant.planning.composing.meanings import Meanings
+from locum_agents.assistant.planning.composing.sentence import Sentence, Uses
 
 _BESIDE_AN_AMOUNT = ("what", "the", "exact", "same", "just")
 

@@ -17,12 +17,12 @@ from locum.routing.leftovers import LIKE_AN_EXAMPLE, Account, account
 from locum.routing.phrases import Thing
 from locum.routing.router import Ranking, choose, rivals
 from locum_agents.assistant.catalogue import Directory
-from locum_agents.assistant.planning.binding import bound, with_the_amount_named, without_its_likeness
+from locum_agents.assistant.planning.composing.binding import bound, with_the_amount_named, without_its_likeness
+from locum_agents.assistant.planning.composing.lookups import Lookups, TwoLists, Use
+from locum_agents.assistant.planning.composing.meanings import Meanings
+from locum_agents.assistant.planning.composing.sentence import Sentence, Uses
 from locum_agents.assistant.planning.errands import with_errands
-from locum_agents.assistant.planning.lookups import Lookups, TwoLists, Use
-from locum_agents.assistant.planning.meanings import Meanings
 from locum_agents.assistant.planning.references import things_in_mind
-from locum_agents.assistant.planning.sentence import Sentence, Uses
 from locum_agents.assistant.store.memory import LEFT_UNDONE, Memory
 
 MAX_WORDS = 120
