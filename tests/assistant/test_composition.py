@@ -86,6 +86,7 @@ def test_one_answer_feeds_the_next(real, messages, skill, fact, values):
         (["record a payment from Petit Auto for the value of order 10423"], [("record_payment", 314, "8597.73")]),
         (["which orders are on hold?", "take the Volvo one off hold"], [("release_hold", 10334)]),
         (["release the held order"], []),
+        (["reorder 500 of S24_2000", "reorder more of S10_1949"], []),
         (["price of S10_1949", "ring 555 0199 for me", "make it 45"], []),
         (["record a payment of $20 and 50 cents from Tekni"], []),
         (

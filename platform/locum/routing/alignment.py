@@ -46,6 +46,14 @@ class _Way:
     spans: tuple[tuple[str, int, int], ...]
 
 
+class _Argument:
+    def __init__(self, parameter: Parameter) -> None:
+        seen = [str(each) for each in parameter.schema.get("examples", ())]
+        self.parameter, self.known = parameter, {tuple(keys(each)) for each in seen}
+        self.counts = bool(seen) and all(map(_is_a_figure, seen))
+        self.names = not seen or 2 * sum(not each.islower() for each in seen) > len(seen)
+
+
 class _Examples:
     def __init__(self, examples: tuple[str, ...]) -> None:
         sentences = [
@@ -72,8 +80,8 @@ def align(target: Target, text: str, said: Sequence[Word]) -> JsonObject | None:
     )
     if len(words) > MAX_WORDS:
         return None
-    known = {p.name: {tuple(keys(str(each))) for each in p.schema.get("examples", ())} for p in target.parameters}
-    terms = {key for values in known.values() for value in values for key in value if len(value) < 3}
+    arguments = [_Argument(each) for each in target.parameters]
+    taken = learnt.words | {key for each in arguments for value in each.known for key in value if len(value) < 3}
     ways: list[list[_Way]] = [[_Way(0, _EDGE, False, ())], *([] for _ in words)]
 
     def step(way: _Way, symbol: str, *, guessed: bool) -> float:
@@ -82,8 +90,9 @@ def align(target: Target, text: str, said: Sequence[Word]) -> JsonObject | None:
 
     for start, word in enumerate(words):
         key = keys(word.text)[0] if keys(word.text) else word.key
-        values = list(_values(target, words, start, known, learnt.words | terms))
-        for way in sorted(ways[start], key=lambda each: each.cost)[:BEAM]:
+        open_ways = sorted((each for each in ways[start] if each.cost <= MOST + MARGIN), key=lambda each: each.cost)
+        values = list(_values(arguments, words, start, taken)) if open_ways else []
+        for way in open_ways[:BEAM]:
             if key in COURTESIES and not word.capital:
                 ways[start + 1].append(way)
             elif key in learnt.words or key in NEUTRAL_WORDS:
@@ -104,42 +113,35 @@ def align(target: Target, text: str, said: Sequence[Word]) -> JsonObject | None:
 
 
 def _values(
-    target: Target, words: Sequence[Word], start: int, known: dict[str, set[tuple[str, ...]]], taken: set[str]
+    arguments: Sequence[_Argument], words: Sequence[Word], start: int, taken: set[str]
 ) -> Iterator[tuple[str, int, float]]:
     """Each argument that could start here, with its end and its cost."""
+    said: tuple[str, ...] = ()
     for end in range(start + 1, min(start + MAX_VALUE_WORDS, len(words)) + 1):
-        span = words[start:end]
-        said = tuple(key for word in span for key in keys(word.text))
-        for parameter in target.parameters:
-            if parameter.shape is not Shape.TEXT:
-                fits = (
-                    parameter.shape is not Shape.OTHER and parameter.parse(" ".join(w.text for w in span)) is not None
-                )
-                yield from [(parameter.name, end, 0.0)] if fits else ()
-            elif said in known[parameter.name]:
-                yield parameter.name, end, 0.0
-            elif (cost := _new(parameter, span, taken)) is not None:
-                yield parameter.name, end, cost + ODD_WORD * any(said in each for each in known.values())
+        span, said = words[start:end], (*said, *keys(words[end - 1].text))
+        figure = len(span) == 1 and _is_a_figure(span[0].text)
+        oddness = _oddness(span, taken) + ODD_WORD * any(said in each.known for each in arguments)
+        for each in arguments:
+            if each.parameter.shape is not Shape.TEXT:
+                fits = each.parameter.shape is not Shape.OTHER and each.parameter.parse(" ".join(w.text for w in span))
+                cost = None if fits is None or fits is False else 0.0
+            elif said in each.known or each.counts:
+                cost = 0.0 if said in each.known or figure else None
+            else:
+                cost = oddness + (NEW_NAME if each.names else NEW_TERM + len(span) - 1)
+            if cost is not None and cost <= MOST + MARGIN:
+                yield each.parameter.name, end, cost
 
 
-def _new(parameter: Parameter, span: Sequence[Word], taken: set[str]) -> float | None:
-    """What it costs to take words for a value that has not been seen."""
-    seen = [str(each) for each in parameter.schema.get("examples", ())]
-    figure = len(span) == 1 and (is_number(span[0].text) or span[0].key == "one")
-    if seen and all(is_number(each) or each == "one" for each in seen):
-        return 0.0 if figure else None
-    names = not seen or 2 * sum(not each.islower() for each in seen) > len(seen)
+def _is_a_figure(text: str) -> bool:
+    return is_number(text) or text.lower() == "one"
+
+
+def _oddness(span: Sequence[Word], taken: set[str]) -> float:
+    """What speaks against taking these words for a value that has not been seen."""
     plain = [word for word in span if not word.capital]
-    small = [word for word in plain if word.kind is Kind.FUNCTION and word not in (span[0], span[-1])]
-    odd = [
-        word
-        for word in plain
-        if word not in small and (word.key in taken or word.kind is Kind.FUNCTION or is_number(word.text))
-    ]
+    small = [word for word in plain if word.kind is Kind.FUNCTION and word is not span[0] and word is not span[-1]]
+    odd = [w for w in plain if w not in small and (w.key in taken or w.kind is Kind.FUNCTION or is_number(w.text))]
     # A name that is written with capitals has them on all but its small words.
-    mixed = len(plain) < len(span) and len(plain) > len(small)
-    return (
-        (NEW_NAME if names else NEW_TERM + len(span) - 1)
-        + ODD_WORD * (len(odd) + mixed)
-        + sum(SMALL_WORD * (1 + (word.key in taken)) for word in small)
-    )
+    mixed = len(small) < len(plain) < len(span)
+    return ODD_WORD * (len(odd) + mixed) + sum(SMALL_WORD * (1 + (word.key in taken)) for word in small)

@@ -34,7 +34,7 @@ _SUPERLATIVE = re.compile(r"\w{3,}(?<!inter)(?<!requ)(?<!sugg)est|best|worst|mos
 
 
 @dataclass(frozen=True)
-class Account:
+class Reckoning:
     kept: tuple[Candidate, ...]
     declined: tuple[Candidate, ...]
     """Readings that are only the nearest thing to what was asked."""
@@ -46,7 +46,7 @@ class Account:
     """Readings that rest on likeness alone, with no word of their skill's."""
 
 
-def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collection[str]) -> Account:
+def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collection[str]) -> Reckoning:
     """`kinds` are the names of things, which many skills share and so do not tell them apart."""
     reading, unexplained = index.read(text), list[Candidate]()
     whole, clauses, kept, declined = reading.whole, reading.clauses, list[Candidate](), list[Candidate]()
@@ -105,7 +105,7 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
     # A share that stands by itself, as in "plus 10%", belongs to no piece.
     apart = (w for p, w in enumerate(whole.words) if w.is_a_share and not any(c.start <= p < c.end for c in pieces))
     undone += [word.text for word in apart]
-    return Account(tuple(kept), tuple(declined), _distinct(undone, []), _distinct(passed, undone), tuple(unexplained))
+    return Reckoning(tuple(kept), tuple(declined), _distinct(undone, []), _distinct(passed, undone), tuple(unexplained))
 
 
 def _is_a_remark(piece: Clause, explained: set[int]) -> bool:

@@ -68,7 +68,7 @@ class Thing:
 
 
 @dataclass(frozen=True)
-class Found:
+class Spotted:
     thing: Thing
     start: int
     end: int
@@ -88,7 +88,7 @@ class Phrasebook:
         self._links = {(each.takes, each.gives.kind): each for each in reversed(phrases) if each.gives.is_a_fact}
 
     def resolve(self, kind: str, things: Sequence[Thing]) -> tuple[Thing, int] | None:
-        """The nearest thing of a kind, or the one that a nearer thing belongs to, as an order to its customer."""
+        """The nearest thing of a kind, or the one that a nearer thing belongs to, as a loan to its member."""
         for place, nearest in enumerate(things):
             thing: Thing | None = nearest
             while thing and thing.kind != kind:
@@ -101,7 +101,7 @@ class Phrasebook:
 
     def find(
         self, clause: Clause, wanted: Callable[[Yield], bool], things: Sequence[Thing], at: Mapping[int, Thing]
-    ) -> list[Found]:
+    ) -> list[Spotted]:
         """Best first. `things` are what a pronoun may mean, and `at` what the word at each offset stands for."""
         stems = {stem(each) for word in clause.words for each in (word.key, f"{word.key}s")}
         found = [
@@ -124,7 +124,7 @@ class Phrasebook:
 
     def _from(
         self, start: int, phrase: Phrase, clause: Clause, things: Sequence[Thing], at: Mapping[int, Thing]
-    ) -> Iterator[Found]:
+    ) -> Iterator[Spotted]:
         words, left, place, hits = clause.words, [*phrase.needed, *phrase.spare], start, list[Word]()
         given = Thing(phrase.takes, (phrase.fixed,)) if phrase.fixed is not None else None
         named = {i for m in clause.mentions if m.strength > WEAK for i in range(m.start, m.end) if words[i].capital}
@@ -146,25 +146,25 @@ class Phrasebook:
                 return
             if not any(group in left for group in phrase.needed) and hits:
                 yield from self._whole(
-                    phrase, Found(Thing(""), start, place, len(hits), 0), hits, given, clause, things
+                    phrase, Spotted(Thing(""), start, place, len(hits), 0), hits, given, clause, things
                 )
 
     def _whole(
         self,
         phrase: Phrase,
-        span: Found,
+        span: Spotted,
         hits: Sequence[Word],
         given: Thing | None,
         clause: Clause,
         things: Sequence[Thing],
-    ) -> Iterator[Found]:
+    ) -> Iterator[Spotted]:
         words, start, remoteness = clause.words, span.start, 0
         while start and words[start - 1].key in QUANTIFIERS | BACK_REFERENCES - {"it"} | {"the", "our", phrase.takes}:
             start -= 1
         start -= 2 * (start > 1 and words[start - 1].key == "of" and words[start - 2].key in QUANTIFIERS)
         around, one = {word.key for word in words[start : span.end]}, False
         if phrase.gives.names_things:
-            # "Orders" is not "order", and "latest order" is not "latest orders".
+            # "Loans" is not "loan", and "latest loan" is not "latest loans".
             declared = {each for group in (*phrase.needed, *phrase.spare) for each in group}
             spelt = {word: without_possessive(word.text).lower() for word in hits}
             odd = [word for word, key in spelt.items() if key not in declared and {f"{key}s", key[:-1]} & declared]

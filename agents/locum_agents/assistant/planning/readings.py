@@ -8,7 +8,7 @@ from locum.plan.model import Errand, Plan, own_answer
 from locum.routing.english.candidates import Candidate
 from locum.routing.english.vocabulary import FUNCTION_WORDS, SMALL_TALK
 from locum.routing.english.words import keys
-from locum.routing.leftovers import DOUBTFUL, Account, account
+from locum.routing.leftovers import DOUBTFUL, Reckoning, account
 from locum.routing.router import Ranking, choose, rivals
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
@@ -53,7 +53,7 @@ def from_readings(plan: Plan, state: TurnState, ranking: Ranking, directory: Dir
     words, read = with_choice(message, state["memory"], directory)[0], choose(ranking)
     # A foreign agent, and a skill that holds the conversation, read the words themselves.
     if any(directory.reads_words(each.target) for each in read):
-        found = Account(tuple(read), (), (), ())
+        found = Reckoning(tuple(read), (), (), ())
     else:
         found = account(words, read, directory.index, directory.phrasebook.kinds)
     # With a focus, the user has said whose business it is.
@@ -81,7 +81,7 @@ def _errands(reading: Candidate, text: str) -> list[Errand]:
     return [Errand(target=reading.target, arguments=each, text=text) for each in reading.calls]
 
 
-def _owning_up(plan: Plan, accounts: Sequence[Account]) -> Plan:
+def _owning_up(plan: Plan, accounts: Sequence[Reckoning]) -> Plan:
     if undone := [part for each in accounts for part in each.undone]:
         message = f"I have not taken this into account: {_quoted(undone)}. If it matters, ask for it on its own."
         plan = plan.saying(own_answer("", {}, message, reason=LEFT_UNDONE))

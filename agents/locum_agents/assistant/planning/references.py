@@ -128,7 +128,10 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
         )
         usable = subject and (subject.said or not target.writes) and (candidate.refers_back or named or implied)
         usable = usable and not (parameter.shape is Shape.CODE and speaks_of_people(candidate.text) and not named)
-        usable = usable and (not target.writes or says_what_to_do(candidate.text))
+        # A change never takes its amount from an earlier one.
+        usable = usable and (
+            not target.writes or (says_what_to_do(candidate.text) and parameter.shape is not Shape.NUMBER)
+        )
         if parameter.name in own and (value := parameter.read(own[parameter.name])) is not None:
             found[parameter.name] = (value, 0.0)
         elif subject and usable and (value := parameter.read(str(subject.value))) is not None:

@@ -57,7 +57,7 @@ class Subject(Frozen):
     """True if the user gave it. Only then can a rule make it a write's target."""
     age: int = 1
     beside: dict[str, str | int] = Field(default_factory=dict, exclude_if=lambda given: not given)
-    """What its answer tied it to, such as an order's customer. When the thread turns to another, it is retired."""
+    """What its answer tied it to, such as a loan's member. When the thread turns to another, it is retired."""
 
 
 class Finding(Frozen):

@@ -200,7 +200,6 @@ RELEASE_HOLD = (
     "put {order} back in process",
     "can you release the hold on {order} please",
     "let order {order} go ahead, end the hold",
-    "move {order} from on hold back to in process",
     "unblock {order}",
     "lift the credit block on order {order}",
     "get {order} moving again",

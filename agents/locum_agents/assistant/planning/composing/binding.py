@@ -150,5 +150,5 @@ def without_its_likeness(meanings: Meanings, sentence: Sentence) -> Sentence:
 
 
 def _is_its_own(gives: Yield, parameter: Parameter) -> bool:
-    """Whether a fact is the present value of what an argument sets, as `credit_limit` is of `limit`."""
+    """Whether a fact is the present value of what an argument sets, as `loan_limit` is of `limit`."""
     return gives.is_a_fact and gives.numeric and f"_{gives.formula}".endswith(f"_{parameter.name}")

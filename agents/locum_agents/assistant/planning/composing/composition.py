@@ -13,7 +13,7 @@ from locum.plan.model import Errand, Plan, own_answer
 from locum.routing.english.candidates import Candidate
 from locum.routing.english.operators import Part, parts_of
 from locum.routing.english.references import with_its_noun
-from locum.routing.leftovers import LIKE_AN_EXAMPLE, Account, account
+from locum.routing.leftovers import LIKE_AN_EXAMPLE, Reckoning, account
 from locum.routing.phrases import Thing
 from locum.routing.router import Ranking, choose, rivals
 from locum_agents.assistant.catalogue import Directory
@@ -39,7 +39,7 @@ class _NoFit(Exception):
 @dataclass(frozen=True)
 class Composed:
     plan: Plan
-    accounts: list[Account]
+    accounts: list[Reckoning]
 
 
 @dataclass
@@ -63,7 +63,7 @@ class Composer:
         parts = list(parts_of(reworded, meanings.is_a_condition))
         if len(parts) > MAX_PARTS or (self._is_a_playbook(words, plain) and any(each.condition for each in parts)):
             return None
-        lookups, accounts = Lookups(plan, self.directory), list[Account]()
+        lookups, accounts = Lookups(plan, self.directory), list[Reckoning]()
         try:
             needed = [await self._add(each, lookups, meanings, plain, accounts) for each in parts]
         except (_NoFit, TwoLists):
@@ -89,7 +89,7 @@ class Composer:
         return bool(found.kept) and not (found.undone or found.passed_over)
 
     async def _add(
-        self, part: Part, lookups: Lookups, meanings: Meanings, plain: Sequence[Candidate], accounts: list[Account]
+        self, part: Part, lookups: Lookups, meanings: Meanings, plain: Sequence[Candidate], accounts: list[Reckoning]
     ) -> bool:
         """Whether it took more than a plain reading gives."""
         meanings.note(each.thing.of for each in meanings.tests(part.condition, ()) or () if each.thing.of)
@@ -135,7 +135,7 @@ class Composer:
             whole and account(text, sure, self.directory.index, self.directory.phrasebook.kinds).unexplained
         )
 
-    async def _read(self, sentence: Sentence, meanings: Meanings) -> tuple[list[tuple[Candidate, Uses]], Account]:
+    async def _read(self, sentence: Sentence, meanings: Meanings) -> tuple[list[tuple[Candidate, Uses]], Reckoning]:
         ranking = await self.rank(sentence.text)
         filled = [bound(meanings, each, sentence) for each in ranking.candidates if sentence.asks_in(each)]
         uses = {(each.target, each.start, each.end): found for each, found in filled}
@@ -185,7 +185,7 @@ class Composer:
             lookups.ask(reads[0].key, {}, {(reads[0].required[0],): Use(thing)})
 
 
-def _is_no_better(sentence: Sentence, found: Account, plain: Sequence[Candidate]) -> bool:
+def _is_no_better(sentence: Sentence, found: Reckoning, plain: Sequence[Candidate]) -> bool:
     """ "Which models do we sell?" asks no more than the read behind its phrase answers."""
     users = [each for each in found.kept if sentence.offsets_in(each)]
     weak = any(each in found.unexplained or each.score < LIKE_AN_EXAMPLE for each in users)

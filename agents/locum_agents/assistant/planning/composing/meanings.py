@@ -10,7 +10,7 @@ from locum.routing.english.clauses import Clause
 from locum.routing.english.operators import comparison, is_negated
 from locum.routing.english.vocabulary import IN_A_PHRASE, NEGATIONS
 from locum.routing.english.words import without_possessive
-from locum.routing.phrases import Found, Thing
+from locum.routing.phrases import Spotted, Thing
 from locum.routing.target import Shape
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.composing.lookups import Use
@@ -85,7 +85,7 @@ class Meanings:
             )
         return sentence
 
-    def _is_in_reach(self, found: Found) -> bool:
+    def _is_in_reach(self, found: Spotted) -> bool:
         """ "The worst one" names no kind, so it is one of the list at hand."""
         phrase = found.thing.phrase
         vague = (
@@ -98,7 +98,7 @@ class Meanings:
         return bool(not vague or own)
 
     def without_its_code(self, sentence: Sentence) -> Sentence:
-        """A code may stand for what it belongs to: whoever asks who handles an order means its customer."""
+        """A code may stand for what it belongs to: whoever asks where a loan lives means its member."""
         codes = [each for each in sentence.whole.mentions if each.shape is Shape.CODE]
         thing = next((t for t in self.named if len(codes) == 1 and [*map(str, t.values)] == [codes[0].text]), None)
         if thing is None:
@@ -156,7 +156,7 @@ class Meanings:
         of = self.book.resolve(found[0].takes, things) if len(found) == 1 else None
         return of and Thing(found[0].gives.kind, phrase=found[0], of=of[0])
 
-    def _unexplained(self, sentence: Sentence, found: Found | None, things: Sequence[Thing]) -> Iterator[str]:
+    def _unexplained(self, sentence: Sentence, found: Spotted | None, things: Sequence[Thing]) -> Iterator[str]:
         values = {str(value) for thing in things for value in thing.values}
         for place, word in enumerate(sentence.whole.words):
             inside = found is not None and found.start <= place < found.end
@@ -171,6 +171,6 @@ class Meanings:
                 yield word.text
 
 
-def _is_turned(clause: Clause, found: Found) -> bool:
-    """ "Orders that are not late" are not the late orders."""
+def _is_turned(clause: Clause, found: Spotted) -> bool:
+    """ "Loans that are not late" are not the late loans."""
     return any(word.key in NEGATIONS for word in clause.words[max(found.start - 1, 0) : found.end])

@@ -8,7 +8,7 @@ from locum.routing.english.candidates import Candidate
 from locum.routing.english.clauses import Clause
 from locum.routing.english.references import asks_something
 from locum.routing.english.words import Kind
-from locum.routing.leftovers import Account
+from locum.routing.leftovers import Reckoning
 from locum.routing.phrases import Thing
 from locum_agents.assistant.planning.composing.lookups import Use
 
@@ -50,7 +50,7 @@ class Sentence:
         one = not self.at[offset].plural or self.at[offset].one
         return asks_something([w for w in self.whole.words if start < w.start < end and not (one and w.key in _VAGUE)])
 
-    def restored(self, account: Account, used: Sequence[str]) -> Account:
+    def restored(self, account: Reckoning, used: Sequence[str]) -> Reckoning:
         """Without the words that a value was worked out from, and with the user's own in the place of "it"."""
 
         def own(part: str) -> str:
