@@ -55,6 +55,7 @@ def proposed(result):
         ),
         (["price of S10_1949", "sorry, wrong car, I meant the Enzo"], "product_price", "product", ["S12_1108"]),
         (["what mustangs do we carry?", "stock on the Ford one?"], "in_stock", "product", ["S12_1099"]),
+        (["what is running low?", "what's the list price on the BMW?"], "product_price", "product", ["S32_1374"]),
         (["how much does Mini owe and who handles them?", "1"], "who_handles", "customer", [129]),
     ],
 )

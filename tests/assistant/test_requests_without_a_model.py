@@ -17,5 +17,4 @@ def test_english_requests_are_right_or_say_that_they_are_not(tmp_path):
     wrong = [each for each in played if each["faults"]]
     silent = [each for each in wrong if not (each["notices"] or any(word in each["replies"][-1] for word in DOUBTS))]
     print(len(played) - len(wrong), "of", len(played), "are right;", len(silent), "are wrong with no word of doubt")
-    print(sorted((each["kind"], not each["faults"], each in silent) for each in played))
-    assert len(played) == 42
+    assert (len(played), len(played) - len(wrong) >= 25, len(silent) <= 2) == (42, True, True)

@@ -10,6 +10,7 @@ from locum.plan.arguments import leaves
 from locum.routing.english.arguments import WEAK
 from locum.routing.english.candidates import Candidate
 from locum.routing.english.clauses import Clause
+from locum.routing.english.references import says_what_to_do
 from locum.routing.english.vocabulary import (
     AUXILIARIES,
     JOINERS,
@@ -75,7 +76,14 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         )
         unlike = bool(odd) and odd == telling and each.score < (DOUBTFUL if wanted else LIKE_AN_EXAMPLE * vague)
         unexplained += [each] if odd and odd == telling else []
-        if unlike or (picks and not target.required and each.score < DOUBTFUL):
+        # In "make that 600", nothing says that the number stands for a name.
+        numbers = {m.text for m in whole.mentions if m.shape is Shape.NUMBER}
+        keyed = any(each.calls[0].get(p.name) in numbers for p in target.parameters if p.shape is Shape.TEXT)
+        if (
+            unlike
+            or (keyed and not says_what_to_do(each.text))
+            or (picks and not target.required and each.score < DOUBTFUL)
+        ):
             declined.append(each)
             continue
         kept.append(each)

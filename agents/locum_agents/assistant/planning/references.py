@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from locum.contract.base import JsonObject
 from locum.plan.model import Errand
 from locum.plan.yields import kind_of
 from locum.routing.english.candidates import MISSING, Candidate
@@ -13,6 +14,7 @@ from locum.routing.english.references import (
     is_only_values,
     is_plural,
     item_described,
+    item_named,
     item_picked,
     names_the,
     says_what_to_do,
@@ -42,6 +44,14 @@ def with_choice(message: str, memory: Memory, directory: Directory) -> tuple[str
         return message, memory
     picked = {name: Subject(value=value, said=True, age=0) for name, value in memory.listed[found[0]].items()}
     return found[1], memory.model_copy(update={"subjects": picked, "listed_age": FORGOTTEN_AFTER})
+
+
+def _from_the_list(call: JsonObject, memory: Memory) -> JsonObject:
+    """A short name that fits one item of the list just shown means that item."""
+    names = memory.listed_as if memory.listed_age == 1 and not memory.unfinished else ()
+    places = {name: item_named(value, names) for name, value in call.items() if isinstance(value, str)}
+    items = {name: memory.listed[place] for name, place in places.items() if place is not None}
+    return call | {name: str(item[name]) for name, item in items.items() if name in item}
 
 
 def things_in_mind(memory: Memory, words: str, directory: Directory) -> list[Thing]:
@@ -116,6 +126,10 @@ def _about_the_item(message: str, last: Sequence[Errand], memory: Memory, direct
 
 def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], directory: Directory) -> Candidate:
     target, found = directory.targets[candidate.target], {}
+    if target.key != memory.listed_by and target.takes_text:
+        candidate = candidate.model_copy(
+            update={"calls": tuple(_from_the_list(each, memory) for each in candidate.calls)}
+        )
     for parameter in (each for each in target.parameters if each.name in candidate.missing):
         subject = memory.subjects.get(parameter.name)
         named = names_the(parameter.name, candidate.text)

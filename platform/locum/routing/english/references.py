@@ -33,10 +33,15 @@ def item_picked(message: str, count: int, taken: Collection[str]) -> tuple[int, 
 def item_described(message: str, items: Sequence[str]) -> tuple[int, str] | None:
     """The same for "the red one", if only one item has those words."""
     for found in _DESCRIBED.finditer(message):
-        said = {key for key in keys(folded(found[1] or found[2])) if key not in FUNCTION_WORDS}
-        if said and len(fits := [n for n, each in enumerate(items) if said <= set(keys(folded(each)))]) == 1:
-            return fits[0], f"{message[: found.start()]}it{message[found.end() :]}"
+        if (place := item_named(found[1] or found[2], items)) is not None:
+            return place, f"{message[: found.start()]}it{message[found.end() :]}"
     return None
+
+
+def item_named(words: str, items: Sequence[str]) -> int | None:
+    said = {key for key in keys(folded(words)) if key not in FUNCTION_WORDS}
+    fits = [place for place, each in enumerate(items) if said and said <= set(keys(folded(each)))]
+    return fits[0] if len(fits) == 1 else None
 
 
 def with_item_named(message: str, names: Sequence[str]) -> str:
@@ -106,7 +111,9 @@ def asks_for_all(text: str, names: Collection[str]) -> bool:
 
 def says_what_to_do(text: str) -> bool:
     """ "Make it 5" could be about any number."""
-    return any(key.isalpha() and (key == "more" or key not in FUNCTION_WORDS | COMMON_WORDS) for key in keys(text))
+    return any(
+        key.isalpha() and (key in ("more", "another") or key not in FUNCTION_WORDS | COMMON_WORDS) for key in keys(text)
+    )
 
 
 def is_indefinite(message: str) -> bool:
