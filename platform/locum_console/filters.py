@@ -8,6 +8,7 @@ from typing import Any
 
 from locum.contract.tables import tables_of
 from locum.contract.text import one_line, plain, time_left, with_article
+from locum.contract.turn import TurnResult
 from locum_console.services import segment
 
 
@@ -18,6 +19,14 @@ def exact(value: object) -> str:
 
 def field_name(name: str) -> str:
     return name if re.fullmatch(r"\w+", name, re.ASCII) else exact(name)
+
+
+def beside_tables(result: TurnResult) -> str:
+    """A reply that is one skill's list, without the lines that its table shows."""
+    lists = all(each.page and tables_of(each) and each.message in result.message for each in result.answers)
+    if not lists or len({each.skill for each in result.answers}) != 1:
+        return result.message
+    return "\n".join(line for line in result.message.splitlines() if line and not line.startswith("- "))
 
 
 def tone(state: str | None) -> str:
@@ -38,6 +47,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
         each.__name__: each
         for each in (exact, field_name, tone, time_left, cost, one_line, plain, segment, with_article)
     },
+    "beside_tables": beside_tables,
     "tables": tables_of,
     "number": "{:,}".format,
 }

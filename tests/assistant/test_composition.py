@@ -87,6 +87,10 @@ def test_one_answer_feeds_the_next(real, messages, skill, fact, values):
         (["record a payment from Petit Auto for the value of order 10423"], [("record_payment", 314, "8597.73")]),
         (["which orders are on hold?", "take the Volvo one off hold"], [("release_hold", 10334)]),
         (["release the held order"], []),
+        (["if 10419 shipped after its required date open a dispute"], []),
+        (["if 10419 shipped after lunch open a dispute"], []),
+        (["Reorder 100 of S24_2000. Only do so if the weather is good."], []),
+        (["Can you check the Peterbilt? If we've got fewer than 5000, reorder 600"], [("reorder", "S32_3522", 600)]),
         (["reorder 500 of S24_2000", "reorder more of S10_1949"], []),
         (["price of S10_1949", "ring 555 0199 for me", "make it 45"], []),
         (["record a payment of $20 and 50 cents from Tekni"], []),
@@ -197,8 +201,15 @@ def test_a_bare_figure_corrects_the_open_proposal_and_starts_no_other(shop):
     assert [(each.skill, each.arguments["quantity"]) for each in result.answers] == [("reorder", 352)]
 
 
-def test_a_proposal_is_taken_back_in_a_longer_message(shop):
-    result = last(shop, "reorder 301 of S24_2000", "actually never mind, purchasing already did it", dry_run=False)
+@pytest.mark.parametrize(
+    "words",
+    [
+        "actually never mind, purchasing already did it",
+        "Oh wait, they want it after all. Scrap that, leave the order alone.",
+    ],
+)
+def test_a_proposal_is_taken_back_in_a_longer_message(shop, words):
+    result = last(shop, "cancel order 10423", words, dry_run=False)
     assert [each.reason for each in result.answers] == ["withdrawn"]
 
 

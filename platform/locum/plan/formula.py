@@ -152,7 +152,7 @@ class Formula(Frozen):
     def shown(self) -> str:
         """With each step under its id."""
         inputs = {name: each.shown for name, each in self.inputs.items()}
-        return _rewritten(self.text, lambda node: (self.steps | inputs).get(getattr(node, "id", "")))
+        return rewritten(self.text, lambda node: (self.steps | inputs).get(getattr(node, "id", "")))
 
     def evaluate(self, results: Callable[[str], Any], names: Mapping[str, Any]) -> "Worked":
         """`results` gives a step's by its id, and `names` holds the current item and the clock."""
@@ -201,10 +201,10 @@ class Worked:
     @property
     def working(self) -> str:
         """The formula with its facts filled in, such as `limit 2,000 + 500`."""
-        return _rewritten(self._text, self._said.get)
+        return rewritten(self._text, self._said.get)
 
 
-def _rewritten(text: str, words_for: Callable[[ast.AST], str | None]) -> str:
+def rewritten(text: str, words_for: Callable[[ast.AST], str | None]) -> str:
     def rewrite(node: Any) -> Any:
         if isinstance(node, list):
             return [rewrite(each) for each in node]

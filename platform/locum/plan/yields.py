@@ -9,12 +9,13 @@ from locum.contract.schemas import inlined, plain
 from locum.contract.skill import PHRASE_SLOT, Phrases
 from locum.plan.arguments import PICKS
 from locum.plan.checker import VERDICT, Unfit, infer
-from locum.plan.formula import Formula, field_of, names_in, parse
+from locum.plan.formula import Formula, field_of, names_in, parse, rewritten
 from locum.plan.functions import BadFormula
 from locum.plan.values import is_numeric
 
 KIND = "x-kind"
 """In the schema of an argument or a fact: what kind of thing it stands for, if its name does not say so."""
+_STEP = "step"
 MAX_PHRASES = 200
 MAX_PHRASE = 300
 
@@ -65,10 +66,13 @@ class Yield:
 
     def taken_from(self, step_id: str, text: str = "{}") -> Formula:
         """Its value in that step's answer, standing for the braces in `text`."""
-        facts = {name: Formula.of_fact(step_id, name) for name in names_in(self.formula)}
-        if text == "{}" and self.formula in facts:
-            return facts[self.formula]
-        return Formula(text=text.replace("{}", f"({self.formula})"), inputs=facts)
+        facts = names_in(self.formula)
+
+        def of_the_step(node: ast.AST) -> str | None:
+            return f"{_STEP}[{node.id!r}]" if isinstance(node, ast.Name) and node.id in facts else None
+
+        value = rewritten(self.formula, of_the_step)
+        return Formula(text=value if text == "{}" else text.replace("{}", f"({value})"), steps={_STEP: step_id})
 
 
 def faults_in(phrases: Phrases, arguments: JsonObject, facts: JsonObject, *, writes: bool) -> Iterator[str]:

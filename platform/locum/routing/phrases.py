@@ -189,7 +189,9 @@ class Phrasebook:
             if phrase.slot and not given and span.hits < 2 and not (phrase.gives.plural and around & BACK_REFERENCES):
                 return
         names = [
-            each for each in clause.mentions if each.shape is Shape.TEXT and each.end <= start and each.strength >= 1
+            each
+            for each in clause.mentions
+            if each.shape is Shape.TEXT and each.end <= start and (each.strength > WEAK or each.start < 3)
         ]
         if names and not given and phrase.slot and phrase.slot.shape is Shape.TEXT and around & {"their", "its"}:
             given, remoteness = Thing(phrase.takes, (max(names, key=lambda each: each.strength).text,)), 1

@@ -170,7 +170,10 @@ class Replies:
             return plan if waiting else None
         if waiting and replies.keeps(message):
             return plan.saying(own_answer("", {}, KEPT, reason="unclear"))
-        if declines(message) or (replies.gives_up(message) and all(each.score < CLEAR_REQUEST for each in readings)):
+        if declines(message) or (
+            replies.gives_up(message)
+            and all(each.score < CLEAR_REQUEST or (each.recalled and each.writes) for each in readings)
+        ):
             # A bare "no" is about what was just said. "Never mind" can reach further back.
             quiet = len(list(takewhile(lambda each: not each.requests, reversed(self.memory.recent))))
             reaches = reply_to or (

@@ -3,7 +3,6 @@
 CREDIT_STANDING = {
     "verdict == 'yes'": [
         "{customer} credit|standing fine|ok|okay|good|clear|allows standing?",
-        "{customer} got|have|has room|credit room? credit? left?",
         "{customer} within|under|inside|below limit credit?",
     ],
     "verdict == 'no'": ["{customer} over|above|exceeded|exceeding|past limit credit?", "{customer} over"],
@@ -12,6 +11,7 @@ CREDIT_STANDING = {
         "{customer} in full",
         "{customer} all that",
     ],
+    "balance > 0": ["{customer} owe anything|money us?"],
     "credit_limit": ["{customer} limit credit? current?"],
     "balance - credit_limit": ["{customer} amount over limit?", "{customer} excess|overage"],
     "credit_limit - balance": ["{customer} credit|room|headroom left|available|remaining"],

@@ -15,7 +15,10 @@ def _picks(orders: str, whose: str) -> dict[str, list[str]]:
         f"[each.order for each in {orders}]": [f"{whose} orders"],
         f"{orders}[0].order": [f"{whose} {_LATEST} order|one|shipment|delivery"],
         f"{orders}[-1].order": [f"{whose} {_OLDEST} order|one"],
-        f"max({orders}, key=lambda each: each.value).order": [f"{whose} {_LARGEST} order|one"],
+        f"max({orders}, key=lambda each: each.value).order": [
+            f"{whose} {_LARGEST} order|one",
+            f"{whose} order|one worth most",
+        ],
         f"min({orders}, key=lambda each: each.value).order": [f"{whose} {_SMALLEST} order|one"],
         f"sum([each.value for each in {orders}])": [f"{whose} orders {_TOTAL}"],
     }
@@ -24,6 +27,10 @@ def _picks(orders: str, whose: str) -> dict[str, list[str]]:
 ORDER_STATUS = {
     "customer": ["{order} customer|client|buyer|account placed?", "{order} who|whoever placed|ordered"],
     "shipped_on != null": ["{order} shipped|sent|dispatched|gone|left out?"],
+    "shipped_on != null and shipped_on > required_by": [
+        "{order} shipped|went late out?",
+        "{order} shipped|went after required|due date out?",
+    ],
     "status in ['In Process', 'On Hold']": ["{order} open|outstanding|pending|unshipped"],
     **{f"status == '{each}'": [f"{{order}} {each.lower()} status?"] for each in Status if each != Status.SHIPPED},
 }

@@ -23,7 +23,7 @@ LOW_STOCK = {
         "products|items|models|everything|anything|whatever below|under|fewer|less than? {below} units? stock? left?",
     ],
     "products[0].product": [
-        "product|item|model|one|whatever|whichever lowest|least|fewest stock? stocked?",
+        "product|item|model|one|whatever|whichever lowest|least|fewest whichever? stock? stocked?",
         "worst one",
     ],
 }

@@ -96,8 +96,13 @@ class _Filling:
             wanting = [each for each in wanting if each.shape is not Shape.NUMBER or "by" in each.before]
             if not any("by" in each.before for each in wanting):
                 self.free = [each for each in self.free if each.before != "by"]
+        # In "the price of it tho", the pronoun says what is meant, and one odd word after it does not.
+        pronoun = next(
+            (i for i, word in enumerate(self.clause.words, self.clause.start) if word.key in ("it", "them")), None
+        )
+        asides = [each for each in self.free if pronoun is not None and each.start > pronoun and each.is_faint]
         alone = {shape for shape in _SINGLE if sum(each.shape is shape for each in wanting) == 1}
-        while pairs := [(p, m) for p in wanting for m in self.free if fits(p, m)]:
+        while pairs := [(p, m) for p in wanting for m in self.free if fits(p, m) and m not in asides]:
             parameter, own = max(pairs, key=lambda pair: _evidence(*pair))
             wanting.remove(parameter)
             if not (
@@ -205,11 +210,22 @@ def _evidence(parameter: Parameter, mention: Mention) -> float:
     return mention.strength + 0.2 * cues + (mention.before == parameter.name) + natural
 
 
+def _is_a_stray_word(mention: Mention, clause: Clause) -> bool:
+    """One weak word in lower case can be lent only if it comes before the clause, where a subject would."""
+    weak = (
+        mention.shape is Shape.TEXT and mention.strength <= WEAK and mention.text.islower() and mention.text.isalpha()
+    )
+    return weak and (
+        mention.start >= clause.end or mention.text.endswith("ing") or (mention.is_faint and mention.start > 2)
+    )
+
+
 def _nearest(parameter: Parameter, clause: Clause, elsewhere: Sequence[Mention]) -> list[Mention]:
     def remoteness(mention: Mention) -> tuple[bool, bool, int]:
         return mention.strength <= WEAK, mention.start >= clause.end, abs(mention.start - clause.start)
 
-    found = sorted((each for each in elsewhere if fits(parameter, each)), key=remoteness)
+    plausible = (each for each in elsewhere if not _is_a_stray_word(each, clause))
+    found = sorted((each for each in plausible if fits(parameter, each)), key=remoteness)
     return [each for each in found if each.strength > WEAK] or found
 
 

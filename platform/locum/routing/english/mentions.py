@@ -44,6 +44,17 @@ class Mention:
     """A code after the name of its kind, which is never an amount."""
 
     @property
+    def is_faint(self) -> bool:
+        """One word in lower case, with nothing but its oddness to say that it is a name."""
+        return (
+            self.shape is Shape.TEXT
+            and self.strength <= 1
+            and self.text.islower()
+            and self.text.isalpha()
+            and not self.counted
+        )
+
+    @property
     def is_a_year(self) -> bool:
         return self.shape is Shape.NUMBER and self.before in _WHEN and bool(_YEAR.fullmatch(self.text))
 

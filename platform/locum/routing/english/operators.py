@@ -7,16 +7,20 @@ from typing import NamedTuple
 
 from locum.routing.english.clauses import Clause
 from locum.routing.english.numbers import is_ambiguous, read_number
-from locum.routing.english.vocabulary import DIRECTIONS, LESS, MORE_OF, NEGATIONS
+from locum.routing.english.vocabulary import DIRECTIONS, JOINERS, LESS, MORE_OF, NEGATIONS, PREPOSITIONS, SUBORDINATORS
 from locum.routing.english.words import Word
 
 _IF = re.compile(
     r"(?i)(?<!check )(?<!see )(?<!know )(?<!me )(?<!out )(?<!ask )(?<!ing )(?<!what )(?<!even )(?<!confirm )"
-    r"(?<!wonder )\b(?:but )?(?:only )?(?:if(?! you\b| possible)|(unless)"
+    r"(?<!wonder )\b(?:but )?(?:only )?(?:if(?! you\b| possible| that.?s (?:ok|all ?right))|(unless)"
     r"|provid(?:ed|ing)(?: that)?|a?so? long as|assuming)\b"
 )
 _ELSE = re.compile(r"(?i)[\s,;.]*\b(?:otherwise|or else|if not)\b[\s,]*")
 _SO = re.compile(r"(?i)(?:so|yes|not)\b")
+_ASKS = re.compile(
+    rf"(?i)\s+(?!(?:{'|'.join(sorted(PREPOSITIONS | SUBORDINATORS | JOINERS - {'+'}))}|or|than|late|early)\b|\d)"
+)
+"""What follows a condition is a request, and not more of the condition."""
 _ENDS = re.compile(r"(?i)[,;:?!]\s|\.\s|\sthen\s|\s-\s|$")
 _COMPARES = {
     "<": "under|below|(?:less|fewer|lower|cheaper) than",
@@ -41,15 +45,15 @@ def parts_of(text: str, is_condition: Callable[[str], bool]) -> Iterator[Part]:
         return
     before, rest, unless = text[: found.start()], text[found.end() :].lstrip(), bool(found[1])
     end = next(_ENDS.finditer(rest)).start()
-    leads = bool(re.search(r"(?i)(?:^|[.?!;]|\band|\bthen)\W*$", before))
+    leads = bool(re.search(r"(?i)(?:^|[.?!;]|\band|\bthen|\bso)\W*$", before))
     if leads and (short := _SO.match(rest)):
         end = short.end()
     elif leads and not is_condition(rest[:end]):
         cuts = [each.start() for each in re.finditer(r"\s", rest[:end])][:20]
-        end = next((cut for cut in reversed(cuts) if is_condition(rest[:cut])), end)
+        end = next((cut for cut in reversed(cuts) if _ASKS.match(rest, cut) and is_condition(rest[:cut])), end)
     then, otherwise = [*_ELSE.split(re.sub(r"(?i)^\W*(?:then\b)?\s*", "", rest[end:]), maxsplit=1), ""][:2]
     first = len(before) if leads else max((each.end() for each in re.finditer(r"[.?!;]\s", before)), default=0)
-    yield from parts_of(re.sub(r"(?i)\W*\b(?:and|then)\W*$", "", before[:first]), is_condition)
+    yield from parts_of(re.sub(r"(?i)\W*\b(?:and|then|so)\W*$", "", before[:first]), is_condition)
     yield Part(then if leads else before[first:].rstrip(" ,"), rest[:end].rstrip(".?! "), unless)
     yield from parts_of("" if leads else then, is_condition)
     yield from [Part(otherwise, rest[:end], not unless)] if re.search(r"\w", otherwise) else []
@@ -92,7 +96,8 @@ def difference(words: Sequence[Word], figures: Collection[str]) -> tuple[str, st
 
 def likened(text: str) -> tuple[str, str] | None:
     """Of "make A's the same as B's": the request up to its value, and whose value it is to be."""
-    found = re.fullmatch(
-        r"(?i)(.+?) (?:to )?(?:the same(?: \w+)? as|match|equal to) (?:that of )?(.+?)(?:['\u2019]s)?\W*", text
-    )
+    whose = r"(?:that of )?(.+?)(?:['\u2019]s)?\W*"
+    if found := re.fullmatch(rf"(?i)(?:please )?(?:give|make) (.+?) the same ([a-z ]+?) as {whose}", text):
+        return f"set the {found[2]} of {found[1]} to", found[3]
+    found = re.fullmatch(rf"(?i)(.+?) (?:to )?(?:the same as|match|equal to) {whose}", text)
     return (f"{found[1]} to", found[2]) if found else None

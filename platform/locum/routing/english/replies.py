@@ -129,7 +129,10 @@ def declines(reply: str) -> bool:
 def gives_up(reply: str) -> bool:
     """Whether some part of a longer reply is "forget it"."""
     parts = (part for part in re.split(r"[,.;!]| - ", reply) if len(keys(part)) > 1)
-    return not any(map(str.isdigit, reply)) and any(declines(part) and not is_a_bare_no(part) for part in parts)
+    said = any(declines(part) and not is_a_bare_no(part) for part in parts) or re.search(
+        r"(?i)\btake (?:it|that) back", reply
+    )
+    return bool(said) and not any(map(str.isdigit, reply))
 
 
 def takes_back(reply: str, skill: str) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from locum.contract.turn import StepAnswer
 from locum.plan.checker import flaws
-from locum.plan.model import Errand, Plan, own_answer
+from locum.plan.model import Ask, Errand, Plan, own_answer
 from locum.routing.english.candidates import Candidate
 from locum.routing.english.operators import Part, parts_of
 from locum.routing.english.references import with_its_noun
@@ -64,10 +64,15 @@ class Composer:
         if len(parts) > MAX_PARTS or (self._is_a_playbook(words, plain) and any(each.condition for each in parts)):
             return None
         lookups, accounts = Lookups(plan, self.directory), list[Reckoning]()
+        refusal = Composed(
+            plan.saying(*map(_unchecked, dict.fromkeys(each.condition for each in parts if each.condition))), []
+        )
         try:
             needed = [await self._add(each, lookups, meanings, plain, accounts) for each in parts]
         except (_NoFit, TwoLists):
-            return None
+            return refusal if refusal.plan.own and any(each.writes and not each.withheld for each in plain) else None
+        if _may_escape_its_condition(lookups.plan, parts, self.directory):
+            return refusal
         plan = lookups.plan
         if not (any(needed) or reworded not in (words, with_its_noun(words))) or flaws(plan, self.directory.signatures):
             return None
@@ -108,7 +113,12 @@ class Composer:
         if not part.condition and _is_no_better(sentence, found, plain):
             raise _NoFit
         found = sentence.restored(found, [*(word for _, given in readings for word in given.words), *sentence.names])
-        accounts.append(replace(found, undone=(part.text,)) if part.text and not (readings or loose) else found)
+        if part.text and not (readings or loose):
+            # It may only say what the next part is about.
+            lends = not part.condition and bool(sentence.whole.mentions)
+            found = replace(found, passed_over=(part.text,)) if lends else replace(found, undone=(part.text,))
+            meanings.note_names(sentence.whole)
+        accounts.append(found)
         needed = bool(part.condition) or any(len(use.thing.values) != 1 or len(path) > 1 for path, use in uses)
         for thing in loose.values():
             assert thing.phrase is not None
@@ -183,6 +193,18 @@ class Composer:
             lookups.show(thing)
         else:
             lookups.ask(reads[0].key, {}, {(reads[0].required[0],): Use(thing)})
+
+
+def _may_escape_its_condition(plan: Plan, parts: Sequence[Part], directory: Directory) -> bool:
+    """In "Book it. Only do so if there is room.", the condition stands apart from the change that it governs."""
+    writes = [step for step in plan.steps if isinstance(step.work, Ask) and directory.targets[step.work.skill].writes]
+    free = {step.names for step in writes if not step.tests}
+    guarded = {step.names for step in writes if step.tests}
+    return (
+        bool(free)
+        and any(each.condition for each in parts)
+        and (not any(step.tests for step in plan.steps) or bool(free & guarded))
+    )
 
 
 def _is_no_better(sentence: Sentence, found: Reckoning, plain: Sequence[Candidate]) -> bool:

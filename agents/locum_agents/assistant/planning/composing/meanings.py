@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from locum.plan.yields import Yield, kind_of
+from locum.routing.english.arguments import WEAK
 from locum.routing.english.candidates import Candidate
 from locum.routing.english.clauses import Clause
 from locum.routing.english.operators import comparison, is_negated
@@ -42,6 +43,12 @@ class Meanings:
 
     def note(self, things: Iterable[Thing]) -> None:
         self.named = [*things, *self.named]
+
+    def note_names(self, said: Clause) -> None:
+        """One clear name, of a kind that only the request which uses it will show."""
+        names = [each.text for each in said.mentions if each.shape is Shape.TEXT and each.strength > WEAK]
+        kinds = {each.takes for each in self.book.phrases if each.slot and each.slot.shape is Shape.TEXT}
+        self.named += [Thing(kind, (name,)) for name in names if len(names) == 1 for kind in sorted(kinds)]
 
     def things_of(self, reading: Candidate, uses: Uses) -> list[Thing]:
         parameters = [each for each in self.directory.targets[reading.target].parameters if each.required]
