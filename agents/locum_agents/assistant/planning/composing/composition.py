@@ -197,7 +197,8 @@ class Composer:
 
 def _may_escape_its_condition(plan: Plan, parts: Sequence[Part], directory: Directory) -> bool:
     """In "Book it. Only do so if there is room.", the condition stands apart from the change that it governs."""
-    writes = [step for step in plan.steps if isinstance(step.work, Ask) and directory.targets[step.work.skill].writes]
+    changes = {key for key, target in directory.targets.items() if target.writes}
+    writes = [step for step in plan.steps if isinstance(step.work, Ask) and step.work.skill in changes]
     free = {step.names for step in writes if not step.tests}
     guarded = {step.names for step in writes if step.tests}
     return (
