@@ -1,7 +1,10 @@
 """Judge whether a message reached the right skills with the right arguments."""
 
 import json
+import re
 from pathlib import Path
+
+from locum.routing.english.dates import DATE
 
 SHIP_CHECK = ("sales.order_ready", "supply.can_fulfil")
 
@@ -24,12 +27,14 @@ def is_right(case, result):
 
 
 def proposes_right(case, result):
-    """A dry run proposed exactly the expected action, or rightly none. The labels hold no reason, reference or day."""
+    """A dry run proposed exactly the expected action, or rightly none. A reason in words may come with it.
+
+    The labels hold no day, so one is passed over if the message names a day, and is wrong otherwise.
+    """
+    spare = ("reason", "resolution", "reference", *(["paid_on"] if re.search(DATE, case["text"]) else []))
     actions = [answer.proposal.action for answer in result.answers if answer.proposal]
     made = [
-        {"skill": action.tool}
-        | {k: v for k, v in action.arguments.items() if k not in ("reason", "resolution", "reference", "paid_on")}
-        for action in actions
+        {"skill": action.tool} | {k: v for k, v in action.arguments.items() if k not in spare} for action in actions
     ]
     wanted = [call | {"skill": call["skill"].partition(".")[2]} for call in case["calls"]]
     asks = any(answer.needs_the_user for answer in result.answers)

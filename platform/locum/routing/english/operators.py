@@ -11,7 +11,8 @@ from locum.routing.english.vocabulary import DIRECTIONS, JOINERS, LESS, MORE_OF,
 from locum.routing.english.words import Word
 
 _IF = re.compile(
-    r"(?i)(?<!check )(?<!see )(?<!know )(?<!me )(?<!out )(?<!ask )(?<!ing )(?<!what )(?<!even )(?<!confirm )"
+    r"(?i)(?<!check )(?<!see )(?<!know )(?<!me )(?<!out )(?<!ask )(?<!what )(?<!even )(?<!confirm )"
+    r"(?<!wondering )(?<!asking )(?<!checking )"
     r"(?<!wonder )\b(?:but )?(?:only )?(?:if(?! you\b| possible| that.?s (?:ok|all ?right))|(unless)"
     r"|provid(?:ed|ing)(?: that)?|a?so? long as|assuming)\b"
 )
