@@ -87,7 +87,7 @@ class Access:
         # Without `act`, the client is the agent if it is one. It is never taken for the person.
         client = claims.act.sub if claims.act else claims.client_id
         agent = self._agents.get(client, client if claims.act or claims.service else None)
-        return ModelCall(None if claims.service else claims.sub, agent, claims.turn_id, model)
+        return ModelCall(None if claims.service else claims.user_id, agent, claims.turn_id, model)
 
     def aliases(self, agent: str | None) -> list[str]:
         entry = self._entries.get(agent or "")

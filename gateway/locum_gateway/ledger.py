@@ -144,7 +144,7 @@ def usage_routes(verifier: Verifier, ledger: UsageLedger) -> APIRouter:
         claims = caller.claims
         if claims.act or claims.service:
             raise Forbidden("Usage is shown to people, and not to agents.")
-        if USAGE_SCOPE not in claims.scopes and (user := user or claims.sub) != claims.sub:
+        if USAGE_SCOPE not in claims.scopes and (user := user or caller.user) != caller.user:
             raise Forbidden(f"Other people's usage needs the scope {USAGE_SCOPE}.")
         equal_to = {"user": user, "agent": agent, "model": model, "turn_id": turn_id}
         conditions = [calls.c[name] == value for name, value in equal_to.items() if value is not None]

@@ -10,7 +10,9 @@ from locum.service.background import every, in_background
 from locum.service.database import INTERVAL_SECONDS, Database
 from locum.service.migrations import migrate
 from locum.service.setup import Setup
+from locum_identity.approvals.conditions import Conditions
 from locum_identity.approvals.ledger import Ledger
+from locum_identity.approvals.notices import Notices
 from locum_identity.approvals.routes import approval_routes
 from locum_identity.approvals.webhooks import Webhooks
 from locum_identity.audit import AuditLog
@@ -23,6 +25,7 @@ from locum_identity.registry.registrar import Registrar
 from locum_identity.registry.routes import registry_routes
 from locum_identity.routes import audit_routes, catalogue_routes, oauth_routes
 from locum_identity.signin.accounts import account_routes
+from locum_identity.signin.logout import logout_routes
 from locum_identity.signin.pages import SignInPages
 from locum_identity.signin.passwords import Passwords
 from locum_identity.tables import REVISIONS
@@ -38,15 +41,20 @@ def build(setup: Setup, database: Database) -> FastAPI:
     registrar, audit, passwords = Registrar(setup, database), AuditLog(database), Passwords(database)
     ledger = Ledger(database, lambda: registrar.registry)
     pinner, server = Pinner(registrar, pool.client, rolling=database.shared), TokenServer(registrar, database, ledger)
-    callers, webhooks = Callers(server, pool.client), Webhooks(setup, database, pool.client)
+    callers, webhooks = Callers(server, pool.client, audit), Webhooks(setup, database, pool.client)
     metrics, agents = Metrics(database, webhooks), Agents(registrar, pool.client)
+
+    notices = Notices(setup, database, registrar)
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        if registrar.has_sealed:
+            await database.scrub()
         async with (
             aclosing(pool),
             in_background(pinner.run()),
             in_background(webhooks.run()),
+            in_background(notices.run()),
             in_background(every(INTERVAL_SECONDS, lambda: database.write(forget_expired, "retention"))),
         ):
             yield
@@ -61,8 +69,9 @@ def build(setup: Setup, database: Database) -> FastAPI:
     for router in (
         oauth_routes(server, audit, metrics),
         catalogue_routes(registrar, callers),
-        approval_routes(ledger, callers, audit, pool.client),
-        audit_routes(callers, audit),
+        approval_routes(ledger, Conditions(registrar, ledger, audit, pool), callers, audit, pool.client),
+        audit_routes(callers, audit, registrar, database),
+        logout_routes(registrar, pool.client),
         account_routes(database, registrar, passwords, callers),
         personal_data_routes(PersonalData(registrar, database, audit, pool.client), callers),
         diagnosis_routes(agents, webhooks, callers),

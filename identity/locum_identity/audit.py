@@ -1,6 +1,8 @@
 """The audit log: append-only, and chained by hashes. It holds no token, and no action's arguments."""
 
 import asyncio
+import time
+from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -13,7 +15,9 @@ from locum.service.database import Database
 from locum.service.logs import without_tokens_in
 from locum_identity.tables import audit_log
 
+ONCE_SECONDS = 3600
 _LAST = select(audit_log.c.sequence, audit_log.c.hash).order_by(audit_log.c.sequence.desc()).limit(1)
+_DECISIONS = ("endorsed", "approved", "rejected")
 _INSERT = insert(audit_log)
 
 
@@ -24,6 +28,8 @@ class Event:
     agent: str | None = None
     turn_id: str | None = None
     details: JsonObject = field(default_factory=dict)
+    once: str | None = None
+    """Events with the same key are recorded once an hour, so that one fault cannot fill the log."""
 
 
 def append(connection: Connection, events: Iterable[Event]) -> None:
@@ -32,7 +38,8 @@ def append(connection: Connection, events: Iterable[Event]) -> None:
     at, rows = datetime.now(UTC).isoformat(timespec="milliseconds"), []
     for event in events:
         sequence += 1
-        row = {**without_tokens_in(vars(event)), "sequence": sequence, "at": at, "previous": previous}
+        fields = {name: value for name, value in vars(event).items() if name != "once"}
+        row = {**without_tokens_in(fields), "sequence": sequence, "at": at, "previous": previous}
         previous = entry_hash(row)
         rows.append(row | {"hash": previous})
     if rows:
@@ -44,9 +51,17 @@ class AuditLog:
         self._database = database
         self._batch: tuple[list[Event], asyncio.Task[None]] | None = None
         self._writing = asyncio.Lock()
+        self._told: OrderedDict[str, float] = OrderedDict()
 
     async def record(self, event: Event) -> None:
         """Returns once the event is stored. Events that arrive during one commit share the next."""
+        if event.once:
+            now = time.monotonic()
+            while self._told and next(iter(self._told.values())) < now - ONCE_SECONDS:
+                self._told.popitem(last=False)
+            if event.once in self._told:
+                return
+            self._told[event.once] = now
         if self._batch is None:
             events: list[Event] = []
             self._batch = events, asyncio.create_task(self._commit(events))
@@ -54,9 +69,13 @@ class AuditLog:
         events.append(event)
         await asyncio.shield(commit)
 
-    async def page(self, after: int, limit: int, before: int | None = None, **equal_to: str | None) -> list[AuditEntry]:
-        """With `before`, the newest come first."""
+    async def page(
+        self, after: int, limit: int, before: int | None = None, person: str | None = None, **equal_to: str | None
+    ) -> list[AuditEntry]:
+        """With `before`, the newest come first. A `person` is whom an entry is about, or who decided an approval."""
         wanted = [audit_log.c[name] == value for name, value in equal_to.items() if value is not None]
+        decided = audit_log.c.event.in_(_DECISIONS) & (audit_log.c.details["by"].as_string() == person)
+        wanted += [] if person is None else [(audit_log.c.user == person) | decided]
         wanted += [] if before is None else [audit_log.c.sequence < before]
         ordering = audit_log.c.sequence if before is None else audit_log.c.sequence.desc()
         query = select(audit_log).where(audit_log.c.sequence > after, *wanted).order_by(ordering)

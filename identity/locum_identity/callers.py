@@ -4,8 +4,8 @@ import asyncio
 
 from starlette.requests import Request
 
-from locum.auth.claims import Claims, issued_by
-from locum.auth.dialects import OutsideExchange, read_outside_token
+from locum.auth.claims import Claims, issued_by, unverified
+from locum.auth.dialects import OutsideExchange, read_outside_token, values_of
 from locum.auth.provider import Keys, Provider
 from locum.auth.verifier import bearer_token
 from locum.contract.errors import Forbidden, Unauthenticated
@@ -13,6 +13,8 @@ from locum.contract.oauth import ADMIN_AUDIENCE, ADMIN_SCOPE, APPROVALS_AUDIENCE
 from locum.estate.config.model import Estate
 from locum.service.admission import Pace
 from locum.service.http import AsyncClient
+from locum.service.pages import Form
+from locum_identity.audit import AuditLog
 from locum_identity.registry.entries import Client, Person
 from locum_identity.signin import federation
 from locum_identity.tokens.server import TokenServer
@@ -32,16 +34,34 @@ def outside_exchange(estate: Estate) -> OutsideExchange | None:
 
 
 class Callers:
-    def __init__(self, server: TokenServer, http: AsyncClient) -> None:
+    def __init__(self, server: TokenServer, http: AsyncClient, audit: AuditLog) -> None:
+        self._audit = audit
         self._server = server
         self._pace = Pace()
         self._outside = outside_exchange(server.registry.estate)
         self._outside_keys = Keys(Provider(self._outside.issuer, http)) if self._outside else None
 
     async def client(self, request: Request) -> Client:
-        if request.headers.get("authorization", "").startswith(ASSERTION_SCHEME):  # This waits for the database.
-            return await asyncio.to_thread(self._server.calling_client, request.headers)
-        return self._server.calling_client(request.headers)
+        try:
+            if request.headers.get("authorization", "").startswith(ASSERTION_SCHEME):  # This waits for the database.
+                return await asyncio.to_thread(self._server.calling_client, request.headers)
+            return self._server.calling_client(request.headers)
+        except Unauthenticated:
+            if event := self._server.failed_sign_in(request.headers, Form()):
+                await self._audit.record(event)
+            raise
+
+    async def bearer(self, request: Request) -> Claims:
+        """A person's token for any service of the estate, which that service shows in order to ask about it."""
+        token, registry = bearer_token(request, "of a service"), self._server.registry
+        claimed = values_of(unverified(token).get("aud"))
+        audience = next((each for each in registry.estate.audiences.values() if each in claimed), "of a service")
+        claims = await self._read(token, audience)
+        # Someone from the company's provider becomes a user at their first turn.
+        known = claims.outside is None or claims.sub in registry.estate.users
+        if claims.service or (known and claims.sub not in registry.people):
+            raise Unauthenticated("The token's user is disabled, or has been removed; ask an admin.")
+        return claims
 
     async def approver(self, request: Request) -> Person:
         return self._person(request, APPROVALS_AUDIENCE)
@@ -61,11 +81,8 @@ class Callers:
 
     async def subject(self, client: Client, token: str) -> Claims:
         """The user's token that an agent shows. It must be addressed to that agent."""
-        audience, outside = client.audience or "", self._outside
         try:
-            if not (outside and self._outside_keys and issued_by(token, outside.issuer)):
-                return self._server.signer.read(token, audience)
-            claims = await self._outside_keys.read(lambda keys: read_outside_token(token, keys, outside, audience))
+            claims = await self._read(token, client.audience or "")
         except Unauthenticated as error:
             raise Forbidden(f"subject_token: {error.message}") from None
         estate = self._server.registry.estate
@@ -76,6 +93,12 @@ class Callers:
             if user != claims.sub:
                 raise Forbidden(f"The provider has renamed you, and this estate knows you as {user}; ask an admin.")
         return claims
+
+    async def _read(self, token: str, audience: str) -> Claims:
+        if not ((outside := self._outside) and self._outside_keys and issued_by(token, outside.issuer)):
+            return self._server.signer.read(token, audience)
+        claims = await self._outside_keys.read(lambda keys: read_outside_token(token, keys, outside, audience))
+        return self._server.signer.standing(claims)
 
     def _holder(self, request: Request, scope: str, what: str) -> Person:
         if scope not in (person := self._person(request, ADMIN_AUDIENCE)).scopes:

@@ -2,7 +2,9 @@
 
 import asyncio
 import time
+from collections import Counter, defaultdict
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends
@@ -16,17 +18,18 @@ from locum.service.database import Database
 from locum.service.http import AsyncClient, RequestError, Timeout, bearer, refusal
 from locum.service.retry import retrying
 from locum_identity.approvals import store as approvals_store
-from locum_identity.approvals.view import shown
+from locum_identity.approvals.card import shown
 from locum_identity.audit import AuditLog, Event, append
 from locum_identity.callers import Callers
 from locum_identity.registry import edits
 from locum_identity.registry.entries import Person, hashed
 from locum_identity.registry.registrar import Registrar
 from locum_identity.signin.personal_keys import keys_of
-from locum_identity.tables import approvals, audit_log, filings, password_attempts, sign_ins
+from locum_identity.tables import approvals, audit_log, filings, notices, password_attempts, sign_ins
 from locum_identity.tokens.signer import Entitlement
 
 SECONDS = 120
+_INCOMPLETE = "The erasure is not complete"
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,11 @@ class PersonalData:
 
     async def export(self, user: str, by: str) -> Export:
         await self.audit.record(Event("exported", user, details={"by": by}))
-        own = await self.database.read(lambda connection: self._own(connection, user))
-        others = await self._from_each("GET", EXPORT_SCOPE, user, "Nothing was exported")
+        # Whoever has the name now gets nothing of those who had it before.
+        ids, present = self.registrar.signer.tenures.ids_of(user), user in self.registrar.registry.estate.users
+        uid = ids[-1] if present or len(ids) == 1 else ids[-2]
+        own = await self.database.read(lambda connection: self._own(connection, user, uid))
+        others = await self._from_each("GET", EXPORT_SCOPE, uid, "Nothing was exported")
         return Export(user=user, services={"identity": own, **others}, not_asked=self._not_asked)
 
     async def erase(self, user: str, by: str) -> Erasure:
@@ -48,8 +54,11 @@ class PersonalData:
             await edits.apply(self.registrar, "users", user, edits.removed, by)
         # Removal has ended all of their approvals but those that are being carried out.
         await self.database.read(lambda connection: _require_settled(connection, user))
-        others = await self._from_each("DELETE", ERASE_SCOPE, user, "The erasure is not complete")
-        own = await self.database.write(lambda connection: _erase(connection, user, by))
+        ids, others = self.registrar.signer.tenures.ids_of(user), defaultdict[str, Counter[str]](Counter)
+        for uid in ids[:-1] or ids:
+            for name, counts in (await self._from_each("DELETE", ERASE_SCOPE, uid, _INCOMPLETE)).items():
+                others[name].update(counts)
+        own = await self.database.write(lambda connection: _erase(connection, user, ids, by))
         await self.database.scrub()
         return Erasure(user=user, services={"identity": own, **others}, not_asked=self._not_asked)
 
@@ -91,14 +100,20 @@ class PersonalData:
             raise Conflict(f"{failure}; try again when every service answers. {' '.join(failed)}", code="incomplete")
         return replies
 
-    def _own(self, connection: Connection, user: str) -> JsonObject:
+    def _own(self, connection: Connection, user: str, uid: str) -> JsonObject:
         registry, entry = self.registrar.registry, self.registrar.snapshot.rows.get(("users", user))
-        theirs = approvals_store.find(connection, or_(approvals.c.requester == user, approvals.c.decided_by == user))
-        entries = select(audit_log).where(audit_log.c.user == user).order_by(audit_log.c.sequence)
+        since = entry.added_at if entry and uid != user else 0
+        decided = or_(approvals.c.decided_by == user, approvals.c.first_approver == user) & (
+            approvals.c.decided_at >= since
+        )
+        theirs = approvals_store.find(connection, or_(approvals.c.requester_id == uid, decided))
+        logged = audit_log.c.at >= datetime.fromtimestamp(since, UTC).isoformat(timespec="milliseconds")
+        entries = select(audit_log).where(audit_log.c.user == user, logged).order_by(audit_log.c.sequence)
+        signed_in = select(sign_ins).filter_by(user=user).where(sign_ins.c.created_at >= since)
         return {
             "account": entry.settings if entry else None,
             "approvals": [shown(each, [each.turn_id], registry, None) for each in theirs],
-            "sign_ins": [dict(row) for row in connection.execute(select(sign_ins).filter_by(user=user)).mappings()],
+            "sign_ins": [dict(row) for row in connection.execute(signed_in).mappings()],
             "personal_keys": keys_of(connection, user),
             "audit_log": [dict(row) for row in connection.execute(entries).mappings()],
         }
@@ -110,9 +125,10 @@ def _require_settled(connection: Connection, user: str) -> None:
         raise Conflict(message, code="incomplete")
 
 
-def _erase(connection: Connection, user: str, by: str) -> dict[str, int]:
+def _erase(connection: Connection, user: str, ids: list[str], by: str) -> dict[str, int]:
     """The audit log stays as it is: to change it would break its chain."""
-    connection.execute(delete(filings).filter_by(requester=user))
+    connection.execute(delete(filings).where(filings.c.requester.in_(ids)))
+    connection.execute(delete(notices).filter_by(recipient=user))
     connection.execute(delete(password_attempts).filter_by(key=hashed(user)))
     # An ended sign-in is what refuses its last tokens, so it stays, without a name.
     connection.execute(update(sign_ins).filter_by(user=user).values(user=""))

@@ -6,17 +6,22 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Request
 from starlette.responses import Response
 
-from locum.auth.claims import ALGORITHM
+from locum.auth.claims import ALGORITHM, Claims
+from locum.auth.verifier import Standing
 from locum.contract.action import Authorization
-from locum.contract.audit import AuditPage
+from locum.contract.approval import Approvals
+from locum.contract.audit import AuditPage, ToolRefusal, WriteQuery
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.errors import Forbidden
 from locum.contract.oauth import APPROVAL_GRANT, EXCHANGE_GRANT
 from locum.contract.skill import Catalogue, Rights
 from locum.estate.checks.rules import BUILT_IN_SERVICES
 from locum.estate.registration import Frontage, Reachable, Registration, chat_endpoint, embedding_endpoint
+from locum.service.database import Database
+from locum.service.logs import without_tokens_in
 from locum.service.pages import form_of
-from locum_identity.audit import AuditLog
+from locum_identity.approvals import history
+from locum_identity.audit import AuditLog, Event
 from locum_identity.callers import Callers, outside_exchange
 from locum_identity.health import Metrics
 from locum_identity.registry.entries import AUTH_METHODS, Client, Person, Registry
@@ -59,6 +64,7 @@ def oauth_routes(server: TokenServer, audit: AuditLog, metrics: Metrics) -> APIR
             "response_types_supported": ["code"],
             "subject_types_supported": ["public"],
             "id_token_signing_alg_values_supported": [ALGORITHM],
+            "locum_standing_endpoint": f"{issuer}/v1/standing",
             **({"locum_exchange": outside.model_dump()} if outside else {}),
         }
 
@@ -103,7 +109,13 @@ def catalogue_routes(registrar: Registrar, callers: Callers) -> APIRouter:
 
     @router.get("/registration")
     async def registration(request: Request) -> Registration:
-        return _registration((await callers.client(request)).name, registrar.registry)
+        name = (await callers.client(request)).name
+        return _registration(name, registrar.registry, registrar.sealing_secret(name))
+
+    @router.post("/standing")
+    async def standing(claims: Annotated[Claims, Depends(callers.bearer)]) -> Standing:
+        """Whether the bearer token still stands."""
+        return Standing(uid=claims.uid)
 
     @router.post("/rights")
     async def rights(client: Annotated[Client, Depends(callers.client)], asked: RightsRequest) -> Rights:
@@ -116,7 +128,7 @@ def catalogue_routes(registrar: Registrar, callers: Callers) -> APIRouter:
     return router
 
 
-def _registration(name: str, registry: Registry) -> Registration:
+def _registration(name: str, registry: Registry, sealing_secret: str) -> Registration:
     estate, addresses = registry.estate, registry.addresses
     if (entry := estate.agents.get(name)) is None:
         raise Forbidden("Only a specialist has a registration.")
@@ -137,16 +149,35 @@ def _registration(name: str, registry: Registry) -> Registration:
         chat=chat_endpoint(estate, addresses, name),
         embeddings=embedding_endpoint(estate, addresses),
         tasks_days=estate.retention.tasks_days,
+        sealing_secret=sealing_secret,
     )
 
 
-def audit_routes(callers: Callers, audit: AuditLog) -> APIRouter:
+def audit_routes(callers: Callers, audit: AuditLog, registrar: Registrar, database: Database) -> APIRouter:
     router = APIRouter(prefix="/v1")
 
     @router.get("/hops")
     async def hops(person: Annotated[Person, Depends(callers.signed_in)], turn_id: str) -> AuditPage:
         """What the log says of one of the person's own turns."""
-        return AuditPage(entries=tuple(await audit.page(0, 1000, user=person.id, turn_id=turn_id)))
+        found, since = await audit.page(0, 1000, user=person.id, turn_id=turn_id), registrar.held_since(person)
+        return AuditPage(entries=tuple(entry for entry in found if entry.at >= since))
+
+    @router.post("/refusals", status_code=204)
+    async def refused(claims: Annotated[Claims, Depends(callers.bearer)], refusal: ToolRefusal) -> None:
+        """A tool server has no credentials, and shows the token that it was called with."""
+        registry = registrar.registry
+        if claims.aud not in registry.tool_audiences:
+            raise Forbidden("Only a tool server reports refusals.")
+        details = {"request": "tool call", "audience": claims.aud, **without_tokens_in(refusal.model_dump())}
+        once = f"{claims.jti} {refusal.tool} {refusal.code}"
+        await audit.record(
+            Event("refused", claims.sub, registry.name_of(claims.client_id), claims.turn_id, details, once)
+        )
+
+    @router.get("/writes", dependencies=[Depends(callers.auditor)])
+    async def writes(asked: Annotated[WriteQuery, Query()]) -> Approvals:
+        found = await database.read(lambda connection: history.writes(connection, registrar.registry, asked))
+        return Approvals(approvals=tuple(found))
 
     @router.get("/audit", dependencies=[Depends(callers.auditor)])
     async def entries(
@@ -158,7 +189,9 @@ def audit_routes(callers: Callers, audit: AuditLog) -> APIRouter:
         before: Annotated[int | None, Query(ge=0, le=2**53)] = None,
         limit: Annotated[int, Query(ge=1, le=1000)] = 1000,
     ) -> AuditPage:
-        found = await audit.page(after, limit, before, user=user, agent=agent, turn_id=turn_id, event=event)
-        return AuditPage(entries=tuple(found))
+        found = await audit.page(after, limit, before, user, agent=agent, turn_id=turn_id, event=event)
+        named = {entry.details["approval_id"] for entry in found if "digest" in entry.details}
+        arguments = await database.read(lambda connection: history.arguments_of(connection, named))
+        return AuditPage(entries=tuple(found), arguments=arguments)
 
     return router

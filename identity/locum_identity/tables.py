@@ -57,6 +57,7 @@ sign_ins = Table(
     Column("created_at", Float, nullable=False),
     Column("expires_at", Float, nullable=False, index=True),
     Column("ended_at", Float, index=True),
+    Column("provider_session", String),
 )
 
 # A sign-in's code, which has the request that it answers, and its refresh tokens. Each is good once.
@@ -102,6 +103,15 @@ approvals = Table(
     Column("outcome", JSON(none_as_null=True)),
     Column("settled_at", Float),
     Column("origins", JSON, nullable=False, server_default="{}"),
+    Column("more", JSON, nullable=False, server_default="{}"),
+    Column("requester_id", String, nullable=False, server_default=""),
+    Column("work_digest", String, nullable=False, server_default=""),
+    Column("first_approver", String),
+    Column("sealed", String),
+    Index("approvals_by_id", "requester_id"),
+    Index("approvals_by_work", "work_digest"),
+    Index("approvals_by_turn", "turn_id"),
+    Index("approvals_by_age", "created_at"),
     Index("approvals_by_state", "state", "expires_at"),
     Index("approvals_by_requester", "requester", "state"),
     Index("approvals_by_role", "approver_role"),
@@ -146,4 +156,23 @@ personal_keys = Table(
 
 assertions = Table(
     "assertions", metadata, Column("hash", String, primary_key=True), Column("expires_at", Float, nullable=False)
+)
+
+notices = Table(
+    "notices",
+    metadata,
+    *(Column(name, String, primary_key=True) for name in ("channel", "recipient", "turn_id", "kind")),
+    Column("approval_id", String, nullable=False),
+    Column("made_at", Float, nullable=False),
+    Column("due_at", Float, nullable=False),
+)
+
+tenures = Table(
+    "tenures",
+    metadata,
+    Column("key", String, primary_key=True),
+    Column("number", Integer, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("cut_at", Float, nullable=False),
+    Column("signed_in_at", Float, nullable=False),
 )

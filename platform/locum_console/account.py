@@ -5,6 +5,7 @@ from starlette.responses import Response
 
 from locum.contract.errors import Forbidden, InvalidInput, TooMany
 from locum.contract.registry import PersonalKey
+from locum_console.admin.entries import check_new_password
 from locum_console.services import segment
 from locum_console.visit import Visit, Visiting
 
@@ -32,6 +33,7 @@ def add_account(router: APIRouter) -> None:
     async def change_password(visit: Visiting) -> Response:
         asked = {name: visit.form.get(name, "") for name in ("current", "password")}
         try:
+            check_new_password(asked["password"], visit.form.get("repeated"))
             await visit.identity("PUT", f"/v1/users/{segment(visit.account.user)}/password", json=asked)
         except (Forbidden, InvalidInput, TooMany) as error:
             return await _page(visit, status=error.status, error=error)

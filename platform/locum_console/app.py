@@ -1,5 +1,6 @@
 """Put the console together."""
 
+import secrets
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
@@ -25,11 +26,12 @@ from locum_console.admin.records import add_records
 from locum_console.approvals import add_approvals
 from locum_console.chat import add_chat
 from locum_console.completions import Completions, Conversations
-from locum_console.filters import FILTERS
+from locum_console.filters import FILTERS, STATES
 from locum_console.inspection import add_inspection
 from locum_console.services import Services
 from locum_console.sessions import Sessions
 from locum_console.sign_in import add_sign_in, failed
+from locum_console.submissions import Submissions
 from locum_console.tables import REVISIONS
 from locum_console.visit import Site, Visiting
 
@@ -45,6 +47,7 @@ def build(setup: Setup, database: Database) -> FastAPI:
     estate, pool = setup.estate, setup.pool()
     pages = Pages(setup.url, Path(__file__).with_name("templates"), estate=estate.name)
     pages.templates.filters |= FILTERS
+    pages.templates.globals |= {"states": STATES, "nonce": secrets.token_hex}
     services, cookies = Services(setup, pool), Cookies(setup.url, f"cookies {setup.secret}")
     site = Site(setup, pages, services, Sessions(database, cookies, services, estate.identity.session_seconds), cookies)
     verifier = Verifier(provider := Provider(setup.issuer, pool.client), estate.assistant.audience)
@@ -66,7 +69,7 @@ def build(setup: Setup, database: Database) -> FastAPI:
         """So that `locum login` can be given the address that people know."""
         return await services.call("GET", "identity", "/v1/estate", None)
 
-    router = pages.router(failed)
+    router = pages.router(failed, Submissions().once)
     add_sign_in(router, site, pool)
     for add in (add_chat, add_inspection, add_approvals, add_account, add_agents, add_access, add_records, add_entries):
         add(router)

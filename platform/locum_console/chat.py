@@ -16,7 +16,15 @@ from starlette.responses import Response
 from locum.contract import events
 from locum.contract.base import JsonObject, first_fault
 from locum.contract.errors import InvalidInput, LocumError, NotFound
-from locum.contract.turn import MAX_MESSAGE_CHARACTERS, PastTurn, Suggestions, Thread, ThreadSummary, TurnRequest
+from locum.contract.turn import (
+    MAX_MESSAGE_CHARACTERS,
+    PastTurn,
+    StepAnswer,
+    Suggestions,
+    Thread,
+    ThreadSummary,
+    TurnRequest,
+)
 from locum_console.approvals import Card, card_for
 from locum_console.services import segment
 from locum_console.visit import Visit, Visiting
@@ -68,10 +76,7 @@ def add_chat(router: APIRouter) -> None:
             raise InvalidInput(f"That cannot be sent: {first_fault(error)}.") from None
         if visit.scripted:
             return EventSourceResponse(_updates(visit, request), sep="\n")
-        happened = [event async for event in visit.site.services.turn(await visit.assistant_token(), request)]
-        if isinstance(last := happened[-1], events.Failed):
-            raise LocumError(last.error.message, code=last.error.code)
-        return visit.go(f"/threads/{segment(request.thread_id or '')}#latest")
+        return await visit.turn(request)
 
     @router.post("/turns/{turn_id}/stop", status_code=204)
     async def stop(visit: Visiting, turn_id: str) -> None:
@@ -110,16 +115,19 @@ async def _page(visit: Visit, thread: Thread | None) -> Response:
     )
 
 
-async def _cards(visit: Visit, turns: Sequence[PastTurn], turn_ids: Collection[str]) -> dict[tuple[str, str], Card]:
-    """By turn and step. An approval that is shown again has its card in the later place alone."""
-    proposals = {
-        answer.approval_id: ((turn.turn_id, answer.step), answer)
+async def _cards(visit: Visit, turns: Sequence[PastTurn], turn_ids: Collection[str]) -> dict[str, Card]:
+    """One for each turn that has proposals. An approval that is shown again is on the later card alone."""
+    latest = {
+        answer.approval_id: (turn.turn_id, answer)
         for turn in turns
         for answer in (turn.result.answers if turn.result else ())
         if answer.approval_id and answer.needs_the_user
     }
-    cards = await asyncio.gather(*(card_for(visit, answer, turn_ids) for _, answer in proposals.values()))
-    return dict(zip((place for place, _ in proposals.values()), cards, strict=True))
+    proposals: dict[str, list[StepAnswer]] = {}
+    for turn_id, answer in latest.values():
+        proposals.setdefault(turn_id, []).append(answer)
+    cards = await asyncio.gather(*(card_for(visit, answers, turn_ids) for answers in proposals.values()))
+    return dict(zip(proposals, cards, strict=True))
 
 
 async def _updates(visit: Visit, request: TurnRequest) -> AsyncIterator[str]:
@@ -143,7 +151,7 @@ async def _update(visit: Visit, request: TurnRequest, event: events.TurnEvent) -
         {"turn_id": turn_id, "message": request.message, "created_at": time.time(), "result": result}
     )
     cards = await _cards(visit, [turn], [turn_id])
-    if any(card.approval is None for card in cards.values()):  # A resumed turn shows an earlier one's proposal.
+    if any(card.warnings for card in cards.values()):  # A resumed turn shows an earlier one's proposal.
         cards = await _cards(
             visit, [turn], [each.turn_id for each in (await _thread(visit, result.thread_id, None)).turns]
         )

@@ -89,7 +89,7 @@ def add_inspection(router: APIRouter) -> None:
         logged = AuditPage.model_validate(await visit.identity("GET", "/v1/hops", params={"turn_id": turn_id})).entries
         with suppress(LocumError):
             usage = UsageReport.model_validate(
-                await visit.usage(turn_id=turn_id, user=visit.account.user, by=["agent", "model"])
+                await visit.usage(turn_id=turn_id, user=visit.account.id, by=["agent", "model"])
             )
         spans = list(_spans(turn.result)) if turn.result else []
         steps = turn.explanation.steps if turn.explanation else ()

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
+from locum.auth.claims import unverified
 from locum.auth.relying_party import Attempt, RelyingParty
 from locum.contract.errors import Forbidden, LocumError, Unauthenticated
 from locum.service.http import Pool
@@ -39,7 +40,9 @@ def add_sign_in(router: APIRouter, site: Site, pool: Pool) -> None:
             raise Forbidden("This sign-in was begun in another browser, or too long ago; start again.")
         tokens, claims = await identity.finish(Attempt.model_validate(kept["attempt"]), request.query_params)
         response = RedirectResponse(setup.url + kept["then"], 303)
-        await site.sessions.begin(response, claims["sub"], tokens["refresh_token"])
+        await site.sessions.begin(
+            response, unverified(tokens["access_token"]).get("uid") or claims["sub"], tokens["refresh_token"]
+        )
         return response
 
     @router.post("/sign-out")

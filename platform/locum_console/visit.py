@@ -12,13 +12,14 @@ from starlette.responses import RedirectResponse, Response
 
 from locum.contract.approval import Approval, Approvals
 from locum.contract.errors import Forbidden, LocumError, Unauthenticated
+from locum.contract.events import Failed
 from locum.contract.oauth import ADMIN_AUDIENCE, APPROVALS_AUDIENCE
 from locum.contract.registry import Account
-from locum.contract.turn import ThreadSummary
+from locum.contract.turn import ThreadSummary, TurnRequest
 from locum.estate.config.fields import origin
 from locum.service.pages import Cookies, Form, Pages, form_of
 from locum.service.setup import Setup
-from locum_console.services import Services
+from locum_console.services import Services, segment
 from locum_console.sessions import BrowserSession, Sessions
 
 SCRIPTED = "x-locum-script"
@@ -68,6 +69,13 @@ class Visit:
     async def usage(self, **query: Any) -> Any:
         audience, asked = self.site.setup.estate.gateway.audience, {k: v for k, v in query.items() if v is not None}
         return await _call(self.site, self.session, "GET", "gateway", audience, "/v1/usage", params=asked)
+
+    async def turn(self, request: TurnRequest) -> Response:
+        """Take it whole, for a page that does not follow it as it happens."""
+        happened = [event async for event in self.site.services.turn(await self.assistant_token(), request)]
+        if isinstance(last := happened[-1], Failed):
+            raise LocumError(last.error.message, code=last.error.code)
+        return self.go(f"/threads/{segment(request.thread_id or '')}#latest")
 
     async def waiting(self) -> list[Approval]:
         found = Approvals.model_validate(await self.approvals("GET", "", params={"state": "pending"}))

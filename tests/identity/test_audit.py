@@ -6,8 +6,9 @@ from sqlalchemy.exc import IntegrityError
 from harness.approvals import proposed
 from harness.backends import DEFAULT, run_sql
 from harness.command import locum, locum_json
-from locum.contract.action import MASK, action_digest
+from locum.contract.action import action_digest
 from locum.contract.audit import entry_hash
+from locum.contract.masking import MASK
 
 
 def test_a_turns_exchanges_refusals_decision_and_outcome_are_recorded(bank, account):

@@ -43,7 +43,8 @@ def build(setup: Setup, database: Database) -> FastAPI:
     embedder = Embedder(pool.client, endpoint) if (endpoint := embedding_endpoint(estate, setup.addresses)) else None
     models = Models(chat_endpoint(estate, setup.addresses, setup.name), estate.assistant)
     directories = Directories(estate, embedder, identity)
-    means = Means(Threads(database), directories, identity, pool, models)
+    console = setup.addresses.get("console")
+    means = Means(Threads(database), directories, identity, pool, models, console.url if console else None)
     turns = Turns(means, estate.assistant.turn_seconds)
     store, card = tasks.TaskStore(database), assistant_card(setup)
     runs = Runs(

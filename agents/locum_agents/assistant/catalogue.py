@@ -88,6 +88,12 @@ class Directory:
                     schema["properties"][name][PICKS] = taken[PICKS]
         return schema
 
+    @cached_property
+    def plain_reads(self) -> frozenset[str]:
+        return frozenset(
+            key for key, skill in self.skills.items() if skill.is_a_plain_read and not self.is_foreign(key)
+        )
+
     def deadline_seconds(self, agent: str) -> float:
         return self.agents[agent].deadline_seconds or self._estate.assistant.deadline_seconds
 

@@ -44,6 +44,8 @@ class TurnContext:
     detach: Callable[[Coroutine[Any, Any, None]], object]
     """Run something that the turn need not wait for."""
     timezone: str
+    console: str | None
+    """Its address, for links."""
     started: float = field(default_factory=time.monotonic)
 
     def elapsed_ms(self) -> int:
@@ -78,6 +80,7 @@ class Means:
     identity: IdentityClient
     pool: Pool
     models: Models
+    console: str | None
     tasks: set[asyncio.Task[Any]] = field(default_factory=set)
     """Work that goes on when its client has left."""
 
@@ -95,5 +98,15 @@ class Means:
         shared = (directory, self.threads, self.pool, self.models)
         timezone = request.timezone or self.models.settings.timezone
         return TurnContext(
-            turn, credentials, rights.scopes, rights.limited_to, *shared, halt, emit, self.detach, timezone, started
+            turn,
+            credentials,
+            rights.scopes,
+            rights.limited_to,
+            *shared,
+            halt,
+            emit,
+            self.detach,
+            timezone,
+            self.console,
+            started,
         )

@@ -49,31 +49,37 @@ tool_servers:
     app: locum_agents.classic_models.sales.tools:tools
     database: company
     writes:
-      place_order: {scope: orders:write, amount: precondition.total}
-      cancel_order: {scope: orders:write}
-      release_hold: {scope: orders:write}
+      place_order:
+        {scope: orders:write, amount: precondition.total, title: Place an order, labels: {lines: Line}}
+      cancel_order: {scope: orders:write, title: Cancel an order, changes: {status: Cancelled}}
+      release_hold: {scope: orders:write, title: Release an order's hold, changes: {status: In Process}}
   catalogue-tools:
     app: locum_agents.classic_models.catalogue.tools:tools
     database: company
     writes:
-      change_price: {scope: catalogue:write, amount: price}
+      change_price: {scope: catalogue:write, amount: price, title: Change a list price}
   support-tools:
     app: locum_agents.classic_models.support.tools:tools
     database: company
     writes:
-      open_dispute: {scope: support:write}
-      resolve_dispute: {scope: support:write}
+      open_dispute: {scope: support:write, title: Open a dispute, changes: {status: Disputed}}
+      resolve_dispute: {scope: support:write, title: Resolve a dispute, changes: {status: Resolved}}
   supply-tools:
     app: locum_agents.classic_models.supply.tools:tools
     database: company
     writes:
-      reorder: {scope: stock:write, amount: quantity}
+      reorder: {scope: stock:write, amount: quantity, title: Reorder a product, changes: {in_stock: ""}}
   collections-tools:
     app: locum_agents.classic_models.collections.tools:tools
     database: company
     writes:
-      record_payment: {scope: credit:write, amount: amount}
-      set_credit_limit: {scope: credit:write, amount: limit}
+      record_payment: {scope: credit:write, amount: amount, title: Record a payment, changes: {balance: ""}}
+      set_credit_limit:
+        scope: credit:write
+        amount: limit
+        title: Change a credit limit
+        labels: {limit: Credit limit}
+        changes: {credit_limit: "{limit}"}
 
 rules:
   credit-limits: {tools: [collections-tools.set_credit_limit], approver: manager}
@@ -84,6 +90,7 @@ agents:
     app: locum_agents.classic_models.sales.skills:sales
     scopes: [orders:read, orders:write]
     tool_servers: [sales-tools]
+    peers: [collections]
   catalogue:
     app: locum_agents.classic_models.catalogue.skills:catalogue
     scopes: [catalogue:read, catalogue:write]

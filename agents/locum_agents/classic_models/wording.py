@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from decimal import Decimal
 
+_UP, _DOWN = {"raise", "increase", "lift", "boost", "up"}, {"lower", "reduce", "cut", "decrease", "drop", "down"}
+
 
 def money(amount: Decimal) -> str:
     return f"{'-' if amount < 0 else ''}${abs(amount):,.2f}"
@@ -22,3 +24,13 @@ def listed(heading: str, items: Iterable[str], total: int, offset: int = 0) -> s
 def cents(amount: Decimal) -> Decimal:
     """One spelling for each amount, so that the same request makes the same action."""
     return amount.quantize(Decimal("0.01"))
+
+
+def against_the_words(said: str, before: Decimal, after: Decimal) -> list[str]:
+    """A warning if the user spoke of going one way, and their figure goes the other."""
+    words = set(said.lower().split())
+    way = bool(words & _UP) - bool(words & _DOWN)
+    if not way or after == before or (after > before) == (way > 0):
+        return []
+    asked, does = ("a raise", "lowers") if way > 0 else ("a cut", "raises")
+    return [f"The request speaks of {asked}, but this {does} it from {money(before)} to {money(after)}."]

@@ -1,104 +1,26 @@
 """Everything that can be done with an approval, each as one transaction."""
 
-import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
-from uuid import uuid4
 
-from sqlalchemy import Connection, func, insert, or_, select
+from sqlalchemy import Connection, or_
 
 from locum.auth.claims import Claims
-from locum.contract.action import MAX_ACTION_BYTES, Proposal, action_digest, canonical
-from locum.contract.approval import MAX_SWEPT, OPEN_STATES, Approval, Decision, Filing, Outcome, State
-from locum.contract.errors import Forbidden, InvalidInput, NotFound, TooLarge, TooMany
-from locum.contract.origin import Origin, Origins
+from locum.contract.action import Proposal
+from locum.contract.approval import MAX_SWEPT, OPEN_STATES, Approval, Decision, Decisions, Filing, Outcome, State
+from locum.contract.errors import InvalidInput, NotFound
 from locum.service.database import Database
 from locum.service.logs import without_tokens, without_tokens_in
-from locum_identity.approvals import lifecycle, store
-from locum_identity.approvals.lifecycle import Filed, admit, is_approver
-from locum_identity.approvals.view import shown
+from locum_identity.approvals import filing, lifecycle, store
+from locum_identity.approvals.card import shown
+from locum_identity.approvals.lifecycle import Filed
+from locum_identity.approvals.rules import is_approver
 from locum_identity.registry.entries import Client, Person, Registry
-from locum_identity.tables import approvals, filings
-from locum_identity.tokens.policy import person_behind
+from locum_identity.tables import approvals
 
-MAX_PENDING = 100
-REPEAT_SECONDS = 3600
 Party = Person | Client
-
-
-def draft(registry: Registry, client: Client, subject: Claims, filing: Filing, now: float) -> Filed:
-    """The approval that a filing would make, if both the user and the agent have the right."""
-    person, action = person_behind(registry, client, subject), filing.action
-    if len(canonical(action.model_dump())) > MAX_ACTION_BYTES:
-        raise TooLarge(f"An action may hold at most {MAX_ACTION_BYTES:,} bytes.")
-    if without_tokens_in(action.model_dump()) != action.model_dump():
-        raise InvalidInput("An action is stored, so it may not hold a token.")
-    tool, rule = admit(registry, client, person, action)
-    return Filed(
-        id=secrets.token_hex(8),
-        requester=person.id,
-        agent=client.name,
-        actors=(*subject.actors, client.id),
-        turn_id=subject.turn_id or filing.turn_id or uuid4().hex,
-        message=without_tokens(filing.message),
-        action=action,
-        origins=_origins(filing, secret=bool(tool.masked)),
-        digest=action_digest(person.id, client.name, action),
-        call_digest=action_digest(person.id, client.name, action.model_copy(update={"precondition": {}})),
-        masked=tool.masked,
-        approver_role=rule.role,
-        created_at=now,
-        expires_at=now + registry.approval_seconds,
-    )
-
-
-def _origins(filing: Filing, *, secret: bool) -> Origins:
-    """A detail could hold part of a secret, or a sum that gives it, so an action that may have one keeps none."""
-    return {
-        name: Origin.of(origin.source, "" if secret else without_tokens(origin.detail))
-        for name, origin in filing.origins.items()
-        if name in filing.action.arguments
-    }
-
-
-def file(connection: Connection, new: Filed, subject: Claims, filing: Filing) -> Filed:
-    if subject.dry_run:
-        raise Forbidden("A dry run files nothing.", code="dry_run")
-    turn_id = subject.turn_id or filing.turn_id or subject.jti
-    key = {"requester": new.requester, "agent": new.agent, "turn_id": turn_id, "step": filing.step}
-    earlier = select(filings.c.approval_id).filter_by(**key).scalar_subquery()
-    if found := store.find(connection, approvals.c.id == earlier):
-        return found[0]
-    filed = _standing(connection, new) or _added(connection, new)
-    connection.execute(insert(filings), key | {"approval_id": filed.id})
-    return filed
-
-
-def _standing(connection: Connection, new: Filed) -> Filed | None:
-    """The same call, while it waits or is being carried out. One that saw an older record gives way."""
-    for same in store.find(connection, approvals.c.call_digest == new.call_digest, approvals.c.state.in_(OPEN_STATES)):
-        if same.state == "approved" or (same.digest, same.approver_role) == (new.digest, new.approver_role):
-            return same
-        store.change(connection, same, lifecycle.withdraw(same, None, f"Replaced by {new.id}.", new.created_at))
-    return None
-
-
-def _added(connection: Connection, new: Filed) -> Filed:
-    theirs = (approvals.c.requester == new.requester, approvals.c.state == "pending")
-    if connection.execute(select(func.count()).where(*theirs)).scalar_one() >= MAX_PENDING:
-        raise TooMany(f"You have {MAX_PENDING} approvals pending; decide or withdraw some first.")
-    recent = store.find(
-        connection,
-        approvals.c.call_digest == new.call_digest,
-        approvals.c.state.in_(("executed", "unknown")),
-        approvals.c.settled_at > new.created_at - REPEAT_SECONDS,
-        limit=1,
-    )
-    filed = new.model_copy(update={"repeats": recent[0].id}) if recent else new
-    store.add(connection, filed)
-    return filed
 
 
 class Ledger:
@@ -116,21 +38,36 @@ class Ledger:
         return self._registry()
 
     def preview(self, client: Client, subject: Claims, asked: Filing) -> Proposal:
-        view = shown(draft(self.registry, client, subject, asked, self._clock()), (), self.registry, None)
-        return Proposal(action=view.action, origins=view.origins, approver_role=view.approver_role)
+        first = filing.drafts(self.registry, client, subject, asked, self._clock())[0]
+        return Proposal.model_validate(dict(shown(first, (), self.registry, None)))
 
     def file(self, client: Client, subject: Claims, asked: Filing) -> Approval:
         with self._transaction() as (connection, now):
-            new = draft(self.registry, client, subject, asked, now)
-            return self._shown(connection, [file(connection, new, subject, asked)], client)[0]
+            new = filing.drafts(self.registry, client, subject, asked, now)
+            return self._shown(connection, [filing.file(connection, self.registry, new, subject, asked)], client)[0]
 
     def get(self, party: Party, approval_id: str) -> Approval:
         return self._changed(party, approval_id, lambda filed, _now: filed)
 
-    def page(self, person: Person, state: State | None, limit: int, offset: int) -> list[Approval]:
-        theirs = approvals.c.requester == person.id
-        deciding = approvals.c.approver_role.in_(person.roles)
-        wanted: list[Any] = [or_(theirs, deciding), *([approvals.c.state == state] if state else [])]
+    def page(
+        self,
+        person: Person,
+        state: State | None,
+        limit: int,
+        offset: int,
+        *,
+        turn_id: str | None = None,
+        ended_after: float | None = None,
+    ) -> list[Approval]:
+        """With `ended_after`, only those that have ended since then."""
+        ours = (approvals.c.requester_id == person.uid, approvals.c.first_approver == person.id)
+        wanted: list[Any] = [or_(*ours, approvals.c.approver_role.in_(person.roles))]
+        wanted += [approvals.c.state == state] if state else []
+        wanted += [approvals.c.turn_id == turn_id] if turn_id else []
+        if ended_after is not None:
+            expired = (approvals.c.state == "expired") & (approvals.c.expires_at > ended_after)
+            ends = (approvals.c.settled_at > ended_after, approvals.c.decided_at > ended_after, expired)
+            wanted += [approvals.c.state.not_in(OPEN_STATES), or_(*ends)]
         if person.limited_to:
             peers = [p.id for p in self.registry.people.values() if person.limited_to.items() <= p.limited_to.items()]
             wanted.append(approvals.c.requester.in_(peers))
@@ -139,40 +76,97 @@ class Ledger:
             return self._shown(connection, [filed for filed in found if self._sees(person, filed)], person)
 
     def sweep(self, client: Client, waiting: Sequence[str]) -> list[Approval]:
-        """What an agent must act on: its approved actions, and the ends of those that it waits for."""
+        """What an agent must act on: its approved actions whose turn has come, and the ends that it waits for."""
         own = approvals.c.agent == client.name
         with self._transaction() as (connection, _):
             found = store.find(connection, own, approvals.c.state == "approved", limit=MAX_SWEPT)
+            if earlier := {each for filed in found for each in filed.follows}:
+                still = store.find(connection, approvals.c.id.in_(earlier), approvals.c.state.in_(OPEN_STATES))
+                found = [filed for filed in found if {each.id for each in still}.isdisjoint(filed.follows)]
             found += store.find(connection, own, approvals.c.id.in_(waiting), approvals.c.state.not_in(OPEN_STATES))
             return self._shown(connection, found, client)
+
+    def agents_after(self, approval: Approval) -> set[str]:
+        """Those with an approved action that waits for it."""
+        with self._database.reading() as connection:
+            found = store.find(connection, approvals.c.state == "approved", limit=MAX_SWEPT)
+        return {filed.agent for filed in found if approval.id in filed.follows}
 
     def decide(self, person: Person, approval_id: str, decision: Decision) -> Approval:
         kept = Decision.model_validate(without_tokens_in(decision.model_dump()))
         return self._changed(person, approval_id, lambda f, now: lifecycle.decide(f, self.registry, person, kept, now))
 
+    def decide_all(self, person: Person, asked: Decisions) -> list[Approval]:
+        if len({tick.id for tick in asked.decisions}) < len(asked.decisions):
+            raise InvalidInput("An approval is named twice.")
+        comment, decided = without_tokens_in(asked.comment), list[Filed]()
+        with self._transaction() as (connection, now):
+            for tick in asked.decisions:
+                decision = Decision(decision=tick.decision, digest=tick.digest, comment=comment)
+                filed = self._visible(connection, person, tick.id)
+                after = lifecycle.decide(filed, self.registry, person, decision, now)
+                # The first approver's order stands. Two orders could make each action wait for the other.
+                if tick.decision == "approve" and not filed.first_approver:
+                    follows = tuple(
+                        each.id for each in decided if each.state in OPEN_STATES and filed.id not in each.follows
+                    )
+                    after = after.model_copy(update={"follows": follows, "stops": asked.if_one_fails == "stop"})
+                decided.append(store.change(connection, filed, after))
+            return self._shown(connection, decided, person)
+
     def withdraw(self, party: Party, approval_id: str, comment: str | None) -> Approval:
-        user, kept = party.id if isinstance(party, Person) else None, without_tokens_in(comment)
-        return self._changed(party, approval_id, lambda filed, now: lifecycle.withdraw(filed, user, kept, now))
+        """An agent takes back all that it filed together, unless some of that has been approved."""
+        person, kept = party if isinstance(party, Person) else None, without_tokens_in(comment)
+        with self._transaction() as (connection, now):
+            filed = self._visible(connection, party, approval_id)
+            together = (
+                store.find(connection, approvals.c.id.in_(filed.together)) if filed.together and not person else []
+            )
+            standing = [each for each in together if each.state not in ("rejected", "withdrawn", "expired")]
+            for each in standing or [filed]:
+                store.change(connection, each, lifecycle.withdraw(each, person, kept, now))
+            return self._shown(connection, [self._visible(connection, party, approval_id)], party)[0]
+
+    def give_reason(self, person: Person, approval_id: str, reason: str) -> Approval:
+        return self._changed(person, approval_id, lambda f, _: lifecycle.give_reason(f, person, without_tokens(reason)))
+
+    def due(self, client: Client, approval_id: str) -> tuple[Filed, list[Filed]]:
+        """An approved action whose turn has come, and those that came before it."""
+        with self._transaction() as (connection, now):
+            return self._due(connection, client, approval_id, now)
+
+    def note_check(
+        self, client: Client, approval_id: str, failure: str | None, findings: Sequence[tuple[str, str]]
+    ) -> Approval:
+        return self._changed(client, approval_id, lambda filed, now: lifecycle.checked(filed, failure, findings, now))
 
     def redeem(self, client: Client, approval_id: str) -> Filed:
         with self._transaction() as (connection, now):
-            filed = self._visible(connection, client, approval_id)
+            filed, _ = self._due(connection, client, approval_id, now)
             return store.change(connection, filed, lifecycle.redeem(filed, self.registry, client, now))
 
     def settle(self, client: Client, approval_id: str, outcome: Outcome) -> Approval:
-        kept = Outcome.model_validate(without_tokens_in(outcome.model_dump()))
-        return self._changed(client, approval_id, lambda filed, now: lifecycle.settle(filed, kept, now))
+        kept, seal = Outcome.model_validate(without_tokens_in(outcome.model_dump())), self.registry.seal
+        return self._changed(client, approval_id, lambda filed, now: lifecycle.settle(filed, kept, seal, now))
 
     @contextmanager
     def _transaction(self) -> Iterator[tuple[Connection, float]]:
         """What is overdue expires first, in a transaction of its own that a refusal does not undo."""
         now = self._clock()
-        overdue = (approvals.c.state.in_(OPEN_STATES), approvals.c.expires_at <= now)
+        overdue = (approvals.c.state.in_(OPEN_STATES), approvals.c.expires_at <= now, approvals.c.redemption.is_(None))
         with self._database.writing() as connection:
-            for filed in store.find(connection, *overdue):
+            if not (lapsed := store.find(connection, *overdue)):
+                yield connection, now
+                return
+            for filed in lapsed:
                 store.change(connection, filed, lifecycle.lapse(filed, now))
         with self._database.writing() as connection:
             yield connection, now
+
+    def _due(self, connection: Connection, client: Client, approval_id: str, now: float) -> tuple[Filed, list[Filed]]:
+        filed = self._visible(connection, client, approval_id)
+        earlier = store.find(connection, approvals.c.id.in_(filed.follows)) if filed.follows else []
+        return store.change(connection, filed, lifecycle.in_turn(filed, earlier, now)), earlier
 
     def _changed(self, party: Party, approval_id: str, step: Callable[[Filed, float], Filed]) -> Approval:
         with self._transaction() as (connection, now):
@@ -188,9 +182,13 @@ class Ledger:
     def _sees(self, party: Party, filed: Filed) -> bool:
         if isinstance(party, Client):
             return filed.agent == party.name
-        requester = self.registry.people.get(filed.requester)
-        return party.id == filed.requester or is_approver(party, filed.approver_role, requester)
+        roles = [filed.approver_role, *([filed.first_role] if filed.first_approver == party.id else [])]
+        requester = filed.requester_in(self.registry)
+        return party.uid == filed.requester_id or any(is_approver(party, role, requester) for role in roles)
 
     def _shown(self, connection: Connection, found: Sequence[Filed], party: Party) -> list[Approval]:
+        if not found:
+            return []
         turns = store.turns_of(connection, found)
-        return [shown(filed, turns[filed.id], self.registry, party) for filed in found]
+        twins = store.twins_of(connection, found, self._clock()) if isinstance(party, Person) else {}
+        return [shown(filed, turns[filed.id], self.registry, party, twins.get(filed.id, ())) for filed in found]

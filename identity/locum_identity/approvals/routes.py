@@ -3,15 +3,30 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, BackgroundTasks, Depends, Query
 
 from locum.contract.action import Proposal
-from locum.contract.approval import Approval, Approvals, Decision, Filing, Outcome, State, Sweep, Withdrawal
+from locum.contract.approval import (
+    OPEN_STATES,
+    Approval,
+    Approvals,
+    Decision,
+    Decisions,
+    Filing,
+    Outcome,
+    Reason,
+    State,
+    Sweep,
+    Withdrawal,
+)
+from locum.contract.base import Identifier
 from locum.contract.errors import LocumError
 from locum.contract.oauth import WAKE_PATH
 from locum.service.http import AsyncClient, RequestError
+from locum_identity.approvals.conditions import Conditions
 from locum_identity.approvals.ledger import Ledger, Party
 from locum_identity.audit import AuditLog, Event
 from locum_identity.callers import Callers
@@ -22,7 +37,9 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
-def approval_routes(ledger: Ledger, callers: Callers, audit: AuditLog, http: AsyncClient) -> APIRouter:
+def approval_routes(
+    ledger: Ledger, conditions: Conditions, callers: Callers, audit: AuditLog, http: AsyncClient
+) -> APIRouter:
     router = APIRouter(prefix="/v1/approvals")
     a_person, an_agent, either = Depends(callers.approver), Depends(callers.client), Depends(callers.party)
 
@@ -42,14 +59,39 @@ def approval_routes(ledger: Ledger, callers: Callers, audit: AuditLog, http: Asy
         except RequestError:
             log.info("%s could not be told of a decision, and will find it when it sweeps", agent)
 
+    async def wake_for(*changed: Approval) -> None:
+        """Their agents, and those whose actions waited for them."""
+        agents = {approval.agent for approval in changed if approval.state not in ("pending", "executed")}
+        for approval in (each for each in changed[-1:] if each.state not in OPEN_STATES):
+            agents |= await asyncio.to_thread(ledger.agents_after, approval)
+        await asyncio.gather(*map(wake, agents))
+
     @router.get("")
     async def list_approvals(
         person: Annotated[Person, a_person],
         state: State | None = None,
         limit: Annotated[int, Query(ge=1, le=1000)] = 200,
         offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+        turn_id: Identifier | None = None,
+        ended_after: Annotated[float | None, Query(ge=0, le=10**11)] = None,
     ) -> Approvals:
-        return Approvals(approvals=tuple(await asyncio.to_thread(ledger.page, person, state, limit, offset)))
+        narrower = partial(ledger.page, turn_id=turn_id, ended_after=ended_after)
+        return Approvals(approvals=tuple(await asyncio.to_thread(narrower, person, state, limit, offset)))
+
+    @router.post("/decisions")
+    async def decide_all(person: Annotated[Person, a_person], asked: Decisions, after: BackgroundTasks) -> Approvals:
+        refused = _refused("decision", person, asked.decisions[0].id)
+        decided = await audited(lambda: ledger.decide_all(person, asked), refused)
+        after.add_task(wake_for, *decided)
+        return Approvals(approvals=tuple(decided))
+
+    @router.post("/{approval_id}/reason")
+    async def give_reason(person: Annotated[Person, a_person], approval_id: str, given: Reason) -> Approval:
+        return await asyncio.to_thread(ledger.give_reason, person, approval_id, given.reason)
+
+    @router.post("/{approval_id}/check")
+    async def check(client: Annotated[Client, an_agent], approval_id: str) -> Approval:
+        return await conditions.check(client, approval_id)
 
     @router.get("/{approval_id}")
     async def get_approval(party: Annotated[Party, either], approval_id: str) -> Approval:
@@ -61,7 +103,7 @@ def approval_routes(ledger: Ledger, callers: Callers, audit: AuditLog, http: Asy
     ) -> Approval:
         refused = _refused("decision", person, approval_id)
         approval = await audited(lambda: ledger.decide(person, approval_id, decision), refused)
-        after.add_task(wake, approval.agent)
+        after.add_task(wake_for, approval)
         return approval
 
     @router.post("/{approval_id}/withdrawal")
@@ -70,7 +112,7 @@ def approval_routes(ledger: Ledger, callers: Callers, audit: AuditLog, http: Asy
     ) -> Approval:
         refused = _refused("withdrawal", party, approval_id)
         approval = await audited(lambda: ledger.withdraw(party, approval_id, said.comment if said else None), refused)
-        after.add_task(wake, approval.agent)
+        after.add_task(wake_for, approval)
         return approval
 
     @router.post("")
@@ -89,9 +131,13 @@ def approval_routes(ledger: Ledger, callers: Callers, audit: AuditLog, http: Asy
         return Approvals(approvals=tuple(await asyncio.to_thread(ledger.sweep, client, asked.waiting)))
 
     @router.post("/{approval_id}/outcome")
-    async def settle(client: Annotated[Client, an_agent], approval_id: str, outcome: Outcome) -> Approval:
+    async def settle(
+        client: Annotated[Client, an_agent], approval_id: str, outcome: Outcome, after: BackgroundTasks
+    ) -> Approval:
         refused = _refused("outcome", client, approval_id)
-        return await audited(lambda: ledger.settle(client, approval_id, outcome), refused)
+        approval = await audited(lambda: ledger.settle(client, approval_id, outcome), refused)
+        after.add_task(wake_for, approval)
+        return approval
 
     return router
 

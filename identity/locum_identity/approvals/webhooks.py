@@ -27,7 +27,7 @@ GIVE_UP_SECONDS = 86_400
 _PREFIX = "webhook "
 _SKIP = 1000
 """The stored position moves past this many other entries, so that nobody searches them again."""
-_EVENTS = ("filed", *get_args(State))
+_EVENTS = ("filed", "endorsed", "reassigned", *get_args(State))
 _TOLD = ("approval_id", "tool", "approver_role", "repeats", "by", "code")
 """Not the digest, against which a receiver could try guesses at the arguments."""
 
@@ -49,7 +49,7 @@ class Webhooks:
         """For each webhook, the seconds for which its next event has waited."""
 
         def waited(connection: Connection, name: str) -> float:
-            entries, _ = _news(connection, name, 0, limit=1)
+            entries, _ = news(connection, name, 0, limit=1)
             return _age(entries[0]) if entries else 0
 
         return await self._database.read(
@@ -61,7 +61,7 @@ class Webhooks:
         pause, after = POLL_SECONDS, None
         while True:
             try:
-                after = await self._database.write(lambda c: _cursor(c, name)) if after is None else after
+                after = await self._database.write(lambda c: cursor(c, name)) if after is None else after
                 after, pause = await self._deliver(name, after), POLL_SECONDS
             except Exception as error:  # noqa: BLE001 - delivery must outlive any fault
                 # Any other error's text may hold the URL, which can be a secret.
@@ -71,7 +71,7 @@ class Webhooks:
             await asyncio.sleep(pause)
 
     async def _deliver(self, name: str, after: int) -> int:
-        entries, head = await self._database.read(lambda connection: _news(connection, name, after))
+        entries, head = await self._database.read(lambda connection: news(connection, name, after))
         for entry in entries:
             if _age(entry) < GIVE_UP_SECONDS:
                 await self._post(*self._hooks[name], entry)
@@ -120,16 +120,18 @@ def _head(connection: Connection) -> int:
     return connection.scalar(select(func.max(audit_log.c.sequence))) or 0
 
 
-def _cursor(connection: Connection, name: str) -> int:
+def cursor(connection: Connection, name: str) -> int:
     """A new webhook starts from now."""
     if (known := connection.scalar(select(counters.c.value).filter_by(name=name))) is None:
         connection.execute(insert(counters), {"name": name, "value": (known := _head(connection))})
     return int(known)
 
 
-def _news(connection: Connection, name: str, after: int, limit: int = 100) -> tuple[list[AuditEntry], int]:
+def news(
+    connection: Connection, name: str, after: int, limit: int = 100, events: tuple[str, ...] = _EVENTS
+) -> tuple[list[AuditEntry], int]:
     """Another replica may have delivered some."""
     head, done = _head(connection), connection.scalar(select(counters.c.value).filter_by(name=name)) or 0
-    wanted = (audit_log.c.sequence.between(max(after, done) + 1, head), audit_log.c.event.in_(_EVENTS))
+    wanted = (audit_log.c.sequence.between(max(after, done) + 1, head), audit_log.c.event.in_(events))
     rows = connection.execute(select(audit_log).where(*wanted).order_by(audit_log.c.sequence).limit(limit)).mappings()
     return [AuditEntry.model_validate(row) for row in rows], head

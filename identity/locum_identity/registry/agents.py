@@ -55,6 +55,8 @@ class Agents:
             description = str(pinned.card.get("description", ""))
             found |= {"skills": pinned.skills, "signed_by": pinned.signed_by, "description": description}
             found["warnings"] = warnings
+        playbooks = registry.estate.playbooks.items()
+        found["playbooks"] = [key for key, each in playbooks if any(s.agent == name for s in each.steps.values())]
         client_id = None if entry.foreign else registry.estate.client_ids[name]
         return AgentView.model_validate({**dict(store.entry(name, row)), "url": url, "client_id": client_id, **found})
 

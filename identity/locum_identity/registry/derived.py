@@ -7,10 +7,12 @@ from locum.contract import oauth
 from locum.contract.skill import Catalogue, ListedAgent, SkillSchema
 from locum.estate.addresses import Address
 from locum.estate.config.fields import is_allowed, origin
-from locum.estate.config.model import REQUESTER, Estate, User
+from locum.estate.config.model import Estate, User
 from locum.estate.home import derive_secret
 from locum.estate.transport import allows
-from locum_identity.registry.entries import ApprovalRule, Client, Person, Pin, Registry, WriteTool, hashed
+from locum.service.seal import Seal
+from locum_identity.registry.entries import Client, Person, Pin, Registry, WriteTool, hashed
+from locum_identity.signin.tenures import Tenures
 
 Secrets = Mapping[str, Mapping[str, float]]
 """By an agent's name: the hashes of the secrets that were issued to it, and until when each is good."""
@@ -27,6 +29,7 @@ def derived_registry(
     revision: int = 0,
     secrets: Secrets | None = None,
     pins: Mapping[str, Pin] | None = None,
+    tenures: Tenures | None = None,
 ) -> Registry:
     audiences, outside = estate.audiences, estate.llm
     # During an upgrade, a replica with a newer file may have added a service that this one has not placed.
@@ -50,25 +53,26 @@ def derived_registry(
         pins=fitting,
         catalogue=_catalogue(estate, fitting),
         clients={client.id: client for client in clients},
-        people={name: _person(estate, name, user) for name, user in estate.users.items() if not user.disabled},
+        people={
+            name: _person(estate, name, user, tenures or Tenures())
+            for name, user in estate.users.items()
+            if not user.disabled
+        },
         foreign={audiences[name]: frozenset(each.scopes) for name, each in estate.agents.items() if each.foreign},
         scopes={name: scope.write for name, scope in estate.scopes.items()},
         writes={
-            f"{server}.{name}": WriteTool(audiences[server], write.scope, write.amount, write.masked)
+            f"{server}.{name}": WriteTool(audiences[server], write)
             for server, entry in estate.tool_servers.items()
             for name, write in entry.writes.items()
             if not entry.denies(name, write.operation)
         },
-        rules=tuple(
-            ApprovalRule(name, rule.tools, None if rule.approver == REQUESTER else rule.approver, rule.above)
-            for name, rule in estate.rules.items()
-        ),
         tool_audiences=frozenset(audiences[name] for name in estate.tool_servers),
         gateway_audience=audiences.get("gateway"),
         embedding_audience=outside.audience if outside and outside.embedding_model else audiences.get("gateway"),
         resources=resources,
         token_seconds=estate.identity.token_seconds,
         approval_seconds=estate.identity.approval_seconds,
+        seal=Seal(derive_secret(root_secret, "the seal of identity")),
     )
 
 
@@ -145,10 +149,11 @@ def _peoples_clients(estate: Estate, placed: Mapping[str, Address], root_secret:
         yield Client(name, name, _lasting(root_secret, name), frozenset({oauth.DEVELOPMENT_GRANT}))
 
 
-def _person(estate: Estate, name: str, user: User) -> Person:
+def _person(estate: Estate, name: str, user: User, tenures: Tenures) -> Person:
     roles = {role: estate.roles[role] for role in (*user.roles, *user.provider_roles) if role in estate.roles}
     return Person(
         id=name,
+        uid=tenures.ids_of(name)[-1],
         roles=frozenset(roles),
         scopes=frozenset(scope for role in roles.values() for scope in role.scopes),
         # A limit holds whatever other roles the user has: adding a role never silently lifts one.

@@ -1,9 +1,11 @@
 """What an admin may do to an entry."""
 
 import time
-from collections.abc import Callable
+import unicodedata
+from collections.abc import Callable, Iterable
+from typing import Annotated
 
-from pydantic import ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict, Field
 from sqlalchemy import Connection
 
 from locum.contract.base import Frozen, JsonObject
@@ -28,7 +30,7 @@ Edit = Callable[[JsonObject | None], JsonObject | None]
 class NewEntry(Frozen):
     model_config = ConfigDict(extra="forbid")
 
-    name: str
+    name: Annotated[str, AfterValidator(lambda name: unicodedata.normalize("NFC", name))]
     settings: JsonObject = Field(default_factory=dict)
 
     def __call__(self, current: JsonObject | None) -> JsonObject:
@@ -44,8 +46,16 @@ class Changes(Frozen):
     add: dict[str, list[str]] = Field(default_factory=dict)
     """Items for settings that are lists. Unlike `set`, this undoes nobody else's change."""
     remove: dict[str, list[str]] = Field(default_factory=dict)
+    version: str | None = None
+    """The entry's, as it was read."""
 
     def __call__(self, current: JsonObject | None) -> JsonObject:
+        if self.version not in (None, store.version_of(current)):
+            raise Conflict(
+                "Someone else has changed this since you opened it, so nothing was saved. "
+                "Look at it as it is now, and make your change again.",
+                code="stale",
+            )
         settings = patched(current or {}, self.set)
         for name in {**self.add, **self.remove}:
             if not isinstance(items := settings.get(name, []), list):
@@ -87,6 +97,8 @@ def edited(registrar: Registrar, kind: Kind, name: str, before: store.Row, edit:
     new = store.normal(kind, name, asked)
     if kind == "users":
         _keep_claims(registrar.registry, old, new)
+    if kind == "users" and isinstance(edit, NewEntry):
+        _require_distinct(name, registrar.registry.estate.users)
     moved = {setting for setting in ("url", "jwks_url", "token_env") if new.get(setting) != old.get(setting)}
     for url in (new[each] for each in ("url", "jwks_url") if each in moved and each in new):
         if not transport.allows(registrar.registry.estate, url):
@@ -118,6 +130,20 @@ async def apply(
         if edit is not removed:
             raise
         raise Conflict(f"{name} is still needed by {fault.where}; change that first.") from None
+
+
+def folded(name: str) -> str:
+    """Without its case and its accents."""
+    return "".join(each for each in unicodedata.normalize("NFKD", name.casefold()) if not unicodedata.combining(each))
+
+
+def _require_distinct(name: str, others: Iterable[str]) -> None:
+    """An approver must be able to tell who is asking."""
+    scripts = {unicodedata.name(each, "").partition(" ")[0] for each in folded(name) if each.isalpha()}
+    if len(scripts & {"LATIN", "CYRILLIC", "GREEK"}) > 1:
+        raise InvalidInput("That name mixes alphabets whose letters look alike; write it in one.")
+    if alike := [other for other in others if folded(other) == folded(name)]:
+        raise Conflict(f"{name} is too like the user {alike[0]}; choose another name.", code="name_taken")
 
 
 def _keep_claims(registry: Registry, old: JsonObject, new: JsonObject) -> None:

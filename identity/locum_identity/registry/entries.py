@@ -6,8 +6,6 @@ import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from decimal import Decimal
-from fnmatch import fnmatchcase
 from functools import cached_property
 
 from authlib.oauth2.rfc6749 import ClientMixin
@@ -15,7 +13,9 @@ from authlib.oauth2.rfc6749 import ClientMixin
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.skill import Catalogue, SkillSchema
 from locum.estate.addresses import Address
+from locum.estate.config.hosted import Write
 from locum.estate.config.model import Estate
+from locum.service.seal import Seal
 
 KEY_METHOD = "private_key_jwt"
 AUTH_METHODS = [KEY_METHOD, "client_secret_basic", "client_secret_post"]
@@ -68,6 +68,8 @@ class Person:
     roles: frozenset[str]
     scopes: frozenset[str]
     limited_to: Mapping[str, str]
+    uid: str = ""
+    """Unlike `id`, which is their name, nobody else ever has it."""
 
 
 class Pin(Frozen):
@@ -87,21 +89,7 @@ class Pin(Frozen):
 @dataclass(frozen=True)
 class WriteTool:
     audience: str
-    scope: str
-    amount: str | None = None
-    masked: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class ApprovalRule:
-    name: str
-    tools: tuple[str, ...]
-    role: str | None = None
-    """None when the requester approves."""
-    above: Decimal | None = None
-
-    def covers(self, tool: str) -> bool:
-        return any(fnmatchcase(tool, pattern) for pattern in self.tools)
+    entry: Write
 
 
 @dataclass(frozen=True)
@@ -120,7 +108,6 @@ class Registry:
     """Each domain scope, and whether it is a write scope."""
     writes: Mapping[str, WriteTool]
     """By `server.tool`."""
-    rules: tuple[ApprovalRule, ...]
     tool_audiences: frozenset[str]
     gateway_audience: str | None
     embedding_audience: str | None
@@ -128,6 +115,17 @@ class Registry:
     """The audience that each service's URL stands for (RFC 8707)."""
     token_seconds: int
     approval_seconds: float
+    seal: Seal = field(repr=False)
+
+    @cached_property
+    def skills(self) -> dict[str, SkillSchema]:
+        """The typed ones, by `agent.skill`."""
+        agents = [agent for agent in self.catalogue.agents if not agent.foreign]
+        return {f"{agent.name}.{skill.name}": skill for agent in agents for skill in agent.skills}
+
+    def may_read(self, key: str, scopes: frozenset[str]) -> bool:
+        skill = self.skills.get(key)
+        return skill is not None and skill.is_a_plain_read and skill.scope in scopes
 
     @cached_property
     def read_scopes(self) -> frozenset[str]:

@@ -4,6 +4,7 @@ import asyncio
 import math
 import threading
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import NamedTuple, TypeVar
 
 from pydantic import ValidationError
@@ -12,12 +13,15 @@ from sqlalchemy import Connection, select, update
 from locum.contract.errors import Conflict, InvalidEstate, InvalidInput, Unavailable
 from locum.estate.checks.rules import registry_faults
 from locum.estate.config.model import Estate
+from locum.estate.home import derive_secret
 from locum.service.database import Database
 from locum.service.setup import Setup
+from locum_identity.approvals import store as approvals
 from locum_identity.registry import store
 from locum_identity.registry.derived import derived_registry, may_call
-from locum_identity.registry.entries import Pin, Registry
+from locum_identity.registry.entries import Person, Pin, Registry
 from locum_identity.signin.sessions import recently_ended
+from locum_identity.signin.tenures import Tenures
 from locum_identity.tables import counters, pins, secrets
 from locum_identity.tokens.keys import add_key, load_keys
 from locum_identity.tokens.signer import Signer
@@ -51,6 +55,8 @@ class Registrar:
                     add_key(connection)
                 store.take_file(connection, setup.estate)
                 self.snapshot = self._load(connection)
+                self.has_sealed = approvals.seal_older(connection, self.registry.seal) > 0
+                approvals.follow_rules(connection, self.registry)
         except (Conflict, InvalidInput) as error:
             raise InvalidEstate(
                 f"The file's changes do not fit those made through the admin API. {error.message} "
@@ -64,6 +70,14 @@ class Registrar:
     @property
     def signer(self) -> Signer:
         return self.snapshot.signer
+
+    def sealing_secret(self, agent: str) -> str:
+        return derive_secret(self._setup.secret, f"the seal of {agent} tasks")
+
+    def held_since(self, person: Person) -> str:
+        """What the audit log says of their name before this moment is about someone else."""
+        added_at = self.snapshot.rows["users", person.id].added_at if person.uid != person.id else 0
+        return datetime.fromtimestamp(added_at, UTC).isoformat(timespec="milliseconds")
 
     def may_call(self, url: str) -> bool:
         return may_call(self._setup.estate, self._setup.addresses, url)
@@ -83,6 +97,8 @@ class Registrar:
             snapshot = self._load(connection)
             if check:
                 check(snapshot.registry)
+            if _deciding(snapshot.registry) != _deciding(self.registry):
+                approvals.follow_rules(connection, snapshot.registry)
         self._install(snapshot)
         return result
 
@@ -110,10 +126,12 @@ class Registrar:
             for each in connection.execute(select(secrets).where(secrets.c.kind == "agents"))
         }
         estate = _sound(store.estate_of(setup.estate, rows))
+        cards, tenures = self._read_pins(connection), Tenures.load(connection)
         registry = derived_registry(
-            estate, setup.addresses, setup.secret, revision=revision, secrets=issued, pins=self._read_pins(connection)
+            estate, setup.addresses, setup.secret, revision=revision, secrets=issued, pins=cards, tenures=tenures
         )
-        return Snapshot(registry, Signer(setup.url, load_keys(connection), revision, recently_ended(connection)), rows)
+        signer = Signer(setup.url, load_keys(connection), revision, recently_ended(connection), tenures)
+        return Snapshot(registry, signer, rows)
 
     def _read_pins(self, connection: Connection) -> dict[str, Pin]:
         """Cards are large, so only those that have changed are read."""
@@ -124,6 +142,10 @@ class Registrar:
             found[agent] = known[agent] if same else Pin.model_validate(connection.scalar(stored))
         self._pins = found
         return found
+
+
+def _deciding(registry: Registry) -> object:
+    return list(registry.estate.rules.items()), registry.writes
 
 
 def _revision(connection: Connection) -> int:

@@ -3,15 +3,28 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter, Depends, Query
 from pydantic import ConfigDict
 from sqlalchemy import Connection
 
 from locum.contract.base import Frozen
-from locum.contract.registry import KINDS, AgentView, Entry, Kind, Reach, Refresh, Rotation, path_of
+from locum.contract.registry import (
+    KINDS,
+    Ability,
+    AgentView,
+    Approvers,
+    Entry,
+    Kind,
+    Reach,
+    Refresh,
+    Rotation,
+    Trial,
+    path_of,
+)
+from locum.estate.checks.shadows import shadows
 from locum_identity.audit import append
 from locum_identity.callers import Callers
-from locum_identity.registry import edits, store
+from locum_identity.registry import edits, questions, store
 from locum_identity.registry.agents import Agents
 from locum_identity.registry.edits import Changes, NewEntry
 from locum_identity.registry.entries import Client, Person, Registry
@@ -71,6 +84,14 @@ def registry_routes(agents: Agents, callers: Callers) -> APIRouter:
             ]
         }
 
+    @router.post("/v1/approvers", dependencies=[an_admin])
+    async def who_would_approve(trial: Trial) -> Approvers:
+        return questions.approvers(registrar.registry, trial)
+
+    @router.get("/v1/abilities", dependencies=[an_admin])
+    async def who_can(search: Annotated[str, Query(max_length=200)]) -> dict[str, list[Ability]]:
+        return {"abilities": await asyncio.to_thread(questions.abilities, registrar.registry, search)}
+
     for kind in KINDS:
         router.include_router(_entry_routes(kind, registrar, callers))
     return router
@@ -99,14 +120,18 @@ def _entry_routes(kind: Kind, registrar: Registrar, callers: Callers) -> APIRout
     if kind == "agents":
         return router
 
+    def warned(entry: Entry) -> Entry:
+        found = shadows(registrar.registry.estate, entry.name) if kind == "rules" else ()
+        return entry.model_copy(update={"warnings": tuple(found)})
+
     @router.get("", dependencies=[an_admin], name=f"list_{kind}")
     async def list_entries() -> dict[str, list[Entry]]:
         registry, _, rows = registrar.snapshot
-        return {kind: [store.entry(name, rows[kind, name]) for name in getattr(registry.estate, kind)]}
+        return {kind: [warned(store.entry(name, rows[kind, name])) for name in getattr(registry.estate, kind)]}
 
     @router.get("/{name:path}", dependencies=[an_admin], name=f"get_{kind}")
     async def get(name: str) -> Entry:
-        return store.entry(name, edits.existing(registrar, kind, name))
+        return warned(store.entry(name, edits.existing(registrar, kind, name)))
 
     @router.post("", status_code=201, name=f"add_{kind}")
     async def add(admin: Annotated[Person, an_admin], new: NewEntry) -> Entry:

@@ -1,5 +1,6 @@
 """The registry's entries in the database. Each change is audited in its own transaction."""
 
+import json
 import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -11,13 +12,13 @@ from locum.contract.base import JsonObject
 from locum.contract.errors import InvalidInput
 from locum.contract.registry import KINDS, Entry, Kind
 from locum.estate.config.hosted import AgentEntry, ToolServerEntry
-from locum.estate.config.model import Estate, Role, Rule, Scope, User
+from locum.estate.config.model import Estate, Role, Scope, User
+from locum.estate.config.rule import Rule
 from locum.estate.file import fault_of
 from locum_identity.approvals.store import end_those_of
 from locum_identity.audit import Event, append
-from locum_identity.registry.entries import Pin, with_file_changes
-from locum_identity.signin.personal_keys import revoke_keys
-from locum_identity.signin.sessions import end_sign_ins
+from locum_identity.registry.entries import Pin, hashed, with_file_changes
+from locum_identity.signin.sessions import end_access
 from locum_identity.tables import pins, registry_entries, secrets
 
 MODELS: dict[Kind, type[BaseModel]] = {
@@ -52,7 +53,12 @@ def row(connection: Connection, kind: Kind, name: str) -> Row:
 
 def entry(name: str, stored: Row) -> Entry:
     source = "api" if stored.declared is None else "file" if stored.declared == stored.settings else "both"
-    return Entry.model_validate({"name": name, "source": source, "settings": stored.settings})
+    shown = {"name": name, "source": source, "settings": stored.settings, "version": version_of(stored.settings)}
+    return Entry.model_validate(shown)
+
+
+def version_of(settings: JsonObject | None) -> str:
+    return hashed(json.dumps(settings, sort_keys=True))[:16]
 
 
 def normal(kind: Kind, name: str, settings: JsonObject) -> JsonObject:
@@ -105,9 +111,8 @@ def put(connection: Connection, kind: Kind, name: str, before: Row, after: Row, 
             end_those_of(connection, agent=name)
         if kind == "users":
             end_those_of(connection, user=name)
-            revoke_keys(connection, name)
     if kind == "users" and before.settings is not None and (after.settings is None or after.settings.get("disabled")):
-        end_sign_ins(connection, user=name)
+        end_access(connection, name, removed=after.settings is None)
 
 
 def put_pin(connection: Connection, agent: str, before: Pin | None, after: Pin, by: str) -> None:
@@ -125,7 +130,8 @@ def put_pin(connection: Connection, agent: str, before: Pin | None, after: Pin, 
 def changed(kind: str, name: str, before: JsonObject | None, after: JsonObject | None, by: str) -> Event:
     if kind == "user":  # The log cannot be erased, so it keeps only what decides a user's rights.
         before, after = (
-            each and {k: v for k, v in each.items() if k not in ("name", "subject")} for each in (before, after)
+            each and {k: v for k, v in each.items() if k not in ("name", "email", "subject")}
+            for each in (before, after)
         )
     return Event(
         "registry_changed",

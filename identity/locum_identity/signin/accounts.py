@@ -18,7 +18,7 @@ from locum_identity.registry.edits import Changes
 from locum_identity.registry.entries import Client, Person
 from locum_identity.registry.registrar import Registrar
 from locum_identity.signin import personal_keys, sessions
-from locum_identity.signin.passwords import Passwords, set_password
+from locum_identity.signin.passwords import Passwords, has_password, set_password
 from locum_identity.tables import counters
 
 FIRST_ROLE = "admin"
@@ -29,7 +29,7 @@ class NewPassword(Frozen):
 
     password: str = Field(repr=False)
     current: str | None = Field(default=None, repr=False)
-    """Needed from anyone but an admin."""
+    """Needed from anyone who has one, but not from an admin."""
 
 
 class NewKey(Frozen):
@@ -52,7 +52,8 @@ def account_routes(database: Database, registrar: Registrar, passwords: Password
     @router.get("/v1/account")
     async def account(person: Annotated[Person, Depends(callers.signed_in)]) -> Account:
         user = registrar.registry.estate.users[person.id]
-        held = {"roles": sorted(person.roles), "scopes": sorted(person.scopes)}
+        held: dict[str, object] = {"id": person.uid, "roles": sorted(person.roles), "scopes": sorted(person.scopes)}
+        held["has_password"] = await database.read(lambda connection: has_password(connection, person.id))
         return Account.model_validate({"user": person.id, "name": user.name, "provider": user.provider, **held})
 
     @router.put("/v1/users/{name:path}/password", status_code=204)
@@ -62,7 +63,8 @@ def account_routes(database: Database, registrar: Registrar, passwords: Password
         if ADMIN_SCOPE not in person.scopes:
             if name != person.id:
                 raise Forbidden("Only an admin can set someone else's password.")
-            if not await passwords.check(name, new.current or ""):
+            has_one = await database.read(lambda connection: has_password(connection, name))
+            if has_one and not await passwords.check(name, new.current or ""):
                 raise Forbidden("The current password is not right.")
         if (edits.existing(registrar, "users", name).settings or {}).get("provider"):
             raise Conflict(f"{name} signs in at a provider, and so has no password here.")
@@ -72,8 +74,12 @@ def account_routes(database: Database, registrar: Registrar, passwords: Password
     @router.post("/v1/users/{name:path}/sign-out", status_code=204, dependencies=[Depends(callers.admin)])
     async def sign_out_everywhere(name: str) -> None:
         edits.existing(registrar, "users", name)
-        await database.write(lambda connection: personal_keys.revoke_keys(connection, name))
-        await registrar.change(lambda connection: sessions.end_sign_ins(connection, user=name))
+        await registrar.change(lambda connection: sessions.end_access(connection, name))
+
+    @router.get("/v1/issued-keys", dependencies=[Depends(callers.admin)])
+    async def issued_keys() -> dict[str, list[PersonalKey]]:
+        """Everyone's, by user."""
+        return await database.read(personal_keys.all_keys)
 
     @router.get("/v1/personal-keys")
     async def list_keys(person: Annotated[Person, Depends(callers.signed_in)]) -> dict[str, list[PersonalKey]]:

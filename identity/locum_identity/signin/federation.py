@@ -1,7 +1,9 @@
 """From a provider's claims to a user of the registry."""
 
 import logging
+from contextlib import suppress
 
+from pydantic import ValidationError
 from sqlalchemy import Connection
 
 from locum.auth.dialects import claim_at, values_of
@@ -11,8 +13,7 @@ from locum.estate.config.identity import IdentityProvider
 from locum.estate.config.model import Estate, User
 from locum_identity.registry import store
 from locum_identity.registry.registrar import Registrar
-from locum_identity.signin.personal_keys import revoke_keys
-from locum_identity.signin.sessions import end_sign_ins
+from locum_identity.signin.sessions import end_access
 
 log = logging.getLogger(__name__)
 
@@ -85,8 +86,7 @@ async def _withdraw(registrar: Registrar, name: str, user: str, claims: JsonObje
             kept = [role for role in before.settings.get("provider_roles", ()) if given is None or role in given]
             settings = store.normal("users", user, before.settings | {"provider_roles": kept})
             store.put(connection, "users", user, before, before._replace(settings=settings), f"provider {name}")
-        end_sign_ins(connection, user=user)
-        revoke_keys(connection, user)
+        end_access(connection, user)
 
     await registrar.change(work)
 
@@ -116,6 +116,9 @@ def _settings(
             attributes.pop(attribute, None)
     if isinstance(display := claim_at(claims, provider.name_claim), str):
         settings["name"] = display[:200]
+    if claims.get("email_verified") not in (False, "false") and (email := claim_at(claims, provider.email_claim)):
+        with suppress(ValidationError):
+            settings["email"] = User(email=email).email
     return settings
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+from ipaddress import IPv6Network, ip_address
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -20,6 +21,7 @@ from locum.service.http import Pool
 from locum.service.pages import Cookies, Pages, form_of
 from locum.service.setup import Setup
 from locum_identity.audit import AuditLog, Event
+from locum_identity.registry.edits import folded
 from locum_identity.registry.registrar import Registrar
 from locum_identity.signin import federation, sessions
 from locum_identity.signin.passwords import Passwords
@@ -83,9 +85,10 @@ class SignInPages:
             return await self._signed_in(asked, offered, "offer")
         registry = self._registrar.registry
         # A phone's keyboard starts with a capital.
-        user = typed if typed in registry.people else typed.lower()
+        alike = [name for name in registry.people if folded(name) == folded(typed)]
+        user = typed if typed in alike else alike[0] if len(alike) == 1 else typed.lower()
         try:
-            matches = await self._passwords.check(user, form.get("password", ""))
+            matches = await self._passwords.check(user, form.get("password", ""), self._address(request))
         except LocumError as error:
             return self._form(request, asked, error, typed)
         if matches and user in registry.people and not registry.estate.users[user].provider:
@@ -123,14 +126,32 @@ class SignInPages:
             details = {"request": "sign-in", "provider": name, "code": error.code, "reason": error.message}
             await self._audit.record(Event("refused", known, details=details))
             return self._form(request, asked, error)
-        response = await self._signed_in(asked, user, name)
+        response = await self._signed_in(asked, user, name, sessions.provider_session(name, claims))
         self._cookies.clear(response, cookie)
         return response
 
-    async def _signed_in(self, asked: Authorizing, user: str, how: str) -> Response:
+    async def _signed_in(self, asked: Authorizing, user: str, how: str, session: str | None = None) -> Response:
         kept, seconds = asked.model_dump(exclude={"state"}), self._settings.session_seconds
-        code = await self._database.write(lambda c: sessions.begin(c, user, asked.client_id, kept, seconds, how))
+        code = await self._database.write(
+            lambda c: sessions.begin(c, user, asked.client_id, kept, seconds, how, session)
+        )
         return RedirectResponse(asked.back(self._issuer, code=code), 303)
+
+    def _address(self, request: Request) -> str | None:
+        """The nearest one that is not a trusted proxy's. An IPv6 subscriber has a whole /64."""
+        forwarded = ",".join(request.headers.getlist("x-forwarded-for")).split(",")[-20:]
+        address = None
+        for hop in reversed([*forwarded, request.client.host if request.client else ""]):
+            try:
+                address = ip_address(hop.strip())
+            except ValueError:
+                break
+            address = getattr(address, "ipv4_mapped", None) or address
+            if not any(address in network for network in self._settings.trusted_proxies):
+                break
+        if address is None:
+            return None
+        return str(IPv6Network((int(address), 64), strict=False) if address.version == 6 else address)
 
     def _refused(self, asked: Authorizing) -> Response | None:
         return RedirectResponse(asked.back(self._issuer, **asked.refusal), 303) if asked.refusal else None

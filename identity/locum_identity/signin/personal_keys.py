@@ -20,6 +20,13 @@ def keys_of(connection: Connection, user: str) -> list[PersonalKey]:
     return [PersonalKey.model_validate(row) for row in connection.execute(query).mappings()]
 
 
+def all_keys(connection: Connection) -> dict[str, list[PersonalKey]]:
+    found: dict[str, list[PersonalKey]] = {}
+    for row in connection.execute(select(personal_keys).order_by(personal_keys.c.created_at.desc())).mappings():
+        found.setdefault(row["user"], []).append(PersonalKey.model_validate(row))
+    return found
+
+
 def make_key(connection: Connection, user: str, label: str, days: float) -> PersonalKey:
     if len(keys_of(connection, user)) >= MAX_KEYS:
         raise TooMany(f"You have {MAX_KEYS} keys; revoke one first.")

@@ -8,12 +8,14 @@ from typing import Any
 
 from authlib.oauth2 import OAuth2Error
 from authlib.oauth2.rfc6749 import OAuth2Payload, OAuth2Request
+from authlib.oauth2.rfc6749.util import extract_basic_authorization
 from authlib.oauth2.rfc7523 import JWTBearerClientAssertion
 from sqlalchemy import Connection, delete, insert
 from sqlalchemy.exc import IntegrityError
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
 
+from locum.auth.claims import unverified
 from locum.auth.proof import import_pem
 from locum.contract.base import JsonObject
 from locum.contract.errors import Unauthenticated
@@ -110,17 +112,33 @@ class TokenServer(Issuer):
         response = self.create_token_response(request)
         grant = request.grant
         if grant is None or request.client is None:
-            return response, None
+            return response, self.failed_sign_in(headers, form) if response.status_code in (
+                400,
+                401,
+            ) and grant else None
         current_turn.set(grant.entitlement.turn_id if grant.entitlement else grant.turn_id)
         agent, kind = request.client.name, grant.GRANT_TYPE.rpartition(":")[2]
         if (given := grant.entitlement) is None:
             error, asked = json.loads(bytes(response.body))["error"], form.get("audience", "")[:200]
             refusal = {"request": kind, "audience": asked or None, "code": error}
-            return response, Event("refused", grant.user, agent, grant.turn_id, refusal)
+            # A page that is left open, or a program with a dead key, goes on asking.
+            dead = form.get("refresh_token") or form.get("key")
+            once = hashed(dead) if dead and error == "invalid_grant" else None
+            return response, Event("refused", grant.user, agent, grant.turn_id, refusal, once)
         details: JsonObject = {"grant": kind, "audience": given.audience, "scopes": sorted(given.scopes)}
         details |= {"actors": [self.registry.name_of(each) for each in given.actor.chain]} if given.actor else {}
         event = "exchanged" if isinstance(grant, ExchangeGrant) else "issued"
         return response, Event(event, None if given.service else given.subject, agent, given.turn_id, details)
+
+    def failed_sign_in(self, headers: Headers, form: Form) -> Event | None:
+        """Of someone who claims to be a registered client."""
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        assertion = given if scheme == ASSERTION_SCHEME else form.get("client_assertion", "")
+        claimed = extract_basic_authorization({"Authorization": f"{scheme} {given}"})[0] or form.get("client_id")
+        if (client := self.registry.clients.get(str(claimed or unverified(assertion).get("sub")))) is None:
+            return None
+        details = {"request": "client sign-in", "code": "invalid_client"}
+        return Event("refused", agent=client.name, details=details, once=f"client {client.id}")
 
     def get_token_grant(self, request: Any) -> Any:
         request.grant = super().get_token_grant(request)

@@ -14,6 +14,7 @@ from a2a.utils.errors import A2AError, TaskNotFoundError, UnsupportedOperationEr
 from google.protobuf.json_format import ParseError
 
 from locum.a2a.wire import TURN_KEY, TurnNote, answer_too_large, call_parts, read_reply, spell_large_integers, text_of
+from locum.contract.action import Proviso
 from locum.contract.answer import MAX_ANSWER_BYTES, Reply
 from locum.contract.errors import Forbidden, InvalidAnswer, InvalidClient, LocumError, NotFound, Unavailable
 from locum.contract.origin import Origin
@@ -47,11 +48,15 @@ class Request:
     operation: Operation | None = None
     origins: Mapping[str, Origin] = field(default_factory=dict)
     """Of a reply's value."""
+    place: tuple[int, ...] = ()
+    proviso: Proviso | None = None
 
     @property
     def note(self) -> TurnNote:
         about = {"origins": self.call.origins, "offset": self.call.offset} if self.call else {"origins": self.origins}
-        own = {name: getattr(self, name) for name in ("turn_id", "dry_run", "timezone", "operation")}
+        own = {
+            name: getattr(self, name) for name in ("turn_id", "dry_run", "timezone", "operation", "place", "proviso")
+        }
         return TurnNote.model_validate(own | about)
 
 

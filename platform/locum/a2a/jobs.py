@@ -28,6 +28,8 @@ class Job:
     progress: Callable[[str], None]
     referenced: JsonObject
     """The memo of the earlier task that a new one refers to, if there is one."""
+    secrets: set[str] = field(default_factory=set, repr=False)
+    """The values of masked arguments that the task holds. The work adds those that it learns of."""
 
 
 @dataclass(frozen=True)

@@ -89,6 +89,7 @@ class Runs:
         # With no other replica, nobody needs to know of a task until it parks or ends.
         if self._store.shared and not await self._store.claim(record, message.message_id):
             return await self.existing(caller.user, task_id)
+        record.secrets = frozenset(secret for each in earlier if each for secret in each.record.secrets)
         return self._start(caller, message, record, next((each.record.memo for each in earlier if each), {}))
 
     async def cancel(self, caller: Caller, task_id: str) -> Task:
@@ -151,16 +152,16 @@ class Runs:
         del task.history[:-MAX_HISTORY]
         set_status(task, TaskState.TASK_STATE_WORKING)
         run = self._running[record.owner, task.id] = Run(record)
-        run.work = asyncio.ensure_future(
-            self._work(Job(caller, task.id, task.context_id, message, record.memo, run.progress, referenced))
-        )
-        run.driver = asyncio.create_task(self._drive(run, run.work))
+        job = Job(caller, task.id, task.context_id, message, record.memo, run.progress, referenced, set(record.secrets))
+        run.work = asyncio.ensure_future(self._work(job))
+        run.driver = asyncio.create_task(self._drive(run, run.work, job))
         return run
 
-    async def _drive(self, run: Run, work: asyncio.Future[JobResult]) -> None:
+    async def _drive(self, run: Run, work: asyncio.Future[JobResult], job: Job) -> None:
         record = Record(run.record.owner, run.snapshot(), version=run.record.version)
         try:
             await self._hold(run, work)
+            record.secrets = frozenset(job.secrets)
             if work.cancelled():
                 set_status(record.task, TaskState.TASK_STATE_CANCELED)
             else:

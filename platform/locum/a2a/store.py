@@ -4,8 +4,8 @@ Every write names the version that it read, and a claim makes a new version. So 
 """
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -37,10 +37,13 @@ from sqlalchemy import (
 from sqlalchemy.exc import IntegrityError
 
 from locum.contract.base import JsonObject
+from locum.contract.masking import masked
 from locum.service.database import Database, expire
+from locum.service.seal import Seal
 
 REVISIONS = Path(__file__).with_name("revisions")
 CLAIM_SECONDS = 4
+_SEALED = "sealed"
 
 metadata = MetaData()
 
@@ -81,6 +84,8 @@ class Record:
     """The message that is being worked on."""
     claimed_until: float | None = None
     progress: str | None = None
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)
+    """The values of masked arguments that it holds. With any, it is stored sealed."""
 
     @property
     def has_lapsed(self) -> bool:
@@ -93,13 +98,14 @@ class Record:
 
 
 class TaskStore:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, seal: Callable[[], Awaitable[Seal]] | None = None) -> None:
         self._database = database
+        self._seal = seal
         self.shared = database.shared
 
     async def get(self, owner: str, task_id: str) -> Record | None:
         row = await self._database.read(lambda c: c.execute(_GET, {"id": task_id, "owner": owner}).first())
-        return _record(row) if row else None
+        return await self._opened(_record(row)) if row else None
 
     async def awaited(self) -> Sequence[str]:
         query = select(tasks.c.awaits).where(tasks.c.awaits.is_not(None)).distinct()
@@ -107,16 +113,17 @@ class TaskStore:
 
     async def awaiting(self, approval_id: str) -> Sequence[Record]:
         query = select(tasks).where(tasks.c.awaits == approval_id)
-        return await self._database.read(lambda connection: [_record(row) for row in connection.execute(query)])
+        found = await self._database.read(lambda connection: [_record(row) for row in connection.execute(query)])
+        return [await self._opened(record) for record in found]
 
     async def save(self, record: Record) -> bool:
         """Compare and set: False if someone else has changed the task since it was read."""
-        return await self._put(record, _contents(record) | {"claimed_by": None, "claimed_until": None})
+        return await self._put(record, await self._closed(record) | {"claimed_by": None, "claimed_until": None})
 
     async def claim(self, record: Record, message_id: str) -> bool:
         """Take a task for one message. A parked one stays parked on disk, so a crash loses nothing."""
         claim = {"claimed_by": message_id, "claimed_until": time.time() + CLAIM_SECONDS}
-        if claimed := await self._put(record, _contents(record) | claim):
+        if claimed := await self._put(record, await self._closed(record) | claim):
             record.version, record.claimed_by = record.version + 1, message_id
         return claimed
 
@@ -160,6 +167,27 @@ class TaskStore:
 
         return await self._database.read(read)
 
+    async def _closed(self, record: Record) -> JsonObject:
+        """What stays in the clear is enough to list the task, and to end it."""
+        secrets = sorted(record.secrets, key=len, reverse=True)
+        for part in (part for message in record.task.history for part in message.parts if secrets):
+            if part.HasField("text"):
+                part.text = masked(part.text, (), secrets)
+        if not (secrets and self._seal):
+            return _contents(record)
+        contents, memo = _contents(record), record.memo
+        sealed = (await self._seal()).close({"task": contents["task"], "memo": memo, "secrets": secrets})
+        ending = {"approval_id": memo["approval_id"], "call": {"skill": ""}} if "approval_id" in memo else {}
+        return contents | {"task": _without_data(contents["task"]), "memo": ending | {_SEALED: sealed}}
+
+    async def _opened(self, record: Record) -> Record:
+        if _SEALED not in record.memo or self._seal is None:
+            return record
+        if (whole := (await self._seal()).open(record.memo.pop(_SEALED))) is None:
+            return record
+        task, secrets = ParseDict(whole["task"], Task()), frozenset(whole["secrets"])
+        return replace(record, task=task, memo=whole["memo"], secrets=secrets)
+
     async def _put(self, record: Record, values: JsonObject) -> bool:
         if record.version:
             return await self._changed(record, values)
@@ -182,6 +210,12 @@ def export_tasks(connection: Connection, user: str) -> JsonObject:
 
 def erase_tasks(connection: Connection, user: str) -> dict[str, int]:
     return {"tasks": connection.execute(delete(tasks).filter_by(owner=user)).rowcount}
+
+
+def _without_data(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_without_data(item) for item in value if not (isinstance(item, dict) and "data" in item)]
+    return {name: _without_data(item) for name, item in value.items()} if isinstance(value, dict) else value
 
 
 def _contents(record: Record) -> JsonObject:

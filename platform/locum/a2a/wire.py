@@ -11,6 +11,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict, SerializeToJso
 from google.protobuf.struct_pb2 import Struct, Value
 from pydantic import Field, ValidationError
 
+from locum.contract.action import Position, Proviso
 from locum.contract.answer import MAX_ANSWER_BYTES, Reply
 from locum.contract.base import Frozen, Identifier, JsonObject, TimeZone, first_fault
 from locum.contract.errors import Forbidden, InvalidAnswer, InvalidInput, TokenExpired
@@ -76,7 +77,7 @@ def read_call(message: Message) -> SkillCall | None:
         except ValidationError as error:
             raise InvalidInput(f'A data part holds {{"skill", "arguments"}}; {first_fault(error)}.') from None
         note = read_turn(message)
-        return call.model_copy(update={"origins": note.origins, "offset": note.offset})
+        return call.model_copy(update={name: getattr(note, name) for name in ("origins", "offset", "place", "proviso")})
     return None
 
 
@@ -89,6 +90,8 @@ class TurnNote(Frozen):
     operation: Operation | None = None
     origins: Origins = Field(default_factory=dict)
     offset: int = Field(default=0, ge=0, le=10**9)
+    place: Position = ()
+    proviso: Proviso | None = None
 
 
 def read_turn(message: Message) -> TurnNote:

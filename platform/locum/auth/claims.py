@@ -33,6 +33,14 @@ class Actor(Frozen):
         return (*(self.act.chain if self.act else ()), self.sub)
 
 
+class Inquiry(Frozen):
+    """The one read that a token is good for, when identity checks the condition of an approved write."""
+
+    approval_id: str
+    skill: str
+    arguments: JsonObject
+
+
 class Claims(Frozen):
     iss: str
     sub: str
@@ -51,12 +59,19 @@ class Claims(Frozen):
     dry_run: bool = False
     """Nothing can be filed with this token, or with one that it is exchanged for."""
     authorization_details: tuple[Authorization, ...] = ()
+    inquiry: Inquiry | None = None
+    uid: str | None = None
+    """The user's id, where that is not their name: someone else has had the name before them."""
     sid: str | None = None
     """The sign-in that it comes from."""
     registry: int | None = None
     """The registry's revision when it was issued."""
     outside: JsonObject | None = Field(default=None, repr=False)
     """All of its claims, if the company's own provider issued it."""
+
+    @property
+    def user_id(self) -> str:
+        return self.uid or self.sub
 
     @property
     def scopes(self) -> frozenset[str]:
@@ -77,7 +92,8 @@ class Caller:
 
     @property
     def user(self) -> str:
-        return self.claims.sub
+        """Their id, under which all that is theirs is stored. Their name is the token's `sub`."""
+        return self.claims.user_id
 
 
 class UnknownKey(Unauthenticated):

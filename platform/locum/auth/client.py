@@ -20,7 +20,7 @@ from locum.service.logs import without_tokens
 from locum.service.retry import outlasting, retrying
 from locum.service.setup import ClientCredentials
 
-FILING_SECONDS = 15
+FILING_SECONDS, CHECKING_SECONDS = 15, 30
 
 _PATH = "/v1/approvals"
 
@@ -99,14 +99,14 @@ class IdentityClient:
     async def rights(self, subject_token: str) -> Rights:
         return await self.call("/v1/rights", {"subject_token": subject_token}, Rights)
 
-    async def call(self, path: str, body: JsonObject | None, reply: type[Parsed]) -> Parsed:
+    async def call(self, path: str, body: JsonObject | None, reply: type[Parsed], **options: object) -> Parsed:
         """One of identity's own routes: a GET, or with a body a POST."""
         method, provider = "GET" if body is None else "POST", self._provider
         response = await self._send(
             provider,
             method,
             provider.issuer + path,
-            lambda: {"headers": self._proof.headers(provider.issuer), "json": body},
+            lambda: {"headers": self._proof.headers(provider.issuer), "json": body, **options},
         )
         if response.is_success:
             return parse(response, reply)
@@ -182,6 +182,10 @@ class Filings:
                 each.id: each for each in (await self._identity.call(f"{_PATH}/sweep", some, Approvals)).approvals
             }
         return list(found.values())
+
+    async def check(self, approval_id: str) -> Approval:
+        """Have identity ask its conditions again."""
+        return await self._identity.call(f"{_PATH}/{approval_id}/check", {}, Approval, timeout=CHECKING_SECONDS)
 
     async def redeem(self, approval_id: str) -> Issued:
         return await self._identity.redeem(approval_id)

@@ -30,6 +30,7 @@ class Metadata(Frozen):
     token_endpoint: str
     jwks_uri: str
     locum_exchange: OutsideExchange | None = None
+    locum_standing_endpoint: str | None = None
 
 
 class Provider:

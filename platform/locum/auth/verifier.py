@@ -1,20 +1,31 @@
 """Check the bearer token of a request, and serve identity's own requests for a user's data."""
 
+import hashlib
 import time
+from collections import OrderedDict
 from collections.abc import Callable
 
 from fastapi import APIRouter, Request
 from sqlalchemy import Connection
 
-from locum.auth.claims import Caller, issued_by, read_token
+from locum.auth.claims import Caller, Claims, issued_by, read_token
 from locum.auth.dialects import read_outside_token
-from locum.auth.provider import Keys, Provider
-from locum.contract.base import JsonObject
+from locum.auth.provider import Keys, Provider, parse
+from locum.contract.base import Frozen, JsonObject
 from locum.contract.errors import Forbidden, Unauthenticated
 from locum.contract.registry import ERASE_SCOPE, EXPORT_SCOPE, PERSONAL_DATA_PATH
 from locum.service.admission import Pace
 from locum.service.database import Database
+from locum.service.http import bearer, refusal
 from locum.service.logs import current_turn
+from locum.service.retry import retrying
+
+TRUSTED_SECONDS = 8
+"""How long the token of a user who has been disabled, or signed out, may still be taken."""
+
+
+class Standing(Frozen):
+    uid: str | None = None
 
 
 def bearer_token(request: Request, audience: str) -> str:
@@ -36,6 +47,7 @@ class Verifier:
         self._pace = Pace()
         self._keys = Keys(provider, clock)
         self._outside_keys: Keys | None = None
+        self._stood: OrderedDict[bytes, tuple[float, str | None]] = OrderedDict()
 
     async def caller(self, request: Request) -> Caller:
         return await self.verify(bearer_token(request, self._audience))
@@ -53,7 +65,26 @@ class Verifier:
             raise Unauthenticated("This service takes only tokens that stand for a person.")
         self._pace.take(claims.sub)
         current_turn.set(claims.turn_id)
-        return Caller(claims, token)
+        return Caller(await self._standing(claims, token), token)
+
+    async def _standing(self, claims: Claims, token: str) -> Claims:
+        """Identity is asked whether a token still stands, unless it has only just issued it, as it has for a hop.
+
+        One for an approved action is left alone, since only its receipt can end that.
+        """
+        endpoint = (await self._provider.metadata()).locum_standing_endpoint
+        fresh = claims.outside is None and abs(time.time() - claims.iat) < TRUSTED_SECONDS
+        if endpoint is None or fresh or claims.service or claims.authorization_details:
+            return claims
+        now, key = self._clock(), hashlib.sha256(token.encode()).digest()
+        while self._stood and next(iter(self._stood.values()))[0] < now - TRUSTED_SECONDS:
+            self._stood.popitem(last=False)
+        if (known := self._stood.get(key)) is None or known[0] < now - TRUSTED_SECONDS:
+            response = await retrying(lambda: self._provider.send("POST", endpoint, headers=bearer(token)))
+            if not response.is_success:
+                raise Unauthenticated(refusal(response).message)
+            known = self._stood[key] = now, parse(response, Standing).uid
+        return claims.model_copy(update={"uid": known[1]})
 
 
 def personal_data_routes(

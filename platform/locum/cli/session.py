@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from pydantic import Field, ValidationError
 
-from locum.contract.approval import Approval, Approvals
+from locum.contract.approval import MAX_DECIDED, Approval, Approvals, in_sets
 from locum.contract.base import Frozen
 from locum.contract.errors import Conflict, Forbidden, InvalidAnswer, LocumError, NotFound, Unauthenticated, Unavailable
 from locum.contract.oauth import APPROVALS_AUDIENCE, CLI_CLIENT, DEVELOPMENT_CLIENT, DEVELOPMENT_GRANT
@@ -217,13 +217,37 @@ class Approver:
         try:
             return Approval.model_validate(self._call("POST", f"{_path(shown.id)}/decision", json=body))
         except Conflict:
-            # The first attempt may have been stored, and only its reply lost.
-            now = self.get(shown.id)
-            approved = now.state in ("approved", "executed", "failed", "unknown")
-            same = approved if decision == "approve" else now.state == "rejected"
-            if shown.state == "pending" and now.decided_by == self._session.user and same:
+            if self._has_decided(shown, now := self.get(shown.id), approve=decision == "approve"):
                 return now
             raise
+
+    def set_of(self, approval: Approval) -> list[Approval]:
+        """All that was proposed in its turn, in the order in which it runs."""
+        found = Approvals.model_validate(
+            self._call("GET", "", params={"turn_id": approval.turn_id, "limit": MAX_DECIDED})
+        )
+        return next((each for each in in_sets(found.approvals) if approval.id in [a.id for a in each]), [approval])
+
+    def decide_all(
+        self, shown: Sequence[Approval], ticked: Collection[str], comment: str | None = None, *, go_on: bool = False
+    ) -> list[Approval]:
+        """Those that are not ticked are rejected."""
+        ticks = [{"id": a.id, "digest": a.digest, "decision": "approve" if a.id in ticked else "reject"} for a in shown]
+        body = {"decisions": ticks, "comment": comment, "if_one_fails": "go_on" if go_on else "stop"}
+        try:
+            return list(Approvals.model_validate(self._call("POST", "/decisions", json=body)).approvals)
+        except Conflict:
+            now = [self.get(each.id) for each in shown]
+            if all(self._has_decided(a, b, approve=a.id in ticked) for a, b in zip(shown, now, strict=True)):
+                return now
+            raise
+
+    def _has_decided(self, shown: Approval, now: Approval, *, approve: bool) -> bool:
+        """The first attempt may have been stored, and only its reply lost."""
+        user, approved = self._session.user, now.state in ("approved", "executed", "failed", "unknown")
+        endorsed = approve and now.first_approver == user != shown.first_approver
+        same = now.decided_by == user and (approved if approve else now.state == "rejected")
+        return shown.state == "pending" and (same or endorsed)
 
     def withdraw(self, approval_id: str, comment: str | None) -> Approval:
         return Approval.model_validate(

@@ -1,17 +1,17 @@
 """The one tool call that a person is asked to approve."""
 
 import hashlib
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import rfc8785
 from pydantic import ConfigDict, Field
 
-from locum.contract.base import Frozen, JsonObject
+from locum.contract.base import Frozen, JsonObject, TimeZone
 from locum.contract.errors import InvalidInput
-from locum.contract.origin import Origins
+from locum.contract.origin import Origin, Origins
+from locum.contract.text import with_article
 
 MAX_ACTION_BYTES = 8 * 1024
-MASK = "********"
 
 
 class Action(Frozen):
@@ -28,6 +28,40 @@ class Action(Frozen):
         return f"{self.tool_server}.{self.tool}"
 
 
+Position = Annotated[tuple[Annotated[int, Field(ge=-1, le=10**9)], ...], Field(max_length=8)]
+"""The writes of a turn are shown and run in the order of these."""
+
+
+class Premise(Frozen):
+    """A read that a write's condition rests on."""
+
+    skill: str = Field(max_length=200)
+    """As `agent.skill`."""
+    arguments: JsonObject
+
+
+class Proviso(Frozen):
+    """The conditions under which a write was asked for. Identity has them asked again just before it runs."""
+
+    premises: tuple[Premise, ...] = Field(max_length=64)
+    """The only reads that may be made for it."""
+    plan: str = Field(max_length=32_000)
+    """The steps that decide it, as JSON."""
+    timezone: TimeZone = "UTC"
+
+
+class Labelled(Frozen):
+    """One value on a card. `name` and `origin` are the agent's claims, and the rest is from the action."""
+
+    label: str
+    value: str
+    before: str | None = None
+    difference: str | None = None
+    """Between two numbers, as in `down 500`."""
+    name: str | None = None
+    origin: Origin | None = None
+
+
 class Proposal(Frozen):
     """An action with its secret arguments masked, and who would have to approve it."""
 
@@ -36,6 +70,23 @@ class Proposal(Frozen):
     """Where the agent says that each argument came from. They are no part of the action or of its digest."""
     approver_role: str | None = None
     """Null when the requester approves. Otherwise a holder of this role does, who is not the requester."""
+    second_approver_role: str | None = None
+    """If a holder of this role must approve afterwards."""
+    title: str = ""
+    values: tuple[Labelled, ...] = ()
+    unchanged: tuple[Labelled, ...] = ()
+    """The rest of the precondition."""
+    conditions: tuple[str, ...] = ()
+    said: str = ""
+    """The requester's words, as the agent reports them."""
+    warnings: tuple[str, ...] = ()
+    """The agent's."""
+
+    def decided_for(self, requester: str, first_approver: str | None = None) -> str:
+        """Who must approve it."""
+        others = " and ".join(dict.fromkeys(filter(None, [requester, first_approver])))
+        first = f"{with_article(self.approver_role)} other than {others}" if self.approver_role else requester
+        return f"{first}, and then {with_article(self.second_approver_role)}" if self.second_approver_role else first
 
 
 class Authorization(Frozen):
@@ -46,6 +97,8 @@ class Authorization(Frozen):
     action: Action
     masked: tuple[str, ...] = ()
     """Fields whose values must not be quoted in a message."""
+    called_off: str | None = None
+    """Why it may no longer run. The token is then good only for learning whether it has run already."""
 
 
 def canonical(value: Any) -> bytes:

@@ -1,7 +1,7 @@
 """What a skill returns."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Generic, Literal, Self
+from typing import Annotated, Any, Generic, Literal, Self
 
 from pydantic import BaseModel, Field
 from pydantic_core import to_jsonable_python
@@ -9,6 +9,7 @@ from typing_extensions import TypeVar
 
 from locum.contract.action import Proposal
 from locum.contract.base import Frozen, Identifier, JsonObject, Problem
+from locum.contract.errors import InvalidAnswer
 from locum.contract.usage import Usage
 
 MAX_ANSWER_BYTES = 8 * 1024
@@ -17,6 +18,7 @@ MAX_LIST_ITEMS = 20
 HANDED_BACK = "handed_back"
 """The `reason` of a skill that held the conversation, and leaves the latest message to the assistant."""
 
+Caution = Annotated[str, Field(min_length=1, max_length=300)]
 Verdict = Literal["yes", "no", "unknown"]
 Facts = TypeVar("Facts", bound=BaseModel, default=BaseModel)
 
@@ -48,6 +50,9 @@ class Draft(Frozen):
     arguments: JsonObject
     seen: JsonObject
     computed: tuple[str, ...]
+    warnings: tuple[Caution, ...] = ()
+    message: str | None = None
+    """Its own, if it is one of several."""
 
 
 class Answer(Frozen, Generic[Facts]):
@@ -62,6 +67,7 @@ class Answer(Frozen, Generic[Facts]):
     reason: str | None = None
     question: Question | None = None
     draft: Draft | None = None
+    further: tuple[Draft, ...] = Field(default=(), max_length=MAX_LIST_ITEMS - 1)
     page: Page | None = None
 
     def paged(self, fact: str, total: int) -> Self:
@@ -103,14 +109,25 @@ class Answer(Frozen, Generic[Facts]):
         *,
         seen: Mapping[str, object] | None = None,
         computed: Sequence[str] = (),
+        warnings: Sequence[str] = (),
     ) -> Self:
         """Ask a person to approve one call of a write tool. It is carried out if and when they do.
 
         `seen` holds fields of the tool's record as they are now: if one changes first, the action fails.
         Each argument must come from the user's words, unless `computed` names it as one that picks no record.
+        `warnings` are sentences that the approver should not miss.
         """
         given, seen = to_jsonable_python(dict(arguments)), to_jsonable_python(dict(seen or {}))
-        return cls(message=message, draft=Draft(tool=tool, arguments=given, seen=seen, computed=tuple(computed)))
+        draft = Draft(tool=tool, arguments=given, seen=seen, computed=tuple(computed), warnings=tuple(warnings))
+        return cls(message=message, draft=draft)
+
+    @classmethod
+    def propose_all(cls, message: str, proposals: Sequence["Answer[Any]"]) -> Self:
+        """Put up to 20 answers of `propose` on one card. A person ticks those that are to run, in this order."""
+        drafts = [each.draft.model_copy(update={"message": each.message}) for each in proposals if each.draft]
+        if not 0 < len(drafts) == len(proposals) <= MAX_LIST_ITEMS or any(each.further for each in proposals):
+            raise InvalidAnswer(f"propose_all takes 1 to {MAX_LIST_ITEMS} answers, each made by Answer.propose.")
+        return cls(message=message, draft=drafts[0], further=tuple(drafts[1:]))
 
 
 class Reply(Frozen):
@@ -136,6 +153,8 @@ class Reply(Frozen):
     """What a dry run would have filed."""
     tool_calls: tuple[Annotated[str, Field(max_length=200)], ...] = Field(default=(), max_length=MAX_LIST_ITEMS)
     """The tools that the skill read from, each once, as `server.tool`."""
+    secrets: tuple[str, ...] = Field(default=(), max_length=100, repr=False, exclude_if=lambda given: not given)
+    """What the caller sent that is the value of a `masked` argument. It must store and show none of them."""
     usage: Usage = Usage()
     error: Problem | None = None
 

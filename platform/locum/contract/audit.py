@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
-from pydantic import ConfigDict
+from pydantic import AwareDatetime, ConfigDict, Field
 
 from locum.contract.action import digest_of
-from locum.contract.base import Frozen, JsonObject
+from locum.contract.approval import State
+from locum.contract.base import Frozen, Identifier, JsonObject
 from locum.contract.errors import LocumError
 
 FIRST_PREVIOUS = "0" * 64
@@ -27,6 +28,29 @@ class AuditEntry(Frozen):
 
 class AuditPage(Frozen):
     entries: tuple[AuditEntry, ...]
+    arguments: dict[str, JsonObject] = Field(default_factory=dict)
+    """Those of the approvals that the entries name. They are no part of the log, so that they can be erased."""
+
+
+class WriteQuery(Frozen):
+    record: str | None = Field(default=None, max_length=200)
+    """A whole value among a write's arguments or its outcome's facts, or a part of a name."""
+    tool: str | None = Field(default=None, max_length=200)
+    person: str | None = Field(default=None, max_length=200)
+    """Its requester, or one of its approvers."""
+    state: State | None = None
+    since: AwareDatetime | None = None
+    until: AwareDatetime | None = None
+    after: Identifier | None = None
+    """The last approval of the page before."""
+    limit: int = Field(default=200, ge=1, le=1000)
+
+
+class ToolRefusal(Frozen):
+    """What a tool server tells identity of a call that it has refused."""
+
+    tool: str = Field(max_length=128)
+    code: str = Field(max_length=64)
 
 
 class BrokenChain(LocumError):

@@ -16,10 +16,16 @@ Source = Literal["file", "api", "both"]
 PERSONAL_DATA_PATH = "/v1/personal-data"
 """On each service. With the service's URL in front, it is also the audience of identity's tokens for it."""
 EXPORT_SCOPE, ERASE_SCOPE = "export", "erase"
+MIN_PASSWORD, MAX_PASSWORD = 12, 256
 
 
 def path_of(kind: Kind) -> str:
     return f"/v1/{kind.replace('_', '-')}"
+
+
+def check_password(password: str) -> None:
+    if not MIN_PASSWORD <= len(password) <= MAX_PASSWORD:
+        raise InvalidInput(f"A password has {MIN_PASSWORD} to {MAX_PASSWORD} characters.")
 
 
 class Entry(Frozen):
@@ -28,6 +34,9 @@ class Entry(Frozen):
     """`both` for an entry of the file that the API has changed."""
     settings: JsonObject
     """As in `locum.yaml`, without the defaults."""
+    version: str = ""
+    """It changes with the settings. A change that names an older one is refused."""
+    warnings: tuple[str, ...] = ()
 
 
 class CardChange(Frozen):
@@ -48,7 +57,8 @@ class AgentView(Entry):
     """The thumbprint (RFC 7638) of the key that signed the pinned card."""
     change: CardChange | None = None
     """How the card that the agent now serves differs from the pinned one."""
-    warnings: tuple[str, ...] = ()
+    playbooks: tuple[str, ...] = ()
+    """Those that need it."""
     client_id: str | None = None
     client_secret: str | None = Field(default=None, repr=False)
     """Only in the reply that issues it."""
@@ -80,6 +90,9 @@ class Account(Frozen):
     """The person who is signed in."""
 
     user: str
+    id: str = ""
+    """Nobody else ever has it, even if they are given the same name."""
+    has_password: bool = True
     name: str | None
     provider: str | None
     roles: tuple[str, ...]
@@ -104,6 +117,38 @@ class Reach(Frozen):
     tool_servers: dict[str, tuple[str, ...]]
     """Each with the scopes that the agent could hold there."""
     models: bool
+
+
+class Trial(Frozen):
+    """A write that is not proposed, to learn who would have to approve it."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    tool: str = Field(max_length=190)
+    arguments: JsonObject = Field(default_factory=dict)
+    precondition: JsonObject = Field(default_factory=dict)
+    requester: str | None = Field(default=None, max_length=200)
+
+
+class Approvers(Frozen):
+    summary: str
+    rule: str | None = None
+    first: tuple[str, ...] = ()
+    second: tuple[str, ...] | None = None
+    seconds: float | None = None
+
+
+class Ability(Frozen):
+    """Something that can be done through one agent, and by whom."""
+
+    key: str
+    what: str
+    agent: str
+    scope: str
+    roles: tuple[str, ...]
+    users: tuple[str, ...]
+    approval: tuple[str, ...] | None
+    """For a write, who approves it under each rule that can apply."""
 
 
 class Export(Frozen):

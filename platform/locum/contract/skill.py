@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
+from locum.contract.action import Position, Proviso
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.origin import Origins
 
@@ -37,6 +38,11 @@ class SkillSchema(Frozen):
     verdicts: Labels = Field(default_factory=dict, exclude_if=lambda given: not given)
     phrases: Phrases = Field(default_factory=dict, exclude_if=lambda given: not given)
 
+    @property
+    def is_a_plain_read(self) -> bool:
+        """Whether it can be asked again, and answers at once, without the user."""
+        return not (self.writes or self.holds or self.long_running)
+
 
 class SkillCall(Frozen):
     skill: str
@@ -44,6 +50,8 @@ class SkillCall(Frozen):
     origins: Origins = Field(default_factory=dict)
     offset: int = Field(default=0, ge=0, le=10**9)
     """How many items of the skill's list the caller has had already."""
+    place: Position = ()
+    proviso: Proviso | None = None
 
 
 class Operation(Frozen):
@@ -52,9 +60,10 @@ class Operation(Frozen):
     `reply` gives a question its `value`; without one, the words themselves are the reply. `drop` ends a question,
     and `withdraw` a proposal. `collect` goes on with a task, or shows where it stands. `converse` hands the words to
     a skill that holds the conversation. To amend a proposal, a caller sends a typed call that refers to its task.
+    `again` proposes anew what a task once proposed.
     """
 
-    kind: Literal["reply", "drop", "withdraw", "collect", "converse"]
+    kind: Literal["reply", "drop", "withdraw", "collect", "converse", "again"]
     value: JsonValue = None
 
 

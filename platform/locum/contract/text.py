@@ -31,6 +31,15 @@ def time_left(until: datetime) -> str:
     )
 
 
+def as_label(name: str) -> str:
+    """`credit_limit` or `creditLimit` as `Credit limit`."""
+    return " ".join(words_of(name)).capitalize() or name
+
+
+def words_of(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
 def with_article(noun: str) -> str:
     return f"{'an' if noun.startswith(tuple('aeio')) else 'a'} {noun}"
 

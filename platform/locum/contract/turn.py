@@ -5,12 +5,14 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from locum.contract.action import Proviso
 from locum.contract.answer import Reply, Verdict
 from locum.contract.base import Frozen, Identifier, JsonObject, TimeZone
 from locum.contract.origin import Origins
 from locum.contract.usage import Usage
 
 MAX_MESSAGE_CHARACTERS = 8000
+PROPOSE_AGAIN = "Propose it again."
 
 Status = Literal["answered", "partial", "needs_the_user", "out_of_scope", "forbidden", "failed"]
 
@@ -59,6 +61,8 @@ class TurnRequest(Frozen):
     """The `task_id` of the open question or proposal that `message` is about."""
     resume: bool = False
     """Go on with what the thread is waiting for. The message is not read."""
+    propose_again: Identifier | None = None
+    """The `approval_id` of one of the thread's proposals, to ask for it anew with the records as they now are."""
     dry_run: bool = False
     focus: Identifier | None = None
     """The one agent whose skills new requests may go to."""
@@ -84,6 +88,8 @@ class StepAnswer(Reply):
     skill: str
     arguments: JsonObject
     origins: Origins = Field(default_factory=dict)
+    proviso: Proviso | None = Field(default=None, exclude_if=lambda given: given is None)
+    """Of a write: the conditions that are asked again before it runs."""
     task_id: str | None = None
     skipped: bool = False
     """A step that was not asked. `reason` says why."""
@@ -127,6 +133,8 @@ class TurnResult(Frozen):
     """Ways in which the estate did less than it can, such as routing without its encoder."""
     usage: Usage = Usage()
     took_ms: int = 0
+    secrets: frozenset[str] = Field(default=frozenset(), exclude=True, repr=False)
+    """The values of masked arguments in the message, for the assistant's own stores. They are never sent."""
 
 
 class ThreadSummary(Frozen):

@@ -40,8 +40,12 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
+    return parse_document(read_text(path), path)
+
+
+def parse_document(text: str, path: Path) -> Document:
+    """`path` is what its errors call it."""
     lines: dict[Place, int] = {}
-    text = read_text(path)
     try:
         loader = yaml.SafeLoader(text)
         root = loader.get_single_node()

@@ -60,6 +60,8 @@ class Registration(Frozen):
     chat: Endpoint | None = None
     embeddings: Endpoint | None = None
     tasks_days: float | None = None
+    sealing_secret: str = Field(default="", repr=False)
+    """For its tasks that hold a masked argument. It stays the same when its client secret is rotated."""
 
 
 class Frontage(Frozen):

@@ -6,6 +6,7 @@ from pathlib import Path
 from locum.contract.errors import InvalidEstate
 
 FOLDER = "LOCUM_SECRETS_DIR"
+METRICS_TOKEN = "LOCUM_METRICS_TOKEN"
 ROOT_SECRET = "LOCUM_ROOT_SECRET"
 CLIENT_SECRET = "LOCUM_CLIENT_SECRET"
 CLIENT_KEY = "LOCUM_CLIENT_KEY"

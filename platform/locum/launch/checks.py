@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from locum.contract.errors import InvalidEstate
 from locum.contract.skill import SkillSchema
+from locum.estate.checks.shadows import shadows
 from locum.estate.checks.skills import hidden_facts, playbook_faults, playbook_warnings, skill_faults, skill_warnings
 from locum.estate.config.hosted import ToolServerEntry
 from locum.estate.config.model import Estate, EstateFile
@@ -44,6 +45,7 @@ def estate_warnings(file: EstateFile) -> Iterator[str]:
     yield from confusions(targets)
     yield from playbook_warnings(estate, _skills(file))
     yield from _provider_warnings(estate)
+    yield from shadows(estate)
     for name, entry in estate.tool_servers.items():
         if entry.token_env and not find_secret(entry.token_env):
             yield f"{name} needs the variable {entry.token_env}, which is not set here."

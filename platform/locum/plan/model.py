@@ -12,6 +12,7 @@ from uuid import uuid4
 
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, field_validator
 
+from locum.contract.action import Proviso
 from locum.contract.answer import Reply, Verdict
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.origin import Origin
@@ -192,11 +193,13 @@ class Step(Frozen):
 class FollowUp(Frozen):
     """What a call does with a task of an earlier turn. The user's words have been read, and are not read again."""
 
-    kind: Literal["reply", "drop", "amend", "withdraw", "collect", "go_on", "stop", "converse"]
+    kind: Literal["reply", "drop", "amend", "withdraw", "collect", "go_on", "stop", "converse", "again"]
     """`collect` waits for a long task. `go_on` shows a proposal again, or goes on from its end."""
     task_id: str
     text: str = ""
     value: JsonValue = None
+    proviso: Proviso | None = None
+    """A correction keeps the conditions of what it corrects."""
     origins: dict[str, Origin] = Field(default_factory=dict)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
+from locum.contract.action import Proviso
 from locum.contract.answer import Verdict
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.origin import Origin
@@ -32,6 +33,9 @@ class Call(Frozen):
     origins: dict[str, Origin] = Field(default_factory=dict)
     offset: int = 0
     follow_up: FollowUp | None = None
+    place: tuple[int, ...] = ()
+    """Of a write: where it comes among those of its turn."""
+    proviso: Proviso | None = None
 
 
 @dataclass

@@ -106,6 +106,9 @@ class Schedule:
         kept = [each for each in found or () if each and not each.filtered_out]
         return Items((each.value for each in kept if each.worked), len(kept), gaps=True)
 
+    def worked_out(self, formula: Formula, step: Step) -> Worked:
+        return formula.evaluate(lambda each: self.value_of(each, _Place(step)), self._clock)
+
     def _is_call(self, answer: StepAnswer) -> bool:
         return (step := self._plan.step_of(answer.step)) is not None and isinstance(step.work, Ask | Pick)
 
@@ -134,7 +137,7 @@ class Schedule:
             if isinstance(step.work, Ruling):
                 return self._ruled(place, step.work)
             self._require(place, step.needs)
-            if not all(self._worked(test, place, strict=self._writes(step)).value for test in step.tests):
+            if not all(self._worked(test, place, strict=self.writes(step)).value for test in step.tests):
                 raise _Skips(CONDITION_NOT_MET, "its condition does not hold")
             if isinstance(step.work, Sum):
                 return self._summed(place, step.work)
@@ -163,7 +166,7 @@ class Schedule:
         for step_id, results in [(each, self._settled(each, place)) for each in needs]:
             earlier, whole_loop = self._plan.by_id[step_id], isinstance(self._seen(step_id, place), list)
             if step_id in place.step.after and isinstance(earlier.work, Ruling):
-                writes = [each for each in earlier.work.of.values() if self._writes(self._plan.by_id[each])]
+                writes = [each for each in earlier.work.of.values() if self.writes(self._plan.by_id[each])]
                 results += [result for each in writes for result in self._settled(each, place)]
             for each in results:
                 if each.answer and each.answer.skipped and not whole_loop:
@@ -223,7 +226,7 @@ class Schedule:
             shared = self._made.setdefault(_identity(ask.skill, arguments, ask.offset), call_id)
             if shared != call_id and not (call_id in self._answers or follow_up):
                 self.sharers.setdefault(call_id := shared, []).append(place.step)
-                if self._writes(place.step):
+                if self.writes(place.step):
                     self._cuts[proposed_once(self._signature(place.step))] = None
         if (answer := self._answers.get(call_id)) is None:
             own = {"arguments": arguments, "origins": origins, "offset": ask.offset, "follow_up": follow_up}
@@ -234,7 +237,7 @@ class Schedule:
         pages, rest = self._pages(place.step, answer)
         if rest and len(pages) < ask.pages and self._call(rest):
             return None
-        writes = self._writes(place.step)
+        writes = self.writes(place.step)
         worked = (
             not answer.error
             and answer.verdict != "unknown"
@@ -244,7 +247,7 @@ class Schedule:
 
     def _pages(self, step: Step, first: StepAnswer) -> tuple[list[StepAnswer], Call | None]:
         pages = [first]
-        while (offset := pages[-1].next_offset) is not None and not self._writes(step):
+        while (offset := pages[-1].next_offset) is not None and not self.writes(step):
             if (page := self._answers.get(call_id := f"{first.step}+{offset}")) is None:
                 return pages, Call(id=call_id, step=step, arguments=first.arguments, offset=offset)
             if page.error or not page.page or page.page.offset != offset:
@@ -338,7 +341,7 @@ class Schedule:
 
     def _skipped(self, place: _Place, skip: _Skips) -> Result:
         self._blame(step := place.step, skip.reason)
-        done = "proposed" if self._writes(step) else "looked up" if isinstance(step.work, Ask) else "worked out"
+        done = "proposed" if self.writes(step) else "looked up" if isinstance(step.work, Ask) else "worked out"
         title = (
             self._title(step.work.skill)
             if isinstance(step.work, Ask)
@@ -372,7 +375,7 @@ class Schedule:
     def _signature(self, step: Step) -> Signature:
         return self._signatures.get(step.work.skill, _UNKNOWN) if isinstance(step.work, Ask) else _UNKNOWN
 
-    def _writes(self, step: Step) -> bool:
+    def writes(self, step: Step) -> bool:
         return self._signature(step).writes
 
     def _title(self, skill: str) -> str:

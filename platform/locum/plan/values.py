@@ -259,6 +259,10 @@ def packed(value: Any) -> Any:
     return [type(value).__name__, str(as_json(value))] if type(value) in _KINDS else as_json(value)
 
 
+def is_packed_scalar(value: list[Any]) -> bool:
+    return len(value) == 2 and isinstance(value[1], str) and any(kind.__name__ == value[0] for kind in _KINDS)
+
+
 def unpacked(value: Any) -> Any:
     if not isinstance(value, list):
         return value

@@ -1,5 +1,6 @@
 """The shell of every service: health, metrics, a body limit and one shape of error."""
 
+import secrets
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from importlib.metadata import version
@@ -10,7 +11,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 
-from locum.contract.errors import InvalidInput, LocumError, NotFound
+from locum.contract.errors import InvalidInput, LocumError, NotFound, Unauthenticated
+from locum.estate.secrets import METRICS_TOKEN, find_secret
 from locum.service.admission import Admission
 from locum.service.errors import told_of
 from locum.service.telemetry import Observed
@@ -48,7 +50,7 @@ def create_app(
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.drain_until = 0.0  # At shutdown, work that no request waits for may go on until this monotonic time.
-    registry = metrics or CollectorRegistry()
+    registry, metrics_token = metrics or CollectorRegistry(), find_secret(METRICS_TOKEN)
     app.add_middleware(Admission, max_bytes=max_body_bytes, respond=respond, relays=relays)
     app.add_middleware(Observed, registry=registry, service=name)
 
@@ -72,7 +74,10 @@ def create_app(
         return JSONResponse({"status": "ready"})
 
     @app.get("/metrics")
-    async def scrape() -> Response:
+    async def scrape(request: Request) -> Response:
+        given = request.headers.get("authorization", "")
+        if metrics_token and not secrets.compare_digest(given.encode(), f"Bearer {metrics_token}".encode()):
+            raise Unauthenticated(f"Send the value of {METRICS_TOKEN} as a bearer token.")
         with suppress(LocumError):
             await gauges() if gauges else None
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)

@@ -99,7 +99,11 @@ class Pages:
         elsewhere = f"{parts.scheme}:" if "[" in parts.netloc else f"{parts.scheme}://{parts.netloc}"
         return HTMLResponse(page, status, {"Content-Security-Policy": f"{_POLICY} {elsewhere}"} if posts_to else None)
 
-    def router(self, failed: Callable[[Request, LocumError], Awaitable[Response]] | None = None) -> APIRouter:
+    def router(
+        self,
+        failed: Callable[[Request, LocumError], Awaitable[Response]] | None = None,
+        around: Callable[[Request, Callable[[], Awaitable[Response]]], Awaitable[Response]] | None = None,
+    ) -> APIRouter:
         """Its replies carry the policy, and its failures are pages."""
         respond = failed or self._failed
 
@@ -116,7 +120,10 @@ class Pages:
                         response.headers.setdefault(name, value)
                     return response
 
-                return guarded
+                async def wrapped(request: Request) -> Response:
+                    return await (around(request, lambda: guarded(request)) if around else guarded(request))
+
+                return wrapped
 
         router = APIRouter(route_class=Page, include_in_schema=False)
         router.get("/static/{_version}/{name}")(self._static)

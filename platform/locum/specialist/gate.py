@@ -4,26 +4,33 @@ import asyncio
 import hashlib
 from collections.abc import Collection
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import islice
+from textwrap import shorten
+from typing import Any
 
 from locum.auth.client import Filings
 from locum.auth.credentials import Credentials
 from locum.contract.action import Action, action_digest
-from locum.contract.answer import Draft, Reply
-from locum.contract.approval import Approval, Filing
+from locum.contract.answer import Answer, Draft, Reply
+from locum.contract.approval import Approval, Entered, Filing
 from locum.contract.base import JsonObject
 from locum.contract.errors import InvalidAnswer
+from locum.contract.masking import secrets_in
 from locum.contract.origin import Origin, Provenance
 from locum.contract.schemas import inlined
+from locum.contract.skill import SkillCall
 from locum.estate.config.hosted import Write
 from locum.estate.registration import Reachable, Registration
-from locum.specialist.memos import Pending
+from locum.specialist.memos import Kept, Pending
+from locum.specialist.names import Names, names_among, note_names
 from locum.tools import policy, rest
 from locum.tools.client import Tools
 from locum.tools.local import own_tool
 
 MAX_ORIGINS, MAX_NAME_CHARACTERS = 100, 200
+MAX_SAID_CHARACTERS = 500
 DRY_RUN = "This is a dry run, so nothing was filed."
 _NOTES = {
     "repeat": "This is a repeat: the same action was carried out a short while ago.",
@@ -36,9 +43,36 @@ class Gate:
     filings: Filings
     registration: Registration
     credentials: Credentials
+    records: dict[str, dict[str, tuple[str, ...]]]
+    """For each kit server that has been asked: the arguments that pick the record of each of its writes."""
 
-    async def filing(self, draft: Draft, message: str, step: str, tools: Tools, schema: JsonObject | None) -> Filing:
+    async def filing(
+        self, answer: Answer[Any], call: SkillCall, kept: Kept, step: str, tools: Tools, schema: JsonObject | None
+    ) -> Filing:
         """`schema` is that of the tool's arguments, if it is a model that called the tool."""
+        names = deepcopy(kept.names)
+        for source, result in tools.results:
+            note_names(names, source, result)
+        drafts = [draft for draft in (answer.draft, *answer.further) if draft]
+        first, *further = [await self._entered(draft, answer.message, names, tools, schema) for draft in drafts]
+        return Filing(
+            **dict(first),
+            further=tuple(further),
+            subject_token=self.credentials.caller.token,
+            turn_id=self.credentials.turn_id,
+            step=_step(step),
+            said=shorten(kept.text, MAX_SAID_CHARACTERS, placeholder="\u2026"),
+            place=call.place,
+            proviso=call.proviso,
+        )
+
+    def secrets_of(self, action: Action) -> tuple[str, ...]:
+        listed = self.registration.tool_servers[action.tool_server].policy.writes.get(action.tool)
+        return secrets_in(action.model_dump(), listed.masked if listed else ())
+
+    async def _entered(
+        self, draft: Draft, message: str, names: Names, tools: Tools, schema: JsonObject | None
+    ) -> Entered:
         server, tool = policy.locate(self.registration.tool_servers, draft.tool)
         if server.policy.kind != "kit":
             await self._check_for(server, tool, draft, tools)
@@ -47,30 +81,43 @@ class Gate:
                 f"Nothing was proposed: the {name} for {tool} did not come from your own words.", code="not_your_words"
             )
         author = Origin(source="agent" if schema is None else "model")
-        return Filing(
-            subject_token=self.credentials.caller.token,
-            turn_id=self.credentials.turn_id,
-            step=_step(step),
+        named = ((path, name) for path, name in names_among(names, draft.arguments) if len(path) <= MAX_NAME_CHARACTERS)
+        return Entered(
             action=Action(tool_server=server.name, tool=tool, arguments=draft.arguments, precondition=draft.seen),
             origins={
                 name: tools.provenance.origin_of(name, value, author, computed=name in draft.computed)
                 for name, value in islice(draft.arguments.items(), MAX_ORIGINS)
                 if len(name) <= MAX_NAME_CHARACTERS
             },
-            message=message,
+            message=draft.message or message,
+            record=await self._record(server, tool, tools) if draft.seen else (),
+            names=dict(islice(named, MAX_ORIGINS)),
+            warnings=draft.warnings,
         )
+
+    async def _record(self, server: Reachable, tool: str, tools: Tools) -> tuple[str, ...]:
+        if server.policy.kind != "kit":
+            return server.policy.reads[server.policy.writes[tool].record or ""].takes
+        if server.name not in self.records:
+            described = await tools.describe(server, server.policy.writes)
+            self.records[server.name] = {each.name: each.record_takes for each in described}
+        return self.records[server.name].get(tool, ())
 
     def refiling(self, pending: Pending, step: str) -> Filing:
         """Identity finds the approval that stands for it, and notes that this turn has shown it."""
         token, turn_id = self.credentials.caller.token, self.credentials.turn_id
         filed = {"action": pending.action, "origins": pending.origins, "message": pending.message}
+        filed |= {"further": pending.further, "proviso": pending.proviso}
         return Filing.model_validate(filed | {"subject_token": token, "turn_id": turn_id, "step": _step(step)})
 
-    async def propose(self, filing: Filing) -> Reply:
+    async def propose(self, filing: Filing, message: str | None = None) -> Reply:
+        """`message` is for several actions. One alone has its own."""
+        warnings = [warning for each in (filing, *filing.further) for warning in each.warnings]
+        message = "\n".join([message or filing.message, *dict.fromkeys(warnings)])
         if self.credentials.dry_run:
             proposal = await self.filings.preview(filing)
-            return Reply(message=f"{filing.message}\n{DRY_RUN}", reason="dry_run", proposal=proposal)
-        return _parked(await self._file(filing), filing)
+            return Reply(message=f"{message}\n{DRY_RUN}", reason="dry_run", proposal=proposal)
+        return _parked(await self._file(filing), filing, message)
 
     async def _check_for(self, server: Reachable, name: str, draft: Draft, tools: Tools) -> None:
         """What a kit server would check, and this one will not."""
@@ -124,9 +171,9 @@ def _step(message_id: str) -> str:
     return hashlib.sha256(message_id.encode()).hexdigest()[:32]
 
 
-def _parked(approval: Approval, filing: Filing) -> Reply:
+def _parked(approval: Approval, filing: Filing, message: str) -> Reply:
     as_filed = approval.digest == action_digest(approval.requester, approval.agent, filing.action)
-    message = filing.message if as_filed else approval.message
+    message = message if as_filed else approval.message
     reason = "approved" if approval.state == "approved" else "repeat" if approval.repeats else None
     said = f"{message}\n{_NOTES[reason]}" if reason else message
     return Reply(message=said, reason=reason, needs_the_user=True, approval_id=approval.id)

@@ -87,7 +87,8 @@ def build(member: Member, specialist: Specialist, database: Database) -> FastAPI
     provider = Provider(member.issuer, pool.client)
     identity = IdentityClient(provider, member.client)
     schemas = [skill.schema for skill in specialist.skills.values()]
-    workplaces, store = Workplaces(provider, identity, pool, schemas), tasks.TaskStore(database)
+    workplaces = Workplaces(provider, identity, pool, schemas)
+    store = tasks.TaskStore(database, workplaces.seal)
     writes = sender.Sender(pool, database, specialist.own_tools)
     settler = Settler(specialist, store, Filings(identity), workplaces, writes)
     runs = Runs(member.name, store, SkillWork(specialist, workplaces, identity, pool, settler, store), settler)

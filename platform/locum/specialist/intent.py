@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from locum.a2a.jobs import Job, JobResult
 from locum.a2a.wire import read_call, read_turn
@@ -9,6 +10,7 @@ from locum.auth.credentials import Credentials
 from locum.contract.answer import Choice, Question, Reply
 from locum.contract.base import JsonObject
 from locum.contract.errors import InvalidInput, LocumError, NotFound
+from locum.contract.masking import MASK
 from locum.contract.skill import Operation, SkillCall
 from locum.routing.english.arguments import items_in
 from locum.routing.english.corrections import corrections
@@ -35,6 +37,8 @@ class Intent:
     """The question that the task waits on is ended."""
     converses: bool = False
     """The words are a new message in the conversation that `kept` holds."""
+    said: str = ""
+    """The user's words at the time, if this asks anew for an earlier proposal."""
 
 
 @dataclass(frozen=True)
@@ -57,12 +61,17 @@ class IntentReader:
             return conversing
         if "approval_id" in job.referenced:
             proposed = Proposed.model_validate(job.referenced)
+            if operation and operation.kind == "again":
+                terms = read_turn(job.message).model_dump(include={"place"}) | {
+                    "proviso": read_turn(job.message).proviso
+                }
+                return Intent(proposed.call.model_copy(update=terms), said=proposed.said)
             if operation:
                 return self._operated(proposed, operation)
             return self._follow_up(proposed, call, text, credentials.dry_run)
         if operation:
             raise NotFound(f"{self.specialist.name} no longer has that request; please ask again.", code="task_closed")
-        return Intent(call) if call else await self._route(text, credentials)
+        return Intent(_unmasked(call, {})) if call else await self._route(text, credentials)
 
     def _conversing(self, job: Job, call: SkillCall | None, operation: Operation | None, text: str) -> Intent | None:
         """A plain client converses by sending words that refer to the skill's latest task."""
@@ -138,6 +147,7 @@ class IntentReader:
     def _follow_up(self, proposed: Proposed, call: SkillCall | None, text: str, dry_run: bool) -> Intent | JobResult:
         again = Intent(proposed.call, shows=proposed.approval_id, kept=proposed.kept)
         if call:
+            call = _unmasked(call, proposed.call.arguments)
             same = (call.skill, call.arguments) == (proposed.call.skill, proposed.call.arguments)
             return again if same else Intent(call, proposed.approval_id)
         if declines(text):
@@ -197,4 +207,22 @@ def _corrected(call: SkillCall, arguments: JsonObject) -> SkillCall:
         for name, origin in call.origins.items()
         if name in arguments and (arguments[name] == call.arguments.get(name) or isinstance(arguments[name], list))
     }
-    return SkillCall(skill=call.skill, arguments=arguments, origins=origins)
+    return call.model_copy(update={"arguments": arguments, "origins": origins})
+
+
+def _unmasked(call: SkillCall, earlier: JsonObject) -> SkillCall:
+    """A caller keeps no secret, and sends the mask in its place. Unless the earlier call has it, it is asked for."""
+
+    def restored(value: Any, before: Any) -> Any:
+        if isinstance(value, dict):
+            known = before if isinstance(before, dict) else {}
+            return {
+                name: restored(item, known.get(name)) for name, item in value.items() if item != MASK or name in known
+            }
+        if isinstance(value, list) and isinstance(before, list) and len(value) == len(before):
+            return list(map(restored, value, before))
+        if isinstance(value, list):
+            return [restored(item, None) for item in value if item != MASK]
+        return before if value == MASK else value
+
+    return call.model_copy(update={"arguments": restored(call.arguments, earlier)})

@@ -5,8 +5,9 @@ from typing import Any
 from pydantic import BaseModel, Field
 from pydantic_core import to_jsonable_python
 
-from locum.contract.action import Action
+from locum.contract.action import Action, Proviso
 from locum.contract.answer import Answer, Question, Reply
+from locum.contract.approval import Entered
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.origin import Origin, Origins
 from locum.contract.skill import SkillCall
@@ -27,6 +28,8 @@ class Pending(Frozen):
     action: Action
     origins: Origins
     message: str
+    further: tuple[Entered, ...] = ()
+    proviso: Proviso | None = None
 
 
 class Kept(BaseModel):
@@ -100,6 +103,8 @@ class Held(Frozen):
 class Proposed(Frozen):
     call: SkillCall
     approval_id: str
+    said: str = ""
+    """The user's words, for when it is proposed again."""
     kept: Kept | None = None
     """Set if a graph goes on once the approval has ended, or the skill holds the conversation."""
 

@@ -2,14 +2,17 @@
 
 import asyncio
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
+from textwrap import shorten
+from typing import Literal
 
 from pydantic import ValidationError
 
 from locum.a2a.store import TaskStore
 from locum.a2a.wire import settle
 from locum.auth.client import Filings
-from locum.contract.answer import Answer, Reply, Verdict
+from locum.contract.answer import MAX_ANSWER_BYTES, Answer, Reply, Verdict
 from locum.contract.approval import OPEN_STATES, Approval, Outcome
 from locum.contract.base import JsonObject, Problem
 from locum.contract.errors import Conflict, Forbidden, Gone, InvalidAnswer, LocumError, Unavailable
@@ -42,6 +45,25 @@ def outcome_reply(approval: Approval, skill: Skill | None) -> Reply:
         approval_id=approval.id,
         error=Problem(code=outcome.code or "failed", message=message) if outcome and failed else None,
     )
+
+
+def as_one(approvals: Sequence[Approval]) -> Approval:
+    """Under the first one's id. It counts as carried out only if all are, and as approved while only some are."""
+    states, first = {approval.state for approval in approvals}, approvals[0]
+    if not states.isdisjoint(OPEN_STATES):
+        begun = not states.isdisjoint(("approved", "executed", "unknown"))
+        return first.model_copy(update={"state": "approved" if begun else "pending", "outcome": None})
+    if not any(approval.outcome for approval in approvals):
+        return first
+    room = MAX_ANSWER_BYTES // 8 // len(approvals)
+    lines = [f"{place}. {shorten(each.summary, max(room, 80))}" for place, each in enumerate(approvals, start=1)]
+    done = sum(approval.state == "executed" for approval in approvals)
+    state: Literal["executed", "failed", "unknown"] = (
+        "executed" if states == {"executed"} else "unknown" if done or "unknown" in states else "failed"
+    )
+    code = next((each.outcome.code for each in approvals if each.outcome and each.outcome.code), None)
+    message = "\n".join([f"{done} of {len(approvals)} changes were carried out.", *lines])
+    return first.model_copy(update={"state": state, "outcome": Outcome(state=state, code=code, message=message)})
 
 
 def _declared(outcome: Outcome, skill: Skill) -> JsonObject:
@@ -103,8 +125,7 @@ class Settler:
         await finish_all(self._advancing.values(), until)
 
     async def refresh(self, approval_id: str) -> Approval:
-        await self._settle(approval := await self._filings.get(approval_id))
-        return approval
+        return await self._settle(await self._filings.get(approval_id))
 
     async def replace(self, approval_id: str, step: str) -> None:
         """Make way for a correction. Something else may have taken the place of one that was withdrawn before."""
@@ -119,7 +140,7 @@ class Settler:
             approval = await self._filings.withdraw(approval_id, comment)
         except (Conflict, Gone):
             approval = await self._filings.get(approval_id)
-        await self._settle(approval)
+        approval = await self._settle(approval)
         if approval.state in ("approved", "executed", "unknown"):
             done = f" {approval.outcome.message}" if approval.outcome else ""
             raise Conflict(f"It is too late to change that: it has been approved.{done}", code="already_decided")
@@ -150,16 +171,23 @@ class Settler:
     async def _carry_out(self, approval: Approval) -> Approval:
         """Safe to repeat from any point: the tool server answers a second call with the first one's receipt."""
         try:
+            if approval.conditions and (checked := await self._filings.check(approval.id)).state != "approved":
+                return checked
             issued = await self._filings.redeem(approval.id)
-        except Forbidden:
-            return await self._filings.get(approval.id)
+        except (Forbidden, Conflict) as refusal:
+            if (now := await self._filings.get(approval.id)).state == "approved":
+                raise Unavailable(refusal.message) from None
+            return now
         bound, place = issued.authorization_details[0], await self._workplaces.latest()
         if (server := place.registration.tool_servers.get(bound.action.tool_server)) is None:
             raise Unavailable(f"{bound.action.tool_server} is not among this agent's tool servers.")
         receipt = await self._sender.send(server, issued.access_token, bound)
         return await self._filings.report(approval.id, receipt)
 
-    async def _settle(self, approval: Approval) -> None:
+    async def _settle(self, approval: Approval) -> Approval:
+        """A task that has proposed several actions ends with the last of them."""
+        if approval.together:
+            approval = as_one([await self._filings.get(each) for each in approval.together])
         for record in () if approval.state in OPEN_STATES else await self._store.awaiting(approval.id):
             proposed = Proposed.model_validate(record.memo)
             skill = self._specialist.skills.get(proposed.call.skill)
@@ -168,3 +196,4 @@ class Settler:
             settle(record.task, outcome_reply(approval, skill).model_copy(update={"holds": holds}))
             record.awaits = None
             await self._store.save(record)
+        return approval

@@ -214,6 +214,9 @@ def as_reply(skill: Skill, answer: Answer[Any], offset: int = 0) -> Reply:
         choices=answer.question.choices if answer.question else (),
         asks_for=answer.question.argument if answer.question else None,
     )
-    if reply.size + (FILING_BYTES if answer.draft else 0) > MAX_ANSWER_BYTES:
+    warned = sum(
+        len(each.encode()) + 1 for draft in (answer.draft, *answer.further) if draft for each in draft.warnings
+    )
+    if reply.size + warned + (FILING_BYTES if answer.draft else 0) > MAX_ANSWER_BYTES:
         raise InvalidAnswer(f"The answer of {name} is over {MAX_ANSWER_BYTES:,} bytes.", code="answer_too_large")
     return reply

@@ -46,6 +46,11 @@ class Turn:
     """The user's."""
 
     @property
+    def user_id(self) -> str:
+        """Unlike `user`, which is their name, nobody else is ever given it."""
+        return self._peers.credentials.caller.user
+
+    @property
     def today(self) -> date:
         """In the user's time zone."""
         return datetime.now(self.timezone).date()

@@ -11,13 +11,14 @@ from pydantic import ValidationError
 
 from locum.a2a.jobs import Job, JobResult
 from locum.a2a.store import TaskStore
-from locum.a2a.wire import read_call, read_turn, text_of
+from locum.a2a.wire import read_call, read_turn, restore_integers, spell_large_integers, text_of
 from locum.auth.client import Filings, IdentityClient
 from locum.auth.credentials import Credentials
 from locum.contract.answer import MAX_ANSWER_BYTES, MAX_LIST_ITEMS, Answer, Reply
 from locum.contract.approval import OPEN_STATES
 from locum.contract.base import JsonObject, first_fault
-from locum.contract.errors import Conflict, InvalidInput, LocumError, NotFound, TokenExpired, not_permitted
+from locum.contract.errors import Conflict, Forbidden, InvalidInput, LocumError, NotFound, TokenExpired, not_permitted
+from locum.contract.masking import masked, secrets_in
 from locum.contract.origin import Provenance
 from locum.contract.skill import SkillCall
 from locum.contract.turn import MAX_MESSAGE_CHARACTERS
@@ -42,6 +43,8 @@ from locum.tools.local import OwnTools, with_unlisted
 
 log = logging.getLogger(__name__)
 
+MAX_SECRETS = 100
+
 
 @dataclass(frozen=True)
 class Performance:
@@ -54,7 +57,7 @@ class Performance:
     own_tools: OwnTools
 
     async def outcome(self, skill: Skill, call: SkillCall, intent: Intent, text: str) -> JobResult:
-        kept = intent.kept or Kept(text=text)
+        kept = intent.kept or Kept(text=text or intent.said)
         outcome = await self._outcome(skill, call, intent, kept)
         return held(outcome, call, kept) if skill.schema.holds else outcome
 
@@ -69,7 +72,7 @@ class Performance:
             with ExitStack() as running:
                 turn = Turn(
                     credentials.turn_id,
-                    job.caller.user,
+                    job.caller.claims.sub,
                     kept.text,
                     tools,
                     job.progress,
@@ -106,16 +109,17 @@ class Performance:
             return JobResult(reply, asked.model_dump(mode="json"))
         if answer.draft is None:
             return JobResult(reply)
-        filing = await self.gate.filing(answer.draft, answer.message, job.message.message_id, tools, schema)
+        filing = await self.gate.filing(answer, call, kept, job.message.message_id, tools, schema)
+        job.secrets.update(secret for each in (filing, *filing.further) for secret in self.gate.secrets_of(each.action))
         if intent.withdraws and not credentials.dry_run:
             await self.settler.replace(intent.withdraws, filing.step)
-        reply = (await self.gate.propose(filing)).model_copy(update=called)
+        reply = (await self.gate.propose(filing, answer.message)).model_copy(update=called)
         if reply.approval_id is None:
             return JobResult(reply)
         if holds:
-            filed = Pending(key=write, action=filing.action, origins=filing.origins, message=filing.message)
-            kept.pending[reply.approval_id] = filed
-        memo = Proposed(call=call, approval_id=reply.approval_id, kept=kept.parked(write) if write or holds else None)
+            kept.pending[reply.approval_id] = Pending.model_validate(dict(filing) | {"key": write})
+        parked = kept.parked(write) if write or holds else None
+        memo = Proposed(call=call, approval_id=reply.approval_id, said=kept.text, kept=parked)
         return JobResult(reply.model_copy(update={"goes_on": write is not None}), memo.model_dump(mode="json"))
 
     def _paused(self, reply: Reply, call: SkillCall, kept: Kept) -> JobResult:
@@ -135,6 +139,15 @@ async def _run(skill: Skill, call: SkillCall, turn: Turn) -> Answer[Any]:
         return turn.hand_back()
     except NotFound as error:
         return Answer.unknown(error.message, reason=NotFound.code)
+
+
+def _require_as_inquired(job: Job) -> None:
+    """Identity's token for checking a condition is good for that one read."""
+    if inquiry := job.caller.claims.inquiry:
+        call, plain = read_call(job.message), not (job.memo or job.referenced or read_turn(job.message).operation)
+        wanted = (inquiry.skill, restore_integers(spell_large_integers(inquiry.arguments)))
+        if not (call and plain and (call.skill, call.arguments) == wanted):
+            raise Forbidden("This token is good only for the read that an approval's condition rests on.")
 
 
 @dataclass(frozen=True)
@@ -165,7 +178,10 @@ class SkillWork:
             asked = asked.model_copy(update={"holds": self._held(job.memo) is not None})
             shown = {"message": f"{outcome.reply.message}\n\n{asked.message}", "proposal": outcome.reply.proposal}
             outcome = JobResult(asked.model_copy(update=shown), job.memo)
-        return replace(outcome, reply=outcome.reply.model_copy(update={"usage": credentials.usage}))
+        secrets = sorted(job.secrets, key=len, reverse=True)[:MAX_SECRETS]
+        reply = outcome.reply.model_copy(update={"usage": credentials.usage, "secrets": tuple(secrets)})
+        hidden = masked(reply.model_dump(include={"message", "error"}), (), secrets) if secrets else {}
+        return replace(outcome, reply=Reply.model_validate(dict(reply) | hidden) if hidden else reply)
 
     async def _outcome(self, job: Job, credentials: Credentials) -> JobResult:
         text, place = without_tokens(text_of(job.message.parts)), await self.workplaces.at(job.caller.claims)
@@ -173,10 +189,11 @@ class SkillWork:
             raise InvalidInput(f"A message may hold at most {MAX_MESSAGE_CHARACTERS:,} characters.")
         registration = place.registration
         credentials.wanted = {each.audience: registration.read_scopes for each in registration.tool_servers.values()}
+        _require_as_inquired(job)
         intent = await IntentReader(self.specialist, place.router).read(job, text, credentials)
         if isinstance(intent, JobResult):
             return intent
-        gate = Gate(Filings(self.identity), registration, credentials)
+        gate = Gate(Filings(self.identity), registration, credentials, place.records)
         performance = Performance(
             job, registration, credentials, self.pool, gate, self.settler, self.specialist.own_tools
         )
@@ -236,7 +253,10 @@ class SkillWork:
             if credentials.dry_run or not intent.withdraws:
                 return JobResult(Reply(message="This is a dry run, so nothing was withdrawn.", reason="dry_run"))
             return JobResult(outcome_reply(await self.settler.withdraw(intent.withdraws), None))
-        await self._authorise(self._skill(intent.call.skill), registration, credentials)
+        if (skill := self._skill(intent.call.skill)).schema.writes:
+            writes = [write for server in registration.tool_servers.values() for write in server.policy.writes.values()]
+            job.secrets.update(secrets_in(intent.call.arguments, {name for write in writes for name in write.masked}))
+        await self._authorise(skill, registration, credentials)
         outcome = await self._perform(performance, intent, intent.call, text)
         told = outcome.reply.model_copy(update={"arguments": intent.call.arguments})
         knows_them = not job.memo and read_call(job.message) and not read_turn(job.message).operation

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from starlette.requests import Request
 
@@ -17,6 +17,7 @@ from locum.llm.embedder import Embedder
 from locum.routing.router import Router
 from locum.routing.target import Target
 from locum.service.http import Pool
+from locum.service.seal import Seal
 
 LOOK_AGAIN_SECONDS = 1
 
@@ -26,6 +27,7 @@ class Workplace:
     registration: Registration
     verifier: Verifier
     router: Router
+    records: dict[str, dict[str, tuple[str, ...]]] = field(default_factory=dict)
 
 
 class Workplaces:
@@ -54,6 +56,9 @@ class Workplaces:
         place = self._current
         fresh = place and claims.registry is not None and claims.registry <= place.registration.revision
         return place if place and fresh else await self.latest()
+
+    async def seal(self) -> Seal:
+        return Seal((self._current or await self.latest()).registration.sealing_secret)
 
     async def latest(self) -> Workplace:
         self._looked_at = asyncio.get_running_loop().time()

@@ -36,6 +36,9 @@ class SignedIn:
     def approve(self, approval_id: str) -> Approval:
         return self.estate.approve(approval_id, self.name)
 
+    def approve_all(self, approval_id: str, *, go_on: bool = False) -> list[Approval]:
+        return self.estate.approve_all(approval_id, self.name, go_on=go_on)
+
     def reject(self, approval_id: str, comment: str | None = None) -> Approval:
         return self.estate.reject(approval_id, self.name, comment)
 
@@ -107,6 +110,14 @@ class EstateClient:
         """Approve at identity, as a person would, and wait for the outcome."""
         approver = self._approver(user)
         return approver.outcome(approver.decide(approver.get(approval_id), "approve"))
+
+    def approve_all(self, approval_id: str, user: str | None = None, *, go_on: bool = False) -> list[Approval]:
+        """Approve all of its turn's proposals that wait for this user, and wait for the outcomes."""
+        approver = self._approver(user)
+        mine = [
+            each for each in approver.set_of(approver.get(approval_id)) if each.state == "pending" and each.may_decide
+        ]
+        return [approver.outcome(each) for each in approver.decide_all(mine, [each.id for each in mine], go_on=go_on)]
 
     def reject(self, approval_id: str, user: str | None = None, comment: str | None = None) -> Approval:
         return self._approver(user).decide(self.approval(approval_id, user), "reject", comment)

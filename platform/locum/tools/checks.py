@@ -8,9 +8,16 @@ from pydantic_core import to_jsonable_python
 
 from locum.auth.claims import Claims
 from locum.contract.action import Authorization, canonical
+from locum.contract.approval import CONDITION_FAILED, Outcome
 from locum.contract.base import JsonObject, first_fault
 from locum.contract.errors import Conflict, Forbidden, InvalidEstate, InvalidInput, NotFound
+from locum.contract.masking import secrets_in
+from locum.contract.text import as_label
 from locum.tools.server import Tool
+
+
+class NotTheirs(NotFound):
+    """The caller is told the same as of a record that does not exist. Only the audit log learns the difference."""
 
 
 def admit(tool: Tool, claims: Claims) -> None:
@@ -33,7 +40,7 @@ def visible(tool: Tool, claims: Claims, arguments: JsonObject, returned: object)
     if result is not None and not isinstance(result, dict):
         raise InvalidEstate(f"The tool {tool.name} must return a model, a mapping or None.")
     if result is None or not is_theirs(tool.owner, claims.limited_to, result):
-        raise NotFound(tool.missing.format(**arguments))
+        raise (NotFound if result is None else NotTheirs)(tool.missing.format(**arguments))
     return result
 
 
@@ -55,6 +62,10 @@ def _owners(value: object, field: str) -> Iterator[str]:
 
 
 def check_unchanged(bound: Authorization, record: JsonObject) -> None:
+    """It names everything that has changed."""
+    if bound.called_off:
+        raise Conflict(bound.called_off, code=CONDITION_FAILED)
+    changes = []
     for field, seen in bound.action.precondition.items():
         if field not in record:
             raise Conflict(f"The precondition names {field}, which the record lacks.", code="no_precondition")
@@ -62,4 +73,11 @@ def check_unchanged(bound: Authorization, record: JsonObject) -> None:
             quotable = field not in bound.masked and not isinstance(seen, dict | list)
             was, now = (shorten(str(each), 80) for each in (seen, record[field]))
             how = f"was {was}, and is now {now}" if quotable else "is different"
-            raise Conflict(f"The record has changed since the proposal: its {field} {how}.", code="changed")
+            changes.append(f"its {as_label(field).lower()} {how}")
+    if changes:
+        raise Conflict(f"The record has changed since the proposal: {'; '.join(changes[:5])}.", code="changed")
+
+
+def as_receipt(outcome: Outcome, bound: Authorization) -> Outcome:
+    """A receipt is stored, so it quotes no masked argument."""
+    return outcome.without(bound.masked, secrets_in(bound.action.model_dump(), bound.masked))

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Mapping
 
 from mcp.shared.inbound import MCP_METHOD_HEADER, MCP_NAME_HEADER, MCP_PROTOCOL_VERSION_HEADER, encode_header_value
@@ -37,6 +37,7 @@ from locum.tools.mcp import KIT_SECONDS, PROTOCOL
 
 log = logging.getLogger(__name__)
 
+MAX_KEPT = 50
 _METHOD = "tools/call"
 _META = {PROTOCOL_VERSION_META_KEY: PROTOCOL, CLIENT_CAPABILITIES_META_KEY: {}}
 _HEADERS = {
@@ -114,6 +115,8 @@ class Tools:
         servers: Mapping[str, Reachable] | None = None,
     ) -> None:
         self.called: Counter[str] = Counter()
+        self.results: deque[tuple[str, JsonObject]] = deque(maxlen=MAX_KEPT)
+        """What the latest calls gave, each with its tool's name."""
         self.servers = servers or registration.tool_servers
         self.own = own or {}
         self._scopes = registration.scopes
@@ -129,6 +132,10 @@ class Tools:
         """
         (server, name), given = policy.locate(self.servers, tool), to_jsonable_python(arguments)
         self._count(server, name)
+        self.results.append((name, result := await self._read(server, name, given)))
+        return result
+
+    async def _read(self, server: Reachable, name: str, given: JsonObject) -> JsonObject:
         if server.policy.kind == "kit":
             if server.policy.denies(name):
                 raise Forbidden(f"The policy of {server.name} denies {name}.", code="tool_denied")
@@ -140,7 +147,7 @@ class Tools:
         policy.admit(server, read, rights.scopes & self._scopes, rights.limited_to)
         if server.policy.kind == "local":
             result = await own_tool(self.own, server, name, writes=False).call(
-                server, self._credentials.caller.user, given
+                server, self._credentials.caller.claims.sub, given
             )
         else:
             token = await self._token(server)

@@ -2,8 +2,11 @@
 
 import asyncio
 import json
+import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import mcp_types as types
@@ -16,39 +19,44 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from locum.auth.claims import Claims
+from locum.auth.claims import Caller, Claims
 from locum.auth.provider import Provider
 from locum.auth.verifier import Verifier
 from locum.contract.approval import Outcome
+from locum.contract.audit import ToolRefusal
 from locum.contract.base import JsonObject
 from locum.contract.errors import Forbidden, InvalidEstate, LocumError, Unauthenticated
 from locum.service.app import VERSION, create_app
 from locum.service.database import Database
 from locum.service.errors import told_of
+from locum.service.http import bearer
 from locum.service.migrations import migrate
+from locum.service.retry import retrying
 from locum.service.setup import Member
 from locum.tools import writes
-from locum.tools.checks import admit, parsed, visible
+from locum.tools.checks import NotTheirs, admit, parsed, visible
 from locum.tools.client import RECORD_KEY
 from locum.tools.server import Tool, ToolCall, ToolServer
 from locum.tools.writes import carry_out
 
+log = logging.getLogger(__name__)
+
 MCP_PATH = "/mcp"
 METADATA_PATH = "/.well-known/oauth-protected-resource"
-_CLAIMS = "locum.claims"
+_CALLER = "locum.caller"
 
 
 async def read(tool: Tool, given: JsonObject, claims: Claims, database: Database | None) -> JsonObject:
     if tool.writes:
         raise Forbidden(f"{tool.name} is a write, which runs only as an action that a person has approved.")
     admit(tool, claims)
-    call, arguments = ToolCall(claims.sub, claims.limited_to), parsed(tool, given)
+    call, arguments = ToolCall(claims.sub, claims.limited_to, user_id=claims.user_id), parsed(tool, given)
     if tool.is_async:
         returned = await tool.function(call, **arguments)
     elif database is None:
         returned = await asyncio.to_thread(tool.function, call, **arguments)
     else:
-        returned = await database.read(lambda db: tool.function(ToolCall(call.user, call.limited_to, db), **arguments))
+        returned = await database.read(lambda db: tool.function(replace(call, _connection=db), **arguments))
     return visible(tool, claims, arguments, returned)
 
 
@@ -65,10 +73,10 @@ def build(member: Member, tools: ToolServer, database: Database | None) -> FastA
     if any(tool.writes for tool in tools.tools.values()) and not database:
         raise InvalidEstate(f"{member.name} has write tools, so its entry needs a `database` to keep their receipts.")
     pool = member.pool()
-    verifier = Verifier(Provider(member.issuer, pool.client), member.audience)
+    verifier = Verifier(provider := Provider(member.issuer, pool.client), member.audience)
     # Every request needs a bearer token, which a page that rebinds a host name cannot have. So any
     # host name is accepted, as a service behind a proxy needs.
-    sessions = StreamableHTTPSessionManager(_mcp_server(tools, database), json_response=True, stateless=True)
+    sessions = StreamableHTTPSessionManager(_mcp_server(tools, database, provider), json_response=True, stateless=True)
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
@@ -103,20 +111,22 @@ class _Guarded:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            scope[_CLAIMS] = (await self._verifier.caller(Request(scope))).claims
+            scope[_CALLER] = await self._verifier.caller(Request(scope))
         except Unauthenticated as error:
             body = {"error": "invalid_token", "error_description": error.message}
             return await JSONResponse(body, error.status, self._challenge)(scope, receive, send)
         return await self._sessions.handle_request(scope, receive, send)
 
 
-def _mcp_server(tools: ToolServer, database: Database | None) -> Server[Any]:
+def _mcp_server(tools: ToolServer, database: Database | None, provider: Provider) -> Server[Any]:
     schemas = {name: tool.arguments.model_json_schema() for name, tool in tools.tools.items()}
 
-    def claims_of(context: ServerRequestContext[Any]) -> Claims:
+    reports: set[asyncio.Task[None]] = set()
+
+    def caller_of(context: ServerRequestContext[Any]) -> Caller:
         assert context.request is not None
-        claims: Claims = context.request.scope[_CLAIMS]
-        return claims
+        caller: Caller = context.request.scope[_CALLER]
+        return caller
 
     async def list_tools(context: ServerRequestContext[Any], _params: object) -> types.ListToolsResult:
         hints = {name: types.ToolAnnotations(read_only_hint=not tool.writes) for name, tool in tools.tools.items()}
@@ -131,14 +141,14 @@ def _mcp_server(tools: ToolServer, database: Database | None) -> Server[Any]:
                 )
                 for name, tool in tools.tools.items()
                 # No token that can list has a write scope, and an agent must know a write in order to propose it.
-                if tool.writes or tool.scope in claims_of(context).scopes
+                if tool.writes or tool.scope in caller_of(context).claims.scopes
             ]
         )
 
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        claims, tool, given = claims_of(context), tools.tools.get(params.name), params.arguments or {}
+        claims, tool, given = caller_of(context).claims, tools.tools.get(params.name), params.arguments or {}
         try:
             if claims.authorization_details and database:
                 return _receipt(await asyncio.to_thread(carry_out, tool, params.name, given, claims, database))
@@ -147,6 +157,13 @@ def _mcp_server(tools: ToolServer, database: Database | None) -> Server[Any]:
             result = await read(tool, given, claims, database)
         except Exception as error:  # noqa: BLE001 - the SDK would send the exception's text to the caller
             fault = told_of(error, tools.name)
+            if isinstance(fault, Forbidden | NotTheirs):
+                # The reply does not wait, since its delay would tell someone else's record from none.
+                refusal = ToolRefusal(
+                    tool=params.name[:128], code="not_theirs" if isinstance(fault, NotTheirs) else fault.code[:64]
+                )
+                reports.add(task := asyncio.create_task(_report(provider, caller_of(context), refusal)))
+                task.add_done_callback(reports.discard)
             text = types.TextContent(text=fault.message)
             return types.CallToolResult(content=[text], structured_content=fault.body(), is_error=True)
         return types.CallToolResult(content=[types.TextContent(text=json.dumps(result))], structured_content=result)
@@ -159,6 +176,16 @@ def _mcp_server(tools: ToolServer, database: Database | None) -> Server[Any]:
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+
+
+async def _report(provider: Provider, caller: Caller, refusal: ToolRefusal) -> None:
+    """To the audit log, which identity keeps."""
+    log.info("A call of %r was refused: %s", refusal.tool, refusal.code)
+    send = partial(provider.send, "POST", f"{provider.issuer}/v1/refusals", headers=bearer(caller.token))
+    try:
+        await retrying(lambda: send(json=refusal.model_dump()))
+    except LocumError:
+        log.warning("Identity could not be told of a refused call of %r", refusal.tool)
 
 
 def _meta(tool: Tool) -> JsonObject | None:

@@ -17,7 +17,7 @@ from locum.estate.registration import Reachable
 from locum.service.database import Database
 from locum.service.http import Pool
 from locum.tools import client, policy, rest
-from locum.tools.checks import check_unchanged
+from locum.tools.checks import as_receipt, check_unchanged
 from locum.tools.failures import NotSent, Refused
 from locum.tools.local import REFUSALS, OwnTools, own_tool
 
@@ -51,7 +51,7 @@ class Sender:
         key = bound.approval_id
         attempts, outcome = await self._database.write(lambda c: _claim(c, key, 2 * server.policy.seconds))
         if outcome is None:
-            outcome = await self._attempt(server, token, bound, attempts)
+            outcome = as_receipt(await self._attempt(server, token, bound, attempts), bound)
             await self._store(key, outcome=outcome.model_dump(mode="json"))
         return outcome
 
@@ -66,7 +66,7 @@ class Sender:
 
     async def _attempt(self, server: Reachable, issued: str, bound: Authorization, earlier: int) -> Outcome:
         action, key, tool = bound.action, bound.approval_id, server.policy.writes.get(bound.action.tool)
-        if earlier and not (tool and tool.idempotent and earlier < MAX_ATTEMPTS):
+        if earlier and not (tool and tool.idempotent and earlier < MAX_ATTEMPTS and not bound.called_off):
             return _unknown(server, "Its reply never came.")
         try:
             if not earlier:

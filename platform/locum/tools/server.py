@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 
 from locum.contract.errors import InvalidEstate
 from locum.contract.schemas import arguments_model, summary
+from locum.contract.skill import SLOT
 from locum.estate.config.hosted import ToolServerEntry
 from locum.estate.document import Fault, suggestion
 
@@ -24,6 +25,8 @@ class ToolCall:
     limited_to: Mapping[str, str]
     """The user sees only records with these attributes. A tool that searches should filter by them."""
     _connection: Connection | None = None
+    user_id: str = ""
+    """Unlike `user`, which is their name, nobody else is ever given it. Store what is theirs under this."""
 
     @property
     def db(self) -> Connection:
@@ -127,5 +130,8 @@ def misfits(name: str, entry: ToolServerEntry, tools: ToolServer) -> Iterator[Fa
         for masked in write.masked:
             if f'"{masked}": ' not in json.dumps(arguments.model_json_schema()):
                 yield Fault(place, f"{name}.{each} masks {masked}, which is not an argument or a field of one")
+        for slot in (slot for new in write.changes.values() for slot in SLOT.findall(new)):
+            if slot not in arguments.model_fields:
+                yield Fault(place, f"`changes` of {name}.{each} names {{{slot}}}, which is not an argument")
         if write.amount and not write.amount.startswith("precondition.") and write.amount not in arguments.model_fields:
             yield Fault(place, f"the amount of {name}.{each} is {write.amount}, which is not an argument")

@@ -15,7 +15,7 @@ from locum.contract.base import JsonObject
 from locum.contract.errors import Conflict, Forbidden, InvalidEstate, LocumError, Unavailable
 from locum.service.database import Database
 from locum.service.errors import told_of
-from locum.tools.checks import admit, check_unchanged, parsed, visible
+from locum.tools.checks import admit, as_receipt, check_unchanged, parsed, visible
 from locum.tools.server import Tool, ToolCall
 
 REVISIONS = Path(__file__).with_name("revisions")
@@ -61,7 +61,7 @@ def carry_out(tool: Tool | None, name: str, given: JsonObject, claims: Claims, d
             if earlier := find(connection, bound.approval_id):
                 return earlier
             add(connection, bound.approval_id, _BEGUN)
-            outcome = _write(tool, bound, claims, connection)
+            outcome = as_receipt(_write(tool, bound, claims, connection), bound)
             replace(connection, bound.approval_id, outcome)
         return outcome
     except Exception as error:
@@ -70,14 +70,17 @@ def carry_out(tool: Tool | None, name: str, given: JsonObject, claims: Claims, d
         fault = told_of(error, name)
     refusal = Outcome(state="failed", code=fault.code[:64], message=fault.message[:1000] or "The tool refused.")
     with database.writing() as connection:
-        return find(connection, bound.approval_id) or add(connection, bound.approval_id, refusal)
+        return find(connection, bound.approval_id) or add(connection, bound.approval_id, as_receipt(refusal, bound))
 
 
 def _write(tool: Tool | None, bound: Authorization, claims: Claims, connection: Connection) -> Outcome:
     if tool is None or not tool.writes:
         raise LocumError(f"There is no write tool named {bound.action.tool}.", code="unknown_tool")
     admit(tool, claims)
-    call, arguments = ToolCall(claims.sub, claims.limited_to, connection), parsed(tool, bound.action.arguments)
+    call, arguments = (
+        ToolCall(claims.sub, claims.limited_to, connection, claims.user_id),
+        parsed(tool, bound.action.arguments),
+    )
     record: JsonObject = {}
     if read := tool.record:
         if not bound.action.precondition:

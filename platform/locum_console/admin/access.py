@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fastapi import APIRouter
 from starlette.responses import Response
 
-from locum.contract.registry import Reach
+from locum.contract.registry import Ability, Reach
 from locum_console.admin.entries import entries
 from locum_console.visit import Visiting
 
@@ -61,12 +61,15 @@ def _path(start: AccessNode, end: AccessNode) -> str:
 
 def add_access(router: APIRouter) -> None:
     @router.get("/admin/access")
-    async def access(visit: Visiting) -> Response:
+    async def access(visit: Visiting, search: str = "") -> Response:
+        found = await visit.identity("GET", "/v1/abilities", params={"search": search[:200]}) if search.strip() else {}
         reaches = [Reach.model_validate(each) for each in (await visit.identity("GET", "/v1/access"))["access"]]
         roles = {each.name: each.settings for each in await entries(visit, "roles")}
         drawn = picture(list(roles), reaches)
         return await visit.page(
             "admin/access.html",
+            search=search,
+            abilities=[Ability.model_validate(each) for each in found.get("abilities", ())],
             reaches=reaches,
             roles=roles,
             picture=drawn,

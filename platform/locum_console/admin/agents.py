@@ -6,7 +6,8 @@ from starlette.responses import Response
 from locum.contract.base import JsonObject
 from locum.contract.errors import LocumError, NotFound
 from locum.contract.registry import AgentView
-from locum_console.admin.entries import CORRECTABLE, entries, ticked
+from locum_console.admin.entries import CORRECTABLE, entries
+from locum_console.admin.forms import ticked
 from locum_console.services import segment
 from locum_console.visit import Visit, Visiting
 
@@ -53,7 +54,7 @@ def add_agents(router: APIRouter) -> None:
         if action == "examples":
             view = AgentView.model_validate(await visit.identity("GET", path))
             given = view.with_examples(form.get("skill", ""), form.get("requests", "").splitlines())
-            calls[action] = ("PATCH", "", {"set": {"examples": given}})
+            calls[action] = ("PATCH", "", {"set": {"examples": given}, "version": form.get("version")})
         if action not in calls:
             raise NotFound("There is no such page.")
         method, more, body = calls[action]

@@ -1,104 +1,90 @@
-"""Scopes, roles, users and approval rules."""
-
-from collections.abc import Sequence
-from typing import Literal
+"""Scopes, roles, users, approval rules and tool servers."""
 
 from fastapi import APIRouter
 from starlette.responses import Response
 
-from locum.contract.base import JsonObject
-from locum.contract.errors import Conflict, Forbidden, InvalidInput, LocumError
+from locum.contract.errors import Conflict, Forbidden, InvalidInput, LocumError, NotFound
 from locum.contract.oauth import BUILT_IN_SCOPES
-from locum.contract.registry import Entry, Kind, path_of
-from locum.service.pages import Form
+from locum.contract.registry import Approvers, Entry, Kind, PersonalKey, check_password, path_of
+from locum.estate.config.rule_text import typed_arguments
+from locum_console.admin.forms import Managed, ticked, typed
 from locum_console.services import segment
 from locum_console.visit import Visit, Visiting
 
-Managed = Literal["scopes", "roles", "users", "rules"]
 CORRECTABLE = (Conflict, Forbidden, InvalidInput)
-_DONE = {"add": "added", "remove": "removed", "sign-out": "signed out everywhere"}
-_TICKED: dict[Managed, tuple[str, ...]] = {"scopes": (), "roles": ("scopes",), "users": ("roles",), "rules": ()}
+_DONE = {"add": "added", "remove": "removed", "sign-out": "signed out everywhere, and their keys are revoked"}
+_TICKED: dict[Managed, tuple[str, ...]] = {"roles": ("scopes",), "users": ("roles",)}
 
 
 async def entries(visit: Visit, kind: Kind) -> list[Entry]:
     return [Entry.model_validate(each) for each in (await visit.identity("GET", path_of(kind)))[kind]]
 
 
-def ticked(form: Form, names: Sequence[str]) -> JsonObject:
-    """Only the boxes that this admin changed, so that a page which was open for a while undoes nobody's change."""
-    was, now = ({name: form.getlist(prefix + name) for name in names} for prefix in ("was_", ""))
-    return {
-        "add": {name: [each for each in now[name] if each not in was[name]] for name in names},
-        "remove": {name: [each for each in was[name] if each not in now[name]] for name in names},
-    }
-
-
 def add_entries(router: APIRouter) -> None:
     @router.get("/admin/{kind}")
-    async def listed(visit: Visiting, kind: Managed) -> Response:
-        return await _page(visit, kind)
+    async def listed(visit: Visiting, kind: Managed, tool: str = "") -> Response:
+        if kind != "rules" or not tool:
+            return await _page(visit, kind)
+        asked = visit.request.query_params
+        try:
+            arguments, seen = typed_arguments(asked.get("values", "").splitlines())
+            trial = {"tool": tool, "arguments": arguments, "precondition": seen, "requester": asked.get("requester")}
+            answer = Approvers.model_validate(await visit.identity("POST", "/v1/approvers", json=trial)).summary
+        except (InvalidInput, NotFound) as error:
+            answer = error.message
+        return await _page(visit, kind, trial=answer)
 
     @router.post("/admin/{kind}")
     async def edit(visit: Visiting, kind: Managed) -> Response:
-        form, name = visit.form, visit.form.get("name", "").strip()
-        action, path = form.get("action"), f"{path_of(kind)}/{segment(name)}"
+        name, action = visit.form.get("name", "").strip(), visit.form.get("action", "save")
         try:
-            if action == "remove":
-                await visit.identity("DELETE", path)
-            elif action == "sign-out":
-                await visit.identity("POST", f"{path}/sign-out")
-            elif action == "add":
-                settings = {key: value for key, value in _typed(kind, form).items() if value is not None}
-                await visit.identity(
-                    "POST",
-                    path_of(kind),
-                    json={"name": name, "settings": settings | ticked(form, _TICKED[kind])["add"]},
-                )
-            else:
-                await visit.identity("PATCH", path, json={"set": _typed(kind, form), **ticked(form, _TICKED[kind])})
-            if form.get("password") and action in ("add", "save"):
-                await visit.identity("PUT", f"{path}/password", json={"password": form["password"]})
-        except CORRECTABLE as error:
+            await _edit(visit, kind, name, action)
+        except (*CORRECTABLE, NotFound) as error:
             return await _page(visit, kind, error)
-        return visit.go(f"/admin/{kind}", f"{name} is {_DONE.get(action or '', 'saved')}.")
+        return visit.go(f"/admin/{kind}", f"{name} is {_DONE.get(action, 'saved')}.")
 
 
-def _typed(kind: Managed, form: Form) -> JsonObject:
-    def text(name: str) -> str | None:
-        return form.get(name, "").strip() or None
-
-    def words(name: str) -> list[str]:
-        return form.get(name, "").replace(",", " ").split()
-
-    if kind == "scopes":
-        return {"description": text("description"), "write": "write" in form}
-    if kind == "roles":
-        return {"limited_to": words("limited_to")}
-    if kind == "rules":
-        return {
-            "tools": words("tools"),
-            "approver": text("approver"),
-            "above": text("above"),
-            "priority": text("priority"),
-        }
-    pairs = [line.partition("=") for line in form.get("attributes", "").splitlines() if line.strip()]
-    if not all(equals for _, equals, _ in pairs):
-        raise InvalidInput("Write each attribute as name=value, on a line of its own.")
-    attributes = dict.fromkeys(form.getlist("was_attributes")) | {
-        name.strip(): value.strip() for name, _, value in pairs
-    }
-    return {"name": text("display"), "attributes": attributes, "disabled": "disabled" in form}
+async def _edit(visit: Visit, kind: Managed, name: str, action: str) -> None:
+    form, path = visit.form, f"{path_of(kind)}/{segment(name)}"
+    if action in ("remove", "sign-out"):
+        await visit.identity(*(("DELETE", path) if action == "remove" else ("POST", f"{path}/sign-out")))
+        return
+    # The password is set by a call of its own, so it is checked before anything is saved.
+    if password := form.get("password"):
+        check_new_password(password, form.get("repeated"))
+    boxes = ticked(form, _TICKED.get(kind, ()))
+    if action == "add":
+        settings = {key: value for key, value in typed(kind, form, {}).items() if value is not None}
+        await visit.identity("POST", path_of(kind), json={"name": name, "settings": settings | boxes["add"]})
+    else:
+        before = Entry.model_validate(await visit.identity("GET", path)).settings
+        await visit.identity(
+            "PATCH", path, json={"set": typed(kind, form, before), "version": form.get("version"), **boxes}
+        )
+    if password:
+        await visit.identity("PUT", f"{path}/password", json={"password": password})
 
 
-async def _page(visit: Visit, kind: Managed, error: LocumError | None = None) -> Response:
-    servers = await entries(visit, "tool_servers")
+def check_new_password(password: str, repeated: str | None) -> None:
+    check_password(password)
+    if repeated not in (None, password):
+        raise InvalidInput("The two passwords differ. Type the new one again in both fields.")
+
+
+async def _page(visit: Visit, kind: Managed, error: LocumError | None = None, trial: str | None = None) -> Response:
+    servers, listed = await entries(visit, "tool_servers"), await entries(visit, kind)
+    keys = await visit.identity("GET", "/v1/issued-keys") if kind == "users" else {}
     return await visit.page(
         "admin/entries.html",
         status=error.status if error else 200,
         error=error,
         kind=kind,
-        entries=await entries(visit, kind),
+        entries=listed,
+        warnings=list(dict.fromkeys(warning for entry in listed for warning in entry.warnings)),
+        keys={user: [PersonalKey.model_validate(key) for key in theirs] for user, theirs in keys.items()},
         scopes=[*(each.name for each in await entries(visit, "scopes")), *BUILT_IN_SCOPES],
         roles=[each.name for each in await entries(visit, "roles")],
         writes=[f"{server.name}.{tool}" for server in servers for tool in server.settings.get("writes", ())],
+        trial=trial,
+        asked=visit.request.query_params,
     )

@@ -1,4 +1,5 @@
 // Take a turn, and show it as it happens. The same turn id gives the same turn, so asking again is always safe.
+import { idsOf } from "./approvals.js";
 import { Refusal, base, call, element, pause, showWaiting } from "./requests.js";
 
 const [composer, turns, scroller, stop, send, announcer] = ["composer", "turns", "scroller", "stop", "send", "latest"].map((id) => document.getElementById(id));
@@ -100,9 +101,13 @@ async function take(asked, replaces) {
   try {
     const result = await follow(view, fields);
     const turn = element(result.html);
-    const shownAgain = [...turn.querySelectorAll(".approval")].map((card) => card.dataset.approval);
+    const shownAgain = [...turn.querySelectorAll(".approval")].flatMap(idsOf);
     following(() => {
-      for (const card of turns.querySelectorAll(".approval")) if (shownAgain.includes(card.dataset.approval)) card.remove();
+      for (const card of turns.querySelectorAll(".approval")) {
+        const left = idsOf(card).filter((id) => !shownAgain.includes(id));
+        // The next refresh draws it with those that are left.
+        left.length ? (card.dataset.ids = left.join(",")) : card.remove();
+      }
       view.replaceWith(turn);
     });
     document.dispatchEvent(new Event("answered"));

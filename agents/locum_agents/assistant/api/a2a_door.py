@@ -66,6 +66,7 @@ async def as_a_turn(job: Job, turns: Turns, console: str | None) -> JobResult:
         raise
     if isinstance(result, LocumError):
         raise result
+    job.secrets.update(result.secrets)
     text, waiting = as_text(result, console), [each for each in result.answers if each.needs_the_user]
     if result.status in ("failed", "forbidden"):
         return JobResult(Reply.failure(result.status, text))

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -18,7 +18,8 @@ from locum.contract.schemas import check_facts
 from locum.contract.skill import Operation, SkillCall
 from locum.contract.tables import in_declared_order
 from locum.contract.turn import StepAnswer
-from locum.plan.model import ASSISTANT, Ask, is_open
+from locum.plan.model import ASSISTANT, Ask, Plan, is_open
+from locum.plan.proviso import proviso_of
 from locum.plan.results import MISSING_FACTS, Call
 from locum.plan.schedule import Schedule
 from locum.service import telemetry
@@ -28,6 +29,7 @@ from locum.service.retry import retrying
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.reply.verdicts import labelled
 from locum_agents.assistant.state import Branch, TurnState, Wave
+from locum_agents.assistant.store.secrets import without
 
 NAMING_SECONDS = 1
 """How long a specialist is given to name its task, so that the task can be cancelled."""
@@ -49,11 +51,29 @@ async def schedule(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState
     waiting = [step.work.skill for step in found.waiting if isinstance(step.work, Ask)]
     asks = any(is_open(each) and not (each.approval_id or each.proposal) for each in answers)
     wave = Wave(
-        ready=tuple(found.ready),
+        ready=tuple(_in_turn(found.ready, plan, found, context)),
         waiting=(*going_on, *(waiting or [".".join(step.names) for step in found.waiting])),
         blocked=bool(found.waiting) or asks,
     )
     return {"wave": wave, "answers": derived}
+
+
+def _in_turn(calls: Sequence[Call], plan: Plan, found: Schedule, context: TurnContext) -> Iterator[Call]:
+    """A write takes its place and its conditions along.
+
+    Writes of different steps that share a value may be about one record. They are proposed one after the other,
+    so that it is always the later one that is told of a clash.
+    """
+    first_with: dict[str, str] = {}
+    for call in sorted(calls, key=lambda each: plan.place_of(each.id)):
+        if not found.writes(call.step):
+            yield call
+            continue
+        values = [json.dumps(value, sort_keys=True) for value in call.arguments.values()]
+        if {first_with.setdefault(value, call.step.id) for value in values} <= {call.step.id}:
+            proviso = proviso_of(plan, found, call, context.directory.plain_reads, context.timezone)
+            kept = proviso or (call.follow_up and call.follow_up.proviso)
+            yield call.model_copy(update={"place": plan.place_of(call.id), "proviso": kept})
 
 
 async def wait(state: TurnState) -> TurnState:
@@ -83,6 +103,7 @@ async def consult(state: Branch, runtime: Runtime[TurnContext]) -> TurnState:
         **dict(response.reply)
         | {"arguments": told if told is not None and follow_up and follow_up.kind not in _TYPED else call.arguments},
         origins=call.origins | (follow_up.origins if follow_up else {}),
+        proviso=call.proviso,
         step=call.id,
         agent=agent,
         skill=skill,
@@ -93,8 +114,19 @@ async def consult(state: Branch, runtime: Runtime[TurnContext]) -> TurnState:
     )
     if signature := context.directory.signatures.get(f"{agent}.{skill}"):
         answer = answer.model_copy(update={"facts": in_declared_order(answer.facts, signature.facts)})
-    context.emit(Answered(answer=(answer := labelled(answer, call.step, context.directory))))
+    answer = labelled(answer, call.step, context.directory)
+    context.emit(Answered(answer=discreet(answer)))
     return {"answers": [answer]}
+
+
+def discreet(answer: StepAnswer) -> StepAnswer:
+    """As it may be shown. Its message is the specialist's, which has masked that itself."""
+    if not answer.secrets:
+        return answer
+    shown = without(
+        answer.model_dump(mode="json", exclude={"secrets"}), answer.secrets, ("arguments", "facts", "detail")
+    )
+    return StepAnswer.model_validate(shown)
 
 
 def _check(agent: str, skill: str, basis: Mapping[str, str], context: TurnContext) -> None:
@@ -159,6 +191,8 @@ def _request(call: Call, work: Ask, context: TurnContext, attempt: int) -> Reque
         if follow_up and operation
         else None,
         origins=follow_up.origins if follow_up else {},
+        place=call.place,
+        proviso=call.proviso,
     )
 
 

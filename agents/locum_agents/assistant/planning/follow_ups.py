@@ -164,7 +164,9 @@ class FollowUps:
 def _alone(plan: Plan, parked: Parked, follow_up: FollowUp) -> Plan:
     ask = Ask(skill=parked.key, arguments=parked.arguments, origins=parked.origins, text=follow_up.text)
     step = Step(id=plan.next_id, name=parked.skill, work=ask, fresh=True)
-    return plan.adding(step).changed(follow_ups=plan.follow_ups | {step.id: follow_up})
+    return plan.adding(step).changed(
+        follow_ups=plan.follow_ups | {step.id: follow_up.model_copy(update={"proviso": parked.proviso})}
+    )
 
 
 def _standing(parked: Parked, *, lost: bool) -> StepAnswer:

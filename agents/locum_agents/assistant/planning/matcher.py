@@ -19,6 +19,7 @@ from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.planning.errands import with_errands
 from locum_agents.assistant.planning.follow_ups import FollowUps
+from locum_agents.assistant.planning.proposals import to_proposals
 from locum_agents.assistant.planning.readings import from_readings, without_a_model
 from locum_agents.assistant.planning.references import once_more, with_choice, with_subjects
 from locum_agents.assistant.planning.replies import Replies
@@ -37,7 +38,9 @@ async def matched(state: TurnState, context: TurnContext) -> TurnState:
     TODAY.set(context.now().date())
     ranking = state.get("ranking") or await _ranked(state, context)
     blank = Plan(made_at=context.now(), message=own_words(state["request"], state["parked"]))
-    plan = None if context.halt.reason else _by_rule(blank, state, ranking, context)
+    sure = any(each.score >= SURE and not each.missing for each in choose(ranking))
+    plan = None if context.halt.reason else await to_proposals(blank, state, context, has_a_reading=sure)
+    plan = plan or (None if context.halt.reason else _by_rule(blank, state, ranking, context))
     if plan is None and not context.models.plans:
         with suppress(Halted):
             plan, ranking = await context.halt.unless_halted(without_a_model(blank, state, ranking, context))
@@ -65,7 +68,7 @@ def finished(plan: Plan, state: TurnState, directory: Directory) -> Plan:
 
 async def _ranked(state: TurnState, context: TurnContext) -> Ranking:
     request, directory = state["request"], context.directory
-    if not request.reply_to and not request.resume:
+    if not request.reply_to and not request.resume and not request.propose_again:
         words, memory = with_choice(request.message, state["memory"], directory)
         with suppress(Halted):
             ranking = directory.router.rank(words, context.credentials, directory.in_focus(request.focus))

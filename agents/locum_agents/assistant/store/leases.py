@@ -7,13 +7,14 @@ from uuid import uuid4
 
 from sqlalchemy import Connection, Row, bindparam, insert, select, update
 
+from locum.contract.base import JsonObject
 from locum.contract.errors import Conflict, NotFound
 from locum.contract.turn import TurnRequest, TurnResult
+from locum_agents.assistant.store.secrets import could_be, title_of
 from locum_agents.assistant.store.tables import parked, threads, turns
 
 LEASE_SECONDS = 3.0
 MAX_TURNS = 2000
-TITLE_CHARACTERS = 80
 
 _TURN = select(turns).where(turns.c.owner == bindparam("owner"), turns.c.id == bindparam("id"))
 _THREAD = select(threads).where(threads.c.id == bindparam("id"))
@@ -51,7 +52,7 @@ def begin(connection: Connection, owner: str, request: TurnRequest) -> TurnRecor
         request.model_dump(exclude={"thread_id", "turn_id"}, exclude_defaults=True),
     )
     known = connection.execute(_TURN, {"owner": owner, "id": turn_id}).first()
-    if known and (known.request != asked or request.thread_id not in (None, known.thread_id)):
+    if known and (not _is_same(known.request, asked) or request.thread_id not in (None, known.thread_id)):
         raise Conflict("That turn_id was used for another message; give each turn its own.", code="turn_id_reused")
     if known and known.result:
         result = TurnResult.model_validate(known.result)
@@ -81,13 +82,18 @@ def begin(connection: Connection, owner: str, request: TurnRequest) -> TurnRecor
     if thread:
         connection.execute(update(threads).where(threads.c.id == thread_id), state)
     else:
-        title = " ".join(request.message.replace("\0", " ").split())[:TITLE_CHARACTERS]
+        title = title_of(request.message)
         connection.execute(_NEW_THREAD, {"id": thread_id, "owner": owner, "title": title, "created_at": now, **state})
     if known:
         return TurnRecord(known.key, owner, turn_id, thread_id, known.position, None, lease, True, known.stopped)
     row = {"key": key, "owner": owner, "id": turn_id, "thread_id": thread_id, "position": count}
     connection.execute(_NEW_TURN, {**row, "request": asked, "created_at": now})
     return TurnRecord(key, owner, turn_id, thread_id, count, lease=lease)
+
+
+def _is_same(stored: JsonObject, asked: JsonObject) -> bool:
+    blank = {"message": ""}
+    return stored | blank == asked | blank and could_be(stored.get("message", ""), asked.get("message", ""))
 
 
 def is_leased(thread: Row[Any]) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, insert, or_, select, update
 
@@ -9,8 +10,9 @@ from locum.contract.turn import StepAnswer, TurnResult
 from locum.plan.model import MAX_CALLS, is_open
 from locum_agents.assistant.state import Parked
 from locum_agents.assistant.store.memory import Memory
-from locum_agents.assistant.store.tables import parked, threads
+from locum_agents.assistant.store.tables import parked, threads, turns
 
+MAX_PROPOSALS = 300
 MAX_RECALLED = MAX_CALLS + 32
 
 
@@ -32,6 +34,29 @@ def recalled(connection: Connection, thread_id: str, memory: Memory) -> list[Par
         for answer, outcome, told, turns_ago in connection.execute(query)
     ]
     return sorted(found, key=lambda each: (each.age, _place(each)))
+
+
+class PastProposal(NamedTuple):
+    thread_id: str
+    position: int
+    parked: Parked
+
+
+def proposals_of(connection: Connection, owner: str) -> list[PastProposal]:
+    """From all of their threads, the latest first."""
+    its_turn = (turns.c.thread_id == parked.c.thread_id) & (turns.c.position == parked.c.position)
+    query = (
+        select(parked)
+        .join(turns, its_turn)
+        .where(turns.c.owner == owner, parked.c.answer["approval_id"].as_string().is_not(None))
+        .order_by(turns.c.created_at.desc())
+        .limit(MAX_PROPOSALS)
+    )
+    found: dict[str, PastProposal] = {}
+    for row in connection.execute(query):
+        proposal = Parked.model_validate(row.answer | {"outcome": row.outcome, "told": row.told, "age": 0})
+        found.setdefault(f"{row.thread_id} {proposal.approval_id}", PastProposal(row.thread_id, row.position, proposal))
+    return list(found.values())
 
 
 def park(connection: Connection, thread_id: str, position: int, result: TurnResult, closes: Collection[str]) -> None:

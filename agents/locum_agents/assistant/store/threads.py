@@ -25,6 +25,7 @@ from locum_agents.assistant.store.checkpoints import FORGET, TurnCheckpoints
 from locum_agents.assistant.store.formats import memory_from, stored
 from locum_agents.assistant.store.leases import MAX_TURNS, Busy, TurnRecord
 from locum_agents.assistant.store.memory import Memory
+from locum_agents.assistant.store.secrets import forget
 from locum_agents.assistant.store.tables import threads, turns
 
 _PAST = [column for column in turns.c if column.name != "explanation"]
@@ -73,6 +74,7 @@ class Threads:
         memory: Memory,
         closes: Collection[str],
         told: Collection[str],
+        secrets: Collection[str] = (),
     ) -> None:
         """Store the result and what it leaves open, unless the lease has passed to someone else."""
 
@@ -83,8 +85,15 @@ class Threads:
             connection.execute(FORGET, {"key": turn.key})
             parking.park(connection, turn.thread_id, turn.position, result, closes)
             parking.mark_told(connection, turn.thread_id, told)
+            if secrets:
+                forget(connection, turn.thread_id, secrets)
 
         await self._database.write(store, turn.owner)
+        if secrets:
+            await self._database.scrub()
+
+    async def proposals(self, owner: str) -> list[parking.PastProposal]:
+        return await self._database.read(lambda connection: parking.proposals_of(connection, owner))
 
     async def recalled(self, owner: str, thread_id: str) -> tuple[list[Parked], Memory]:
         def read(connection: Connection) -> tuple[list[Parked], Memory]:

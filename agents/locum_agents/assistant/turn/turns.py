@@ -25,6 +25,7 @@ from locum.service.logs import current_turn, without_tokens
 from locum.service.retry import outlasting
 from locum.service.telemetry import BUCKETS
 from locum_agents.assistant.context import Means, TurnContext
+from locum_agents.assistant.execution.waves import discreet
 from locum_agents.assistant.graph import turn_graph
 from locum_agents.assistant.planning.explanation import explained
 from locum_agents.assistant.state import TurnState
@@ -91,10 +92,14 @@ async def run_turn(
         with suppress(LocumError):
             await threads.release(turn)
         raise
-    result = state["result"]
+    result, secrets = state["result"], {secret for answer in state["answers"] for secret in answer.secrets}
+    if secrets:
+        result = result.model_copy(
+            update={"answers": tuple(map(discreet, result.answers)), "secrets": frozenset(secrets)}
+        )
     why = explained(state["ranking"], state["plan"], ready).model_copy(update={"usage": result.usage})
     await outlasting(
-        SAVE_SECONDS, lambda: threads.finish(turn, result, why, state["memory"], _closed(state), _told(state))
+        SAVE_SECONDS, lambda: threads.finish(turn, result, why, state["memory"], _closed(state), _told(state), secrets)
     )
     return result
 

@@ -2,7 +2,7 @@ from locum import Answer, Specialist, Turn
 from locum_agents.classic_models.arguments import Amount, ProductName, ProductWords, identify
 from locum_agents.classic_models.catalogue import examples, phrases
 from locum_agents.classic_models.catalogue.tools import Matches, Product
-from locum_agents.classic_models.wording import cents, counted, listed, money
+from locum_agents.classic_models.wording import against_the_words, cents, counted, listed, money
 
 catalogue = Specialist("catalogue", "Products: what we sell and what it costs.")
 
@@ -49,4 +49,5 @@ async def change_price(turn: Turn, product: ProductName, price: Amount) -> Answe
         "change_price",
         {"product": code, "price": cents(price)},
         seen={"price": found.price},
+        warnings=against_the_words(turn.text, found.price, price),
     )

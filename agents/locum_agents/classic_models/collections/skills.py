@@ -2,7 +2,7 @@ from locum import Answer, Specialist, Turn
 from locum_agents.classic_models.arguments import Amount, CustomerName, Limit, PaidOn, Reference, identify
 from locum_agents.classic_models.collections import examples, phrases
 from locum_agents.classic_models.collections.tools import Account, OverLimit
-from locum_agents.classic_models.wording import cents, counted, listed, money
+from locum_agents.classic_models.wording import against_the_words, cents, counted, listed, money
 
 collections = Specialist("collections", "Credit: what customers owe, against their limits.")
 
@@ -70,12 +70,14 @@ async def set_credit_limit(turn: Turn, customer: CustomerName, limit: Limit) -> 
     who = f"{account.customer_name} ({number})"
     if account.credit_limit == limit:
         return Answer.no(f"{who} already has a limit of {money(limit)}.", account, reason="unchanged")
+    below = f"The new limit is {money(account.balance - limit)} below what {account.customer_name} owes."
     return Answer.propose(
         f"Change the credit limit of {who} from {money(account.credit_limit)} to {money(limit)}. "
         f"Its balance is {money(account.balance)}.",
         "set_credit_limit",
         {"customer": account.customer, "limit": cents(limit)},
         seen={"credit_limit": account.credit_limit},
+        warnings=[*against_the_words(turn.text, account.credit_limit, limit), *[below] * (limit < account.balance)],
     )
 
 

@@ -3,7 +3,7 @@ from decimal import Decimal
 
 from pydantic import BaseModel
 
-from locum import Answer, Specialist, Turn
+from locum import Answer, LocumError, Specialist, Turn
 from locum_agents.classic_models.arguments import PAGE, CustomerName, OrderNumber, Remark, identify
 from locum_agents.classic_models.data.changes import NewStatus
 from locum_agents.classic_models.data.tables import Status
@@ -122,7 +122,18 @@ async def place_order(turn: Turn, customer: CustomerName, lines: WantedLines) ->
         return Answer.no(f"The order cannot be placed: {'; '.join(short)} in stock.", reason="short")
     heading = f"Place an order worth {money(quote.total)} for {quote.customer_name} ({quote.customer}):"
     items = [f"{each.quantity:,} x {each.name} ({each.product}) at {money(each.price)}" for each in quote.lines]
-    return Answer.propose(listed(heading, items, len(items)), "place_order", order, seen={"total": quote.total})
+    message, warnings = listed(heading, items, len(items)), await _credit_warnings(turn, quote)
+    return Answer.propose(message, "place_order", order, seen={"total": quote.total}, warnings=warnings)
+
+
+async def _credit_warnings(turn: Turn, quote: Quote) -> list[str]:
+    """Whether to sell on credit is the approver's decision, so the order is proposed either way."""
+    try:
+        facts = (await turn.ask("collections.credit_standing", customer=str(quote.customer))).facts
+        over = Decimal(facts["balance"]) + quote.total - Decimal(facts["credit_limit"])
+    except (LocumError, KeyError):
+        return [f"The credit of {quote.customer_name} could not be checked."]
+    return [f"With this order, {quote.customer_name} will be {money(over)} over its credit limit."] if over > 0 else []
 
 
 @sales.skill(scope="orders:write", examples=examples.CANCEL_ORDER, writes=True)

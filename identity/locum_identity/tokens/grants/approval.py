@@ -6,6 +6,7 @@ from locum.auth.claims import Actor
 from locum.contract.action import Authorization
 from locum.contract.errors import Conflict, Forbidden, NotFound
 from locum.contract.oauth import APPROVAL_GRANT
+from locum_identity.approvals.lifecycle import NotYet
 from locum_identity.registry.entries import Client
 from locum_identity.tokens.grants.base import Grant
 from locum_identity.tokens.signer import Entitlement
@@ -23,8 +24,14 @@ class ApprovalGrant(Grant):
             filed = self.server.ledger.redeem(client, self.required("approval_id"))
         except (NotFound, Conflict) as error:
             raise Forbidden(error.message, code="invalid_grant") from None
-        if filed.redemption is None:
-            raise Forbidden("The rights behind the approval have gone, so it has failed.", code="invalid_grant")
+        except NotYet as error:
+            raise Forbidden(error.message, code="authorization_pending") from None
+        real = filed.opened(self.server.registry.seal)
+        if filed.state != "approved" or filed.redemption is None or real is None:
+            raise Forbidden(f"The approval has ended: {filed.outcome and filed.outcome.code}.", code="invalid_grant")
+        bound = Authorization(
+            approval_id=filed.id, action=real.action, masked=filed.masked, called_off=filed.redemption.called_off
+        )
         actor = None
         for client_id in filed.actors:
             actor = Actor(sub=client_id, act=actor)
@@ -37,5 +44,6 @@ class ApprovalGrant(Grant):
             actor=actor,
             turn_id=filed.turn_id,
             limited_to=filed.redemption.limited_to,
-            authorization=Authorization(approval_id=filed.id, action=filed.action, masked=filed.masked),
+            authorization=bound,
+            user_id=filed.requester_id,
         )

@@ -28,9 +28,9 @@ class TicketGrant(Grant):
         registry, secret, self.more = self.server.registry, self.required(self.PARAMETER), {}
         with self.server.database.reading() as connection:
             ticket = sessions.find(connection, secret)
+            self.user = ticket.user if ticket else sessions.user_of(connection, secret)
         if ticket is None or ticket.client_id != client.id or ticket.user not in registry.people:
             raise Forbidden("The sign-in has ended; sign in again.", code="invalid_grant")
-        self.user = ticket.user
         audience = self.requested_audience(self.check(ticket) or registry.estate.assistant.audience)
         if audience not in client.reaches:
             raise Forbidden("This client is not registered for that audience.", code="invalid_target")

@@ -1,5 +1,6 @@
 """The arguments of `locum approvals` and `locum audit`."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -45,6 +46,8 @@ def show(approval: Id, user: As = None, home: HomeOption = None, as_json: Json =
 def approve(
     approval: Id,
     yes: Yes = False,
+    whole_set: Annotated[bool, Option("--set", help="Decide on all that was proposed with it.")] = False,
+    go_on: Annotated[bool, Option("--go-on", help="With --set: if one fails, still run the rest.")] = False,
     comment: Comment = None,
     user: As = None,
     home: HomeOption = None,
@@ -53,7 +56,17 @@ def approve(
     """Show the action, ask, approve it, and wait for the outcome."""
     from locum.cli.commands import approvals
 
-    approvals.approve(home, user, as_json, approval, comment, yes)
+    if whole_set or go_on:
+        return approvals.approve_set(home, user, as_json, approval, comment, yes, go_on)
+    return approvals.approve(home, user, as_json, approval, comment, yes)
+
+
+@approvals.command()
+def again(approval: Id, user: As = None, home: HomeOption = None, as_json: Json = False) -> None:
+    """Propose a request of your own anew, with the records as they now are."""
+    from locum.cli.commands import chat
+
+    chat.propose_again(home, user, as_json, approval)
 
 
 @approvals.command()
@@ -113,6 +126,30 @@ def export(
     from locum.cli.commands import records
 
     records.export(home, user, {"user": about, "agent": agent, "turn_id": turn, "event": event})
+
+
+@audit.command()
+def writes(
+    record: Annotated[
+        str | None, Option(metavar="TEXT", help="Only those with this id, or a part of this name.")
+    ] = None,
+    tool: Annotated[str | None, Option(metavar="TEXT", help="Only those with this in their tool or title.")] = None,
+    person: Annotated[
+        str | None, Option(metavar="USER", help="Only those that this user asked for or decided.")
+    ] = None,
+    state: Annotated[str | None, Option(metavar="NAME", help="Only those in this state, such as executed.")] = None,
+    since: Annotated[datetime | None, Option(metavar="DAY", formats=["%Y-%m-%d"], help="The first day.")] = None,
+    until: Annotated[datetime | None, Option(metavar="DAY", formats=["%Y-%m-%d"], help="The last day.")] = None,
+    as_csv: Annotated[bool, Option("--csv", help="Print them as CSV.")] = False,
+    user: As = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """List writes with their arguments, requesters, approvers and outcomes, newest first."""
+    from locum.cli.commands import records
+
+    filters = {"record": record, "tool": tool, "person": person, "state": state}
+    records.list_writes(home, user, "json" if as_json else "csv" if as_csv else "lines", filters, since, until)
 
 
 @audit.command()

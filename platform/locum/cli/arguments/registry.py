@@ -269,14 +269,39 @@ def add_rule(
     tool: Annotated[list[str], _many("--tool", "SERVER.TOOL", "A write that it covers; * stands for anything.")],
     approver: Annotated[str, Option(metavar="WHO", help="requester, or a role.")] = "requester",
     above: Annotated[str | None, Option(metavar="AMOUNT", help="It covers only larger amounts.")] = None,
+    when: Annotated[
+        list[str] | None, _many("--when", "CONDITION", "It covers only these, as in 'quantity>=100'.")
+    ] = None,
+    second_approver: Annotated[str | None, Option(metavar="ROLE", help="Someone else must approve as well.")] = None,
+    hours: Annotated[float | None, Option(metavar="N", help="How long its approvals last.")] = None,
     priority: Annotated[int, Option(metavar="N", help="Rules with a higher one are tried first.")] = 0,
     user: As = None,
     home: HomeOption = None,
     as_json: Json = False,
 ) -> None:
     """Add a rule, ahead of the others of its priority."""
-    settings = {"tools": tool, "approver": approver, "above": above, "priority": priority}
-    _admin("rules", home, user, as_json).add(name, settings, None)
+    from locum.estate.config.rule_text import typed_amount, typed_conditions
+
+    settings: dict[str, object] = {"tools": tool, "approver": approver, "above": above and typed_amount(above)}
+    settings |= {
+        "priority": priority,
+        "second_approver": second_approver,
+        "approval_seconds": None if hours is None else hours * 3600,
+    }
+    _admin("rules", home, user, as_json).add(name, settings | {"when": typed_conditions(when or ())}, None)
+
+
+@rules.command("try")
+def try_rules(
+    tool: Annotated[str, Argument(metavar="SERVER.TOOL")],
+    values: Annotated[list[str] | None, Argument(metavar="[NAME=VALUE]...")] = None,
+    requester: Annotated[str | None, Option(metavar="USER", help="Who would ask for it.")] = None,
+    user: As = None,
+    home: HomeOption = None,
+    as_json: Json = False,
+) -> None:
+    """Say who would have to approve a write. Nothing is proposed."""
+    _admin("rules", home, user, as_json).try_rules(tool, values or (), requester)
 
 
 @keys.command("rotate")

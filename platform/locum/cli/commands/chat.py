@@ -9,14 +9,14 @@ from uuid import uuid4
 from pydantic import TypeAdapter, ValidationError
 from tzlocal import get_localzone_name
 
-from locum.cli.commands.approvals import decide_in_place, how_to_decide, offered
+from locum.cli.commands.approvals import decide_in_place, how_to_decide, offered, say_what_waits
 from locum.cli.render.cards import proposal_card
 from locum.cli.render.terminal import remark, report, say, say_json
-from locum.cli.session import Session, unreachable
+from locum.cli.session import Approver, Session, unreachable
 from locum.contract.base import first_fault
-from locum.contract.errors import InvalidInput, LocumError, NotFound, Unavailable
+from locum.contract.errors import Forbidden, InvalidInput, LocumError, NotFound, Unavailable
 from locum.contract.events import Failed, Finished, TurnEvent
-from locum.contract.turn import TurnRequest, TurnResult
+from locum.contract.turn import PROPOSE_AGAIN, TurnRequest, TurnResult
 from locum.service.http import RequestError, bearer, refusal
 
 _EVENT: TypeAdapter[TurnEvent] = TypeAdapter(TurnEvent)
@@ -88,12 +88,24 @@ def ask(home: Path | None, user: str | None, as_json: bool, **request: object) -
         result = show_turn(session, as_json, (), **request)
         if as_json:
             return
-        for approval in offered(session, result, resumed=bool(request.get("resume"))):
+        proposals = offered(session, result, resumed=bool(request.get("resume")))
+        for approval in (each for each in proposals if each.state != "pending"):
             remark(how_to_decide(session, approval))
+        say_what_waits(session, proposals)
     if result.waiting_steps or any(answer.running for answer in result.answers):
         remark(f"To go on later: locum ask{session.flags} --thread {result.thread_id} --resume")
     if any(answer.needs_the_user and not answer.approval_id for answer in result.answers):
         remark(f"\nReply with: locum ask{session.flags} --thread {result.thread_id} TEXT")
+
+
+def propose_again(home: Path | None, user: str | None, as_json: bool, approval_id: str) -> None:
+    with closing(Session.open(home, user)) as session:
+        approval, audience = Approver(session).get(approval_id), session.record.assistant_audience
+        if approval.requester != session.user:
+            raise Forbidden(f"Only {approval.requester} can propose this again.")
+        thread_id = session.call("GET", "assistant", f"/v1/turns/{approval.turn_ids[-1]}", audience)["thread_id"]
+    first = (approval.together or (approval.id,))[0]
+    ask(home, user, as_json, message=PROPOSE_AGAIN, thread_id=thread_id, propose_again=first)
 
 
 def chat(

@@ -4,17 +4,22 @@ import json
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from locum.cli.render.cards import in_brief
 from locum.cli.render.terminal import remark, say, say_json
 from locum.cli.session import Session
+from locum.contract.approval import Approval, Approvals
 from locum.contract.audit import AuditEntry, AuditPage, BrokenChain, verify_chain
+from locum.contract.base import JsonObject
 from locum.contract.errors import InvalidInput
 from locum.contract.oauth import ADMIN_AUDIENCE, AUDIT_SCOPE, USAGE_SCOPE
 from locum.contract.text import one_line
 from locum.contract.usage import UsageReport, UsageRow
+from locum.contract.write_sheet import as_csv
 
 PAGE = 1000
 
@@ -23,13 +28,43 @@ _FIGURES = ("calls", "failed", "flagged", "tokens in", "tokens out", "cost")
 
 
 def list_entries(home: Path | None, user: str | None, as_json: bool, filters: Filters, last: int | None) -> None:
-    entries = deque(_stored(home, user, filters), maxlen=last)
+    known: dict[str, JsonObject] = {}
+    entries = deque(_stored(home, user, filters, known), maxlen=last)
+    arguments = {key: known[key] for entry in entries if (key := entry.details.get("approval_id")) in known}
     if as_json:
-        return say_json({"entries": [entry.model_dump() for entry in entries]})
+        return say_json({"entries": [entry.model_dump() for entry in entries], "arguments": arguments})
     for entry in entries:
         who = " ".join(f"{name}={value}" for name in ("user", "agent", "turn_id") if (value := getattr(entry, name)))
-        say(one_line(f"{entry.sequence} {entry.at} {entry.event} {who} {json.dumps(entry.details)}"))
+        own = arguments.get(entry.details.get("approval_id", ""))
+        details = json.dumps(entry.details | ({} if own is None else {"arguments": own}), ensure_ascii=False)
+        say(one_line(f"{entry.sequence} {entry.at} {entry.event} {who} {details}"))
     return None if entries else remark("No entry matches.")
+
+
+def list_writes(
+    home: Path | None, user: str | None, form: str, filters: Filters, since: datetime | None, until: datetime | None
+) -> None:
+    """Days are this machine's."""
+    days = {"since": since, "until": until and until + timedelta(days=1)}
+    asked: JsonObject = {name: value for name, value in filters.items() if value} | {"limit": PAGE}
+    asked |= {name: day.astimezone().isoformat() for name, day in days.items() if day}
+    writes: list[Approval] = []
+    with closing(Session.open(home, user, holding=AUDIT_SCOPE)) as session:
+        while True:
+            body = session.call("GET", "identity", "/v1/writes", ADMIN_AUDIENCE, params=asked)
+            writes += (page := Approvals.model_validate(body).approvals)
+            if len(page) < PAGE:
+                break
+            asked["after"] = page[-1].id
+    if form == "json":
+        return say_json({"writes": [write.model_dump(mode="json") for write in writes]})
+    if form == "csv":
+        return print(as_csv(writes), end="")
+    for write in writes:
+        by = ", then ".join(filter(None, [write.first_approver, write.decided_by])) or "nobody"
+        people = f"asked by {write.requester} through {write.agent}, decided by {by}"
+        say(one_line(f"{write.created_at.astimezone():%Y-%m-%d %H:%M}  {write.state:9}  {in_brief(write)}  ({people})"))
+    return None if writes else remark("No write matches.")
 
 
 def export(home: Path | None, user: str | None, filters: Filters) -> None:
@@ -45,11 +80,16 @@ def verify(home: Path | None, user: str | None, as_json: bool, file: Path | None
         say(f"The chain of {count:,} entries is whole. Its head is {last}.")
 
 
-def _stored(home: Path | None, user: str | None, filters: Filters) -> Iterator[AuditEntry]:
+def _stored(
+    home: Path | None, user: str | None, filters: Filters, arguments: dict[str, JsonObject] | None = None
+) -> Iterator[AuditEntry]:
+    """`arguments` gains those of the approvals that the entries name."""
     asked: dict[str, object] = {name: value for name, value in filters.items() if value is not None}
     with closing(Session.open(home, user, holding=AUDIT_SCOPE)) as session:
         while True:
             body = session.call("GET", "identity", "/v1/audit", ADMIN_AUDIENCE, params=asked | {"limit": PAGE})
+            if arguments is not None:
+                arguments |= body.get("arguments", {})
             yield from (page := AuditPage.model_validate(body).entries)
             # Signing in adds an entry, so a reader who waited for an empty page would never end.
             if len(page) < PAGE:

@@ -21,6 +21,7 @@ from locum.contract.registry import AgentView, Entry, Erasure, Kind, path_of
 from locum.contract.text import one_line
 from locum.estate.checks.openapi import with_openapi
 from locum.estate.config.hosted import ToolServerEntry
+from locum.estate.config.rule_text import typed_arguments
 from locum.estate.document import parse_value, read_document
 from locum.estate.file import validated
 
@@ -131,8 +132,16 @@ class Admin:
         self.change(name, set={"examples": view.with_examples(skill, requests)})
 
     def remove(self, name: str) -> None:
+        playbooks = self._call("GET", self._path(name)).get("playbooks") if self.kind == "agents" else None
         self._call("DELETE", self._path(name))
+        if playbooks:
+            remark(f"Warning: these playbooks need {name}, and cannot run without it: {', '.join(playbooks)}.")
         self._done({"removed": name}, f"{name} is removed.")
+
+    def try_rules(self, tool: str, values: Sequence[str], requester: str | None) -> None:
+        arguments, seen = typed_arguments(values)
+        trial = {"tool": tool, "arguments": arguments, "precondition": seen, "requester": requester}
+        self._done(body := self._call("POST", "/v1/approvers", json=trial), body["summary"])
 
     def refresh(self, name: str, *, asks: bool, dry_run: bool) -> None:
         seen = self._call("GET", self._path(name))
@@ -160,10 +169,12 @@ class Admin:
     def password(self, name: str) -> None:
         with closing(self._session()) as session:
             account = session.call("GET", "identity", "/v1/account", ADMIN_AUDIENCE)
-            own = ADMIN_SCOPE not in account["scopes"]
+            own = ADMIN_SCOPE not in account["scopes"] and account.get("has_password", True)
             body = {"current": typed_password("Current password: ") if own else None, "password": new_password()}
             session.call("PUT", "identity", f"{self._path(name)}/password", ADMIN_AUDIENCE, json=body)
-        self._done({"user": name}, f"{name} has a new password, and is signed out everywhere.")
+        self._done(
+            {"user": name}, f"{name} has a new password and is signed out everywhere. Their personal keys are revoked."
+        )
 
     def sign_out(self, name: str) -> None:
         self._call("POST", f"{self._path(name)}/sign-out")
@@ -216,4 +227,8 @@ class Admin:
             {entry.name: entry.settings}, sort_keys=False, default_flow_style=None, allow_unicode=True
         )
         say(f"# source: {entry.source}\n{written.strip()}")
-        return show_agent(AgentView.model_validate(body)) if self.kind == "agents" else None
+        if self.kind == "agents":
+            return show_agent(AgentView.model_validate(body))
+        for warning in entry.warnings:
+            remark(f"Warning: {one_line(warning)}")
+        return None

@@ -8,7 +8,8 @@ from locum.contract.oauth import ADMIN_AUDIENCE, APPROVALS_AUDIENCE, BUILT_IN_CL
 from locum.contract.skill import SLOT
 from locum.estate.config.gateway import CHAT_ALIAS, DEFAULT_ALIAS, EMBED_ALIAS
 from locum.estate.config.hosted import MAX_CHAIN, Write
-from locum.estate.config.model import REQUESTER, Estate
+from locum.estate.config.model import Estate
+from locum.estate.config.rule import REQUESTER
 from locum.estate.document import Fault, Place, suggestion
 from locum.plan.functions import BadFormula
 
@@ -149,6 +150,8 @@ def _rules(estate: Estate) -> Iterator[Fault]:
     writes = estate.writes
     for name, rule in estate.rules.items():
         yield from _known(("rules", name, "approver"), [rule.approver], "roles", [*estate.roles, REQUESTER])
+        second = [rule.second_approver] if rule.second_approver else []
+        yield from _known(("rules", name, "second_approver"), second, "roles", estate.roles)
         for index, pattern in enumerate(rule.tools):
             place: Place = ("rules", name, "tools", index)
             covered = [tool for tool in writes if fnmatchcase(tool, pattern)]

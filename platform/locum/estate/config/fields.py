@@ -1,6 +1,7 @@
 """The kinds of value that `locum.yaml` holds, and which hosts an estate may call."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from ipaddress import ip_address
@@ -63,7 +64,15 @@ Name = Annotated[
 ONE_OR_MORE = BeforeValidator(_as_list, json_schema_input_type=str | list[str])
 Names = Annotated[tuple[Name, ...], ONE_OR_MORE]
 Word = Annotated[str, AfterValidator(_spelt(r"[!#-\[\]-~]{1,200}", "it must be one word, without quotes"))]
-"""A scope, an audience, a client id or a user's sign-in name."""
+"""A scope, an audience or a client id."""
+UserName = Annotated[
+    str,
+    AfterValidator(lambda name: unicodedata.normalize("NFC", name)),
+    AfterValidator(_spelt(r"(?:[!#-\[\]-~]|\w){1,200}", "it must be one word, without quotes")),
+]
+Email = Annotated[
+    str, AfterValidator(_spelt(r"[\w.%+'-]{1,64}@[\w-]{1,63}(\.[\w-]{1,63}){1,8}", "write it as name@example.com"))
+]
 ImportPath = Annotated[str, AfterValidator(_spelt(r"[\w.]+:\w+", "write it as package.module:name"))]
 Variable = Annotated[str, AfterValidator(_spelt(r"[A-Za-z_]\w*", "give the name of an environment variable"))]
 Host = Annotated[

@@ -99,6 +99,12 @@ class Write(Declared):
     amount: Word | None = None
     """What a rule's `above` is compared with: an argument's name, or `precondition.` and a field's."""
     masked: tuple[Word, ...] = ()
+    title: str = Field(default="", max_length=100, exclude_if=lambda given: not given)
+    """What its card is headed. Without one, its name is."""
+    labels: dict[Word, str] = Field(default_factory=dict, exclude_if=lambda given: not given)
+    """What the card calls its arguments, and the fields of its precondition."""
+    changes: dict[Word, str] = Field(default_factory=dict, exclude_if=lambda given: not given)
+    """The fields of its record that it changes, each with its new value: `{argument}`, a text, or "" if unstated."""
     record: Word | None = None
     """The read whose result a precondition is compared with."""
     idempotent: bool = False

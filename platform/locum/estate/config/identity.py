@@ -1,13 +1,15 @@
 """The `identity` section: how long tokens live, and how people sign in."""
 
+from ipaddress import ip_network
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, IPvAnyNetwork
 
 from locum.estate.config.fields import BaseUrl, Name, Names, Section, Variable, Word, is_loopback
 
 Dialect = Literal["standard", "keycloak", "entra", "okta", "zitadel"]
+_PRIVATE = ("127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "::1/128", "fc00::/7")
 
 
 def _private(url: str) -> str:
@@ -28,12 +30,15 @@ class IdentityProvider(Section):
     scopes: tuple[Word, ...] = ("openid", "profile", "email")
     user_claim: str = "sub"
     name_claim: str = "name"
+    email_claim: str = "email"
     roles_claim: str = "groups"
     roles: dict[str, Names] = Field(default_factory=dict)
     """The roles that each value of that claim gives."""
     everyone: Names = ()
     attributes: dict[Name, str] = Field(default_factory=dict)
     """The claim that each attribute is taken from."""
+    key_days: float = Field(default=14, gt=0, le=366)
+    """A personal key of one of its users works for this long after their last sign-in."""
 
 
 class Exchange(Section):
@@ -60,6 +65,13 @@ class Webhook(Section):
     secret_env: Variable
 
 
+class Channel(Section):
+    """A way to tell people of approvals."""
+
+    url_env: Variable
+    """Holds an Apprise URL. With a mail server's, each person is written to; any other gets all notices."""
+
+
 class Identity(Section):
     url: BaseUrl | None = None
     token_seconds: int = Field(default=300, ge=1, le=900)
@@ -72,4 +84,7 @@ class Identity(Section):
     providers: dict[Name, IdentityProvider] = Field(default_factory=dict)
     exchange: Exchange | None = None
     webhooks: dict[Name, Webhook] = Field(default_factory=dict)
+    notices: dict[Name, Channel] = Field(default_factory=dict)
     apps: dict[Word, App] = Field(default_factory=dict)
+    trusted_proxies: tuple[IPvAnyNetwork, ...] = tuple(map(ip_network, _PRIVATE))
+    """Those whose X-Forwarded-For header says from where a password was tried."""

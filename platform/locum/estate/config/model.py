@@ -1,6 +1,5 @@
 """What `locum.yaml` holds, and its JSON Schema for editors."""
 
-from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -8,13 +7,25 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from locum.contract.base import JsonObject, TimeZone
 from locum.contract.oauth import CONSOLE_CLIENT
-from locum.estate.config.fields import BaseUrl, FilePath, Host, ImportPath, Name, PublicKey, Section, Variable, Word
+from locum.estate.config.fields import (
+    BaseUrl,
+    Email,
+    FilePath,
+    Host,
+    ImportPath,
+    Name,
+    PublicKey,
+    Section,
+    UserName,
+    Variable,
+    Word,
+)
 from locum.estate.config.gateway import CHAT_ALIAS, Gateway, Model, OutsideEndpoint, Upstream, UsesModels
 from locum.estate.config.hosted import AgentEntry, Hosted, ToolServerEntry, Write
 from locum.estate.config.identity import Identity
 from locum.estate.config.playbook import Playbook
+from locum.estate.config.rule import Rule
 
-REQUESTER = "requester"
 _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 _NOTES = ("title", "description", "default")
 
@@ -80,6 +91,8 @@ class Role(Section):
 
 class User(Section):
     name: str | None = None
+    email: Email | None = None
+    """Where they are told of approvals."""
     roles: tuple[Name, ...] = ()
     attributes: dict[Name, str] = Field(default_factory=dict)
     disabled: bool = False
@@ -89,16 +102,6 @@ class User(Section):
     """Their id at that provider, kept at their first sign-in."""
     provider_roles: tuple[Name, ...] = ()
     """The roles that the provider's claims gave them at their last sign-in."""
-
-
-class Rule(Section):
-    tools: tuple[Word, ...] = Field(min_length=1)
-    """Each as `server.tool`, where `*` stands for any characters."""
-    approver: Name
-    """`requester`, or a role, one of whose other holders must approve."""
-    above: Decimal | None = Field(default=None, ge=0)
-    priority: int = 0
-    """Rules with a higher one are tried first."""
 
 
 class DatabaseEntry(Section):
@@ -131,7 +134,7 @@ class Estate(Section):
     retention: Retention = Retention()
     scopes: dict[Word, Scope] = Field(default_factory=dict)
     roles: dict[Name, Role] = Field(default_factory=dict)
-    users: dict[Word, User] = Field(default_factory=dict)
+    users: dict[UserName, User] = Field(default_factory=dict)
     databases: dict[Name, DatabaseEntry] = Field(default_factory=dict)
     tool_servers: dict[Name, ToolServerEntry] = Field(default_factory=dict)
     agents: dict[Name, AgentEntry] = Field(default_factory=dict)

@@ -232,3 +232,29 @@ def remark_in(text: str) -> str | None:
     """What kind of remark a short message is."""
     said = " ".join(keys(text))
     return next((kind for kind, words in _REMARKS.items() if re.search(words, said) and said.count(" ") < 8), None)
+
+
+_OF_PROPOSALS = {
+    "again": r"(?:re-?propose|propose (?:again|anew))",
+    "outcome": r"(?:was|were|is|are|has|have|did|got|get) .*(?:approved?|rejected?|decided?|(?:go|gone|went) through)"
+    r"|(?:happened to|became of|status of|news on|update on|where) .*(?:requests?|proposals?|approvals?)",
+    "waiting": r"waiting|waits|pending|outstanding|approvals|inbox|to (?:approve|decide)"
+    r"|needs? .*(?:approval|decision)",
+}
+_ABOUT_THEM = re.compile(
+    r"\b(?:what|whats|s|which|show|list|tell|any|anything|something|there|is|are|do|does|i|have|has|me|my|mine|for|"
+    r"on|in|of|the|it|its|that|this|they|them|those|yet|still|already|been|be|now|today|please|so|and|or|"
+    r"not|last|latest|requests?|proposals?|changes?|approval|decision|manager|boss|anyone|someone|"
+    r"he|she|all|can|you|to|open|needs?)\b"
+)
+
+
+def about_proposals(message: str) -> str | None:
+    """What it asks about the user's own proposals, if it has no word that could be about anything else."""
+    words = " ".join(re.findall(r"[\w-]+", message[:200].lower()))
+    bare = " ".join(_ABOUT_THEM.sub("", words).split())
+    for kind, pattern in _OF_PROPOSALS.items():
+        own = set(re.findall(r"[\w-]+", pattern.replace("?", ""))) | {"approve", "reject", "decide", "repropose"}
+        if set(bare.split()) <= own and any(re.search(rf"\b(?:{pattern})\b", each) for each in (words, bare)):
+            return kind
+    return None

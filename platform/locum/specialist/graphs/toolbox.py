@@ -18,8 +18,9 @@ from locum.contract.skill import SLOT
 from locum.service.logs import without_tokens
 from locum.specialist.conversation import Conversation
 from locum.specialist.gate import made_up
-from locum.specialist.graphs.proposals import Wording, note_names
+from locum.specialist.graphs.proposals import Wording
 from locum.specialist.memos import Kept, Proposing
+from locum.specialist.names import note_names
 from locum.specialist.skill import HAND_BACK, WITHDRAW, Skill, ToolUse
 from locum.tools.client import Described, Tools
 from locum.tools.local import GATED

@@ -1,0 +1,105 @@
+"""What the user asks about their own proposals. It is answered from their threads: the assistant sees no approvals."""
+
+from collections.abc import Sequence
+from textwrap import shorten
+
+from locum.contract.approval import STALE_CODES
+from locum.contract.turn import StepAnswer
+from locum.plan.model import Ask, FollowUp, Plan, Step, own_answer
+from locum.plan.proviso import plan_of
+from locum.routing.english.replies import about_proposals
+from locum_agents.assistant.context import TurnContext
+from locum_agents.assistant.state import Parked, TurnState
+from locum_agents.assistant.store.parked import PastProposal
+from locum_agents.assistant.turn.recall import collect
+
+MAX_TOLD = 10
+
+
+async def to_proposals(plan: Plan, state: TurnState, context: TurnContext, *, has_a_reading: bool) -> Plan | None:
+    """None if the message is about something else. A skill that it clearly asks for comes first."""
+    request, held = state["request"], state["memory"].held
+    asked = "again" if request.propose_again else None if held and held.active else about_proposals(request.message)
+    if asked is None or (request.reply_to and not request.propose_again):
+        return None
+    known = await context.threads.proposals(context.turn.owner)
+    here = [each for each in known if each.thread_id == context.turn.thread_id]
+    if asked == "again":
+        return _again(plan, here, request.propose_again, context)
+    if has_a_reading and not (asked == "outcome" and here):
+        return None
+    if asked == "waiting":
+        waiting = await _fresh([each.parked for each in known if each.parked.awaits_approval][:MAX_TOLD], context)
+        return plan.saying(own_answer("", {}, _waiting([each for each in waiting if not each.outcome], context)))
+    among = here or known
+    latest = [
+        each.parked for each in among if (each.thread_id, each.position) == (among[0].thread_id, among[0].position)
+    ]
+    if not latest:
+        return plan.saying(own_answer("", {}, f"I know of no change that you have asked for. {_inbox(context)}"))
+    return plan.saying(*(_standing(each, context) for each in await _fresh(latest[:MAX_TOLD], context)))
+
+
+async def _fresh(proposals: Sequence[Parked], context: TurnContext) -> list[Parked]:
+    outcomes, unreached = await collect(proposals, context.directory, context.credentials, context.pool)
+    return [
+        each.model_copy(
+            update={"outcome": outcomes.get(each.task_id, each.outcome), "unreached": each.task_id in unreached}
+        )
+        for each in proposals
+    ]
+
+
+def _waiting(proposals: Sequence[Parked], context: TurnContext) -> str:
+    lines = [f"- {_brief(each)} {_link(each, context)}" for each in proposals]
+    own = "These requests of yours have not ended yet:" if lines else "No request of yours is waiting."
+    return "\n".join([own, *lines, f"I cannot see what other people have asked you to approve. {_inbox(context)}"])
+
+
+def _standing(proposal: Parked, context: TurnContext) -> StepAnswer:
+    if outcome := proposal.outcome:
+        said = (
+            f"It was approved and carried out. {outcome.message}" if outcome.reason == "executed" else outcome.message
+        )
+        return own_answer("", {}, said + ' Say "propose again" to ask anew.' * _is_stale(proposal))
+    how = f"{proposal.agent} cannot be reached, so I cannot tell" if proposal.unreached else "It has no outcome yet"
+    return own_answer("", {}, f"{how}: {_brief(proposal)} See where it stands: {_link(proposal, context)}")
+
+
+def _again(plan: Plan, proposals: Sequence[PastProposal], approval_id: str | None, context: TurnContext) -> Plan | None:
+    """Its conditions are asked first, as they were the first time."""
+    ended = [each for each in proposals if each.parked.outcome and each.parked.outcome.reason != "executed"]
+    named = [each for each in proposals if each.parked.approval_id == approval_id]
+    found = next(iter(named if approval_id else [each for each in ended if _is_stale(each.parked)] or ended), None)
+    if found is None:
+        return plan.saying(own_answer("", {}, "This thread has no such proposal. Please say what you want changed."))
+    proposal = found.parked
+    work = Ask(skill=proposal.key, arguments=proposal.arguments, origins=proposal.origins, text=plan.message)
+    *reads, gate = plan_of(proposal.proviso).steps if proposal.proviso else [Step(id="1", work=work)]
+    plan = plan.adding(*reads, gate.model_copy(update={"work": work, "name": proposal.skill}))
+    if context.directory.reads_words(proposal.key):
+        return plan
+    return plan.changed(follow_ups={gate.id: FollowUp(kind="again", task_id=proposal.task_id)})
+
+
+def _is_stale(proposal: Parked) -> bool:
+    outcome = proposal.outcome
+    return bool(outcome and (outcome.reason == "expired" or (outcome.error and outcome.error.code in STALE_CODES)))
+
+
+def _brief(proposal: Parked) -> str:
+    return shorten(proposal.message, 160, placeholder="\u2026")
+
+
+def _link(proposal: Parked, context: TurnContext) -> str:
+    if context.console:
+        return f"{context.console}/approvals/{proposal.approval_id}"
+    return f"`locum approvals show {proposal.approval_id}`"
+
+
+def _inbox(context: TurnContext) -> str:
+    return (
+        f"Your Inbox has it all: {context.console}/approvals"
+        if context.console
+        else "`locum approvals list` has it all."
+    )
