@@ -85,7 +85,7 @@ def test_a_plan_is_tried_again_after_a_failure_and_is_drawn(thinking, visit):
     }
     thinking.model.plans(low, lowest, more)
     click(page, "Try again")
-    expect(page.locator(".approval")).to_have_count(2)
+    expect(page.locator(".approval .action")).to_have_count(2)
     expect(page.locator(".approval").first).to_contain_text("500 - in stock")
     click(page.locator("[data-turn]").last, "Inspect", "link")
     expect(page.locator("svg.plan rect")).to_have_count(3)
@@ -126,7 +126,7 @@ def test_four_eyes(estate, visit):
     asking = visit(estate, "manager")
     card = say(asking, "set the credit limit of customer 141 to 300000").locator(".approval")
     expect(card).to_contain_text("A manager other than manager")
-    expect(card.get_by_role("button")).to_have_text(["Withdraw"])
+    expect(card.get_by_role("button")).to_have_text(["Save reason", "Withdraw"])
     deciding = visit(estate, "director", "/approvals")
     expect(deciding.locator("#waiting")).to_have_text("1")
     click(deciding, "Approve")
@@ -186,6 +186,10 @@ def test_an_admin_changes_rights_and_rotates_a_secret(estate, visit):
     role.locator("summary").click()
     role.get_by_label("catalogue:read").uncheck()
     estate.administer("PATCH", "/v1/roles/customer", add={"scopes": ["stock:read"]})
+    click(role, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("Someone else has changed this since you opened it")
+    expect(role.get_by_label("stock:read")).to_be_checked()
+    role.get_by_label("catalogue:read").uncheck()
     click(role, "Save")
     expect(role.locator("summary .chip")).to_have_text(["orders:read", "stock:read"])
     for kind, fields in (
@@ -305,7 +309,7 @@ def test_axe_finds_no_serious_violation_and_nothing_is_wider_than_the_screen(est
 
     page = visit(estate, "rep", **looks)
     look(page)
-    turn = say(page, "can we ship order 10248, and reorder 50 of S24_2000").get_attribute("data-turn")
+    turn = say(page, "can we ship order 10248, and reorder 50 of S24_2000 and 5 of S24_1147").get_attribute("data-turn")
     say(page, "how much does mini owe?")
     for path in (
         None,
@@ -319,6 +323,7 @@ def test_axe_finds_no_serious_violation_and_nothing_is_wider_than_the_screen(est
     ):
         look(page, path)
     page = visit(estate, "admin", **looks)
-    for name in ("agents", "agents/sales", "register", "access", "roles", "scopes", "users", "rules", "usage", "audit"):
+    rights = ("access?search=prices", "roles", "scopes", "users", "rules?tool=reorder", "tool_servers")
+    for name in ("agents", "agents/sales", "register", *rights, "usage", "audit", "writes"):
         look(page, f"/admin/{name}")
     assert found == []

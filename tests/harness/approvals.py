@@ -24,13 +24,14 @@ def decide(estate, user, approval_id, digest, decision="approve"):
     )
 
 
-def file(estate, user, tool, arguments, *, token=None, step=None, message="Please.", **action):
+def file(estate, user, tool, arguments, *, token=None, step=None, message="Please.", beside=None, **action):
     """File as the bank's teller, with no task behind it."""
     body = {
         "subject_token": token or through_assistant(estate, user, "teller"),
         "step": step or uuid4().hex,
         "message": message,
         "action": {"tool_server": "vault", "tool": tool, "arguments": arguments, **action},
+        **(beside or {}),
     }
     return estate.send("POST", "identity", "/v1/approvals", json=body, auth=estate.credentials("teller"))
 

@@ -102,7 +102,8 @@ def test_the_network_lets_each_service_reach_only_what_it_needs(objects):
 
     reach = {name: peers(name, "egress", "to") - {"kube-system"} for name in hosted_services(ESTATE)}
     assert reach["assistant"] == {"identity", "gateway", "state-db", *ESTATE.agents}
-    assert reach["sales"] == {"identity", "gateway", "state-db", "sales-tools"}
+    assert reach["sales"] == {"identity", "gateway", "state-db", "sales-tools", "collections"}
+    assert reach["identity"] >= set(ESTATE.agents)
     assert [name for name in reach if "the internet" in reach[name]] == ["gateway"]
     assert {name for name in reach if "domain-db" in reach[name]} == set(ESTATE.tool_servers)
     assert peers("sales-tools", "ingress", "from") == {"sales", "monitoring"}

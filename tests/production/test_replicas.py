@@ -120,8 +120,16 @@ def test_a_role_reaches_only_its_own_database(fleet):
 def test_an_admins_change_holds_at_once_on_the_other_replica(fleet):
     estate = fleet.estate
     admin = {"Authorization": f"Bearer {estate.token('gus', 'identity')}"}
-    asked = {"json": {"subject_token": estate.token("bo", "assistant")}, "auth": estate.credentials("assistant")}
-    for number, disabled, status in ((0, True, 403), (1, False, 200)):
+    for number, change, scopes in ((0, "remove", []), (1, "add", ["accounts:read", "accounts:write"])):
+        asked = {"json": {"subject_token": estate.token("bo", "assistant")}, "auth": estate.credentials("assistant")}
+        roles = {change: {"roles": ["clerk"]}}
+        assert estate.http.patch(fleet.url("identity", number) + "/v1/users/bo", json=roles, headers=admin).is_success
+        assert (
+            sorted(estate.http.post(fleet.url("identity", 1 - number) + "/v1/rights", **asked).json()["scopes"])
+            == scopes
+        )
+    # A token from before stays void when its user is enabled again.
+    for number, disabled, status in ((0, True, 403), (1, False, 403)):
         change = {"set": {"disabled": disabled}}
         assert estate.http.patch(fleet.url("identity", number) + "/v1/users/bo", json=change, headers=admin).is_success
         assert estate.http.post(fleet.url("identity", 1 - number) + "/v1/rights", **asked).status_code == status

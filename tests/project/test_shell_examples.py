@@ -55,7 +55,7 @@ def test_a_user_is_added_to_the_registry_backed_up_exported_and_erased(estate, t
     terminal = terminal_of(estate, tmp_path)
     terminal.run(example("docs/registry.md", "users add"), stdin=f"{PASSWORD}\n")
     assert "rooms:read" in estate.administer("GET", "/v1/roles/rep")["settings"]["scopes"]
-    assert estate.administer("GET", "/v1/agents/sales")["settings"]["peers"] == ["supply"]
+    assert estate.administer("GET", "/v1/agents/sales")["settings"]["peers"] == ["collections", "supply"]
     thread = estate.ask("what is the weather like on Mars?", "ada").thread_id
 
     terminal.run(example("docs/operations.md", "locum backup"))

@@ -14,8 +14,9 @@ from threading import Barrier
 
 import pytest
 
-from harness.approvals import bank_file, decide, file, listed, proposed, redeem, thread
+from harness.approvals import decide, file, listed, proposed, redeem, thread
 from harness.bank import entries
+from harness.branch import branch_file, set_state
 from harness.command import started
 from harness.needs import ROOT, missing
 from harness.tokens import issued
@@ -71,7 +72,7 @@ def test_a_write_whose_reply_was_lost_is_not_offered_as_new(vault, account):
     assert (again["id"], again["state"]) == (filed["id"], "approved")
 
 
-SERVICES = ("assistant", "identity", "teller", "vault")
+SERVICES = ("assistant", "identity", "teller", "assessor", "vault")
 ON_THE_WIRE = {
     "sending": ("teller", b"SendStreamingMessage", "request"),
     "reading": ("vault", b"get_account", "request"),
@@ -79,6 +80,10 @@ ON_THE_WIRE = {
     "filed": ("identity", b"POST /v1/approvals HTTP", "reply"),
     "parked": ("teller", b"AUTH_REQUIRED", "in reply"),
     "waking": ("teller", b"POST /v1/wake", "request"),
+    "checking": ("identity", b"/check HTTP", "request"),
+    "asking again": ("assessor", b"SendStreamingMessage", "request"),
+    "asked again": ("assessor", b"TASK_STATE_COMPLETED", "in reply"),
+    "checked": ("identity", b"/check HTTP", "reply"),
     "redeeming": ("identity", b"grant-type%3Aapproval", "request"),
     "redeemed": ("identity", b"grant-type%3Aapproval", "reply"),
     "writing": ("vault", b'"deposit"', "request"),
@@ -88,17 +93,26 @@ ON_THE_WIRE = {
 }
 STAGES = (*ON_THE_WIRE, "pending", "decided", "in the transaction")
 BEFORE_A_WRITE = ("sending", "reading", "filing", "filed", "parked", "pending", "waking", "decided")
+AFTER_THE_TURN = ("asking again", "asked again")
+BEFORE_THE_CHECK_ENDS = (*BEFORE_A_WRITE, "checking", *AFTER_THE_TURN, "checked")
 WORST = [("teller", "written"), ("vault", "in the transaction"), ("identity", "filed"), ("assistant", "parked")]
+WORST += [("identity", "asked again"), ("assessor", "asking again")]
+AMOUNTS = ["5", "6", "7"]
 
 
 def crash_runs():
-    """The worst four, and then every service at every stage in a seeded order. One run in four may reject."""
+    """The worst six, and then every service at every stage in a seeded order.
+
+    Each run proposes a set of three deposits under one condition. A run may leave the second unticked, reject all,
+    or break the condition before it approves.
+    """
     chance, pairs = random.Random(os.environ.get("CRASH_SEED", "1")), list(product(SERVICES, STAGES))
     chance.shuffle(pairs)
     runs = islice(
-        cycle([*WORST, *(pair for pair in pairs if pair not in WORST)]), int(os.environ.get("CRASH_RUNS", "8"))
+        cycle([*WORST, *(pair for pair in pairs if pair not in WORST)]), int(os.environ.get("CRASH_RUNS", "6"))
     )
-    return [(*run, "reject" if run[1] in BEFORE_A_WRITE and chance.random() < 0.25 else "approve") for run in runs]
+    ways = {"approve": STAGES, "untick": STAGES, "reject": BEFORE_A_WRITE, "break": BEFORE_THE_CHECK_ENDS}
+    return [(*run, chance.choice([way for way, stages in ways.items() if run[1] in stages])) for run in runs]
 
 
 @pytest.fixture(scope="module")
@@ -106,19 +120,20 @@ def split(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("crash"), free_ports()
     with ExitStack() as stack:
         try:
-            places = {"identity": 1, "teller": 4, "vault": 5}
+            places = {"identity": 1, "teller": 4, "assessor": 5, "vault": 6}
             proxies = {name: stack.enter_context(closing(Proxy(port + place))) for name, place in places.items()}
         except OSError:
             missing("needs a second loopback address")
 
         def behind_proxies(estate):
             estate["identity"] = {"url": proxies["identity"].url}
-            estate["agents"]["teller"]["url"] = proxies["teller"].url
+            for agent in ("teller", "assessor"):
+                estate["agents"][agent]["url"] = proxies[agent].url
             del estate["tool_servers"]["vault"]["writes"]["unruled"]
             estate["tool_servers"]["vault"]["url"] = proxies["vault"].url
 
         environment = os.environ | {"PYTHONPATH": str(ROOT / "tests"), "BANK_PAUSE": str(folder / "pause")}
-        run = started(folder / "home", "up", bank_file(folder, behind_proxies), "--split", port=port, env=environment)
+        run = started(folder / "home", "up", branch_file(folder, behind_proxies), "--split", port=port, env=environment)
         yield stack.enter_context(run), proxies, count(7100)
 
 
@@ -133,30 +148,38 @@ def test_killing_a_service_loses_nothing_and_doubles_nothing(split, victim, stag
         os.kill(pid, signal.SIGKILL)
         return stage in ON_THE_WIRE and ON_THE_WIRE[stage][0] == victim  # What it was sending dies with it.
 
-    if stage in ON_THE_WIRE:
+    def arm():
         service, marker, when = ON_THE_WIRE[stage]
         proxies[service].wire = Tripwire(marker, when, kill)
 
-    def ask():
-        """A turn that fails before anything is filed says so, and the person asks again."""
-        result = take_turn(session, lambda _event: None, message=f"deposit 5 into {account}")
-        if result.status == "needs_the_user":
-            return result
-        assert (result.status, session.patiently(filed)) == ("failed", [])
-        return None
-
     def filed():
-        found = Approver(session).all(None, 1000)
-        return [each.id for each in found if each.action.arguments["account"] == account]
+        return [each for each in approver.all(None, 1000) if each.action.arguments["account"] == account]
 
+    def ask():
+        """A turn that loses a step before that has filed says so, and the person asks again."""
+        result = take_turn(session, lambda _event: None, message=f"payout {account}")
+        named = {each.approval_id for each in result.answers if each.needs_the_user}
+        assert {(each.together or [each.id])[0] for each in session.patiently(filed)} >= named
+        assert len(named) == 2 or any(each.error for each in result.answers)
+        return len(named) == 2 and result
+
+    approver = Approver(session)
+    if stage in ON_THE_WIRE and stage not in AFTER_THE_TURN:
+        arm()
     result = eventually(ask)
-    approval = Approver(session).behind(result.answers[0], result.turn_id)
+    three = sorted(filed(), key=lambda each: each.place)
+    assert [str(each.action.arguments["amount"]) for each in three] == AMOUNTS
+    if stage in AFTER_THE_TURN:
+        arm()
     if stage == "pending":
         kill()
     if stage == "in the transaction":
         pause.touch()
+    if decision == "break":
+        set_state(estate, account, "overdrawn")
     assert entries(estate, account) == []
-    approval = Approver(session).decide(approval, decision)
+    ticked = {"reject": [], "untick": [three[0], three[2]]}.get(decision, three)
+    decided = approver.decide_all(three, [each.id for each in ticked])
     if stage == "in the transaction":
         eventually(pause.with_name("paused").exists)
     if stage in ("decided", "in the transaction"):
@@ -164,11 +187,14 @@ def test_killing_a_service_loses_nothing_and_doubles_nothing(split, victim, stag
         pause.unlink(missing_ok=True)
         pause.with_name("paused").unlink(missing_ok=True)
 
-    expected = "executed" if decision == "approve" else "rejected"
-    assert Approver(session).outcome(approval).state == expected
+    expected = ["rejected" if each not in ticked else "failed" if decision == "break" else "executed" for each in three]
+    assert [approver.outcome(each).state for each in decided] == expected
     eventually(lambda: estate.home.running().services[victim].pid != pid)
     eventually(lambda: first_unready(estate.home.running(), estate.http) is None)
-    [outcome] = thread(estate, "ada", result.thread_id)["turns"][0]["outcomes"]
-    assert (outcome["reason"], outcome["approval_id"]) == (expected, approval.id)
-    assert (filed(), listed(estate, "ada", state="approved")) == ([approval.id], [])
-    assert entries(estate, account) == (["5"] if decision == "approve" else [])
+    outcomes = thread(estate, "ada", result.thread_id)["turns"][0]["outcomes"]
+    assert [each["approval_id"] for each in outcomes] == [three[0].id, three[1].id]
+    assert outcomes[0]["reason"] == expected[0]
+    assert (len(filed()), listed(estate, "ada", state="approved")) == (3, [])
+    assert entries(estate, account) == [
+        each for each, state in zip(AMOUNTS, expected, strict=True) if state == "executed"
+    ]

@@ -105,7 +105,7 @@ class Ledger:
                 decision = Decision(decision=tick.decision, digest=tick.digest, comment=comment)
                 filed = self._visible(connection, person, tick.id)
                 after = lifecycle.decide(filed, self.registry, person, decision, now)
-                # The first approver's order stands. Two orders could make each action wait for the other.
+                # The first approver's order stands. Two sequences could make each action wait for the other.
                 if tick.decision == "approve" and not filed.first_approver:
                     follows = tuple(
                         each.id for each in decided if each.state in OPEN_STATES and filed.id not in each.follows

@@ -58,8 +58,7 @@ class Notices:
         self._console = setup.addresses.get("console")
         self._urls = {name: secret_in(each.url_env) for name, each in setup.estate.identity.notices.items()}
         for name, each in setup.estate.identity.notices.items():
-            if not _library().Apprise().add(_addressed(self._urls[name], "someone@example.com")):
-                raise InvalidEstate(f"{each.url_env}, for the notices {name}, does not hold a URL that Apprise knows.")
+            check_url(name, each.url_env, self._urls[name])
         if self._urls:
             with database.writing() as connection:
                 cursor(connection, _CURSOR)
@@ -136,6 +135,11 @@ class Notices:
                 "See it",
             )
         return Notice(title, "\n".join([*listed, "", f"{then}: {where}"]))
+
+
+def check_url(channel: str, variable: str, url: str) -> None:
+    if not _library().Apprise().add(_addressed(url, "someone@example.com")):
+        raise InvalidEstate(f"{variable}, for the notices {channel}, does not hold a URL that Apprise knows.")
 
 
 def _concerns(filed: Filed, kind: str, user: str, registry: Registry) -> bool:

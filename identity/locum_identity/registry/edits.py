@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator, ConfigDict, Field
 from sqlalchemy import Connection
 
+from locum.contract.action import digest_of
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.errors import Conflict, Forbidden, InvalidInput, NotFound
 from locum.contract.oauth import ADMIN_SCOPE
@@ -47,10 +48,10 @@ class Changes(Frozen):
     """Items for settings that are lists. Unlike `set`, this undoes nobody else's change."""
     remove: dict[str, list[str]] = Field(default_factory=dict)
     version: str | None = None
-    """The entry's, as it was read."""
+    """The digest of the entry's settings, as they were read."""
 
     def __call__(self, current: JsonObject | None) -> JsonObject:
-        if self.version not in (None, store.version_of(current)):
+        if self.version not in (None, digest_of(current)):
             raise Conflict(
                 "Someone else has changed this since you opened it, so nothing was saved. "
                 "Look at it as it is now, and make your change again.",

@@ -1,6 +1,5 @@
 """The registry's entries in the database. Each change is audited in its own transaction."""
 
-import json
 import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -17,7 +16,7 @@ from locum.estate.config.rule import Rule
 from locum.estate.file import fault_of
 from locum_identity.approvals.store import end_those_of
 from locum_identity.audit import Event, append
-from locum_identity.registry.entries import Pin, hashed, with_file_changes
+from locum_identity.registry.entries import Pin, with_file_changes
 from locum_identity.signin.sessions import end_access
 from locum_identity.tables import pins, registry_entries, secrets
 
@@ -53,12 +52,7 @@ def row(connection: Connection, kind: Kind, name: str) -> Row:
 
 def entry(name: str, stored: Row) -> Entry:
     source = "api" if stored.declared is None else "file" if stored.declared == stored.settings else "both"
-    shown = {"name": name, "source": source, "settings": stored.settings, "version": version_of(stored.settings)}
-    return Entry.model_validate(shown)
-
-
-def version_of(settings: JsonObject | None) -> str:
-    return hashed(json.dumps(settings, sort_keys=True))[:16]
+    return Entry.model_validate({"name": name, "source": source, "settings": stored.settings})
 
 
 def normal(kind: Kind, name: str, settings: JsonObject) -> JsonObject:

@@ -50,12 +50,14 @@ class Request:
     """Of a reply's value."""
     place: tuple[int, ...] = ()
     proviso: Proviso | None = None
+    said: str = ""
 
     @property
     def note(self) -> TurnNote:
         about = {"origins": self.call.origins, "offset": self.call.offset} if self.call else {"origins": self.origins}
         own = {
-            name: getattr(self, name) for name in ("turn_id", "dry_run", "timezone", "operation", "place", "proviso")
+            name: getattr(self, name)
+            for name in ("turn_id", "dry_run", "timezone", "operation", "place", "proviso", "said")
         }
         return TurnNote.model_validate(own | about)
 

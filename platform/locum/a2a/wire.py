@@ -16,7 +16,7 @@ from locum.contract.answer import MAX_ANSWER_BYTES, Reply
 from locum.contract.base import Frozen, Identifier, JsonObject, TimeZone, first_fault
 from locum.contract.errors import Forbidden, InvalidAnswer, InvalidInput, TokenExpired
 from locum.contract.origin import Origins
-from locum.contract.skill import Operation, SkillCall
+from locum.contract.skill import MAX_SAID_CHARACTERS, Operation, SkillCall
 from locum.service.logs import without_tokens_in
 
 _EXACT = 2**53
@@ -77,7 +77,9 @@ def read_call(message: Message) -> SkillCall | None:
         except ValidationError as error:
             raise InvalidInput(f'A data part holds {{"skill", "arguments"}}; {first_fault(error)}.') from None
         note = read_turn(message)
-        return call.model_copy(update={name: getattr(note, name) for name in ("origins", "offset", "place", "proviso")})
+        return call.model_copy(
+            update={name: getattr(note, name) for name in ("origins", "offset", "place", "proviso", "said")}
+        )
     return None
 
 
@@ -92,6 +94,7 @@ class TurnNote(Frozen):
     offset: int = Field(default=0, ge=0, le=10**9)
     place: Position = ()
     proviso: Proviso | None = None
+    said: str = Field(default="", max_length=MAX_SAID_CHARACTERS)
 
 
 def read_turn(message: Message) -> TurnNote:

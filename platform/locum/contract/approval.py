@@ -11,6 +11,7 @@ from locum.contract.answer import MAX_ANSWER_BYTES, MAX_LIST_ITEMS, Caution
 from locum.contract.base import Frozen, Identifier, JsonObject
 from locum.contract.masking import masked
 from locum.contract.origin import Origins
+from locum.contract.skill import MAX_SAID_CHARACTERS
 
 State = Literal["pending", "approved", "rejected", "withdrawn", "expired", "executed", "failed", "unknown"]
 OPEN_STATES: tuple[State, ...] = ("pending", "approved")
@@ -154,7 +155,7 @@ class Entered(Frozen):
     record: tuple[Annotated[str, Field(max_length=200)], ...] = Field(default=(), max_length=100)
     """The arguments that pick the record which its precondition is about."""
     names: dict[Annotated[str, Field(max_length=400)], Caution] = Field(default_factory=dict, max_length=200)
-    """What its ids stand for, by their paths among the arguments, as in `lines.0.product`."""
+    """What its ids stand for, by their paths among the arguments, as in `lines.0.book`."""
     warnings: tuple[Caution, ...] = Field(default=(), max_length=MAX_LIST_ITEMS)
 
 
@@ -166,7 +167,7 @@ class Filing(Entered):
     step: Identifier
     further: tuple[Entered, ...] = Field(default=(), max_length=MAX_LIST_ITEMS - 1)
     """More actions of the same skill. All are filed, or none."""
-    said: str = Field(default="", max_length=1000)
+    said: str = Field(default="", max_length=MAX_SAID_CHARACTERS)
     place: Position = ()
     proviso: Proviso | None = None
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
+from locum.contract.action import digest_of
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.errors import InvalidInput
 from locum.contract.skill import SkillSchema
@@ -34,9 +35,12 @@ class Entry(Frozen):
     """`both` for an entry of the file that the API has changed."""
     settings: JsonObject
     """As in `locum.yaml`, without the defaults."""
-    version: str = ""
-    """It changes with the settings. A change that names an older one is refused."""
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = Field(default=(), exclude_if=lambda given: not given)
+
+    @property
+    def version(self) -> str:
+        """A change that names an older one is refused."""
+        return digest_of(self.settings)
 
 
 class CardChange(Frozen):
@@ -57,6 +61,7 @@ class AgentView(Entry):
     """The thumbprint (RFC 7638) of the key that signed the pinned card."""
     change: CardChange | None = None
     """How the card that the agent now serves differs from the pinned one."""
+    warnings: tuple[str, ...] = ()
     playbooks: tuple[str, ...] = ()
     """Those that need it."""
     client_id: str | None = None

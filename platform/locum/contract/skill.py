@@ -9,6 +9,7 @@ from locum.contract.action import Position, Proviso
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.origin import Origins
 
+MAX_SAID_CHARACTERS = 1000
 SLOT = re.compile(r"\{(\w+)\}")
 """Where an argument stands in an example: `what is {city} like?`"""
 
@@ -52,6 +53,8 @@ class SkillCall(Frozen):
     """How many items of the skill's list the caller has had already."""
     place: Position = ()
     proviso: Proviso | None = None
+    said: str = Field(default="", max_length=MAX_SAID_CHARACTERS)
+    """Of a write: the user's whole message, for its approver."""
 
 
 class Operation(Frozen):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from decimal import Decimal
+from textwrap import shorten
 
 # Control characters other than tab and newline, and the marks that reorder or hide text.
 _UNSAFE = re.compile(
@@ -24,6 +25,11 @@ def one_line(text: str) -> str:
     return plain(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
+def cut_to(text: str, characters: int) -> str:
+    """Between words, so that no part of a secret is left where the whole would have been masked."""
+    return shorten(text, characters, placeholder="\u2026", break_on_hyphens=False)
+
+
 def time_left(until: datetime) -> str:
     minutes = max(int((until - datetime.now(UTC)).total_seconds()) // 60, 0)
     return (
@@ -32,7 +38,7 @@ def time_left(until: datetime) -> str:
 
 
 def as_label(name: str) -> str:
-    """`credit_limit` or `creditLimit` as `Credit limit`."""
+    """`due_date` or `dueDate` as `Due date`."""
     return " ".join(words_of(name)).capitalize() or name
 
 

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from locum.contract.action import Premise, Proviso
 from locum.contract.errors import InvalidInput
 from locum.contract.skill import SkillSchema
+from locum.contract.text import as_label
 from locum.contract.turn import StepAnswer
 from locum.plan.checker import Signature
 from locum.plan.formula import ITEM, Formula, field_of, parse
@@ -26,14 +27,14 @@ MEMBERS, GATE = "9001", "9002"
 """The ids of the step that finds the write's item in its list again, and of the step that stands for the write."""
 _HOLDS = Sum(formula=Formula(text="true"))
 _RELATIONS = {
-    ast.Lt: "is below",
-    ast.LtE: "is at most",
-    ast.Gt: "is above",
-    ast.GtE: "is at least",
-    ast.Eq: "is",
-    ast.NotEq: "is not",
-    ast.In: "is one of",
-    ast.NotIn: "is not one of",
+    ast.Lt: ("is below", "is at least"),
+    ast.LtE: ("is at most", "is above"),
+    ast.Gt: ("is above", "is at most"),
+    ast.GtE: ("is at least", "is below"),
+    ast.Eq: ("is", "is not"),
+    ast.NotEq: ("is not", "is"),
+    ast.In: ("is one of", "is none of"),
+    ast.NotIn: ("is none of", "is one of"),
 }
 
 
@@ -205,17 +206,24 @@ def _said(formula: Formula, plan: Plan | None = None, skills: Mapping[str, Skill
         known = step and isinstance(step.work, Ask) and (skills or {}).get(step.work.skill)
         return known.verdicts if known else {}
 
-    def say(node: Any) -> str:
-        if isinstance(node, ast.BoolOp):
-            parts = [f"({say(each)})" if isinstance(each, ast.BoolOp) else say(each) for each in node.values]
-            return (" and " if isinstance(node.op, ast.And) else " or ").join(parts)
+    def say(node: Any, *, negated: bool = False) -> str:
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
-            return f"it is not so that {say(node.operand)}"
+            return say(node.operand, negated=not negated)
+        if isinstance(node, ast.BoolOp):
+            parts = [
+                (f"({say(n, negated=negated)})" if isinstance(n, ast.BoolOp) else say(n, negated=negated))
+                for n in node.values
+            ]
+            return (" and " if isinstance(node.op, ast.And) != negated else " or ").join(parts)
         if isinstance(node, ast.Compare) and len(node.ops) == 1 and type(node.ops[0]) in _RELATIONS:
             right = node.comparators[0]
             label = field_of(node.left) == "verdict" and labels_of(node.left).get(getattr(right, "value", ""))
             wanted = f"\u201c{label}\u201d" if label else say(right)
-            return f"{say(node.left)} {_RELATIONS[type(node.ops[0])]} {wanted}"
+            return f"{say(node.left)} {_RELATIONS[type(node.ops[0])][negated]} {wanted}"
+        if negated:
+            return f"it is not so that {say(node)}"
+        if getattr(node, "id", "") == "null" or (isinstance(node, ast.Constant) and node.value is None):
+            return "empty"
         if isinstance(node, ast.List | ast.Tuple):
             return ", ".join(map(say, node.elts))
         if isinstance(node, ast.Constant):
@@ -225,7 +233,7 @@ def _said(formula: Formula, plan: Plan | None = None, skills: Mapping[str, Skill
         if isinstance(node, ast.Name) and node.id in formula.given:
             return for_a_person(unpacked(formula.given[node.id]), inner=True)
         if name := field_of(node):
-            return "the answer" if name == "verdict" else f"its {name.replace('_', ' ')}"
+            return "the answer" if name == "verdict" else f"\u201c{as_label(name)}\u201d"
         return ast.unparse(node)
 
     return say(parse(formula.text))

@@ -36,6 +36,7 @@ class Call(Frozen):
     place: tuple[int, ...] = ()
     """Of a write: where it comes among those of its turn."""
     proviso: Proviso | None = None
+    said: str = ""
 
 
 @dataclass

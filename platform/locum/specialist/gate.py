@@ -7,7 +7,6 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import islice
-from textwrap import shorten
 from typing import Any
 
 from locum.auth.client import Filings
@@ -20,7 +19,8 @@ from locum.contract.errors import InvalidAnswer
 from locum.contract.masking import secrets_in
 from locum.contract.origin import Origin, Provenance
 from locum.contract.schemas import inlined
-from locum.contract.skill import SkillCall
+from locum.contract.skill import MAX_SAID_CHARACTERS, SkillCall
+from locum.contract.text import cut_to
 from locum.estate.config.hosted import Write
 from locum.estate.registration import Reachable, Registration
 from locum.specialist.memos import Kept, Pending
@@ -30,7 +30,6 @@ from locum.tools.client import Tools
 from locum.tools.local import own_tool
 
 MAX_ORIGINS, MAX_NAME_CHARACTERS = 100, 200
-MAX_SAID_CHARACTERS = 500
 DRY_RUN = "This is a dry run, so nothing was filed."
 _NOTES = {
     "repeat": "This is a repeat: the same action was carried out a short while ago.",
@@ -61,7 +60,7 @@ class Gate:
             subject_token=self.credentials.caller.token,
             turn_id=self.credentials.turn_id,
             step=_step(step),
-            said=shorten(kept.text, MAX_SAID_CHARACTERS, placeholder="\u2026"),
+            said=cut_to(kept.text if kept.number else call.said or kept.text, MAX_SAID_CHARACTERS),
             place=call.place,
             proviso=call.proviso,
         )

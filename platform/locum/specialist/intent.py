@@ -11,7 +11,8 @@ from locum.contract.answer import Choice, Question, Reply
 from locum.contract.base import JsonObject
 from locum.contract.errors import InvalidInput, LocumError, NotFound
 from locum.contract.masking import MASK
-from locum.contract.skill import Operation, SkillCall
+from locum.contract.skill import MAX_SAID_CHARACTERS, Operation, SkillCall
+from locum.contract.text import cut_to
 from locum.routing.english.arguments import items_in
 from locum.routing.english.corrections import corrections
 from locum.routing.english.replies import agrees, declines, pick
@@ -148,6 +149,8 @@ class IntentReader:
         again = Intent(proposed.call, shows=proposed.approval_id, kept=proposed.kept)
         if call:
             call = _unmasked(call, proposed.call.arguments)
+            both = cut_to(" \u2026 ".join(filter(None, [proposed.call.said, call.said])), MAX_SAID_CHARACTERS)
+            call = call.model_copy(update={"said": both, "proviso": call.proviso or proposed.call.proviso})
             same = (call.skill, call.arguments) == (proposed.call.skill, proposed.call.arguments)
             return again if same else Intent(call, proposed.approval_id)
         if declines(text):

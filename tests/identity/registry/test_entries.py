@@ -107,7 +107,7 @@ def test_a_new_rule_comes_first_and_holds_at_the_next_turn(estate):
 def test_whoever_is_given_a_removed_users_name_inherits_no_approval(estate, sign_in):
     approval_id = sign_in("ivy", roles=["clerk"]).ask("deposit 5 into 7001").answers[0].approval_id
     estate.administer("DELETE", "/v1/users/ivy")
-    with pytest.raises(LocumError, match="withdrawn"):
+    with pytest.raises(LocumError, match="no such approval"):
         sign_in("ivy", roles=["clerk"]).approve(approval_id)
 
 

@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from harness.approvals import bank_file
-from harness.backends import running_estate
+from harness.backends import run_sql, running_estate
 from harness.browser import REDIRECT, Visit, alert, query_of, refresh, submit
 from harness.command import locum, locum_json
 from harness.servers import listening, node_script
@@ -177,3 +177,37 @@ def test_the_providers_reply_is_good_only_in_the_browser_that_began(estate):
         assert "another browser" in alert(other.get(back))
         other.get(Visit(estate).url.replace("/authorize", "/providers/company"))
         assert "another browser" in alert(other.get(back))
+
+
+def test_signing_out_at_the_provider_ends_that_sign_in_here_and_no_other(estate, describe):
+    describe("u-20", nickname="uma", groups=["tellers"])
+    elsewhere, visit = Visit(estate), Visit(estate)
+    other = elsewhere.redeem(query_of(through_the_provider(elsewhere, "u-20"))["code"]).json()
+    with httpx.Client(trust_env=False) as http:
+        page = follow(http, http.get(visit.url.replace("/authorize", "/providers/company")), REDIRECT)
+        consent = follow(http, submit(http, page, login="u-20", password="any"), REDIRECT)
+        tokens = visit.redeem(query_of(follow(http, submit(http, consent), REDIRECT))["code"]).json()
+        submit(http, http.get(page.url.join("/session/end")), logout="yes")
+    assert [refresh(estate, each["refresh_token"]).status_code for each in (tokens, other)] == [400, 200]
+    for forged in ("junk", other["access_token"]):
+        assert (
+            estate.send("POST", "identity", "/providers/company/logout", data={"logout_token": forged}).status_code
+            == 400
+        )
+
+
+def test_a_key_of_the_providers_user_needs_a_recent_sign_in(estate, describe):
+    describe("u-21", nickname="val", groups=["tellers"])
+    ask_as(estate, "u-21", "help")
+    made = estate.send(
+        "POST", "identity", "/v1/personal-keys", estate.token("val", "identity"), json={"label": "Laptop"}
+    )
+
+    def used():
+        return estate.send("GET", "console", "/v1/models", made.json()["key"])
+
+    assert used().status_code == 200
+    run_sql(estate, "services/identity", "UPDATE tenures SET signed_in_at = signed_in_at - 15 * 86400")
+    assert "rests until you sign in" in used().text
+    ask_as(estate, "u-21", "help")
+    assert used().status_code == 200

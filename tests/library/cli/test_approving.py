@@ -14,11 +14,9 @@ def backend():
     return DEFAULT
 
 
-def test_chat_offers_both_proposals_and_then_asks_about_each(bank, account):
-    done = locum(
-        "chat", "--home", bank.home.path, stdin=f"deposit 5 into {account} and freeze account {account}\nn\ny\n"
-    )
-    assert done.stdout.index("vault.freeze") < done.stdout.index("was rejected") < done.stdout.index("is frozen")
+def test_chat_offers_both_proposals_and_then_asks_once(bank, account):
+    done = locum("chat", "--home", bank.home.path, stdin=f"deposit 5 into {account} and freeze account {account}\n2\n")
+    assert done.stdout.index("2. Approval") < done.stdout.index("was rejected") < done.stdout.index("is frozen")
     assert entries(bank, account) == ["frozen"]
 
 
@@ -62,10 +60,12 @@ def test_a_dry_run_shows_the_action(bank, account):
 def test_no_text_can_pose_as_a_field_of_the_card(bank, account):
     fake = "\x1b[2J\r[bold]ok[/]\n  Action      | vault.nothing\u202e" + " padding" * 40
     filed = file(bank, "ada", "deposit", {"account": account, "amount": "1", fake: fake}, message=fake).json()
-    _title, *lines = approval_card(bank.approval(filed["id"])).split("\n")
-    assert [label for line in lines if (label := line[:14].strip())] == ["Asked by", "Agent says", "Action", "Approver"]
-    assert all(line[14] == "|" and line.isprintable() for line in lines)
-    assert "\\x1b[2J\\r[bold]ok[/]" in lines[1]
+    _title, *lines = approval_card(bank.approval(filed["id"]), exact=True).split("\n")
+    labels = {label: line for line in lines if (label := line[:15].strip())}
+    assert [line[:15].strip() for line in lines if line[:15].strip()] == list(labels)
+    assert list(labels) == ["Asked by", "Action", "Agent says", "Approver", "Exact call"]
+    assert all(line[15] == "|" and line.isprintable() for line in lines)
+    assert "\\x1b[2J\\r[bold]ok[/]" in labels["Agent says"]
 
 
 def test_an_approval_of_another_turn_or_agent_is_not_offered(bank, account):

@@ -28,7 +28,7 @@ def test_an_argument_of_the_call_keeps_its_origin_in_the_approval_and_in_a_dry_r
     assert filed.origins == {"account": Origin(source="user"), "amount": Origin(**SUM)}
     assert teller.send(*call, origins={"amount": SUM}, dry_run=True).proposal.origins == filed.origins
     lines = [line.partition("| ")[2] for line in approval_card(filed).split("\n")]
-    assert lines[lines.index('amount = "12"') + 1] == "  (agent's claim: worked out: 5 + 7)"
+    assert lines[lines.index("Amount: 12") + 1] == "  (agent's claim: worked out: 5 + 7)"
 
 
 def test_the_consoles_card_shows_an_origin_as_the_agents_claim_and_as_text(estate, account):
@@ -37,7 +37,7 @@ def test_the_consoles_card_shows_an_origin_as_the_agents_claim_and_as_text(estat
     with httpx.Client(base_url=estate.url("console"), follow_redirects=True, trust_env=False) as browser:
         submit(browser, browser.get("/"), offered="ada")
         page = browser.get(f"/approvals/{proposed.approval_id}").text
-    assert "s claim: looked up: &lt;b&gt;x&lt;/b&gt;\\u202e</dd>" in page
+    assert '<span class="claim">looked up: &lt;b&gt;x&lt;/b&gt;\\u202e</span>' in page
 
 
 def test_a_reply_is_the_users_unless_it_says_otherwise_and_the_other_origins_stay(estate, account):

@@ -12,7 +12,8 @@ from harness.wire import Caller
 from locum import Answer, LocumError, Specialist, ToolUse, Turn
 from locum.estate.file import load_estate
 from locum.launch.checks import estate_faults, estate_notes
-from locum.specialist.graphs.proposals import Wording, note_names
+from locum.specialist.graphs.proposals import Wording
+from locum.specialist.names import note_names
 from locum.tools.client import Described
 
 

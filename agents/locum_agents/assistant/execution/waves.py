@@ -15,8 +15,9 @@ from locum.contract.answer import Reply
 from locum.contract.errors import Conflict, LocumError, TokenExpired, Unavailable, not_permitted
 from locum.contract.events import Answered, Consulting, Progress
 from locum.contract.schemas import check_facts
-from locum.contract.skill import Operation, SkillCall
+from locum.contract.skill import MAX_SAID_CHARACTERS, Operation, SkillCall
 from locum.contract.tables import in_declared_order
+from locum.contract.text import cut_to
 from locum.contract.turn import StepAnswer
 from locum.plan.model import ASSISTANT, Ask, Plan, is_open
 from locum.plan.proviso import proviso_of
@@ -59,7 +60,7 @@ async def schedule(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState
 
 
 def _in_turn(calls: Sequence[Call], plan: Plan, found: Schedule, context: TurnContext) -> Iterator[Call]:
-    """A write takes its place and its conditions along.
+    """A write takes its place, its conditions and the user's message along.
 
     Writes of different steps that share a value may be about one record. They are proposed one after the other,
     so that it is always the later one that is told of a clash.
@@ -73,7 +74,8 @@ def _in_turn(calls: Sequence[Call], plan: Plan, found: Schedule, context: TurnCo
         if {first_with.setdefault(value, call.step.id) for value in values} <= {call.step.id}:
             proviso = proviso_of(plan, found, call, context.directory.plain_reads, context.timezone)
             kept = proviso or (call.follow_up and call.follow_up.proviso)
-            yield call.model_copy(update={"place": plan.place_of(call.id), "proviso": kept})
+            said = cut_to(plan.message, MAX_SAID_CHARACTERS)
+            yield call.model_copy(update={"place": plan.place_of(call.id), "proviso": kept, "said": said})
 
 
 async def wait(state: TurnState) -> TurnState:
@@ -193,6 +195,7 @@ def _request(call: Call, work: Ask, context: TurnContext, attempt: int) -> Reque
         origins=follow_up.origins if follow_up else {},
         place=call.place,
         proviso=call.proviso,
+        said=call.said,
     )
 
 

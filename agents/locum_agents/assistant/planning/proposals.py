@@ -1,9 +1,9 @@
 """What the user asks about their own proposals. It is answered from their threads: the assistant sees no approvals."""
 
 from collections.abc import Sequence
-from textwrap import shorten
 
 from locum.contract.approval import STALE_CODES
+from locum.contract.text import cut_to
 from locum.contract.turn import StepAnswer
 from locum.plan.model import Ask, FollowUp, Plan, Step, own_answer
 from locum.plan.proviso import plan_of
@@ -13,7 +13,7 @@ from locum_agents.assistant.state import Parked, TurnState
 from locum_agents.assistant.store.parked import PastProposal
 from locum_agents.assistant.turn.recall import collect
 
-MAX_TOLD = 10
+MAX_ASKED, MAX_LISTED = 64, 10
 
 
 async def to_proposals(plan: Plan, state: TurnState, context: TurnContext, *, has_a_reading: bool) -> Plan | None:
@@ -29,19 +29,22 @@ async def to_proposals(plan: Plan, state: TurnState, context: TurnContext, *, ha
     if has_a_reading and not (asked == "outcome" and here):
         return None
     if asked == "waiting":
-        waiting = await _fresh([each.parked for each in known if each.parked.awaits_approval][:MAX_TOLD], context)
-        return plan.saying(own_answer("", {}, _waiting([each for each in waiting if not each.outcome], context)))
+        unended = [each for each in known if each.parked.awaits_approval]
+        waiting = [each for each in await _fresh(unended[:MAX_ASKED], context) if not each.outcome]
+        return plan.saying(own_answer("", {}, _waiting(waiting, len(unended) > MAX_ASKED, context)))
     among = here or known
-    latest = [
-        each.parked for each in among if (each.thread_id, each.position) == (among[0].thread_id, among[0].position)
-    ]
+    latest = [each for each in among if (each.thread_id, each.position) == (among[0].thread_id, among[0].position)]
     if not latest:
         return plan.saying(own_answer("", {}, f"I know of no change that you have asked for. {_inbox(context)}"))
-    return plan.saying(*(_standing(each, context) for each in await _fresh(latest[:MAX_TOLD], context)))
+    return plan.saying(*(_standing(each, context) for each in await _fresh(latest[:MAX_ASKED], context)))
 
 
-async def _fresh(proposals: Sequence[Parked], context: TurnContext) -> list[Parked]:
+async def _fresh(past: Sequence[PastProposal], context: TurnContext) -> list[Parked]:
+    proposals = [each.parked for each in past]
     outcomes, unreached = await collect(proposals, context.directory, context.credentials, context.pool)
+    for each in (each for each in past if each.parked.task_id in outcomes):
+        ended = {each.parked.task_id: outcomes[each.parked.task_id]}
+        await context.threads.store_outcomes(context.turn.owner, each.thread_id, ended)
     return [
         each.model_copy(
             update={"outcome": outcomes.get(each.task_id, each.outcome), "unreached": each.task_id in unreached}
@@ -50,8 +53,9 @@ async def _fresh(proposals: Sequence[Parked], context: TurnContext) -> list[Park
     ]
 
 
-def _waiting(proposals: Sequence[Parked], context: TurnContext) -> str:
-    lines = [f"- {_brief(each)} {_link(each, context)}" for each in proposals]
+def _waiting(proposals: Sequence[Parked], is_cut: bool, context: TurnContext) -> str:
+    lines = [f"- {_brief(each)} {_link(each, context)}" for each in proposals[:MAX_LISTED]]
+    lines += ["- There may be older ones."] if is_cut or len(proposals) > MAX_LISTED else []
     own = "These requests of yours have not ended yet:" if lines else "No request of yours is waiting."
     return "\n".join([own, *lines, f"I cannot see what other people have asked you to approve. {_inbox(context)}"])
 
@@ -88,7 +92,7 @@ def _is_stale(proposal: Parked) -> bool:
 
 
 def _brief(proposal: Parked) -> str:
-    return shorten(proposal.message, 160, placeholder="\u2026")
+    return cut_to(proposal.message, 160)
 
 
 def _link(proposal: Parked, context: TurnContext) -> str:

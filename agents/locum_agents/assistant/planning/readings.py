@@ -6,6 +6,7 @@ from textwrap import shorten
 from locum.contract.skill import SLOT
 from locum.plan.model import Errand, Plan, own_answer
 from locum.routing.english.candidates import Candidate
+from locum.routing.english.replies import is_a_reason
 from locum.routing.english.vocabulary import FUNCTION_WORDS, SMALL_TALK
 from locum.routing.english.words import keys
 from locum.routing.leftovers import DOUBTFUL, Reckoning, account
@@ -40,7 +41,7 @@ async def without_a_model(plan: Plan, state: TurnState, ranking: Ranking, contex
     )
     composed = None if request.focus or request.reply_to else await composer.compose(plan, words, choose(ranking))
     if composed and (composed.plan.steps or composed.plan.own):
-        plan = _owning_up(composed.plan, composed.accounts)
+        plan = _owning_up(composed.plan, composed.accounts, directory)
     else:
         plan = from_readings(plan, state, ranking, directory)
     if not (plan.steps or plan.own):
@@ -74,18 +75,24 @@ def from_readings(plan: Plan, state: TurnState, ranking: Ranking, directory: Dir
     plan = plan.saying(*own.values()).changed(playbook=None if own else plan.playbook)
     for each in (each for each in found.unexplained if each in chosen and each.score < DOUBTFUL and errands):
         plan = plan.noting(f"I took that to be about this: {directory.signatures[each.target].title}.")
-    return _owning_up(plan, [found]) if errands else plan
+    return _owning_up(plan, [found], directory) if errands else plan
 
 
 def _errands(reading: Candidate, text: str) -> list[Errand]:
     return [Errand(target=reading.target, arguments=each, text=text) for each in reading.calls]
 
 
-def _owning_up(plan: Plan, accounts: Sequence[Reckoning]) -> Plan:
+def _owning_up(plan: Plan, accounts: Sequence[Reckoning], directory: Directory) -> Plan:
     if undone := [part for each in accounts for part in each.undone]:
         message = f"I have not taken this into account: {_quoted(undone)}. If it matters, ask for it on its own."
         plan = plan.saying(own_answer("", {}, message, reason=LEFT_UNDONE))
-    passed = [part for each in accounts for part in each.passed_over]
+    # The reason for a change is not lost: its approver sees the whole message.
+    writes = any(
+        key in directory.skills and directory.skills[key].writes for key in (".".join(s.names) for s in plan.steps)
+    )
+    passed = [
+        part for each in accounts for part in each.passed_over if not (writes and is_a_reason(part, plan.message))
+    ]
     return plan.noting(left_undone([_quoted(passed)])) if passed else plan
 
 

@@ -258,3 +258,7 @@ def about_proposals(message: str) -> str | None:
         if set(bare.split()) <= own and any(re.search(rf"\b(?:{pattern})\b", each) for each in (words, bare)):
             return kind
     return None
+
+
+def is_a_reason(part: str, message: str) -> bool:
+    return bool(re.search(rf"\b(?:because|since|as)\s+{re.escape(part)}", f"{message} {part}", re.IGNORECASE))

@@ -1,0 +1,77 @@
+"""The bank, with a second specialist whose answers its writes rest on, and a skill that proposes several actions."""
+
+from decimal import Decimal
+
+from pydantic import BaseModel
+
+from harness import bank
+from harness.approvals import bank_file
+from harness.backends import run_sql
+from locum import Answer, Specialist, Turn
+
+assessor, teller = Specialist("assessor", "Standing."), Specialist("teller", "Accounts.")
+teller.skills.update(bank.teller.skills)
+
+
+class Standing(BaseModel):
+    state: str
+
+
+@assessor.skill(
+    scope="accounts:read",
+    examples=["assess {account}", "assess account {account}", "give an assessment of {account}"],
+    verdicts={"yes": "Sound", "no": "Unsound"},
+)
+async def assess(turn: Turn, account: bank.Account) -> Answer[Standing]:
+    """Whether an account is sound."""
+    found = Standing(state=(await turn.tools.call("get_account", account=account))["state"])
+    return (Answer.yes if found.state == "open" else Answer.no)(f"Account {account} is {found.state}.", found)
+
+
+@teller.skill(
+    scope="accounts:write",
+    examples=["spread instalments over {account}", "instalments for {account}", "schedule instalments on {account}"],
+    writes=True,
+)
+async def instalments(turn: Turn, account: bank.Account) -> Answer:
+    """Make two small deposits."""
+    deposits = [
+        Answer.propose(f"Deposit {amount}.", "deposit", {"account": account, "amount": amount}, computed=["amount"])
+        for amount in map(Decimal, (6, 7))
+    ]
+    return Answer.propose_all(f"Two instalments into {account}.", deposits)
+
+
+def playbook(word, **steps):
+    examples = [f"{word} {{account}}", f"{word} account {{account}}", f"do a {word} of {{account}}"]
+    for step in steps.values():
+        step["arguments"] = {"account": "{account}"} | step.get("arguments", {})
+    inputs = {"account": {"type": "integer", "minimum": 7000, "maximum": 7999}}
+    return {"description": f"The {word}.", "inputs": inputs, "steps": steps, "examples": examples}
+
+
+def with_a_branch(estate):
+    sound, assessed = {"when": {"sound": {"verdict": "yes"}}}, {"ask": "assessor.assess"}
+    five = {"ask": "teller.pay_in", "arguments": {"amount": 5}}
+    estate["agents"]["teller"]["app"] = "harness.branch:teller"
+    estate["agents"]["assessor"] = {
+        "app": "harness.branch:assessor",
+        "scopes": ["accounts:read"],
+        "tool_servers": ["vault"],
+    }
+    estate["playbooks"] = {
+        "bonus": playbook("bonus", sound=assessed, five=five | sound),
+        "payout": playbook("payout", sound=assessed, five=five | sound, rest={"ask": "teller.instalments"} | sound),
+        "closeout": playbook(
+            "closeout", sound=assessed, shut={"ask": "teller.freeze_account"} | sound, five=five | sound
+        ),
+        "gamble": playbook("gamble", trip={"ask": "teller.trip", "arguments": {"way": "refuses"}}, five=dict(five)),
+    }
+
+
+def branch_file(folder, change=lambda _estate: None):
+    return bank_file(folder, lambda estate: (with_a_branch(estate), change(estate)))
+
+
+def set_state(estate, account, state):
+    run_sql(estate, "databases/books", "UPDATE accounts SET state = :s WHERE account = :a", s=state, a=account)
