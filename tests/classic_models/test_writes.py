@@ -225,3 +225,63 @@ def test_a_ship_check_says_that_an_agent_is_disabled(shop):
         assert "supply is disabled" in shop.ask("can we ship order 10424?").message
     finally:
         shop.administer("PATCH", "/v1/agents/supply", set={"disabled": False})
+
+
+def approvals_of(estate, message, user="rep", **fields):
+    result = estate.ask(message, user, **fields)
+    return result, [estate.approval(each.approval_id, user) for each in result.answers if each.approval_id]
+
+
+def test_a_release_is_not_carried_out_once_the_customer_has_gone_over(shop):
+    _, [release] = approvals_of(shop, "run a credit review on 10334")
+    _, [order] = approvals_of(shop, "order 500 S10_1949 for Volvo Model Replicas")
+    assert order.warnings == ("With this order, Volvo Model Replicas, Co will be $77,064.17 over its credit limit.",)
+    shop.approve(order.id)
+    failed = shop.approve(release.id)
+    assert (failed.outcome.code, "$77,064.17 over" in failed.findings[0]) == ("condition_failed", True)
+    assert fact(shop, "status of order 10334", "status") == "On Hold"
+
+
+def test_a_changed_price_is_named_and_the_order_can_be_proposed_again(shop):
+    asked, [order] = approvals_of(shop, "order 10 S12_4675 for Petit Auto")
+    shop.approve(proposed(shop, "change the price of S12_4675 to 120", "manager"), "manager")
+    assert "its total was 1151.60, and is now 1200.00" in shop.approve(order.id).summary
+    assert 'Say "propose again"' in shop.ask("was it approved?", thread_id=asked.thread_id).message
+    _, [again] = approvals_of(shop, "propose again", thread_id=asked.thread_id)
+    assert (again.action.precondition, again.said) == ({"total": "1200.00"}, "order 10 S12_4675 for Petit Auto")
+
+
+def test_of_two_writes_that_clash_on_an_order_the_later_is_not_filed(shop):
+    result, approvals = approvals_of(shop, "cancel order 10414, release the hold on 10414 and cancel order 10421")
+    assert [(each.action.tool, each.action.arguments["order"]) for each in approvals] == [
+        ("cancel_order", 10414),
+        ("cancel_order", 10421),
+    ]
+    assert [each.error.code for each in result.answers if each.error] == ["clash"]
+
+
+def test_the_card_has_names_before_and_after_the_reason_and_a_cut_that_was_called_a_raise(shop):
+    said = "raise the credit limit of Atelier Graphique to 7000 because they always pay on time"
+    result, [approval] = approvals_of(shop, said)
+    assert (approval.title, approval.said, result.notices) == ("Change a credit limit", said, ())
+    assert [(each.label, each.before, each.value, each.difference, each.name) for each in approval.values] == [
+        ("Customer", None, "103", None, "Atelier graphique"),
+        ("Credit limit", "21,000.00", "7,000.00", "down 14,000.00", None),
+    ]
+    assert approval.warnings == ("The request speaks of a raise, but this lowers it from $21,000.00 to $7,000.00.",)
+
+
+def test_the_same_payment_by_two_people_is_flagged_to_both(shop):
+    both = {user: proposed(shop, "record a payment of 321 from Petit Auto", user) for user in ("rep", "manager")}
+    assert "manager asked for the same change, and that is waiting" in shop.approval(both["rep"], "rep").remarks[0]
+    shop.approve(both["rep"], "rep")
+    assert "rep asked for the same change, and that was carried" in shop.approval(both["manager"], "manager").remarks[0]
+
+
+def test_a_write_for_each_of_a_list_needs_its_item_to_be_on_it_still(shop):
+    _, approvals = approvals_of(shop, "reorder 1 of everything that is running low")
+    code = approvals[0].action.arguments["product"]
+    assert f"only if {code} is still on that list" in approvals[0].conditions[0]
+    shop.approve(proposed(shop, f"reorder 5000 {code}"))
+    first, *others = shop.approve_all(approvals[0].id, go_on=True)
+    assert (first.outcome.code, {each.state for each in others}) == ("condition_failed", {"executed"})

@@ -1,3 +1,4 @@
+import csv
 import re
 
 import pytest
@@ -327,3 +328,56 @@ def test_axe_finds_no_serious_violation_and_nothing_is_wider_than_the_screen(est
     for name in ("agents", "agents/sales", "register", *rights, "usage", "audit", "writes"):
         look(page, f"/admin/{name}")
     assert found == []
+
+
+def test_a_set_is_ticked_on_one_card_and_an_auditor_finds_and_exports_it(estate, visit):
+    page = visit(estate, "rep")
+    card = say(page, "reorder 31 of S24_2000 and 32 of S24_1147").locator(".approval")
+    card.get_by_label("2. Reorder a product").uncheck()
+    click(card, "Approve ticked")
+    expect(card.locator(".action .badge")).to_have_text(["carried out", "rejected"])
+
+    page = visit(estate, "admin", "/admin/writes", viewport={"width": 360, "height": 740})
+    page.get_by_label("Record").fill("31")
+    page.get_by_label("From").fill("2020-01-01")
+    click(page, "Filter")
+    row = page.locator("tbody tr")
+    expect(row).to_have_text([re.compile(r"Reorder a product\s*Product S24_2000.*Quantity 31", re.DOTALL)])
+    expect(row.locator("td").last).to_be_in_viewport()
+    with page.expect_download() as download:
+        click(page, "Export CSV", "link")
+    [written] = csv.DictReader(download.value.path().read_text(encoding="utf-8-sig").splitlines())
+    assert (written["Decided by"], written["State"]) == ("rep", "executed")
+
+
+def test_an_open_inbox_gains_a_request_and_its_requester_is_told_and_can_propose_it_again(estate, visit):
+    deciding, asking = visit(estate, "director", "/approvals"), visit(estate, "rep")
+    card = say(asking, "set the credit limit of customer 141 to 310000").locator(".approval")
+    card.get_by_label("Reason").fill("A big order is coming.")
+    click(card, "Save reason")
+    expect(deciding.locator(".approval")).to_contain_text("A big order is coming.")
+    other = estate.ask("set the credit limit of customer 141 to 305000", "director").answers[0].approval_id
+    estate.approve(other, "manager")
+    asking.goto("/account")
+    asking.wait_for_function("Object.keys(localStorage).some((key) => key.startsWith('locum-seen'))")
+    click(deciding, "Approve")
+    asking.locator("#news").get_by_role(
+        "link", name="Change a credit limit: not carried out (director decided)."
+    ).click()
+    expect(asking.locator(".outcome")).to_contain_text("and is now 305000.00")
+    click(asking, "Propose again")
+    again = asking.locator("[data-turn]").last.locator(".approval")
+    expect(again).to_contain_text(re.compile(r"305,000.00.*310,000.00"), use_inner_text=False)
+    click(again, "Withdraw")
+    expect(again).to_have_attribute("data-state", "withdrawn")
+
+
+def test_a_playbook_goes_on_by_itself_although_go_on_was_pressed_too_early(estate, visit):
+    held = estate.ask("which orders are on hold?").answers[0].facts["orders"]
+    order = next(o["order"] for o in held if estate.ask(f"credit of customer {o['customer']}").verdict == "yes")
+    page = visit(estate, "rep")
+    expect(say(page, f"run a credit review on {order}")).not_to_contain_text("unknown")
+    click(page, "Go on")
+    approval_id = page.locator("[data-turn]").nth(1).locator(".approval").get_attribute("data-approval")
+    estate.approve(approval_id)
+    expect(page.locator("[data-turn]").nth(2).locator(".lane").last).to_contain_text("supply")

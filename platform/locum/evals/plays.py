@@ -16,7 +16,7 @@ from locum.evals.conversations import EvalConversation
 from locum.evals.player import Line, Move, Player, Scene
 from locum.evals.report import Play, Played
 from locum.evals.rows import Share
-from locum.evals.runner import People
+from locum.evals.runner import People, approvals_behind
 from locum.evals.stage import Stage
 
 
@@ -72,8 +72,9 @@ class Talk:
             self._update(number, self.people.approval(self.user, self.proposals[number - 1].id))
         for answer in result.answers:
             if answer.needs_the_user and answer.approval_id not in (None, *(shown.id for shown in self.proposals)):
-                self.proposals.append(new := self.people.approval(self.user, answer.approval_id or ""))
-                self.transcript.append(Line(kind="proposal", text=f"Proposal {len(self.proposals)}: {new.message}"))
+                for new in approvals_behind(self.people, self.user, answer.approval_id or ""):
+                    self.proposals.append(new)
+                    self.transcript.append(Line(kind="proposal", text=f"Proposal {len(self.proposals)}: {new.message}"))
         if result.waiting_steps:
             self.awaited |= {self.proposals[number - 1].id for number in self.open_proposals}
 

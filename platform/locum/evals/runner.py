@@ -75,9 +75,15 @@ def _once(conversation: EvalConversation, people: People, results: list[TurnResu
             people.withdraw(user, approval_id)
 
 
+def approvals_behind(people: People, user: str | None, approval_id: str) -> list[Approval]:
+    """An answer names the first of those that its skill proposed together."""
+    first = people.approval(user, approval_id)
+    return [first, *(people.approval(user, each) for each in first.together[1:])]
+
+
 def _checked(turn: EvalTurn, result: TurnResult, user: str | None, people: People, judging: bool) -> list[str]:
     ids = dict.fromkeys(each.approval_id for each in result.answers if each.approval_id and each.needs_the_user)
-    approvals = [people.approval(user, each) for each in ids]
+    approvals = [approval for each in ids for approval in approvals_behind(people, user, each)]
     found = list(shortfalls(turn.expect, result, approvals))
     if judging and turn.expect.judge and (why := people.judge(user, turn.expect.judge, turn.say, result.message)):
         found.append(f"judge: {why}")

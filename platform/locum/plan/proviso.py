@@ -76,27 +76,42 @@ class _Cutting:
         outcome = self.schedule.outcome_of(step)
         results = [outcome] if not isinstance(outcome, list) else [outcome[self.index or 0]] if ours else outcome
         answers = [each.answer for each in results if each and each.answer and not each.answer.skipped]
-        reads = isinstance(work, Ask) and work.skill in self.askable and bool(answers)
-        if step.id not in self.spent and reads and isinstance(work, Ask):
+        reads = isinstance(work, Ask) and work.skill in self.askable and bool(answers) and step.id not in self.spent
+        if looped and (reads or isinstance(work, Sum | Ruling)) and isinstance(outcome, list):
+            live = self.is_live(step.needs) or reads
+            # What stands as it came out is a whole list, and no longer has a value for each item of the loop.
+            if all(self.steps[each].each or self.plan.by_id[each].each != step.each for each in step.needs):
+                self.live |= {step.id} if live else set()
+                self._note(step, answers if reads else ())
+                when = {each: condition for each, condition in step.when.items() if each in self.live}
+                return step.model_copy(update={"quiet": True, "when": when})
+        elif reads and isinstance(work, Ask):
             self.live.add(step.id)
-            self.premises += [Premise(skill=work.skill, arguments=answer.arguments) for answer in answers]
-            if not looped:
-                return Step(id=step.id, quiet=True, work=Ask(skill=work.skill, arguments=answers[0].arguments))
-            self.is_live(step.needs)
-            return step.model_copy(update={"quiet": True})
-        if (
-            isinstance(work, Sum | Ruling)
-            and all(each and each.worked for each in results)
-            and self.is_live(step.needs)
-        ):
+            self._note(step, answers)
+            return Step(id=step.id, quiet=True, work=Ask(skill=work.skill, arguments=answers[0].arguments))
+        elif isinstance(work, Sum | Ruling) and results[0] and results[0].worked and self.is_live(step.needs):
             self.live.add(step.id)
             if isinstance(work, Sum):
                 work = Sum(formula=self.fixed(work.formula) if ours else work.formula)
-            if looped:
-                return step.model_copy(update={"quiet": True, "work": work})
             return Step(id=step.id, name=step.name, playbook=step.playbook, quiet=True, work=work)
         value = results[0].value if ours and isinstance(results[0], Result) else self.schedule.value_of(step.id)
         return Step(id=step.id, quiet=True, work=Sum(formula=Formula(text="value", given={"value": packed(value)})))
+
+    def _note(self, step: Step, answers: Sequence[StepAnswer]) -> None:
+        self.premises += [Premise(skill=".".join(step.names), arguments=answer.arguments) for answer in answers]
+
+    def guarded(self) -> list[Step]:
+        """The write, and the steps that it needs, since it would not have been proposed had they been left out."""
+        write = self.call.step
+        earlier = [
+            each for each in self._behind(write) if each.each in (None, write.each) and each.id not in self.spent
+        ]
+        return [*(each for each in earlier if not self.schedule.writes(each) and self._ran(each)), write]
+
+    def _ran(self, step: Step) -> bool:
+        outcome = self.schedule.outcome_of(step)
+        result = outcome[self.index or 0] if isinstance(outcome, list) else outcome
+        return bool(result and not (result.answer and result.answer.skipped))
 
     def fixed(self, formula: Formula) -> Formula:
         """With the write's own item in it."""
@@ -109,14 +124,12 @@ class _Cutting:
         write = self.call.step
         same = [step for step in (write, *self._behind(write)) if step.each == write.each]
         formulas = [binding.formula for step in same if isinstance(step.work, Ask) for binding in step.work.bindings]
+        picked = [each for each in formulas if each.uses_the_item and not each.computes and not each.needs]
+        values = [self.schedule.worked_out(self.fixed(formula), write).value for formula in picked]
         return [
-            Formula(
-                text="picked == before",
-                inputs={"picked": formula},
-                given={"before": packed(self.schedule.worked_out(self.fixed(formula), write).value)},
-            )
-            for formula in formulas
-            if formula.uses_the_item and not formula.computes and not formula.needs
+            Formula(text="picked == before", inputs={"picked": formula}, given={"before": packed(value)})
+            for formula, value in zip(picked, values, strict=True)
+            if not isinstance(value, list | dict)
         ]
 
 
@@ -124,9 +137,11 @@ def proviso_of(plan: Plan, schedule: Schedule, call: Call, askable: frozenset[st
     """None for a write that rests on no condition. `askable` are the reads that can be asked without the user."""
     cutting, write = _Cutting(plan, schedule, call, askable), call.step
     keys = cutting.keys() if write.each and cutting.is_live(write.each.needs) else []
-    when = {step_id: condition for step_id, condition in write.when.items() if cutting.is_live([step_id])}
-    of_item = [test for test in write.tests if keys and test.uses_the_item]
-    tests = [cutting.fixed(test) for test in write.tests if test not in of_item and cutting.is_live(test.needs)]
+    guarded = cutting.guarded()
+    when = {key: condition for step in guarded for key, condition in step.when.items() if cutting.is_live([key])}
+    given = [test for step in guarded for test in step.tests]
+    of_item = [test for test in given if keys and test.uses_the_item]
+    tests = [cutting.fixed(test) for test in given if test not in of_item and cutting.is_live(test.needs)]
     if keys:
         cutting.is_live([step_id for test in of_item for step_id in test.needs])
         members = Step(id=MEMBERS, quiet=True, work=_HOLDS, each=write.each, tests=(*keys, *of_item))
@@ -232,6 +247,8 @@ def _said(formula: Formula, plan: Plan | None = None, skills: Mapping[str, Skill
             return _said(formula.inputs[node.id], plan, skills)
         if isinstance(node, ast.Name) and node.id in formula.given:
             return for_a_person(unpacked(formula.given[node.id]), inner=True)
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "len" and node.args:
+            return f"the number of {say(node.args[0])}"
         if name := field_of(node):
             return "the answer" if name == "verdict" else f"\u201c{as_label(name)}\u201d"
         return ast.unparse(node)
