@@ -11,6 +11,7 @@ from starlette.responses import JSONResponse, Response
 from locum.contract.approval import MAX_DECIDED, OPEN_STATES, Approval, Approvals, in_sets
 from locum.contract.base import JsonObject
 from locum.contract.errors import Conflict, Forbidden, Gone, InvalidInput, LocumError, NotFound
+from locum.contract.text import one_line
 from locum.contract.turn import PROPOSE_AGAIN, ExplainedTurn, StepAnswer, TurnRequest
 from locum_console.filters import STATES, mark_of
 from locum_console.services import segment
@@ -165,4 +166,8 @@ def _is_news(approval: Approval, user: str) -> bool:
 
 def _news(approval: Approval) -> JsonObject:
     by = f" ({approval.decided_by} decided)" if approval.decided_by else ""
-    return {"text": f"{approval.title}: {STATES[approval.state]}{by}.", "path": f"/approvals/{approval.id}"}
+    about = "".join(f", {value.name or value.value}" for value in approval.values[:1])[:80]
+    return {
+        "text": one_line(f"{approval.title}{about}: {STATES[approval.state]}{by}."),
+        "path": f"/approvals/{approval.id}",
+    }

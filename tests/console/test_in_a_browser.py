@@ -332,7 +332,7 @@ def test_axe_finds_no_serious_violation_and_nothing_is_wider_than_the_screen(est
 
 def test_a_set_is_ticked_on_one_card_and_an_auditor_finds_and_exports_it(estate, visit):
     page = visit(estate, "rep")
-    card = say(page, "reorder 31 of S24_2000 and 32 of S24_1147").locator(".approval")
+    card = say(page, "reorder 31 of S24_1147 and reorder 32 of S24_1147").locator(".approval")
     card.get_by_label("2. Reorder a product").uncheck()
     click(card, "Approve ticked")
     expect(card.locator(".action .badge")).to_have_text(["carried out", "rejected"])
@@ -342,7 +342,7 @@ def test_a_set_is_ticked_on_one_card_and_an_auditor_finds_and_exports_it(estate,
     page.get_by_label("From").fill("2020-01-01")
     click(page, "Filter")
     row = page.locator("tbody tr")
-    expect(row).to_have_text([re.compile(r"Reorder a product\s*Product S24_2000.*Quantity 31", re.DOTALL)])
+    expect(row).to_have_text([re.compile(r"Reorder a product\s*Product S24_1147.*Quantity 31", re.DOTALL)])
     expect(row.locator("td").last).to_be_in_viewport()
     with page.expect_download() as download:
         click(page, "Export CSV", "link")
@@ -362,7 +362,7 @@ def test_an_open_inbox_gains_a_request_and_its_requester_is_told_and_can_propose
     asking.wait_for_function("Object.keys(localStorage).some((key) => key.startsWith('locum-seen'))")
     click(deciding, "Approve")
     asking.locator("#news").get_by_role(
-        "link", name="Change a credit limit: not carried out (director decided)."
+        "link", name=re.compile(r"Change a credit limit, .+: not carried out \(director")
     ).click()
     expect(asking.locator(".outcome")).to_contain_text("and is now 305000.00")
     click(asking, "Propose again")
@@ -373,10 +373,11 @@ def test_an_open_inbox_gains_a_request_and_its_requester_is_told_and_can_propose
 
 
 def test_a_playbook_goes_on_by_itself_although_go_on_was_pressed_too_early(estate, visit):
-    held = estate.ask("which orders are on hold?").answers[0].facts["orders"]
-    order = next(o["order"] for o in held if estate.ask(f"credit of customer {o['customer']}").verdict == "yes")
+    held = estate.ask("which orders are on hold?").answers[0].facts["orders"][0]
+    limit = estate.ask(f"set the credit limit of customer {held['customer']} to 900000").answers[0].approval_id
+    estate.approve(limit, "manager")
     page = visit(estate, "rep")
-    expect(say(page, f"run a credit review on {order}")).not_to_contain_text("unknown")
+    expect(say(page, f"run a credit review on {held['order']}")).not_to_contain_text("unknown")
     click(page, "Go on")
     approval_id = page.locator("[data-turn]").nth(1).locator(".approval").get_attribute("data-approval")
     estate.approve(approval_id)
