@@ -310,7 +310,7 @@ def test_axe_finds_no_serious_violation_and_nothing_is_wider_than_the_screen(est
 
     page = visit(estate, "rep", **looks)
     look(page)
-    turn = say(page, "can we ship order 10248, and reorder 50 of S24_2000 and 5 of S24_1147").get_attribute("data-turn")
+    turn = say(page, "can we ship order 10248, and reorder 50 of S72_1763 and 5 of S24_1147").get_attribute("data-turn")
     say(page, "how much does mini owe?")
     for path in (
         None,
@@ -332,7 +332,7 @@ def test_axe_finds_no_serious_violation_and_nothing_is_wider_than_the_screen(est
 
 def test_a_set_is_ticked_on_one_card_and_an_auditor_finds_and_exports_it(estate, visit):
     page = visit(estate, "rep")
-    card = say(page, "reorder 31 of S24_1147 and reorder 32 of S24_1147").locator(".approval")
+    card = say(page, "reorder 31 of S24_1147 and reorder 32 of S72_1763").locator(".approval")
     card.get_by_label("2. Reorder a product").uncheck()
     click(card, "Approve ticked")
     expect(card.locator(".action .badge")).to_have_text(["carried out", "rejected"])

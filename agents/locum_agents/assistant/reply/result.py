@@ -50,7 +50,7 @@ async def compose(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
         message=message,
         answers=tuple(answers),
         outcomes=tuple({each.approval_id or each.task_id: each.outcome for each in untold if each.outcome}.values()),
-        waiting_steps=(*state["wave"].waiting, *_waiting_for_a_correction(plan, answers, state["memory"])),
+        waiting_steps=(*state["wave"].waiting, *_still_waiting(plan, answers, state["memory"])),
         dry_run=request.dry_run,
         notices=(*ranking.notices, *plan.notices, *_still_pending(plan, answers, state["parked"]), *notices, *absent),
         took_ms=context.elapsed_ms(),
@@ -141,7 +141,9 @@ def _unbegun(plan: Plan) -> list[str]:
     return [step.work.skill for step in plan.steps if step.id not in begun and isinstance(step.work, Ask)]
 
 
-def _waiting_for_a_correction(plan: Plan, answers: Sequence[StepAnswer], memory: Memory) -> Iterator[str]:
-    for before in memory.suspended:
-        if corrected(before, plan, answers) != before:
+def _still_waiting(plan: Plan, answers: Sequence[StepAnswer], memory: Memory) -> Iterator[str]:
+    """The steps of earlier turns that wait for a proposal which this turn has corrected, or shown again."""
+    shown = {each.approval_id for each in answers if each.needs_the_user} - {None}
+    for before in (each for each in memory.suspended if each.id != plan.id):
+        if corrected(before, plan, answers) != before or any(each.approval_id in shown for each in before.done):
             yield from _unbegun(before)
