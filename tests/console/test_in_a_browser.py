@@ -343,7 +343,7 @@ def test_a_set_is_ticked_on_one_card_and_an_auditor_finds_and_exports_it(estate,
     click(page, "Filter")
     row = page.locator("tbody tr")
     expect(row).to_have_text([re.compile(r"Reorder a product\s*Product S24_1147.*Quantity 31", re.DOTALL)])
-    expect(row.locator("td").last).to_be_in_viewport()
+    assert page.get_by_role("region", name="Writes").evaluate("(table) => table.scrollWidth <= table.clientWidth")
     with page.expect_download() as download:
         click(page, "Export CSV", "link")
     [written] = csv.DictReader(download.value.path().read_text(encoding="utf-8-sig").splitlines())
