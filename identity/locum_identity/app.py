@@ -17,6 +17,8 @@ from locum_identity.approvals.routes import approval_routes
 from locum_identity.approvals.webhooks import Webhooks
 from locum_identity.audit import AuditLog
 from locum_identity.callers import Callers
+from locum_identity.connections.keeper import Keeper
+from locum_identity.connections.routes import connection_routes
 from locum_identity.health import Metrics, diagnosis_routes
 from locum_identity.personal_data import PersonalData, personal_data_routes
 from locum_identity.registry.agents import Agents
@@ -40,9 +42,9 @@ def build(setup: Setup, database: Database) -> FastAPI:
     pool = setup.pool()
     registrar, audit, passwords = Registrar(setup, database), AuditLog(database), Passwords(database)
     ledger = Ledger(database, lambda: registrar.registry)
-    pinner, server = Pinner(registrar, pool.client, rolling=database.shared), TokenServer(registrar, database, ledger)
-    callers, webhooks = Callers(server, pool.client, audit), Webhooks(setup, database, pool.client)
-    metrics, agents = Metrics(database, webhooks), Agents(registrar, pool.client)
+    pinner, server = Pinner(registrar, pool, rolling=database.shared), TokenServer(registrar, database, ledger)
+    callers, webhooks = Callers(server, pool.outside, audit), Webhooks(setup, database, pool.outside)
+    metrics, agents = Metrics(database, webhooks), Agents(registrar, pool)
 
     notices = Notices(setup, database, registrar)
 
@@ -71,7 +73,8 @@ def build(setup: Setup, database: Database) -> FastAPI:
         catalogue_routes(registrar, callers),
         approval_routes(ledger, Conditions(registrar, ledger, audit, pool), callers, audit, pool.client),
         audit_routes(callers, audit, registrar, database),
-        logout_routes(registrar, pool.client),
+        connection_routes(Keeper(registrar, database, pool.outside), callers, audit),
+        logout_routes(registrar, pool.outside),
         account_routes(database, registrar, passwords, callers),
         personal_data_routes(PersonalData(registrar, database, audit, pool.client), callers),
         diagnosis_routes(agents, webhooks, callers),

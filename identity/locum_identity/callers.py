@@ -4,7 +4,7 @@ import asyncio
 
 from starlette.requests import Request
 
-from locum.auth.claims import Claims, issued_by, unverified
+from locum.auth.claims import Claims, unverified
 from locum.auth.dialects import OutsideExchange, read_outside_token, values_of
 from locum.auth.provider import Keys, Provider
 from locum.auth.verifier import bearer_token
@@ -29,6 +29,7 @@ def outside_exchange(estate: Estate) -> OutsideExchange | None:
         dialect=exchange.dialect,
         user_claim=provider.user_claim,
         scopes=exchange.scopes,
+        issuers=exchange.issuers,
         assistant_audience=estate.assistant.audience,
     )
 
@@ -39,7 +40,8 @@ class Callers:
         self._server = server
         self._pace = Pace()
         self._outside = outside_exchange(server.registry.estate)
-        self._outside_keys = Keys(Provider(self._outside.issuer, http)) if self._outside else None
+        issuers = [self._outside.issuer, *self._outside.issuers.values()] if self._outside else []
+        self._outside_keys = {issuer: Keys(Provider(issuer, http)) for issuer in issuers}
 
     async def client(self, request: Request) -> Client:
         try:
@@ -56,7 +58,7 @@ class Callers:
         token, registry = bearer_token(request, "of a service"), self._server.registry
         claimed = values_of(unverified(token).get("aud"))
         audience = next((each for each in registry.estate.audiences.values() if each in claimed), "of a service")
-        claims = await self._read(token, audience)
+        claims = await self.read(token, audience)
         # Someone from the company's provider becomes a user at their first turn.
         known = claims.outside is None or claims.sub in registry.estate.users
         if claims.service or (known and claims.sub not in registry.people):
@@ -82,7 +84,7 @@ class Callers:
     async def subject(self, client: Client, token: str) -> Claims:
         """The user's token that an agent shows. It must be addressed to that agent."""
         try:
-            claims = await self._read(token, client.audience or "")
+            claims = await self.read(token, client.audience or "")
         except Unauthenticated as error:
             raise Forbidden(f"subject_token: {error.message}") from None
         estate = self._server.registry.estate
@@ -94,10 +96,11 @@ class Callers:
                 raise Forbidden(f"The provider has renamed you, and this estate knows you as {user}; ask an admin.")
         return claims
 
-    async def _read(self, token: str, audience: str) -> Claims:
-        if not ((outside := self._outside) and self._outside_keys and issued_by(token, outside.issuer)):
+    async def read(self, token: str, audience: str) -> Claims:
+        if not ((outside := self._outside) and outside.has_issued(token, audience)):
             return self._server.signer.read(token, audience)
-        claims = await self._outside_keys.read(lambda keys: read_outside_token(token, keys, outside, audience))
+        known = self._outside_keys[outside.issuer_for(audience)]
+        claims = await known.read(lambda keys: read_outside_token(token, keys, outside, audience))
         return self._server.signer.standing(claims)
 
     def _holder(self, request: Request, scope: str, what: str) -> Person:

@@ -56,7 +56,7 @@ def diagnosis_routes(agents: Agents, webhooks: Webhooks, callers: Callers) -> AP
         providers = [
             tried(
                 f"identity > the provider {name}",
-                Provider(each.issuer, agents.http).metadata(),
+                Provider(each.issuer, agents.pool.outside).metadata(),
                 f"Check that identity can reach {each.issuer}.",
             )
             for name, each in registry.estate.identity.providers.items()

@@ -11,9 +11,17 @@ from fastapi import APIRouter, Depends
 from sqlalchemy import Connection, delete, or_, select, update
 
 from locum.contract.base import JsonObject
-from locum.contract.errors import Conflict, Forbidden, LocumError, Unavailable
+from locum.contract.errors import Conflict, Forbidden, LocumError, NotFound, Unavailable
 from locum.contract.oauth import ADMIN_SCOPE
-from locum.contract.registry import ERASE_SCOPE, EXPORT_SCOPE, PERSONAL_DATA_PATH, Erasure, Export
+from locum.contract.registry import (
+    ERASE_SCOPE,
+    EXPORT_SCOPE,
+    MEMORIES_PATH,
+    PERSONAL_DATA_PATH,
+    AllRemembered,
+    Erasure,
+    Export,
+)
 from locum.service.database import Database
 from locum.service.http import AsyncClient, RequestError, Timeout, bearer, refusal
 from locum.service.retry import retrying
@@ -25,7 +33,7 @@ from locum_identity.registry import edits
 from locum_identity.registry.entries import Person, hashed
 from locum_identity.registry.registrar import Registrar
 from locum_identity.signin.personal_keys import keys_of
-from locum_identity.tables import approvals, audit_log, filings, notices, password_attempts, sign_ins
+from locum_identity.tables import approvals, audit_log, connections, filings, notices, password_attempts, sign_ins
 from locum_identity.tokens.signer import Entitlement
 
 SECONDS = 120
@@ -72,14 +80,29 @@ class PersonalData:
         known = ("console", "gateway", "assistant", *self.registrar.registry.estate.agents)
         names = [name for name in known if name in addresses and name not in skipped]
 
-        async def ask(url: str) -> Any:
+        replies = dict(
+            zip(names, await asyncio.gather(*(self._ask(name, method, scope, user) for name in names)), strict=True)
+        )
+        if failed := [
+            f"{name}: {each.message[:200]}" for name, each in replies.items() if isinstance(each, LocumError)
+        ]:
+            raise Conflict(f"{failure}; try again when every service answers. {' '.join(failed)}", code="incomplete")
+        return replies
+
+    async def _ask(
+        self, service: str, method: str, scope: str, user: str, path: str = PERSONAL_DATA_PATH, seconds: int = SECONDS
+    ) -> Any:
+        """Its reply, or the error."""
+        url = self.registrar.registry.addresses[service].url + path
+
+        async def ask() -> Any:
             entitlement = Entitlement(
                 user, url, "identity", int(time.time()) + SECONDS, frozenset({scope}), service=True
             )
             token = self.registrar.signer.issue(entitlement)["access_token"]
             try:
                 response = await self.http.request(
-                    method, url, headers=bearer(token), timeout=Timeout(SECONDS, connect=3)
+                    method, url, headers=bearer(token), timeout=Timeout(seconds, connect=3)
                 )
                 if not response.is_success:
                     raise refusal(response)
@@ -87,18 +110,27 @@ class PersonalData:
             except (RequestError, ValueError):
                 raise Unavailable("It cannot be reached.") from None
 
-        async def outcome(name: str) -> Any:
-            try:
-                return await retrying(lambda: ask(addresses[name].url + PERSONAL_DATA_PATH))
-            except LocumError as error:
-                return error
+        try:
+            return await retrying(ask)
+        except LocumError as error:
+            return error
 
-        replies = dict(zip(names, await asyncio.gather(*map(outcome, names)), strict=True))
-        if failed := [
-            f"{name}: {each.message[:200]}" for name, each in replies.items() if isinstance(each, LocumError)
-        ]:
-            raise Conflict(f"{failure}; try again when every service answers. {' '.join(failed)}", code="incomplete")
-        return replies
+    async def memories(self, person: Person) -> AllRemembered:
+        """A specialist of an earlier release keeps none, and has no such route."""
+        names = [name for name, agent in self.registrar.registry.estate.agents.items() if not agent.foreign]
+        asked = (self._ask(name, "GET", EXPORT_SCOPE, person.uid, MEMORIES_PATH, 5) for name in names)
+        replies = dict(zip(names, await asyncio.gather(*asked), strict=True))
+        found = {
+            name: each["memories"] for name, each in replies.items() if isinstance(each, dict) and each.get("memories")
+        }
+        failed = [name for name, each in replies.items() if not isinstance(each, dict | NotFound)]
+        return AllRemembered(agents=found, unreachable=tuple(failed))
+
+    async def forget(self, person: Person, agent: str) -> None:
+        if agent not in self.registrar.registry.estate.agents or agent in self._not_asked:
+            raise NotFound("There is no such specialist.")
+        if isinstance(await self._ask(agent, "DELETE", ERASE_SCOPE, person.uid, MEMORIES_PATH), LocumError):
+            raise Unavailable(f"{agent} did not answer, so its notes may still be there. Try again in a moment.")
 
     def _own(self, connection: Connection, user: str, uid: str) -> JsonObject:
         registry, entry = self.registrar.registry, self.registrar.snapshot.rows.get(("users", user))
@@ -115,6 +147,7 @@ class PersonalData:
             "approvals": [shown(each, [each.turn_id], registry, None) for each in theirs],
             "sign_ins": [dict(row) for row in connection.execute(signed_in).mappings()],
             "personal_keys": keys_of(connection, user),
+            "connections": list(connection.scalars(select(connections.c.server).filter_by(owner=uid))),
             "audit_log": [dict(row) for row in connection.execute(entries).mappings()],
         }
 
@@ -128,6 +161,7 @@ def _require_settled(connection: Connection, user: str) -> None:
 def _erase(connection: Connection, user: str, ids: list[str], by: str) -> dict[str, int]:
     """The audit log stays as it is: to change it would break its chain."""
     connection.execute(delete(filings).where(filings.c.requester.in_(ids)))
+    connection.execute(delete(connections).where(connections.c.owner.in_(ids)))
     connection.execute(delete(notices).filter_by(recipient=user))
     connection.execute(delete(password_attempts).filter_by(key=hashed(user)))
     # An ended sign-in is what refuses its last tokens, so it stays, without a name.
@@ -137,15 +171,23 @@ def _erase(connection: Connection, user: str, ids: list[str], by: str) -> dict[s
 
 
 def personal_data_routes(data: PersonalData, callers: Callers) -> APIRouter:
-    router = APIRouter(prefix="/v1/users/{name:path}")
+    router = APIRouter(prefix="/v1")
 
-    @router.post("/export")
+    @router.get("/memories")
+    async def list_memories(person: Annotated[Person, Depends(callers.signed_in)]) -> AllRemembered:
+        return await data.memories(person)
+
+    @router.delete("/memories/{agent}", status_code=204)
+    async def clear_memories(person: Annotated[Person, Depends(callers.signed_in)], agent: str) -> None:
+        await data.forget(person, agent)
+
+    @router.post("/users/{name:path}/export")
     async def export(person: Annotated[Person, Depends(callers.signed_in)], name: str) -> Export:
         if ADMIN_SCOPE not in person.scopes and name != person.id:
             raise Forbidden(f"Another user's data needs the scope {ADMIN_SCOPE}.")
         return await data.export(name, person.id)
 
-    @router.post("/erasure")
+    @router.post("/users/{name:path}/erasure")
     async def erase(admin: Annotated[Person, Depends(callers.admin)], name: str) -> Erasure:
         if name == admin.id:
             raise Conflict("Another admin must erase you, since you could not repeat it if it stopped halfway.")

@@ -4,7 +4,8 @@ import asyncio
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request
-from starlette.responses import Response
+from pydantic import Field
+from starlette.responses import JSONResponse, Response
 
 from locum.auth.claims import ALGORITHM, Claims
 from locum.auth.verifier import Standing
@@ -13,7 +14,7 @@ from locum.contract.approval import Approvals
 from locum.contract.audit import AuditPage, ToolRefusal, WriteQuery
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.errors import Forbidden
-from locum.contract.oauth import APPROVAL_GRANT, EXCHANGE_GRANT
+from locum.contract.oauth import APPROVAL_GRANT, EXCHANGE_GRANT, LOCAL_CLIENT
 from locum.contract.skill import Catalogue, Rights
 from locum.estate.checks.rules import BUILT_IN_SERVICES
 from locum.estate.registration import Frontage, Reachable, Registration, chat_endpoint, embedding_endpoint
@@ -28,6 +29,10 @@ from locum_identity.registry.entries import AUTH_METHODS, Client, Person, Regist
 from locum_identity.registry.registrar import Registrar
 from locum_identity.tokens.policy import person_behind
 from locum_identity.tokens.server import QUICK_GRANTS, PrivateKeyJwt, TokenServer
+
+
+class ClientMetadata(Frozen):
+    redirect_uris: tuple[str, ...] = Field(max_length=20)
 
 
 class RightsRequest(Frozen):
@@ -47,6 +52,7 @@ def oauth_routes(server: TokenServer, audit: AuditLog, metrics: Metrics) -> APIR
             "token_endpoint": server.token_endpoint,
             "jwks_uri": f"{issuer}/jwks",
             "authorization_endpoint": f"{issuer}/authorize",
+            "registration_endpoint": f"{issuer}/register",
             "revocation_endpoint": f"{issuer}/revoke",
             "grant_types_supported": [
                 "authorization_code",
@@ -71,6 +77,22 @@ def oauth_routes(server: TokenServer, audit: AuditLog, metrics: Metrics) -> APIR
     @router.get("/jwks")
     async def jwks() -> JsonObject:
         return server.signer.public_keys()
+
+    @router.post("/register", status_code=201)
+    async def register(asked: ClientMetadata) -> Response:
+        """RFC 7591. Nothing is stored: the reply names a client that has these redirects, and can only ask."""
+        registry = server.registry
+        names = [*(name for name, app in registry.estate.identity.apps.items() if not app.approves), LOCAL_CLIENT]
+        for client in (registry.clients[name] for name in names if name in registry.clients):
+            if fitting := [each for each in asked.redirect_uris if client.check_redirect_uri(each)]:
+                kinds = {
+                    "grant_types": sorted(client.grants),
+                    "response_types": ["code"],
+                    "token_endpoint_auth_method": "none",
+                }
+                return JSONResponse({"client_id": client.id, "redirect_uris": fitting, **kinds}, 201)
+        why = "A redirect must be on loopback, unless an admin has listed it under identity.apps."
+        return JSONResponse({"error": "invalid_redirect_uri", "error_description": why}, 400)
 
     @router.post("/token")
     async def token(request: Request) -> Response:

@@ -176,3 +176,17 @@ tenures = Table(
     Column("cut_at", Float, nullable=False),
     Column("signed_in_at", Float, nullable=False),
 )
+
+connections = Table(
+    "connections",
+    metadata,
+    Column("owner", String, primary_key=True),
+    Column("server", String, primary_key=True),
+    Column("sealed", String, nullable=False),
+    Column("connected_at", Float, nullable=False),
+    Column("renewing_until", Float, nullable=False),
+)
+
+outside_clients = Table(
+    "outside_clients", metadata, Column("key", String, primary_key=True), Column("sealed", String, nullable=False)
+)

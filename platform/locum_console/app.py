@@ -17,8 +17,9 @@ from locum.service.errors import error_response
 from locum.service.migrations import migrate
 from locum.service.pages import Cookies, Pages
 from locum.service.setup import Setup
+from locum.tools.door import Door
 from locum_console import tables
-from locum_console.account import add_account
+from locum_console.account import add_account, add_connections
 from locum_console.admin.access import add_access
 from locum_console.admin.agents import add_agents
 from locum_console.admin.entries import add_entries
@@ -28,6 +29,7 @@ from locum_console.chat import add_chat
 from locum_console.completions import Completions, Conversations
 from locum_console.filters import FILTERS, STATES
 from locum_console.inspection import add_inspection
+from locum_console.mcp_door import mcp_server
 from locum_console.services import Services
 from locum_console.sessions import Sessions
 from locum_console.sign_in import add_sign_in, failed
@@ -52,9 +54,12 @@ def build(setup: Setup, database: Database) -> FastAPI:
     site = Site(setup, pages, services, Sessions(database, cookies, services, estate.identity.session_seconds), cookies)
     verifier = Verifier(provider := Provider(setup.issuer, pool.client), estate.assistant.audience)
 
+    completions = Completions(setup.url, services, verifier, Conversations(database))
+    door = Door(mcp_server(estate.name, setup.url, services), setup.url, completions.caller)
+
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
-        async with aclosing(pool):
+        async with aclosing(pool), door.sessions.run():
             yield
 
     app = create_app(
@@ -62,7 +67,8 @@ def build(setup: Setup, database: Database) -> FastAPI:
     )
     app.state.site = site
     app.include_router(personal_data_routes(provider, setup.url, database, tables.export, tables.erase))
-    app.include_router(Completions(setup.url, services, verifier, Conversations(database)).routes())
+    app.include_router(completions.routes())
+    door.add_to(app, estate.name, setup.issuer, [])
 
     @app.get("/v1/estate")
     async def frontage() -> Any:
@@ -71,7 +77,17 @@ def build(setup: Setup, database: Database) -> FastAPI:
 
     router = pages.router(failed, Submissions().once)
     add_sign_in(router, site, pool)
-    for add in (add_chat, add_inspection, add_approvals, add_account, add_agents, add_access, add_records, add_entries):
+    for add in (
+        add_chat,
+        add_inspection,
+        add_approvals,
+        add_account,
+        add_connections,
+        add_agents,
+        add_access,
+        add_records,
+        add_entries,
+    ):
         add(router)
 
     async def unknown(_visit: Visiting, _page: str) -> None:

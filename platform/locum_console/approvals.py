@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 from fastapi import APIRouter, Query
 from starlette.responses import JSONResponse, Response
 
-from locum.contract.approval import MAX_DECIDED, OPEN_STATES, Approval, Approvals, in_sets
+from locum.contract.approval import MAX_DECIDED, NO_RULE, OPEN_STATES, Approval, Approvals, in_sets
 from locum.contract.base import JsonObject
 from locum.contract.errors import Conflict, Forbidden, Gone, InvalidInput, LocumError, NotFound
 from locum.contract.text import one_line
@@ -160,7 +160,7 @@ async def _shown(visit: Visit, approvals: Sequence[Approval], error: LocumError 
 
 
 def _is_news(approval: Approval, user: str) -> bool:
-    own_doing = approval.decided_by == user or approval.state == "withdrawn"
+    own_doing = approval.decided_by == user or (approval.state == "withdrawn" and approval.comment != NO_RULE)
     return approval.requester == user and not own_doing
 
 

@@ -40,6 +40,10 @@ def add_chat(router: APIRouter) -> None:
     async def new_thread(visit: Visiting) -> Response:
         return await _page(visit, None)
 
+    @router.get("/files/{file_id}")
+    async def download(visit: Visiting, file_id: str) -> Response:
+        return await visit.site.services.download(f"/v1/files/{segment(file_id)}", await visit.assistant_token())
+
     @router.get("/threads")
     async def threads(
         visit: Visiting,

@@ -108,7 +108,7 @@ class Completions:
         router.post("/chat/completions", dependencies=[Depends(self._admit)])(self._complete)
         return router
 
-    async def _caller(self, request: Request) -> Caller:
+    async def caller(self, request: Request) -> Caller:
         """A key is swapped for each request, so that revoking it takes effect at once."""
         token = bearer_token(request, "assistant, or a personal key")
         if token.startswith(PERSONAL_KEY_PREFIX):
@@ -117,14 +117,14 @@ class Completions:
 
     async def _admit(self, request: Request) -> None:
         """Before the body is looked at."""
-        request.state.caller = await self._caller(request)
+        request.state.caller = await self.caller(request)
 
     async def _models(self, request: Request) -> JsonObject:
-        await self._caller(request)
+        await self.caller(request)
         return {"object": "list", "data": [_DESCRIBED]}
 
     async def _model(self, request: Request, model: str) -> JsonObject:
-        await self._caller(request)
+        await self.caller(request)
         _require_ours(model)
         return _DESCRIBED
 

@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import quote
 
 from pydantic import TypeAdapter, ValidationError
+from starlette import responses
 
 from locum.auth.client import Issued
 from locum.auth.proof import basic
@@ -37,6 +38,12 @@ class Services:
         if not response.is_success:
             raise refusal(response)
         return response.json() if response.content else None
+
+    async def download(self, path: str, token: str) -> responses.Response:
+        if not (response := await self._send("GET", "assistant", path, headers=bearer(token))).is_success:
+            raise refusal(response)
+        named = {"Content-Disposition": response.headers["content-disposition"]}
+        return responses.Response(response.content, headers=named, media_type="application/octet-stream")
 
     async def turn(self, token: str, request: TurnRequest) -> AsyncGenerator[TurnEvent]:
         """It ends with a result or an error, or else it raises."""

@@ -23,7 +23,7 @@ from locum.routing.router import choose
 from locum.routing.target import Target
 from locum.service.admission import MAX_DEPTH, check_json
 from locum.service.http import URL
-from locum.tools import rest
+from locum.tools.requests import prepared
 from locum_agents.classic_models.collections.skills import collections
 from locum_agents.classic_models.sales.skills import sales
 from locum_gateway.stream import ToolCalls
@@ -160,7 +160,7 @@ TRICKS = [
 @given(st.lists(st.sampled_from(TRICKS), max_size=5).map("".join) | st.text() | SCALARS)
 def test_a_path_parameter_stays_one_segment_under_its_operation(value):
     try:
-        call = rest.prepared(API, "get", API.policy.reads["get"], {"id": value})
+        call = prepared(API, "get", API.policy.reads["get"], {"id": value})
     except LocumError:
         return
     url = URL(API.url + call.path)

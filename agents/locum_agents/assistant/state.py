@@ -6,7 +6,7 @@ from typing import Annotated, TypedDict
 
 from locum.contract.answer import HANDED_BACK
 from locum.contract.base import Frozen
-from locum.contract.errors import TokenExpired
+from locum.contract.errors import PAUSES
 from locum.contract.text import plain
 from locum.contract.turn import StepAnswer, TurnRequest, TurnResult
 from locum.contract.usage import Usage
@@ -42,8 +42,8 @@ class Parked(StepAnswer):
 
     @property
     def is_at_work(self) -> bool:
-        """A long task that was left running, or that waits only for a fresh token."""
-        return self.outcome is None and (self.running or self.reason == TokenExpired.code)
+        """A long task that was left running, or that waits only for a fresh token or a connected account."""
+        return self.outcome is None and (self.running or self.reason in PAUSES)
 
     @property
     def is_a_question(self) -> bool:

@@ -51,7 +51,8 @@ class Conditions:
         """Raises `Unavailable` while it cannot be told. The write then waits."""
         filed, earlier = await asyncio.to_thread(self.ledger.due, client, approval_id)
         real, failure, findings = filed.opened(self.registrar.registry.seal), None, []
-        if real and real.proviso and filed.state == "approved" and not _has_just_held(filed, earlier):
+        asks = not _has_just_held(filed, earlier)
+        if real and real.proviso and filed.state == "approved" and asks:
             held, answers = await self._asked(filed, real.proviso)
             skills, secrets = self.registrar.registry.skills, secrets_in(real.action.model_dump(), filed.masked)
             for answer in (each for each in answers if f"{each.agent}.{each.skill}" in skills):
@@ -61,7 +62,9 @@ class Conditions:
                 "could not be confirmed" if any(each.error or is_open(each) for each in answers) else "no longer holds"
             )
             failure = None if held else f"Its condition {how}. {' '.join(filed.conditions)}"[:2000]
-        return await asyncio.to_thread(self.ledger.note_check, client, approval_id, failure, findings[:MAX_FINDINGS])
+        return await asyncio.to_thread(
+            self.ledger.note_check, client, approval_id, failure, findings[:MAX_FINDINGS], asks
+        )
 
     async def _asked(self, filed: Filed, proviso: Proviso) -> tuple[bool, list[StepAnswer]]:
         plan, answers, skills = plan_of(proviso), list[StepAnswer](), self.registrar.registry.skills
@@ -121,6 +124,6 @@ def _has_just_held(filed: Filed, earlier: Sequence[Filed]) -> bool:
         each.state == "executed"
         and each.conditions == filed.conditions
         and each.proviso == filed.proviso
-        and (each.settled_at or 0) > time.time() - SHARED_SECONDS
+        and (each.asked_at or 0) > time.time() - SHARED_SECONDS
         for each in earlier
     )

@@ -104,12 +104,23 @@ def file(connection: Connection, registry: Registry, new: Sequence[Filed], subje
 
 
 def _standing(connection: Connection, new: Sequence[Filed]) -> Filed | None:
-    """The same calls, while they wait or are being carried out. Those that saw an older record give way."""
+    """The same calls, while they wait or are being carried out. Those that saw an older record give way.
+
+    A set on which someone has begun to decide stays as it is.
+    """
     wanted = {each.call_digest: each for each in new}
     found = store.find(connection, approvals.c.call_digest.in_(wanted), approvals.c.state.in_(OPEN_STATES))
-    same = [old for old in found if old.state == "approved" or _terms(old) == _terms(wanted[old.call_digest])]
-    if len(same) == len(new) and (len(new) == 1 or all(old.together == same[0].together != () for old in same)):
-        return store.find(connection, approvals.c.id == (same[0].together or (same[0].id,))[0])[0]
+    for old in found:
+        members = store.find(connection, approvals.c.id.in_(old.together)) if old.together else [old]
+        decided = any(
+            each.decided_by or each.state == "approved" or (old.together and each.first_approver) for each in members
+        )
+        alike = {each.call_digest for each in members} == set(wanted)
+        if alike and (
+            decided
+            or all(each.state == "pending" and _terms(each) == _terms(wanted[each.call_digest]) for each in members)
+        ):
+            return min(members, key=lambda each: each.place)
     for old in found:
         if old.state == "approved":
             raise Conflict("One of those changes is being carried out already; ask again when it has ended.")
@@ -138,10 +149,23 @@ def _added(connection: Connection, registry: Registry, new: Filed) -> Filed:
     )
     beside = (theirs, approvals.c.turn_id == new.turn_id, approvals.c.state.in_(OPEN_STATES))
     rivals = tuple(_rivals(new, store.find(connection, *beside), registry)) if new.record else ()
+    new = _kept_apart(connection, new, registry)
     store.add(
         connection, filed := new.model_copy(update={"repeats": recent[0].id if recent else None, "rivals": rivals})
     )
     return filed
+
+
+def _kept_apart(connection: Connection, new: Filed, registry: Registry) -> Filed:
+    """The actions of a turn share its message, so each one's secrets are taken out of the others' copies."""
+    if not any(write.entry.masked for write in registry.writes.values()):
+        return new
+    for other in store.find(
+        connection, approvals.c.requester_id == new.requester_id, approvals.c.turn_id == new.turn_id
+    ):
+        store.change(connection, other, other.without_secrets_of(new, registry.seal))
+        new = new.without_secrets_of(other, registry.seal)
+    return new
 
 
 def _rivals(new: Filed, others: Collection[Filed], registry: Registry) -> Iterator[str]:

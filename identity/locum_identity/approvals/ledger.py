@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count, islice, takewhile
 from typing import Any
 
 from sqlalchemy import Connection, or_
@@ -60,7 +61,11 @@ class Ledger:
         ended_after: float | None = None,
     ) -> list[Approval]:
         """With `ended_after`, only those that have ended since then."""
-        ours = (approvals.c.requester_id == person.uid, approvals.c.first_approver == person.id)
+        ours = (
+            approvals.c.requester_id == person.uid,
+            approvals.c.first_approver == person.id,
+            (approvals.c.requester_id == "") & (approvals.c.requester == person.uid),
+        )
         wanted: list[Any] = [or_(*ours, approvals.c.approver_role.in_(person.roles))]
         wanted += [approvals.c.state == state] if state else []
         wanted += [approvals.c.turn_id == turn_id] if turn_id else []
@@ -68,12 +73,15 @@ class Ledger:
             expired = (approvals.c.state == "expired") & (approvals.c.expires_at > ended_after)
             ends = (approvals.c.settled_at > ended_after, approvals.c.decided_at > ended_after, expired)
             wanted += [approvals.c.state.not_in(OPEN_STATES), or_(*ends)]
+        size = min(offset + limit, 1000)
         if person.limited_to:
             peers = [p.id for p in self.registry.people.values() if person.limited_to.items() <= p.limited_to.items()]
             wanted.append(approvals.c.requester.in_(peers))
         with self._transaction() as (connection, _):
-            found = store.find(connection, *wanted, limit=limit, offset=offset)
-            return self._shown(connection, [filed for filed in found if self._sees(person, filed)], person)
+            # The query finds a few that they may not see, and a page must still be full.
+            batches = (store.find(connection, *wanted, limit=size, offset=start) for start in count(0, size))
+            seen = (filed for batch in takewhile(bool, batches) for filed in batch if self._sees(person, filed))
+            return self._shown(connection, list(islice(seen, offset, offset + limit)), person)
 
     def sweep(self, client: Client, waiting: Sequence[str]) -> list[Approval]:
         """What an agent must act on: its approved actions whose turn has come, and the ends that it waits for."""
@@ -111,6 +119,11 @@ class Ledger:
                         each.id for each in decided if each.state in OPEN_STATES and filed.id not in each.follows
                     )
                     after = after.model_copy(update={"follows": follows, "stops": asked.if_one_fails == "stop"})
+                elif tick.decision == "approve":
+                    unticked = {each.id for each in asked.decisions if each.decision == "reject"}
+                    after = after.model_copy(
+                        update={"follows": tuple(each for each in filed.follows if each not in unticked)}
+                    )
                 decided.append(store.change(connection, filed, after))
             return self._shown(connection, decided, person)
 
@@ -136,9 +149,16 @@ class Ledger:
             return self._due(connection, client, approval_id, now)
 
     def note_check(
-        self, client: Client, approval_id: str, failure: str | None, findings: Sequence[tuple[str, str]]
+        self,
+        client: Client,
+        approval_id: str,
+        failure: str | None,
+        findings: Sequence[tuple[str, str]],
+        asked: bool = True,
     ) -> Approval:
-        return self._changed(client, approval_id, lambda filed, now: lifecycle.checked(filed, failure, findings, now))
+        return self._changed(
+            client, approval_id, lambda filed, now: lifecycle.checked(filed, failure, findings, now, asked=asked)
+        )
 
     def redeem(self, client: Client, approval_id: str) -> Filed:
         with self._transaction() as (connection, now):

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from locum.contract.action import Action, Proviso, action_digest
-from locum.contract.approval import CONDITION_FAILED, EARLIER_FAILED, OPEN_STATES, Decision, Outcome, State
+from locum.contract.approval import CONDITION_FAILED, EARLIER_FAILED, NO_RULE, OPEN_STATES, Decision, Outcome, State
 from locum.contract.base import Frozen
 from locum.contract.errors import Conflict, Forbidden, Gone, Unavailable
 from locum.contract.masking import masked, secrets_in
@@ -83,6 +83,8 @@ class Filed(Frozen):
     proviso: Proviso | None = None
     conditions: tuple[str, ...] = ()
     checked_at: float | None = None
+    asked_at: float | None = None
+    """When its conditions were last asked for this action itself, and not for one before it."""
     findings: tuple[tuple[str, str], ...] = ()
     """Each with the scope that a person needs in order to see it."""
     said: str = ""
@@ -105,7 +107,7 @@ class Filed(Frozen):
             "outcome": self.outcome and self.outcome.without(self.masked, secrets),
             "digest": action_digest(self.requester, self.agent, action),
             "call_digest": seal.keyed(self.call_digest),
-            "work_digest": seal.keyed(self.work_digest),
+            "work_digest": self.work_digest and seal.keyed(self.work_digest),
             "sealed": seal.close(self.model_dump(mode="json", include={"action", "proviso"})),
         }
         return Filed.model_validate(dict(self) | hidden)
@@ -115,6 +117,10 @@ class Filed(Frozen):
         if self.sealed is None:
             return self
         return Filed.model_validate(dict(self) | real) if (real := seal.open(self.sealed)) else None
+
+    def without_secrets_of(self, other: "Filed", seal: Seal) -> "Filed":
+        secrets = secrets_in((other.opened(seal) or other).action.model_dump(), other.masked)
+        return self.model_copy(update={"said": masked(self.said, (), secrets)})
 
     def requester_in(self, registry: Registry) -> Person | None:
         person = registry.people.get(self.requester)
@@ -157,7 +163,7 @@ def reassign(filed: Filed, registry: Registry, now: float) -> Filed:
     if real is None or filed.action.name not in registry.writes:
         return filed
     if (name := rule_for(registry, real.action)) is None:
-        return withdraw(filed, None, "No approval rule covers it any more.", now)
+        return withdraw(filed, None, NO_RULE, now)
     rule = registry.estate.rules[name]
     if filed.first_approver and rule.second_approver and rule.role == filed.first_role:
         return filed.model_copy(update={"approver_role": rule.second_approver})
@@ -197,11 +203,13 @@ def in_turn(filed: Filed, earlier: Sequence[Filed], now: float) -> Filed:
     return filed
 
 
-def checked(filed: Filed, failure: str | None, findings: Sequence[tuple[str, str]], now: float) -> Filed:
+def checked(
+    filed: Filed, failure: str | None, findings: Sequence[tuple[str, str]], now: float, *, asked: bool = True
+) -> Filed:
     """Once it has been redeemed it may have run, and only its receipt can tell."""
     if filed.state != "approved":
         return filed
-    filed = filed.model_copy(update={"checked_at": now})
+    filed = filed.model_copy(update={"checked_at": now, "asked_at": now if asked else filed.asked_at})
     if failure is None:
         return filed
     filed = filed.model_copy(update={"findings": tuple(findings)})

@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
-from locum.contract.approval import OPEN_STATES
+from locum.contract.approval import NO_RULE, OPEN_STATES
 from locum.contract.errors import InvalidEstate
 from locum.estate.secrets import secret_in
 from locum.service.background import every
@@ -39,6 +39,7 @@ _CURSOR = "notices"
 _ENDS = {
     "executed": "carried out",
     "rejected": "rejected",
+    "withdrawn": "withdrawn, since no approval rule covers it any more",
     "expired": "not decided in time",
     "failed": "approved, but not carried out",
     "unknown": "approved, and it is not known whether it was carried out",
@@ -147,7 +148,11 @@ def _concerns(filed: Filed, kind: str, user: str, registry: Registry) -> bool:
     if kind == REQUEST:
         waits = filed.state == "pending" and filed.approver_role is not None
         return waits and (not user or (user in registry.people and filed.awaits(registry.people[user], registry)))
-    if filed.state in OPEN_STATES or filed.state not in _ENDS:
+    if (
+        filed.state in OPEN_STATES
+        or filed.state not in _ENDS
+        or (filed.state == "withdrawn" and filed.comment != NO_RULE)
+    ):
         return False
     if not user:
         return filed.approver_role is not None

@@ -78,7 +78,8 @@ def seal_older(connection: Connection, seal: Seal) -> int:
 
 
 def _filed(row: RowMapping) -> Filed:
-    return Filed.model_validate({**row["more"], **row})
+    # During an upgrade, a replica of format 1 stores no id. Every user's id was then their name.
+    return Filed.model_validate({**row["more"], **row, "requester_id": row["requester_id"] or row["requester"]})
 
 
 def _row(filed: Filed) -> JsonObject:

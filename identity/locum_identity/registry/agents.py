@@ -12,7 +12,7 @@ from locum.a2a.card import RPC_PATH
 from locum.contract.base import JsonObject
 from locum.contract.errors import Conflict, InvalidClient, InvalidInput, LocumError, Unavailable
 from locum.contract.registry import AgentView, CardChange
-from locum.service.http import AsyncClient, RequestError, bearer
+from locum.service.http import Pool, RequestError, bearer
 from locum_identity.audit import append
 from locum_identity.registry import edits, store
 from locum_identity.registry.cards import admit, card_faults, card_warnings, difference, read_card
@@ -27,7 +27,7 @@ LOOK_SECONDS = 4
 @dataclass(frozen=True)
 class Agents:
     registrar: Registrar
-    http: AsyncClient
+    pool: Pool
 
     async def view(self, name: str, *, warn: bool = True) -> AgentView:
         """The agent is asked for its card, to see that it answers and that the card is still the pinned one."""
@@ -36,14 +36,14 @@ class Agents:
         found: JsonObject = {"state": "disabled" if entry.disabled else "ready" if pinned else "waiting"}
         try:
             async with asyncio.timeout(LOOK_SECONDS):
-                served = None if entry.disabled else await read_card(self.registrar, self.http, entry, url)
+                served = None if entry.disabled else await read_card(self.registrar, self.pool, entry, url)
         except (Unavailable, TimeoutError) as error:
             problem = error.message if isinstance(error, Unavailable) else f"{url} does not answer."
             found = {"state": "unreachable" if pinned else "waiting", "problem": problem}
         except LocumError as error:
             found = {"state": "ready" if pinned else "refused", "problem": error.message}
         else:
-            given_one = entry.foreign or (entry.app and self.registrar.starts_agents)
+            given_one = entry.foreign or (entry.runs_here and self.registrar.starts_agents)
             if served and pinned and not given_one and await self._is_locked_out(url):
                 problem = "It runs without the credentials that identity has for it; start it with them."
                 found = {"state": "needs_secret", "problem": problem}
@@ -76,7 +76,7 @@ class Agents:
                 _issue(connection, name, secret, {}, by)
 
         before = self.registrar.snapshot.rows.get(("agents", name), store.Row(None, None, 0))
-        has_secret = not {"foreign", "app", "public_key"} & set(
+        has_secret = not {"foreign", "app", "skills", "public_key"} & set(
             edits.edited(self.registrar, "agents", name, before, new).settings or ()
         )
         await edits.apply(self.registrar, "agents", name, new, by, also)
@@ -116,7 +116,7 @@ class Agents:
             raise Conflict(f"{name} is foreign, so it has no secret.")
         if entry.public_key:
             raise Conflict(f"{name} has a public key and no secret; set public_key to rotate it.")
-        if entry.app and self.registrar.starts_agents:
+        if entry.runs_here and self.registrar.starts_agents:
             raise Conflict(f"The estate starts {name} and gives it its secret, so that one is not rotated here.")
         held = registry.clients[registry.estate.client_ids[name]].secrets
         old = {"previous": max(held, key=lambda each: held[each]), "previous_until": time.time() + keep_seconds}
@@ -129,7 +129,7 @@ class Agents:
         """A token that it does not know makes a specialist ask identity, and it says if that refuses it."""
         asked = {"jsonrpc": "2.0", "id": 1, "method": "GetTask", "params": {"id": "none"}}
         with suppress(RequestError, TimeoutError):
-            probe = self.http.stream("POST", url + RPC_PATH, json=asked, headers=bearer("none"))
+            probe = self.pool.client.stream("POST", url + RPC_PATH, json=asked, headers=bearer("none"))
             async with asyncio.timeout(LOOK_SECONDS), probe as reply:
                 return reply.status_code == InvalidClient.status
         return False
@@ -143,7 +143,7 @@ class Agents:
         entry = estate.agents[name]
         try:
             pin = await read_card(
-                self.registrar, self.http, entry, entry.url or self.registrar.registry.addresses[name].url
+                self.registrar, self.pool, entry, entry.url or self.registrar.registry.addresses[name].url
             )
         except LocumError as error:
             # The fault is in what the admin named, and repeating the request would not help.

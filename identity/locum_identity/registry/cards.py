@@ -8,7 +8,15 @@ from urllib.parse import urlsplit
 
 from sqlalchemy import Connection
 
-from locum.a2a.card import fetch_card, foreign_skills, parse_card, signer_of, typed_skills
+from locum.a2a.card import (
+    callable_addresses,
+    fetch_card,
+    foreign_skills,
+    parse_card,
+    signer_of,
+    typed_skills,
+    with_whole_addresses,
+)
 from locum.contract.errors import InvalidAnswer, InvalidInput, LocumError, Unavailable
 from locum.estate.checks.skills import MIN_EXAMPLES, skill_faults, skill_warnings
 from locum.estate.config.fields import origin
@@ -17,12 +25,11 @@ from locum.estate.config.model import Estate
 from locum.routing.lessons import confusions
 from locum.routing.target import Target
 from locum.service.background import cancel_all
-from locum.service.http import AsyncClient
+from locum.service.http import Pool
 from locum_identity.registry import store
 from locum_identity.registry.entries import Pin, Registry
 from locum_identity.registry.registrar import Registrar
 
-_BINDINGS = ("JSONRPC", "HTTP+JSON")
 log = logging.getLogger(__name__)
 
 START_SECONDS = 30
@@ -31,15 +38,13 @@ RETRY_SECONDS = 1
 ROLLOUT_SECONDS = 600
 
 
-async def read_card(registrar: Registrar, http: AsyncClient, entry: AgentEntry, url: str) -> Pin:
+async def read_card(registrar: Registrar, pool: Pool, entry: AgentEntry, url: str) -> Pin:
     if not registrar.may_call(url):
         raise InvalidAnswer(f"The estate does not allow the host of {url}.", code="host_not_allowed")
-    card = await fetch_card(http, url)
-    parsed = parse_card(card)
-    callable_at = [each.url for each in parsed.supported_interfaces if each.protocol_binding in _BINDINGS]
-    if not callable_at:
-        raise InvalidAnswer("The card offers neither JSON-RPC nor REST.")
-    for address in callable_at:
+    http = pool.outside if entry.foreign else pool.client
+    served = await fetch_card(http, url)
+    parsed = parse_card(card := with_whole_addresses(served, url))
+    for address in callable_addresses(parsed):
         # A user's words and token go to these, so a card may not point them elsewhere.
         beneath = f"{address}/".startswith(f"{url}/") and ".." not in address
         as_private = urlsplit(url).scheme == "http" or address.startswith("https:")
@@ -48,7 +53,7 @@ async def read_card(registrar: Registrar, http: AsyncClient, entry: AgentEntry, 
             raise InvalidAnswer(f"The card lists an address {where}.", code="host_not_allowed")
     fallback = urlsplit(url)._replace(path="/.well-known/jwks.json").geturl()
     signed_by = await signer_of(
-        card,
+        served,
         http,
         required=entry.jwks_url,
         fallback=fallback,
@@ -60,7 +65,7 @@ async def read_card(registrar: Registrar, http: AsyncClient, entry: AgentEntry, 
 
 def card_faults(estate: Estate, name: str, pin: Pin) -> list[str]:
     """`locum check` and `locum up` have looked at the agents that the estate runs itself."""
-    return [] if pin.foreign or estate.agents[name].app else list(skill_faults(estate, name, pin.skills))
+    return [] if pin.foreign or estate.agents[name].runs_here else list(skill_faults(estate, name, pin.skills))
 
 
 def admit(estate: Estate, name: str, pin: Pin) -> None:
@@ -116,10 +121,10 @@ def _changes(where: str, old: object, new: object) -> Iterator[str]:
 
 
 class Pinner:
-    def __init__(self, registrar: Registrar, http: AsyncClient, *, rolling: bool) -> None:
+    def __init__(self, registrar: Registrar, pool: Pool, *, rolling: bool) -> None:
         """`rolling` where replicas are replaced one by one, so that an agent may change a while after identity."""
         self._registrar = registrar
-        self._http = http
+        self._pool = pool
         self._own = self._hosted()
         # A replica that joins others can serve from the cards that they have pinned.
         self._awaited = set(self._due()) - (set(registrar.registry.pins) if rolling else set())
@@ -151,7 +156,7 @@ class Pinner:
             await cancel_all(reading.values())
 
     def _hosted(self) -> set[str]:
-        return {name for name, entry in self._registrar.registry.estate.agents.items() if entry.app}
+        return {name for name, entry in self._registrar.registry.estate.agents.items() if entry.runs_here}
 
     def _due(self) -> list[str]:
         registry = self._registrar.registry
@@ -162,7 +167,7 @@ class Pinner:
         registry = self._registrar.registry
         try:
             pin = await read_card(
-                self._registrar, self._http, registry.estate.agents[name], registry.addresses[name].url
+                self._registrar, self._pool, registry.estate.agents[name], registry.addresses[name].url
             )
             admit(registry.estate, name, pin)
         except LocumError as error:

@@ -33,10 +33,11 @@ def derived_registry(
 ) -> Registry:
     audiences, outside = estate.audiences, estate.llm
     # During an upgrade, a replica with a newer file may have added a service that this one has not placed.
-    elsewhere = {name: e.url for name, e in estate.hosted.items() if not e.app or name not in placed}
+    elsewhere = {name: e.url for name, e in estate.hosted.items() if not e.runs_here or name not in placed}
     addresses = {**placed, **{name: Address(url or f"https://{name}.invalid", None) for name, url in elsewhere.items()}}
     resources = {addresses[name].url: audience for name, audience in audiences.items()}
     resources |= {f"{addresses[name].url}/mcp": audiences[name] for name in estate.tool_servers}
+    resources |= {f"{placed['console'].url}/mcp": audiences["assistant"]} if "console" in placed else {}
     resources |= {outside.url: outside.audience} if outside else {}
     fitting = {
         name: pin
@@ -129,6 +130,7 @@ def _peoples_clients(estate: Estate, placed: Mapping[str, Address], root_secret:
     loopback = ("http://127.0.0.1/callback", "http://[::1]/callback")
     yield Client(oauth.CLI_CLIENT, oauth.CLI_CLIENT, {}, _SIGN_IN_GRANTS, reaches=every, redirect_uris=loopback)
     if console := placed.get("console"):
+        yield Client(oauth.LOCAL_CLIENT, oauth.LOCAL_CLIENT, {}, _SIGN_IN_GRANTS, reaches=asking)
         name, grants = oauth.CONSOLE_CLIENT, _SIGN_IN_GRANTS | {oauth.PERSONAL_KEY_GRANT}
         yield Client(
             name,
@@ -180,13 +182,19 @@ def _catalogue(estate: Estate, pins: Mapping[str, Pin]) -> Catalogue:
             card=pins[name].card,
             foreign=entry.foreign,
             deadline_seconds=entry.deadline_seconds,
+            masked=tuple(
+                each
+                for server in entry.tool_servers
+                for write in estate.tool_servers[server].writes.values()
+                for each in write.masked
+            ),
         )
         for name, entry in enabled.items()
         if name in pins
     )
     missing = tuple(name for name in enabled if name not in pins)
     content = [
-        (a.name, a.audience, a.scopes, a.deadline_seconds, pins[a.name].digest, [s.writes for s in a.skills])
+        (a.name, a.audience, a.scopes, a.masked, a.deadline_seconds, pins[a.name].digest, [s.writes for s in a.skills])
         for a in agents
     ]
     added = [(name, entry.examples) for name, entry in enabled.items()]

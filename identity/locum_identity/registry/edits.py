@@ -21,9 +21,11 @@ from locum_identity.registry.registrar import InvalidEntry, Registrar
 
 TOKEN_PREFIX = "LOCUM_TOKEN_"
 # These name code, files and secrets of the machines that run the estate, or are enforced from the file.
-_FILE_ONLY = ("app", "database", "openapi", "models", "provider_secret_env")
+_FILE_ONLY = ("app", "database", "openapi", "models", "provider_secret_env", "skills", "command", "env", "personal")
 # A service that the estate starts reads these from the file.
 _FIXED_IF_HOSTED = ("url", "audience", "client_id", "kind", "foreign")
+
+_STARTED = {"app", "skills", "command"}
 
 Edit = Callable[[JsonObject | None], JsonObject | None]
 
@@ -85,14 +87,14 @@ def edited(registrar: Registrar, kind: Kind, name: str, before: store.Row, edit:
         raise NotFound(f"There is no such entry under {kind}.")
     if (asked := edit(before.settings)) is None:
         return before._replace(settings=None)
-    if before.settings is None and before.declared and "app" in before.declared:
+    if before.settings is None and before.declared and not _STARTED.isdisjoint(before.declared):
         return before._replace(
             settings=before.declared
         )  # The estate still runs it, so it comes back as the file has it.
     old = before.settings or {}
     if unknown := isinstance(edit, Changes) and set(edit.set) - set(known := store.MODELS[kind].model_fields):
         raise InvalidInput(f"{min(unknown)}: there is no such setting{suggestion(min(unknown), known) or '.'}")
-    for setting in (*_FILE_ONLY, *(_FIXED_IF_HOSTED if "app" in old else ())):
+    for setting in (*_FILE_ONLY, *(() if _STARTED.isdisjoint(old) else _FIXED_IF_HOSTED)):
         if asked.get(setting) != old.get(setting) and kind in ("agents", "tool_servers"):
             raise Forbidden(f"{setting} of {name} can be set only in locum.yaml.", code="file_only")
     new = store.normal(kind, name, asked)
@@ -100,6 +102,8 @@ def edited(registrar: Registrar, kind: Kind, name: str, before: store.Row, edit:
         _keep_claims(registrar.registry, old, new)
     if kind == "users" and isinstance(edit, NewEntry):
         _require_distinct(name, registrar.registry.estate.users)
+    if kind == "tool_servers" and "personal" in old and new.get("url") != old.get("url"):
+        raise Forbidden(f"People's own credentials go to the url of {name}, so set it in locum.yaml.", code="file_only")
     moved = {setting for setting in ("url", "jwks_url", "token_env") if new.get(setting) != old.get(setting)}
     for url in (new[each] for each in ("url", "jwks_url") if each in moved and each in new):
         if not transport.allows(registrar.registry.estate, url):

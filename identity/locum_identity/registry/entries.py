@@ -11,6 +11,7 @@ from functools import cached_property
 from authlib.oauth2.rfc6749 import ClientMixin
 
 from locum.contract.base import Frozen, JsonObject
+from locum.contract.oauth import LOCAL_CLIENT
 from locum.contract.skill import Catalogue, SkillSchema
 from locum.estate.addresses import Address
 from locum.estate.config.hosted import Write
@@ -58,6 +59,12 @@ class Client(ClientMixin):
 
     def check_redirect_uri(self, redirect_uri: str) -> bool:
         """Exactly one that is registered. RFC 8252 section 7.3: on loopback, one without a port stands for any."""
+        if self.id == LOCAL_CLIENT:
+            return bool(
+                re.fullmatch(
+                    r"http://(?:127\.0\.0\.1|\[::1\]|localhost)(?::[0-9]{1,5})?(?:/[\w./~-]*)?", redirect_uri, re.ASCII
+                )
+            )
         portless = re.sub(r"^(http://(?:127\.0\.0\.1|\[::1\])):[0-9]{1,5}(?=/)", r"\1", redirect_uri)
         return redirect_uri in self.redirect_uris or portless in self.redirect_uris
 

@@ -6,7 +6,8 @@ from contextlib import suppress
 from pydantic import ValidationError
 from sqlalchemy import Connection
 
-from locum.auth.dialects import claim_at, values_of
+from locum.auth.claims import issued_by, unverified
+from locum.auth.dialects import claim_at, naming_claim, values_of
 from locum.contract.base import JsonObject
 from locum.contract.errors import Conflict, Forbidden, InvalidInput
 from locum.estate.config.identity import IdentityProvider
@@ -26,6 +27,22 @@ def is_theirs(entry: User, name: str, claims: JsonObject) -> bool:
     return entry.provider == name and entry.subject is not None and entry.subject == claims.get("sub")
 
 
+def with_roles(provider: IdentityProvider, claims: JsonObject, access_token: str) -> JsonObject:
+    """Some providers put the roles in the access token alone. It has come straight from their token endpoint."""
+    said, name = unverified(access_token), provider.roles_claim
+    theirs = issued_by(access_token, provider.issuer) and said.get("sub") == claims["sub"]
+    if claim_at(claims, name) is not None or not provider.roles:
+        return claims
+    if theirs and (roles := claim_at(said, name)) is not None:
+        return claims | {name: roles}
+    if name in values_of(claims.get("_claim_names")) or (name == "groups" and claims.get("hasgroups")):
+        raise Forbidden(
+            "You are in more groups than the provider puts in a token, so your roles here cannot be read. Ask an admin "
+            "to have it send only the groups that are assigned to this application, or application roles."
+        )
+    return claims
+
+
 def user_named(estate: Estate, name: str, claims: JsonObject) -> str:
     """Someone whom the provider has renamed stays the user that they were."""
     known = [user for user, entry in estate.users.items() if is_theirs(entry, name, claims)]
@@ -34,7 +51,11 @@ def user_named(estate: Estate, name: str, claims: JsonObject) -> str:
     if known:
         return known[0]
     provider = estate.identity.providers[name]
-    if not isinstance(claimed := claim_at(claims, provider.user_claim), str | int):
+    exchange = estate.identity.exchange
+    claim = naming_claim(
+        exchange.dialect if exchange and exchange.provider == name else None, provider.user_claim, claims
+    )
+    if not isinstance(claimed := claim_at(claims, claim), str | int):
         raise Forbidden(f"The provider did not give the claim {provider.user_claim}, which names a user here.")
     if provider.user_claim == "email" and claims.get("email_verified") in (False, "false"):
         raise Forbidden("The provider has not verified your email address.")

@@ -13,7 +13,7 @@ from starlette.responses import RedirectResponse, Response
 from locum.auth.relying_party import Attempt, RelyingParty
 from locum.contract.base import JsonObject
 from locum.contract.errors import Forbidden, LocumError, NotFound
-from locum.contract.oauth import CLI_CLIENT, CONSOLE_CLIENT
+from locum.contract.oauth import CLI_CLIENT, CONSOLE_CLIENT, LOCAL_CLIENT
 from locum.estate.home import derive_secret
 from locum.estate.secrets import secret_in
 from locum.service.database import Database
@@ -31,7 +31,11 @@ log = logging.getLogger(__name__)
 
 ATTEMPT_SECONDS = 900
 MAX_OFFERED = 24
-_PROGRAMS = {CLI_CLIENT: "the command line on this computer", CONSOLE_CLIENT: "the console"}
+_PROGRAMS = {
+    CLI_CLIENT: "the command line on this computer",
+    CONSOLE_CLIENT: "the console",
+    LOCAL_CLIENT: "a program on this computer, which can then ask the assistant as you",
+}
 
 
 class SignInPages:
@@ -54,6 +58,7 @@ class SignInPages:
                 f"{setup.url}/providers/{name}/callback",
                 each.scopes,
                 pool,
+                outside=True,
             )
             for name, each in self._settings.providers.items()
             if each.client_id
@@ -115,7 +120,8 @@ class SignInPages:
         user = ""
         claims: JsonObject = {}
         try:
-            _, claims = await provider.finish(Attempt.model_validate(kept["attempt"]), request.query_params)
+            tokens, claims = await provider.finish(Attempt.model_validate(kept["attempt"]), request.query_params)
+            claims = federation.with_roles(self._settings.providers[name], claims, str(tokens.get("access_token")))
             user = federation.user_named(self._registrar.registry.estate, name, claims)
             await federation.admit(self._registrar, name, user, claims)
         except LocumError as error:

@@ -10,8 +10,8 @@ from locum.contract.base import JsonObject
 from locum_identity.audit import Event, append
 from locum_identity.registry.entries import hashed
 from locum_identity.signin.personal_keys import revoke_keys
-from locum_identity.signin.tenures import cut_off, note_sign_in
-from locum_identity.tables import sign_ins, tickets
+from locum_identity.signin.tenures import Tenures, cut_off, note_sign_in
+from locum_identity.tables import connections, sign_ins, tickets
 from locum_identity.tokens.keys import LONGEST_TOKEN_SECONDS
 
 
@@ -67,6 +67,8 @@ def end_access(connection: Connection, user: str, why: str = "revoked", *, remov
     """Their sign-ins, their keys and every token that they hold. Within a change of the registry."""
     end_sign_ins(connection, why, user=user)
     revoke_keys(connection, user)
+    if removed:
+        connection.execute(delete(connections).where(connections.c.owner.in_(Tenures.load(connection).ids_of(user))))
     cut_off(connection, user, removed=removed)
 
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import cast
 
 from a2a import types
@@ -13,6 +13,8 @@ from a2a.utils.constants import INTERRUPTED_TASK_STATES, TERMINAL_TASK_STATES
 from a2a.utils.errors import A2AError, TaskNotFoundError, UnsupportedOperationError
 from google.protobuf.json_format import ParseError
 
+from locum.a2a.card import BINDINGS
+from locum.a2a.foreign import Assembly, SentFile, meant
 from locum.a2a.wire import TURN_KEY, TurnNote, answer_too_large, call_parts, read_reply, spell_large_integers, text_of
 from locum.contract.action import Proviso
 from locum.contract.answer import MAX_ANSWER_BYTES, Reply
@@ -29,6 +31,7 @@ _AT_REST = TERMINAL_TASK_STATES | INTERRUPTED_TASK_STATES
 # Room for an answer of the largest size, in protobuf's wordier form.
 _MAX_TASK_BYTES = 16 * MAX_ANSWER_BYTES
 _MAX_STREAM_BYTES = 8 * 1024 * 1024
+_MAX_FOREIGN_HISTORY = 200
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,9 @@ class Response:
     task_id: str | None
     reply: Reply
     running: bool = False
+    context_id: str | None = None
+    """The one that a foreign agent named in place of the request's."""
+    files: tuple[SentFile, ...] = ()
 
 
 class Peer:
@@ -76,13 +82,17 @@ class Peer:
         self._name = name
         self._foreign = foreign
         # The caller sets the deadline, so a quiet stream is not an error.
-        client = pool.client_with(bearer(token), Timeout(None, connect=3))
+        client = pool.client_with(bearer(token), Timeout(None, connect=3), outside=foreign)
         client.event_hooks["response"].append(_capped)
-        config = ClientConfig(httpx_client=client, supported_protocol_bindings=["JSONRPC", "HTTP+JSON"])
+        config = ClientConfig(httpx_client=client, supported_protocol_bindings=list(BINDINGS))
         try:
             self._client = ClientFactory(config).create(card)
         except ValueError:
             raise InvalidAnswer(f"{name} offers neither JSON-RPC nor REST.") from None
+        self._assembly = Assembly()
+        self._places: dict[str, int] = {}
+        self._history = _MAX_FOREIGN_HISTORY if foreign else 0
+        """A foreign agent may leave its answer nowhere else."""
         self.task = types.Task()
         """The task, as far as it has been seen."""
         self.accepted: str | None = None
@@ -100,8 +110,8 @@ class Peer:
             role=types.Role.ROLE_USER,
             parts=call_parts(request.text, request.call),
         )
-        configuration = types.SendMessageConfiguration(history_length=0)
-        self.task = types.Task()
+        configuration = types.SendMessageConfiguration(history_length=self._history)
+        self.task, self._assembly = types.Task(), Assembly(continues=bool(request.task_id))
         try:
             stream = self._client.send_message(types.SendMessageRequest(message=message, configuration=configuration))
             async with aclosing(cast(AsyncGenerator[types.StreamResponse], stream)) as events:
@@ -114,20 +124,20 @@ class Peer:
                 raise Unavailable(f"{self._name} closed the connection without an answer.")
             while self.task.status.state not in _AT_REST:
                 await asyncio.sleep(POLL_SECONDS)
-                self.task = await self._client.get_task(types.GetTaskRequest(id=self.task.id, history_length=0))
+                self.task = await self._get(self.task.id)
         except (A2AError, ParseError, ValueError) as error:
             raise self._translated(error) from None
-        return Response(self.task.id or None, read_reply(self.task, self._name, foreign=self._foreign))
+        return self._response(request.context_id)
 
     async def follow(self, task_id: str, progress: Callable[[str], None]) -> Response:
         """Wait for a task that an earlier turn started."""
         said = ""
         try:
             while True:
-                self.task = await self._client.get_task(types.GetTaskRequest(id=task_id, history_length=0))
+                self.task = await self._get(task_id)
                 self.accepted = task_id
                 if self.task.status.state in _AT_REST:
-                    return Response(task_id, read_reply(self.task, self._name, foreign=self._foreign))
+                    return replace(self._response(self.task.context_id), task_id=task_id)
                 if (now := text_of(self.task.status.message.parts)[:200]) != said:
                     progress(said := now)
                 await asyncio.sleep(POLL_SECONDS)
@@ -137,7 +147,7 @@ class Peer:
     async def collect(self, task_id: str) -> Reply | None:
         """What a parked task has come to, or None while it waits."""
         try:
-            task = await self._client.get_task(types.GetTaskRequest(id=task_id, history_length=0))
+            task = await self._get(task_id)
         except (A2AError, ParseError, ValueError) as error:
             raise self._translated(error) from None
         return read_reply(task, self._name) if task.status.state in TERMINAL_TASK_STATES else None
@@ -152,12 +162,29 @@ class Peer:
             except (A2AError, ParseError, ValueError) as error:
                 log.info("%s did not cancel its task: %s", self._name, type(error).__name__)
 
+    async def _get(self, task_id: str) -> types.Task:
+        return await self._client.get_task(types.GetTaskRequest(id=task_id, history_length=self._history))
+
+    def _response(self, sent_in: str) -> Response:
+        task = self.task
+        if not self._foreign:
+            return Response(task.id or None, read_reply(task, self._name))
+        text, files = self._assembly.reply(task)
+        text = "\n".join(filter(None, [text, *(f"A file: {each.name}" for each in files)]))
+        named = task.context_id if task.context_id != sent_in and task.context_id.isprintable() else ""
+        return Response(task.id or None, read_reply(task, self._name, text), context_id=named[:1000], files=files)
+
     def _apply(self, event: types.StreamResponse, progress: Callable[[str], None]) -> None:
         task = self.task
+        if self._foreign:
+            self._assembly.note(event)
+            named = getattr(event, event.WhichOneof("payload") or "task").context_id
+            task.context_id = named or task.context_id
         match event.WhichOneof("payload"):
             case "task":
                 task.CopyFrom(event.task)
-                task.ClearField("history")
+                self._places = {}
+                del task.history[: len(task.history) - min(self._history, len(task.history))]
             case "message":
                 task.status.CopyFrom(
                     types.TaskStatus(state=types.TaskState.TASK_STATE_COMPLETED, message=event.message)
@@ -165,13 +192,25 @@ class Peer:
             case "status_update":
                 task.id = event.status_update.task_id
                 task.status.CopyFrom(event.status_update.status)
-                if task.status.state not in _AT_REST and (said := text_of(task.status.message.parts)):
+                if task.status.state not in _AT_REST and (said := text_of(meant(task.status.message.parts))):
                     progress(said[:200])
             case "artifact_update":
-                _merge(task, event.artifact_update)
+                self._merge(event.artifact_update)
         self.accepted = task.id or self.accepted
-        if task.ByteSize() > _MAX_TASK_BYTES:
+        # A foreign agent's files may fill its stream, and measuring them at each of its chunks would take long.
+        if not self._foreign and task.ByteSize() > _MAX_TASK_BYTES:
             raise answer_too_large(self._name)
+
+    def _merge(self, update: types.TaskArtifactUpdateEvent) -> None:
+        artifacts = self.task.artifacts
+        if len(self._places) != len(artifacts):
+            self._places = {each.artifact_id: place for place, each in enumerate(artifacts)}
+        if (place := self._places.setdefault(update.artifact.artifact_id, len(artifacts))) == len(artifacts):
+            artifacts.append(update.artifact)
+        elif update.append:
+            artifacts[place].parts.extend(update.artifact.parts)
+        else:
+            artifacts[place].CopyFrom(update.artifact)
 
     def _translated(self, error: Exception) -> LocumError:
         """The peer's own error text may hold anything, so it goes to the log and not to the user."""
@@ -197,13 +236,3 @@ class Peer:
 
 async def _capped(response: http.Response) -> None:
     http.cap(response, _MAX_STREAM_BYTES)
-
-
-def _merge(task: types.Task, update: types.TaskArtifactUpdateEvent) -> None:
-    known = next((each for each in task.artifacts if each.artifact_id == update.artifact.artifact_id), None)
-    if known is None:
-        task.artifacts.append(update.artifact)
-    elif update.append:
-        known.parts.extend(update.artifact.parts)
-    else:
-        known.CopyFrom(update.artifact)

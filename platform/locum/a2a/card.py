@@ -7,11 +7,12 @@ import re
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import cast
+from urllib.parse import urljoin, urlsplit
 
 import jwt
 from a2a import types
 from a2a.client.card_resolver import parse_agent_card
-from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
 from a2a.utils.signing import SignatureVerificationError, create_signature_verifier
 from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 from google.protobuf.struct_pb2 import Struct
@@ -22,8 +23,9 @@ from locum.a2a.wire import restore_integers
 from locum.auth.dialects import ASYMMETRIC
 from locum.contract.action import canonical
 from locum.contract.base import JsonObject
-from locum.contract.errors import InvalidAnswer, InvalidInput, Unavailable
+from locum.contract.errors import InvalidAnswer, InvalidInput, LocumError, Unavailable
 from locum.contract.skill import SkillSchema
+from locum.estate.config.hosted import CARD_PATHS
 from locum.service.http import AsyncClient, RequestError, read_at_most
 
 SKILLS_EXTENSION = "urn:locum:skills:v1"
@@ -36,6 +38,12 @@ MAX_FOREIGN_SKILLS = 100
 _MODES = ["text/plain", "application/json"]
 _OUTSIDE_REFERENCE = re.compile(r'"\$(?:ref|dynamicRef)": "(?!#)')
 MAX_SIGNATURES = 4
+BINDINGS = ("JSONRPC", "HTTP+JSON")
+_INTERFACES = ("supportedInterfaces", "additionalInterfaces")
+
+
+class _Absent(Unavailable):
+    pass
 
 
 def build_card(
@@ -68,7 +76,40 @@ def build_card(
 
 
 async def fetch_card(http: AsyncClient, url: str) -> JsonObject:
-    return await fetch_json(http, url + AGENT_CARD_WELL_KNOWN_PATH)
+    """`url` is the agent's address, or that of the card itself."""
+    if urlsplit(url).path.endswith(".json"):
+        return await fetch_json(http, url)
+    try:
+        return await fetch_json(http, url + CARD_PATHS[0])
+    except _Absent as error:
+        with suppress(LocumError):
+            return await fetch_json(http, url + CARD_PATHS[1])
+        raise error from None
+
+
+def with_whole_addresses(card: JsonObject, url: str) -> JsonObject:
+    """Some cards give a path where a URL belongs."""
+
+    def whole(entry: object) -> object:
+        relative = isinstance(entry, dict) and isinstance(entry.get("url"), str) and not urlsplit(entry["url"]).scheme
+        base = url if url.endswith(".json") else f"{url}/"
+        return entry | {"url": urljoin(base, entry["url"])} if relative and isinstance(entry, dict) else entry
+
+    try:
+        lists = {name: list(map(whole, card[name])) for name in _INTERFACES if isinstance(card.get(name), list)}
+        return cast(JsonObject, whole(card)) | lists
+    except ValueError:
+        raise InvalidAnswer("The card lists an address that is not a URL.") from None
+
+
+def callable_addresses(parsed: types.AgentCard) -> list[str]:
+    offered = [each for each in parsed.supported_interfaces if each.protocol_binding in BINDINGS]
+    if not offered:
+        raise InvalidAnswer("The card offers neither JSON-RPC nor REST.")
+    if not any(re.match(r"$|0\.3|1\b", each.protocol_version) for each in offered):
+        version = offered[0].protocol_version[:20]
+        raise InvalidAnswer(f"The card is for A2A {version}, and Locum speaks versions 0.2 to 1.0.")
+    return [each.url for each in offered]
 
 
 async def fetch_json(http: AsyncClient, url: str) -> JsonObject:
@@ -78,7 +119,9 @@ async def fetch_json(http: AsyncClient, url: str) -> JsonObject:
             if reply.is_redirect:
                 raise InvalidAnswer(f"{url} redirects, and redirects are not followed.")
             if reply.status_code != 200:
-                raise Unavailable(f"{url} answered HTTP {reply.status_code}.")
+                raise (_Absent if reply.status_code == 404 else Unavailable)(
+                    f"{url} answered HTTP {reply.status_code}."
+                )
             if (content := await read_at_most(reply, MAX_CARD_BYTES)) is None:
                 raise InvalidAnswer(f"{url} is larger than {MAX_CARD_BYTES:,} bytes.")
         found = json.loads(content)
@@ -93,7 +136,14 @@ async def fetch_json(http: AsyncClient, url: str) -> JsonObject:
 
 
 def parse_card(card: JsonObject) -> types.AgentCard:
-    """Read a card of A2A 1.0 or 0.3."""
+    """Read a card of A2A 1.0, 0.3 or 0.2. The calls of 0.2 are those of 0.3."""
+    parsed = _as_served(card)
+    for each in parsed.supported_interfaces:
+        each.protocol_version = re.sub(r"^0\.2\b.*", "0.3.0", each.protocol_version)
+    return parsed
+
+
+def _as_served(card: JsonObject) -> types.AgentCard:
     try:
         return parse_agent_card(copy.deepcopy(card))
     except (ParseError, TypeError, AttributeError, ValueError):
@@ -169,7 +219,7 @@ async def signer_of(
 def _holds(card: JsonObject, protected: str, signature: str, key: jwt.PyJWK) -> bool:
     """Some sign the card as the SDK reads it, and others the JSON that they serve."""
     with suppress(SignatureVerificationError):
-        create_signature_verifier(lambda _kid, _jku: key, [key.algorithm_name])(parse_card(card))
+        create_signature_verifier(lambda _kid, _jku: key, [key.algorithm_name])(_as_served(card))
         return True
     with suppress(jwt.PyJWTError, InvalidInput):
         content = canonical({name: value for name, value in card.items() if name != "signatures"})

@@ -1,6 +1,5 @@
 """A skill's call and its reply, as A2A messages and tasks."""
 
-import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 from uuid import uuid4
@@ -14,7 +13,7 @@ from pydantic import Field, ValidationError
 from locum.contract.action import Position, Proviso
 from locum.contract.answer import MAX_ANSWER_BYTES, Reply
 from locum.contract.base import Frozen, Identifier, JsonObject, TimeZone, first_fault
-from locum.contract.errors import Forbidden, InvalidAnswer, InvalidInput, TokenExpired
+from locum.contract.errors import PAUSES, Forbidden, InvalidAnswer, InvalidInput
 from locum.contract.origin import Origins
 from locum.contract.skill import MAX_SAID_CHARACTERS, Operation, SkillCall
 from locum.service.logs import without_tokens_in
@@ -126,7 +125,7 @@ def settle(task: Task, reply: Reply, artifacts: Sequence[Artifact] = ()) -> None
     elif reply.needs_the_user:
         waits = (
             TaskState.TASK_STATE_AUTH_REQUIRED
-            if reply.approval_id or reply.reason == TokenExpired.code
+            if reply.approval_id or reply.reason in PAUSES
             else TaskState.TASK_STATE_INPUT_REQUIRED
         )
         set_status(task, waits, parts)
@@ -137,17 +136,14 @@ def settle(task: Task, reply: Reply, artifacts: Sequence[Artifact] = ()) -> None
         set_status(task, TaskState.TASK_STATE_COMPLETED)
 
 
-def read_reply(task: Task, agent: str, *, foreign: bool = False) -> Reply:
+def read_reply(task: Task, agent: str, foreign_text: str | None = None) -> Reply:
     """What a task that has ended or parked says. Its state decides, and a foreign agent's data claims nothing."""
     state, said = task.status.state, task.status.message.parts
     parked = state in INTERRUPTED_TASK_STATES
-    texts = [text_of(artifact.parts, "") for artifact in task.artifacts]
-    # An agent that streams chunks often repeats their text in its last message.
-    message = "\n\n".join(dict.fromkeys(text for text in [*texts, text_of(said)] if text))
+    texts = [*(text_of(artifact.parts, "") for artifact in task.artifacts), text_of(said)]
+    message = "\n\n".join(dict.fromkeys(filter(None, texts))) if foreign_text is None else foreign_text
     parts = [*said, *(part for artifact in reversed(task.artifacts) for part in artifact.parts)]
-    found = (read_data(part) for part in parts if part.HasField("data") and not foreign)
-    if foreign and not message:
-        message = "\n".join(filter(None, map(_as_text, parts)))
+    found = (read_data(part) for part in parts if part.HasField("data") and foreign_text is None)
     data: JsonObject = next((each[ANSWER_KEY] for each in found if isinstance(each, dict) and ANSWER_KEY in each), {})
     try:
         reply = Reply.model_validate({**data, "message": message, "needs_the_user": parked})
@@ -169,12 +165,6 @@ def read_reply(task: Task, agent: str, *, foreign: bool = False) -> Reply:
     if not message:
         raise InvalidAnswer(f"The answer of {agent} has no text.")
     return reply.model_copy(update={"error": None, **({"verdict": None} if parked else {})})
-
-
-def _as_text(part: Part) -> str:
-    if part.HasField("data"):
-        return json.dumps(read_data(part), ensure_ascii=False)
-    return f"A file: {part.filename} {part.url}".strip() if part.HasField("url") or part.HasField("raw") else ""
 
 
 def answer_too_large(agent: str) -> InvalidAnswer:

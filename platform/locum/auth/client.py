@@ -71,7 +71,9 @@ class IdentityClient:
 
     async def exchange_outside(self, subject_token: str, audience: str, scopes: Collection[str] = ()) -> Issued:
         """A token that the company's provider issued is exchanged there."""
-        issued = await self._outside_token(lambda outside: exchange_form(outside, subject_token, audience, scopes))
+        issued = await self._outside_token(
+            audience, lambda outside: exchange_form(outside, subject_token, audience, scopes)
+        )
         # RFC 6749 section 5.1: no scope in the reply means the one that was asked for.
         granted = [each.removeprefix(f"{audience}/") for each in issued.scope.split()] or scopes
         return Issued(access_token=issued.access_token, scope=" ".join(granted), expires_in=issued.expires_in)
@@ -79,7 +81,7 @@ class IdentityClient:
     async def own_token(self, audience: str, *, outside: bool) -> Issued:
         """A token that no person stands behind."""
         if outside:
-            return await self._outside_token(lambda exchange: credentials_form(exchange, audience))
+            return await self._outside_token(audience, lambda exchange: credentials_form(exchange, audience))
         return await self._token(grant_type="client_credentials", audience=audience)
 
     async def registration(self) -> Registration:
@@ -88,6 +90,13 @@ class IdentityClient:
     async def redeem(self, approval_id: str) -> Issued:
         """A token for one approved action."""
         return await self._token(grant_type=APPROVAL_GRANT, approval_id=approval_id)
+
+    async def connection(self, server: str, issued: str, refused: str | None) -> str:
+        """The person's own credential at a tool server. `refused` is one that the server has just turned away."""
+        asked = {"token": issued, "refused": refused}
+        return (
+            await self.call(f"/v1/connections/{server}/credential", asked, Issued, timeout=CHECKING_SECONDS)
+        ).access_token
 
     async def indexing_token(self) -> str:
         """The agent's own token for the LLM endpoint. It is good for embeddings alone."""
@@ -118,12 +127,12 @@ class IdentityClient:
             self._provider, lambda _endpoint: self._proof.with_form(self._provider.issuer, form)
         )
 
-    async def _outside_token(self, form_for: Callable[[OutsideExchange], dict[str, str]]) -> Issued:
+    async def _outside_token(self, audience: str, form_for: Callable[[OutsideExchange], dict[str, str]]) -> Issued:
         outside = (await retrying(self._provider.metadata)).locum_exchange
         client = self._client
         if outside is None or not (client.outside_secret or client.key):
             raise InvalidClient(f"{client.id} has no secret at the company's provider; see provider_secret_env.")
-        provider, form = self._provider.outside(outside), form_for(outside)
+        provider, form = self._provider.outside(outside.issuer_for(audience)), form_for(outside)
         if outside.dialect == "entra" and client.outside_secret:
             posted = form | {"client_id": client.id, "client_secret": client.outside_secret}
             return await self._token_from(provider, lambda _endpoint: {"data": posted})

@@ -8,7 +8,7 @@ from joserfc.jwk import KeySet
 from joserfc.jws import JWSRegistry
 from pydantic import Field, ValidationError
 
-from locum.auth.claims import Actor, Claims, check_times, signed
+from locum.auth.claims import Actor, Claims, check_times, signed, unverified
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.errors import Unauthenticated
 from locum.contract.oauth import ACCESS_TOKEN_TYPE, EXCHANGE_GRANT, JWT_TOKEN_TYPE
@@ -27,7 +27,32 @@ class OutsideExchange(Frozen):
     dialect: Dialect
     user_claim: str
     scopes: dict[str, str] = Field(default_factory=dict)
+    issuers: dict[str, str] = Field(default_factory=dict, exclude_if=lambda given: not given)
     assistant_audience: str
+
+    def issuer_for(self, audience: str) -> str:
+        return self.issuers.get(audience, self.issuer)
+
+    def has_issued(self, token: str, audience: str) -> bool:
+        """Raises for a token that is the provider's, and cannot be taken because of how it is set up."""
+        claimed = str(unverified(token).get("iss")).rstrip("/")
+        if claimed == self.issuer_for(audience):
+            return True
+        if self.dialect == "entra" and claimed.startswith("https://sts.windows.net/"):
+            raise Unauthenticated(
+                f"The token is in the provider's version 1, which names another issuer. In the manifest of {audience}, "
+                "set requestedAccessTokenVersion to 2."
+            )
+        if claimed in (self.issuer, *self.issuers.values()):
+            raise Unauthenticated(
+                f"Tokens for {audience} come from {self.issuer_for(audience)}, and this one does not."
+            )
+        return False
+
+
+def naming_claim(dialect: Dialect | None, configured: str, claims: JsonObject) -> str:
+    """Where `sub` differs from one application to the next, it would make each hop another user."""
+    return "oid" if dialect == "entra" and configured == "sub" and "oid" in claims else configured
 
 
 def exchange_form(outside: OutsideExchange, token: str, audience: str, scopes: Collection[str]) -> dict[str, str]:
@@ -68,12 +93,15 @@ def scopes_in(claims: JsonObject) -> list[str]:
 def read_outside_token(token: str, keys: KeySet, outside: OutsideExchange, audience: str) -> Claims:
     """Only what is listed here is taken from it. So it can never stand for an approval."""
     decoded = signed(token, keys, _REGISTRY)
-    said, user = decoded.claims, claim_at(decoded.claims, outside.user_claim)
+    said, user = (
+        decoded.claims,
+        claim_at(decoded.claims, naming_claim(outside.dialect, outside.user_claim, decoded.claims)),
+    )
     client = next((said[name] for name in ("client_id", "azp", "cid", "appid") if said.get(name)), None)
     is_id_token = "at_hash" in said or said.get("typ") in ("ID", "Refresh", "Logout") or said.get("token_use") == "id"
     if is_id_token or client is None or str(decoded.header.get("typ", "jwt")).lower() not in _HEADER_TYPES:
         raise Unauthenticated("The token is not an access token.")
-    if str(said.get("iss")).rstrip("/") != outside.issuer:
+    if str(said.get("iss")).rstrip("/") != outside.issuer_for(audience):
         raise Unauthenticated("The token comes from another issuer.")
     if audience not in values_of(said.get("aud")):
         raise Unauthenticated(f"The token is not addressed to {audience}.")
@@ -84,7 +112,7 @@ def read_outside_token(token: str, keys: KeySet, outside: OutsideExchange, audie
     acts = "act" in said or (audience != outside.assistant_audience and not service)
     try:
         claims = Claims(
-            iss=outside.issuer,
+            iss=outside.issuer_for(audience),
             sub=str(user) if isinstance(user, int) else user,
             aud=audience,
             exp=said["exp"],

@@ -15,7 +15,7 @@ from locum.auth.claims import UnknownKey
 from locum.auth.dialects import OutsideExchange
 from locum.contract.base import Frozen
 from locum.contract.errors import InvalidAnswer, LocumError, Unavailable
-from locum.service.http import AsyncClient, RequestError, Response
+from locum.service.http import AsyncClient, RequestError, Response, leaving
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
 T = TypeVar("T")
@@ -34,11 +34,12 @@ class Metadata(Frozen):
 
 
 class Provider:
-    def __init__(self, issuer: str, http: AsyncClient) -> None:
+    def __init__(self, issuer: str, http: AsyncClient, *, outside: bool = False) -> None:
         self.issuer = issuer
+        self._leaving = leaving(outside)
         self._http = http
         self.known: Metadata | None = None
-        self._outside: Provider | None = None
+        self._outside: dict[str, Provider] = {}
 
     async def metadata(self) -> Metadata:
         if self.known is None:
@@ -50,13 +51,12 @@ class Provider:
             self.known = found
         return self.known
 
-    def outside(self, exchange: OutsideExchange) -> "Provider":
-        self._outside = self._outside or Provider(exchange.issuer, self._http)
-        return self._outside
+    def outside(self, issuer: str) -> "Provider":
+        return self._outside.setdefault(issuer, Provider(issuer, self._http, outside=True))
 
     async def send(self, method: str, url: str, **request: Any) -> Response:
         try:
-            response = await self._http.request(method, url, **request)
+            response = await self._http.request(method, url, extensions=self._leaving, **request)
         except RequestError:
             raise Unavailable("The identity provider cannot be reached.") from None
         if response.is_server_error or (response.status_code == 429 and "retry-after" in response.headers):

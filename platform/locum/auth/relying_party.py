@@ -33,10 +33,13 @@ class RelyingParty:
         redirect_uri: str,
         scopes: Sequence[str],
         pool: Pool,
+        *,
+        outside: bool = False,
     ) -> None:
         self._issuer = issuer
         self._redirect_uri = redirect_uri
-        options = {"scope": " ".join(scopes), "code_challenge_method": "S256", "transport": pool.transport}
+        transport = pool.way_out if outside else pool.transport
+        options = {"scope": " ".join(scopes), "code_challenge_method": "S256", "transport": transport}
         self._app = StarletteOAuth2App(
             StarletteIntegration("provider"),
             client_id=client_id,

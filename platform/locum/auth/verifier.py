@@ -8,7 +8,7 @@ from collections.abc import Callable
 from fastapi import APIRouter, Request
 from sqlalchemy import Connection
 
-from locum.auth.claims import Caller, Claims, issued_by, read_token
+from locum.auth.claims import Caller, Claims, read_token
 from locum.auth.dialects import read_outside_token
 from locum.auth.provider import Keys, Provider, parse
 from locum.contract.base import Frozen, JsonObject
@@ -54,8 +54,8 @@ class Verifier:
 
     async def verify(self, token: str) -> Caller:
         provider, audience = self._provider, self._audience
-        if (outside := (await provider.metadata()).locum_exchange) and issued_by(token, outside.issuer):
-            self._outside_keys = self._outside_keys or Keys(provider.outside(outside), self._clock)
+        if (outside := (await provider.metadata()).locum_exchange) and outside.has_issued(token, audience):
+            self._outside_keys = self._outside_keys or Keys(provider.outside(outside.issuer_for(audience)), self._clock)
             claims = await self._outside_keys.read(lambda keys: read_outside_token(token, keys, outside, audience))
         else:
             claims = await self._keys.read(
@@ -93,8 +93,9 @@ def personal_data_routes(
     database: Database,
     export: Callable[[Connection, str], JsonObject],
     erase: Callable[[Connection, str], dict[str, int]],
+    path: str = PERSONAL_DATA_PATH,
 ) -> APIRouter:
-    router, verifier = APIRouter(), Verifier(provider, url + PERSONAL_DATA_PATH, services=True)
+    router, verifier = APIRouter(), Verifier(provider, url + path, services=True)
 
     async def user_of(request: Request, scope: str) -> str:
         claims = (await verifier.caller(request)).claims
@@ -103,12 +104,12 @@ def personal_data_routes(
             raise Forbidden("Only identity can ask for this.")
         return claims.sub
 
-    @router.get(PERSONAL_DATA_PATH)
+    @router.get(path)
     async def export_personal_data(request: Request) -> JsonObject:
         user = await user_of(request, EXPORT_SCOPE)
         return await database.read(lambda connection: export(connection, user))
 
-    @router.delete(PERSONAL_DATA_PATH)
+    @router.delete(path)
     async def erase_personal_data(request: Request) -> dict[str, int]:
         user = await user_of(request, ERASE_SCOPE)
         erased = await database.write(lambda connection: erase(connection, user), user)

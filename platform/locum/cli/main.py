@@ -11,6 +11,7 @@ from typer import Abort, Exit, Option, Typer, TyperException
 from locum.cli.arguments import client, estate, operations
 from locum.cli.arguments.approvals import approvals, audit
 from locum.cli.arguments.evals import evals
+from locum.cli.arguments.imports import imports
 from locum.cli.arguments.options import HomeOption
 from locum.cli.arguments.registry import GROUPS
 from locum.cli.render.terminal import report
@@ -23,6 +24,7 @@ app.add_typer(operations.app)
 app.add_typer(approvals, name="approvals")
 app.add_typer(audit, name="audit")
 app.add_typer(evals, name="eval")
+app.add_typer(imports, name="import")
 for _name, _group in GROUPS.items():
     app.add_typer(_group, name=_name)
 

@@ -41,6 +41,12 @@ class Page(Frozen):
     fact: str = Field(max_length=200)
     total: int = Field(ge=0, le=10**9)
     offset: int = Field(default=0, ge=0, le=10**9)
+    open_ended: bool = Field(default=False, exclude_if=lambda given: not given)
+    """More exist than can be given, and it is not known how many. `total` counts one for them."""
+
+    @property
+    def known(self) -> int:
+        return self.total - self.open_ended
 
 
 class Draft(Frozen):
@@ -70,9 +76,12 @@ class Answer(Frozen, Generic[Facts]):
     further: tuple[Draft, ...] = Field(default=(), max_length=MAX_LIST_ITEMS - 1)
     page: Page | None = None
 
-    def paged(self, fact: str, total: int) -> Self:
-        """Say that the list `fact` holds the items from `turn.offset` on, of `total`. The rest can be asked for."""
-        return self.model_copy(update={"page": Page(fact=fact, total=total)})
+    def paged(self, fact: str, total: int, *, open_ended: bool = False) -> Self:
+        """Say that the list `fact` holds the items from `turn.offset` on, of `total`. The rest can be asked for.
+
+        `open_ended` says that still more exist, which cannot be asked for.
+        """
+        return self.model_copy(update={"page": Page(fact=fact, total=total + open_ended, open_ended=open_ended)})
 
     @classmethod
     def yes(cls, message: str, facts: Facts | None = None, *, reason: str | None = None) -> Self:
@@ -168,7 +177,7 @@ class Reply(Frozen):
         items = self.facts.get(self.page.fact) if self.page else None
         if self.page is None or not isinstance(items, list) or not items:
             return None
-        return end if (end := self.page.offset + len(items)) < self.page.total else None
+        return end if (end := self.page.offset + len(items)) < self.page.known else None
 
     @property
     def size(self) -> int:

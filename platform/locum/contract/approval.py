@@ -18,6 +18,7 @@ OPEN_STATES: tuple[State, ...] = ("pending", "approved")
 MAX_SWEPT = 500
 MAX_DECIDED = 100
 CONDITION_FAILED, EARLIER_FAILED = "condition_failed", "earlier_failed"
+NO_RULE = "No approval rule covers it any more."
 STALE_CODES = ("changed", CONDITION_FAILED, EARLIER_FAILED)
 """The failures after which the same request may well succeed, or be rightly refused, when it is made again."""
 

@@ -39,6 +39,17 @@ class TokenExpired(Unauthenticated):
     code = "token_expired"
 
 
+class NotConnected(LocumError):
+    """The person has not connected their own account at an outside system."""
+
+    code = "not_connected"
+    status = 428
+
+
+PAUSES = (TokenExpired.code, NotConnected.code)
+"""The reasons of a task that goes on at `resume`, with no reply."""
+
+
 class Forbidden(LocumError):
     """The caller is known, and may not do this."""
 
@@ -97,7 +108,7 @@ class Unavailable(LocumError):
 def error_for(status: int) -> type[LocumError]:
     """The kind of error that an HTTP status stands for."""
     kinds = (InvalidInput, Unauthenticated, Forbidden, NotFound, Conflict, Gone, TooMany, TooLarge, Unavailable)
-    return next((kind for kind in kinds if kind.status == status), LocumError)
+    return next((kind for kind in (*kinds, NotConnected) if kind.status == status), LocumError)
 
 
 def not_permitted(agent: str, skill: str, scope: str, *, agent_lacks: bool) -> Forbidden:

@@ -16,7 +16,9 @@ DEVELOPMENT_CLIENT = "locum-development"
 BOOTSTRAP_CLIENT = "locum-bootstrap"
 CLI_CLIENT = "locum-cli"
 CONSOLE_CLIENT = "locum-console"
-BUILT_IN_CLIENTS = (DEVELOPMENT_CLIENT, BOOTSTRAP_CLIENT, CLI_CLIENT, CONSOLE_CLIENT)
+LOCAL_CLIENT = "locum-local-program"
+"""Any program on the person's own computer, such as an editor. It can ask the assistant, and do nothing else."""
+BUILT_IN_CLIENTS = (LOCAL_CLIENT, DEVELOPMENT_CLIENT, BOOTSTRAP_CLIENT, CLI_CLIENT, CONSOLE_CLIENT)
 EMBED_SCOPE = "llm:embed"
 AUDIT_SCOPE = "locum:audit"
 USAGE_SCOPE = "locum:usage"

@@ -1,5 +1,6 @@
 """The registry's entries as the admin API shows them, and what an estate holds about one user."""
 
+import json
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
@@ -15,6 +16,7 @@ Kind = Literal["agents", "tool_servers", "scopes", "roles", "users", "rules"]
 KINDS: tuple[Kind, ...] = ("agents", "tool_servers", "scopes", "roles", "users", "rules")
 Source = Literal["file", "api", "both"]
 PERSONAL_DATA_PATH = "/v1/personal-data"
+MEMORIES_PATH = f"{PERSONAL_DATA_PATH}/memories"
 """On each service. With the service's URL in front, it is also the audience of identity's tokens for it."""
 EXPORT_SCOPE, ERASE_SCOPE = "export", "erase"
 MIN_PASSWORD, MAX_PASSWORD = 12, 256
@@ -154,6 +156,35 @@ class Ability(Frozen):
     users: tuple[str, ...]
     approval: tuple[str, ...] | None
     """For a write, who approves it under each rule that can apply."""
+
+
+class OwnAccount(Frozen):
+    """A person's, at an outside system."""
+
+    name: str
+    label: str
+    by: Literal["oauth", "token"]
+    hint: str
+    since: datetime | None
+    """Null while it is not connected."""
+
+
+class Remembered(Frozen):
+    namespace: tuple[str, ...]
+    key: str
+    value: JsonObject
+    created_at: datetime
+    updated_at: datetime
+
+    @property
+    def words(self) -> str:
+        only = next(iter(self.value.values()), None)
+        return only if len(self.value) == 1 and isinstance(only, str) else json.dumps(self.value, ensure_ascii=False)
+
+
+class AllRemembered(Frozen):
+    agents: dict[str, tuple[Remembered, ...]]
+    unreachable: tuple[str, ...]
 
 
 class Export(Frozen):

@@ -81,6 +81,8 @@ class ListedAgent(Frozen):
     foreign: bool = False
     """It has no typed skills. It gets the user's words, from users who hold all of its `scopes`."""
     deadline_seconds: float | None = None
+    masked: tuple[str, ...] = ()
+    """The masked arguments of its writes. No other agent is told their values."""
 
     def allows(self, skill: SkillSchema, scopes: frozenset[str]) -> bool:
         if self.foreign:

@@ -80,6 +80,14 @@ class TurnRequest(Frozen):
         return self
 
 
+class FileLink(Frozen):
+    """A file that a foreign agent sent whole. The assistant and the console serve it under its id."""
+
+    id: str
+    name: str
+    size: int
+
+
 class StepAnswer(Reply):
     """What one step of a turn came to. Times count from the start of the turn."""
 
@@ -97,6 +105,7 @@ class StepAnswer(Reply):
     """A long task that goes on after the turn."""
     label: str | None = Field(default=None, exclude_if=lambda label: label is None)
     """Its verdict in the skill's own words. Empty if the question called for no verdict."""
+    files: tuple[FileLink, ...] = Field(default=(), exclude_if=lambda given: not given)
     started_ms: int
     ended_ms: int
 
@@ -199,6 +208,8 @@ def as_text(result: TurnResult, console: str | None) -> str:
                 else f"`locum approvals approve {answer.approval_id}`"
             )
             after.append(f"It cannot be approved here. To see the exact action and decide: {where}")
+    for file in (file for answer in result.answers for file in answer.files):
+        after.append(f"Download {file.name}: {console or '/v1'}/files/{file.id}")
     if result.waiting_steps:
         after.append('Afterwards, say "ok" or "resume" to go on.')
     return "\n\n".join([*news, result.message, *dict.fromkeys(after)])

@@ -87,7 +87,7 @@ def hosted_services(estate: Estate) -> dict[str, str | None]:
         "identity": estate.identity.url,
         **({"gateway": estate.gateway.url} if estate.gateway.enabled else {}),
         "assistant": estate.assistant.url,
-        **{name: entry.url for name, entry in estate.hosted.items() if entry.app},
+        **{name: entry.url for name, entry in estate.hosted.items() if entry.runs_here},
     }
 
 
@@ -98,7 +98,7 @@ def assign_addresses(estate: Estate, first_port: int, placement: Placement | Non
     if len(slots) > PORTS and not placement.service_url:
         raise InvalidEstate(f"One machine runs at most {PORTS} services; give the others a url and no app.")
     addresses = {name: _address(name, url, first_port + slots.index(name), placement) for name, url in local.items()}
-    remote = {name: Address(e.url, None) for name, e in estate.hosted.items() if e.url and not e.app}
+    remote = {name: Address(e.url, None) for name, e in estate.hosted.items() if e.url and not e.runs_here}
     return addresses | remote
 
 

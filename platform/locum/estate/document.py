@@ -43,13 +43,13 @@ def read_document(path: Path) -> Document:
     return parse_document(read_text(path), path)
 
 
-def parse_document(text: str, path: Path) -> Document:
+def parse_document(text: str, path: Path, most: int = MAX_VALUES) -> Document:
     """`path` is what its errors call it."""
     lines: dict[Place, int] = {}
     try:
         loader = yaml.SafeLoader(text)
         root = loader.get_single_node()
-        content = None if root is None else _value(loader, root, (), lines, path)
+        content = None if root is None else _value(loader, root, (), lines, path, most)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         problem = "indent with spaces, not tabs" if "'\\t'" in str(error.problem) else error.problem
@@ -70,7 +70,7 @@ def parse_value(text: str) -> object:
         spelt = root is not None and (
             text.lstrip()[0] in "[{\"'" or (isinstance(root, yaml.ScalarNode) and root.value == text)
         )
-        return _value(loader, root, (), {}, Path("the value")) if root and spelt else text
+        return _value(loader, root, (), {}, Path("the value"), MAX_VALUES) if root and spelt else text
     except (yaml.YAMLError, RecursionError):
         return text
 
@@ -89,25 +89,27 @@ def read_text(path: Path) -> str:
         raise _error(path, raw.count(b"\n", 0, error.start) + 1, "save the file as UTF-8") from None
 
 
-def _value(loader: yaml.SafeLoader, node: yaml.Node, place: Place, lines: dict[Place, int], path: Path) -> object:
+def _value(
+    loader: yaml.SafeLoader, node: yaml.Node, place: Place, lines: dict[Place, int], path: Path, most: int
+) -> object:
     lines.setdefault(place, node.start_mark.line + 1)
-    if len(lines) > MAX_VALUES:
-        raise InvalidEstate(f"{path} expands to more than {MAX_VALUES:,} values.")
+    if len(lines) > most:
+        raise InvalidEstate(f"{path} expands to more than {most:,} values.")
     if isinstance(node, yaml.SequenceNode):
-        return [_value(loader, item, (*place, index), lines, path) for index, item in enumerate(node.value)]
+        return [_value(loader, item, (*place, index), lines, path, most) for index, item in enumerate(node.value)]
     if not isinstance(node, yaml.MappingNode):
         return _scalar(loader, node)
-    written = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
+    written: dict[str, int] = {}
     for index, (key, _) in enumerate(node.value):
         if not isinstance(key, yaml.ScalarNode):
             raise _error(path, key.start_mark.line + 1, "a key must be plain text")
-        if written.index(key.value) < index:
+        if written.setdefault(key.value, index) < index:
             raise _error(path, key.start_mark.line + 1, f"{key.value} is given twice; keep one")
     loader.flatten_mapping(node)
     mapping = {}
     for key, item in {key.value: (key, item) for key, item in node.value}.values():
         lines[(*place, key.value)] = key.start_mark.line + 1
-        value = _value(loader, item, (*place, key.value), lines, path)
+        value = _value(loader, item, (*place, key.value), lines, path, most)
         mapping[key.value] = value
     return mapping
 

@@ -17,7 +17,7 @@ from locum.contract.errors import InvalidEstate
 from locum.estate.checks.openapi import with_openapi
 from locum.estate.checks.rules import faults
 from locum.estate.config.model import Estate, EstateFile
-from locum.estate.document import Document, Fault, Place, read_document, suggestion
+from locum.estate.document import Document, Fault, Place, parse_document, read_text, suggestion
 
 _USE = re.compile(r"(?P<escaped>\$\$\{)|\$\{(?:(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\})?", re.ASCII)
 Model = TypeVar("Model", bound=BaseModel)
@@ -57,7 +57,11 @@ def load_estate(path: Path) -> EstateFile:
         path = path / "locum.yaml"
     if not path.exists():
         raise InvalidEstate(f"There is no file {path}; name an estate's file, or try `locum demo`.")
-    document = read_document(path)
+    return estate_in(read_text(path), path)
+
+
+def estate_in(text: str, path: Path) -> EstateFile:
+    document = parse_document(text, path)
     if not isinstance(document.content, dict):
         raise document.error((), "an estate is a mapping of settings, starting with `name:`")
     sections = {key: value for key, value in document.content.items() if value is not None}

@@ -17,19 +17,20 @@ class Endpoint(Frozen):
     """What `/chat/completions` and `/embeddings` are added to."""
     audience: str
     model: str
+    outside: bool = False
 
 
 def chat_endpoint(estate: Estate, addresses: Mapping[str, Address], agent: str) -> Endpoint | None:
     if (model := estate.default_model(agent)) is None:
         return None
     if outside := estate.llm:
-        return Endpoint(url=outside.url, audience=outside.audience, model=model)
+        return Endpoint(url=outside.url, audience=outside.audience, model=model, outside=True)
     return _gateway(estate, addresses, model)
 
 
 def embedding_endpoint(estate: Estate, addresses: Mapping[str, Address]) -> Endpoint | None:
     if (outside := estate.llm) and outside.embedding_model:
-        return Endpoint(url=outside.url, audience=outside.audience, model=outside.embedding_model)
+        return Endpoint(url=outside.url, audience=outside.audience, model=outside.embedding_model, outside=True)
     return _gateway(estate, addresses, EMBED_ALIAS) if estate.gateway.enabled else None
 
 

@@ -11,6 +11,7 @@ from locum.contract.errors import InvalidEstate
 from locum.estate.config.model import EstateFile
 from locum.estate.document import read_document
 from locum.estate.file import import_from, import_named
+from locum.launch.declared import declared_specialist, programs_of
 from locum.launch.plugins import plugin
 from locum.launch.servers import Deferred
 from locum.service.database import Database, DatabaseUnavailable
@@ -58,9 +59,8 @@ def build_app(file: EstateFile, setup: Setup, database: Database | None) -> Fast
     assert database is not None
     if name in estate.agents:
         from locum.specialist import host
-        from locum.specialist.specialist import Specialist
 
-        return host.build(setup.member, named_app(file, name, Specialist), database)
+        return host.build(setup.member, specialist_of(file, name), database, programs_of(file, name))
     return cast(FastAPI, plugin("services", name).build(setup, database))
 
 
@@ -78,6 +78,12 @@ def named_app(file: EstateFile, name: str, kind: type[T]) -> T:
     if not isinstance(found := import_named(file, path), kind):
         raise InvalidEstate(f"{file.path}: the app of {name}, {path}, is not a {kind.__name__}.")
     return found
+
+
+def specialist_of(file: EstateFile, name: str) -> Specialist:
+    if file.estate.agents[name].skills:
+        return declared_specialist(file, name, lambda server: named_app(file, server, ToolServer))
+    return named_app(file, name, Specialist)
 
 
 def joiner(path: str) -> Specialist | ToolServer:

@@ -11,7 +11,7 @@ from locum.estate.config.model import Estate, EstateFile
 from locum.estate.document import Fault, read_document, suggestion
 from locum.estate.file import import_named
 from locum.estate.secrets import find_secret
-from locum.launch.apps import named_app
+from locum.launch.apps import named_app, specialist_of
 from locum.routing.lessons import confusions
 from locum.routing.target import Target
 from locum.specialist.specialist import Specialist
@@ -29,7 +29,7 @@ def estate_faults(file: EstateFile) -> list[InvalidEstate]:
     for setup in (each.setup for each in estate.databases.values() if each.setup):
         import_named(file, setup)
     document = read_document(file.path)
-    return [document.error(*fault) for fault in (*faults, *playbook_faults(estate, _skills(file)))]
+    return [document.error(*fault) for fault in (*faults, *playbook_faults(estate, known_skills(file)))]
 
 
 def estate_warnings(file: EstateFile) -> Iterator[str]:
@@ -39,16 +39,20 @@ def estate_warnings(file: EstateFile) -> Iterator[str]:
         targets += [Target.of_skill(f"{name}.{each.name}", each) for each in schemas]
         yield from skill_warnings(estate, name, schemas)
         yield from _own_tool_warnings(estate, name, specialist)
+        for skill in (key for key, each in estate.agents[name].skills.items() if each.instructions):
+            if not estate.default_model(name):
+                yield f"{name}.{skill} needs a chat model; add one to the gateway, or start with --model-url."
     targets += [
         Target.of(name, each.description, each.examples, each.input_schema) for name, each in estate.playbooks.items()
     ]
     yield from confusions(targets)
-    yield from playbook_warnings(estate, _skills(file))
+    yield from playbook_warnings(estate, known_skills(file))
     yield from _provider_warnings(estate)
     yield from shadows(estate)
     for name, entry in estate.tool_servers.items():
-        if entry.token_env and not find_secret(entry.token_env):
-            yield f"{name} needs the variable {entry.token_env}, which is not set here."
+        for variable in (*entry.secret_variables, entry.personal and entry.personal.secret_env):
+            if variable and not find_secret(variable):
+                yield f"{name} needs the variable {variable}, which is not set here."
         for each, tool in entry.declared.items():
             if entry.denies(each, tool.operation):
                 yield f"{name}.{each} is declared and also denied, and the denial wins."
@@ -59,6 +63,22 @@ def estate_warnings(file: EstateFile) -> Iterator[str]:
 
 def _provider_warnings(estate: Estate) -> Iterator[str]:
     exchange = estate.identity.exchange
+    callers = [name for name, entry in estate.model_users.items() if not getattr(entry, "foreign", False)]
+    for name in callers if exchange and exchange.dialect == "keycloak" else ():
+        if (client := estate.client_ids[name]) != estate.audiences[name]:
+            yield (
+                f"The provider exchanges a token only for a client that is in its `aud`, so {name} needs the same "
+                f"client_id and audience; write `audience: {client}`."
+            )
+    if exchange and exchange.dialect == "okta":
+        issuers = [exchange.issuers.get(each) for each in estate.audiences.values()]
+        if shared := [
+            each for each, at in zip(estate.audiences.values(), issuers, strict=True) if issuers.count(at) > 1
+        ]:
+            yield (
+                f"Each of the provider's authorization servers has one audience, and {', '.join(shared)} do not have "
+                "one each; name them under identity.exchange.issuers."
+            )
     for name, provider in estate.identity.providers.items():
         if not provider.client_id and not (exchange and exchange.provider == name):
             yield f"The provider {name} has no client_id, so the sign-in page does not offer it."
@@ -75,7 +95,7 @@ def estate_notes(estate: Estate) -> Iterator[str]:
     for name, agent in estate.agents.items():
         if agent.foreign:
             yield f"{name} is foreign: it may act without an approval, answer with anything and call its own models."
-        elif not agent.app:
+        elif not agent.runs_here:
             yield f"{name} runs elsewhere, so its skills are checked when its card is pinned."
     for name, entry in estate.tool_servers.items():
         if entry.kind == "local":
@@ -90,20 +110,21 @@ def estate_notes(estate: Estate) -> Iterator[str]:
 def _outside(name: str, entry: ToolServerEntry) -> str:
     writes = " Its writes happen at most once, and may end as unknown." if entry.writes else ""
     token = " Its static token is standing authority." if entry.token_env else ""
+    token += " Its command runs with its specialist's rights on this machine." if entry.command else ""
     return f"{name} is not built with the kit, so only the specialist's gate enforces its policy.{writes}{token}"
 
 
 def unseen_facts(file: EstateFile) -> Iterator[str]:
-    return hidden_facts(_skills(file))
+    return hidden_facts(known_skills(file))
 
 
-def _skills(file: EstateFile) -> dict[str, SkillSchema]:
+def known_skills(file: EstateFile) -> dict[str, SkillSchema]:
     agents = _specialists(file).items()
     return {f"{agent}.{name}": skill.schema for agent, each in agents for name, skill in each.skills.items()}
 
 
 def _specialists(file: EstateFile) -> dict[str, Specialist]:
-    return {name: named_app(file, name, Specialist) for name, entry in file.estate.agents.items() if entry.app}
+    return {name: specialist_of(file, name) for name, entry in file.estate.agents.items() if entry.runs_here}
 
 
 def _unknown_tools(

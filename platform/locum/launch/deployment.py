@@ -87,10 +87,14 @@ def _roles(estate: Estate) -> Iterator[tuple[str, str, str]]:
 
 
 def _statements(estate: Estate, roles: list[tuple[str, str, str]], root: str) -> Iterator[str]:
-    yield f"-- The roles and databases of {estate.name}. Run it with psql, as a superuser. It can be run again."
+    yield f"-- The roles and databases of {estate.name}. It can be run again."
+    yield "-- Run it with psql, as a superuser or as a role with CREATEDB and CREATEROLE."
+    yield "\\set ON_ERROR_STOP on"
     for role in dict.fromkeys(name for _, *names in roles for name in names):
         yield _unless(f"pg_roles WHERE rolname = '{role}'", f"CREATE ROLE {role}")
     for database in dict.fromkeys(database for _, _, database in roles):
+        # Only a member of a role can give it a database.
+        yield f"SELECT 'GRANT {database} TO CURRENT_USER' WHERE current_setting('is_superuser') = 'off' \\gexec"
         yield _unless(f"pg_database WHERE datname = '{database}'", f"CREATE DATABASE {database} OWNER {database}")
         yield f"REVOKE ALL ON DATABASE {database} FROM PUBLIC;"
     for _, role, database in roles:

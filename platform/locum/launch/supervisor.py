@@ -23,7 +23,9 @@ log = logging.getLogger(__name__)
 
 STOP_SECONDS = 15
 MAX_PAUSE_SECONDS = 10
-_WATCHED = (".py", ".yaml", ".yml", ".json")
+_EVERYONES = {"PATH", "HOME", "LANG", "TZ", "TMPDIR", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "SSL_CERT_FILE"}
+"""A command may be passed one of these, and it is still no secret."""
+_WATCHED = (".py", ".yaml", ".yml", ".json", ".md")
 
 
 @dataclass
@@ -119,7 +121,11 @@ def environment_of(layout: Layout, name: str) -> dict[str, str]:
     if name == EVERY_SERVICE:
         return dict(os.environ)
     used = _secret_variables(layout.estate) | {"": {CLIENT_SECRET, CLIENT_KEY, DATABASE_URL}}
-    withheld = {f"{each}{end}" for each in set().union(*used.values()) - used.get(name, set()) for end in ("", "_FILE")}
+    withheld = {
+        f"{each}{end}"
+        for each in set().union(*used.values()) - used.get(name, set()) - _EVERYONES
+        for end in ("", "_FILE")
+    }
     environment = {variable: value for variable, value in os.environ.items() if variable not in withheld}
     environment |= {DATABASE_URL: url} if isinstance(url := layout.database_of(name), str) else {}
     return environment | ({CLIENT_SECRET: layout.secret(name)} if name in layout.estate.client_ids else {})
@@ -130,10 +136,14 @@ def _secret_variables(estate: Estate) -> dict[str, set[str | None]]:
         "gateway": {*estate.gateway.secret_variables},
         "identity": {ROOT_SECRET}
         | {each.secret_env for each in estate.identity.providers.values()}
-        | {each.secret_env for each in estate.identity.webhooks.values()},
+        | {each.secret_env for each in estate.identity.webhooks.values()}
+        | {each.personal.secret_env for each in estate.tool_servers.values() if each.personal},
         "assistant": {estate.assistant.provider_secret_env},
         **{
-            name: {agent.provider_secret_env, *(estate.tool_servers[each].token_env for each in agent.tool_servers)}
+            name: {
+                agent.provider_secret_env,
+                *(one for each in agent.tool_servers for one in estate.tool_servers[each].secret_variables),
+            }
             for name, agent in estate.agents.items()
         },
     }

@@ -48,7 +48,7 @@ def chat_model(
         **defaults | options,
         base_url=endpoint.url,
         api_key=token,
-        http_async_client=pool.client,
+        http_async_client=pool.outside if endpoint.outside else pool.client,
         http_socket_options=(),
         openai_proxy=None,
         use_responses_api=False,

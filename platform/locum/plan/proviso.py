@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from locum.contract.action import Premise, Proviso
+from locum.contract.base import JsonObject
 from locum.contract.errors import InvalidInput
 from locum.contract.skill import SkillSchema
 from locum.contract.text import as_label
@@ -172,9 +173,32 @@ def plan_of(proviso: Proviso) -> Plan:
     return Plan(steps=plan.steps, made_at=plan.made_at)
 
 
+def asked_of(proviso: Proviso, before: JsonObject, after: JsonObject) -> list[Step] | None:
+    """Its steps, for a write whose arguments have been corrected. None if it is not clear what they should ask."""
+    changed = {name: str(value) for name, value in before.items() if after.get(name) != value}
+    steps = []
+    for step in plan_of(proviso).steps:
+        asked = step.work.arguments if isinstance(step.work, Ask) else {}
+        moved = {name: after.get(name) for name, value in asked.items() if changed.get(name) == str(value)}
+        others = [value for name, value in asked.items() if name not in moved]
+        others += [unpacked(test.given["before"]) for test in step.tests if "before" in test.given]
+        if None in moved.values() or any(str(value) in changed.values() for value in others):
+            return None
+        steps.append(
+            step.model_copy(update={"work": step.work.model_copy(update={"arguments": asked | moved})})
+            if moved
+            else step
+        )
+    return steps
+
+
 def holds(plan: Plan, answers: Sequence[StepAnswer], signatures: Mapping[str, Signature]) -> bool | list[Call]:
     """Whether the conditions hold, or else the calls that are needed to tell."""
-    schedule = Schedule(plan, answers, signatures)
+    # As when it was proposed, no test may rest on a part of a list. Its own item is whole in any part.
+    strict = [
+        test for step in plan.steps if step.id in (GATE, MEMBERS) for test in step.tests if test.needs != [MEMBERS]
+    ]
+    schedule = Schedule(plan, answers, signatures, strict=strict)
     outcome = schedule.outcome_of(plan.steps[-1])
     return schedule.ready or (isinstance(outcome, Result) and outcome.worked)
 

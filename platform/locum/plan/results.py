@@ -37,6 +37,8 @@ class Call(Frozen):
     """Of a write: where it comes among those of its turn."""
     proviso: Proviso | None = None
     said: str = ""
+    hides: tuple[str, ...] = ()
+    """The values of other calls' masked arguments, which are taken out of the words that go with this one."""
 
 
 @dataclass

@@ -56,8 +56,15 @@ class _Place:
 
 
 class Schedule:
-    def __init__(self, plan: Plan, answers: Sequence[StepAnswer], signatures: Mapping[str, Signature]) -> None:
-        """`answers` are this turn's."""
+    def __init__(
+        self,
+        plan: Plan,
+        answers: Sequence[StepAnswer],
+        signatures: Mapping[str, Signature],
+        strict: Sequence[Formula] = (),
+    ) -> None:
+        """`answers` are this turn's. `strict` are tests that stand for a write's."""
+        self._strict = strict
         self.ready: list[Call] = []
         self.derived: list[StepAnswer] = []
         """New answers that need no call: sums, verdicts, and steps that are skipped."""
@@ -137,7 +144,9 @@ class Schedule:
             if isinstance(step.work, Ruling):
                 return self._ruled(place, step.work)
             self._require(place, step.needs)
-            if not all(self._worked(test, place, strict=self.writes(step)).value for test in step.tests):
+            if not all(
+                self._worked(test, place, strict=self.writes(step) or test in self._strict).value for test in step.tests
+            ):
                 raise _Skips(CONDITION_NOT_MET, "its condition does not hold")
             if isinstance(step.work, Sum):
                 return self._summed(place, step.work)
@@ -208,7 +217,8 @@ class Schedule:
         if any([items.rest and self._call(items.rest) for _, items in cut]):  # noqa: C419 - all are asked for
             raise _Waits
         for name, items in cut:
-            said = f"This covers only {len(items):,} of the {items.total:,} in the list of {name.replace('_', ' ')}."
+            whole = "items" if items.open_ended else f"{items.total:,}"
+            said = f"This covers only {len(items):,} of the {whole} in the list of {name.replace('_', ' ')}."
             self._cuts[said] = None
 
     def _call(self, call: Call) -> bool:
@@ -261,6 +271,7 @@ class Schedule:
         if answer.page and (name := answer.page.fact) in facts:
             items = (item for page in pages for item in typed(page.facts, schema).get(name) or ())
             facts[name] = Items(items, answer.page.total - answer.page.offset, rest)
+            facts[name].open_ended = answer.page.open_ended
         return self._about(place, answer.verdict) | facts
 
     def _about(self, place: _Place, verdict: Verdict | None) -> JsonObject:

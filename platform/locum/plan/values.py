@@ -58,6 +58,9 @@ class Text(str, Found):
 class Items(list[Any]):
     """A list that may have been cut. `rest` is the call that would give more of it, if there is one."""
 
+    open_ended = False
+    """Its `total` is only the least that it can be."""
+
     def __init__(self, items: Iterable[Any], total: int = 0, rest: Any = None, *, gaps: bool = False) -> None:
         """With `gaps`, what is missing may be anywhere, and not only at the end."""
         super().__init__(items)

@@ -1,7 +1,7 @@
 """What is learnt from the targets' examples, and how a message is ranked against it."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +17,7 @@ from locum.routing.english.vocabulary import COMMON_WORDS, ELSEWHERE, FUNCTION_W
 from locum.routing.english.words import Kind, Vocabulary, keys, stem
 from locum.routing.lessons import lessons
 from locum.routing.scorer import Matcher
-from locum.routing.target import Target
+from locum.routing.target import Shape, Target
 
 SHORTLIST = 8
 NOBODY = 0.5
@@ -98,9 +98,22 @@ class Index:
             raise LocumError(f"There is no longer a skill named {key}; please ask again.", code="unknown_skill")
         return found
 
+    @cached_property
+    def _openings(self) -> set[tuple[str, ...]]:
+        """Examples that are their skill's name and then a text. An everyday word in that place is the text."""
+        found = set()
+        for target in self.targets:
+            name = tuple(target.key.rpartition(".")[2].split("_"))
+            texts = [each.name for each in target.parameters if each.shape is Shape.TEXT and each.name not in name]
+            found |= {name for each in texts if name[1:] and f"{' '.join(name)} {{{each}}}" in target.examples}
+        return found
+
     def whole(self, text: str) -> Clause:
         """A message read as one clause, for its values."""
         words = self._vocabulary.read(text)
+        said = [place for place, word in enumerate(words) if word.kind is not Kind.MARK]
+        if said and words[said[-1]].kind is Kind.COMMON and tuple(words[p].key for p in said[:-1]) in self._openings:
+            words[said[-1]] = replace(words[said[-1]], kind=Kind.NOVEL)
         return Clause(0, len(words), text, tuple(words), tuple(self._reader.read(text, words, 0, len(words))), True)
 
     def read(self, text: str) -> Reading:

@@ -81,6 +81,8 @@ class Shared:
         self.name = f"the database {url.database or url.username}"
         self.engine = create_engine(
             url.set(drivername="postgresql+psycopg", query={**_CONNECTION, **url.query}),
+            # Behind a pooler, the next transaction may reach a server that lacks the prepared statement.
+            connect_args={"prepare_threshold": None},
             pool_pre_ping=True,
             pool_timeout=BUSY_SECONDS,
             pool_size=5,

@@ -2,10 +2,11 @@
 
 import ssl
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from pathlib import Path
 from typing import cast
+from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
 import httpx2
 import truststore
@@ -24,6 +25,7 @@ from httpx2 import (
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from locum.contract.errors import InvalidEstate, LocumError, Unavailable, error_for
+from locum.estate.config.fields import is_loopback
 
 __all__ = [
     "URL",
@@ -51,14 +53,33 @@ _TIMEOUT = Timeout(10, connect=3)
 _LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=KEEP_ALIVE_SECONDS)
 
 
+_LEAVES = "locum.leaves"
 _PROPAGATOR = TraceContextTextMapPropagator()
+
+
+class _Connections:
+    def __init__(self, trusted_cas: Sequence[Path]) -> None:
+        self._open = partial(httpx2.AsyncHTTPTransport, verify=trust(tuple(trusted_cas)), limits=_LIMITS)
+        self._proxies = getproxies_environment()
+        self.direct = self._open()
+        self.proxied: dict[str, httpx2.AsyncHTTPTransport] = {}
+
+    def way_out(self, url: URL) -> httpx2.AsyncHTTPTransport:
+        """As HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY say. A proxy could not reach this machine's loopback."""
+        proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
+        if not proxy or is_loopback(str(url)) or proxy_bypass_environment(url.netloc.decode(), self._proxies):
+            return self.direct
+        if proxy not in self.proxied:
+            self.proxied[proxy] = self._open(proxy=proxy if "://" in proxy else f"http://{proxy}")
+        return self.proxied[proxy]
 
 
 class Transport(httpx2.AsyncBaseTransport):
     """It carries the trace on, and takes the inner way to a service. Closing a client leaves it open."""
 
-    def __init__(self, connections: httpx2.AsyncBaseTransport, inner_urls: Mapping[str, str]) -> None:
+    def __init__(self, connections: "_Connections", inner_urls: Mapping[str, str], *, outside: bool) -> None:
         self._connections = connections
+        self._outside = outside
         # The longest first, since one service's URL may lie beneath another's.
         self._inner_urls = [
             (f"{str(URL(url)).rstrip('/')}/", f"{inner_urls[url]}/")
@@ -72,31 +93,48 @@ class Transport(httpx2.AsyncBaseTransport):
             if (url := str(request.url)).startswith(public):
                 request.url = URL(inner + url.removeprefix(public))
                 request.headers["Host"] = request.url.netloc.decode()
-                break
-        return await self._connections.handle_async_request(request)
+                return await self._connections.direct.handle_async_request(request)
+        leaves = self._outside or request.extensions.get(_LEAVES)
+        way = self._connections.way_out(request.url) if leaves else self._connections.direct
+        return await way.handle_async_request(request)
 
 
 class Pool:
     """One service's connections to the others. Users share it, so it keeps no token and no cookie."""
 
     def __init__(self, trusted_cas: Sequence[Path] = (), inner_urls: Mapping[str, str] | None = None) -> None:
-        self._connections = httpx2.AsyncHTTPTransport(verify=trust(tuple(trusted_cas)), limits=_LIMITS)
-        self.transport = Transport(self._connections, inner_urls or {})
+        self._connections = _Connections(trusted_cas)
+        self.transport = Transport(self._connections, inner_urls or {}, outside=False)
+        self.way_out = Transport(self._connections, inner_urls or {}, outside=True)
         self.client = self.client_with({})
+        self.outside = self.client_with({}, outside=True)
+        """For calls that leave the estate. Only these go through the environment's proxy."""
 
-    def client_with(self, headers: dict[str, str], timeout: Timeout = _TIMEOUT) -> AsyncClient:
+    def client_with(
+        self, headers: dict[str, str], timeout: Timeout = _TIMEOUT, *, outside: bool = False
+    ) -> AsyncClient:
         """A cheap view of the pool, for a library that takes headers only from its client. Never close it."""
         return AsyncClient(
-            transport=self.transport, headers=headers, cookies=_no_cookies(), timeout=timeout, trust_env=False
+            transport=self.way_out if outside else self.transport,
+            headers=headers,
+            cookies=_no_cookies(),
+            timeout=timeout,
+            trust_env=False,
         )
 
     async def aclose(self) -> None:
-        await self._connections.aclose()
+        for each in (self._connections.direct, *self._connections.proxied.values()):
+            await each.aclose()
 
 
 def outside_client(trusted_cas: Sequence[Path], timeout: Timeout) -> AsyncClient:
     """A client for hosts outside the estate, which honours the environment's proxy settings."""
     return AsyncClient(verify=trust(tuple(trusted_cas)), limits=_LIMITS, cookies=_no_cookies(), timeout=timeout)
+
+
+def leaving(outside: bool) -> dict[str, bool]:
+    """The `extensions` of one request that leaves the estate, on a client that otherwise stays inside."""
+    return {_LEAVES: outside}
 
 
 def bearer(token: str) -> dict[str, str]:

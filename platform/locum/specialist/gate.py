@@ -25,9 +25,10 @@ from locum.estate.config.hosted import Write
 from locum.estate.registration import Reachable, Registration
 from locum.specialist.memos import Kept, Pending
 from locum.specialist.names import Names, names_among, note_names
-from locum.tools import policy, rest
+from locum.tools import policy
 from locum.tools.client import Tools
 from locum.tools.local import own_tool
+from locum.tools.requests import prepared
 
 MAX_ORIGINS, MAX_NAME_CHARACTERS = 100, 200
 DRY_RUN = "This is a dry run, so nothing was filed."
@@ -129,7 +130,9 @@ class Gate:
         if server.policy.kind == "local":
             own_tool(tools.own, server, name, writes=True).check(draft.arguments)
         if server.policy.kind == "http":
-            rest.prepared(server, name, tool, draft.arguments)
+            prepared(server, name, tool, draft.arguments)
+        if server.policy.personal:
+            await tools.require_credential(server)
         if rights.limited_to and (read := policy.owned_by(server, tool)):
             asked = {key: value for key, value in draft.arguments.items() if key in read.takes}
             await tools.call(f"{server.name}.{tool.record}", **asked)

@@ -38,8 +38,8 @@ class Intent:
     """The question that the task waits on is ended."""
     converses: bool = False
     """The words are a new message in the conversation that `kept` holds."""
-    said: str = ""
-    """The user's words at the time, if this asks anew for an earlier proposal."""
+    again: Proposed | None = None
+    """The earlier proposal that this asks for anew."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class IntentReader:
                 terms = read_turn(job.message).model_dump(include={"place"}) | {
                     "proviso": read_turn(job.message).proviso
                 }
-                return Intent(proposed.call.model_copy(update=terms), said=proposed.said)
+                return Intent(proposed.call.model_copy(update=terms), again=proposed)
             if operation:
                 return self._operated(proposed, operation)
             return self._follow_up(proposed, call, text, credentials.dry_run)

@@ -105,6 +105,10 @@ class Proposed(Frozen):
     approval_id: str
     said: str = ""
     """The user's words, for when it is proposed again."""
+    drafts: tuple[str, ...] = ()
+    """Of a set: each action's digest, so that one which has been carried out is not proposed again."""
+    done: tuple[str, ...] = ()
+    """Those that were left out for that reason."""
     kept: Kept | None = None
     """Set if a graph goes on once the approval has ended, or the skill holds the conversation."""
 

@@ -127,6 +127,10 @@ class Settler:
     async def refresh(self, approval_id: str) -> Approval:
         return await self._settle(await self._filings.get(approval_id))
 
+    async def members(self, approval_id: str) -> list[Approval]:
+        """Those that were filed together with it, in their order."""
+        return [await self._filings.get(each) for each in (await self._filings.get(approval_id)).together]
+
     async def replace(self, approval_id: str, step: str) -> None:
         """Make way for a correction. Something else may have taken the place of one that was withdrawn before."""
         comment = f"Replaced by correction {step[:8]}."

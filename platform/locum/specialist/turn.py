@@ -13,6 +13,7 @@ from locum.contract.base import JsonObject
 from locum.contract.errors import InvalidEstate, LocumError
 from locum.llm.failures import model_errors
 from locum.specialist.conversation import Conversation
+from locum.specialist.memories import Memories
 from locum.specialist.peers import Peers
 from locum.specialist.skill import Skill
 from locum.tools.client import Tools
@@ -21,6 +22,7 @@ from locum.tools.client import Tools
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
     from langchain_openai import ChatOpenAI
+    from langgraph.store.base import BaseStore
 
     from locum.specialist.graphs.runner import Reasoning
 
@@ -40,6 +42,7 @@ class Turn:
     _peers: Peers = field(repr=False)
     _running: ExitStack = field(repr=False)
     _conversation: Conversation = field(repr=False)
+    _memories: Memories = field(repr=False)
     offset: int = 0
     """For a skill that gives a list in pages: how many items the user has had already."""
     timezone: ZoneInfo = field(default_factory=lambda: ZoneInfo("UTC"))
@@ -58,6 +61,13 @@ class Turn:
     @property
     def has_model(self) -> bool:
         return self._peers.registration.chat is not None
+
+    @cached_property
+    def store(self) -> "BaseStore":
+        """A LangGraph store of this user's at this agent, which lasts across threads. `run` gives it to its graph."""
+        from locum.specialist.graphs.store import UserStore
+
+        return UserStore(self._memories, self.user_id, dry_run=self._peers.credentials.dry_run)
 
     def model(self, name: str | None = None, **options: Any) -> "ChatOpenAI":
         """A chat model that calls the LLM endpoint as this user: the agent's default, or the one named.
@@ -110,4 +120,4 @@ class Turn:
         from locum.specialist.graphs.toolbox import Toolbox
 
         kept = self._conversation.kept
-        return Reasoning(Toolbox(self._skill, self.tools, kept, self._conversation), kept)
+        return Reasoning(Toolbox(self._skill, self.tools, kept, self._conversation), kept, self.store)

@@ -14,10 +14,20 @@ from locum.a2a.store import TaskStore
 from locum.a2a.wire import read_call, read_turn, restore_integers, spell_large_integers, text_of
 from locum.auth.client import Filings, IdentityClient
 from locum.auth.credentials import Credentials
-from locum.contract.answer import MAX_ANSWER_BYTES, MAX_LIST_ITEMS, Answer, Reply
+from locum.contract.action import digest_of
+from locum.contract.answer import MAX_ANSWER_BYTES, MAX_LIST_ITEMS, Answer, Draft, Reply
 from locum.contract.approval import OPEN_STATES
 from locum.contract.base import JsonObject, first_fault
-from locum.contract.errors import Conflict, Forbidden, InvalidInput, LocumError, NotFound, TokenExpired, not_permitted
+from locum.contract.errors import (
+    Conflict,
+    Forbidden,
+    InvalidInput,
+    LocumError,
+    NotConnected,
+    NotFound,
+    TokenExpired,
+    not_permitted,
+)
 from locum.contract.masking import masked, secrets_in
 from locum.contract.origin import Provenance
 from locum.contract.skill import SkillCall
@@ -25,11 +35,11 @@ from locum.contract.turn import MAX_MESSAGE_CHARACTERS
 from locum.estate.registration import Registration
 from locum.routing.english.replies import DROPPED
 from locum.service import telemetry
-from locum.service.http import Pool
 from locum.service.logs import current_turn, without_tokens
 from locum.specialist.conversation import TOO_LONG, Conversation, Trail, held, is_too_long, result_of
 from locum.specialist.gate import Gate
 from locum.specialist.intent import Intent, IntentReader
+from locum.specialist.memories import Memories
 from locum.specialist.memos import Asked, Asking, HandingBack, Held, Kept, Paused, Pending, Proposed, Proposing
 from locum.specialist.peers import Peers
 from locum.specialist.questions import question
@@ -40,10 +50,12 @@ from locum.specialist.turn import Turn
 from locum.specialist.workplace import Workplaces
 from locum.tools.client import Tools
 from locum.tools.local import OwnTools, with_unlisted
+from locum.tools.outside import Outside
 
 log = logging.getLogger(__name__)
 
 MAX_SECRETS = 100
+_THE_REST = "What has been carried out already is left out."
 
 
 @dataclass(frozen=True)
@@ -51,14 +63,19 @@ class Performance:
     job: Job
     registration: Registration
     credentials: Credentials
-    pool: Pool
+    outside: Outside
+    memories: Memories
     gate: Gate
     settler: Settler
     own_tools: OwnTools
 
     async def outcome(self, skill: Skill, call: SkillCall, intent: Intent, text: str) -> JobResult:
-        kept = intent.kept or Kept(text=text or intent.said)
-        outcome = await self._outcome(skill, call, intent, kept)
+        kept = intent.kept or Kept(text=text or (intent.again.said if intent.again else ""))
+        try:
+            outcome = await self._outcome(skill, call, intent, kept)
+        except NotConnected as error:
+            waits = Reply(message=f"{error.message}\nThen say resume.", needs_the_user=True, reason=NotConnected.code)
+            outcome = self._paused(waits, call, kept.parked(None))
         return held(outcome, call, kept) if skill.schema.holds else outcome
 
     async def _outcome(self, skill: Skill, call: SkillCall, intent: Intent, kept: Kept) -> JobResult:
@@ -66,8 +83,8 @@ class Performance:
         provenance = Provenance(kept.words, call.arguments, call.origins, kept.found)
         reads = [use.name for use in skill.tools if use.tool and not use.tool.writes]
         servers = with_unlisted(self.registration, reads, skill.schema.scope)
-        tools = Tools(self.registration, self.pool, credentials, provenance, self.own_tools, servers)
-        peers = Peers(self.registration, self.pool, credentials, kept, job)
+        tools = Tools(self.registration, self.outside, credentials, provenance, self.own_tools, servers)
+        peers = Peers(self.registration, self.outside.pool, credentials, kept, job)
         try:
             with ExitStack() as running:
                 turn = Turn(
@@ -81,6 +98,7 @@ class Performance:
                     peers,
                     running,
                     Conversation(kept, self.settler, credentials.dry_run),
+                    self.memories,
                     offset=call.offset,
                     timezone=ZoneInfo(read_turn(job.message).timezone),
                 )
@@ -109,8 +127,20 @@ class Performance:
             return JobResult(reply, asked.model_dump(mode="json"))
         if answer.draft is None:
             return JobResult(reply)
+        done = await self._done_before(intent.again) if intent.again else ()
+        if done:
+            if not (left := [each for each in (answer.draft, *answer.further) if _digest(each) not in done]):
+                return JobResult(Reply(message="All of that has been carried out already."))
+            answer = Answer(
+                message="\n".join([_THE_REST, *(each.message or "" for each in left)]),
+                draft=left[0],
+                further=tuple(left[1:]),
+            )
+        drafts = [_digest(each) for each in (answer.draft, *answer.further) if each] if answer.further else []
         filing = await self.gate.filing(answer, call, kept, job.message.message_id, tools, schema)
         job.secrets.update(secret for each in (filing, *filing.further) for secret in self.gate.secrets_of(each.action))
+        # Identity masks an action's own secrets. The words may also hold those of an action that this one corrects.
+        filing = filing.model_copy(update={"said": masked(filing.said, (), sorted(job.secrets, key=len, reverse=True))})
         if intent.withdraws and not credentials.dry_run:
             await self.settler.replace(intent.withdraws, filing.step)
         reply = (await self.gate.propose(filing, answer.message)).model_copy(update=called)
@@ -119,11 +149,23 @@ class Performance:
         if holds:
             kept.pending[reply.approval_id] = Pending.model_validate(dict(filing) | {"key": write})
         parked = kept.parked(write) if write or holds else None
-        memo = Proposed(call=call, approval_id=reply.approval_id, said=kept.text, kept=parked)
+        memo = Proposed(
+            call=call, approval_id=reply.approval_id, said=kept.text, kept=parked, drafts=tuple(drafts), done=done
+        )
         return JobResult(reply.model_copy(update={"goes_on": write is not None}), memo.model_dump(mode="json"))
+
+    async def _done_before(self, earlier: Proposed) -> tuple[str, ...]:
+        """Those of a set's drafts that may have taken effect."""
+        members = await self.settler.members(earlier.approval_id)
+        pairs = zip(earlier.drafts, members, strict=False)
+        return (*earlier.done, *(draft for draft, each in pairs if each.state in ("approved", "executed", "unknown")))
 
     def _paused(self, reply: Reply, call: SkillCall, kept: Kept) -> JobResult:
         return JobResult(reply, Paused(call=call, kept=kept, dry_run=self.credentials.dry_run).model_dump(mode="json"))
+
+
+def _digest(draft: Draft) -> str:
+    return digest_of([draft.tool, draft.arguments])
 
 
 async def _run(skill: Skill, call: SkillCall, turn: Turn) -> Answer[Any]:
@@ -155,7 +197,8 @@ class SkillWork:
     specialist: Specialist
     workplaces: Workplaces
     identity: IdentityClient
-    pool: Pool
+    outside: Outside
+    memories: Memories
     settler: Settler
     store: TaskStore
 
@@ -195,7 +238,7 @@ class SkillWork:
             return intent
         gate = Gate(Filings(self.identity), registration, credentials, place.records)
         performance = Performance(
-            job, registration, credentials, self.pool, gate, self.settler, self.specialist.own_tools
+            job, registration, credentials, self.outside, self.memories, gate, self.settler, self.specialist.own_tools
         )
         if not (intent.kept and (conversation := self._held(job.memo or job.referenced))):
             return await self._act(performance, intent, text)
@@ -243,7 +286,7 @@ class SkillWork:
         job, registration, credentials = performance.job, performance.registration, performance.credentials
         if intent.drops:
             if intent.kept:
-                await Peers(registration, self.pool, credentials, intent.kept, job).drop()
+                await Peers(registration, self.outside.pool, credentials, intent.kept, job).drop()
             return JobResult(Reply(message=DROPPED, reason="declined"))
         if intent.shows and (ended := await self.settler.refresh(intent.shows)).state not in OPEN_STATES:
             if text or intent.kept is None:

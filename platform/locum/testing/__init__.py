@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from locum.launch.ports import free_ports
     from locum.testing.estate import EstateClient, SignedIn, running_estate
     from locum.testing.model import ScriptedModel, scripted_model
     from locum.testing.network import mocked_network
     from locum.testing.peers import FakePeer
-    from locum.testing.ports import free_ports
 
 __all__ = [
     "EstateClient",
@@ -27,7 +27,7 @@ _MODULES = {
     "ScriptedModel": "model",
     "scripted_model": "model",
     "mocked_network": "network",
-    "free_ports": "ports",
+    "free_ports": "estate",
 }
 
 

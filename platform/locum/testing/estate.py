@@ -17,10 +17,11 @@ from locum.estate.config.model import EstateFile
 from locum.estate.file import load_estate
 from locum.estate.home import Home, derive_secret
 from locum.launch.layout import Layout
+from locum.launch.ports import free_ports as free_ports
+from locum.launch.ports import reserved_ports
 from locum.launch.process import run_together
 from locum.launch.readiness import wait_until_ready
 from locum.service.http import Client, Response, bearer, refusal
-from locum.testing.ports import reserved_ports
 
 
 @dataclass(frozen=True)

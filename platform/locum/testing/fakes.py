@@ -9,7 +9,7 @@ import respx
 from locum.contract.errors import InvalidEstate
 from locum.estate.config.gateway import CHAT_ALIAS, Encoder, Gateway
 from locum.estate.config.model import EstateFile
-from locum.launch.apps import named_app
+from locum.launch.apps import specialist_of
 from locum.launch.plugins import plugin
 from locum.specialist.specialist import Specialist
 from locum.testing.model import ScriptedModel
@@ -22,11 +22,11 @@ def fake_peers(
     """A mapping gives each agent's `Specialist`, which one without an `app` needs."""
     made = {}
     for name in [fake] if isinstance(fake, str) else fake:
-        if (entry := file.estate.agents.get(name)) is None or not (entry.app or isinstance(fake, Mapping)):
+        if (entry := file.estate.agents.get(name)) is None or not (entry.runs_here or isinstance(fake, Mapping)):
             raise InvalidEstate(
                 f"To fake {name}, it must be under agents, with an app or as fake={{name: specialist}}."
             )
-        specialist = fake[name] if isinstance(fake, Mapping) else named_app(file, name, Specialist)
+        specialist = fake[name] if isinstance(fake, Mapping) else specialist_of(file, name)
         made[name] = FakePeer(network, f"https://{name.replace('_', '-')}.test", specialist)
     return made
 
@@ -44,7 +44,9 @@ def for_a_test(
     gateway = Gateway(encoder=used, models=models, guards=estate.gateway.guards.model_copy(update={"webhook": None}))
     own = {"model": None, "models": None} if estate.llm or not model else {}
     agents = {
-        name: entry.model_copy(update=own | ({"app": None, "url": peers[name].url} if name in peers else {}))
+        name: entry.model_copy(
+            update=own | ({"app": None, "skills": {}, "url": peers[name].url} if name in peers else {})
+        )
         for name, entry in estate.agents.items()
     }
     here = {"url": None, "provider_secret_env": None}
@@ -55,7 +57,7 @@ def for_a_test(
         "identity": estate.identity.model_copy(update={"url": None, "providers": {}, "exchange": None, "webhooks": {}}),
         "console": estate.console.model_copy(update={"url": None}),
         "assistant": estate.assistant.model_copy(update=own | here),
-        "agents": {name: each.model_copy(update=here) if each.app else each for name, each in agents.items()},
+        "agents": {name: each.model_copy(update=here) if each.runs_here else each for name, each in agents.items()},
         "tool_servers": {n: e.model_copy(update={"url": None}) if e.app else e for n, e in estate.tool_servers.items()},
         "users": {name: user.model_copy(update={"provider": None}) for name, user in estate.users.items()},
     }

@@ -30,10 +30,11 @@ from locum.service import telemetry
 from locum.service.http import Pool, RequestError, Timeout, TooLong, bearer, cap
 from locum.service.logs import without_tokens_in
 from locum.service.retry import retrying
-from locum.tools import mcp, policy
+from locum.tools import policy
 from locum.tools.failures import too_long, turned_away, unreachable
 from locum.tools.local import OwnTools, own_tool
 from locum.tools.mcp import KIT_SECONDS, PROTOCOL
+from locum.tools.outside import Outside
 
 log = logging.getLogger(__name__)
 
@@ -108,7 +109,7 @@ class Tools:
     def __init__(
         self,
         registration: Registration,
-        pool: Pool,
+        outside: Outside,
         credentials: Credentials,
         provenance: Provenance,
         own: OwnTools | None = None,
@@ -121,7 +122,8 @@ class Tools:
         self.own = own or {}
         self._scopes = registration.scopes
         self.provenance = provenance
-        self._pool = pool
+        self._outside = outside
+        self._pool = outside.pool
         self._credentials = credentials
 
     async def call(self, tool: str, /, **arguments: object) -> JsonObject:
@@ -145,13 +147,13 @@ class Tools:
             raise Forbidden(f"{name} is a write, which runs only as an action that a person has approved.")
         rights = await self._credentials.rights()
         policy.admit(server, read, rights.scopes & self._scopes, rights.limited_to)
+        policy.require_named(read, given, self.provenance)
         if server.policy.kind == "local":
             result = await own_tool(self.own, server, name, writes=False).call(
                 server, self._credentials.caller.claims.sub, given
             )
         else:
-            token = await self._token(server)
-            result = await retrying(lambda: policy.call_outside(self._pool, server, token, name, given))
+            result = await self._outside.read(server, await self._token(server), name, given)
         return policy.visible(server, read, rights.limited_to, result)
 
     async def resolve(self, tool: str, /, **arguments: object) -> JsonObject:
@@ -173,10 +175,8 @@ class Tools:
             return [self._of_policy(server, name, mine.schema, mine.tool.description) for name, mine in own.items()]
         if server.policy.kind == "http":
             return [self._of_policy(server, name, None, "") for name in names]
-        headers, _ = policy.authorization(server, await self._token(server))
-        listed = [
-            each for each in await retrying(lambda: mcp.list_tools(self._pool, server, headers)) if each.name in names
-        ]
+        issued = await self._token(server)
+        listed = [each for each in await retrying(lambda: self._outside.tools(server, issued)) if each.name in names]
         if server.policy.kind == "mcp":
             takes = {each.name: each for each in listed}
             return [self._of_policy(server, n, each.input_schema, each.description or "") for n, each in takes.items()]
@@ -200,14 +200,25 @@ class Tools:
         return Described(
             name=name,
             description=tool.description or description[:1000] or tool.operation or name,
-            arguments=(schema if server.policy.kind == "local" else tool.arguments or schema) or bare,
+            arguments=(
+                schema
+                if server.policy.kind == "local" or "properties" not in (tool.arguments or {})
+                else tool.arguments
+            )
+            or tool.arguments
+            or bare,
             writes=isinstance(tool, Write),
             record=record,
             record_takes=server.policy.reads[record].takes if record else (),
         )
 
-    async def _token(self, server: Reachable) -> str | None:
-        return None if server.policy.token_env else await self._credentials.token(server.audience)
+    async def require_credential(self, server: Reachable) -> None:
+        await self._outside.secret(server, await self._token(server))
+
+    async def _token(self, server: Reachable) -> str:
+        """None is exchanged for a server that would not be shown it."""
+        needed = not (server.policy.token_env or server.policy.command)
+        return await self._credentials.token(server.audience) if needed else ""
 
     def _count(self, server: Reachable, name: str) -> None:
         made = sum(count for key, count in self.called.items() if key.partition(".")[0] == server.name)

@@ -13,11 +13,6 @@ import mcp_types as types
 from fastapi import FastAPI
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
-from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from starlette.requests import Request
-from starlette.responses import JSONResponse
-from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
 
 from locum.auth.claims import Caller, Claims
 from locum.auth.provider import Provider
@@ -25,7 +20,7 @@ from locum.auth.verifier import Verifier
 from locum.contract.approval import Outcome
 from locum.contract.audit import ToolRefusal
 from locum.contract.base import JsonObject
-from locum.contract.errors import Forbidden, InvalidEstate, LocumError, Unauthenticated
+from locum.contract.errors import Forbidden, InvalidEstate, LocumError
 from locum.service.app import VERSION, create_app
 from locum.service.database import Database
 from locum.service.errors import told_of
@@ -36,14 +31,11 @@ from locum.service.setup import Member
 from locum.tools import writes
 from locum.tools.checks import NotTheirs, admit, parsed, visible
 from locum.tools.client import RECORD_KEY
+from locum.tools.door import Door, caller_of
 from locum.tools.server import Tool, ToolCall, ToolServer
 from locum.tools.writes import carry_out
 
 log = logging.getLogger(__name__)
-
-MCP_PATH = "/mcp"
-METADATA_PATH = "/.well-known/oauth-protected-resource"
-_CALLER = "locum.caller"
 
 
 async def read(tool: Tool, given: JsonObject, claims: Claims, database: Database | None) -> JsonObject:
@@ -74,59 +66,22 @@ def build(member: Member, tools: ToolServer, database: Database | None) -> FastA
         raise InvalidEstate(f"{member.name} has write tools, so its entry needs a `database` to keep their receipts.")
     pool = member.pool()
     verifier = Verifier(provider := Provider(member.issuer, pool.client), member.audience)
-    # Every request needs a bearer token, which a page that rebinds a host name cannot have. So any
-    # host name is accepted, as a service behind a proxy needs.
-    sessions = StreamableHTTPSessionManager(_mcp_server(tools, database, provider), json_response=True, stateless=True)
+    door = Door(_mcp_server(tools, database, provider), member.url, verifier.caller)
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
-        async with aclosing(pool), sessions.run():
+        async with aclosing(pool), door.sessions.run():
             yield
 
     app = create_app(member.name, lifespan=lifespan, ready=[database.ping] if database else [])
-    app.router.routes.append(Route(MCP_PATH, _Guarded(sessions, verifier, member.url + METADATA_PATH + MCP_PATH)))
-
-    @app.get(METADATA_PATH)
-    @app.get(METADATA_PATH + MCP_PATH)
-    async def metadata() -> JsonObject:
-        """RFC 9728 section 2."""
-        return {
-            "resource": member.url + MCP_PATH,
-            "resource_name": member.name,
-            "authorization_servers": [member.issuer],
-            "scopes_supported": sorted({tool.scope for tool in tools.tools.values()}),
-            "bearer_methods_supported": ["header"],
-        }
-
+    door.add_to(app, member.name, member.issuer, sorted({tool.scope for tool in tools.tools.values()}))
     return app
-
-
-class _Guarded:
-    """The SDK's own audience check compares URLs, and ours are names, so the token is verified here."""
-
-    def __init__(self, sessions: StreamableHTTPSessionManager, verifier: Verifier, metadata_url: str) -> None:
-        self._sessions = sessions
-        self._verifier = verifier
-        self._challenge = {"WWW-Authenticate": f'Bearer resource_metadata="{metadata_url}"'}
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            scope[_CALLER] = await self._verifier.caller(Request(scope))
-        except Unauthenticated as error:
-            body = {"error": "invalid_token", "error_description": error.message}
-            return await JSONResponse(body, error.status, self._challenge)(scope, receive, send)
-        return await self._sessions.handle_request(scope, receive, send)
 
 
 def _mcp_server(tools: ToolServer, database: Database | None, provider: Provider) -> Server[Any]:
     schemas = {name: tool.arguments.model_json_schema() for name, tool in tools.tools.items()}
 
     reports: set[asyncio.Task[None]] = set()
-
-    def caller_of(context: ServerRequestContext[Any]) -> Caller:
-        assert context.request is not None
-        caller: Caller = context.request.scope[_CALLER]
-        return caller
 
     async def list_tools(context: ServerRequestContext[Any], _params: object) -> types.ListToolsResult:
         hints = {name: types.ToolAnnotations(read_only_hint=not tool.writes) for name, tool in tools.tools.items()}

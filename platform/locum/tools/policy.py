@@ -4,12 +4,10 @@ from collections.abc import Mapping
 
 from locum.contract.base import JsonObject
 from locum.contract.errors import Forbidden, InvalidEstate, NotFound
+from locum.contract.origin import Provenance
+from locum.contract.text import as_label
 from locum.estate.config.hosted import Read, Write
 from locum.estate.registration import Reachable
-from locum.estate.secrets import secret_in
-from locum.service.http import Pool, bearer
-from locum.service.logs import replaced_in
-from locum.tools import mcp, rest
 from locum.tools.checks import is_theirs
 
 
@@ -54,25 +52,8 @@ def visible(server: Reachable, tool: Read, limited_to: Mapping[str, str], result
     return result
 
 
-async def call_outside(
-    pool: Pool, server: Reachable, token: str | None, name: str, arguments: JsonObject, key: str | None = None
-) -> JsonObject:
-    """`token` is None where the policy has a static one. `key` is the idempotency key of a write."""
-    headers, secret = authorization(server, token)
-    headers |= {"Idempotency-Key": key} if key else {}
-    if server.policy.kind == "http":
-        result = await rest.send(pool, server, headers, rest.prepared(server, name, declared(server, name), arguments))
-    else:
-        meta = {"locum/idempotency-key": key} if key else None
-        replied = await mcp.call_tool(pool, server, headers, name, arguments, meta)
-        result = mcp.any_content(
-            type(replied).model_validate(replaced_in(replied.model_dump(by_alias=True), secret)), server.name
-        )
-    cleaned: JsonObject = replaced_in(result, secret)
-    return cleaned
-
-
-def authorization(server: Reachable, token: str | None) -> tuple[dict[str, str], str]:
-    """The headers, and the token in them."""
-    secret = token or secret_in(server.policy.token_env or "")
-    return {server.policy.token_header: secret} if server.policy.token_header else bearer(secret), secret
+def require_named(tool: Read, arguments: JsonObject, provenance: Provenance) -> None:
+    for name in tool.named:
+        if arguments.get(name) in (None, "", []) or not provenance.is_the_users(arguments[name]):
+            what = as_label(name).lower()
+            raise Forbidden(f"That can be read only if you name the {what} yourself.", code="not_your_words")

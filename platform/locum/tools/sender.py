@@ -11,15 +11,16 @@ from locum.auth.claims import unverified
 from locum.contract.action import Authorization
 from locum.contract.approval import Outcome
 from locum.contract.base import JsonObject
-from locum.contract.errors import InvalidAnswer, LocumError, Unavailable
+from locum.contract.errors import InvalidAnswer, LocumError, NotConnected, Unavailable
 from locum.estate.config.hosted import Write
 from locum.estate.registration import Reachable
 from locum.service.database import Database
-from locum.service.http import Pool
-from locum.tools import client, policy, rest
+from locum.tools import client, policy
 from locum.tools.checks import as_receipt, check_unchanged
 from locum.tools.failures import NotSent, Refused
 from locum.tools.local import REFUSALS, OwnTools, own_tool
+from locum.tools.outside import Outside
+from locum.tools.requests import prepared
 
 REVISIONS = Path(__file__).with_name("sender_revisions")
 MAX_ATTEMPTS = 5
@@ -39,9 +40,9 @@ sendings = Table(
 
 
 class Sender:
-    def __init__(self, pool: Pool, database: Database, own: OwnTools) -> None:
+    def __init__(self, outside: Outside, database: Database, own: OwnTools) -> None:
         self._own = own
-        self._pool = pool
+        self._outside = outside
         self._database = database
 
     async def send(self, server: Reachable, token: str, bound: Authorization) -> Outcome:
@@ -57,7 +58,7 @@ class Sender:
 
     async def _to_kit(self, server: Reachable, token: str, bound: Authorization) -> Outcome:
         """The receipt. Any other reply leaves it open whether the write happened, so it is raised."""
-        result = await client.call_tool(self._pool, server, token, bound.action.tool, bound.action.arguments)
+        result = await client.call_tool(self._outside.pool, server, token, bound.action.tool, bound.action.arguments)
         try:
             return Outcome.model_validate((result.structured_content or {})["receipt"])
         except (ValidationError, KeyError, TypeError):
@@ -82,7 +83,7 @@ class Sender:
             if isinstance(error, NotSent) or (isinstance(error, Unavailable) and tool and tool.idempotent):
                 await self._store(key, attempts=earlier + (not isinstance(error, NotSent)), sending_until=0)
                 raise
-            refused = isinstance(error, REFUSALS if server.policy.kind == "local" else Refused)
+            refused = isinstance(error, REFUSALS if server.policy.kind == "local" else Refused | NotConnected)
             return _failed(error) if refused and not earlier else _unknown(server, error.message)
         return _executed(server, action.tool, result)
 
@@ -93,8 +94,9 @@ class Sender:
         if server.policy.kind == "local":
             tool = own_tool(self._own, server, name, writes=key is not None)
             return await tool.call(server, unverified(issued)["sub"], arguments, key)
-        token = None if server.policy.token_env else issued
-        return await policy.call_outside(self._pool, server, token, name, arguments, key)
+        if key is None:
+            return await self._outside.read(server, issued, name, arguments)
+        return await self._outside.write(server, issued, name, arguments, key)
 
     async def _check(self, server: Reachable, issued: str, bound: Authorization) -> None:
         """All that can be found wrong without sending the write."""
@@ -102,9 +104,9 @@ class Sender:
         if not isinstance(tool := policy.declared(server, action.tool), Write):
             raise Refused(f"{action.name} is no longer a write.")
         policy.admit(server, tool, frozenset({tool.scope}), limited_to)
-        policy.authorization(server, None if server.policy.token_env else issued)
+        await self._outside.secret(server, issued)
         if server.policy.kind == "http":
-            rest.prepared(server, action.tool, tool, action.arguments)
+            prepared(server, action.tool, tool, action.arguments)
         record: JsonObject = {}
         if tool.record and (action.precondition or limited_to):
             takes = (read := server.policy.reads[tool.record]).takes
@@ -138,7 +140,12 @@ def _executed(server: Reachable, tool: str, result: JsonObject) -> Outcome:
     if isinstance(said, str) and said.strip() and len(said) <= MAX_SAID_CHARACTERS:
         facts = {name: value for name, value in result.items() if value != said}
         return Outcome(state="executed", message=said.encode(errors="replace").decode(), facts=_brief(facts))
-    return Outcome(state="executed", message=f"{server.name} has carried out {tool}.", facts=_brief(result))
+    title = server.policy.writes[tool].title.rstrip(".") if tool in server.policy.writes else ""
+    return Outcome(
+        state="executed",
+        message=f"Done: {title}." if title else f"{server.name} has carried out {tool}.",
+        facts=_brief(result),
+    )
 
 
 def _failed(error: LocumError) -> Outcome:

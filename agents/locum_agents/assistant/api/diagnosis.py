@@ -71,7 +71,7 @@ class Doctor:
 
         async def ask() -> None:
             if agent.foreign:
-                await fetch_card(self.means.pool.client, agent.url)
+                await fetch_card(self.means.pool.outside, agent.url)
                 return
             headers = bearer(await credentials.token(agent.audience))
             try:

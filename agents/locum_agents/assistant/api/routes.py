@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from typing import Annotated
+from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Header, Query
 from sse_starlette import EventSourceResponse, ServerSentEvent
@@ -79,6 +80,13 @@ def assistant_routes(verifier: Verifier, turns: Turns, means: Means, doctor: Doc
     @router.delete("/threads/{thread_id}", status_code=204)
     async def delete_thread(caller: Annotated[Caller, signed_in], thread_id: str) -> None:
         await means.threads.delete(caller.user, thread_id)
+
+    @router.get("/files/{file_id}")
+    async def get_file(caller: Annotated[Caller, signed_in], file_id: str) -> Response:
+        """It is always a download, since a foreign agent chose its content and its type."""
+        sent = await means.threads.foreign.file(caller.user, file_id)
+        named = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(sent.name, safe='')}"}
+        return Response(sent.content, headers=named, media_type="application/octet-stream")
 
     @router.post("/diagnosis")
     async def diagnose(caller: Annotated[Caller, signed_in]) -> Diagnosis:

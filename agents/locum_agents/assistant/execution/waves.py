@@ -12,13 +12,14 @@ from opentelemetry.trace import SpanKind
 
 from locum.a2a.call import Peer, Request, Response
 from locum.contract.answer import Reply
-from locum.contract.errors import Conflict, LocumError, TokenExpired, Unavailable, not_permitted
+from locum.contract.errors import PAUSES, Conflict, LocumError, Unavailable, not_permitted
 from locum.contract.events import Answered, Consulting, Progress
+from locum.contract.masking import masked, secrets_in
 from locum.contract.schemas import check_facts
 from locum.contract.skill import MAX_SAID_CHARACTERS, Operation, SkillCall
 from locum.contract.tables import in_declared_order
 from locum.contract.text import cut_to
-from locum.contract.turn import StepAnswer
+from locum.contract.turn import FileLink, StepAnswer
 from locum.plan.model import ASSISTANT, Ask, Plan, is_open
 from locum.plan.proviso import proviso_of
 from locum.plan.results import MISSING_FACTS, Call
@@ -66,7 +67,14 @@ def _in_turn(calls: Sequence[Call], plan: Plan, found: Schedule, context: TurnCo
     so that it is always the later one that is told of a clash.
     """
     first_with: dict[str, str] = {}
+    agents, secrets = context.directory.agents, list[str]()
+    for step in plan.steps:
+        if isinstance(step.work, Ask) and (agent := agents.get(step.names[0])):
+            secrets += secrets_in(step.work.arguments, agent.masked)
     for call in sorted(calls, key=lambda each: plan.place_of(each.id)):
+        if secrets:
+            own = secrets_in(call.arguments, call.arguments)
+            call = call.model_copy(update={"hides": tuple(each for each in secrets if each not in own)})
         if not found.writes(call.step):
             yield call
             continue
@@ -74,7 +82,7 @@ def _in_turn(calls: Sequence[Call], plan: Plan, found: Schedule, context: TurnCo
         if {first_with.setdefault(value, call.step.id) for value in values} <= {call.step.id}:
             proviso = proviso_of(plan, found, call, context.directory.plain_reads, context.timezone)
             kept = proviso or (call.follow_up and call.follow_up.proviso)
-            said = cut_to(plan.message, MAX_SAID_CHARACTERS)
+            said = cut_to(masked(plan.message, (), call.hides), MAX_SAID_CHARACTERS)
             yield call.model_copy(update={"place": plan.place_of(call.id), "proviso": kept, "said": said})
 
 
@@ -90,6 +98,7 @@ async def wait(state: TurnState) -> TurnState:
 async def consult(state: Branch, runtime: Runtime[TurnContext]) -> TurnState:
     context, call, started = runtime.context, state["call"], runtime.context.elapsed_ms()
     agent, skill = call.step.names
+    files: tuple[FileLink, ...] = ()
     try:
         context.emit(Consulting(step=call.id, agent=agent, skill=skill, arguments=call.arguments))
         _check(agent, skill, state["basis"], context)
@@ -97,6 +106,10 @@ async def consult(state: Branch, runtime: Runtime[TurnContext]) -> TurnState:
         with telemetry.span(*telemetry.operation("invoke_agent", agent, named), SpanKind.CLIENT) as span:
             if (response := await _repeated(call, context)).reply.error:
                 telemetry.fail(span, "agent_error")
+        if response.context_id or response.files:
+            files = await context.threads.foreign.keep(
+                context.turn.thread_id, agent, response.context_id, response.files
+            )
     except Exception as error:  # noqa: BLE001 - one raising branch would cancel the others
         fault = told_of(error, "The assistant")
         response = Response(None, Reply.failure(fault.code, fault.message))
@@ -111,6 +124,7 @@ async def consult(state: Branch, runtime: Runtime[TurnContext]) -> TurnState:
         skill=skill,
         task_id=response.task_id,
         running=response.running,
+        files=files,
         started_ms=started,
         ended_ms=context.elapsed_ms(),
     )
@@ -182,7 +196,7 @@ def _request(call: Call, work: Ask, context: TurnContext, attempt: int) -> Reque
     return Request(
         message_id=hashlib.sha256(same.encode()).hexdigest()[:32],
         context_id=hashlib.sha256(f"{turn.owner}\0{turn.thread_id}".encode()).hexdigest()[:32],
-        text=follow_up.text if follow_up else work.text,
+        text=follow_up.text if follow_up else masked(work.text, (), call.hides),
         call=typed if kind in _TYPED and not context.directory.is_foreign(work.skill) else None,
         task_id=earlier if kind in _TO_THE_TASK else None,
         refers_to=None if kind in _TO_THE_TASK else earlier,
@@ -210,7 +224,7 @@ async def _exchange(peer: Peer, call: Call, request: Request, progress: Callable
         ended = Reply(message=f"{call.step.names[0]} has stopped working on that.", reason="cancelled")
         return Response(request.task_id, ended)
     # It needs nothing from the person but this turn's token, which any message brings.
-    paused = kind == "collect" and response.reply.reason == TokenExpired.code
+    paused = kind == "collect" and response.reply.reason in PAUSES
     return await peer.send(request, progress) if paused else response
 
 
@@ -221,6 +235,8 @@ async def _ask(call: Call, work: Ask, context: TurnContext, attempt: int) -> Res
         # It could act on what it is told, and would not know that this is a dry run.
         return Response(None, Reply(message=f"This is a dry run, so {agent} was not asked.", reason="dry_run"))
     request = _request(call, work, context, attempt)
+    if foreign and (own := await context.threads.foreign.context(context.turn.thread_id, agent)):
+        request = replace(request, context_id=own)
 
     def progress(message: str) -> None:
         context.emit(Progress(step=call.id, message=message))

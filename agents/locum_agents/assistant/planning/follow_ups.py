@@ -9,6 +9,7 @@ from locum.contract.errors import NotFound
 from locum.contract.origin import Origin
 from locum.contract.turn import StepAnswer
 from locum.plan.model import ASSISTANT, Ask, Errand, FollowUp, Plan, Step, is_open, own_answer
+from locum.plan.proviso import asked_of, plan_of
 from locum.plan.results import DECLINED, POSITIONS
 from locum.routing.english.replies import DROPPED
 from locum_agents.assistant.catalogue import Directory
@@ -20,6 +21,10 @@ NEVER_MIND = "never mind"
 """The words that go with a withdrawal, for a specialist that knows no operations."""
 AMENDS = "amends"
 TYPED_YES = "Nothing that is typed here approves a change. Decide on the approval itself."
+ANOTHER_RECORD = (
+    "That proposal has a condition about what you want to change, so it stands as it is. "
+    'Say "never mind", and ask again with the condition.'
+)
 FURTHER_PAGES = 3
 
 
@@ -77,7 +82,16 @@ class FollowUps:
         }
         origins = {name: kept.get(name, Origin.of("user")) for name in arguments}
         amended = proposal.model_copy(update={"arguments": arguments, "origins": origins})
-        return _alone(plan, amended, FollowUp(kind="amend", task_id=proposal.task_id, text=text))
+        follow_up = FollowUp(kind="amend", task_id=proposal.task_id, text=text)
+        steps = proposal.proviso and asked_of(proposal.proviso, proposal.arguments, arguments)
+        if proposal.proviso is None or steps == list(plan_of(proposal.proviso).steps):
+            return _alone(plan, amended, follow_up)
+        if not steps or plan.steps:
+            return plan.saying(own_answer("", {}, ANOTHER_RECORD))
+        # Its condition was about the record that has been corrected, so it is asked about the new one.
+        work = Ask(skill=proposal.key, arguments=arguments, origins=origins, text=text)
+        gate = steps[-1].model_copy(update={"work": work, "name": proposal.skill})
+        return plan.adding(*steps[:-1], gate).changed(follow_ups=plan.follow_ups | {gate.id: follow_up})
 
     def show(self, plan: Plan, proposal: Parked, text: str) -> Plan:
         """Agreeing approves nothing."""

@@ -1,12 +1,13 @@
 """What the user asks about their own proposals. It is answered from their threads: the assistant sees no approvals."""
 
+import re
 from collections.abc import Sequence
 
 from locum.contract.approval import STALE_CODES
 from locum.contract.text import cut_to
 from locum.contract.turn import StepAnswer
 from locum.plan.model import Ask, FollowUp, Plan, Step, own_answer
-from locum.plan.proviso import plan_of
+from locum.plan.proviso import GATE, plan_of
 from locum.routing.english.replies import about_proposals
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.state import Parked, TurnState
@@ -14,6 +15,7 @@ from locum_agents.assistant.store.parked import PastProposal
 from locum_agents.assistant.turn.recall import collect
 
 MAX_ASKED, MAX_LISTED = 64, 10
+_MORE = 'More changes of that request did not go ahead. Say "propose again" for the next.'
 
 
 async def to_proposals(plan: Plan, state: TurnState, context: TurnContext, *, has_a_reading: bool) -> Plan | None:
@@ -71,19 +73,39 @@ def _standing(proposal: Parked, context: TurnContext) -> StepAnswer:
 
 
 def _again(plan: Plan, proposals: Sequence[PastProposal], approval_id: str | None, context: TurnContext) -> Plan | None:
-    """Its conditions are asked first, as they were the first time."""
-    ended = [each for each in proposals if each.parked.outcome and each.parked.outcome.reason != "executed"]
-    named = [each for each in proposals if each.parked.approval_id == approval_id]
-    found = next(iter(named if approval_id else [each for each in ended if _is_stale(each.parked)] or ended), None)
-    if found is None:
+    """With all else of its turn that has gone stale. Their conditions are asked first, as they were the first time."""
+
+    def latest(past: PastProposal) -> PastProposal:
+        asked = (past.parked.key, past.parked.arguments)
+        return next(each for each in proposals if (each.parked.key, each.parked.arguments) == asked)
+
+    ended = [
+        each
+        for each in proposals
+        if each is latest(each) and each.parked.outcome and each.parked.outcome.reason != "executed"
+    ]
+    stale = [each for each in ended if _is_stale(each.parked)]
+    named = [latest(each) for each in proposals if each.parked.approval_id == approval_id]
+    if (found := next(iter(named if approval_id else stale or ended), None)) is None:
         return plan.saying(own_answer("", {}, "This thread has no such proposal. Please say what you want changed."))
-    proposal = found.parked
-    work = Ask(skill=proposal.key, arguments=proposal.arguments, origins=proposal.origins, text=plan.message)
-    *reads, gate = plan_of(proposal.proviso).steps if proposal.proviso else [Step(id="1", work=work)]
-    plan = plan.adding(*reads, gate.model_copy(update={"work": work, "name": proposal.skill}))
-    if context.directory.reads_words(proposal.key):
-        return plan
-    return plan.changed(follow_ups={gate.id: FollowUp(kind="again", task_id=proposal.task_id)})
+    if approval_id not in (None, found.parked.approval_id) and found not in ended:
+        return plan.saying(
+            own_answer("", {}, "That has been proposed again already."), _standing(found.parked, context)
+        )
+    beside = [each.parked for each in proposals if each is found or (each in stale and each.position == found.position)]
+    for place, proposal in enumerate(sorted(beside, key=lambda each: [int(n) for n in re.findall(r"\d+", each.step)])):
+        work = Ask(skill=proposal.key, arguments=proposal.arguments, origins=proposal.origins, text=plan.message)
+        *reads, gate = plan_of(proposal.proviso).steps if proposal.proviso else [Step(id=GATE, work=work)]
+        if any(plan.by_id.get(step.id, step) != step for step in reads):
+            plan = plan.noting(*([] if _MORE in plan.notices else [_MORE]))
+            continue
+        gate = gate.model_copy(update={"id": str(int(GATE) + place), "work": work, "name": proposal.skill})
+        plan = plan.adding(*(step for step in reads if step.id not in plan.by_id), gate)
+        if not context.directory.reads_words(proposal.key):
+            plan = plan.changed(
+                follow_ups=plan.follow_ups | {gate.id: FollowUp(kind="again", task_id=proposal.task_id)}
+            )
+    return plan
 
 
 def _is_stale(proposal: Parked) -> bool:

@@ -1,12 +1,14 @@
 """How long the assistant keeps things, and what it holds about one user."""
 
+from base64 import b64encode
+
 from sqlalchemy import Connection, delete, select
 
 from locum.a2a.store import TaskStore, erase_tasks, export_tasks
 from locum.contract.base import JsonObject
 from locum.estate.config.model import Retention
 from locum.service.database import Database, expire
-from locum_agents.assistant.store.tables import checkpoints, parked, threads, turns
+from locum_agents.assistant.store.tables import checkpoints, files, parked, threads, turns
 
 
 async def expire_old(database: Database, retention: Retention) -> None:
@@ -22,6 +24,8 @@ def export(connection: Connection, user: str) -> JsonObject:
         for table in (turns, parked):
             rows = connection.execute(select(table).filter_by(thread_id=thread.id).order_by(table.c.position))
             own[table.name] = [row._asdict() for row in rows]
+        if sent := connection.execute(select(files).filter_by(thread_id=thread.id)).all():
+            own["files"] = [{"name": each.name, "base64": b64encode(each.content).decode()} for each in sent]
         found.append(own)
     return {"threads": found, **export_tasks(connection, user)}
 

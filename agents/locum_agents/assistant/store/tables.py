@@ -76,3 +76,21 @@ checkpoints = Table(
     Column("content", LargeBinary, nullable=False),
     Column("stored_at", Float, nullable=False),
 )
+
+contexts = Table(
+    "contexts",
+    metadata,
+    Column("thread_id", ForeignKey(threads.c.id, ondelete="CASCADE"), primary_key=True),
+    Column("agent", String, primary_key=True),
+    Column("context_id", String, nullable=False),
+)
+
+files = Table(
+    "files",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("thread_id", ForeignKey(threads.c.id, ondelete="CASCADE"), nullable=False, index=True),
+    Column("name", String, nullable=False),
+    Column("media_type", String, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+)

@@ -22,6 +22,7 @@ from locum_agents.assistant.state import Parked
 from locum_agents.assistant.store import leases
 from locum_agents.assistant.store import parked as parking
 from locum_agents.assistant.store.checkpoints import FORGET, TurnCheckpoints
+from locum_agents.assistant.store.foreign import ForeignStore
 from locum_agents.assistant.store.formats import memory_from, stored
 from locum_agents.assistant.store.leases import MAX_TURNS, Busy, TurnRecord
 from locum_agents.assistant.store.memory import Memory
@@ -38,6 +39,7 @@ class Threads:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.foreign = ForeignStore(database)
 
     async def begin(self, owner: str, request: TurnRequest) -> TurnRecord:
         """Record a turn and lease its thread. A turn that has already ended comes back with its result."""

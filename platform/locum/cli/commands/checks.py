@@ -8,7 +8,7 @@ from pathlib import Path
 
 from typer import Exit
 
-from locum.auth.claims import issued_by, unverified
+from locum.auth.claims import unverified
 from locum.auth.client import IdentityClient
 from locum.auth.dialects import scopes_in, values_of
 from locum.auth.provider import Provider
@@ -44,11 +44,13 @@ def probes(estate: Estate, home: Home, user: str | None) -> list[Probe]:
 
     async def run() -> list[Probe]:
         async with aclosing(Pool(estate.trusted_cas)) as pool:
-            provider = Provider(issuer, pool.client)
+            provider = Provider(issuer, pool.client, outside=True)
             client = IdentityClient(provider, ClientCredentials(entry.client_id, secret, key, own))
             outside = (await provider.metadata()).locum_exchange
-            if outside and not issued_by(token, outside.issuer):
-                raise InvalidInput(f"The token in {TOKEN_VARIABLE} does not come from {outside.issuer}.")
+            if outside and not outside.has_issued(token, entry.audience):
+                raise InvalidInput(
+                    f"The token in {TOKEN_VARIABLE} does not come from {outside.issuer_for(entry.audience)}."
+                )
             return [each async for each in _Assistant(estate, client, outside is not None).tries(token)]
 
     return asyncio.run(run())

@@ -18,6 +18,7 @@ from locum.cli.session import Session
 from locum.contract.base import first_fault
 from locum.contract.errors import InvalidInput, Unavailable
 from locum.estate.addresses import Placement
+from locum.estate.config.model import EstateFile
 from locum.estate.file import load_estate
 from locum.estate.home import Home
 from locum.estate.secrets import find_secret
@@ -54,18 +55,22 @@ class Start:
         return self.user or next(iter(layout.estate.users), None)
 
     def layout(self, path: Path) -> Layout:
-        file = load_estate(path)
-        if bool(self.model_url) != bool(self.model):
-            raise InvalidInput("Give --model-url and --model together.")
-        if self.model_url and (file.estate.llm or not file.estate.gateway.enabled):
-            raise InvalidInput("--model-url sets a model of the gateway, and this estate's chat does not go there.")
-        if self.model_url and self.model:
-            key = MODEL_KEY_VARIABLE if find_secret(MODEL_KEY_VARIABLE) else None
-            try:
-                file = file.model_copy(update={"estate": file.estate.with_chat_model(self.model_url, self.model, key)})
-            except ValidationError as error:
-                raise InvalidInput(f"--model-{first_fault(error)}.") from None
+        file = with_model(load_estate(path), self.model_url, self.model)
         return Layout(file, Home.at(self.home), self.port, Placement.of_environment())
+
+
+def with_model(file: EstateFile, url: str | None, model: str | None) -> EstateFile:
+    if bool(url) != bool(model):
+        raise InvalidInput("Give --model-url and --model together.")
+    if url and (file.estate.llm or not file.estate.gateway.enabled):
+        raise InvalidInput("--model-url sets a model of the gateway, and this estate's chat does not go there.")
+    if url and model:
+        key = MODEL_KEY_VARIABLE if find_secret(MODEL_KEY_VARIABLE) else None
+        try:
+            file = file.model_copy(update={"estate": file.estate.with_chat_model(url, model, key)})
+        except ValidationError as error:
+            raise InvalidInput(f"--model-{first_fault(error)}.") from None
+    return file
 
 
 def demo(start: Start, data: Path | None, example: str) -> None:

@@ -13,10 +13,21 @@ _OPENINGS = yaml.BlockMappingStartToken, yaml.BlockEntryToken, yaml.FlowMappingS
 
 
 class _Dumper(yaml.SafeDumper):
-    """Writes a list on one line, as the templates do."""
+    """Writes a short list on one line, as the templates do."""
+
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
 
 
-_Dumper.add_representer(list, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True))
+_Dumper.add_representer(
+    list,
+    lambda dumper, items: dumper.represent_sequence(
+        "tag:yaml.org,2002:seq", items, len(str(items)) < 80 or dumper.default_flow_style
+    ),
+)
 
 
 def with_addition(text: str, place: tuple[str, ...], addition: Addition) -> str:
@@ -65,4 +76,6 @@ def _inserted(text: str, node: yaml.CollectionNode, addition: Addition, *, last:
 
 
 def _dumped(addition: Addition, *, flow: bool = False) -> str:
-    return yaml.dump(addition, Dumper=_Dumper, default_flow_style=flow, sort_keys=False, width=math.inf).rstrip()
+    return yaml.dump(
+        addition, Dumper=_Dumper, default_flow_style=flow, sort_keys=False, allow_unicode=True, width=math.inf
+    ).rstrip()

@@ -19,10 +19,14 @@ from locum.estate.file import load_estate
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
-def new_estate(folder: Path, as_json: bool) -> None:
-    name = (
+def estate_name(folder: Path) -> str:
+    return (
         re.sub(r"[^a-z0-9_]+", "-", folder.resolve().name.lower()).lstrip("-_0123456789").rstrip("-")[:63] or "estate"
     )
+
+
+def new_estate(folder: Path, as_json: bool) -> None:
+    name = estate_name(folder)
     files = {each.stem: _filled(each, name=name) for each in sorted((_TEMPLATES / "estate").iterdir())}
     written = _write(folder, files | {".locum.schema.json": json.dumps(estate_schema()) + "\n"})
     steps = [f"cd {shlex.quote(str(folder))}", "locum check", "pytest", "locum up --reload"]

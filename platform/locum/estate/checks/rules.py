@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from locum.contract.oauth import ADMIN_AUDIENCE, APPROVALS_AUDIENCE, BUILT_IN_CLIENTS, BUILT_IN_SCOPES, EMBED_SCOPE
 from locum.contract.skill import SLOT
 from locum.estate.config.gateway import CHAT_ALIAS, DEFAULT_ALIAS, EMBED_ALIAS
-from locum.estate.config.hosted import MAX_CHAIN, Write
+from locum.estate.config.hosted import MAX_CHAIN, Read, Write
 from locum.estate.config.model import Estate
 from locum.estate.config.rule import REQUESTER
 from locum.estate.document import Fault, Place, suggestion
@@ -74,6 +74,8 @@ def _references(estate: Estate) -> Iterator[Fault]:
         place = ("agents", name, "tool_servers")
         yield from _known(place, agent.tool_servers, "tool_servers", estate.tool_servers)
     for name, server in estate.tool_servers.items():
+        if server.personal and not estate.console.enabled:
+            yield Fault(("tool_servers", name, "personal"), "people connect their accounts in the console; enable it")
         if server.database:
             place = ("tool_servers", name, "database")
             yield from _known(place, [server.database], "databases", estate.databases)
@@ -107,6 +109,8 @@ def _tools(estate: Estate) -> Iterator[Fault]:
                     yield Fault(
                         (*place, "record"), f"{tool.record} must say what it takes: `arguments: {{required: [id]}}`"
                     )
+            if isinstance(tool, Read) and (known := (tool.arguments or {}).get("properties")):
+                yield from _known((*place, "named"), tool.named, "its arguments", known)
             if entry.kind == "http" and tool.operation is None:
                 yield Fault(place, "give its operation, such as `GET /things/{id}`, or name an openapi file")
 

@@ -32,7 +32,7 @@ _INPUTS = "inputs"
 def skill_faults(estate: Estate, agent: str, skills: Sequence[SkillSchema]) -> Iterator[str]:
     for skill in skills:
         key = f"{agent}.{skill.name}"
-        if why := _generic(skill):
+        if why := why_generic(skill):
             yield f"{key} is generic, since {why}; write a narrow skill for each decision"
         if (count := len({each.casefold().strip() for each in skill.examples} - {""})) < MIN_EXAMPLES:
             yield f"{key} has {count} of the {MIN_EXAMPLES} different examples that routing needs at least"
@@ -68,7 +68,7 @@ def _unruled(estate: Estate, agent: str, writing: Sequence[SkillSchema]) -> Iter
             yield f"the write {tool} has no approval rule; add one such as {{tools: [{tool}], approver: requester}}"
 
 
-def _generic(skill: SkillSchema) -> str | None:
+def why_generic(skill: SkillSchema) -> str | None:
     if _GENERIC_NAME.fullmatch(skill.name):
         return "its name says that it runs whatever it is given"
     for name, schema in _texts(inlined(skill.arguments)):

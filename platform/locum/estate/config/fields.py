@@ -104,6 +104,13 @@ def is_loopback(url: str) -> bool:
     return host == "localhost"
 
 
+def private_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.fragment or not parts.hostname or (parts.scheme != "https" and not is_loopback(url)):
+        raise ValueError("it must be an https:// URL without a fragment, or one on loopback")
+    return url
+
+
 def is_allowed(url: str, allowed_hosts: Iterable[str], *, development: bool) -> bool:
     if (found := origin(url)) is None:
         return False

@@ -1,18 +1,34 @@
 """The entries of agents and tool servers."""
 
 import re
+import shlex
 from fnmatch import fnmatchcase
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from locum.contract.base import JsonObject
-from locum.estate.config.fields import BaseUrl, FilePath, ImportPath, Name, PublicKey, Section, Variable, Word
+from locum.estate.config.declared import DeclaredSkill
+from locum.estate.config.fields import (
+    ONE_OR_MORE,
+    BaseUrl,
+    FilePath,
+    ImportPath,
+    Name,
+    PublicKey,
+    Section,
+    Variable,
+    Word,
+    base_url,
+)
 from locum.estate.config.gateway import UsesModels
+from locum.estate.config.outside import Pages, Personal, Sent
 
 MAX_CHAIN = 3
 """The most specialists that one request passes through."""
 MAX_CALLS = 50
+CARD_PATHS = ("/.well-known/agent-card.json", "/.well-known/agent.json")
+JSON, FORM, MULTIPART = "application/json", "application/x-www-form-urlencoded", "multipart/form-data"
 PATH_PARAMETER = re.compile(r"\{([\w.-]+)\}")
 
 
@@ -23,20 +39,36 @@ def _operation(given: str) -> str:
     return f"{found[1].upper()} {found[2]}"
 
 
+def _as_a_command(given: object) -> object:
+    return shlex.split(given) if isinstance(given, str) else given
+
+
+def _unless_set(default: object = None, **limits: Any) -> Any:
+    """Left out of a registration when it is not set, so that a specialist of an earlier release can read that."""
+    return Field(default=default, exclude_if=lambda given: not given, **limits)
+
+
 class Hosted(Section):
     """A service that this estate runs (`app`), or that runs elsewhere (`url` alone)."""
 
     app: ImportPath | None = None
-    url: BaseUrl | None = None
     audience: Word | None = None
 
     @property
     def is_a_service(self) -> bool:
         return True
 
+    @property
+    def runs_here(self) -> bool:
+        return bool(self.app)
+
     @model_validator(mode="after")
     def _somewhere(self) -> Self:
-        if self.is_a_service and not self.app and not self.url:
+        if (
+            self.is_a_service
+            and not self.runs_here
+            and not any(getattr(self, each, None) for each in ("url", "command"))
+        ):
             raise ValueError("give app (to run it here) or url (if it runs elsewhere)")
         return self
 
@@ -45,6 +77,10 @@ Example = Annotated[str, Field(pattern=r"\w", max_length=500)]
 
 
 class AgentEntry(Hosted, UsesModels):
+    url: BaseUrl | None = None
+    description: str = _unless_set("")
+    skills: dict[str, DeclaredSkill] = _unless_set({})
+    """In place of `app`."""
     client_id: Word | None = None
     public_key: PublicKey | None = None
     scopes: tuple[Word, ...] = ()
@@ -64,9 +100,20 @@ class AgentEntry(Hosted, UsesModels):
     provider_secret_env: Variable | None = None
     """Holds its secret at the provider under `identity.exchange`."""
 
+    @field_validator("url")
+    @classmethod
+    def _without_the_card(cls, url: str | None) -> str | None:
+        return url and url.removesuffix(CARD_PATHS[0]).removesuffix(CARD_PATHS[1])
+
+    @property
+    def runs_here(self) -> bool:
+        return bool(self.app or self.skills)
+
     @model_validator(mode="after")
     def _foreign_reaches_nothing(self) -> Self:
-        if self.foreign and (self.app or self.tool_servers or self.peers):
+        if self.app and self.skills:
+            raise ValueError("give app (for skills in code) or skills, not both")
+        if self.foreign and (self.runs_here or self.tool_servers or self.peers):
             raise ValueError("a foreign agent has only a url: it gets no tokens, so no tool servers and no peers")
         return self
 
@@ -78,6 +125,14 @@ class Declared(Section):
     operation: Annotated[str, AfterValidator(_operation)] | None = None
     query: tuple[str, ...] = ()
     """The arguments that go in the query, where the others go in a JSON body."""
+    sent: dict[str, Sent] = _unless_set({})
+    """For an argument that goes elsewhere, or in another style."""
+    body: str | None = _unless_set()
+    """The body's media type. Without one it is JSON, and GET, HEAD and DELETE have none."""
+    body_required: bool = _unless_set(False)
+    accept: str | None = _unless_set()
+    returns: JsonObject | None = Field(default=None, exclude=True)
+    """The JSON Schema of its result, from which a declared skill's facts take their types."""
     arguments: JsonObject | None = None
     """Their JSON Schema."""
     description: str = ""
@@ -88,6 +143,9 @@ class Declared(Section):
 class Read(Declared):
     owner: str | None = None
     """The field of a result that says whose record it is."""
+    pages: Pages | None = _unless_set()
+    named: Annotated[tuple[str, ...], ONE_OR_MORE] = _unless_set(())
+    """Arguments whose values must come from the user's words, so that a model cannot browse the records."""
 
     @property
     def takes(self) -> tuple[str, ...]:
@@ -114,6 +172,18 @@ class Write(Declared):
 class ToolServerEntry(Hosted):
     kind: Literal["kit", "mcp", "http", "local"] = "kit"
     """`local` lists an agent's own tools, which run in its process."""
+    url: str | None = None
+    command: Annotated[tuple[str, ...], BeforeValidator(_as_a_command, json_schema_input_type=str | list[str])] = (
+        _unless_set(())
+    )
+    """An MCP server that speaks on its standard input and output. It runs beside the file."""
+    env: tuple[Annotated[str, Field(pattern=r"(?s)^[A-Za-z_]\w*(=.*)?$")], ...] = _unless_set(())
+    """The command's variables: `NAME` passes on the specialist's, and `NAME=value` sets one."""
+    personal: Personal | None = _unless_set()
+    per_minute: int | None = _unless_set(ge=1)
+    """The most calls from one process. With `personal`, for each person."""
+    error_text: bool = _unless_set(False)
+    """The API's own words about an error are passed on."""
     database: Name | None = None
     reads: dict[Word, Read] = Field(default_factory=dict)
     writes: dict[Word, Write] = Field(default_factory=dict)
@@ -129,12 +199,41 @@ class ToolServerEntry(Hosted):
     max_bytes: int = Field(default=1024 * 1024, ge=1, le=64 * 1024 * 1024)
     seconds: float = Field(default=15, gt=0, le=45)
 
+    @field_validator("url")
+    @classmethod
+    def _is_a_url(cls, url: str | None, info: ValidationInfo) -> str | None:
+        """That of an MCP server is its endpoint's, and is used as it is given."""
+        if url is not None and info.data.get("kind") == "mcp":
+            base_url(url.partition("?")[0])
+            return url
+        return None if url is None else base_url(url)
+
+    @model_validator(mode="after")
+    def _has_one_way_in(self) -> Self:
+        if self.command and (self.kind != "mcp" or self.url or self.token_env or self.personal):
+            raise ValueError(
+                "a command needs `kind: mcp`, and has no url, token_env or personal; pass it secrets by env"
+            )
+        if self.env and not self.command:
+            raise ValueError("env is for a command")
+        if (self.personal or self.per_minute or self.error_text) and self.kind not in ("mcp", "http"):
+            raise ValueError("personal, per_minute and error_text need `kind: mcp` or `kind: http`")
+        if self.personal and self.token_env:
+            raise ValueError("give token_env (one token for all) or personal (each person's own), not both")
+        oauth = self.personal if self.personal and self.personal.by == "oauth" else None
+        if oauth and self.kind == "http" and not (oauth.issuer or oauth.token_url):
+            raise ValueError("under personal, give the API's issuer, or its authorization_url and token_url")
+        for name, read in self.reads.items():
+            if read.pages and self.kind != "http" and not (self.kind == "mcp" and read.pages.argument):
+                raise ValueError(f"the pages of {name} need an API, or the `argument` that takes an MCP tool's cursor")
+        return self
+
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
         if both := set(self.reads) & set(self.writes):
             raise ValueError(f"{min(both)} is under both reads and writes")
-        if self.token_header and not self.token_env:
-            raise ValueError("token_header needs token_env")
+        if self.token_header and not (self.token_env or self.personal):
+            raise ValueError("token_header needs token_env or personal")
         if self.kind == "local" and (self.app or self.url or self.database or self.token_env):
             raise ValueError("local tools run inside their agent, so they have no app, url, database or token_env")
         if self.kind != "kit" and (self.app or self.database):
@@ -153,6 +252,11 @@ class ToolServerEntry(Hosted):
     @property
     def declared(self) -> dict[str, Read | Write]:
         return {**self.reads, **self.writes}
+
+    @property
+    def secret_variables(self) -> list[str]:
+        """Those that its specialists need."""
+        return [each for each in (self.token_env, *self.env) if each and "=" not in each]
 
     @property
     def call_limit(self) -> int | None:

@@ -2,27 +2,19 @@
 
 from ipaddress import ip_network
 from typing import Annotated, Literal
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, IPvAnyNetwork
 
-from locum.estate.config.fields import BaseUrl, Name, Names, Section, Variable, Word, is_loopback
+from locum.estate.config.fields import BaseUrl, Name, Names, Section, Variable, Word, private_url
 
 Dialect = Literal["standard", "keycloak", "entra", "okta", "zitadel"]
 _PRIVATE = ("127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "::1/128", "fc00::/7")
 
 
-def _private(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.fragment or not parts.hostname or (parts.scheme != "https" and not is_loopback(url)):
-        raise ValueError("it must be an https:// URL without a fragment, or one on loopback")
-    return url
-
-
 class IdentityProvider(Section):
     """An OpenID Connect provider. A claim is named as it is, or by a path such as `realm_access.roles`."""
 
-    issuer: Annotated[BaseUrl, AfterValidator(_private)]
+    issuer: Annotated[BaseUrl, AfterValidator(private_url)]
     client_id: Word | None = None
     """Identity's own, at the provider. Without it, the sign-in page does not offer the provider."""
     secret_env: Variable | None = None
@@ -48,12 +40,14 @@ class Exchange(Section):
     dialect: Dialect = "standard"
     scopes: dict[Word, str] = Field(default_factory=dict)
     """For an audience, what the provider needs to be asked for beside the domain's scopes."""
+    issuers: dict[Word, Annotated[BaseUrl, AfterValidator(private_url)]] = Field(default_factory=dict)
+    """For an audience, the provider's authorization server that issues its tokens, if that is not `issuer`."""
 
 
 class App(Section):
     """A program of your own that people sign in to. It is a public client, and uses PKCE."""
 
-    redirect_uris: tuple[Annotated[str, AfterValidator(_private)], ...] = Field(min_length=1)
+    redirect_uris: tuple[Annotated[str, AfterValidator(private_url)], ...] = Field(min_length=1)
     approves: bool = False
     """Whether it may get tokens for `approvals`. An agent must never run behind such a redirect."""
 
@@ -61,7 +55,7 @@ class App(Section):
 class Webhook(Section):
     """It is told when an approval is filed, decided or settled."""
 
-    url: Annotated[str, AfterValidator(_private)]
+    url: Annotated[str, AfterValidator(private_url)]
     secret_env: Variable
 
 

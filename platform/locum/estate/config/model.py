@@ -1,5 +1,6 @@
 """What `locum.yaml` holds, and its JSON Schema for editors."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -21,7 +22,7 @@ from locum.estate.config.fields import (
     Word,
 )
 from locum.estate.config.gateway import CHAT_ALIAS, Gateway, Model, OutsideEndpoint, Upstream, UsesModels
-from locum.estate.config.hosted import AgentEntry, Hosted, ToolServerEntry, Write
+from locum.estate.config.hosted import AgentEntry, ToolServerEntry, Write
 from locum.estate.config.identity import Identity
 from locum.estate.config.playbook import Playbook
 from locum.estate.config.rule import Rule
@@ -142,7 +143,7 @@ class Estate(Section):
     playbooks: dict[Name, Playbook] = Field(default_factory=dict)
 
     @property
-    def hosted(self) -> dict[str, Hosted]:
+    def hosted(self) -> dict[str, AgentEntry | ToolServerEntry]:
         return {**self.agents, **self.tool_servers}
 
     @property
@@ -194,10 +195,16 @@ class EstateFile(Section):
     path: Path
     estate: Estate
 
+    @cached_property
+    def listings(self) -> dict[str, Any]:
+        """What its MCP servers have said of their tools, so that each is asked once."""
+        return {}
+
 
 def estate_schema() -> JsonObject:
     schema = Estate.model_json_schema()
-    schema["$defs"]["Scope"] = {"anyOf": [{"type": "string"}, schema["$defs"]["Scope"]]}
+    for name, short in (("Scope", "string"), ("Personal", "string"), ("Pages", "integer")):
+        schema["$defs"][name] = {"anyOf": [{"type": short}, schema["$defs"][name]]}
     sections = {name: {"anyOf": [each, {"type": "null"}]} for name, each in schema["properties"].items()}
     schema["properties"] = sections | {"name": schema["properties"]["name"]}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_as_written(schema), "title": "locum.yaml"}

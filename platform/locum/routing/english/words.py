@@ -15,8 +15,13 @@ from locum.routing.english.dates import DATE
 from locum.routing.english.numbers import SPELT_NUMBER, is_number
 from locum.routing.english.vocabulary import COMMON_WORDS, FUNCTION_WORDS, SHORTHAND
 
+# A URL, or words with slashes that have a digit, a dot or a second slash among them. "Price/stock" is two words.
+_PATH = (
+    r"(?<![\w./~:-])(?:https?://[!-~]{1,500}[\w/]|(?=[\w./~-]{0,200}[A-Za-z]{2})(?![\d.]+/(?:each|unit|day|month|year)\b)"
+    r"(?=[.~/]|[\w./-]{0,200}(?:[\d_]|\.\w)|[\w-]+/[\w-]+/)[\w.~-]{0,200}(?:/[\w.~-]{1,200})+(?<!\.))"
+)
 _TOKEN = re.compile(
-    f"{DATE}|{SPELT_NUMBER}"
+    f"{_PATH}|{DATE}|{SPELT_NUMBER}"
     + r"""
       | (?<![\w.,])\d{1,3}(?:,\d{3})+(?:\.\d+)?(?![\w]|,\d)   # 1,200.50
       | (?<![\w.,])\d+(?:\.\d{3})*,\d\d?(?![\w]|[.,]\d)               # 1.200,50
@@ -143,6 +148,8 @@ class Vocabulary:
         key = _key(token)
         if key in ("x", "\u00d7"):
             return "x", Kind.FUNCTION
+        if "/" in token and re.fullmatch(_PATH, token):
+            return key, Kind.NOVEL
         if (not token[0].isalnum() and token[0] != "_") or key.endswith(("%", "percent")):
             return key, Kind.MARK
         if re.fullmatch(DATE, token):

@@ -14,6 +14,16 @@ from locum.tools.client import Described
 
 MAX_VALUE_CHARACTERS = 200
 MAX_MESSAGE_BYTES = 4096
+MAX_SEEN_CHARACTERS = 80
+
+
+def short_fields(record: JsonObject) -> JsonObject:
+    """The precondition of a write whose skill names none."""
+    return {
+        name: value
+        for name, value in record.items()
+        if not isinstance(value, dict | list) and len(str(value)) <= MAX_SEEN_CHARACTERS
+    }
 
 
 @dataclass(frozen=True)

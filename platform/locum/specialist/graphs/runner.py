@@ -13,6 +13,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
+from langgraph.store.base import BaseStore
 from langgraph.types import Command, Interrupt
 
 from locum.contract.answer import Reply
@@ -81,6 +82,7 @@ def restored(dump: list[tuple[str, str]]) -> InMemorySaver:
 class Reasoning:
     toolbox: Toolbox
     kept: Kept
+    store: BaseStore
     _runs: int = 0
 
     @cached_property
@@ -93,7 +95,7 @@ class Reasoning:
         thread, kept = str(self._runs), self.kept
         config: RunnableConfig = {"configurable": {"thread_id": thread}, "recursion_limit": steps}
         compiled: Graph = graph.compile() if isinstance(graph, StateGraph) else graph
-        compiled = compiled.copy({"checkpointer": self._saver})
+        compiled = compiled.copy({"checkpointer": self._saver, "store": compiled.store or self.store})
         try:
             if await self._saver.aget_tuple(config) and kept.heard.get(thread, 0) == kept.number:
                 asked = {stop.id for stop in await _stops(compiled, config)}

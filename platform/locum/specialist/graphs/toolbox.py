@@ -18,7 +18,7 @@ from locum.contract.skill import SLOT
 from locum.service.logs import without_tokens
 from locum.specialist.conversation import Conversation
 from locum.specialist.gate import made_up
-from locum.specialist.graphs.proposals import Wording
+from locum.specialist.graphs.proposals import Wording, short_fields
 from locum.specialist.memos import Kept, Proposing
 from locum.specialist.names import note_names
 from locum.specialist.skill import HAND_BACK, WITHDRAW, Skill, ToolUse
@@ -27,7 +27,6 @@ from locum.tools.local import GATED
 from locum.tools.policy import locate
 
 MAX_RESULT_CHARACTERS = 24_000
-MAX_SEEN_CHARACTERS = 80
 WRITE, HANDS_BACK = "locum_write", "locum_hands_back"
 """The keys of the interrupts with which these tools stop a graph."""
 
@@ -137,11 +136,7 @@ class Toolbox:
         asked = {name: value for name, value in arguments.items() if name in described.record_takes}
         record = await self.tools.call(f"{key.partition('.')[0]}.{described.record}", **asked)
         note_names(self.kept.names, described.record, record)
-        return {
-            name: value
-            for name, value in record.items()
-            if not isinstance(value, dict | list) and len(str(value)) <= MAX_SEEN_CHARACTERS
-        }
+        return short_fields(record)
 
     def _holding(self) -> list[BaseTool]:
         async def hand_back(answered: object = False, **_others: object) -> str:

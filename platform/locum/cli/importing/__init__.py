@@ -1,0 +1,1 @@
+"""`locum import`: from what a company already has to entries of `locum.yaml`."""
