@@ -40,6 +40,8 @@ servers: setup
 	npm install --silent --no-audit --no-fund --prefix .servers/node
 	test -d .servers/authgent || $(BIN)/uv venv --quiet --python $(BIN)/python .servers/authgent
 	$(BIN)/uv pip install --quiet --python .servers/authgent/bin/python authgent-server==0.3.4
+	test -d .servers/frameworks || $(BIN)/uv venv --quiet --python $(BIN)/python .servers/frameworks
+	$(BIN)/uv pip install --quiet --python .servers/frameworks/bin/python fasta2a==2.1.1 pydantic-ai-slim==2.85.0 uvicorn
 	! command -v micromamba >/dev/null || test -d .servers/conda || micromamba create --quiet --yes \
 		--prefix "$$PWD/.servers/conda" --channel conda-forge \
 		valkey-server kubernetes-helm kubernetes-client kubernetes-server etcd docker-compose prometheus

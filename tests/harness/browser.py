@@ -3,6 +3,7 @@
 import html
 import re
 import secrets
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -17,9 +18,17 @@ def alert(response):
     return html.unescape(re.search(r'role="alert">(.*?)<', response.text)[1])
 
 
-def submit(http, page, **fields):
-    """Post the page's last form, with its hidden fields."""
-    action = html.unescape(re.findall(r'<form[^>]* action="([^"]*)"', page.text)[-1])
+@contextmanager
+def console(estate, user):
+    """A client that has signed in to the console of an estate that offers its users."""
+    with httpx.Client(base_url=estate.url("console"), trust_env=False, follow_redirects=True) as http:
+        submit(http, http.get("/account"), offered=user).raise_for_status()
+        yield http
+
+
+def submit(http, page, ending="", /, **fields):
+    """Post the page's last form whose action has that ending, with the hidden fields."""
+    action = html.unescape(re.findall(rf'<form[^>]* action="([^"]*{ending})"', page.text)[-1])
     hidden = dict(re.findall(r'<input type="hidden" name="(\w+)" value="([^"]*)"', page.text))
     return http.post(page.url.join(action), data=hidden | fields)
 

@@ -3,6 +3,8 @@
 import os
 import re
 import shlex
+import shutil
+import sys
 from contextlib import ExitStack
 
 import pytest
@@ -12,10 +14,13 @@ from typer.main import get_command
 from harness.command import locum, locum_json, started
 from harness.forks import run
 from harness.needs import ROOT
+from harness.servers import installed, listening
 from harness.waiting import eventually
 from locum.cli.main import app
 from locum.estate.config.model import estate_schema
 from locum.estate.file import load_estate
+from locum.launch.checks import estate_faults
+from locum.testing import free_ports
 
 PAGES = [ROOT / "README.md", ROOT / "CLAUDE.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -26,10 +31,13 @@ def python_files(page):
 
 @pytest.mark.long
 def test_the_tutorial_can_be_followed(tmp_path):
-    steps = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+    port = free_ports()
+    steps = re.findall(
+        r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text().replace("8000", str(port)), re.DOTALL
+    )
     folder, output, ran = tmp_path, "", 0
     environment = os.environ | {"LOCUM_HOME": str(tmp_path / "home")}
-    with ExitStack() as stack:
+    with ExitStack() as stack, ExitStack() as estates:
         for kind, text in steps:
             if kind == "python":
                 (folder / text.split()[1]).write_text(text)
@@ -48,13 +56,20 @@ def test_the_tutorial_can_be_followed(tmp_path):
                 command = shlex.split(line.replace(" ID ", f" {found[1]} ") if found else line)
                 if command[0] == "cd":
                     folder /= command[1]
+                elif command[0] == "mkdir":
+                    (folder / command[-1]).mkdir(parents=True)
+                elif command[0] == "npm":  # `make servers` has installed it.
+                    (folder / "node_modules").symlink_to(installed(f"node/node_modules/{command[-1]}").parents[1])
+                elif command[0] == "uvicorn":
+                    stack.enter_context(listening(port, sys.executable, "-m", *command[:-1], cwd=folder))
                 elif command[1] == "up":
-                    stack.enter_context(started(tmp_path / "home", *command[1:], backend="sqlite", cwd=folder))
+                    estates.close()
+                    estates.enter_context(started(tmp_path / "home", *command[1:], backend="sqlite", cwd=folder))
                 else:
                     done = run(*command, cwd=folder, env=environment)
                     output, ran = done.stdout + done.stderr, ran + 1
                     assert (done.returncode, shown.strip() in done.stdout) == (0, True), f"{line}\n{output}"
-    assert ran == 11
+    assert ran == 20
 
 
 def test_the_examples_of_reasoning_and_of_testing_work_in_a_new_estate(tmp_path):
@@ -161,3 +176,10 @@ def test_the_docs_name_every_setting():
     settings = {name for each in (schema, *schema["$defs"].values()) for name in each.get("properties", ())}
     assert len(settings) > 100
     assert sorted(name for name in settings if not re.search(rf"\b{name}\b", text)) == []
+
+
+def test_the_example_of_a_declared_specialist_passes_the_check(tmp_path):
+    [example] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/declared.md").read_text(), re.DOTALL)
+    (tmp_path / "locum.yaml").write_text(f"name: a\n{example}")
+    shutil.copy(ROOT / "tests/harness/locker_server.py", tmp_path / "lockers.py")
+    assert estate_faults(load_estate(tmp_path)) == []

@@ -14,7 +14,7 @@ from a2a.utils.errors import A2AError, TaskNotFoundError, UnsupportedOperationEr
 from google.protobuf.json_format import ParseError
 
 from locum.a2a.card import BINDINGS
-from locum.a2a.foreign import Assembly, SentFile, meant
+from locum.a2a.foreign import Assembly, SentFile, meant, without_timestamps
 from locum.a2a.wire import TURN_KEY, TurnNote, answer_too_large, call_parts, read_reply, spell_large_integers, text_of
 from locum.contract.action import Proviso
 from locum.contract.answer import MAX_ANSWER_BYTES, Reply
@@ -83,7 +83,7 @@ class Peer:
         self._foreign = foreign
         # The caller sets the deadline, so a quiet stream is not an error.
         client = pool.client_with(bearer(token), Timeout(None, connect=3), outside=foreign)
-        client.event_hooks["response"].append(_capped)
+        client.event_hooks["response"].extend([_capped, _mended] if foreign else [_capped])
         config = ClientConfig(httpx_client=client, supported_protocol_bindings=list(BINDINGS))
         try:
             self._client = ClientFactory(config).create(card)
@@ -232,6 +232,10 @@ class Peer:
         if status == 500:
             return Unavailable(f"{self._name} failed with an internal error.")
         return InvalidAnswer(f"{self._name} replied with an error.", code="agent_failed")
+
+
+async def _mended(response: http.Response) -> None:
+    http.mend(response, without_timestamps)
 
 
 async def _capped(response: http.Response) -> None:

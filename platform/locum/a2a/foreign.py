@@ -96,6 +96,20 @@ class Assembly:
         return [part for parts in (said if streamed else said[-1:]) for part in parts]
 
 
+def without_timestamps(sent: bytes) -> bytes:
+    """Some frameworks write a status's time with no zone, and the SDK would then refuse the whole reply."""
+    if b'"timestamp"' not in sent:
+        return sent
+    try:
+        whole = json.loads(sent.removeprefix(b"data:"))
+        result = whole.get("result", whole)
+        for holder in (result, *(result.get(each) for each in ("task", "statusUpdate"))):
+            (holder or {}).get("status", {}).pop("timestamp", None)
+    except (ValueError, AttributeError, TypeError, RecursionError):
+        return sent
+    return b"data: " * sent.startswith(b"data:") + json.dumps(whole).encode()
+
+
 def _runs_on(text: str) -> bool:
     return text.startswith(" ") or text.endswith(" ")
 

@@ -155,6 +155,8 @@ class Reply(Frozen):
     approval_id: Identifier | None = None
     goes_on: bool = False
     """Whether the skill has more to do once that approval has ended."""
+    stale: bool = Field(default=False, exclude_if=lambda given: not given)
+    """Whether some of a set that was partly carried out can be proposed again."""
     holds: bool = False
     """Whether the skill keeps the conversation, so that the user's next message goes to it."""
     page: Page | None = None

@@ -174,6 +174,29 @@ def cap(response: Response, limit: int, overran: Callable[[TooLong], object] = l
     response.stream = Capped()
 
 
+def mend(response: Response, change: Callable[[bytes], bytes]) -> None:
+    """Change a reply before another library reads it: each line of a stream of events, or else the whole."""
+    inner, in_lines = (
+        cast(httpx2.AsyncByteStream, response.stream),
+        "event-stream" in response.headers.get("content-type", ""),
+    )
+
+    class Mended(httpx2.AsyncByteStream):
+        async def __aiter__(self) -> AsyncIterator[bytes]:
+            held = bytearray()
+            async for chunk in inner:
+                held += chunk
+                if in_lines and b"\n" in chunk:
+                    *lines, held = held.split(b"\n")
+                    yield b"".join(change(bytes(line)) + b"\n" for line in lines)
+            yield change(bytes(held))
+
+        async def aclose(self) -> None:
+            await inner.aclose()
+
+    response.stream = Mended()
+
+
 def never_sent(error: BaseException) -> bool:
     """Whether a request is sure not to have left this process."""
     return isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.PoolTimeout)

@@ -13,7 +13,7 @@ from locum.a2a.store import TaskStore
 from locum.a2a.wire import settle
 from locum.auth.client import Filings
 from locum.contract.answer import MAX_ANSWER_BYTES, Answer, Reply, Verdict
-from locum.contract.approval import OPEN_STATES, Approval, Outcome
+from locum.contract.approval import OPEN_STATES, STALE_CODES, Approval, Outcome
 from locum.contract.base import JsonObject, Problem
 from locum.contract.errors import Conflict, Forbidden, Gone, InvalidAnswer, LocumError, Unavailable
 from locum.service import telemetry
@@ -43,6 +43,7 @@ def outcome_reply(approval: Approval, skill: Skill | None) -> Reply:
         facts=_declared(outcome, skill) if outcome and skill else {},
         reason=approval.state,
         approval_id=approval.id,
+        stale=bool(approval.together and outcome and outcome.code in (*STALE_CODES, "expired")),
         error=Problem(code=outcome.code or "failed", message=message) if outcome and failed else None,
     )
 
@@ -61,7 +62,10 @@ def as_one(approvals: Sequence[Approval]) -> Approval:
     state: Literal["executed", "failed", "unknown"] = (
         "executed" if states == {"executed"} else "unknown" if done or "unknown" in states else "failed"
     )
-    code = next((each.outcome.code for each in approvals if each.outcome and each.outcome.code), None)
+    code = next(
+        (each.outcome.code for each in approvals if each.outcome and each.outcome.code),
+        "expired" if "expired" in states else None,
+    )
     message = "\n".join([f"{done} of {len(approvals)} changes were carried out.", *lines])
     return first.model_copy(update={"state": state, "outcome": Outcome(state=state, code=code, message=message)})
 

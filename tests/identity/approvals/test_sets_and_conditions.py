@@ -3,6 +3,7 @@
 import pytest
 
 from harness.approvals import file, listed, redeem, thread
+from harness.backends import run_sql
 from harness.bank import entries
 from harness.branch import set_state
 from harness.command import locum, locum_json
@@ -10,9 +11,11 @@ from harness.tokens import claims_of
 from harness.waiting import eventually
 from harness.wire import call_tool, said, send_task
 from locum.contract.action import Premise, Proviso
+from locum.contract.turn import StepAnswer
+from locum.plan.checker import Signature
 from locum.plan.formula import Formula
 from locum.plan.model import Ask, Plan, Step, Sum
-from locum.plan.proviso import GATE
+from locum.plan.proviso import GATE, holds
 from locum.specialist.settler import Settler
 from locum_identity.approvals import conditions
 
@@ -201,3 +204,85 @@ def test_the_assistant_says_what_waits_and_what_has_become_of_it(branch, account
     for message, thread_id in (("has my request gone through", None), ("Was it approved yet?", asked.thread_id)):
         told = user.ask(message, thread_id=thread_id).message
         assert told == "It was approved and carried out. Deposited 2000."
+
+
+def test_a_correction_to_another_record_has_the_condition_asked_about_that_one(branch, account):
+    result, [one] = proposals(branch, f"bonus {account}")
+    set_state(branch, 7991, "overdrawn")
+    refused = branch.ask("make that account 7991", thread_id=result.thread_id)
+    assert (listed(branch, "ada", turn_id=refused.turn_id), "7991 is overdrawn" in refused.message) == ([], True)
+    set_state(branch, 7991, "open")
+    _, [moved] = proposals(branch, "make that account 7991", thread_id=result.thread_id)
+    assert (branch.approval(one["id"]).state, "(account 7991)" in moved["conditions"][0]) == ("withdrawn", True)
+
+
+def test_a_set_that_is_partly_decided_is_not_filed_again(branch, account):
+    result, [six, seven] = proposals(branch, f"instalments for {account}")
+    branch.approve(six["id"])
+    shown, filed = proposals(branch, "yes", thread_id=result.thread_id)
+    assert (shown.answers[0].approval_id, filed, branch.approval(seven["id"]).state) == (six["id"], [], "pending")
+
+
+def test_proposing_again_takes_all_that_went_stale_once_and_nothing_that_ran(branch, account):
+    result, three = proposals(branch, f"payout {account}")
+    branch.approve(three[1]["id"])
+    set_state(branch, account, "overdrawn")
+    assert [branch.approve(each["id"]).state for each in (three[0], three[2])] == ["failed", "failed"]
+    set_state(branch, account, "open")
+    eventually(lambda: len(thread(branch, "ada", result.thread_id)["turns"][0]["outcomes"]) == 2)
+    _, again = proposals(branch, "propose it again", thread_id=result.thread_id)
+    decide_all(branch, "ada", again)
+    assert (ended(branch, again), entries(branch, account)) == (["executed"] * 2, ["6", "5", "7"])
+    once_more = branch.ask("Again.", thread_id=result.thread_id, propose_again=three[0]["id"])
+    assert once_more.message.startswith("That has been proposed again already.")
+
+
+def test_no_approval_and_no_task_holds_the_secret_of_another_write(branch, account):
+    _, two = proposals(branch, f"give {account} the code pin-9876 and deposit 5 into 7992")
+    first, _ = proposals(branch, "give 7993 the code pin-1111")
+    _, [corrected] = proposals(branch, "make that pin-2222", thread_id=first.thread_id)
+    assert (len(two), "pin-" in str([two, corrected])) == (2, False)
+    assert "pin-9876" not in str(run_sql(branch, "services/teller", "SELECT task, memo FROM tasks"))
+
+
+def test_a_condition_does_not_hold_on_a_part_of_its_list():
+    listing = Step(id="1", work=Ask(skill="a.list"))
+    each = Step(id="2", work=Ask(skill="a.due"), each=Formula.of_fact("1", "ids"))
+    test = Formula(text="sum([one.due for one in dues]) < 100", steps={"dues": "2"})
+    plan = Plan(steps=(listing, each, Step(id=GATE, work=Sum(formula=Formula(text="true")), tests=(test,))))
+    facts = {"properties": {"ids": {"type": "array", "items": {"type": "integer"}}, "due": {"type": "integer"}}}
+    signatures = {name: Signature("", {}, facts) for name in ("a.list", "a.due")}
+
+    def answer(step, **more):
+        times = {"started_ms": 0, "ended_ms": 0}
+        return StepAnswer(step=step, agent="a", skill="due", arguments={}, message="m", **times, **more)
+
+    known = [answer("1", facts={"ids": [1, 2]}), answer("2.1", facts={"due": 5})]
+    last = [answer("2.2", facts={"due": 5}), answer("2.2", error={"code": "forbidden", "message": "m"})]
+    assert [holds(plan, [*known, each], signatures) for each in last] == [True, False]
+
+
+def test_a_second_approver_who_unticks_one_does_not_fail_the_others(branch, account):
+    settings = {"tools": ["vault.deposit"], "approver": "chief", "second_approver": "chief"}
+    branch.administer("POST", "/v1/rules", name="two", settings=settings)
+    try:
+        _, two = proposals(branch, f"instalments for {account}")
+        decide_all(branch, "cy", two)
+        decide_all(branch, "di", two, rejected=[0])
+        assert ended(branch, two) == ["rejected", "executed"]
+    finally:
+        branch.administer("DELETE", "/v1/rules/two")
+
+
+def test_a_page_is_full_although_some_approvals_cannot_be_seen(branch, account):
+    leaver = branch.sign_in(roles=["clerk"])
+    for user, amount in (("ada", 5001), ("ada", 5002), (leaver.name, 5003)):
+        branch.ask(f"deposit {amount} into {account}", user)
+    branch.administer("PATCH", f"/v1/users/{leaver.name}", set={"disabled": True})
+    assert [str(each["action"]["arguments"]["amount"]) for each in listed(branch, "cy", limit=2)] == ["5002", "5001"]
+
+
+def test_an_approval_that_a_replica_of_format_1_stored_can_be_decided(branch, account):
+    _, [one] = proposals(branch, f"deposit 5 into {account}")
+    run_sql(branch, "services/identity", "UPDATE approvals SET requester_id = '' WHERE id = :id", id=one["id"])
+    assert (listed(branch, "ada", limit=1)[0]["id"], branch.approve(one["id"]).state) == (one["id"], "executed")

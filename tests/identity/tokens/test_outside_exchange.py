@@ -23,7 +23,13 @@ from harness.needs import ROOT
 from harness.servers import installed, listening, served
 from harness.wire import call_tool
 from locum.auth.claims import unverified
+from locum.auth.dialects import claim_at
+from locum.contract.errors import Forbidden
+from locum.estate.config.identity import IdentityProvider
+from locum.estate.file import load_estate
+from locum.launch.checks import estate_warnings
 from locum.testing import free_ports
+from locum_identity.signin.federation import with_roles
 
 KEY = RSAKey.generate_key(2048, auto_kid=True)
 SECRETS = {"ASSISTANT_SECRET": "one", "TELLER_SECRET": "two"}
@@ -32,6 +38,11 @@ SECRETS = {"ASSISTANT_SECRET": "one", "TELLER_SECRET": "two"}
 def exchanging_at(issuer, dialect="standard", ids=("assistant", "teller"), **provider):
     def change(settings):
         exchange = {"provider": "company", "dialect": dialect}
+        exchange |= (
+            {"issuers": {each: f"{issuer}/{each}" for each in ("assistant", "teller", "vault", "llm")}}
+            if dialect == "okta"
+            else {}
+        )
         settings["identity"] = {"providers": {"company": {"issuer": issuer, **provider}}, "exchange": exchange}
         settings["assistant"] = {"client_id": ids[0], "provider_secret_env": "ASSISTANT_SECRET"}
         settings["agents"]["teller"] |= {"client_id": ids[1], "provider_secret_env": "TELLER_SECRET"}
@@ -108,8 +119,15 @@ class Company:
                 "scope": " ".join(scopes),
                 "realm_access": {"roles": groups},
             },
-            "entra": {"azp": client, "tid": "t", "scp": " ".join(scopes) or "access_as_user", "roles": groups},
-            "okta": {"cid": client, "scp": list(scopes), "groups": groups},
+            "entra": {
+                "sub": f"for-{audience}",
+                "oid": more.get("sub", "ivy"),
+                "azp": client,
+                "tid": "t",
+                "scp": " ".join(scopes) or "access_as_user",
+                "roles": groups,
+            },
+            "okta": {"iss": f"{self.url}/{audience}", "cid": client, "scp": list(scopes), "groups": groups},
             "zitadel": {
                 "client_id": client,
                 "scope": " ".join(scopes),
@@ -124,6 +142,12 @@ class Company:
         app.get("/.well-known/openid-configuration")(lambda: found)
         app.get("/keys")(lambda: KeySet([KEY]).as_dict(private=False))
         app.post("/token")(self.exchange)
+        app.post("/{_server}/token")(self.exchange)
+
+        @app.get("/{server}/.well-known/openid-configuration")
+        def of_one_audience(server: str):
+            return found | {"issuer": f"{url}/{server}", "token_endpoint": f"{url}/{server}/token"}
+
         return app
 
     async def exchange(self, request: Request):
@@ -143,6 +167,7 @@ class Company:
             subject, audience = form.get("subject_token"), form["audience"]
         allowed = {"assistant": ("teller", "llm"), "teller": ("vault", "llm")}[client]
         theirs = subject and client in unverified(subject)["aud"]
+        theirs = theirs and (self.dialect != "okta" or request.url.path == f"/{audience}/token")
         if not theirs or "resource" in form or audience not in allowed or (scopes and audience != "vault"):
             return JSONResponse({"error": "invalid_target"}, 400)
         opaque = self.dialect == "zitadel" and not form.get("requested_token_type", "").endswith(":jwt")
@@ -224,3 +249,36 @@ def test_a_new_name_at_the_provider_is_no_way_round_being_disabled(tmp_path, mon
             assert "knows you as ivy" in ask(estate, renamed, "state of 7001")["error"]["message"]
             estate.administer("PATCH", "/v1/users/ivy", set={"disabled": True})
             assert "is disabled" in ask(estate, renamed, "state of 7001")["error"]["message"]
+
+
+def test_a_token_from_the_wrong_issuer_of_the_provider_is_refused_with_the_cause(company):
+    wrong = {"entra": ("https://sts.windows.net/t/", "requestedAccessTokenVersion"), "okta": (company.url, "come from")}
+    issuer, cause = wrong.get(company.dialect, ("https://other.test", "token"))
+    assert cause in ask(company.estate, company.token("assistant", "portal", iss=issuer), "help")["error"]["message"]
+
+
+def test_roles_are_found_in_the_access_token_and_too_many_groups_wipe_none():
+    provider = IdentityProvider(issuer="https://a.test", roles_claim="realm_access.roles", roles={"tellers": "clerk"})
+
+    def roles(sub):
+        token = jwt.encode(
+            {"alg": "RS256"}, {"iss": provider.issuer, "sub": sub, "realm_access": {"roles": ["tellers"]}}, KEY
+        )
+        return claim_at(with_roles(provider, {"sub": "ivy"}, token), provider.roles_claim)
+
+    assert [roles("ivy"), roles("jo")] == [["tellers"], None]
+    with pytest.raises(Forbidden, match="more groups than"):
+        with_roles(
+            provider.model_copy(update={"roles_claim": "groups"}), {"sub": "ivy", "_claim_names": {"groups": "a"}}, ""
+        )
+
+
+@pytest.mark.parametrize(
+    ("dialect", "told"), [("keycloak", "write `audience: mine`"), ("okta", "identity.exchange.issuers")]
+)
+def test_the_check_says_what_a_provider_would_lack(tmp_path, dialect, told):
+    def change(settings):
+        exchanging_at("https://a.test", dialect, ids=("mine", "teller"))(settings)
+        settings["identity"]["exchange"].pop("issuers", None)
+
+    assert told in " ".join(estate_warnings(load_estate(bank_file(tmp_path, change))))

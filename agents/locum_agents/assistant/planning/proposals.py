@@ -110,7 +110,10 @@ def _again(plan: Plan, proposals: Sequence[PastProposal], approval_id: str | Non
 
 def _is_stale(proposal: Parked) -> bool:
     outcome = proposal.outcome
-    return bool(outcome and (outcome.reason == "expired" or (outcome.error and outcome.error.code in STALE_CODES)))
+    return bool(
+        outcome
+        and (outcome.stale or outcome.reason == "expired" or (outcome.error and outcome.error.code in STALE_CODES))
+    )
 
 
 def _brief(proposal: Parked) -> str:

@@ -193,7 +193,8 @@ class Api:
                 schema, encoding = self.schema(entry.get("schema", {})), entry.get("encoding") or {}
                 fields = schema.get("properties", {})
                 files = [] if _is_json(kind) else [name for name, each in fields.items() if _is_file(each)]
-                if set(files) & set(schema.get("required", ())) or (files and len(files) == len(fields)):
+                # Without its file, a form must still be of some use.
+                if files and (set(files) & set(needed := schema.get("required", ())) or not needed):
                     raise Unsendable(f"its body holds a file, {files[0]}")
                 if kind.startswith("text/"):
                     return kind.replace("*", "plain"), {"type": "string"}, {}

@@ -17,7 +17,7 @@ from locum.routing.english.vocabulary import COMMON_WORDS, FUNCTION_WORDS, SHORT
 
 # A URL, or words with slashes that have a digit, a dot or a second slash among them. "Price/stock" is two words.
 _PATH = (
-    r"(?<![\w./~:-])(?:https?://[!-~]{1,500}[\w/]|(?=[\w./~-]{0,200}[A-Za-z]{2})(?![\d.]+/(?:each|unit|day|month|year)\b)"
+    r"(?<![\w./~:-])(?:https?://[!-~]{1,500}[\w/]|\./(?!\S)|(?=[\w./~-]{0,200}[A-Za-z]{2})(?![\d.]+/(?:each|unit|day|month|year)\b)"
     r"(?=[.~/]|[\w./-]{0,200}(?:[\d_]|\.\w)|[\w-]+/[\w-]+/)[\w.~-]{0,200}(?:/[\w.~-]{1,200})+(?<!\.))"
 )
 _TOKEN = re.compile(
