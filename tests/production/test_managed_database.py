@@ -10,7 +10,7 @@ import pytest
 from sqlalchemy import literal, select
 
 from harness import postgres as server
-from harness.bank import bank_file
+from harness.approvals import bank_file
 from harness.command import locum
 from harness.servers import listening, program
 from locum.service.database import Database

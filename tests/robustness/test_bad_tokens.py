@@ -13,6 +13,7 @@ from harness.routes import SERVICES, audience_of, routes
 from harness.tokens import claims_of
 
 PUBLIC = ("/healthz", "/readyz", "/metrics", "/.well-known/", "/jwks", "/v1/estate", "/v1/wake", "/revoke", "/token")
+PUBLIC += ("/register",)
 
 
 def forged(estate, audience):

@@ -11,8 +11,6 @@ from urllib.parse import quote
 
 from authlib.oauth2.rfc6749.parameters import prepare_grant_uri
 from authlib.oauth2.rfc7636 import create_s256_code_challenge
-from mcp.client.auth import utils
-from mcp.shared.auth_utils import check_resource_allowed
 from pydantic import Field, ValidationError
 
 from locum.a2a.card import fetch_json
@@ -71,6 +69,8 @@ class OAuthClient:
                 for each in ("authorization", "token", "revocation")
             }
             return Authority.model_validate(own | endpoints | {"issuer": settings.issuer})
+        from mcp.client.auth import utils  # It takes half a second, and most estates never need it.
+
         if (issuer := settings.issuer) is None:
             issuer, found = await self._of_the_resource(url)
             own = found | ({"scopes": settings.scopes} if settings.scopes else {})
@@ -94,6 +94,9 @@ class OAuthClient:
 
     async def _of_the_resource(self, url: str) -> tuple[str, JsonObject]:
         """RFC 9728, in the order that MCP gives. A server that says nothing is its own authorization server."""
+        from mcp.client.auth import utils
+        from mcp.shared.auth_utils import check_resource_allowed
+
         named = scope = None
         with suppress(RequestError):
             asked = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}

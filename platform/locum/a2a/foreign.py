@@ -8,7 +8,8 @@ from itertools import takewhile
 from a2a import types
 from a2a.utils.constants import INTERRUPTED_TASK_STATES, TERMINAL_TASK_STATES
 
-from locum.a2a.wire import as_json, read_data, text_of
+from locum.a2a.wire import ANSWER_KEY, as_json, read_data, text_of
+from locum.contract.answer import Reply
 from locum.contract.text import one_line
 
 MAX_SHOWN_DATA = 1500
@@ -69,7 +70,7 @@ class Assembly:
         if not _repeats(said := text_of(closing), blocks):
             blocks.append(said)
         lines, files = _beside_the_text([*parts, *(each for each in closing if each not in parts)])
-        return "\n\n".join(each.strip() for each in (*blocks, "\n".join(lines)) if each.strip()), files
+        return "\n\n".join(each for each in (*blocks, "\n".join(lines)) if each.strip()), files
 
     def _is_chunk(self, artifact: types.Artifact) -> bool:
         return artifact.artifact_id in self._chunks
@@ -130,12 +131,20 @@ def meant(parts: Iterable[types.Part]) -> list[types.Part]:
     return [part for part in parts if not is_private(as_json(part.metadata))]
 
 
+def _is_a_claim(data: object) -> bool:
+    """What a specialist sends beside its text. From a foreign agent it counts for nothing, and says nothing more."""
+    claimed = data.get(ANSWER_KEY) if isinstance(data, dict) and len(data) == 1 else None
+    return isinstance(claimed, dict) and set(claimed) <= set(Reply.model_fields) - {"message"}
+
+
 def _beside_the_text(parts: Sequence[types.Part]) -> tuple[list[str], tuple[SentFile, ...]]:
     lines, files = [], []
     for part in parts:
         name = one_line(part.filename)[:200]
         if part.HasField("url"):
             lines.append(f"A file: {name} {one_line(part.url)}".replace("  ", " "))
+        elif part.HasField("data") and _is_a_claim(read_data(part)):
+            continue
         elif part.HasField("raw"):
             files.append(SentFile(name or "file", part.media_type[:100], part.raw))
         elif part.HasField("data") and len(data := json.dumps(read_data(part), ensure_ascii=False)) > MAX_SHOWN_DATA:

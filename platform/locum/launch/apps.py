@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from fastapi import FastAPI
 
@@ -11,16 +11,15 @@ from locum.contract.errors import InvalidEstate
 from locum.estate.config.model import EstateFile
 from locum.estate.document import read_document
 from locum.estate.file import import_from, import_named
-from locum.launch.declared import declared_specialist, programs_of
 from locum.launch.plugins import plugin
 from locum.launch.servers import Deferred
 from locum.service.database import Database, DatabaseUnavailable
 from locum.service.migrations import claim
 from locum.service.setup import Member, Setup
-from locum.specialist import host
-from locum.specialist.specialist import Specialist
-from locum.tools import host as tool_host
-from locum.tools.server import ToolServer
+
+if TYPE_CHECKING:
+    from locum.specialist.specialist import Specialist
+    from locum.tools.server import ToolServer
 
 T = TypeVar("T")
 
@@ -58,6 +57,7 @@ def build_app(file: EstateFile, setup: Setup, database: Database | None) -> Fast
         return tool_host.build(setup.member, tools, database)
     assert database is not None
     if name in estate.agents:
+        from locum.launch.declared import programs_of
         from locum.specialist import host
 
         return host.build(setup.member, specialist_of(file, name), database, programs_of(file, name))
@@ -80,19 +80,30 @@ def named_app(file: EstateFile, name: str, kind: type[T]) -> T:
     return found
 
 
-def specialist_of(file: EstateFile, name: str) -> Specialist:
+def specialist_of(file: EstateFile, name: str) -> "Specialist":
+    from locum.launch.declared import declared_specialist
+    from locum.specialist.specialist import Specialist
+    from locum.tools.server import ToolServer
+
     if file.estate.agents[name].skills:
         return declared_specialist(file, name, lambda server: named_app(file, server, ToolServer))
     return named_app(file, name, Specialist)
 
 
-def joiner(path: str) -> Specialist | ToolServer:
+def joiner(path: str) -> "Specialist | ToolServer":
+    from locum.specialist.specialist import Specialist
+    from locum.tools.server import ToolServer
+
     if not isinstance(found := import_from(Path.cwd(), path), Specialist | ToolServer):
         raise InvalidEstate(f"{path} is neither a Specialist nor a ToolServer.")
     return found
 
 
-def joining_app(found: Specialist | ToolServer, member: Member, database: Database, setup: str | None) -> FastAPI:
+def joining_app(found: "Specialist | ToolServer", member: Member, database: Database, setup: str | None) -> FastAPI:
+    from locum.specialist import host
+    from locum.specialist.specialist import Specialist
+    from locum.tools import host as tool_host
+
     if isinstance(found, Specialist):
         claim(database, found.name)
         host.prepare(database)

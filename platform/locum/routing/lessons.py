@@ -4,6 +4,8 @@ import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
+import numpy as np
+
 from locum.contract.skill import SLOT
 from locum.routing.english.clauses import CODE_MASK, NAME_MASK, NUMBER_MASK, SHARE_MASK, with_plain_counts
 from locum.routing.english.numbers import is_number
@@ -79,16 +81,22 @@ def confusions(targets: Sequence[Target], about: Collection[str] | None = None) 
     rarity = Counter(word for words, _, _ in worded for word in words)
     sizes, strays, told = Counter(label for _, label in labelled), Counter[tuple[int, int]](), set()
 
-    def likeness(one: frozenset[str], other: frozenset[str]) -> float:
-        weights = [sum(rarity[word] ** -0.5 for word in words) for words in (one & other, one | other)]
-        return float(weights[0] / weights[1])
+    weight, having = {word: count**-0.5 for word, count in rarity.items()}, dict[str, list[int]]()
+    totals = np.array([sum(map(weight.__getitem__, sorted(words))) for words, _, _ in worded])
+    for place, (words, _, _) in enumerate(worded):
+        for word in words:
+            having.setdefault(word, []).append(place)
 
     for place, (words, label, sentence) in enumerate(worded):
         if about is not None and targets[label].key not in about:
             continue
-        scored = [
-            (likeness(words, o), at != label, at) for n, (o, at, _) in enumerate(worded) if n != place and words & o
-        ]
+        shared = np.zeros(len(worded))
+        for word in sorted(words):
+            shared[having[word]] += weight[word]
+        shared[place] = 0
+        likeness = (shared / np.maximum(totals + totals[place] - shared, 1e-9)).round(9)
+        nearest = np.flatnonzero((likeness == likeness.max()) & (shared > 0))
+        scored = [(float(likeness[n]), worded[n][1] != label, worded[n][1]) for n in nearest]
         best, stray, other = max(scored, default=(0, False, label))
         strays[label, other] += stray and best >= ALIKE
         if stray and (best == 1 or strays[label, other] >= SHARE * sizes[label]) and {label, other} not in told:

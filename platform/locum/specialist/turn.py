@@ -62,9 +62,13 @@ class Turn:
     def has_model(self) -> bool:
         return self._peers.registration.chat is not None
 
-    @cached_property
+    @property
     def store(self) -> "BaseStore":
         """A LangGraph store of this user's at this agent, which lasts across threads. `run` gives it to its graph."""
+        return self._store
+
+    @cached_property
+    def _store(self) -> "BaseStore":
         from locum.specialist.graphs.store import UserStore
 
         return UserStore(self._memories, self.user_id, dry_run=self._peers.credentials.dry_run)

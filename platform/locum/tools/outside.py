@@ -18,7 +18,7 @@ from locum.auth.client import IdentityClient
 from locum.contract.base import JsonObject
 from locum.contract.errors import Forbidden, InvalidAnswer, InvalidEstate
 from locum.estate.config.hosted import Read
-from locum.estate.config.outside import Pages
+from locum.estate.config.outside import Paging
 from locum.estate.registration import Reachable
 from locum.estate.secrets import secret_in
 from locum.service.http import Pool, bearer
@@ -93,14 +93,14 @@ class Outside:
         arguments: JsonObject,
         key: str | None = None,
         url: str | None = None,
-    ) -> rest.Received:
+    ) -> rest.ApiReply:
         meta: Any = {"locum/idempotency-key": key} if key else None
 
-        async def send(headers: dict[str, str], secret: str) -> rest.Received:
+        async def send(headers: dict[str, str], secret: str) -> rest.ApiReply:
             headers |= {"Idempotency-Key": key} if key else {}
             if server.policy.kind == "mcp":
                 replied = await mcp.call_tool(self.pool, server, headers, name, arguments, meta)
-                return rest.Received(
+                return rest.ApiReply(
                     mcp.any_content(replaced_in(replied.model_dump(by_alias=True), secret), server.name)
                 )
             call = prepared(server, name, policy.declared(server, name), arguments)
@@ -117,7 +117,7 @@ class Outside:
         replied = await program.use(lambda client: client.call_tool(name, arguments, meta=meta))
         if len(json.dumps(content := replied.model_dump(mode="json", by_alias=True))) > server.policy.max_bytes:
             raise too_long(server)
-        return rest.Received(mcp.any_content(program.discreet(content), server.name))
+        return rest.ApiReply(mcp.any_content(program.discreet(content), server.name))
 
     def _program(self, server: Reachable) -> Program:
         """A command is taken from the specialist's own file, and never from the registry."""
@@ -140,14 +140,14 @@ def headers_for(server: Reachable, secret: str) -> dict[str, str]:
     return {server.policy.token_header: secret} if server.policy.token_header else bearer(secret)
 
 
-def _items_of(result: JsonObject, pages: Pages, server: str) -> str:
+def _items_of(result: JsonObject, pages: Paging, server: str) -> str:
     lists = [name for name, value in result.items() if isinstance(value, list) and pages.items in (None, name)]
     if len(lists) != 1:
         raise InvalidAnswer(f"It is not clear which list of {server} is paged; name it under pages, as `items`.")
     return lists[0]
 
 
-def _next(page: rest.Received, pages: Pages, field: str, first: Any, number: int) -> object:
+def _next(page: rest.ApiReply, pages: Paging, field: str, first: Any, number: int) -> object:
     """The next page's URL, cursor or number, if there is one."""
     if pages.next:
         path = pages.next.split(".")

@@ -23,13 +23,13 @@ class NoSuchRecord(NotFound, Refused):
     pass
 
 
-class Received(NamedTuple):
+class ApiReply(NamedTuple):
     result: JsonObject
     next_url: str | None = None
     """From the `Link` header."""
 
 
-async def send(pool: Pool, server: Reachable, headers: dict[str, str], secret: str, call: ApiCall) -> Received:
+async def send(pool: Pool, server: Reachable, headers: dict[str, str], secret: str, call: ApiCall) -> ApiReply:
     policy, name = server.policy, server.name
     http = pool.client_with(call.headers | headers, Timeout(policy.seconds, connect=3), outside=True)
     url = server.url + call.path + (f"?{call.query}" if call.query else "")
@@ -44,7 +44,7 @@ async def send(pool: Pool, server: Reachable, headers: dict[str, str], secret: s
         raise (NotSent if never_sent(error) else Unavailable)(f"{name} could not be reached.") from None
     if content is None:
         raise too_long(server)
-    return Received(_result(response, content), response.links.get("next", {}).get("url"))
+    return ApiReply(_result(response, content), response.links.get("next", {}).get("url"))
 
 
 def _result(response: Response, content: bytes) -> JsonObject:

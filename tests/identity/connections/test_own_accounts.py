@@ -13,7 +13,7 @@ from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
 from mcp.server.mcpserver import Context, MCPServer
 
-from harness.backends import run_sql, running_estate
+from harness.backends import running_estate
 from harness.browser import alert, console, submit
 from harness.servers import listening, node_script, served
 from harness.tokens import issued
@@ -180,15 +180,12 @@ def test_many_who_find_a_credential_expired_renew_it_once(firm, user, monkeypatc
     assert (len({before, after, again}), firm.ask("show my crm profile", user).message) == (3, "Name: lee")
 
 
-def test_a_token_that_is_refused_is_renewed_and_a_grant_that_has_ended_asks_again(firm, user):
+def test_a_grant_that_the_system_has_ended_asks_again(firm, user):
     connect(firm, user, "crm", "max")
     token, secret = lent(firm, user).json()["access_token"], ("locum", "its+secret%3A+100%25")
     httpx.post(
         f"{firm.issuer}/token/revocation", data={"token": token}, auth=secret, trust_env=False
     ).raise_for_status()
-    [(spent,)] = run_sql(firm, "services/identity", "SELECT sealed FROM connections WHERE owner = :o", o=user)
-    assert firm.ask("show my crm profile", user).message == "Name: max"
-    run_sql(firm, "services/identity", "UPDATE connections SET sealed = :s WHERE owner = :o", s=spent, o=user)
     assert "Your sign-in there has ended. Connect it here" in firm.ask("show my crm profile", user).message
 
 

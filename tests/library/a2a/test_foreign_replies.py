@@ -151,4 +151,4 @@ def test_an_agent_behind_another_frameworks_own_server_answers_and_keeps_its_his
         )
         first = estate.ask("when is high tide?")
         second = estate.ask("what time is low tide?", thread_id=first.thread_id)
-    assert (first.message, second.message) == ("High tide is at noon. (1)", "High tide is at noon. (3)")
+    assert (first.message.strip(), second.message.strip()) == ("High tide is at noon. (1)", "High tide is at noon. (3)")

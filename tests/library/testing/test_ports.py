@@ -7,11 +7,13 @@ import sys
 import pytest
 
 from locum.contract.errors import Conflict
-from locum.testing import free_ports, ports
+from locum.launch import ports
+from locum.testing import free_ports
 
 ASKS = """
 import sys
-from locum.testing import free_ports, ports
+from locum.launch import ports
+from locum.testing import free_ports
 ports.BLOCKS = range(*map(int, sys.argv[1:]))
 print(free_ports())
 """

@@ -22,7 +22,7 @@ from locum.estate.config.fields import (
     base_url,
 )
 from locum.estate.config.gateway import UsesModels
-from locum.estate.config.outside import Pages, Personal, Sent
+from locum.estate.config.outside import Paging, Personal, Sent
 
 MAX_CHAIN = 3
 """The most specialists that one request passes through."""
@@ -143,7 +143,7 @@ class Declared(Section):
 class Read(Declared):
     owner: str | None = None
     """The field of a result that says whose record it is."""
-    pages: Pages | None = _unless_set()
+    pages: Paging | None = _unless_set()
     named: Annotated[tuple[str, ...], ONE_OR_MORE] = _unless_set(())
     """Arguments whose values must come from the user's words, so that a model cannot browse the records."""
 

@@ -203,7 +203,7 @@ class EstateFile(Section):
 
 def estate_schema() -> JsonObject:
     schema = Estate.model_json_schema()
-    for name, short in (("Scope", "string"), ("Personal", "string"), ("Pages", "integer")):
+    for name, short in (("Scope", "string"), ("Personal", "string"), ("Paging", "integer")):
         schema["$defs"][name] = {"anyOf": [{"type": short}, schema["$defs"][name]]}
     sections = {name: {"anyOf": [each, {"type": "null"}]} for name, each in schema["properties"].items()}
     schema["properties"] = sections | {"name": schema["properties"]["name"]}

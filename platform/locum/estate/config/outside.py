@@ -25,7 +25,7 @@ class Sent(Section):
     """Of a body's field that shares its name with a parameter: without a value of its own, it has that one's."""
 
 
-class Pages(Section):
+class Paging(Section):
     """How a read goes on to its next page. By default it follows the `Link` header."""
 
     max: int = Field(default=5, ge=1, le=50)
@@ -39,7 +39,7 @@ class Pages(Section):
     @model_validator(mode="before")
     @classmethod
     def _from_a_number(cls, given: object) -> object:
-        return given if isinstance(given, dict | Pages) else {"max": given}
+        return given if isinstance(given, dict | Paging) else {"max": given}
 
 
 class Personal(Section):

@@ -15,9 +15,9 @@ from locum.routing.english.dates import DATE
 from locum.routing.english.numbers import SPELT_NUMBER, is_number
 from locum.routing.english.vocabulary import COMMON_WORDS, FUNCTION_WORDS, SHORTHAND
 
-# A URL, or words with slashes that have a digit, a dot or a second slash among them. "Price/stock" is two words.
+# A URL, or words with slashes that have a digit, a dot or a second slash among them. "Either/or" is two words.
 _PATH = (
-    r"(?<![\w./~:-])(?:https?://[!-~]{1,500}[\w/]|\./(?!\S)|(?=[\w./~-]{0,200}[A-Za-z]{2})(?![\d.]+/(?:each|unit|day|month|year)\b)"
+    r"(?<![\w./~:-])(?=[\w.~:-]{0,200}+/)(?:https?://[!-~]{1,500}[\w/]|\./(?!\S)|(?=[\w./~-]{0,200}[A-Za-z]{2})(?![\d.]+/(?:each|unit|day|month|year)\b)"
     r"(?=[.~/]|[\w./-]{0,200}(?:[\d_]|\.\w)|[\w-]+/[\w-]+/)[\w.~-]{0,200}(?:/[\w.~-]{1,200})+(?<!\.))"
 )
 _TOKEN = re.compile(
@@ -89,7 +89,12 @@ def stem(word: str) -> str:
 
 
 def keys(text: str) -> list[str]:
-    return [_key(token) for token in _TOKEN.findall(text) if token[0].isalnum()]
+    return list(_keys(text) if len(text) <= 200 else _keys.__wrapped__(text))
+
+
+@lru_cache(maxsize=65536)
+def _keys(text: str) -> tuple[str, ...]:
+    return tuple(_key(token) for token in _TOKEN.findall(text) if token[0].isalnum())
 
 
 def folded(text: str) -> str:
