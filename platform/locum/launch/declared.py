@@ -145,6 +145,7 @@ class _Tools:
             record and f"{server}.{record}",
             entry.reads[record].takes if record else (),
             write.masked if write else (),
+            tool.operation or "",
         )
 
 

@@ -5,6 +5,7 @@ fact, a field is looked up in a record, and a call is to one of `FUNCTIONS`. No 
 """
 
 import ast
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
@@ -44,7 +45,8 @@ def parse(text: str) -> ast.expr:
     try:
         tree = ast.parse(text.strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise BadFormula(f"{text[:80]!r} cannot be read as a formula") from None
+        advice = "; to compare, write ==" if re.search(r"[\w'\"] *= *[\w'\"]", text) else ""
+        raise BadFormula(f"{text[:80]!r} cannot be read as a formula{advice}") from None
     level: list[ast.AST] = [tree]
     for _ in range(MAX_DEPTH):
         level = [child for node in level for child in ast.iter_child_nodes(node)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from locum.contract.skill import SLOT
+from locum.contract.text import words_of
 from locum.plan.arguments import leaves
 from locum.routing.english.arguments import WEAK
 from locum.routing.english.candidates import Candidate
@@ -159,7 +160,12 @@ def _values(whole: Clause, reading: Candidate) -> set[int]:
     """The places of the words that became its arguments."""
     unused = {place for start, end in reading.unused for place in range(start, end)}
     found = {place for each in whole.mentions for place in range(each.start, each.end)} - unused
-    said = {key for call in reading.calls for _, value in leaves(call) for key in keys(str(value).replace("_", " "))}
+    said = {
+        key
+        for call in reading.calls
+        for _, value in leaves(call)
+        for key in (*keys(str(value).replace("_", " ")), *words_of(str(value)))
+    }
     dated = any(re.fullmatch(_DAY, each) for each in said)
     for place, word in enumerate(whole.words):
         found |= (

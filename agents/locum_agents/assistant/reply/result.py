@@ -75,7 +75,15 @@ async def _message(
     if not shown:
         focus = state["request"].focus
         return wording.offering(list(context.directory.offers(context.scopes, focus)), focus), []
-    first = list(filter(None, [verdicts.opening(plan, shown, verdict, context.directory)]))
+    first = list(
+        filter(
+            None,
+            [
+                verdicts.unmade(plan, answers, verdict, context.directory)
+                or verdicts.opening(plan, shown, verdict, context.directory)
+            ],
+        )
+    )
     template = wording.by_template(plan, shown, [*first, *verdicts.tallies(plan, answers, context.directory)])
     # What is about a write, or waits for the person, is never put in a model's words.
     verbatim = [each for each in answers if each.approval_id or each.holds or (is_open(each) and each not in plan.own)]

@@ -27,6 +27,16 @@ def label_of(plan: Plan, answers: Sequence[StepAnswer], verdict: Verdict | None,
     return next((each.label for each in reversed(answers) if verdict and each.verdict == verdict), None)
 
 
+def unmade(plan: Plan, answers: Sequence[StepAnswer], verdict: Verdict | None, directory: Directory) -> str:
+    """A playbook that has proposed none of its writes must not open with a yes."""
+    writes = [
+        each for each in answers if (known := directory.signatures.get(f"{each.agent}.{each.skill}")) and known.writes
+    ]
+    if plan.language or not (plan.playbook and verdict == "yes" and writes) or not all(each.skipped for each in writes):
+        return ""
+    return "No change was proposed, since the condition for it does not hold."
+
+
 def opening(plan: Plan, answers: Sequence[StepAnswer], verdict: Verdict | None, directory: Directory) -> str:
     """What a playbook's reply starts with. A verdict that only waits for the person is not announced."""
     waits = verdict == "unknown" and any(map(is_open, answers))

@@ -196,9 +196,14 @@ def _fetched(url: str) -> str:
         with client_for(url, None) as http, http.stream("GET", url, follow_redirects=True) as reply:
             if not reply.is_success:
                 raise InvalidInput(f"{url} answered with HTTP {reply.status_code}. Save the file, and give its path.")
+            if "html" in reply.headers.get("content-type", ""):
+                raise InvalidInput(
+                    f"{url} is a web page. Give the OpenAPI file itself, which is often at /openapi.json."
+                )
             content = bytearray()
             for chunk in reply.iter_bytes():
-                if len(content := content + chunk) > MAX_FILE_BYTES:
+                content += chunk
+                if len(content) > MAX_FILE_BYTES:
                     raise InvalidInput(f"{url} is larger than {MAX_FILE_BYTES:,} bytes.")
     except RequestError as error:
         raise out_of_reach(url, error) from None

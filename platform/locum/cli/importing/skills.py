@@ -178,5 +178,7 @@ def _doubts(offer: Offer, skill: JsonObject, record: Offer | None) -> Iterator[s
         yield "These are not known to be reads, so they need an approval. Take one that changes nothing with --read"
     if not offer.writes and skill["facts"] == [WHOLE] and WHOLE not in offer.returns.get("properties", ()):
         yield "These do not say what they return, so their whole reply is shown. List the fields to show as facts"
+    if not offer.writes and len(skill["facts"]) < len(offer.returns.get("properties", ())):
+        yield "These leave some fields out of their facts, such as nested ones. Add any that people need"
     if "takes" in skill:
         yield "These have only the optional arguments that their `takes` lists"

@@ -246,8 +246,13 @@ def _listed_with(chosen: Mention, parameter: Parameter, mentions: Sequence[Menti
     return next(group for group in groups if chosen in group)
 
 
+_EXCLUDING = ("not", "non", "isnt", "arent", "except", "excluding")
+
+
 def _options(parameter: Parameter, clause: Clause) -> list[Value]:
+    """One that is negated is not asked for."""
     words = [word.text for word in clause.words]
-    phrases = [" ".join(words[i : i + size]) for size in (3, 2, 1) for i in range(len(words) - size + 1)]
-    found = (parameter.parse(spelling) for phrase in phrases for spelling in (phrase, phrase.replace(" ", "_")))
+    starts = [i for i in range(len(words)) if not (i and clause.words[i - 1].key in _EXCLUDING)]
+    phrases = [" ".join(words[i : i + size]) for size in (3, 2, 1) for i in starts if i + size <= len(words)]
+    found = (parameter.parse(phrase.replace(" ", joint)) for phrase in phrases for joint in (" ", "_", "", "-"))
     return [value for value in found if value is not None][:1]

@@ -1,5 +1,6 @@
 """A declared skill that calls one tool: a read that gives its listed facts, or a write that is proposed."""
 
+import ast
 import json
 from collections.abc import Iterable, Mapping
 from datetime import datetime
@@ -16,8 +17,9 @@ from locum.contract.schemas import inlined
 from locum.contract.skill import SLOT
 from locum.contract.text import as_label
 from locum.estate.config.declared import DeclaredSkill, Fact
+from locum.estate.config.hosted import PATH_PARAMETER
 from locum.estate.document import suggestion
-from locum.plan.formula import CLOCK, Formula, clock, names_in
+from locum.plan.formula import CLOCK, Formula, clock, names_in, parse
 from locum.plan.functions import BadFormula
 from locum.plan.values import typed
 from locum.specialist.declared.shapes import (
@@ -28,6 +30,7 @@ from locum.specialist.declared.shapes import (
     facts_type,
     field_name,
     in_words,
+    shape_of,
     signed,
 )
 from locum.specialist.graphs.proposals import Wording, short_fields
@@ -95,6 +98,16 @@ class ToolSkill:
         _require("given", declared.given, offered, f"an argument of {tool.key}")
         _require("takes", declared.takes or (), [*offered, *self._names], f"an argument of {tool.key}")
         _require("kinds", declared.kinds, [*self._takes, *_names_of(declared.facts)], "an argument or a fact")
+        about = record.returns if record else self._source
+        schemas = (
+            offered
+            | about.get("properties", {})
+            | {key: dict(fact) for key, fact in declared.facts.items() if fact.enum or fact.value}
+        )
+        for name, value in (*declared.given.items(), *_compared(declared.verdict or "true")):
+            options = shape_of((offered if name in declared.given else schemas).get(name)).get("enum")
+            if options and value not in options:
+                raise InvalidEstate(f"{name} is never {value!r}; it is one of {', '.join(map(str, options))}")
         if declared.seen and not record:
             raise InvalidEstate("`seen` is for a write that has a `record` in its tool server's entry")
         if tool.writes and declared.verdict and not record:
@@ -176,6 +189,14 @@ class ToolSkill:
 
     async def _propose(self, turn: Turn, given: JsonObject, sent: JsonObject) -> Answer[Any]:
         tool, declared, record = self._tool, self._declared, JsonObject()
+        optional = [key for key, (_, required) in self._takes.items() if not required]
+        if (
+            tool.operation.startswith(("PATCH", "PUT"))
+            and optional
+            and set(sent) <= set(PATH_PARAMETER.findall(tool.operation))
+        ):
+            names = ", ".join(as_label(each).lower() for each in optional)
+            return Answer.unknown(f"Nothing was proposed, since I could not tell what to change. You can set: {names}.")
         if tool.record:
             record = await turn.tools.call(tool.record, **{key: sent[key] for key in tool.record_takes if key in sent})
         if lacking := [name for name in declared.seen or () if name not in record]:
@@ -222,6 +243,18 @@ def _require(setting: str, given: Iterable[str], known: Iterable[str], what: str
     for name in given:
         if name not in known:
             raise InvalidEstate(f"`{setting}` names {name}, which is not {what}{suggestion(name, known)}")
+
+
+def _compared(formula: str) -> Iterable[tuple[str, object]]:
+    """Each name with a text that it is compared with."""
+    for node in ast.walk(parse(formula)):
+        if isinstance(node, ast.Compare) and isinstance(node.left, ast.Name):
+            values = (each for side in node.comparators for each in (side, *getattr(side, "elts", ())))
+            yield from (
+                (node.left.id, each.value)
+                for each in values
+                if isinstance(each, ast.Constant) and each.value is not None
+            )
 
 
 def _names_of(facts: Mapping[str, Fact]) -> list[str]:

@@ -46,6 +46,7 @@ class OfferedTool:
     record: str | None = None
     record_takes: tuple[str, ...] = ()
     masked: tuple[str, ...] = ()
+    operation: str = ""
 
 
 class TooWide(InvalidEstate):
@@ -135,7 +136,10 @@ def facts_type(name: str, facts: Mapping[str, Fact], source: JsonObject, kinds: 
         if listed and not fact.value and key not in (*listed, WHOLE) and not (fact.type or fact.fields):
             raise InvalidEstate(f"the tool's result has no {key}{suggestion(key, listed)}")
         for part in (fact.value or key).split(".") if fact.value else [key]:
-            known = shape_of(known.get("properties", {}).get(part))
+            inner = known.get("properties", {})
+            if inner and re.fullmatch(r"\w+(\.\w+)+", fact.value or "") and part not in inner:
+                raise InvalidEstate(f"the tool's result has no {fact.value}{suggestion(part, inner)}")
+            known = shape_of(inner.get(part))
         extra: JsonObject = {KIND: kinds[key]} if key in kinds else {}
         fields[field_name(key)] = (_fact_type(key, fact, known, kinds) | None, Field(json_schema_extra=extra))
     return create_model(field_name(name), __config__=ConfigDict(coerce_numbers_to_str=True), **fields)
