@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo servers screenshot test bench bench-gateway lint setup constraints
+.PHONY: demo servers screenshot test measure bench bench-gateway lint setup constraints
 
 demo: setup
 	@$(BIN)/locum demo $(ARGS)
 
 test: setup
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest $(or $(ARGS),--numprocesses 3 --dist loadfile --no-loadscope-reorder --durations 10)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest $(or $(ARGS),--numprocesses 3 --dist loadfile --no-loadscope-reorder --durations 10 -m 'not measure')
+
+measure: setup
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 -m measure
 
 bench: setup
 	$(BIN)/python benchmarks/estate.py $(ARGS)

@@ -48,6 +48,7 @@ def skill_name(name):
 
 
 @pytest.mark.long
+@pytest.mark.measure
 def test_the_plans_validate_and_run_in_parallel_with_their_arguments_intact(tmp_path):
     cases, answers = (
         [json.loads(line) for line in (shared_data("bfcl") / f"parallel_multiple{part}.jsonl").read_text().splitlines()]

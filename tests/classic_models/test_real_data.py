@@ -42,6 +42,7 @@ def query(sql):
 
 
 @pytest.mark.long
+@pytest.mark.measure
 def test_the_ship_check_is_right_for_every_order(real):
     expected = {order: "yes" if ships else "no" for order, ships in query(SHIPPABLE)}
     with ThreadPoolExecutor(3) as pool:
@@ -83,6 +84,7 @@ def test_an_unknown_order_is_not_found_and_not_an_error(real):
     assert result.message == "I cannot tell. Order 99999 was not found."
 
 
+@pytest.mark.measure
 def test_every_balance_is_right_and_three_customers_are_over(real):
     for customer, limit, cents in query(BALANCES):
         facts = real.ask(f"what is the balance of customer {customer}?").answers[0].facts

@@ -14,6 +14,7 @@ def public(open_shop):
 
 
 @pytest.mark.long
+@pytest.mark.measure
 def test_the_right_actions_pass_every_task(public):
     tasks, refused = convert(shared_data("retail"))["conversations"], []
 

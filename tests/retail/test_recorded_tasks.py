@@ -11,6 +11,7 @@ HELD_OUT = slice(14, 54)
 
 
 @pytest.mark.long
+@pytest.mark.measure
 def test_recorded_conversations_end_with_the_right_database(tmp_path):
     with recorded_model(ROOT / "tests/recorded/retail.replies.jsonl") as gateway:
         played = play_tasks(HELD_OUT, gateway, tmp_path, 40 if SOURCE else 3)

@@ -107,6 +107,7 @@ def routing(folder):
 
 
 @pytest.mark.long
+@pytest.mark.measure
 def test_routing_on_clinc150():
     """A guard against getting worse. Do not tune to these cases."""
     scores = routing(shared_data("clinc150"))
@@ -123,7 +124,7 @@ PLACES = "attic barn cellar garage kitchen office porch shed studio yard".split(
 ACTS = ["count", "paint", "weigh", "sell", "repair"]
 
 
-@pytest.mark.parametrize("count", [3, 1000])
+@pytest.mark.parametrize("count", [3, pytest.param(1000, marks=pytest.mark.measure)])
 def test_the_matcher_works_for_few_skills_and_for_many(tmp_path, count):
     every = [(act, thing, place) for place in PLACES for thing in THINGS for act in ACTS][:count]
     forms = ["{} the {} in the {}", "please {} our {} from the {}", "I want to {} some {} at the {}"]
