@@ -116,6 +116,12 @@ def test_a_change_is_proposed_for_each_item_and_says_where_its_values_came_from(
     }
 
 
+def test_a_message_that_is_not_wholly_read_proposes_nothing_and_says_so(real):
+    remarks = "They rang again. " * 100
+    result = last(real, f"Cancel order 10422. {remarks}No, wait until Monday. {remarks}")
+    assert (proposed(result), "I read only the first 1,500" in result.notices[0]) == ([], True)
+
+
 def test_a_sum_is_worked_out_by_code(real):
     listed = last(real, "which orders are on hold?").answers[0].facts["orders"]
     total = sum(Decimal(each["value"]) for each in listed)

@@ -46,7 +46,7 @@ def is_small_talk(message: str) -> bool:
 def accounts_for(message: str, chosen: Sequence[Candidate], index: Index) -> bool:
     whole = index.whole(message)
     # A read beside a write may be meant as its condition.
-    if len({each.writes for each in chosen}) > 1:
+    if whole.is_cut or len({each.writes for each in chosen}) > 1:
         return False
     spare = COURTESIES | (BETWEEN_REQUESTS if any(each.writes for each in chosen) else NEUTRAL_WORDS)
     for place, word in enumerate(whole.words):

@@ -6,6 +6,7 @@ A phrase is a set of words in any sequence, with only small words between them. 
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from locum.contract.skill import PHRASE_SLOT
 from locum.plan.yields import Yield, kind_of
@@ -39,7 +40,18 @@ class Phrase:
             target.key, gives, slot, slot.read(found[2]) if slot and found and found[2] else None, needed, spare
         )
 
-    @property
+    @cached_property
+    def stems(self) -> list[set[str]]:
+        return [set(map(stem, group)) for group in self.needed]
+
+    def may_start_with(self, word: Word) -> bool:
+        return stem(word.key) in self._words or bool(self.slot and self.slot.shape is Shape.OPTION)
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return {stem(word) for group in (*self.needed, *self.spare) for word in group}
+
+    @cached_property
     def takes(self) -> str:
         return kind_of(self.slot.name, self.slot.schema) if self.slot else ""
 
@@ -104,12 +116,16 @@ class Phrasebook:
     ) -> list[Spotted]:
         """Best first. `things` are what a pronoun may mean, and `at` what the word at each offset stands for."""
         stems = {stem(each) for word in clause.words for each in (word.key, f"{word.key}s")}
+        words = clause.words
+        named = {i for m in clause.mentions if m.strength > WEAK for i in range(m.start, m.end) if words[i].capital}
+        values = {each.start for each in clause.mentions}
         found = [
             each
             for phrase in self.phrases
-            if wanted(phrase.gives) and all(not stems.isdisjoint(map(stem, group)) for group in phrase.needed)
-            for start in range(len(clause.words))
-            for each in self._from(start, phrase, clause, things, at)
+            if wanted(phrase.gives) and not any(map(stems.isdisjoint, phrase.stems))
+            for start, word in enumerate(words)
+            if start in values or word.start in at or phrase.may_start_with(word)
+            for each in self._from(start, phrase, clause, things, at, named)
         ]
         return sorted(
             found,
@@ -123,11 +139,16 @@ class Phrasebook:
         )
 
     def _from(
-        self, start: int, phrase: Phrase, clause: Clause, things: Sequence[Thing], at: Mapping[int, Thing]
+        self,
+        start: int,
+        phrase: Phrase,
+        clause: Clause,
+        things: Sequence[Thing],
+        at: Mapping[int, Thing],
+        named: set[int],
     ) -> Iterator[Spotted]:
         words, left, place, hits = clause.words, [*phrase.needed, *phrase.spare], start, list[Word]()
         given = Thing(phrase.takes, (phrase.fixed,)) if phrase.fixed is not None else None
-        named = {i for m in clause.mentions if m.strength > WEAK for i in range(m.start, m.end) if words[i].capital}
         # A verb is no description: "close the loan" does not speak of the closed loans.
         form: Callable[[str], str] = (lambda key: key.removesuffix("s")) if phrase.gives.names_things else stem
         while place < min(len(words), start + MAX_SPAN):

@@ -4,13 +4,14 @@ import copy
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import time
+from datetime import date, time
 from enum import Enum, auto
+from functools import lru_cache
 from typing import Any
 
 from locum.contract.base import JsonObject
 from locum.contract.skill import SLOT, SkillSchema
-from locum.routing.english.dates import read_date
+from locum.routing.english.dates import TODAY, read_date
 from locum.routing.english.numbers import is_ambiguous, read_number
 from locum.routing.english.words import keys
 
@@ -49,6 +50,9 @@ class Parameter:
     fields: tuple["Parameter", ...] = ()
     """The fields of a list's items."""
 
+    def __hash__(self) -> int:
+        return hash((self.name, self.before))
+
     @property
     def thing(self) -> "Parameter":
         return next(each for each in self.fields if each.shape in (Shape.TEXT, Shape.CODE))
@@ -69,12 +73,16 @@ class Parameter:
         """The value that one word stands for, if it fits."""
         if len(word) > MAX_WORD:
             return None
+        return self._parsed(word, TODAY.get())
+
+    @lru_cache(maxsize=8192)  # noqa: B019 - Each word is tried for each clause and each likely skill.
+    def _parsed(self, word: str, _today: date | None) -> Value | None:
+        if self.schema.get("format") == "date":
+            return read_date(word)
         if self.shape is Shape.OPTION:
             return next((each for each in self.schema["enum"] if str(each).casefold() == word.casefold()), None)
         if self.schema.get("type") in ("integer", "number"):
             return self._number(word)
-        if self.schema.get("format") == "date":
-            return read_date(word)
         if self.schema.get("format") == "time":
             return _time(word)
         # A code is often typed in the wrong case. A plain word in the wrong case is just a word.

@@ -1,15 +1,19 @@
 """Arguments are read from a schema and examples alone, here without an encoder."""
 
+import asyncio
 from datetime import date
 from decimal import Decimal
+from threading import current_thread, main_thread
 from typing import Annotated, Literal
 
 import pytest
 from pydantic import Field, create_model
 
+from locum.routing.english.dates import TODAY
 from locum.routing.index import Index
 from locum.routing.router import choose
 from locum.routing.target import Target
+from locum.routing.workers import reading_of
 
 
 def target(key, examples, **arguments):
@@ -72,6 +76,21 @@ def test_a_request_without_its_argument_says_what_is_missing():
     assert (chosen.target, chosen.missing) == ("gate", ("flight",))
 
 
-def test_a_very_long_message_is_read_in_bounded_work():
-    reading = INDEX.read("has BA117 landed, " * 440)
-    assert len(reading.clauses) < 80
+@pytest.mark.parametrize("piece", ["has BA117 landed, ", "S1_1,", "Ada King and ", "'a ", "7 ", "ab", "a/b."])
+def test_no_more_is_read_of_a_message_that_is_four_times_as_long(piece):
+    short, long = (INDEX.read(piece * (size // len(piece))) for size in (2000, 8000))
+    assert (len(long.whole.words) <= len(short.whole.words) + 4, len(long.clauses) < 80) == (True, True)
+
+
+def test_a_request_is_found_at_either_end_of_a_long_message():
+    rows = "1,2,3\n" * 1000
+    assert calls(f"Has BA117 landed?\n{rows}. Which gate is LH400 at?") == [("landed", "BA117"), ("gate", "LH400")]
+
+
+@pytest.mark.parametrize(("characters", "on_the_loop"), [(30, True), (300, False), (3000, False)])
+def test_only_a_short_message_is_read_on_the_event_loop(characters, on_the_loop):
+    async def read():
+        TODAY.set(date(2030, 1, 1))
+        return await reading_of("x" * characters, lambda: (current_thread() is main_thread(), TODAY.get()))
+
+    assert asyncio.run(read()) == (on_the_loop, date(2030, 1, 1))

@@ -15,6 +15,7 @@ from locum.routing.english.dates import TODAY
 from locum.routing.english.replies import agrees
 from locum.routing.router import Ranking, choose, rivals
 from locum.routing.target import Shape
+from locum.routing.workers import reading_of
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.planning.errands import with_errands
@@ -40,7 +41,8 @@ async def matched(state: TurnState, context: TurnContext) -> TurnState:
     blank = Plan(made_at=context.now(), message=own_words(state["request"], state["parked"]))
     sure = any(each.score >= SURE and not each.missing for each in choose(ranking))
     plan = None if context.halt.reason else await to_proposals(blank, state, context, has_a_reading=sure)
-    plan = plan or (None if context.halt.reason else _by_rule(blank, state, ranking, context))
+    if plan is None and not context.halt.reason:
+        plan = await reading_of(blank.message, lambda: _by_rule(blank, state, ranking, context))
     if plan is None and not context.models.plans:
         with suppress(Halted):
             plan, ranking = await context.halt.unless_halted(without_a_model(blank, state, ranking, context))
@@ -71,8 +73,9 @@ async def _ranked(state: TurnState, context: TurnContext) -> Ranking:
     if not request.reply_to and not request.resume and not request.propose_again:
         words, memory = with_choice(request.message, state["memory"], directory)
         with suppress(Halted):
-            ranking = directory.router.rank(words, context.credentials, directory.in_focus(request.focus))
-            return with_subjects(await context.halt.unless_halted(ranking), memory, context.limited_to, directory)
+            focus = directory.in_focus(request.focus)
+            ranking = await context.halt.unless_halted(directory.router.rank(words, context.credentials, focus))
+            return await reading_of(words, lambda: with_subjects(ranking, memory, context.limited_to, directory))
     return Ranking()
 
 

@@ -1,6 +1,7 @@
 """Plan with a chat model: all at once, or in rounds between which it sees inert facts."""
 
 import json
+from functools import partial
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langgraph.runtime import Runtime
@@ -12,6 +13,7 @@ from locum.contract.events import Thinking
 from locum.llm.failures import ModelRefused
 from locum.plan.model import Plan, own_answer
 from locum.plan.schedule import Schedule
+from locum.routing.workers import reading_of
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.models import STYLES, Style, reply_of
 from locum_agents.assistant.planning.briefing import Briefing
@@ -61,7 +63,8 @@ async def thought(state: TurnState, context: TurnContext) -> TurnState:
     except Halted as error:
         plan = stopped(plan, error)
     except LocumError as error:
-        clear = None if plan.steps else fast_path(plan.changed(looks_again=False), state, state["ranking"], context)
+        by_rule = partial(fast_path, plan.changed(looks_again=False), state, state["ranking"], context)
+        clear = None if plan.steps else await reading_of(plan.message, by_rule)
         what = "finish" if plan.steps else "work on"
         failed = stopped(plan, error, f"I could not {what} that. {error.message} Try again in a moment.")
         plan = clear.noting(f"This was planned without the chat model. {error.message}") if clear else failed

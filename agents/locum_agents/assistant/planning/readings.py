@@ -1,19 +1,22 @@
 """From the matcher's readings to a plan that does what they ask, and names what they leave out."""
 
 from collections.abc import Sequence
+from functools import partial
 from textwrap import shorten
+from typing import cast
 
 from locum.contract.skill import SLOT
 from locum.plan.model import Errand, Plan, own_answer
 from locum.routing.english.candidates import Candidate
 from locum.routing.english.replies import is_a_reason
 from locum.routing.english.vocabulary import FUNCTION_WORDS, SMALL_TALK
-from locum.routing.english.words import keys
+from locum.routing.english.words import ENDING, MAX_CHARACTERS, keys
 from locum.routing.leftovers import DOUBTFUL, Reckoning, account
 from locum.routing.router import Ranking, choose, rivals
+from locum.routing.workers import reading_of
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
-from locum_agents.assistant.planning.composing.composition import Composer
+from locum_agents.assistant.planning.composing.composition import Composer, Ranked
 from locum_agents.assistant.planning.errands import which_of, with_errands
 from locum_agents.assistant.planning.references import with_choice, with_subjects
 from locum_agents.assistant.planning.small_talk import to_small_talk
@@ -21,32 +24,45 @@ from locum_agents.assistant.state import TurnState
 from locum_agents.assistant.store.memory import LEFT_UNDONE
 
 NEAREST = 3
+UNREAD = f"I read only the first {MAX_CHARACTERS - ENDING:,} and the last {ENDING} characters of that message."
 _CHAT = FUNCTION_WORDS | {key for each in SMALL_TALK for key in keys(each)}
 
 
 async def without_a_model(plan: Plan, state: TurnState, ranking: Ranking, context: TurnContext) -> tuple[Plan, Ranking]:
     """The ranking comes back with what the further rankings have cost."""
-    request, directory, spent = state["request"], context.directory, [ranking.usage]
+    request, directory, usage = state["request"], context.directory, ranking.usage
+    planning = _planned(plan, state, ranking, context)
+
+    def until_it_asks(given: Ranking | None) -> Plan | str:
+        try:
+            return planning.send(given) if given else next(planning)
+        except StopIteration as end:
+            return cast(Plan, end.value)
+
+    found, words = None, with_choice(request.message, state["memory"], directory)[0]
+    while isinstance(step := await reading_of(request.message, partial(until_it_asks, found)), str):
+        if step == words:
+            found = ranking.before_recall()
+        else:
+            found = await directory.router.rank(step, context.credentials, directory.in_focus(request.focus))
+            usage += found.usage
+    return step, ranking.model_copy(update={"usage": usage})
+
+
+def _planned(plan: Plan, state: TurnState, ranking: Ranking, context: TurnContext) -> Ranked[Plan]:
+    request, directory, composed = state["request"], context.directory, None
     words, memory = with_choice(request.message, state["memory"], directory)
-
-    async def rank(text: str) -> Ranking:
-        if text == words:
-            return ranking.before_recall()
-        found = await directory.router.rank(text, context.credentials, directory.in_focus(request.focus))
-        spent.append(found.usage)
-        return found
-
-    composer = Composer(
-        directory, memory, rank, lambda each: with_subjects(each, memory, context.limited_to, directory)
-    )
-    composed = None if request.focus or request.reply_to else await composer.compose(plan, words, choose(ranking))
+    if not (request.focus or request.reply_to):
+        composer = Composer(directory, memory, lambda each: with_subjects(each, memory, context.limited_to, directory))
+        composed = yield from composer.compose(plan, words, choose(ranking))
     if composed and (composed.plan.steps or composed.plan.own):
         plan = _owning_up(composed.plan, composed.accounts, directory)
     else:
         plan = from_readings(plan, state, ranking, directory)
     if not (plan.steps or plan.own):
         plan = to_small_talk(plan, memory) or _declined(plan, words, ranking, context, request.focus)
-    return plan, ranking.model_copy(update={"usage": sum(spent[1:], spent[0])})
+    unread = len(words) > MAX_CHARACTERS and not any(directory.reads_words(each.target) for each in plan.requests)
+    return plan.noting(UNREAD) if unread else plan
 
 
 def from_readings(plan: Plan, state: TurnState, ranking: Ranking, directory: Directory) -> Plan:

@@ -1,6 +1,7 @@
 """Fill a target's arguments from what a clause mentions."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,34 +26,33 @@ class Item:
 
 
 def items_in(clause: Clause, parameter: Parameter) -> list[JsonObject]:
-    return [item.value for item in find_items(clause, clause.mentions, parameter)]
+    return [] if clause.is_cut else [item.value for item in find_items(clause, clause.mentions, parameter)]
 
 
 def find_items(clause: Clause, mentions: Sequence[Mention], parameter: Parameter) -> list[Item]:
     """Each thing among `mentions`, with the count that stands beside it if there is one."""
     thing_field, count_field = parameter.thing, parameter.count
 
-    def between(left: Mention, right: Mention) -> set[str]:
-        return {word.key for word in clause.words[left.end - clause.start : right.start - clause.start]}
-
     def is_thing(each: Mention) -> bool:
         if thing_field.shape is Shape.TEXT:
             return each.shape is Shape.TEXT
         return each.shape is Shape.CODE and thing_field.parse(each.text) is not None
 
-    counts = [each for each in mentions if not is_thing(each) and count_field.parse(each.text) is not None]
-    items = []
-    for thing in filter(is_thing, mentions):
-        before = [each for each in counts if each.end <= thing.start and between(each, thing) <= MEASURES][-1:]
-        after = [each for each in counts if each.start >= thing.end and between(thing, each) <= MEASURES | {"(", ":"}]
-        # A number after a name belongs to the next thing, if one follows it at once.
-        unclaimed = [
-            each
-            for each in after[:1]
-            if between(thing, each) & {"x", "qty", "quantity", "("}
-            or not any(is_thing(m) and m.start >= each.end and between(each, m) <= MEASURES for m in mentions)
-        ]
-        count = next(iter(before or unclaimed), None)
+    def beside(left: Mention, right: Mention, also: Collection[str] = ()) -> bool:
+        return all(key in MEASURES or key in also for key in clause.between(left, right))
+
+    things, items = set(filter(is_thing, mentions)), []
+    counts = {each for each in mentions if each not in things and count_field.parse(each.text) is not None}
+    for before, thing, after, following in zip(
+        [None, *mentions], mentions, [*mentions[1:], None], [*mentions[2:], None, None], strict=False
+    ):
+        if thing not in things:
+            continue
+        count = before if before in counts and beside(before, thing) else None
+        if not count and after in counts and beside(thing, after, "(:"):
+            # A number after a name belongs to the next thing, if one follows it at once.
+            marked = not {"x", "qty", "quantity", "("}.isdisjoint(clause.between(thing, after))
+            count = after if marked or not (following in things and beside(after, following)) else None
         value: JsonObject = {thing_field.name: thing_field.read(thing.text)}
         if count:
             counts.remove(count)
@@ -83,10 +83,15 @@ class _Filling:
 
     def take_items(self, parameter: Parameter, *, counted: bool) -> None:
         """Counted things are taken before the other arguments choose, and clear names without a count after."""
-        for item in find_items(self.clause, self.free, parameter):
-            if (len(item.value) > 1) if counted else (item.thing.strength > WEAK):
-                self.values.setdefault(parameter.name, [[]])[0].append(item.value)
-                self.free = [each for each in self.free if each not in (item.thing, item.count)]
+        found = find_items(self.clause, self.free, parameter)
+        items = [item for item in found if (len(item.value) > 1 if counted else item.thing.strength > WEAK)]
+        if items:
+            self.values.setdefault(parameter.name, [[]])[0] += [item.value for item in items]
+        self.take(each for item in items for each in (item.thing, item.count))
+
+    def take(self, mentions: Iterable[Mention | None]) -> None:
+        taken = set(mentions)
+        self.free = [each for each in self.free if each not in taken]
 
     def take_singles(self, elsewhere: Sequence[Mention]) -> None:
         """The surest pairing of an argument and a mention goes first."""
@@ -100,7 +105,7 @@ class _Filling:
         pronoun = next(
             (i for i, word in enumerate(self.clause.words, self.clause.start) if word.key in ("it", "them")), None
         )
-        asides = [each for each in self.free if pronoun is not None and each.start > pronoun and each.is_faint]
+        asides = {each for each in self.free if pronoun is not None and each.start > pronoun and each.is_faint}
         alone = {shape for shape in _SINGLE if sum(each.shape is shape for each in wanting) == 1}
         while pairs := [(p, m) for p in wanting for m in self.free if fits(p, m) and m not in asides]:
             parameter, own = max(pairs, key=lambda pair: _evidence(*pair))
@@ -110,7 +115,7 @@ class _Filling:
             ):
                 lists = parameter.shape in alone and not (self.target.writes and len(self.target.required) > 1)
                 taken = _listed_with(own, parameter, self.free, self.clause) if lists else [own]
-                self.free = [each for each in self.free if each not in taken]
+                self.take(taken)
                 self.values[parameter.name] = [parameter.read(each.text) for each in taken]
         for parameter in wanting:
             self._borrow(parameter, elsewhere, 0)
@@ -159,14 +164,14 @@ def fill(target: Target, clause: Clause, whole: Clause) -> Filled:
     for parameter in (each for each in target.parameters if each.shape is Shape.LIST):
         if listed := [each for each in filling.free if fits(parameter.fields[0], each)]:
             values[parameter.name] = [[parameter.fields[0].read(each.text) for each in listed]]
-            filling.free = [each for each in filling.free if each not in listed]
+            filling.take(listed)
 
     first = {each.name: values[each.name][0] for each in target.parameters if values.get(each.name)}
     several = next((name for name, found in values.items() if len(found) > 1), None)
     calls = [first | {several: value} for value in dict.fromkeys(values[several])] if several else [first]
     missing = tuple(name for name in target.required if name not in first)
     # What looks like a code, straight after a name that is used, is the end of that name.
-    ends = {each.end for each in clause.mentions if each.shape is Shape.TEXT and each not in filling.free}
+    ends = {each.end for each in {*clause.mentions} - {*filling.free} if each.shape is Shape.TEXT}
     unused = (
         each
         for each in filling.free
@@ -183,7 +188,8 @@ def _counted_calls(target: Target, clause: Clause) -> Filled | None:
     items = [item for item in find_items(clause, clause.mentions, pair) if item.count]
     if len(items) < 2 or pair.count.schema.get("type") != "integer":
         return None
-    unused = tuple(each for each in clause.mentions if all(each not in (item.thing, item.count) for item in items))
+    taken = {each for item in items for each in (item.thing, item.count)}
+    unused = tuple(each for each in clause.mentions if each not in taken)
     return Filled(tuple(item.value for item in items), (), {}, unused)
 
 
@@ -251,8 +257,8 @@ _EXCLUDING = ("not", "non", "isnt", "arent", "except", "excluding")
 
 def _options(parameter: Parameter, clause: Clause) -> list[Value]:
     """One that is negated is not asked for."""
-    words = [word.text for word in clause.words]
-    starts = [i for i in range(len(words)) if not (i and clause.words[i - 1].key in _EXCLUDING)]
-    phrases = [" ".join(words[i : i + size]) for size in (3, 2, 1) for i in starts if i + size <= len(words)]
-    found = (parameter.parse(phrase.replace(" ", joint)) for phrase in phrases for joint in (" ", "_", "", "-"))
-    return [value for value in found if value is not None][:1]
+    said = [word.key if word.key in _EXCLUDING else word.text.casefold().replace("_", " ") for word in clause.words]
+    spelt = {re.sub(r"[ _-]", "", str(each).casefold()): each for each in reversed(parameter.schema["enum"])}
+    starts = [i for i in range(len(said)) if not (i and said[i - 1] in _EXCLUDING)]
+    phrases = ("".join(said[i : i + size]) for size in (3, 2, 1) for i in starts if i + size <= len(said))
+    return [spelt[key] for phrase in phrases if (key := phrase.replace("-", "").replace(" ", "")) in spelt][:1]

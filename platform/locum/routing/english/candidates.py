@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from locum.contract.base import Frozen, JsonObject
@@ -12,7 +13,7 @@ from locum.routing.english.dates import read_date
 from locum.routing.english.numbers import is_ambiguous
 from locum.routing.english.stance import Stance, asks_after, contradicts, stance_of
 from locum.routing.english.vocabulary import AUXILIARIES, DETERMINERS, DIRECTIONS, JOINERS, QUESTION_WORDS, SUBJECTS
-from locum.routing.english.words import Kind, Word
+from locum.routing.english.words import MAX_CHARACTERS, Kind, Word
 from locum.routing.target import Shape, Target, Value
 
 # What a score loses when the arguments speak against the target.
@@ -29,7 +30,7 @@ ALIGNED = 0.2
 WRITE = 0.33
 """The least score at which a clause is read as a write."""
 
-Withheld = Literal["forbidden", "supposed", "alluded", "reversed", "unplaced", "unaligned"]
+Withheld = Literal["forbidden", "supposed", "alluded", "reversed", "unplaced", "unaligned", "unread"]
 
 CODE_UNUSED = "leaves a code unused"
 _A_REMARK = "is a remark, and not a request"
@@ -83,6 +84,8 @@ class Candidate(Frozen):
             return f"I have proposed nothing, since I could not place {', '.join(self.unplaced[:5])} in that request."
         if self.withheld == "unaligned":
             return "I could not tell which of those words stand for what, so I did nothing. Put it more simply."
+        if self.withheld == "unread":
+            return f"I have proposed nothing, since I read only {MAX_CHARACTERS:,} characters. Ask in fewer words."
         if self.withheld == "alluded":
             return "I have proposed nothing. Please name each thing that is to change."
         if self.withheld == "reversed":
@@ -130,6 +133,8 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         return None
     unplaced = tuple(_unplaced(target, clause, filled, whole.words[clause.start : stop])) if target.writes else ()
     withheld = _WITHHELD.get(stance) or ("unaligned" if needs_aligning(target) and aligned is None else None)
+    if target.writes and whole.is_cut:
+        withheld = "unread"
     if target.writes and not withheld:
         withheld = (
             "reversed"
@@ -169,15 +174,14 @@ def _unplaced(target: Target, clause: Clause, filled: Filled, words: Sequence[Wo
     for each in clause.mentions if any(each.schema["type"] != "integer" for each in numbers) else ():
         after = {word.key for word in words[each.end - clause.start :][: 1 + bool(each.currency)]}
         yield from [each.text] if each.shape is not Shape.TEXT and each.before != "to" and after & turning else ()
-    for word in words:
-        unread = word.kind is Kind.MARK and any(map(str.isalnum, word.text)) and not lacks_a_number
-        if unread or (word.kind is Kind.TIME and (read_date(word.text) or word.text) not in str(filled.calls)):
-            yield word.text
+    yield from (w.text for w in words if w.kind is Kind.MARK and any(map(str.isalnum, w.text)) and not lacks_a_number)
+    days, room = dict.fromkeys(word.text for word in words if word.kind is Kind.TIME), len(target.parameters)
+    yield from (day for day in days if len(days) > room or (read_date(day) or day) not in str(filled.calls))
 
 
 def _prose_span(clause: Clause, filled: Filled, whole: Clause) -> range | None:
     """The rest of the sentence, where a colon or "because" follows the request's values."""
-    words, used = whole.words, [each.end for each in clause.mentions if each not in filled.unused]
+    words, used = whole.words, [each.end for each in {*clause.mentions} - {*filled.unused}]
     after = range(max(used, default=clause.end), min(clause.end + 1, len(words)))
     if (start := next((i for i in after if words[i].key in _BEFORE_PROSE), None)) is None:
         return None
@@ -207,7 +211,7 @@ def _prose_span(clause: Clause, filled: Filled, whole: Clause) -> range | None:
 
 def _doubts(target: Target, clause: Clause, filled: Filled, whole: Clause, *, described: bool) -> dict[str, float]:
     name = max((each.strength for each in filled.unused if each.shape is Shape.TEXT), default=0)
-    part = any(word.kind is not Kind.MARK for word in (*whole.words[: clause.start], *whole.words[clause.end :]))
+    part = any(word.kind is not Kind.MARK for word in chain(whole.words[: clause.start], whole.words[clause.end :]))
     doubts = {
         f"lacks {', '.join(filled.missing)}": MISSING * bool(filled.missing),
         f"takes {', '.join(filled.borrowed)} from elsewhere in the message": BORROWED * bool(filled.borrowed),

@@ -1,8 +1,9 @@
 """The ways in which a message could hold several requests."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from locum.routing.english.mentions import Mention, MentionReader
@@ -18,7 +19,7 @@ from locum.routing.english.vocabulary import (
     SUBJECTS,
     SUBORDINATORS,
 )
-from locum.routing.english.words import Kind, Word
+from locum.routing.english.words import MAX_CHARACTERS, Kind, Word
 from locum.routing.target import Shape
 
 MAX_PIECES = 24
@@ -37,7 +38,7 @@ _ITEM = re.compile(
 _COUNTED = f"{NUMBER_MASK} {NAME_MASK}"
 _FURTHER_ITEMS = re.compile(rf"\b{_COUNTED}(?: (?:and |plus )?{_COUNTED})+")
 _PRONOUN = re.compile(r"\b(?:(?:that|this) one|its?|the(?:y|m|ir|se)(?:'[rv]e)?|those|that(?= for$|$))\b(?!')")
-_MARKS = frozenset(".?!;:,/\n-\u2013\u2014")
+_CUTS = JOINERS | {*".?!;:,/\n-\u2013\u2014", "because"}
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,11 @@ class Clause:
     """False for a remark, such as "they rang this morning"."""
 
     @property
+    def is_cut(self) -> bool:
+        """Whether some of it has not been read."""
+        return len(self.text) > MAX_CHARACTERS
+
+    @cached_property
     def name(self) -> Mention | None:
         """The likeliest name. With none, a bare number may stand for one."""
         for shape in (Shape.TEXT, Shape.NUMBER):
@@ -63,9 +69,9 @@ class Clause:
     @property
     def bare(self) -> bool:
         """Whether it holds values and nothing else, as a reply to a question does."""
-        return _is_bare(self.words, self.start, self.mentions)
+        return _is_bare(self.words, self.start, {i for each in self.mentions for i in range(each.start, each.end)})
 
-    @property
+    @cached_property
     def refers_back(self) -> bool:
         return any(word.key in BACK_REFERENCES for word in self.words)
 
@@ -74,8 +80,18 @@ class Clause:
         said = [word.key for word in self.words]
         return "enough" in said or any(a == "that" and b in ("many", "much") for a, b in pairwise(said))
 
+    def between(self, left: Mention, right: Mention) -> list[str]:
+        return [word.key for word in self.words[left.end - self.start : right.start - self.start]]
+
     def masked(self, *, name: bool) -> str:
         """The clause with its values replaced, so that it compares with examples whatever they are."""
+        return self._views[name]
+
+    @cached_property
+    def _views(self) -> tuple[str, str]:
+        return self._masked(name=False), self._masked(name=True)
+
+    def _masked(self, *, name: bool) -> str:
         masks = {Shape.CODE: CODE_MASK, Shape.NUMBER: NUMBER_MASK}
         spoken = [word.key if word.kind is Kind.TYPO else word.text.lower() for word in self.words]
         spoken = [SHARE_MASK if word.is_a_share else each for each, word in zip(spoken, self.words, strict=True)]
@@ -108,56 +124,53 @@ def with_plain_counts(masked: str) -> str:
     return _FURTHER_ITEMS.sub(_COUNTED, _ITEM.sub(_COUNTED, masked))
 
 
-def clauses_of(text: str, words: Sequence[Word], reader: MentionReader) -> list[Clause]:
+@lru_cache(maxsize=32)
+def clauses_of(text: str, words: tuple[Word, ...], reader: MentionReader) -> tuple[Clause, ...]:
     """Each piece, each run of a few pieces, and the whole."""
     mentions = reader.read(text, words, 0, len(words))
+    at = {index: each for each in mentions for index in range(each.start, each.end)}
     pieces: list[tuple[int, int]] = []
-    for start, end in _pieces(words, mentions):
+    for start, end in _pieces(words, at):
         # Values on their own go on the list that came before them.
         listed = pieces and not any(word.text in ".?!" for word in words[pieces[-1][1] : start])
-        goes_on = listed and (
-            _is_bare(words[start:end], start, mentions) or _counts_on(pieces[-1], start, words, mentions)
-        )
+        goes_on = listed and (_is_bare(words[start:end], start, at) or _counts_on(pieces[-1][1], start, words, at))
         pieces.append((pieces.pop()[0] if goes_on else start, end))
     # A long message is read in larger pieces, so that the work stays bounded and nothing is dropped.
     size = -(-len(pieces) // MAX_PIECES) or 1
     pieces = [(pieces[i][0], pieces[i : i + size][-1][1]) for i in range(0, len(pieces), size)]
     spans = {(first[0], last[1]) for i, first in enumerate(pieces) for last in pieces[i : i + MAX_JOINED]}
     spans |= {(pieces[0][0], pieces[-1][1])} if pieces else set()
-    return [
+    asking = [start for start, end in pieces if _asks(words, start, end)]
+    return tuple(
         Clause(
             start,
             end,
             text[words[start].start : words[end - 1].end],
             tuple(words[start:end]),
             tuple(reader.read(text, words, start, end)),
-            any(_asks(words, *piece) for piece in pieces if start <= piece[0] < end),
+            any(start <= each < end for each in asking),
         )
         for start, end in sorted(spans)
-    ]
+    )
 
 
-def _is_bare(words: Sequence[Word], start: int, mentions: Sequence[Mention]) -> bool:
-    values = {index for each in mentions for index in range(each.start, each.end)}
+def _is_bare(words: Sequence[Word], start: int, values: Container[int]) -> bool:
     rest = (word for index, word in enumerate(words, start) if index not in values)
     return all(word.kind is Kind.MARK or word.key in DETERMINERS | JOINERS | MEASURES | {"one"} for word in rest)
 
 
-def _counts_on(before: tuple[int, int], start: int, words: Sequence[Word], mentions: Sequence[Mention]) -> bool:
+def _counts_on(end: int, start: int, words: Sequence[Word], at: Mapping[int, Mention]) -> bool:
     """Whether one piece ends with a counted thing, and the next starts with a count."""
     first = start + (words[start].key in ("a", "another"))
-    ends = any(each.counted and each.end == before[1] for each in mentions)
-    return ends and any(each.start == first and each.shape is Shape.NUMBER for each in mentions)
+    return end - 1 in at and at[end - 1].counted and first in at and at[first].shape is Shape.NUMBER
 
 
-def _pieces(words: Sequence[Word], mentions: Sequence[Mention]) -> Iterator[tuple[int, int]]:
+def _pieces(words: Sequence[Word], in_names: Container[int]) -> Iterator[tuple[int, int]]:
     """Cut at punctuation and at words such as "and", but not inside a name."""
-    in_names = {index for each in mentions for index in range(each.start, each.end)}
-    cuts = {i for i, word in enumerate(words) if word.text in _MARKS or word.key in JOINERS | {"because"}} - in_names
+    said = tuple(word.key for word in words)
+    cuts = {i for i, key in enumerate(said) if key in _CUTS and i not in in_names}
     for phrase in JOINING_PHRASES:
-        for index in range(len(words)):
-            if tuple(word.key for word in words[index : index + len(phrase)]) == phrase:
-                cuts.update(range(index, index + len(phrase)))
+        cuts |= {i + n for i in range(len(said)) if said[i : i + len(phrase)] == phrase for n in range(len(phrase))}
     start = 0
     for end in [*sorted(cuts), len(words)]:
         if any(word.kind is not Kind.MARK for word in words[start:end]):

@@ -63,6 +63,8 @@ def points_at(clause: Clause, parameters: Sequence[Parameter], arguments: JsonOb
 
 def corrections(clause: Clause, parameters: Sequence[Parameter], arguments: JsonObject) -> list[Correction]:
     """Every way to read the words as a change. With more than one, the person has to choose."""
+    if clause.is_cut:
+        return []
     said, slots = {word.key for word in clause.words}, list(_slots(parameters, arguments))
     values = list(_values(clause, slots))
     pointers = {each: found for each in values if (found := [s for s in slots if _is(each, s.value)])}

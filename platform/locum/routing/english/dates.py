@@ -2,8 +2,11 @@
 
 import re
 from contextvars import ContextVar
-from datetime import date, datetime, time
-from functools import lru_cache
+from datetime import date, datetime, time, timedelta
+
+from dateutil.parser import parse
+
+from locum.routing.english.numbers import read_number
 
 _MONTH = r"(?:(?:jan|febr?)(?:uary)?|march|apr(?:il)?|may|ju(?:ne|ly)|aug(?:ust)?|(?:sept?|nov|dec|octo?)(?:\w*ber)?)"
 _DAY, _WEEKDAY = r"\d\d?(?:st|nd|rd|th)?", r"(?:mon|tues|wednes|thurs|fri|satur|sun)day"
@@ -13,6 +16,7 @@ _ONE_DAY = (
 )
 DATE = rf"(?i:\b(?:{_ONE_DAY}|(?:last|next|this|on)[ ](?:{_WEEKDAY}|week|month|quarter|year)|\d\d?/\d\d?/\d+)\b)"
 """Words that name a time, whether or not that is one certain day."""
+_DAYS = {"yesterday": -1, "before": -1, "last": -1, "tomorrow": 1, "after": 1, "next": 1}
 
 TODAY: ContextVar[date | None] = ContextVar("today", default=None)
 """The day where the user is. Where that is not known, only a date in ISO form is read."""
@@ -21,15 +25,22 @@ TODAY: ContextVar[date | None] = ContextVar("today", default=None)
 def read_date(said: str) -> str | None:
     try:
         return date.fromisoformat(said).isoformat() if "-" in said else _named(said.lower(), TODAY.get())
-    except ValueError:
+    except (ValueError, OverflowError):
         return None
 
 
-@lru_cache(maxsize=256)
 def _named(said: str, today: date | None) -> str | None:
     if today is None or not re.fullmatch(_ONE_DAY, said):
         return None
-    from dateparser import parse
-
-    found = parse(said, languages=["en"], settings={"RELATIVE_BASE": datetime.combine(today, time())})
-    return found.date().isoformat() if found else None
+    first, *rest = said.split()
+    if said.endswith("ago"):
+        count = 1 if first in ("a", "one") else read_number(first)
+        days = None if count is None else -int(count) * (7 if "week" in said else 1)
+    elif first in ("last", "next"):
+        sign = _DAYS[first]
+        days = sign * (sign * (parse(rest[0]).weekday() - today.weekday()) % 7 or 7)
+    elif said.endswith(("day", "tomorrow")):
+        days = sum(_DAYS.get(word, 0) for word in said.split())
+    else:
+        return parse(said, default=datetime.combine(today, time())).date().isoformat()
+    return None if days is None else (today + timedelta(days)).isoformat()

@@ -7,6 +7,7 @@ explain. The specialist, who does know the names, has the last word.
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from locum.routing.english.numbers import currency_in, is_number
 from locum.routing.english.vocabulary import DETERMINERS, MEASURES, NAME_LINKS
@@ -19,13 +20,15 @@ _LINK = -0.45
 """Less than a word with a capital adds, so that a name is not split at its "of"."""
 _BREAK = -100.0
 _CUE = 0.3
+MAX_GAP = 8
+"""How many familiar words in a row can stand inside a name."""
 _KEY = re.compile(r"\w*(?:_\w*\d|[A-Za-z]\d{4})\w*")
 """A word that names a thing all by itself, so that its neighbours are no part of the name."""
 _WHEN = ("in", "since", "during", "before", "after")
 _YEAR = re.compile(r"(?:1[89]|20)\d\d")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mention:
     shape: Shape
     text: str
@@ -71,6 +74,10 @@ class MentionReader:
 
     def read(self, text: str, words: Sequence[Word], start: int, end: int) -> list[Mention]:
         """The mentions among `words[start:end]`, in reading order."""
+        return self._read(text, tuple(words), start, end)
+
+    @lru_cache(maxsize=256)  # noqa: B019 - A turn reads its message several times.
+    def _read(self, text: str, words: Sequence[Word], start: int, end: int) -> list[Mention]:
 
         def mention(shape: Shape, first: int, last: int, strength: float) -> Mention:
             said = without_possessive(text[words[first].start : words[last - 1].end])
@@ -90,10 +97,11 @@ class MentionReader:
 
         codes = {i for i in range(start, end) if self._is_code(words[i])}
         whole = {i for i in range(start, end) if i not in codes and self._is_whole_name(words, i)}
-        weights = {i: _BREAK if i in codes | whole else self._weight(words, i) for i in range(start, end)}
+        alone = codes | whole
+        weights = {i: _BREAK if i in alone else self._weight(words, i) for i in range(start, end)}
         counts, counting = set(), False
         for index in range(start, end):
-            if index not in codes | whole and is_number(words[index].text):
+            if index not in alone and is_number(words[index].text):
                 weights[index] = self._number_weight(words, index, weights)
                 if weights[index] == _BREAK:
                     counts.add(index)
@@ -148,15 +156,13 @@ class MentionReader:
 
 
 def _runs(weights: dict[int, float], start: int, end: int) -> Iterator[tuple[int, int, float]]:
-    """The run with the highest sum of weights, then the same on either side of it."""
-    best, first, total = (start, start, 0.0), start, 0.0
-    for index in range(start, end):
-        if total <= 0:
-            first, total = index, 0.0
-        total += weights[index]
-        if total > best[2]:
-            best = (first, index + 1, total)
-    if best[2] > 0:
-        yield from _runs(weights, start, best[0])
-        yield best
-        yield from _runs(weights, best[1], end)
+    """Each run of words whose weights add up to more than those of any longer or shorter one."""
+    while start < end:
+        last, best, total = start + 1, 0.0, 0.0
+        for index in range(start, end):
+            if (total := total + weights[index]) <= 0 or index > last + MAX_GAP:
+                break
+            if total > best:
+                last, best = index + 1, total
+        yield from [(start, last, best)] if best else []
+        start = last

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import lru_cache
 
@@ -14,6 +14,10 @@ from rapidfuzz.distance import OSA
 from locum.routing.english.dates import DATE
 from locum.routing.english.numbers import SPELT_NUMBER, is_number
 from locum.routing.english.vocabulary import COMMON_WORDS, FUNCTION_WORDS, SHORTHAND
+
+MAX_CHARACTERS = 2000
+"""Of a longer message, only the opening and the ending are read, so that the work on any message is bounded."""
+ENDING = 500
 
 # A URL, or words with slashes that have a digit, a dot or a second slash among them. "Either/or" is two words.
 _PATH = (
@@ -59,7 +63,7 @@ class Kind(Enum):
     NOVEL = auto()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Word:
     text: str
     start: int
@@ -89,12 +93,15 @@ def stem(word: str) -> str:
 
 
 def keys(text: str) -> list[str]:
-    return list(_keys(text) if len(text) <= 200 else _keys.__wrapped__(text))
+    return list(_keys(text) if len(text) <= 200 else _keys_of_a_long_text(text))
 
 
 @lru_cache(maxsize=65536)
 def _keys(text: str) -> tuple[str, ...]:
     return tuple(_key(token) for token in _TOKEN.findall(text) if token[0].isalnum())
+
+
+_keys_of_a_long_text = lru_cache(maxsize=64)(_keys.__wrapped__)
 
 
 def folded(text: str) -> str:
@@ -119,6 +126,7 @@ def _is_slip(typed: str, word: str) -> bool:
     return len(typed) > 5 or Counter(typed) <= Counter(word)
 
 
+_EVERYDAY = FUNCTION_WORDS | COMMON_WORDS
 _COMMON_STEMS = frozenset(stem(word) for word in COMMON_WORDS)
 
 
@@ -130,21 +138,34 @@ class Vocabulary:
         self._spellings = [word for word in dict.fromkeys(known) if word.isalpha() and len(word) >= 4]
 
     def read(self, text: str) -> list[Word]:
+        return list(self._bounded(text))
+
+    @lru_cache(maxsize=32)  # noqa: B019 - A turn reads its message several times.
+    def _bounded(self, text: str) -> list[Word]:
+        if len(text) <= MAX_CHARACTERS:
+            return self._words(text)
+        # A word at either cut may be only part of one. What lies between them ends a sentence.
+        rest = len(text) - ENDING
+        opening, ending = self._words(text[: MAX_CHARACTERS - ENDING])[:-1], self._words(text[rest:])[1:]
+        gap = Word("\n", rest, rest, "\n", Kind.MARK, capital=False, quoted=False, money=False)
+        return [*opening, gap, *(replace(word, start=word.start + rest, end=word.end + rest) for word in ending)]
+
+    def _words(self, text: str) -> list[Word]:
         tokens = list(_TOKEN.finditer(text))
         # In a message that is all capitals, a capital marks nothing.
         shouted = not any(token[0].islower() for token in tokens) and len(tokens) > 3
-        names = [range(*found.span(1)) for found in _QUOTED_NAME.finditer(text)]
-        quotations = [range(*found.span()) for found in _QUOTATION.finditer(text)]
+        names = {offset for found in _QUOTED_NAME.finditer(text) for offset in range(*found.span(1))}
+        quotations = {offset for found in _QUOTATION.finditer(text) for offset in range(*found.span())}
         words: list[Word] = []
         for token in tokens:
             opens = not words or words[-1].text in _SENTENCE_ENDS
             key, kind = self._classify(token[0])
-            if kind is not Kind.MARK and any(token.start() in span for span in names):
+            if kind is not Kind.MARK and token.start() in names:
                 key, kind = _key(token[0]), Kind.NOVEL
             capital = token[0][0].isupper() and not (
                 opens or shouted or key in ("i", "im", "ive", "id", "ill", "ok", "x")
             )
-            quoted = any(token.start() in span for span in quotations)
+            quoted = token.start() in quotations
             money = text[max(token.start() - 2, 0) : token.start()].rstrip().endswith(("$", "\u20ac", "\u00a3"))
             words.append(Word(token[0], token.start(), token.end(), key, kind, capital, quoted, money))
         return words
@@ -175,7 +196,7 @@ class Vocabulary:
                 if _is_slip(key, spelling):
                     return spelling, Kind.TYPO
             for cut in range(2, len(key) - 2):
-                if key[:cut] in FUNCTION_WORDS and key[cut:] in FUNCTION_WORDS | COMMON_WORDS and len(key) > 6:
+                if key[:cut] in FUNCTION_WORDS and key[cut:] in _EVERYDAY and len(key) > 6:
                     return f"{key[:cut]} {key[cut:]}", Kind.TYPO
         return key, Kind.NOVEL
 

@@ -4,8 +4,10 @@ Each phrase is replaced by "it". What is left is matched as any request is, and 
 filled from the read that the phrase stands for.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
+from typing import TypeVar
 
 from locum.contract.turn import StepAnswer
 from locum.plan.checker import flaws
@@ -28,8 +30,13 @@ from locum_agents.assistant.store.memory import LEFT_UNDONE, Memory
 MAX_WORDS = 120
 MAX_PARTS = 5
 SOUND = 0.6
+WORDED_ALIKE = 0.85
 PLAINLY = 0.1
 """How much better the plain reading has to be than the composed one."""
+
+T = TypeVar("T")
+Ranked = Generator[str, Ranking, T]
+"""Work that yields each text which it needs ranked. It does no I/O of its own, so it can run in any thread."""
 
 
 class _NoFit(Exception):
@@ -46,35 +53,41 @@ class Composed:
 class Composer:
     directory: Directory
     memory: Memory
-    rank: Callable[[str], Awaitable[Ranking]]
     recall: Callable[[Ranking], Ranking]
     """Fills in what earlier turns have named."""
 
-    async def compose(self, plan: Plan, words: str, plain: Sequence[Candidate]) -> Composed | None:
+    def compose(self, plan: Plan, words: str, plain: Sequence[Candidate]) -> Ranked[Composed | None]:
         """None if the message needs no more than the `plain` readings."""
         whole = self.directory.index.whole(words)
-        if len(whole.words) > MAX_WORDS or any(word.quoted and not word.capital for word in whole.words):
+        if (
+            whole.is_cut
+            or len(whole.words) > MAX_WORDS
+            or any(word.quoted and not word.capital for word in whole.words)
+        ):
             return None
         meanings = Meanings(
             self.directory, things_in_mind(self.memory, words, self.directory), self.memory.listed_by, whole
         )
         asked = [each.target for turn in self.memory.recent[-1:] for each in turn.requests]
         reworded = with_the_amount_named(meanings, with_its_noun(words) if self.memory.listed else words, asked)
-        parts = list(parts_of(reworded, meanings.is_a_condition))
+        parts = list(islice(parts_of(reworded, meanings.is_a_condition), MAX_PARTS + 1))
         if len(parts) > MAX_PARTS or (self._is_a_playbook(words, plain) and any(each.condition for each in parts)):
             return None
-        lookups, accounts = Lookups(plan, self.directory), list[Reckoning]()
+        if parts == [Part(words)] and _is_complete(plain) and not meanings.rewritten(words).at:
+            return None
+        lookups, accounts, needed = Lookups(plan, self.directory), list[Reckoning](), False
         refusal = Composed(
             plan.saying(*map(_unchecked, dict.fromkeys(each.condition for each in parts if each.condition))), []
         )
         try:
-            needed = [await self._add(each, lookups, meanings, plain, accounts) for each in parts]
+            for part in parts:
+                needed |= yield from self._add(part, lookups, meanings, plain, accounts)
         except (_NoFit, TwoLists):
             return refusal if refusal.plan.own and any(each.writes and not each.withheld for each in plain) else None
         if _may_escape_its_condition(lookups.plan, parts, self.directory):
             return refusal
         plan = lookups.plan
-        if not (any(needed) or reworded not in (words, with_its_noun(words))) or flaws(plan, self.directory.signatures):
+        if not (needed or reworded not in (words, with_its_noun(words))) or flaws(plan, self.directory.signatures):
             return None
         # One playbook, asked of one thing, has a verdict.
         told = {step.playbook if not (step.each or step.tests) else None for step in plan.steps if not step.quiet}
@@ -93,15 +106,15 @@ class Composer:
         found = account(words, plain, self.directory.index, ())
         return bool(found.kept) and not (found.undone or found.passed_over)
 
-    async def _add(
+    def _add(
         self, part: Part, lookups: Lookups, meanings: Meanings, plain: Sequence[Candidate], accounts: list[Reckoning]
-    ) -> bool:
+    ) -> Ranked[bool]:
         """Whether it took more than a plain reading gives."""
         meanings.note(each.thing.of for each in meanings.tests(part.condition, ()) or () if each.thing.of)
         sentence = without_its_likeness(meanings, meanings.rewritten(part.text))
         if not (sentence.at or part.condition or self._suffices(part.text, plain)):
             sentence = meanings.without_its_code(sentence)
-        readings, found = await self._read(sentence, meanings)
+        readings, found = yield from self._read(sentence, meanings)
         spoken = {offset for _, given in readings for offset in given.spoken}
         loose = {offset: thing for offset, thing in sentence.at.items() if offset not in spoken}
         uses = [(path, use) for _, given in readings for path, use in given.by_path.items()]
@@ -145,8 +158,8 @@ class Composer:
             whole and account(text, sure, self.directory.index, self.directory.phrasebook.kinds).unexplained
         )
 
-    async def _read(self, sentence: Sentence, meanings: Meanings) -> tuple[list[tuple[Candidate, Uses]], Reckoning]:
-        ranking = await self.rank(sentence.text)
+    def _read(self, sentence: Sentence, meanings: Meanings) -> Ranked[tuple[list[tuple[Candidate, Uses]], Reckoning]]:
+        ranking = yield sentence.text
         filled = [bound(meanings, each, sentence) for each in ranking.candidates if sentence.asks_in(each)]
         uses = {(each.target, each.start, each.end): found for each, found in filled}
         ranking = self.recall(ranking.model_copy(update={"candidates": tuple(each for each, _ in filled)}))
@@ -193,6 +206,11 @@ class Composer:
             lookups.show(thing)
         else:
             lookups.ask(reads[0].key, {}, {(reads[0].required[0],): Use(thing)})
+
+
+def _is_complete(plain: Sequence[Candidate]) -> bool:
+    """Whether it is one read that is worded like an example, with its values in its own words."""
+    return len(plain) == 1 and plain[0].score >= WORDED_ALIKE and not (plain[0].doubts or plain[0].writes)
 
 
 def _may_escape_its_condition(plan: Plan, parts: Sequence[Part], directory: Directory) -> bool:
