@@ -368,11 +368,21 @@ class Schedule:
     def _tell(self, place: _Place, message: str, **more: object) -> StepAnswer:
         if (answer := self._answers.get(place.call_id)) is None:
             agent, skill = place.step.names
-            arguments = place.step.work.arguments if isinstance(place.step.work, Ask) else {}
+            arguments = self._known(place, place.step.work) if isinstance(place.step.work, Ask) else {}
             self.derived.append(
                 answer := own_answer(skill, arguments, message, step=place.call_id, agent=agent, **more)
             )
         return answer
+
+    def _known(self, place: _Place, ask: Ask) -> JsonObject:
+        """Of a call that is not made: the arguments that were given, and those that its loop's item gives."""
+        arguments, unknown = ask.arguments, set()
+        for binding in ask.bindings:
+            if place.index is not None and binding.formula.text == ITEM and not isinstance(place.item, dict | list):
+                arguments = with_value(arguments, binding.path, as_json(place.item))
+            else:
+                unknown.add(binding.path[0])
+        return {name: value for name, value in arguments.items() if name not in unknown}
 
     def _blame(self, step: Step, reason: str | None = None) -> None:
         """Where a condition does not hold, the reason is in what it tests."""

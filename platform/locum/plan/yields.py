@@ -16,6 +16,7 @@ from locum.plan.values import is_numeric
 KIND = "x-kind"
 """In the schema of an argument or a fact: what kind of thing it stands for, if its name does not say so."""
 _STEP = "step"
+_DATE = {"type": "string", "format": "date"}
 MAX_PHRASES = 200
 MAX_PHRASE = 300
 
@@ -32,11 +33,14 @@ class Yield:
     plural: bool = False
     truth: bool = False
     numeric: bool = False
+    whole: bool = False
+    """A number that counts things, as against one that may have a fraction."""
+    dated: bool = False
 
     @staticmethod
     def of(formula: str, facts: JsonObject, kinds: Collection[str] = ()) -> "Yield":
         """`facts` is a schema with no references left. A number of one of the `kinds` is a key, and no amount."""
-        known, node = {"verdict": VERDICT} | facts.get("properties", {}), parse(formula)
+        known, node = {"verdict": VERDICT, "today": _DATE} | facts.get("properties", {}), parse(formula)
         if unknown := [name for name in names_in(formula) if name not in known]:
             raise Unfit(f"{unknown[0]} is not one of its facts")
         schema = infer(node, known)
@@ -49,15 +53,21 @@ class Yield:
         name = field_of(node) or getattr(node, "id", "")
         kind = kind_of(name, schema)
         numeric = kind not in kinds and (is_numeric(schema) or not (name or truth))
-        return Yield(formula, kind, plural, truth or schema.get("type") == "boolean", numeric)
+        whole, dated = schema.get("type") == "integer", schema.get("format") == "date" and not plural
+        return Yield(formula, kind, plural, truth or schema.get("type") == "boolean", numeric, whole, dated)
 
     @property
     def is_a_fact(self) -> bool:
         return self.formula.isidentifier() and not self.plural
 
     @property
+    def is_a_rate(self) -> bool:
+        """An amount that a count can multiply."""
+        return self.is_a_fact and self.numeric and not self.whole
+
+    @property
     def names_things(self) -> bool:
-        return not (self.truth or self.numeric)
+        return not (self.truth or self.numeric or self.dated)
 
     @property
     def selects(self) -> bool:
@@ -66,7 +76,7 @@ class Yield:
 
     def taken_from(self, step_id: str, text: str = "{}") -> Formula:
         """Its value in that step's answer, standing for the braces in `text`."""
-        facts = names_in(self.formula)
+        facts = [name for name in names_in(self.formula) if name != "today"]
 
         def of_the_step(node: ast.AST) -> str | None:
             return f"{_STEP}[{node.id!r}]" if isinstance(node, ast.Name) and node.id in facts else None

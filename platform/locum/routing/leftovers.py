@@ -12,6 +12,7 @@ from locum.routing.english.arguments import WEAK
 from locum.routing.english.candidates import Candidate
 from locum.routing.english.clauses import Clause
 from locum.routing.english.references import says_what_to_do
+from locum.routing.english.stance import is_a_change
 from locum.routing.english.vocabulary import (
     AUXILIARIES,
     JOINERS,
@@ -82,6 +83,7 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         keyed = any(each.calls[0].get(p.name) in numbers for p in target.parameters if p.shape is Shape.TEXT)
         if (
             unlike
+            or (not each.writes and is_a_change(words[each.start : each.end], own))
             or (keyed and not says_what_to_do(each.text))
             or (picks and not target.required and each.score < DOUBTFUL)
         ):

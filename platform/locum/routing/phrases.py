@@ -9,9 +9,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from locum.contract.skill import PHRASE_SLOT
+from locum.plan.formula import names_in
 from locum.plan.yields import Yield, kind_of
 from locum.routing.english.arguments import WEAK, fits
 from locum.routing.english.clauses import Clause
+from locum.routing.english.references import families
 from locum.routing.english.vocabulary import AUXILIARIES, BACK_REFERENCES, IN_A_PHRASE, JOINERS, QUANTIFIERS
 from locum.routing.english.words import Kind, Word, stem, without_possessive
 from locum.routing.target import Parameter, Shape, Target, Value
@@ -50,6 +52,10 @@ class Phrase:
     @cached_property
     def _words(self) -> set[str]:
         return {stem(word) for group in (*self.needed, *self.spare) for word in group}
+
+    @property
+    def is_a_verdict(self) -> bool:
+        return names_in(self.gives.formula) == ["verdict"]
 
     @cached_property
     def takes(self) -> str:
@@ -127,6 +133,12 @@ class Phrasebook:
             if start in values or word.start in at or phrase.may_start_with(word)
             for each in self._from(start, phrase, clause, things, at, named)
         ]
+        # A phrase that is only its slot speaks of all that a name fits: "each Dickens".
+        for phrase in (each for each in self.phrases if not each.needed and each.gives.plural and wanted(each.gives)):
+            for name, start in families(clause) if not found else ():
+                said = clause.text[words[start].start : words[name.end - 1].end]
+                thing = Thing(phrase.gives.kind, phrase=phrase, of=Thing(phrase.takes, (name.text,)), said=said)
+                found.append(Spotted(thing, start, name.end, 0, 0))
         return sorted(
             found,
             key=lambda each: (
@@ -190,8 +202,10 @@ class Phrasebook:
             spelt = {word: without_possessive(word.text).lower() for word in hits}
             odd = [word for word, key in spelt.items() if key not in declared and {f"{key}s", key[:-1]} & declared]
             one = bool(odd) and around.isdisjoint(QUANTIFIERS)
-            narrowed = span.hits > 1 or (phrase.slot and phrase.slot.shape is Shape.OPTION)
-            described = odd and (odd[-1] is words[span.end - 1] or around & {"that", "thats", "which", "still"})
+            optional = phrase.slot and phrase.slot.shape is Shape.OPTION
+            narrowed = len(phrase.needed) > 1 or (optional and phrase.fixed is None)
+            relative = around & {"that", "thats", "which", "still"} or (not optional and around & {"has", "have"})
+            described = odd and (odd[-1] is words[span.end - 1] or relative)
             whose = (
                 any(w.key in ("they", "their") for w in words[max(start - 3, 0) : span.end])
                 and phrase.slot
@@ -214,7 +228,8 @@ class Phrasebook:
             for each in clause.mentions
             if each.shape is Shape.TEXT and each.end <= start and (each.strength > WEAK or each.start < 3)
         ]
-        if names and not given and phrase.slot and phrase.slot.shape is Shape.TEXT and around & {"their", "its"}:
+        lent = around & {"their", "its", "they"} or (span.hits > 1 and any(each.strength > WEAK for each in names))
+        if names and lent and not given and phrase.slot and phrase.slot.shape is Shape.TEXT:
             given, remoteness = Thing(phrase.takes, (max(names, key=lambda each: each.strength).text,)), 1
         if phrase.slot and not given:
             if (meant := self.resolve(phrase.takes, things)) is None:
@@ -237,6 +252,8 @@ class Phrasebook:
                 return Thing(phrase.takes, (value,)), end
         for mention in (each for each in clause.mentions if each.start == place and slot.shape is not Shape.OPTION):
             familiar = all(word.kind is not Kind.NOVEL and not word.capital for word in words[place : mention.end])
+            if mention.currency and slot.schema.get("type") == "integer":
+                continue
             if fits(slot, mention) and mention.shape is slot.shape and not (familiar and slot.shape is Shape.TEXT):
                 return Thing(phrase.takes, (slot.read(mention.text) or "",)), mention.end
         return None

@@ -157,8 +157,8 @@ class IntentReader:
             return Intent(None, proposed.approval_id)
         if agrees(text) or not text:  # Agreeing approves nothing. A message without words is a `resume`.
             return again
-        skill = proposed.call.skill
-        found = corrections(self.router.index.whole(text), self._parameters(skill), proposed.call.arguments)
+        target = self.router.index.target(self._skill(proposed.call.skill).schema.name)
+        found = corrections(self.router.index.whole(text), target, proposed.call.arguments)
         calls = tuple(_corrected(proposed.call, correction.arguments) for correction in found)
         if len(calls) < 2:
             return (

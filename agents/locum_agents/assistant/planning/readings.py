@@ -39,13 +39,12 @@ async def without_a_model(plan: Plan, state: TurnState, ranking: Ranking, contex
         except StopIteration as end:
             return cast(Plan, end.value)
 
-    found, words = None, with_choice(request.message, state["memory"], directory)[0]
+    found, ranked = None, {with_choice(request.message, state["memory"], directory)[0]: ranking.before_recall()}
     while isinstance(step := await reading_of(request.message, partial(until_it_asks, found)), str):
-        if step == words:
-            found = ranking.before_recall()
-        else:
-            found = await directory.router.rank(step, context.credentials, directory.in_focus(request.focus))
-            usage += found.usage
+        if step not in ranked:
+            ranked[step] = await directory.router.rank(step, context.credentials, directory.in_focus(request.focus))
+            usage += ranked[step].usage
+        found = ranked[step]
     return step, ranking.model_copy(update={"usage": usage})
 
 
@@ -75,7 +74,10 @@ def from_readings(plan: Plan, state: TurnState, ranking: Ranking, directory: Dir
         found = account(words, read, directory.index, directory.phrasebook.kinds)
     # With a focus, the user has said whose business it is.
     chosen = read if state["request"].focus else found.kept
-    own = {e.excuse: own_answer("", {}, e.excuse, reason="not_an_instruction") for e in chosen if e.withheld}
+    reasons = {
+        e.excuse: LEFT_UNDONE if e.withheld == "reversed" else "not_an_instruction" for e in chosen if e.withheld
+    }
+    own = {excuse: own_answer("", {}, excuse, reason=reason) for excuse, reason in reasons.items()}
     for reading in (each for each in chosen if not each.withheld):
         agent, foreign = reading.target.partition(".")[0], directory.is_foreign(reading.target)
         alone = len(chosen) == 1 or (foreign and all(other.target.startswith(f"{agent}.") for other in chosen))

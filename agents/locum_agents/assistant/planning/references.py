@@ -16,6 +16,7 @@ from locum.routing.english.references import (
     item_described,
     item_named,
     item_picked,
+    items_picked,
     names_the,
     says_what_to_do,
     speaks_of_people,
@@ -37,6 +38,10 @@ def with_choice(message: str, memory: Memory, directory: Directory) -> tuple[str
     own = (each for each in directory.phrasebook.phrases if each.target == memory.listed_by)
     taken = {word for each in own for group in each.needed for word in group}
     names = memory.listed_as if not memory.unfinished else ()
+    if several := items_picked(message, len(memory.listed)):
+        return several[1], memory.model_copy(
+            update={"listed": memory.listed[several[0]], "listed_as": names[several[0]]}
+        )
     if (
         not memory.listed
         or (found := item_picked(message, len(memory.listed), taken) or item_described(message, names)) is None
@@ -104,8 +109,8 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
         for mention in said.mentions if likewise or not target.writes else ():
             if target.writes and mention.shape is Shape.NUMBER:
                 continue  # It could be the amount, or whose it is.
-            one = replace(said, mentions=(mention,))
-            found = corrections(one, target.parameters, request.arguments)
+            one = replace(said, words=(), mentions=(mention,))
+            found = corrections(one, target, request.arguments)
             again += (
                 [Errand(target=request.target, arguments=found[0].arguments, text=message)] if len(found) == 1 else []
             )

@@ -12,7 +12,13 @@ from locum.routing.english import replies
 from locum.routing.english.arguments import items_in
 from locum.routing.english.candidates import Candidate
 from locum.routing.english.clauses import Clause
-from locum.routing.english.corrections import corrections, points_at, replaces_the_last, sounds_like_a_correction
+from locum.routing.english.corrections import (
+    asks_for_something_else,
+    corrections,
+    points_at,
+    replaces_the_last,
+    sounds_like_a_correction,
+)
 from locum.routing.english.references import with_item_named
 from locum.routing.english.replies import agrees, declines, pick, value_in
 from locum.routing.english.stance import asks_after
@@ -87,7 +93,8 @@ class Replies:
         if working and reply_to:
             return do.resume(plan, working)
         if question := self._question_answered():
-            if declines(message) and not replies.named_choice(message, question.choices) and not self._is_no(question):
+            answers = replies.named_choice(message, question.choices) or self._is_spelt_as_a_value(question)
+            if declines(message) and not answers and not self._is_no(question):
                 return do.withdraw(plan, question)
             return self._replied(plan, question)
         if replies.asks_for_more(message) and self.memory.unfinished:
@@ -107,6 +114,12 @@ class Replies:
     def _wanted(self, question: Parked) -> Parameter | None:
         target = self.directory.targets.get(question.key)
         return parameter_at(target.parameters, question.asks_for) if target and question.asks_for else None
+
+    def _is_spelt_as_a_value(self, question: Parked) -> bool:
+        """A code or an option that is the whole reply is the answer, even if it is an everyday word too."""
+        wanted, said = self._wanted(question), self.request.message.strip(" .\n")
+        narrow = wanted is not None and wanted.shape in (Shape.CODE, Shape.OPTION) and len(keys(said)) == 1
+        return bool(narrow and wanted and value_in(said, wanted) is not None)
 
     def _is_no(self, question: Parked) -> bool:
         wanted = self._wanted(question)
@@ -131,6 +144,8 @@ class Replies:
         if picked := [each for each in questions if pick(message, each.choices, by_label_only=each.age != 1)]:
             return picked[0]
         fresh = [each for each in questions if each.age == 1]
+        if fresh and self._is_spelt_as_a_value(fresh[0]):
+            return fresh[0]
         if fresh and (declines(message) or (agrees(message) and self._value(fresh[0]) is True)):
             return fresh[0]
         if replies.gives_nothing(message):
@@ -211,7 +226,7 @@ class Replies:
         others = {p.name for each in readings for p in self.directory.targets[each.target].parameters} - names
         elsewhere = all(each.writes and each.target != proposal.key for each in readings)
         about_it = all(each.recalled for each in readings) or points_at(said, own, proposal.arguments)
-        fits = about_it and corrections(said, own, proposal.arguments)
+        fits = about_it and corrections(said, self.directory.targets[proposal.key], proposal.arguments)
         return bool(elsewhere and fits and others.isdisjoint(word.key for word in said.words))
 
     def _said(self, proposal: Parked) -> Clause:
@@ -230,7 +245,9 @@ class Replies:
         just_a_number = alone and proposals[0].age == 1 and all(each.text[0].isdigit() for each in said.mentions)
         if not said.mentions or asks_after(said.words, 0) or not (sounds_like_a_correction(message) or just_a_number):
             return None
-        fitting = [each for each in proposals if corrections(said, targets[each.key].parameters, each.arguments)]
+        if all(asks_for_something_else(said, targets[each.key]) for each in proposals):
+            return None
+        fitting = [each for each in proposals if corrections(said, targets[each.key], each.arguments)]
         named = [each for each in fitting if points_at(said, targets[each.key].parameters, each.arguments)]
         # Once the thread has turned to something else, "that" is no longer the proposal.
         moved_on = any(each.requests for each in self.memory.recent[len(self.memory.recent) - proposals[0].age + 1 :])
@@ -244,8 +261,8 @@ class Replies:
         )
 
     def _amended(self, plan: Plan, proposal: Parked) -> Plan:
-        message, parameters = self.request.message, self.directory.targets[proposal.key].parameters
-        found = corrections(self._said(proposal), parameters, proposal.arguments)
+        message, target = self.request.message, self.directory.targets[proposal.key]
+        found = corrections(self._said(proposal), target, proposal.arguments)
         if len(found) == 1:
             return self._do.amend(plan, proposal, found[0].arguments, message)
         ways = [(each.label, [Errand(target=proposal.key, arguments=each.arguments, text=message)]) for each in found]

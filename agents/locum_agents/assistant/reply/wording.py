@@ -49,6 +49,8 @@ def shown(plan: Plan, answers: Sequence[StepAnswer], schedule: Schedule) -> list
             not each.quiet or each.id in schedule.reasons for each in (step, *schedule.sharers.get(answer.step, ()))
         ):
             found.append(_in_full(answer, step))
+    # What a loop has left out is said after the answers that show why.
+    found.sort(key=lambda each: each.skipped and "." in each.step and each.reason == CONDITION_NOT_MET)
     found = found or [each for each in answers if not each.skipped and "+" not in each.step] or list(answers[:1])
     return [*found, *(own_answer("", {}, each, reason=LEFT_UNDONE) for each in schedule.caveats)]
 

@@ -1,10 +1,12 @@
 """How people speak of what the reads of the catalogue yield. The matcher builds plans of several steps from these."""
 
 FIND_PRODUCT = {
-    "[each.product for each in products]": ["{product} products|models"],
+    "[each.product for each in products]": ["{product} products|models", "{product}"],
     "min(products, key=lambda each: each.price).product": ["{product} cheapest product? model? one? sell?"],
     "max(products, key=lambda each: each.price).product": [
         "{product} most? expensive|dearest|priciest product? model? one? sell?"
     ],
 }
-PRODUCT_PRICE = {"price": ["{product} price|priced|costs list? current?"]}
+PRODUCT_PRICE = {
+    "price": ["{product} price|priced|costs list? current? unit?", "{product} lists|sells|retails", "{product} msrp"]
+}

@@ -4,6 +4,9 @@ CREDIT_STANDING = {
     "verdict == 'yes'": [
         "{customer} credit|standing fine|ok|okay|good|clear|allows standing?",
         "{customer} within|under|inside|below limit credit?",
+        "{customer} room|headroom credit? limit? left? spare?",
+        "{customer} credit left|available|enough|sufficient|spare",
+        "{customer} credit checks out",
     ],
     "verdict == 'no'": ["{customer} over|above|exceeded|exceeding|past limit credit?", "{customer} over"],
     "balance": [
@@ -12,14 +15,24 @@ CREDIT_STANDING = {
         "{customer} all that",
     ],
     "balance > 0": ["{customer} owe anything|money us?"],
+    "balance <= 0": ["{customer} owe nothing us?", "{customer} paid up fully?", "{customer} balance zero|nil|clear"],
     "credit_limit": ["{customer} limit credit? current?"],
-    "balance - credit_limit": ["{customer} amount over limit?", "{customer} excess|overage"],
-    "credit_limit - balance": ["{customer} credit|room|headroom left|available|remaining"],
+    "balance - credit_limit": [
+        "{customer} amount|much|far|what|whatever over limit? credit? by?",
+        "{customer} over by limit? credit?",
+        "{customer} excess|overage|overrun",
+    ],
+    "credit_limit - balance": [
+        "{customer} credit|room|headroom left|available|remaining|enough|sufficient|covers?",
+        "{customer} afford",
+        "{customer} fits|keeps|stays within|under|inside limit credit?",
+    ],
 }
 _WHO = "customer|one|who|whoever|account"
 WHO_IS_OVER_LIMIT = {
     "[each.customer for each in customers]": [
-        "customers|accounts|clients|everyone|anyone|everybody|whoever|who over|above|exceeding|exceeded limit credit?"
+        "customers|accounts|clients|everyone|anyone|everybody|whoever|who over|above|exceeding|exceeded limit credit?",
+        "customers|accounts|clients|everyone who|that|thats|whos over it?",
     ],
     "max(customers, key=lambda each: each.balance).customer": [f"{_WHO} owes most"],
     "sum([each.balance for each in customers])": [

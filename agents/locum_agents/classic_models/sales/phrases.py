@@ -7,6 +7,8 @@ _OLDEST = "oldest|earliest|longest"
 _LARGEST = "most? largest|biggest|highest|valuable|expensive value?"
 _SMALLEST = "smallest|lowest|cheapest value?"
 _TOTAL = "total|combined|altogether|sum|add|worth up? value? worth? total?"
+_LINE = "line|item|product|model"
+_PLAIN = (Status.IN_PROCESS, Status.CANCELLED, Status.RESOLVED)
 
 
 def _picks(orders: str, whose: str) -> dict[str, list[str]]:
@@ -14,6 +16,7 @@ def _picks(orders: str, whose: str) -> dict[str, list[str]]:
     return {
         f"[each.order for each in {orders}]": [f"{whose} orders"],
         f"{orders}[0].order": [f"{whose} {_LATEST} order|one|shipment|delivery"],
+        f"{orders}[1].order": [f"{whose} second {_LATEST} order|one", f"{whose} order|one before last"],
         f"{orders}[-1].order": [f"{whose} {_OLDEST} order|one"],
         f"max({orders}, key=lambda each: each.value).order": [
             f"{whose} {_LARGEST} order|one",
@@ -26,16 +29,34 @@ def _picks(orders: str, whose: str) -> dict[str, list[str]]:
 
 ORDER_STATUS = {
     "customer": ["{order} customer|client|buyer|account placed?", "{order} who|whoever placed|ordered"],
-    "shipped_on != null": ["{order} shipped|sent|dispatched|gone|left out?"],
-    "shipped_on != null and shipped_on > required_by": [
-        "{order} shipped|went late out?",
-        "{order} shipped|went after required|due date out?",
+    "shipped_on != null": ["{order} shipped|sent|dispatched|gone|went|left out? warehouse?"],
+    "shipped_on != null and shipped_on > required_by": ["{order} shipped|went|sent|delivered|arrived late out?"],
+    "shipped_on != null and shipped_on <= required_by": ["{order} shipped|went|sent on time out?"],
+    "status != 'Cancelled' and (shipped_on or today) > required_by": [
+        "{order} late|overdue|delayed",
+        "{order} past|missed due|required date?",
     ],
+    "(shipped_on or today) - required_by": ["{order} days late|overdue shipped? went? out?"],
+    "shipped_on": ["{order} shipped|sent|dispatched|went|left out? date?"],
+    "required_by": ["{order} due|required|promised|deadline delivery? date?"],
+    "ordered_on": ["{order} placed|ordered date?"],
     "status in ['In Process', 'On Hold']": ["{order} open|outstanding|pending|unshipped"],
-    **{f"status == '{each}'": [f"{{order}} {each.lower()} status?"] for each in Status if each != Status.SHIPPED},
+    "status == 'On Hold'": ["{order} on hold status?", "{order} held"],
+    "status == 'Disputed'": ["{order} disputed status?", "{order} under|open dispute"],
+    **{f"status == '{each}'": [f"{{order}} {each.lower()} status?"] for each in _PLAIN},
 }
 ORDER_READY = {
     "[each.product for each in lines]": ["{order} products|items|lines"],
+    "max(lines, key=lambda each: each.quantity).product": [
+        f"{{order}} {_LINE} biggest|largest|highest|most|top quantity? units? ordered? bought? by?"
+    ],
+    "min(lines, key=lambda each: each.quantity).product": [
+        f"{{order}} {_LINE} smallest|fewest|lowest quantity? units? ordered? by?"
+    ],
+    **{
+        f"lines[{place}].product": [f"{{order}} {word} {_LINE}"]
+        for place, word in ((0, "first"), (1, "second"), (2, "third"), (-1, "last"))
+    },
     "value": ["{order} value|worth|total|amount full?"],
 }
 CUSTOMER_ORDERS = _picks("recent", "{customer}") | {
@@ -45,6 +66,7 @@ CUSTOMER_ORDERS = _picks("recent", "{customer}") | {
     for words, statuses in (
         ("open|outstanding|pending|unshipped", ["In Process", "On Hold"]),
         ("in|under dispute", ["Disputed"]),
+        ("held", ["On Hold"]),
         *((each.lower(), [each.value]) for each in Status),
     )
 }
@@ -53,6 +75,7 @@ ORDERS_BY_STATUS = _picks("orders", "{status}") | {
         "{status} orders|everything|anything|ones",
         "{status=On Hold} held orders",
         "{status=Disputed} orders in|under dispute",
+        "{status=Disputed} disputes open? current? unresolved? outstanding?",
     ],
     "unique([each.customer for each in orders])": ["{status} customers orders|order"],
 }

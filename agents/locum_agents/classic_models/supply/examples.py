@@ -108,6 +108,8 @@ REORDER = (
     "raise a purchase order for {quantity} {product}",
     "put in a reorder for {quantity} of {product}",
     "get {quantity} more {product}",
+    "double the stock of {product}",
+    "bring the stock of {product} back up",
     "raise a PO for {quantity} {product}",
     "restock {product}, {quantity} units",
     "replenish {product}, qty {quantity}",

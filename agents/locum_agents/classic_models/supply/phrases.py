@@ -11,7 +11,8 @@ CAN_FULFIL = {
 IN_STOCK = {
     "in_stock": [
         "{product} stock|inventory level? left? units?",
-        "{product} have|got|left|shelf units? left? stock? hand? shelf?",
+        "{product} have|got|left|shelf|cover|supply units? left? stock? hand? shelf? warehouse? many?",
+        "{product} enough|sufficient stock? units?",
     ],
     "in_stock > 0": ["{product} in stock", "{product} available"],
     "in_stock == 0": ["{product} out stock|sold"],

@@ -27,6 +27,8 @@ WHY_DELAYED = (
     "the customer is complaining that {order} has not arrived, why",
     "why is order {order} disputed",
     "what is the dispute over {order}",
+    "what is {order} about",
+    "tell me why for {order}",
     "what did the customer complain about on {order}",
     "what do the notes on order {order} say",
 )

@@ -170,10 +170,11 @@ def _unplaced(target: Target, clause: Clause, filled: Filled, words: Sequence[Wo
         a_word = each.shape is Shape.TEXT and each.text.isalnum() and each.text[0].isalpha()
         if any(map(str.isdigit, each.text)) and not (old or a_word or (lacks_a_number and is_ambiguous(each.text))):
             yield each.text
-    turning = DIRECTIONS - {word for each in numbers for word in each.after}
+    turning = (DIRECTIONS | {"over", "under"}) - {word for each in numbers for word in each.after}
     for each in clause.mentions if any(each.schema["type"] != "integer" for each in numbers) else ():
         after = {word.key for word in words[each.end - clause.start :][: 1 + bool(each.currency)]}
-        yield from [each.text] if each.shape is not Shape.TEXT and each.before != "to" and after & turning else ()
+        yield from [each.text] if each.shape is not Shape.TEXT and after & turning else ()
+    yield from (each.text for each in clause.mentions if each.after == "times" and each.shape is not Shape.TEXT)
     yield from (w.text for w in words if w.kind is Kind.MARK and any(map(str.isalnum, w.text)) and not lacks_a_number)
     days, room = dict.fromkeys(word.text for word in words if word.kind is Kind.TIME), len(target.parameters)
     yield from (day for day in days if len(days) > room or (read_date(day) or day) not in str(filled.calls))

@@ -37,7 +37,9 @@ _ITEM = re.compile(
 )
 _COUNTED = f"{NUMBER_MASK} {NAME_MASK}"
 _FURTHER_ITEMS = re.compile(rf"\b{_COUNTED}(?: (?:and |plus )?{_COUNTED})+")
-_PRONOUN = re.compile(r"\b(?:(?:that|this) one|its?|the(?:y|m|ir|se)(?:'[rv]e)?|those|that(?= for$|$))\b(?!')")
+_PRONOUN = re.compile(
+    r"\b(?:(?:that|this|each) one|each of th(?:em|ose)|its?|the(?:y|m|ir|se)(?:'[rv]e)?|those|that(?= for$|$))\b(?!')"
+)
 _CUTS = JOINERS | {*".?!;:,/\n-\u2013\u2014", "because"}
 
 
@@ -130,7 +132,7 @@ def clauses_of(text: str, words: tuple[Word, ...], reader: MentionReader) -> tup
     mentions = reader.read(text, words, 0, len(words))
     at = {index: each for each in mentions for index in range(each.start, each.end)}
     pieces: list[tuple[int, int]] = []
-    for start, end in _pieces(words, at):
+    for start, end in pieces_of(words, at):
         # Values on their own go on the list that came before them.
         listed = pieces and not any(word.text in ".?!" for word in words[pieces[-1][1] : start])
         goes_on = listed and (_is_bare(words[start:end], start, at) or _counts_on(pieces[-1][1], start, words, at))
@@ -156,7 +158,10 @@ def clauses_of(text: str, words: tuple[Word, ...], reader: MentionReader) -> tup
 
 def _is_bare(words: Sequence[Word], start: int, values: Container[int]) -> bool:
     rest = (word for index, word in enumerate(words, start) if index not in values)
-    return all(word.kind is Kind.MARK or word.key in DETERMINERS | JOINERS | MEASURES | {"one"} for word in rest)
+    return all(
+        word.kind is Kind.MARK or word.key in DETERMINERS | JOINERS | MEASURES | {"one", "please", "pls"}
+        for word in rest
+    )
 
 
 def _counts_on(end: int, start: int, words: Sequence[Word], at: Mapping[int, Mention]) -> bool:
@@ -165,7 +170,7 @@ def _counts_on(end: int, start: int, words: Sequence[Word], at: Mapping[int, Men
     return end - 1 in at and at[end - 1].counted and first in at and at[first].shape is Shape.NUMBER
 
 
-def _pieces(words: Sequence[Word], in_names: Container[int]) -> Iterator[tuple[int, int]]:
+def pieces_of(words: Sequence[Word], in_names: Container[int]) -> Iterator[tuple[int, int]]:
     """Cut at punctuation and at words such as "and", but not inside a name."""
     said = tuple(word.key for word in words)
     cuts = {i for i, key in enumerate(said) if key in _CUTS and i not in in_names}

@@ -9,19 +9,20 @@ from rapidfuzz import fuzz
 
 from locum.contract.base import JsonObject
 from locum.routing.english.arguments import WEAK, items_in
-from locum.routing.english.clauses import Clause
+from locum.routing.english.clauses import Clause, pieces_of
 from locum.routing.english.mentions import Mention
 from locum.routing.english.numbers import is_number, read_number
-from locum.routing.english.vocabulary import LESS, MORE_OF
-from locum.routing.english.words import keys
-from locum.routing.target import Parameter, Shape, subject_of, with_value
+from locum.routing.english.stance import is_a_question
+from locum.routing.english.vocabulary import CORRECTING, LESS, MORE_OF
+from locum.routing.english.words import Kind, is_everyday, keys, stem
+from locum.routing.target import Parameter, Shape, Target, subject_of, with_value
 
 MAX_READINGS = 8
 MAX_VALUES = 4
 MAX_WAYS = 100
 
 _CORRECTS = re.compile(
-    r"^(?:(?:and|hang on|hold on|no|nope|oh|oops|wait|sorry|ok|hmm|please|can you|could you|lets) )*"
+    r"^(?:(?:and|hang on|hold on|no|nope|oh|oops|wait|sorry|ok|hmm|please|(?:can|could) (?:you|we)|lets) )*"
     r"(?:make|change|(?:set|put|bump|raise|lower|reduce|increase) (?:that|it|this)|actually|add|also add|remove|drop)\b"
     r"|^(?:no|oops|wait|sorry|hang on|hold on) |\b(?:instead|i meant?|should (?:be|have been)|correction|rather)\b"
 )
@@ -61,10 +62,30 @@ def points_at(clause: Clause, parameters: Sequence[Parameter], arguments: JsonOb
     return any(_is(each, slot.value) for each in _values(clause, slots) for slot in slots)
 
 
-def corrections(clause: Clause, parameters: Sequence[Parameter], arguments: JsonObject) -> list[Correction]:
+def asks_for_something_else(clause: Clause, target: Target) -> bool:
+    """Whether a value stands beside a word that belongs to other skills, or in a question. It then corrects nothing."""
+    names = (field.name.replace("_", " ") for each in target.parameters for field in (each, *each.fields))
+    own = {stem(key) for text in (*target.examples, *names, *CORRECTING) for key in keys(text)}
+    values = {place for each in clause.mentions for place in range(each.start, each.end)}
+    corrects, words = sounds_like_a_correction(clause.text), clause.words
+    for start, end in pieces_of(words, values):
+        rest = [
+            words[place] for place in range(start, end) if place not in values and stem(words[place].key) not in own
+        ]
+        if corrects:
+            foreign = any(word.kind in (Kind.DOMAIN, Kind.TYPO) and not is_everyday(word.key) for word in rest)
+        else:
+            foreign = any(word.kind not in (Kind.MARK, Kind.FUNCTION, Kind.TIME) for word in rest)
+        if not values.isdisjoint(range(start, end)) and (foreign or is_a_question(words[start:end])):
+            return True
+    return False
+
+
+def corrections(clause: Clause, target: Target, arguments: JsonObject) -> list[Correction]:
     """Every way to read the words as a change. With more than one, the person has to choose."""
-    if clause.is_cut:
+    if clause.is_cut or asks_for_something_else(clause, target):
         return []
+    parameters = target.parameters
     said, slots = {word.key for word in clause.words}, list(_slots(parameters, arguments))
     values = list(_values(clause, slots))
     pointers = {each: found for each in values if (found := [s for s in slots if _is(each, s.value)])}

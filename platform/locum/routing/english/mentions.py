@@ -8,9 +8,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import takewhile
 
 from locum.routing.english.numbers import currency_in, is_number
-from locum.routing.english.vocabulary import DETERMINERS, MEASURES, NAME_LINKS
+from locum.routing.english.vocabulary import DETERMINERS, LEGAL_FORMS, MEASURES, NAME_LINKS
 from locum.routing.english.words import Kind, Word, without_possessive
 from locum.routing.target import Parameter, Shape
 
@@ -99,6 +100,7 @@ class MentionReader:
         whole = {i for i in range(start, end) if i not in codes and self._is_whole_name(words, i)}
         alone = codes | whole
         weights = {i: _BREAK if i in alone else self._weight(words, i) for i in range(start, end)}
+        weights |= dict.fromkeys(_between_names(words, start, end), _BREAK)
         counts, counting = set(), False
         for index in range(start, end):
             if index not in alone and is_number(words[index].text):
@@ -153,6 +155,19 @@ class MentionReader:
         if weights.get(index - 1, 0) > 0 and not (leads and not _YEAR.fullmatch(words[index].text) and index == 1):
             return 1.0
         return 1.0 if leads and (_YEAR.fullmatch(words[index].text) or before in DETERMINERS) else _BREAK
+
+
+def _between_names(words: Sequence[Word], start: int, end: int) -> Iterator[int]:
+    """Each "and" or comma that has a name of several words beside it. "Lamb and Sons" is one name."""
+
+    def length(places: range) -> int:
+        named = takewhile(lambda place: words[place].text[0].isupper() and words[place].key not in LEGAL_FORMS, places)
+        return sum(words[place].capital or words[place].kind is Kind.NOVEL for place in named)
+
+    for place in (place for place in range(start, end) if words[place].text in ("and", ",")):
+        left, right = length(range(place - 1, start - 1, -1)[:3]), length(range(place + 1, end)[:3])
+        if left and right and (left + right > 2 or words[place].text == ","):
+            yield place
 
 
 def _runs(weights: dict[int, float], start: int, end: int) -> Iterator[tuple[int, int, float]]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 from locum.routing.english.clauses import Clause
@@ -24,13 +23,23 @@ _ASKS = re.compile(
 """What follows a condition is a request, and not more of the condition."""
 _ENDS = re.compile(r"(?i)[,;:?!]\s|\.\s|\sthen\s|\s-\s|$")
 _COMPARES = {
-    "<": "under|below|(?:less|fewer|lower|cheaper) than",
-    ">": "over|above|exceeds?|(?:more|greater|higher) than",
-    ">=": "at least",
-    "<=": "at most",
+    ">=": "at least|no (?:less|fewer) than|on or after",
+    "<=": "at most|no more than|on or before",
+    "<": "under|below|before|(?:less|fewer|lower|cheaper|smaller|earlier) than",
+    ">": "over|above|after|past|exceeds?|(?:more|greater|higher|bigger|larger|later) than",
+    "max": "the (?:most|highest|largest|biggest)",
+    "min": "the (?:least|lowest|fewest|smallest)",
 }
-_SHARES = {"half": 2, "third": 3, "quarter": 4}
-_TIMES = {"double": "2", "twice": "2", "triple": "3", "halve": "0.5", "half": "0.5"}
+_SHARES = {"half": 2, "third": 3, "quarter": 4, "fifth": 5, "tenth": 10}
+_TIMES = {"double": "2", "twice": "2", "triple": "3", "treble": "3", "quadruple": "4", "halve": "0.5"}
+_FURTHER = DIRECTIONS | {"over", "under", "top"}
+_UNITS = ("dollars", "units", "on")
+
+ENOUGH = re.compile(r"(?i)\b(?:enough|sufficient|afford|covers?|fits?|keeps?|stays?|room|for (?:it|that|this))\b")
+"""A condition with one of these is about what the change itself would take."""
+TOTAL = re.compile(r"(?i)\b(?:in total|in all|altogether|all together|between them|combined|total(?:led)?|add up)\b")
+THAT_AMOUNT = re.compile(r"(?i)\b(?:of (?:that|it|this)|that (?:amount|much|many)|it (?:all|off))\b")
+RELATIVE = re.compile(r"(?i),? (?:that|which|who|whose|where|with|belong(?:s|ing)? to)\b")
 
 
 class Part(NamedTuple):
@@ -64,41 +73,82 @@ def is_negated(clause: Clause) -> bool:
     return sum(word.key in NEGATIONS and not word.capital for word in clause.words) % 2 == 1
 
 
-def comparison(text: str) -> tuple[str, str] | None:
-    """The test that it makes, and the rest of its words."""
+def alternatives(text: str) -> list[list[str]]:
+    """A condition as its alternatives, each of which is the tests that must all hold."""
+    return [re.split(r" (?:and|but) ", each) for each in re.sub(r"\beither ", "", text).split(" or ")]
+
+
+class Comparison(NamedTuple):
+    left: str
+    sign: str
+    """An operator, or `max` or `min`."""
+    right: str
+
+
+def comparisons(text: str) -> Iterator[Comparison]:
+    text = re.sub(r"(\S+) or more\b", r"at least \1", re.sub(r"(\S+) or (?:less|fewer)\b", r"at most \1", text))
     for sign, words in _COMPARES.items():
-        found = re.search(rf"(?i)\b(?:{words}) \$?([\w.,]*\w)(?: dollars| units)?", text)
-        if found and (number := read_number(found[1])) is not None and not is_ambiguous(found[1]):
-            return f"{{}} {sign} {number:f}", text[: found.start()] + text[found.end() :]
-    return None
+        if found := re.search(rf"(?i)\b(?:{words})\b", text):
+            yield Comparison(text[: found.start()], sign, text[found.end() :])
 
 
-def difference(words: Sequence[Word], figures: Collection[str]) -> tuple[str, str] | None:
-    """How it changes an amount, and the word that says by how much. `figures` may be that word."""
-    said = ["", "", *(word.key if not word.capital else "" for word in words)]
-    sign = bool(MORE_OF & {*said}) - bool(LESS & {*said})
-    if any(before == "to" and each in figures for before, each in pairwise(word.text for word in words)):
-        return None
+def direction(words: Sequence[Word]) -> str:
+    """`+` or `-`, if the words say which."""
+    said = {word.key for word in words if not word.capital}
+    return {1: "+", -1: "-"}.get(bool(MORE_OF & said) - bool(LESS & said), "")
+
+
+class Change(NamedTuple):
+    formula: str
+    word: Word
+    """The one that says by how much."""
+    leads: bool
+    """Whether what it starts from may follow it, as in "half of" and "5 above"."""
+    scales: bool = False
+    """Whether it is a multiple of that, and no step up or down from it."""
+
+
+def difference(words: Sequence[Word], figures: Collection[str]) -> Change | None:
+    """How they change an amount. `figures` are the numbers that may say by how much."""
+    said, sign = ["", "", *(word.key if not word.capital else "" for word in words), ""], direction(words)
     for place, word in enumerate(words, start=2):
-        before, after, number = said[place - 1], said[place + 1 : place + 3], read_number(word.text)
-        if "by" in said[place - 2 : place] and said[place] in _SHARES:
-            return (f"{{}} * (1 {'+' if sign > 0 else '-'} 1 / {_SHARES[word.key]})", word.text) if sign else None
-        if said[place] in _TIMES:
-            return f"{{}} * {_TIMES[word.key]}", word.text
-        if not sign or before in ("to", "from") or (before == "at" and not DIRECTIONS & {*after}):
-            continue
-        if word.is_a_share and (share := read_number(re.sub(r" ?(?:%|percent)", "", word.key))):
-            return f"{{}} * {1 + sign * share / 100:f}", word.text
-        relative = before in DIRECTIONS | {"by"} or DIRECTIONS & {*after}
-        if number is not None and word.text in figures and relative and not is_ambiguous(word.text):
-            return f"{{}} {'+' if sign > 0 else '-'} {number:f}", word.text
+        before, after = said[place - 1], [key for key in said[place + 1 : place + 4] if key not in _UNITS][:2]
+        share, number = _share(word) if not word.capital else "", read_number(word.text)
+        counts = word.text in figures and not is_ambiguous(word.text) and number is not None
+        further = bool(after) and after[0] in _FURTHER
+        way = ("-" if after[0] in LESS | {"under"} else "+") if further else sign
+        if said[place] in _TIMES or (counts and after[:1] == ["times"]):
+            return Change(f"{{}} * {_TIMES.get(word.key) or number}", word, leads=True, scales=True)
+        if share and not further and (after[:1] == ["of"] or not (sign and before != "to")):
+            return Change(f"{{}} * {share}", word, leads=True, scales=True)
+        if share and way and ("by" in said[place - 2 : place] or further or word.is_a_share):
+            return Change(f"{{}} * (1 {way} {share})", word, further)
+        if share:
+            return Change(f"{{}} * {share}", word, leads=True, scales=True)
+        if counts and before == "to" and not further:
+            return None
+        if counts and way and before != "from" and (further or before in DIRECTIONS | {"by"}):
+            return Change(f"{{}} {way} {number:f}", word, further)
     return None
+
+
+def _share(word: Word) -> str:
+    """As a formula: of "10%", "half" or "two thirds"."""
+    if word.is_a_share:
+        return f"{share / 100:f}" if (share := read_number(re.sub(r" ?(?:%|percent)", "", word.key))) else ""
+    count, _, part = word.key.replace("-", " ").rpartition(" ")
+    times = 1 if count in ("", "one") else read_number(count)
+    return f"{times} / {_SHARES[part.removesuffix('s')]}" if times and part.removesuffix("s") in _SHARES else ""
 
 
 def likened(text: str) -> tuple[str, str] | None:
-    """Of "make A's the same as B's": the request up to its value, and whose value it is to be."""
-    whose = r"(?:that of )?(.+?)(?:['\u2019]s)?\W*"
+    """Of "make A's the same as B's" or "5 above B's": the request up to its value, and whose value it starts from."""
+    whose = r"(?:that of |what )?(.+?)(?:['\u2019]s| has)?\W*"
     if found := re.fullmatch(rf"(?i)(?:please )?(?:give|make) (.+?) the same ([a-z ]+?) as {whose}", text):
         return f"set the {found[2]} of {found[1]} to", found[3]
-    found = re.fullmatch(rf"(?i)(.+?) (?:to )?(?:the same as|match|equal to) {whose}", text)
-    return (f"{found[1]} to", found[2]) if found else None
+    if found := re.fullmatch(rf"(?i)(.+?) (?:to )?(?:the same as|match|equal to) {whose}", text):
+        return f"{found[1]} to", found[2]
+    found = re.fullmatch(
+        rf"(?i)(.+?) (?:to |at )?(\S*\d\S*(?: dollars)? (?:above|below|\w+(?= than)))(?: than)? {whose}", text
+    )
+    return (f"{found[1]} to {found[2]}", found[3]) if found else None

@@ -1,16 +1,23 @@
 """How English leans on what was said before: "the second one", "and 4711?", "the loan"."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
 from locum.routing.english.clauses import Clause
+from locum.routing.english.mentions import Mention
+from locum.routing.english.numbers import read_number
 from locum.routing.english.replies import place_in_list
 from locum.routing.english.vocabulary import COMMON_WORDS, FUNCTION_WORDS, PREPOSITIONS, REQUESTING
 from locum.routing.english.words import Kind, Word, folded, keys
+from locum.routing.target import Shape
 
 _ORDINAL = re.compile(r"\b(?:the|number) (\w+)(?: one\b|(?=\W*$))", re.IGNORECASE)
 _DESCRIBED = re.compile(r"(?i)\bthe (?:((?:(?!the )\S+ ){1,4}?)one\b|one (?:for|from|that\S*|which) ([^,.?!]+))")
+_SEVERAL = re.compile(
+    r"(?i)\bthe (first|top|last|bottom) (\w+)(?: ones| of (?:them|those|these))?"
+    r"(?= *(?:[,.?!]|$|(?:by|to|for|in|and|have|are|please)\b))"
+)
 _LIKEWISE = re.compile(
     r"^\W*(?:(?:ok|okay|now|and|also|then|(?:what|how) about|(?:the )?same (?:\w+ )?(?:for|with)|for"
     r"|no|sorry|oops|i meant?)\b\W*)+",
@@ -28,6 +35,15 @@ def item_picked(message: str, count: int, taken: Collection[str]) -> tuple[int, 
         if found[1].lower() not in ("one", *taken) and (place := place_in_list(found[1].lower(), count)) is not None:
             return place, f"{message[: found.start()]}it{message[found.end() :]}"
     return None
+
+
+def items_picked(message: str, count: int) -> tuple[slice, str] | None:
+    """The same for "the first two", with "them"."""
+    found = _SEVERAL.search(message)
+    if not found or not 1 < (size := int(read_number(found[2]) or 0)) <= count:
+        return None
+    places = slice(size) if found[1].lower() in ("first", "top") else slice(-size, None)
+    return places, f"{message[: found.start()]}them{message[found.end() :]}"
 
 
 def item_described(message: str, items: Sequence[str]) -> tuple[int, str] | None:
@@ -52,9 +68,13 @@ def with_item_named(message: str, names: Sequence[str]) -> str:
     return re.sub(r"(?i)\bthe ([a-z]+) (?:one|line|item)\b", named, message)
 
 
-def with_its_noun(message: str) -> str:
-    """ "Which is the cheapest?" is about the cheapest one."""
-    return re.sub(r"(?i)\b(?:the|is) (?:\w+est|last|worst|most \w+)(?=[,?.!]|$)", r"\g<0> one", message)
+def with_plain_words(said: Clause, *, listed: bool) -> str:
+    """ "Over-limit" is two words. After a list, "which is the cheapest?" is about the cheapest one."""
+    text = said.text
+    for word in (each for each in said.words if each.kind is Kind.DOMAIN and not each.key.startswith("re-")):
+        text = text[: word.start] + word.text.replace("-", " ") + text[word.end :]
+    bare = r"(?i)\b(?:the|is) (?:\w+est|last|worst|most \w+)(?=[,?.!]|$)"
+    return re.sub(bare, r"\g<0> one", text) if listed else text
 
 
 def without_likewise(message: str) -> str:
@@ -79,7 +99,7 @@ def is_only_values(said: Clause, labels: Collection[str], *, strict: bool) -> bo
 
 
 def names_the(kind: str, message: str) -> bool:
-    return f" the {kind} " in f" {' '.join(keys(message))} "
+    return bool(re.search(rf"(?i)\b(?:the|that|this) {re.escape(kind)}\b", message))
 
 
 def speaks_of_people(text: str) -> bool:
@@ -126,3 +146,13 @@ def referring_back(example: str, slot: str) -> str:
     subject = rf"(?:\b(?:the|an?) )?(?:\b{slot} )?\{{{slot}\}}"
     shorter = re.sub(rf" (?:{'|'.join(sorted(PREPOSITIONS))}) {subject}\W*$", "", example, flags=re.I)
     return re.sub(subject, "it", shorter, flags=re.I)
+
+
+def families(said: Clause) -> Iterator[tuple[Mention, int]]:
+    """Each name that is meant for all that it fits, and the place where the words for that start."""
+    for name in (each for each in said.mentions if each.shape is Shape.TEXT and not each.counted):
+        before, last = " ".join(word.key for word in said.words[: name.start][-3:]), said.words[name.end - 1]
+        plural = last.text.endswith("s") and name.text.endswith(last.text) and not name.text.islower()
+        several = r"|(?:all|both)(?: of)?(?: the| our)?|(?<=which )(?:of (?:the|our))?|(?<=of )our" if plural else ""
+        if found := re.search(rf"\b(?:each|every{several}) ?$", f"{before} "):
+            yield name, name.start - len(found[0].split())

@@ -170,6 +170,7 @@ def value_in(reply: str, parameter: Parameter) -> Value | list[Any] | None:
             words.pop(0)
         return " ".join(words) or None
     phrases = [reply.strip(), *(word.strip("#$.,;:?!()") for word in reply.split())]
+    phrases += [] if " ".join(said) in SMALL_TALK or declines(reply) else [reply.strip(" .\n").upper()]
     found = {value for phrase in phrases if (value := parameter.parse(phrase)) is not None}
     return found.pop() if len(found) == 1 else None
 

@@ -1,15 +1,17 @@
 """Whether words are an instruction. An encoder cannot tell "do it" from "don't do it", so code does."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import Enum, auto
 from itertools import pairwise
 
 from locum.routing.english.vocabulary import (
     AUXILIARIES,
+    CHANGING,
     COURTESIES,
     DETERMINERS,
     FUNCTION_WORDS,
+    LEAD_INS,
     NEGATIONS,
     OPPOSITES,
     QUESTION_WORDS,
@@ -99,12 +101,25 @@ def contradicts(words: Sequence[Word], examples: Sequence[str]) -> bool:
     return any((OPPOSITES.get(first), second) in pairs for first, second in turned)
 
 
+def is_a_change(words: Sequence[Word], known: Collection[str]) -> bool:
+    """Whether they open with a verb that changes something, and that is none of the `known` words."""
+    said = LEAD_INS.sub(
+        "", "".join(f"{word.key} " for word in words if word.key not in COURTESIES - {"the", "a"})
+    ).split()
+    return len(said) > 1 and said[0] in CHANGING and said[0] not in known and said[1] not in ("from", "up", "me")
+
+
 def instructs(words: Sequence[Word]) -> bool:
     """Whether any sentence could be an instruction."""
     ends = [index for index, word in enumerate(words) if word.text in _SENTENCE_ENDS]
     spans = zip([0, *(end + 1 for end in ends)], [*ends, len(words)], strict=True)
     stances = {stance_of(words, start, end) for start, end in spans if start < end}
     return Stance.INSTRUCTS in stances and not stances & {Stance.FORBIDS, Stance.SUPPOSES, Stance.ALLUDES}
+
+
+def is_a_question(words: Sequence[Word]) -> bool:
+    """ "How about 5?" only suggests a value."""
+    return bool(_ASKED.match(said := _said(words))) and not re.search(r"\b(?:how|what) about\b", said)
 
 
 def asks_after(words: Sequence[Word], end: int) -> bool:

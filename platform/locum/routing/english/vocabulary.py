@@ -53,6 +53,7 @@ JOINERS = _set("and plus also then & + but so")
 JOINING_PHRASES = (("as", "well", "as"), ("along", "with"), ("together", "with"), ("followed", "by"))
 NAME_LINKS = _set("of and & + for by de da la le du der von van n")
 """Small words that stand inside names."""
+LEGAL_FORMS = _set("co company corp inc ltd llc plc gmbh cie sa")
 
 FUNCTION_WORDS = (
     QUESTION_WORDS
@@ -94,11 +95,24 @@ IN_A_PHRASE = (
     | _set("which who whose thats whos we were weve our still currently now already yet ever behind back")
 ) - {"without", "against", "about"}
 """Words that may stand between those of a phrase. Whoever uses the phrase has to look for a negation."""
+IN_A_CONDITION = (IN_A_PHRASE | REQUESTING) | _set(
+    "if whether so yes there theres got then much actually really indeed right moment today dollars units i us"
+    " been case true any some again out up also just"
+)
+"""Words that a condition means the same without, apart from its negation."""
+CHANGING = _set(
+    "add amend apply archive assign block call change close create delete deactivate edit email export forward freeze"
+    " issue mail mark merge message move notify phone print reassign refund remind remove rename replace reschedule"
+    " reserve schedule split suspend switch text transfer undo write"
+)
+"""Verbs that no read carries out."""
 NARROWING = _set("except excluding besides between before after since until neither")
-BEFORE_AN_AMOUNT = _set("to of for at match equal cover off half above below than")
+BEFORE_AN_AMOUNT = _set("to of for at by match equal cover off half above below over under than as times twice double")
+BESIDE_AN_AMOUNT = _set("what whatever the a exact exactly same just amount we they")
 MORE_OF = _set("more extra add another raise increase up bump plus higher lift boost above dearer")
 LESS = _set("fewer less lower reduce remove down off cut drop decrease minus discount knock below cheaper")
 DIRECTIONS = MORE_OF | LESS
+CORRECTING = DIRECTIONS | MEASURES | _set("make change instead actually sorry wait rather say dollars line item")
 COURTESIES = _set("the a an please pls plz kindly thanks hi hello hey ok okay")
 LEAD_INS = re.compile(r"^(?:(?:can|could|would|will) you |(?:id like|i would like|i want|i need) to |go ahead and )*")
 """Even a request for a change means the same without these two."""
@@ -109,7 +123,7 @@ AROUND_MORE = _set("show me the please see give list of them ones and now all ca
 TAKING_BACK = ("never mind", "nevermind", "forget it", "forget that", "withdraw", "withdraw it", "withdraw that")
 """They mean one thing, whatever is open."""
 
-COMMON_WORDS = REQUESTING | _set(
+COMMON_WORDS = (REQUESTING | CHANGING) | _set(
     """
     able above according actual add afternoon ago ahead alert allow almost alone along alright although always
     amount answer anymore anyway apart apparently appear apply appreciate approximately aside assume available

@@ -130,6 +130,10 @@ _EVERYDAY = FUNCTION_WORDS | COMMON_WORDS
 _COMMON_STEMS = frozenset(stem(word) for word in COMMON_WORDS)
 
 
+def is_everyday(key: str) -> bool:
+    return key in FUNCTION_WORDS or stem(key) in _COMMON_STEMS
+
+
 class Vocabulary:
     def __init__(self, sentences: Iterable[str]) -> None:
         words = {part for sentence in sentences for key in keys(sentence) for part in key.split("-")}

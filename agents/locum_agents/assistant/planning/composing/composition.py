@@ -12,14 +12,21 @@ from typing import TypeVar
 from locum.contract.turn import StepAnswer
 from locum.plan.checker import flaws
 from locum.plan.model import Ask, Errand, Plan, own_answer
-from locum.routing.english.candidates import Candidate
-from locum.routing.english.operators import Part, parts_of
-from locum.routing.english.references import with_its_noun
+from locum.routing.english.candidates import MISSING, Candidate
+from locum.routing.english.operators import TOTAL, Part, parts_of
+from locum.routing.english.references import says_what_to_do, with_plain_words
 from locum.routing.leftovers import LIKE_AN_EXAMPLE, Reckoning, account
 from locum.routing.phrases import Thing
 from locum.routing.router import Ranking, choose, rivals
 from locum_agents.assistant.catalogue import Directory
-from locum_agents.assistant.planning.composing.binding import bound, with_the_amount_named, without_its_likeness
+from locum_agents.assistant.planning.composing.amounts import (
+    sums_asked,
+    with_amounts,
+    with_the_amount_named,
+    without_its_likeness,
+)
+from locum_agents.assistant.planning.composing.binding import bound
+from locum_agents.assistant.planning.composing.conditions import Conditions
 from locum_agents.assistant.planning.composing.lookups import Lookups, TwoLists, Use
 from locum_agents.assistant.planning.composing.meanings import Meanings
 from locum_agents.assistant.planning.composing.sentence import Sentence, Uses
@@ -65,29 +72,31 @@ class Composer:
             or any(word.quoted and not word.capital for word in whole.words)
         ):
             return None
+        words = with_plain_words(whole, listed=bool(self.memory.listed))
+        whole, recent = self.directory.index.whole(words), self.memory.recent[-1:]
         meanings = Meanings(
             self.directory, things_in_mind(self.memory, words, self.directory), self.memory.listed_by, whole
         )
-        asked = [each.target for turn in self.memory.recent[-1:] for each in turn.requests]
-        reworded = with_the_amount_named(meanings, with_its_noun(words) if self.memory.listed else words, asked)
-        parts = list(islice(parts_of(reworded, meanings.is_a_condition), MAX_PARTS + 1))
+        meanings.heard = [turn.message for turn in recent if len(turn.message.split()) <= MAX_WORDS]
+        meanings.asked = [each.target for turn in recent for each in turn.requests]
+        parts = list(islice(parts_of(words, Conditions(meanings).is_one), MAX_PARTS + 1))
         if len(parts) > MAX_PARTS or (self._is_a_playbook(words, plain) and any(each.condition for each in parts)):
             return None
-        if parts == [Part(words)] and _is_complete(plain) and not meanings.rewritten(words).at:
+        if parts == [Part(words)] and _is_complete(plain) and not (meanings.rewritten(words).at or TOTAL.search(words)):
             return None
         lookups, accounts, needed = Lookups(plan, self.directory), list[Reckoning](), False
         refusal = Composed(
             plan.saying(*map(_unchecked, dict.fromkeys(each.condition for each in parts if each.condition))), []
         )
         try:
-            for part in parts:
+            for part in (yield from _with_their_requests(parts)):
                 needed |= yield from self._add(part, lookups, meanings, plain, accounts)
         except (_NoFit, TwoLists):
             return refusal if refusal.plan.own and any(each.writes and not each.withheld for each in plain) else None
         if _may_escape_its_condition(lookups.plan, parts, self.directory):
             return refusal
         plan = lookups.plan
-        if not (needed or reworded not in (words, with_its_noun(words))) or flaws(plan, self.directory.signatures):
+        if not needed or flaws(plan, self.directory.signatures):
             return None
         # One playbook, asked of one thing, has a verdict.
         told = {step.playbook if not (step.each or step.tests) else None for step in plan.steps if not step.quiet}
@@ -110,8 +119,12 @@ class Composer:
         self, part: Part, lookups: Lookups, meanings: Meanings, plain: Sequence[Candidate], accounts: list[Reckoning]
     ) -> Ranked[bool]:
         """Whether it took more than a plain reading gives."""
-        meanings.note(each.thing.of for each in meanings.tests(part.condition, ()) or () if each.thing.of)
-        sentence = without_its_likeness(meanings, meanings.rewritten(part.text))
+        conditions = Conditions(meanings)
+        tested = [each.thing for each in conditions.tests(part.condition) or ()]
+        meanings.note(each.of for each in tested if each.of)
+        meanings.asked = [each.phrase.target for each in tested if each.phrase] or meanings.asked
+        text = with_the_amount_named(meanings, part.text, meanings.asked)
+        sentence = without_its_likeness(meanings, meanings.rewritten(text, (), conditions.narrowing))
         if not (sentence.at or part.condition or self._suffices(part.text, plain)):
             sentence = meanings.without_its_code(sentence)
         readings, found = yield from self._read(sentence, meanings)
@@ -119,8 +132,9 @@ class Composer:
         loose = {offset: thing for offset, thing in sentence.at.items() if offset not in spoken}
         uses = [(path, use) for _, given in readings for path, use in given.by_path.items()]
         drawn = {thing for thing in loose.values() if any(use.thing.draws_on(thing) for _, use in uses)}
-        if any(not thing.phrase or (thing not in drawn and sentence.is_asked_about(at)) for at, thing in loose.items()):
+        if any(t not in drawn and (not t.phrase or sentence.is_asked_about(at)) for at, t in loose.items()):
             raise _NoFit
+        sums = [each for reading, given in readings for each in sums_asked(meanings, reading, sentence, given)]
         if sentence.like and not any(sentence.like in given.words for _, given in readings):
             raise _NoFit
         if not part.condition and _is_no_better(sentence, found, plain):
@@ -132,9 +146,15 @@ class Composer:
             found = replace(found, passed_over=(part.text,)) if lends else replace(found, undone=(part.text,))
             meanings.note_names(sentence.whole)
         accounts.append(found)
-        needed = bool(part.condition) or any(len(use.thing.values) != 1 or len(path) > 1 for path, use in uses)
-        for thing in loose.values():
-            assert thing.phrase is not None
+        needed = bool(part.condition or sums) or text != part.text
+        needed |= any(len(use.thing.values) != 1 or len(path) > 1 for path, use in uses)
+        for offset, thing in loose.items():
+            if thing.phrase is None:
+                continue
+            if (filters := sentence.filters.get(offset)) and thing not in drawn:
+                self._list(thing, filters, lookups)
+                needed = True
+                continue
             same = any(each.target == thing.phrase.target and not each.missing for each in plain)
             listed = same and not thing.phrase.gives.selects and not sentence.implied
             needed |= not listed
@@ -148,7 +168,10 @@ class Composer:
             else:
                 self._ask(reading, given, tests, part, lookups)
             meanings.note(meanings.things_of(reading, given))
-        meanings.heard.append(part.text)
+        for use, label in sums:
+            lookups.tell(use, label)
+        meanings.asked = [reading.target for reading, _ in readings] or meanings.asked
+        meanings.heard += [] if part.condition else [part.text]
         return needed
 
     def _suffices(self, text: str, plain: Sequence[Candidate]) -> bool:
@@ -163,6 +186,12 @@ class Composer:
         filled = [bound(meanings, each, sentence) for each in ranking.candidates if sentence.asks_in(each)]
         uses = {(each.target, each.start, each.end): found for each, found in filled}
         ranking = self.recall(ranking.model_copy(update={"candidates": tuple(each for each, _ in filled)}))
+        completed = []
+        for reading in ranking.candidates:
+            whole = with_amounts(meanings, reading, sentence, given := uses[reading.target, reading.start, reading.end])
+            unspoken = set(sentence.offsets_in(reading)) > set(given.spoken)
+            completed.append(whole.model_copy(update={"score": whole.score - MISSING * unspoken}))
+        ranking = ranking.model_copy(update={"candidates": tuple(completed)})
         found = account(sentence.text, choose(ranking), self.directory.index, meanings.kinds)
         if any(each.withheld or (each.writes and rivals(each, ranking)) for each in found.kept):
             raise _NoFit
@@ -171,9 +200,13 @@ class Composer:
     def _tests(
         self, part: Part, sentence: Sentence, reading: Candidate, given: Uses, meanings: Meanings
     ) -> list[Use] | None:
-        own = meanings.things_of(reading, given)
-        tests = meanings.tests(part.condition, own, negated=part.negated, about=part.text, agent=reading.target)
-        filters = [each for offset in given.spoken for each in sentence.filters.get(offset, ())]
+        own, counted = meanings.things_of(reading, given), meanings.counted_in(reading, given)
+        conditions = Conditions(meanings, own, part.text, reading.target, counted)
+        tests = conditions.tests(part.condition, negated=part.negated)
+        used = [offset for offset, thing in sentence.at.items() if any(each.draws_on(thing) for each in own)]
+        filters = [
+            each for offset in dict.fromkeys([*given.spoken, *used]) for each in sentence.filters.get(offset, ())
+        ]
         return None if tests is None else [*filters, *tests]
 
     def _ask(self, reading: Candidate, given: Uses, tests: Sequence[Use], part: Part, lookups: Lookups) -> None:
@@ -184,8 +217,8 @@ class Composer:
         done = "proposed" if reading.writes else "looked up"
         holds = "is so" if part.negated else "is not so"
         why = f"this {holds}: \u201c{part.condition}\u201d" if part.condition else "none of them fits"
-        for test in (each for each in tests if not each.thing.plural):
-            lookups.show(test.thing)
+        for thing in (each for test in tests for each in test.things if not each.plural):
+            lookups.show(thing)
         for call in reading.calls:
             lookups.ask(
                 reading.target,
@@ -196,16 +229,42 @@ class Composer:
                 otherwise=f"Nothing was {done}, since {why}.",
             )
 
+    def _list(self, thing: Thing, filters: Sequence[Use], lookups: Lookups) -> None:
+        """The user asks which items of a list pass some tests. Each that does is told by the read that was tested."""
+        tested = filters[0].thing.phrase
+        reads = self.directory.reads_of(thing.kind, "")
+        own = [each for each in reads if tested and each.key == tested.target and not tested.is_a_verdict]
+        if not reads:
+            raise _NoFit
+        read = (own or reads)[0]
+        lookups.ask(read.key, {}, {(read.required[0],): Use(thing)}, filters, otherwise="None of them fits.")
+
     def _answer(self, thing: Thing, lookups: Lookups, *, only_its_source: bool) -> None:
         """The user asks for the thing itself."""
         assert thing.phrase is not None
         gives, reads = thing.phrase.gives, self.directory.reads_of(thing.kind, thing.phrase.target)
         if gives.numeric:
-            lookups.tell(thing)
+            label = thing.said.removeprefix("the ")
+            lookups.tell(Use(thing), label[:1].upper() + label[1:])
         elif only_its_source or gives.is_a_fact or not reads or (gives.plural and not gives.selects):
             lookups.show(thing)
         else:
             lookups.ask(reads[0].key, {}, {(reads[0].required[0],): Use(thing)})
+
+
+def _with_their_requests(parts: Sequence[Part]) -> Ranked[list[Part]]:
+    """In "Ada wants two. Book them if there is room.", the change that the condition governs is in the part before."""
+    joined: list[Part] = []
+    for part in parts:
+        if part.condition and part.text and joined and not joined[-1].condition:
+            before = choose((yield joined[-1].text))
+            own = choose((yield part.text)) if len(before) == 1 and before[0].writes else None
+            if own is not None and all(each.target == before[0].target and each.missing for each in own):
+                only_points = not own and not says_what_to_do(part.text)
+                if only_points or (own and all(each.calls[0].items() <= before[0].calls[0].items() for each in own)):
+                    part = part._replace(text=joined.pop().text)
+        joined.append(part)
+    return joined
 
 
 def _is_complete(plain: Sequence[Candidate]) -> bool:

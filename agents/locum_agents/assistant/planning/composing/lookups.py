@@ -22,6 +22,21 @@ class Use(NamedTuple):
     thing: Thing
     formula: str = "{}"
     """What is made of its value, which stands for the braces."""
+    beside: tuple["Use", ...] = ()
+    """Further values, which the formula calls `other0`, `other1` and so on."""
+    over: str = ""
+    """A function such as `sum`, which makes one value of those for the items of a list."""
+
+    @property
+    def things(self) -> list[Thing]:
+        return [self.thing, *(thing for other in self.beside for thing in other.things)]
+
+    def joined(self, operator: str, other: "Use") -> "Use":
+        formula = f"({self.formula}) {operator} other{len(self.beside)}"
+        return Use(self.thing, formula, (*self.beside, other))
+
+    def negated(self, wanted: bool) -> "Use":
+        return self._replace(formula=f"not ({self.formula})") if wanted else self
 
 
 @dataclass
@@ -60,9 +75,7 @@ class Lookups:
         for formula, loop in map(self.value, tests):
             guards.append(formula)
             loops.append(loop)
-        each = next(filter(None, loops), None)
-        if any(loop and loop != each for loop in loops):
-            raise TwoLists
+        each = _the_loop(loops)
         lists = [use.thing.said for use in uses.values() if use.thing.plural and use.thing.said and not quiet]
         given = {name: value for name, value in arguments.items() if not any(b.path[0] == name for b in bindings)}
         step = Step(
@@ -85,16 +98,28 @@ class Lookups:
         steps = (each.model_copy(update={"quiet": False}) if each.id in own else each for each in self.plan.steps)
         self.plan = self.plan.changed(steps=tuple(steps))
 
-    def tell(self, thing: Thing) -> None:
+    def tell(self, use: Use, label: str) -> None:
         """Tell the user a value that is worked out."""
-        formula, each = self.value(Use(thing))
-        label = thing.said.removeprefix("the ")
+        formula, each = self.value(use)
         work = Sum(formula=formula, label=label[:1].upper() + label[1:])
         self.plan = self.plan.adding(Step(id=self.plan.next_id, name="value", work=work, each=each))
 
     def value(self, use: Use) -> tuple[Formula, Formula | None]:
         """Its formula, and the loop in which that has a value."""
-        thing, item = use.thing, Formula(text=use.formula.format(ITEM))
+        formula, each = self._own_value(use)
+        others = [self.value(other) for other in use.beside]
+        formula = formula.model_copy(update={"inputs": {f"other{n}": other for n, (other, _) in enumerate(others)}})
+        each = _the_loop([each, *(loop for _, loop in others)])
+        if not (use.over and each):
+            return formula, each
+        for_each = Step(id=self.plan.next_id, name="values", work=Sum(formula=formula), each=each, quiet=True)
+        self.plan = self.plan.adding(for_each)
+        of_all = Sum(formula=Formula(text=f"{use.over}(values)", steps={"values": for_each.id}))
+        self.plan = self.plan.adding(Step(id=self.plan.next_id, name="whole", work=of_all, quiet=True))
+        return Formula(text="whole", steps={"whole": self.plan.steps[-1].id}), None
+
+    def _own_value(self, use: Use) -> tuple[Formula, Formula | None]:
+        thing, item = use.thing, Formula(text=use.formula.replace("{}", ITEM))
         if thing.phrase is None:
             return item, Formula(text="listed", given={"listed": packed(list(thing.values))})
         step_id, each = self._read(thing)
@@ -109,3 +134,10 @@ class Lookups:
             uses: dict[Path, Use] = {(thing.phrase.slot.name,): Use(of)} if of and thing.phrase.slot else {}
             self._steps[key] = self.ask(thing.phrase.target, {}, uses, text=self.plan.message, quiet=True)
         return self._steps[key]
+
+
+def _the_loop(loops: Sequence[Formula | None]) -> Formula | None:
+    each = next(filter(None, loops), None)
+    if any(loop and loop != each for loop in loops):
+        raise TwoLists
+    return each

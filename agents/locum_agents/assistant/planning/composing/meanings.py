@@ -1,16 +1,13 @@
-"""What the words of one message stand for: its phrases and its conditions."""
+"""What the words of one message stand for: the things that it names, and its phrases."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from locum.plan.yields import Yield, kind_of
 from locum.routing.english.arguments import WEAK
 from locum.routing.english.candidates import Candidate
 from locum.routing.english.clauses import Clause
-from locum.routing.english.operators import comparison, is_negated
-from locum.routing.english.vocabulary import IN_A_PHRASE, NEGATIONS
-from locum.routing.english.words import without_possessive
+from locum.routing.english.vocabulary import NEGATIONS
 from locum.routing.phrases import Spotted, Thing
 from locum.routing.target import Shape
 from locum_agents.assistant.catalogue import Directory
@@ -18,7 +15,10 @@ from locum_agents.assistant.planning.composing.lookups import Use
 from locum_agents.assistant.planning.composing.sentence import Sentence, Uses
 
 MAX_PHRASES = 6
-_RELATIVE = re.compile(r"(?i),? (?:that|which|who|whose|where) ([^,.?!;]+)")
+MAX_LISTS = 2
+
+Narrowing = Callable[[Thing, str], tuple[list[Use], int] | None]
+"""Given a list and the words after it: the tests with which they open, and how many characters those take."""
 
 
 class Meanings:
@@ -28,7 +28,9 @@ class Meanings:
         self.directory, self.book, self.in_mind = directory, directory.phrasebook, list(in_mind)
         self.kinds = self.book.kinds
         self.heard: list[str] = []
-        """The earlier parts of the message, for "if so"."""
+        """The last message and the earlier parts of this one, for "if so"."""
+        self.asked: list[str] = []
+        """The reads that were last asked for."""
         coded = {kind_of(p.name, p.schema): p for t in directory.targets.values() for p in t.parameters if p.required}
         self.named = [
             Thing(kind, (value,))
@@ -38,7 +40,7 @@ class Meanings:
         ]
 
     @property
-    def _things(self) -> list[Thing]:
+    def things(self) -> list[Thing]:
         return [*self.named, *self.in_mind]
 
     def note(self, things: Iterable[Thing]) -> None:
@@ -51,33 +53,46 @@ class Meanings:
         self.named += [Thing(kind, (name,)) for name in names if len(names) == 1 for kind in sorted(kinds)]
 
     def things_of(self, reading: Candidate, uses: Uses) -> list[Thing]:
-        parameters = [each for each in self.directory.targets[reading.target].parameters if each.required]
+        single = (Shape.CODE, Shape.TEXT, Shape.OPTION)
+        parameters = [p for p in self.directory.targets[reading.target].parameters if p.required and p.shape in single]
         own = [
             Thing(kind, tuple(dict.fromkeys(call[each.name] for call in reading.calls)))
             for each in parameters
-            if (kind := kind_of(each.name, each.schema)) in self.kinds
-            and each.shape is not Shape.ITEMS
-            and reading.calls[0].get(each.name) is not None
+            if (kind := kind_of(each.name, each.schema)) in self.kinds and reading.calls[0].get(each.name) is not None
         ]
         return [*(use.thing for use in uses.by_path.values() if use.thing.kind in self.kinds), *own]
 
-    def rewritten(self, text: str, near: Sequence[Thing] = ()) -> Sentence:
+    def counted_in(self, reading: Candidate, uses: Uses) -> list[tuple[Thing, int]]:
+        """The things that it lists, each with its count. None of them, if one lacks its count."""
+        found = []
+        for listed in (each for each in self.directory.targets[reading.target].parameters if each.shape is Shape.ITEMS):
+            name, kind = listed.thing.name, kind_of(listed.thing.name, listed.thing.schema)
+            for place, item in enumerate(reading.calls[0].get(listed.name, ())):
+                use = uses.by_path.get((listed.name, place, name))
+                found.append((use.thing if use else Thing(kind, (item[name],)), item.get(listed.count.name)))
+        return found if all(count for _, count in found) else []
+
+    def rewritten(self, text: str, near: Sequence[Thing] = (), narrowing: Narrowing | None = None) -> Sentence:
         def wanted(gives: Yield) -> bool:
             return gives.names_things or (gives.numeric and gives.selects)
 
         sentence = Sentence(self.directory.index.whole(text))
         for _ in range(MAX_PHRASES):
-            things = [*reversed(sentence.at.values()), *near, *self._things]
-            matches = [
-                each for each in self.book.find(sentence.whole, wanted, things, sentence.at) if self._is_in_reach(each)
-            ]
-            if (found := next((each for each in matches if not _is_turned(sentence.whole, each)), None)) is None:
+            things, text, words = (
+                [*reversed(sentence.at.values()), *near, *self.things],
+                sentence.text,
+                sentence.whole.words,
+            )
+            spotted = self.book.find(sentence.whole, wanted, things, sentence.at)
+            matches = [each for each in spotted if self._is_in_reach(each) and not _is_turned(sentence.whole, each)]
+            if not matches:
                 break
-            text, words = sentence.text, sentence.whole.words
-            start, end, filters = words[found.start].start, words[found.end - 1].end, None
-            if found.thing.plural and (relative := _RELATIVE.match(text, end)):
-                filters = self.tests(relative[1], [found.thing])
-                end = relative.end() if filters else end
+            # A list goes first if a filter follows it, since the filter's own words may look like a phrase.
+            lists = [each for each in _apart(matches)[:MAX_LISTS] if each.thing.plural and not each.remoteness]
+            lists += [matches[0]] if matches[0].thing.plural and matches[0] not in lists else []
+            tails = ((each, narrowing(each.thing, text[words[each.end - 1].end :])) for each in lists if narrowing)
+            found, (filters, length) = next(((each, tail) for each, tail in tails if tail), (matches[0], ([], 0)))
+            start, end = words[found.start].start, words[found.end - 1].end + length
             moved = {
                 each: each if each < start else each - (end - start) + 2
                 for each in sentence.at
@@ -87,7 +102,7 @@ class Meanings:
             sentence = Sentence(
                 self.directory.index.whole(f"{text[:start]}it{text[end:]}"),
                 {new: sentence.at[old] for old, new in moved.items()} | {start: found.thing},
-                {new: sentence.filters[old] for old, new in moved.items()} | {start: [*inner, *(filters or ())]},
+                {new: sentence.filters[old] for old, new in moved.items()} | {start: [*inner, *filters]},
                 sentence.implied or bool(found.remoteness),
             )
         return sentence
@@ -116,46 +131,6 @@ class Meanings:
             self.directory.index.whole(f"{text[:start]}it{text[end:]}"), {start: replace(thing, said=text[start:end])}
         )
 
-    def is_a_condition(self, text: str) -> bool:
-        anything = [Thing(kind, ("",)) for kind in self.kinds]
-        compares = comparison(text)
-        bare = compares and not any(self._unexplained(self.rewritten(compares[1]), None, anything))
-        return bool(bare or self.tests(text, anything))
-
-    def tests(
-        self, text: str, near: Sequence[Thing], *, negated: bool = False, about: str = "", agent: str = ""
-    ) -> list[Use] | None:
-        """None unless every word is understood. `about` is the request that depends on it, and `agent` its skill."""
-        if not text:
-            return []
-        whole = self._test(text, near, about, agent)
-        found = [whole] if whole else [self._test(each, near, about, agent) for each in text.split(" and ")]
-        if None in found or (negated and len(found) > 1):
-            return None
-        return [each._replace(formula=f"not ({each.formula})") if negated else each for each in found if each]
-
-    def _test(self, text: str, near: Sequence[Thing], about: str, agent: str) -> Use | None:
-        compares = comparison(text)
-        sentence = self.rewritten(compares[1] if compares else text, near)
-        things, formula = [*sentence.at.values(), *near, *self._things], compares[0] if compares else "{}"
-        formula = f"not ({formula})" if is_negated(sentence.whole) else formula
-
-        def wanted(gives: Yield) -> bool:
-            return gives.numeric if compares else gives.truth
-
-        for found in self.book.find(sentence.whole, wanted, things, sentence.at):
-            if not any(self._unexplained(sentence, found, things)):
-                return Use(found.thing, formula)
-        if any(self._unexplained(sentence, None, things)):
-            return None
-        # "If so" and "if it is under 5" are about what has just been asked.
-        for earlier in (
-            self.rewritten(each, near) for each in (*reversed(self.heard[-1:]), *([about] if compares else ()))
-        ):
-            for found in self.book.find(earlier.whole, wanted, things, earlier.at):
-                return None if is_negated(earlier.whole) else Use(found.thing, formula)
-        return Use(level, formula) if compares and (level := self.level(agent, things)) else None
-
     def level(self, skill: str, things: Sequence[Thing]) -> Thing | None:
         """The one amount that a skill's own agent keeps about a thing, where the words name none."""
         own = (each for each in self.book.phrases if each.target.partition(".")[0] == skill.partition(".")[0])
@@ -163,19 +138,22 @@ class Meanings:
         of = self.book.resolve(found[0].takes, things) if len(found) == 1 else None
         return of and Thing(found[0].gives.kind, phrase=found[0], of=of[0])
 
-    def _unexplained(self, sentence: Sentence, found: Spotted | None, things: Sequence[Thing]) -> Iterator[str]:
-        values = {str(value) for thing in things for value in thing.values}
-        for place, word in enumerate(sentence.whole.words):
-            inside = found is not None and found.start <= place < found.end
-            small = word.key in IN_A_PHRASE | NEGATIONS | {"so", "yes", "there", "theres", "got", "then"}
-            if not (
-                inside
-                or small
-                or without_possessive(word.text).lower() in self.kinds
-                or word.text in values
-                or word.text in ",?."
+    def last_amount(self, things: Sequence[Thing]) -> Thing | None:
+        """The amount that was last spoken of, for "half of that"."""
+        for earlier in (self.rewritten(each, things) for each in reversed(self.heard[-2:])):
+            for found in self.book.find(
+                earlier.whole, lambda gives: gives.numeric, [*things, *self.things], earlier.at
             ):
-                yield word.text
+                return found.thing
+        return None
+
+
+def _apart(matches: Sequence[Spotted]) -> list[Spotted]:
+    """Those that share no word with a better one."""
+    kept: list[Spotted] = []
+    for found in matches:
+        kept += [found] if all(found.end <= other.start or other.end <= found.start for other in kept) else []
+    return kept
 
 
 def _is_turned(clause: Clause, found: Spotted) -> bool:

@@ -1,0 +1,159 @@
+"""Amounts that are worked out: a change's, from a difference or a fact, and those that a question asks for."""
+
+from collections.abc import Iterator, Sequence
+
+from locum.plan.yields import Yield
+from locum.routing.english.candidates import Candidate
+from locum.routing.english.numbers import read_number
+from locum.routing.english.operators import THAT_AMOUNT, TOTAL, Change, difference, direction, likened
+from locum.routing.english.vocabulary import BEFORE_AN_AMOUNT, BESIDE_AN_AMOUNT
+from locum.routing.english.words import Kind, Word
+from locum.routing.phrases import Spotted, Thing
+from locum.routing.target import Parameter, Shape
+from locum_agents.assistant.planning.composing.binding import settled
+from locum_agents.assistant.planning.composing.lookups import Use
+from locum_agents.assistant.planning.composing.meanings import Meanings
+from locum_agents.assistant.planning.composing.sentence import Sentence, Uses
+
+
+def with_amounts(meanings: Meanings, reading: Candidate, sentence: Sentence, uses: Uses) -> Candidate:
+    found = []
+    for parameter in meanings.directory.targets[reading.target].parameters if reading.writes else ():
+        if parameter.shape is Shape.NUMBER and (use := _amount(meanings, parameter, reading, sentence, uses)):
+            uses.by_path[parameter.name,] = use
+            found.append(parameter.name)
+    return settled(reading, found, uses)
+
+
+def _amount(meanings: Meanings, parameter: Parameter, reading: Candidate, sentence: Sentence, uses: Uses) -> Use | None:
+    """A difference from the present value, or an amount that a read yields."""
+    whole, lacking = sentence.whole, parameter.name in reading.missing
+    words, after = whole.words[reading.start : reading.end], whole.words[reading.end : reading.end + 2]
+    things = meanings.things_of(reading, uses)
+    if not things or not all(parameter.takes_currency(each.currency) for each in whole.mentions):
+        return None
+    named = [str(value) for name, value in reading.calls[0].items() if name != parameter.name]
+    figures = [each.text for each in whole.mentions if each.shape is not Shape.TEXT and each.text not in named]
+    change = difference(words + (after if after and after[0].key == "plus" else ()), figures)
+    formula, said = (change.formula, [change.word.text]) if change else ("{}", [])
+    own = _present_value(meanings, parameter, things)
+    spotted = meanings.book.find(whole, lambda gives: gives.numeric, things, sentence.at) if change or lacking else []
+    base = next((each for each in spotted if _is_the_base(each, change, parameter, reading, whole.words)), None)
+    if base:
+        uses.words += [base.thing.said, *said]
+        uses.spoken += [word.start for word in whole.words[base.start : base.end] if word.start in sentence.at]
+        use, before = Use(base.thing, formula), whole.words[reading.start : base.start]
+    elif sentence.like and (other := own and own.phrase and Thing(own.phrase.takes, (sentence.like,))):
+        uses.words += [sentence.like, *said]
+        return Use(Thing(own.kind, phrase=own.phrase, of=other), formula)
+    elif (change.scales if change else lacking) and (
+        last := THAT_AMOUNT.search(reading.text) and meanings.last_amount(things)
+    ):
+        uses.words += said
+        use, before = Use(last, formula), words
+    elif change and own:
+        uses.words += said
+        use, before = (
+            Use(own, formula),
+            tuple(word for word in words if change.scales and word.end <= change.word.start),
+        )
+    else:
+        return _up_to_a_level(meanings, parameter, reading, things, change, uses, sentence)
+    # "By the amount that is over" and "by half of it" say how far to move the present value.
+    if "by" in [word.key for word in before[-4:]] and (not change or change.scales) and "by" not in parameter.before:
+        return Use(own).joined(direction(words), use) if own and direction(words) else None
+    return use
+
+
+def _present_value(meanings: Meanings, parameter: Parameter, things: Sequence[Thing]) -> Thing | None:
+    for phrase in (each for each in meanings.book.phrases if _is_its_own(each.gives, parameter)):
+        if of := meanings.book.resolve(phrase.takes, things):
+            return Thing(phrase.gives.kind, phrase=phrase, of=of[0])
+    return None
+
+
+def _is_the_base(
+    found: Spotted, change: Change | None, parameter: Parameter, reading: Candidate, words: Sequence[Word]
+) -> bool:
+    """Whether a phrase is what the new amount starts from, and is not only mentioned."""
+    assert found.thing.phrase is not None
+    if _is_its_own(found.thing.phrase.gives, parameter) or not reading.start < found.end <= reading.end:
+        return False
+    if change and change.word.start < words[found.start].start:
+        return change.leads and change.word is not words[reading.start]
+    if change:
+        return [word.key for word in words[found.end : found.end + 1]] in (["plus"], ["minus"], ["less"])
+    before = [word.key for word in words[reading.start : found.start] if word.key not in BESIDE_AN_AMOUNT]
+    return found.hits > 1 or not (parameter.before | BEFORE_AN_AMOUNT).isdisjoint(before[-1:])
+
+
+def _up_to_a_level(
+    meanings: Meanings,
+    parameter: Parameter,
+    reading: Candidate,
+    things: Sequence[Thing],
+    change: Change | None,
+    uses: Uses,
+    sentence: Sentence,
+) -> Use | None:
+    """A count "up to 50" is not 50, unless the examples put it so. To double a level is to add as much again."""
+    level, count = meanings.level(reading.target, things), reading.calls[0].get(parameter.name)
+    if level and change and change.scales and change.word is sentence.whole.words[reading.start]:
+        uses.words.append(change.word.text)
+        return Use(level, f"{change.formula} - {{}}")
+    goals = [parameter.parse(m.text) for m in sentence.whole.mentions if m.before == "to" and m.shape is Shape.NUMBER]
+    return (
+        Use(level, f"{count} - {{}}") if level and count and count in goals and "to" not in parameter.before else None
+    )
+
+
+def sums_asked(meanings: Meanings, reading: Candidate, sentence: Sentence, uses: Uses) -> Iterator[tuple[Use, str]]:
+    """What a question wants worked out from its answers, with a label: a total, or a count times a rate."""
+    whole, total = sentence.whole, TOTAL.search(sentence.text)
+    counts = [m for m in whole.mentions if (m.start, m.end) in reading.unused and m.shape is Shape.NUMBER]
+    counts = [m for m in counts if any(o.counted and o.start > m.start for o in whole.mentions) or m.after == "of"]
+    if reading.writes or not (total or len(counts) == 1):
+        return
+    found = meanings.book.find(whole, lambda gives: gives.numeric, meanings.things_of(reading, uses), sentence.at)
+    for value in (each.thing for each in found):
+        if not (value.phrase and value.phrase.target == reading.target):
+            continue
+        if total and value.plural and not counts:
+            uses.words.append(total[0])
+            yield Use(value, over="sum"), "In total"
+        elif len(counts) == 1 and value.phrase.gives.is_a_rate and not value.plural:
+            uses.words.append(counts[0].text)
+            yield Use(value, f"{{}} * {read_number(counts[0].text)}"), f"For {counts[0].text}"
+        return
+
+
+def with_the_amount_named(meanings: Meanings, text: str, asked: Sequence[str]) -> str:
+    """In "raise it by 5", "it" is the one amount that can be changed among those which the skills `asked` gave."""
+    whole, targets = meanings.directory.index.whole(text), meanings.directory.targets.values()
+    pronoun = next((word for word in whole.words if word.key in ("it", "that", "theirs")), None)
+    sets = any(each.before in ("to", "it") for each in whole.mentions)
+    changes = (sets or difference(whole.words, [each.text for each in whole.mentions])) and not THAT_AMOUNT.search(text)
+    if not pronoun or not changes or any(each.shape is Shape.TEXT and each.strength > 1 for each in whole.mentions):
+        return text
+    gives = [each.gives for each in meanings.book.phrases if each.target in asked]
+    names = {p.name for t in targets for p in t.parameters if t.writes and any(_is_its_own(each, p) for each in gives)}
+    if len(names) != 1 or (name := names.pop().replace("_", " ")) in text.lower():
+        return text
+    return f"{text[: pronoun.start]}the {name} of it{text[pronoun.end :]}"
+
+
+def without_its_likeness(meanings: Meanings, sentence: Sentence) -> Sentence:
+    """Take "the same as B" out, if B is a name and no more."""
+    if (found := likened(sentence.text)) is None or sentence.at:
+        return sentence
+    other = meanings.directory.index.whole(f"of {found[1]}")
+    if len(other.mentions) != 1 or other.mentions[0].end < len(other.words):
+        return sentence
+    if any(word.kind is not Kind.FUNCTION for word in other.words[: other.mentions[0].start]):
+        return sentence
+    return Sentence(meanings.directory.index.whole(found[0]), like=other.mentions[0].text)
+
+
+def _is_its_own(gives: Yield, parameter: Parameter) -> bool:
+    """Whether a fact is the present value of what an argument sets, as `loan_limit` is of `limit`."""
+    return gives.is_a_fact and gives.numeric and f"_{gives.formula}".endswith(f"_{parameter.name}")
