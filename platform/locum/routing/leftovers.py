@@ -64,8 +64,8 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         places = [place for place in range(each.start, each.end) if place not in values]
         general = {stem(name) for name in kinds if not target.required or name in target.required}
         telling = [words[p] for p in places if _tells(words[p]) and stem(words[p].key) not in general]
-        odd = [word for word in telling if stem(word.key) not in own]
         spoken = own | _stems(target.phrases, "")
+        odd = [word for word in telling if stem(word.key) not in (spoken if target.required else own)]
         picks = any(_SUPERLATIVE.fullmatch(words[p].key) and words[p].key not in spoken for p in places)
         # "Their address" names what is wanted. With a clear value, other odd words may be only a manner of speaking.
         wanted = any(
@@ -77,12 +77,14 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
             each.start <= m.start < each.end and m.strength > WEAK and m.start in values for m in whole.mentions
         )
         unlike = bool(odd) and odd == telling and each.score < (DOUBTFUL if wanted else LIKE_AN_EXAMPLE * vague)
+        stray = any(m.is_faint and m.start in values for m in whole.mentions) and vague
         unexplained += [each] if odd and odd == telling else []
         # In "make that 600", nothing says that the number stands for a name.
         numbers = {m.text for m in whole.mentions if m.shape is Shape.NUMBER}
         keyed = any(each.calls[0].get(p.name) in numbers for p in target.parameters if p.shape is Shape.TEXT)
         if (
             unlike
+            or (stray and len(odd) > 1 and each.score < LIKE_AN_EXAMPLE)
             or (not each.writes and is_a_change(words[each.start : each.end], own))
             or (keyed and not says_what_to_do(each.text))
             or (picks and not target.required and each.score < DOUBTFUL)
@@ -117,6 +119,11 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
     apart = (w for p, w in enumerate(whole.words) if w.is_a_share and not any(c.start <= p < c.end for c in pieces))
     undone += [word.text for word in apart]
     return Reckoning(tuple(kept), tuple(declined), _distinct(undone, []), _distinct(passed, undone), tuple(unexplained))
+
+
+def is_worded_as(said: Clause, target: Target) -> bool:
+    """Whether it has no word that the skill's examples lack, but for small ones."""
+    return all(stem(word.key) in _stems(target.examples, target.description) for word in said.words if _tells(word))
 
 
 def _is_a_remark(piece: Clause, explained: set[int]) -> bool:

@@ -166,7 +166,9 @@ class Phrasebook:
         while place < min(len(words), start + MAX_SPAN):
             word = words[place]
             group = next((each for each in left if form(word.key) in map(form, each)), None)
-            if not given and (filled := self._filler(phrase, clause, place, at)):
+            # A number is the phrase's own only straight after one of its words.
+            free = not (phrase.slot and phrase.slot.shape is Shape.NUMBER) or hits[-1:] == [words[place - 1]]
+            if not given and free and (filled := self._filler(phrase, clause, place, at)):
                 given, place = filled
             elif group and word.start not in at and place not in named:
                 left.remove(group)

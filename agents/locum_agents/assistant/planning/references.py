@@ -71,7 +71,7 @@ def things_in_mind(memory: Memory, words: str, directory: Directory) -> list[Thi
         for name in memory.listed[0]:
             values = tuple(dict.fromkeys(item[name] for item in memory.listed if name in item))
             found.append((memory.listed_age, Thing(kinds.get(name, name), values)))
-    if memory.listed and memory.listed_age <= IN_MIND and not is_plural(words):
+    if memory.listed and memory.listed_age <= IN_MIND:
         found += [
             (memory.listed_age, Thing(kinds.get(name, name), (value,))) for name, value in memory.listed_for.items()
         ]

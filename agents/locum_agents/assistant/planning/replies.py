@@ -22,7 +22,7 @@ from locum.routing.english.corrections import (
 from locum.routing.english.references import with_item_named
 from locum.routing.english.replies import agrees, declines, pick, value_in
 from locum.routing.english.stance import asks_after
-from locum.routing.english.words import keys
+from locum.routing.english.words import Kind, keys
 from locum.routing.target import Parameter, Shape, parameter_at
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.errands import which_of
@@ -243,7 +243,12 @@ class Replies:
         said, message, targets = self._said(proposals[0]), self.request.message, self.directory.targets
         alone = said.bare or not self.readings
         just_a_number = alone and proposals[0].age == 1 and all(each.text[0].isdigit() for each in said.mentions)
-        if not said.mentions or asks_after(said.words, 0) or not (sounds_like_a_correction(message) or just_a_number):
+        dated = sounds_like_a_correction(message) and any(word.kind is Kind.TIME for word in said.words)
+        if (
+            not (said.mentions or dated)
+            or asks_after(said.words, 0)
+            or not (sounds_like_a_correction(message) or just_a_number)
+        ):
             return None
         if all(asks_for_something_else(said, targets[each.key]) for each in proposals):
             return None

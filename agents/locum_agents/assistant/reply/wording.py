@@ -1,7 +1,7 @@
 """A turn's status, verdict and words, by rule and by template."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
 from locum.contract.answer import Verdict
@@ -33,7 +33,7 @@ def in_sequence(plan: Plan, answers: Sequence[StepAnswer]) -> list[StepAnswer]:
 def shown(plan: Plan, answers: Sequence[StepAnswer], schedule: Schedule) -> list[StepAnswer]:
     """The answers whose words the user is told, and what they do not cover."""
     skips = Counter(step.id for each in answers if each.skipped and (step := plan.step_of(each.step)))
-    found = []
+    found, reasons = [], schedule.reasons - _filters(plan, schedule, skips)
     for answer in answers:
         step = None if answer in plan.own else plan.step_of(answer.step)
         if step is None or answer.error or answer.approval_id or is_open(answer):
@@ -46,13 +46,25 @@ def shown(plan: Plan, answers: Sequence[StepAnswer], schedule: Schedule) -> list
         elif "+" in answer.step:
             found += [answer] if isinstance(step.work, Ask) and _page_of(answer, answers) < step.work.pages else []
         elif answer.verdict == "unknown" or any(
-            not each.quiet or each.id in schedule.reasons for each in (step, *schedule.sharers.get(answer.step, ()))
+            not each.quiet or each.id in reasons for each in (step, *schedule.sharers.get(answer.step, ()))
         ):
             found.append(_in_full(answer, step))
     # What a loop has left out is said after the answers that show why.
     found.sort(key=lambda each: each.skipped and "." in each.step and each.reason == CONDITION_NOT_MET)
     found = found or [each for each in answers if not each.skipped and "+" not in each.step] or list(answers[:1])
     return [*found, *(own_answer("", {}, each, reason=LEFT_UNDONE) for each in schedule.caveats)]
+
+
+def _filters(plan: Plan, schedule: Schedule, skips: Mapping[str, int]) -> set[str]:
+    """The steps that only narrow a list which the user has asked to see. What they rule out is not wanted."""
+    narrowed = (step for step in plan.steps if step.each and not (plan.by_model or schedule.writes(step)))
+    return {
+        needed
+        for step in narrowed
+        if isinstance(outcome := schedule.outcome_of(step), list) and skips.get(step.id, 0) < len(outcome)
+        for test in step.tests
+        for needed in test.needs
+    }
 
 
 def _in_full(answer: StepAnswer, step: Step) -> StepAnswer:

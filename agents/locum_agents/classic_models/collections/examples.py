@@ -30,6 +30,7 @@ CREDIT_STANDING = (
     "balance against the limit",
     "their credit position",
     "how far over is {customer}",
+    "how much would {customer} have to pay to be within the limit",
     "would {customer} be under the limit",
 )
 
@@ -121,6 +122,7 @@ SET_CREDIT_LIMIT = (
     "new credit limit for {customer}: {limit}",
     "raise the limit of {customer} by 5000",
     "cut {customer} credit limit by 10%",
+    "raise the limit of {customer} to cover their balance",
     "double the credit limit of {customer}",
     "bump {customer} credit up to {limit}",
     "finance agreed a credit line of {limit} for {customer}",

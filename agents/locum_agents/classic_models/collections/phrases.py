@@ -20,11 +20,12 @@ CREDIT_STANDING = {
     "balance - credit_limit": [
         "{customer} amount|much|far|what|whatever over limit? credit? by?",
         "{customer} over by limit? credit?",
+        "{customer} pay|enough get|be|bring back? under|within|below? limit credit?",
         "{customer} excess|overage|overrun",
     ],
     "credit_limit - balance": [
         "{customer} credit|room|headroom left|available|remaining|enough|sufficient|covers?",
-        "{customer} afford",
+        "{customer} afford can|cant?",
         "{customer} fits|keeps|stays within|under|inside limit credit?",
     ],
 }

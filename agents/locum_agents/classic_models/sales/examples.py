@@ -33,6 +33,8 @@ ORDER_STATUS = (
     "who is order {order} for",
     "whose order is {order}",
     "did {order} ship on time",
+    "check whether {order} went out on time",
+    "tell me if {order} has gone yet",
 )
 
 ORDER_READY = (

@@ -15,7 +15,7 @@ def _picks(orders: str, whose: str) -> dict[str, list[str]]:
     """From a list of orders that has the latest first."""
     return {
         f"[each.order for each in {orders}]": [f"{whose} orders"],
-        f"{orders}[0].order": [f"{whose} {_LATEST} order|one|shipment|delivery"],
+        f"{orders}[0].order": [f"{whose} {_LATEST} order|one|shipment|delivery time?"],
         f"{orders}[1].order": [f"{whose} second {_LATEST} order|one", f"{whose} order|one before last"],
         f"{orders}[-1].order": [f"{whose} {_OLDEST} order|one"],
         f"max({orders}, key=lambda each: each.value).order": [
@@ -42,7 +42,7 @@ ORDER_STATUS = {
     "ordered_on": ["{order} placed|ordered date?"],
     "status in ['In Process', 'On Hold']": ["{order} open|outstanding|pending|unshipped"],
     "status == 'On Hold'": ["{order} on hold status?", "{order} held"],
-    "status == 'Disputed'": ["{order} disputed status?", "{order} under|open dispute"],
+    "status == 'Disputed'": ["{order} disputed status?", "{order} under|open dispute as?"],
     **{f"status == '{each}'": [f"{{order}} {each.lower()} status?"] for each in _PLAIN},
 }
 ORDER_READY = {

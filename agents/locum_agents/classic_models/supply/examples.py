@@ -108,6 +108,7 @@ REORDER = (
     "raise a purchase order for {quantity} {product}",
     "put in a reorder for {quantity} of {product}",
     "get {quantity} more {product}",
+    "get {product} up to 500 in stock",
     "double the stock of {product}",
     "bring the stock of {product} back up",
     "raise a PO for {quantity} {product}",

@@ -4,6 +4,7 @@ CAN_FULFIL = {
     "verdict == 'yes'": [
         "{order} stock covers|covered|enough|there|fine|ok|available|have|fill|fulfil everything? enough?",
         "{order} in stock",
+        "{order} can|could|cant|cannot fill|filled|fulfil|fulfilled|fulfill|cover|supply",
     ],
     "verdict == 'no'": ["{order} short stock?"],
     "[each.product for each in short]": ["{order} short whatever|anything|everything|products|items|lines"],
@@ -11,7 +12,7 @@ CAN_FULFIL = {
 IN_STOCK = {
     "in_stock": [
         "{product} stock|inventory level? left? units?",
-        "{product} have|got|left|shelf|cover|supply units? left? stock? hand? shelf? warehouse? many?",
+        "{product} have|got|left|shelf|cover|supply units? left? stock? hand? shelf? warehouse? many? can|cant?",
         "{product} enough|sufficient stock? units?",
     ],
     "in_stock > 0": ["{product} in stock", "{product} available"],

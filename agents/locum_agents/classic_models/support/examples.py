@@ -56,6 +56,7 @@ WHO_HANDLES = (
     "who is our contact person for {customer}",
     "who should I talk to about {customer}",
     "who do I transfer a call from {customer} to",
+    "who on our side should call {customer}",
     "who is their rep",
     "whose account is that",
     "sales rep and office",

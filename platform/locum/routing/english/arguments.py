@@ -8,7 +8,7 @@ from typing import Any
 from locum.contract.base import JsonObject
 from locum.routing.english.clauses import Clause
 from locum.routing.english.mentions import Mention
-from locum.routing.english.vocabulary import DETERMINERS, JOINERS, MEASURES
+from locum.routing.english.vocabulary import BACK_REFERENCES, DETERMINERS, JOINERS, MEASURES
 from locum.routing.english.words import Kind
 from locum.routing.target import Parameter, Shape, Target, Value
 
@@ -103,7 +103,7 @@ class _Filling:
                 self.free = [each for each in self.free if each.before != "by"]
         # In "the price of it tho", the pronoun says what is meant, and one odd word after it does not.
         pronoun = next(
-            (i for i, word in enumerate(self.clause.words, self.clause.start) if word.key in ("it", "them")), None
+            (i for i, word in enumerate(self.clause.words, self.clause.start) if word.key in BACK_REFERENCES), None
         )
         asides = {each for each in self.free if pronoun is not None and each.start > pronoun and each.is_faint}
         alone = {shape for shape in _SINGLE if sum(each.shape is shape for each in wanting) == 1}
@@ -130,6 +130,9 @@ class _Filling:
             return False
         # A write guesses nothing: there is one thing that it can mean, and it names no other object.
         plain = clause.refers_back or all(word.kind in (Kind.DOMAIN, Kind.FUNCTION, Kind.MARK) for word in clause.words)
+        # What a later clause counts is that clause's own.
+        if self.target.writes and others[0].counted and others[0].start >= clause.end:
+            return False
         if self.target.writes and (len({each.text for each in others}) > 1 or not (plain or clause.mentions)):
             return False
         self.borrowed[parameter.name] = tuple(

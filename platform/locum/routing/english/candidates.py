@@ -126,7 +126,7 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         return None
     stance = stance_of(whole.words, clause.start, stop) if target.writes else Stance.INSTRUCTS
     # "Ada wants two. Have we any?" gives the background of a question, and no instruction.
-    background = target.writes and any(each.start == clause.start for each in clause.mentions)
+    background = target.writes and (clause.words[0].key == "the" or any(m.start == clause.start for m in clause.mentions))
     ends = [end, *(place for place in range(clause.start, stop) if whole.words[place].text in ".!")]
     queried = [word.text for word in whole.words[clause.end : clause.end + 1]] == ["?"] and "you" not in clause.text
     if stance is Stance.ASKS or (background and (queried or any(asks_after(whole.words, each) for each in ends))):
@@ -184,7 +184,7 @@ def _prose_span(clause: Clause, filled: Filled, whole: Clause) -> range | None:
     """The rest of the sentence, where a colon or "because" follows the request's values."""
     words, used = whole.words, [each.end for each in {*clause.mentions} - {*filled.unused}]
     after = range(max(used, default=clause.end), min(clause.end + 1, len(words)))
-    if (start := next((i for i in after if words[i].key in _BEFORE_PROSE), None)) is None:
+    if (start := next((i for i in after if words[i].key in _BEFORE_PROSE or words[i].quoted), None)) is None:
         return None
     loosely = words[start].key == ","
     while start < len(words) and words[start].key in _BEFORE_PROSE:

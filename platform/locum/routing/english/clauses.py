@@ -37,6 +37,7 @@ _ITEM = re.compile(
 )
 _COUNTED = f"{NUMBER_MASK} {NAME_MASK}"
 _FURTHER_ITEMS = re.compile(rf"\b{_COUNTED}(?: (?:and |plus )?{_COUNTED})+")
+_FURTHER_NAMES = re.compile(rf"\b(?:{NAME_MASK} )+and {NAME_MASK}\b")
 _PRONOUN = re.compile(
     r"\b(?:(?:that|this|each) one|each of th(?:em|ose)|its?|the(?:y|m|ir|se)(?:'[rv]e)?|those|that(?= for$|$))\b(?!')"
 )
@@ -78,6 +79,11 @@ class Clause:
         return any(word.key in BACK_REFERENCES for word in self.words)
 
     @property
+    def labels(self) -> set[str]:
+        """The words that say what kind of thing a code is."""
+        return {each.before for each in self.mentions if each.labelled}
+
+    @property
     def refers_to_amount(self) -> bool:
         said = [word.key for word in self.words]
         return "enough" in said or any(a == "that" and b in ("many", "much") for a, b in pairwise(said))
@@ -108,7 +114,7 @@ class Clause:
             for each, word in zip(spoken, self.words, strict=True)
             if each and (word.kind is not Kind.MARK or word.is_a_share)
         )
-        return with_plain_counts(said)
+        return _FURTHER_NAMES.sub(NAME_MASK, with_plain_counts(said))
 
     def referred(self) -> dict[Shape, str]:
         """How it would read with a value in the place of its pronoun."""
@@ -154,6 +160,24 @@ def clauses_of(text: str, words: tuple[Word, ...], reader: MentionReader) -> tup
         )
         for start, end in sorted(spans)
     )
+
+
+def background_of(whole: Clause) -> set[int]:
+    """The places of the words in sentences that only tell something, if another sentence asks."""
+    words, named = whole.words, {place for each in whole.mentions for place in range(each.start, each.end)}
+    ends = [p + 1 for p, word in enumerate(words) if word.text in ".?!\n" and p not in named]
+    sentences = [range(start, end) for start, end in pairwise([0, *ends, len(words)]) if start < end]
+
+    def tells(sentence: range) -> bool:
+        said = [words[place].key for place in sentence]
+        subject = said[0] in SUBJECTS | DETERMINERS | {"it"} or not named.isdisjoint(
+            sentence[:2][: 1 + (said[0] in whole.labels)]
+        )
+        asking = QUESTION_WORDS | {"?", "know", "please"} | (REQUESTING if said[0] in ("i", "id", "we") else set())
+        return subject and len(said) > 3 and asking.isdisjoint(said)
+
+    told = [each for each in sentences if tells(each)]
+    return {place for each in told for place in each} if len(told) < len(sentences) else set()
 
 
 def _is_bare(words: Sequence[Word], start: int, values: Container[int]) -> bool:

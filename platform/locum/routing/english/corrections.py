@@ -8,7 +8,7 @@ from itertools import islice
 from rapidfuzz import fuzz
 
 from locum.contract.base import JsonObject
-from locum.routing.english.arguments import WEAK, items_in
+from locum.routing.english.arguments import WEAK, find_items
 from locum.routing.english.clauses import Clause, pieces_of
 from locum.routing.english.mentions import Mention
 from locum.routing.english.numbers import is_number, read_number
@@ -24,7 +24,8 @@ MAX_WAYS = 100
 _CORRECTS = re.compile(
     r"^(?:(?:and|hang on|hold on|no|nope|oh|oops|wait|sorry|ok|hmm|please|(?:can|could) (?:you|we)|lets) )*"
     r"(?:make|change|(?:set|put|bump|raise|lower|reduce|increase) (?:that|it|this)|actually|add|also add|remove|drop)\b"
-    r"|^(?:no|oops|wait|sorry|hang on|hold on) |\b(?:instead|i meant?|should (?:be|have been)|correction|rather)\b"
+    r"|^(?:no|oops|wait|sorry|hang on|hold on) |\b(?:instead|i meant?|should (?:be|have been)|correction|rather"
+    r"|actually|second thoughts?|my (?:mistake|bad)|typo)\b"
 )
 _REPLACES = re.compile(r"^(?:no|nope|oops|sorry|wait) |\b(?:instead|i meant?|actually|correction|rather)\b")
 
@@ -92,8 +93,18 @@ def corrections(clause: Clause, target: Target, arguments: JsonObject) -> list[C
     pointed = [slot for found in pointers.values() for slot in found]
     if listed := next((each for each in parameters if each.shape is Shape.ITEMS), None):
         items = arguments.get(listed.name, [])
-        if "add" in said and (more := items_in(clause, listed)):
-            return [Correction(arguments | {listed.name: [*items, *more]}, clause.text)]
+        if added := _added(clause, listed):
+            rest = replace(
+                clause, words=clause.words[: added[0]], mentions=tuple(m for m in clause.mentions if m.end <= added[0])
+            )
+            ways = corrections(rest, target, arguments) if rest.mentions else [Correction(arguments, clause.text)]
+            return [
+                replace(
+                    way,
+                    arguments=with_value(way.arguments, listed.name, [*way.arguments.get(listed.name, []), *added[1]]),
+                )
+                for way in ways
+            ]
         if said & {"remove", "drop", "without"} and all(each.shape is Shape.TEXT for each in values):
             kept = [item for n, item in enumerate(items) if f"{listed.name}.{n}" not in {s.item for s in pointed}]
             return [Correction(arguments | {listed.name: kept}, clause.text)] if 0 < len(kept) < len(items) else []
@@ -103,10 +114,10 @@ def corrections(clause: Clause, target: Target, arguments: JsonObject) -> list[C
         (each, found) for each in new if (found := _meant(each, slots, pointed if each not in pointers else [], said))
     ]
     readings = []
-    ways: list[tuple[_Slot, ...]] = [()] if options else []
+    chosen_ways: list[tuple[_Slot, ...]] = [()] if options else []
     for _, found in options:
-        ways = [(*way, slot) for way in ways[:MAX_WAYS] for slot in found]
-    for chosen in ways:
+        chosen_ways = [(*way, slot) for way in chosen_ways[:MAX_WAYS] for slot in found]
+    for chosen in chosen_ways:
         paths = [slot.path for slot in chosen]
         places = [slots.index(slot) for slot in chosen if slot.parameter.shape is Shape.NUMBER]
         if len(set(paths)) < len(paths) or places != sorted(places):
@@ -120,6 +131,14 @@ def corrections(clause: Clause, target: Target, arguments: JsonObject) -> list[C
         ):
             readings.append(Correction(changed, ", ".join(labels)))
     return list(islice(readings, MAX_READINGS))
+
+
+def _added(clause: Clause, listed: Parameter) -> tuple[int, list[JsonObject]] | None:
+    """Where the words start that add items, and those items."""
+    start = next((place for place, word in enumerate(clause.words) if word.key == "add"), None)
+    later = [each for each in clause.mentions if start is not None and each.start > start]
+    items = [item.value for item in find_items(clause, later, listed)]
+    return (start, items) if items and start is not None else None
 
 
 def _slots(parameters: Sequence[Parameter], arguments: JsonObject) -> Iterator[_Slot]:
@@ -139,6 +158,9 @@ def _values(clause: Clause, slots: Sequence[_Slot]) -> Iterator[Mention]:
         """Beside another value, one odd word in lower case is a remark, unless it names what is there."""
         return any(_is(mention, slot.value) for slot in slots) or mention.before in {"for", "to", *labels}
 
+    for place, word in enumerate(clause.words):
+        if word.kind is Kind.TIME:
+            yield Mention(Shape.CODE, word.text, place, place + 1, 2, "", "")
     for each in clause.mentions:
         name, _, number = each.text.rpartition(" ")
         known = not name or any(_is(replace(each, text=name), slot.value) for slot in slots)

@@ -6,7 +6,7 @@ explain. The specialist, who does know the names, has the last word.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import takewhile
 
@@ -118,7 +118,7 @@ class MentionReader:
         taken = {index for each in found for index in range(each.start, each.end)}
         numbers = [i for i in range(start, end) if i not in taken and is_number(words[i].text)]
         found += [mention(Shape.NUMBER, index, index + 1, 0.9) for index in numbers]
-        return sorted(found, key=lambda each: each.start)
+        return _with_keys_for_names(sorted(found, key=lambda each: each.start), words)
 
     def _is_code(self, word: Word) -> bool:
         plain = without_possessive(word.text)
@@ -155,6 +155,19 @@ class MentionReader:
         if weights.get(index - 1, 0) > 0 and not (leads and not _YEAR.fullmatch(words[index].text) and index == 1):
             return 1.0
         return 1.0 if leads and (_YEAR.fullmatch(words[index].text) or before in DETERMINERS) else _BREAK
+
+
+def _with_keys_for_names(mentions: Sequence[Mention], words: Sequence[Word]) -> list[Mention]:
+    """A key in brackets after a name, or straight after one that is counted, says which is meant."""
+    found: list[Mention] = []
+    for each in mentions:
+        name = found[-1] if found and found[-1].shape is Shape.TEXT and not _KEY.fullmatch(found[-1].text) else None
+        between = [word.text for word in words[name.end : each.start]] if name else None
+        if name and _KEY.fullmatch(each.text) and (between == ["("] or (between == [] and name.counted)):
+            found[-1] = replace(name, text=each.text, end=each.end, strength=max(name.strength, each.strength))
+        else:
+            found.append(each)
+    return found
 
 
 def _between_names(words: Sequence[Word], start: int, end: int) -> Iterator[int]:

@@ -21,6 +21,7 @@ _ASKS = re.compile(
     rf"(?i)\s+(?!(?:{'|'.join(sorted(PREPOSITIONS | SUBORDINATORS | JOINERS - {'+'}))}|or|than|late|early)\b|\d)"
 )
 """What follows a condition is a request, and not more of the condition."""
+_GOVERNED = re.compile(r"(?i),? (?!and\b|otherwise|or\b|if not|please\W*$|thanks)\w")
 _ENDS = re.compile(r"(?i)[,;:?!]\s|\.\s|\sthen\s|\s-\s|$")
 _COMPARES = {
     ">=": "at least|no (?:less|fewer) than|on or after",
@@ -56,6 +57,9 @@ def parts_of(text: str, is_condition: Callable[[str], bool]) -> Iterator[Part]:
     before, rest, unless = text[: found.start()], text[found.end() :].lstrip(), bool(found[1])
     end = next(_ENDS.finditer(rest)).start()
     leads = bool(re.search(r"(?i)(?:^|[.?!;]|\band|\bthen|\bso)\W*$", before))
+    # After a dash or a comma it opens a request of its own, unless nothing follows that it could govern.
+    if re.search(r"[,:\u2013\u2014-]\s*$", before) and not re.match(r"(?i)but|only", found[0]):
+        leads = bool(_SO.match(rest) or _GOVERNED.match(rest, end)) or not is_condition(rest[:end])
     if leads and (short := _SO.match(rest)):
         end = short.end()
     elif leads and not is_condition(rest[:end]):

@@ -18,6 +18,7 @@ _SEVERAL = re.compile(
     r"(?i)\bthe (first|top|last|bottom) (\w+)(?: ones| of (?:them|those|these))?"
     r"(?= *(?:[,.?!]|$|(?:by|to|for|in|and|have|are|please)\b))"
 )
+_ALL_OF = re.compile(r"\b(?:(?:all|both|which)(?: of)?(?: the| our)?|of our)$")
 _LIKEWISE = re.compile(
     r"^\W*(?:(?:ok|okay|now|and|also|then|(?:what|how) about|(?:the )?same (?:\w+ )?(?:for|with)|for"
     r"|no|sorry|oops|i meant?)\b\W*)+",
@@ -73,8 +74,20 @@ def with_plain_words(said: Clause, *, listed: bool) -> str:
     text = said.text
     for word in (each for each in said.words if each.kind is Kind.DOMAIN and not each.key.startswith("re-")):
         text = text[: word.start] + word.text.replace("-", " ") + text[word.end :]
+    text = re.sub(r"(?i)(?:by |just )*(?:enough to|so (?:that )?(?:it|that)) covers?\b", "to cover", text)
     bare = r"(?i)\b(?:the|is) (?:\w+est|last|worst|most \w+)(?=[,?.!]|$)"
     return re.sub(bare, r"\g<0> one", text) if listed else text
+
+
+def with_what_was_counted(said: Clause, earlier: Clause) -> str:
+    """In "if we have 5 of A, book them", the pronoun stands for the count too. In "under 5 of A" it does not."""
+    counted = [
+        (a, b) for a, b in pairwise(earlier.mentions) if b.counted and a.before not in ("than", "under", "below")
+    ]
+    if len(counted) != 1 or any(each.shape is not Shape.TEXT for each in said.mentions):
+        return said.text
+    count, thing = counted[0]
+    return re.sub(r"(?i)^(\w+) (?:them|those)\b", lambda verb: f"{verb[1]} {count.text} of {thing.text}", said.text)
 
 
 def without_likewise(message: str) -> str:
@@ -153,6 +166,5 @@ def families(said: Clause) -> Iterator[tuple[Mention, int]]:
     for name in (each for each in said.mentions if each.shape is Shape.TEXT and not each.counted):
         before, last = " ".join(word.key for word in said.words[: name.start][-3:]), said.words[name.end - 1]
         plural = last.text.endswith("s") and name.text.endswith(last.text) and not name.text.islower()
-        several = r"|(?:all|both)(?: of)?(?: the| our)?|(?<=which )(?:of (?:the|our))?|(?<=of )our" if plural else ""
-        if found := re.search(rf"\b(?:each|every{several}) ?$", f"{before} "):
-            yield name, name.start - len(found[0].split())
+        if found := re.search(r"\b(?:each|every)$", before) or (plural and _ALL_OF.search(before)):
+            yield name, name.start - len(found[0].removeprefix("which").split())

@@ -13,6 +13,7 @@ from locum.routing.english.vocabulary import (
     FUNCTION_WORDS,
     LEAD_INS,
     NEGATIONS,
+    NOTING,
     OPPOSITES,
     QUESTION_WORDS,
     UNDOING,
@@ -107,6 +108,12 @@ def is_a_change(words: Sequence[Word], known: Collection[str]) -> bool:
         "", "".join(f"{word.key} " for word in words if word.key not in COURTESIES - {"the", "a"})
     ).split()
     return len(said) > 1 and said[0] in CHANGING and said[0] not in known and said[1] not in ("from", "up", "me")
+
+
+def quotes_a_request(words: Sequence[Word]) -> bool:
+    """A name in quotes is none, and neither is a note that ends the message."""
+    first = next((place for place, word in enumerate(words) if word.quoted and not word.capital), None)
+    return first is not None and not (NOTING & {word.key for word in words[:first][-3:]})
 
 
 def instructs(words: Sequence[Word]) -> bool:

@@ -92,20 +92,24 @@ NEUTRAL_WORDS = (
 QUANTIFIERS = _set("all each every any both")
 IN_A_PHRASE = (
     (AUXILIARIES | BACK_REFERENCES | DETERMINERS | PREPOSITIONS | QUANTIFIERS | NEGATIONS)
-    | _set("which who whose thats whos we were weve our still currently now already yet ever behind back")
+    | _set(
+        "which who whose thats whos we were weve our still currently now already yet ever behind back much actually really"
+    )
 ) - {"without", "against", "about"}
 """Words that may stand between those of a phrase. Whoever uses the phrase has to look for a negation."""
-IN_A_CONDITION = (IN_A_PHRASE | REQUESTING) | _set(
-    "if whether so yes there theres got then much actually really indeed right moment today dollars units i us"
-    " been case true any some again out up also just"
+IN_A_CONDITION = ((IN_A_PHRASE | REQUESTING) - _set("can could cant cannot couldnt will would should")) | _set(
+    "if whether so yes there theres got then indeed right moment today dollars units i us"
+    " one ones been case true any some again out up also just"
 )
 """Words that a condition means the same without, apart from its negation."""
 CHANGING = _set(
-    "add amend apply archive assign block call change close create delete deactivate edit email export forward freeze"
-    " issue mail mark merge message move notify phone print reassign refund remind remove rename replace reschedule"
-    " reserve schedule split suspend switch text transfer undo write"
+    "add amend apply archive arrange assign block book call change close create delete deactivate draft edit email"
+    " expedite export forecast forward freeze generate issue mail mark merge message move notify phone print reassign"
+    " refund remind remove rename reopen replace reschedule reserve rush schedule split suspend switch text transfer"
+    " undo waive write"
 )
 """Verbs that no read carries out."""
+NOTING = _set("note reason saying comment resolution because")
 NARROWING = _set("except excluding besides between before after since until neither")
 BEFORE_AN_AMOUNT = _set("to of for at by match equal cover off half above below over under than as times twice double")
 BESIDE_AN_AMOUNT = _set("what whatever the a exact exactly same just amount we they")

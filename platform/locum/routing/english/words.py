@@ -89,6 +89,8 @@ def stem(word: str) -> str:
     for _ in range(2):
         if len(shorter := _ENDINGS.sub("", root)) >= 3:
             root = shorter
+        elif len(root) == 4 and root.endswith(("es", "ed")):
+            root = root[:3]
     return root[:-1] if len(root) > 3 and root[-1] == root[-2] else root
 
 

@@ -1,6 +1,7 @@
 """Amounts that are worked out: a change's, from a difference or a fact, and those that a question asks for."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from locum.plan.yields import Yield
 from locum.routing.english.candidates import Candidate
@@ -36,13 +37,13 @@ def _amount(meanings: Meanings, parameter: Parameter, reading: Candidate, senten
     figures = [each.text for each in whole.mentions if each.shape is not Shape.TEXT and each.text not in named]
     change = difference(words + (after if after and after[0].key == "plus" else ()), figures)
     formula, said = (change.formula, [change.word.text]) if change else ("{}", [])
-    own = _present_value(meanings, parameter, things)
-    spotted = meanings.book.find(whole, lambda gives: gives.numeric, things, sentence.at) if change or lacking else []
+    own, around = _present_value(meanings, parameter, things), [*things, *sentence.at.values(), *meanings.named]
+    spotted = meanings.book.find(whole, lambda gives: gives.numeric, around, sentence.at) if change or lacking else []
     base = next((each for each in spotted if _is_the_base(each, change, parameter, reading, whole.words)), None)
     if base:
         uses.words += [base.thing.said, *said]
         uses.spoken += [word.start for word in whole.words[base.start : base.end] if word.start in sentence.at]
-        use, before = Use(base.thing, formula), whole.words[reading.start : base.start]
+        use, before = Use(base.thing, formula), whole.words[reading.start : base.end - 1]
     elif sentence.like and (other := own and own.phrase and Thing(own.phrase.takes, (sentence.like,))):
         uses.words += [sentence.like, *said]
         return Use(Thing(own.kind, phrase=own.phrase, of=other), formula)
@@ -60,7 +61,7 @@ def _amount(meanings: Meanings, parameter: Parameter, reading: Candidate, senten
     else:
         return _up_to_a_level(meanings, parameter, reading, things, change, uses, sentence)
     # "By the amount that is over" and "by half of it" say how far to move the present value.
-    if "by" in [word.key for word in before[-4:]] and (not change or change.scales) and "by" not in parameter.before:
+    if "by" in [word.key for word in before] and (not change or change.scales) and "by" not in parameter.before:
         return Use(own).joined(direction(words), use) if own and direction(words) else None
     return use
 
@@ -84,6 +85,8 @@ def _is_the_base(
     if change:
         return [word.key for word in words[found.end : found.end + 1]] in (["plus"], ["minus"], ["less"])
     before = [word.key for word in words[reading.start : found.start] if word.key not in BESIDE_AN_AMOUNT]
+    if before[-1:] == ["to"] and "to" not in parameter.before:
+        return not BEFORE_AN_AMOUNT.isdisjoint(before[-2:-1])
     return found.hits > 1 or not (parameter.before | BEFORE_AN_AMOUNT).isdisjoint(before[-1:])
 
 
@@ -114,13 +117,16 @@ def sums_asked(meanings: Meanings, reading: Candidate, sentence: Sentence, uses:
     counts = [m for m in counts if any(o.counted and o.start > m.start for o in whole.mentions) or m.after == "of"]
     if reading.writes or not (total or len(counts) == 1):
         return
-    found = meanings.book.find(whole, lambda gives: gives.numeric, meanings.things_of(reading, uses), sentence.at)
+    things = meanings.things_of(reading, uses)
+    found = meanings.book.find(whole, lambda gives: gives.numeric, things, sentence.at)
     for value in (each.thing for each in found):
         if not (value.phrase and value.phrase.target == reading.target):
             continue
-        if total and value.plural and not counts:
+        several = next((each for each in things if each.plural and each.kind == value.phrase.takes), None)
+        if total and several and not counts:
             uses.words.append(total[0])
-            yield Use(value, over="sum"), "In total"
+            filters = tuple(test for tests in sentence.filters.values() for test in tests)
+            yield Use(replace(value, of=several), over="sum", among=filters), "In total"
         elif len(counts) == 1 and value.phrase.gives.is_a_rate and not value.plural:
             uses.words.append(counts[0].text)
             yield Use(value, f"{{}} * {read_number(counts[0].text)}"), f"For {counts[0].text}"

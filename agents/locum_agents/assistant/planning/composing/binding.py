@@ -18,7 +18,9 @@ def bound(meanings: Meanings, reading: Candidate, sentence: Sentence) -> tuple[C
     """The reading with what it lacks filled in, as far as that can be done."""
     target, uses = meanings.directory.targets[reading.target], Uses()
     calls, found = reading.calls, []
-    for parameter in (each for each in target.parameters if each.name in reading.missing):
+    for parameter in (each for each in target.parameters if each.name in (*reading.missing, *reading.borrowed)):
+        if parameter.name in reading.borrowed and not _is_outdone(meanings, parameter, reading, sentence):
+            continue
         counted = parameter.shape is Shape.ITEMS and len(reading.unplaced) == 1
         wanted, path = (parameter.thing, (parameter.name, 0, parameter.thing.name)) if counted else (parameter, None)
         if (thing := _referent(meanings, wanted, reading, sentence, uses, eager=counted)) is None:
@@ -30,6 +32,8 @@ def bound(meanings: Meanings, reading: Candidate, sentence: Sentence) -> tuple[C
             continue
         uses.by_path[path or (parameter.name,)] = Use(thing)
         found.append(parameter.name)
+        if not path:
+            calls = tuple({name: value for name, value in call.items() if name != parameter.name} for call in calls)
     return settled(reading.model_copy(update={"calls": calls}), found, uses), uses
 
 
@@ -48,6 +52,15 @@ def settled(reading: Candidate, found: Sequence[str], uses: Uses) -> Candidate:
     return reading.model_copy(update={"missing": missing, "score": score, "withheld": withheld, "unplaced": unplaced})
 
 
+def _is_outdone(meanings: Meanings, parameter: Parameter, reading: Candidate, sentence: Sentence) -> bool:
+    """Whether a phrase for a thing of its kind is nearer than the name that it has borrowed."""
+    kind, words = kind_of(parameter.name, parameter.schema), sentence.whole.words
+    lent = sentence.text.find(str(reading.borrowed[parameter.name][0]))
+    near = [thing for offset, thing in sentence.at.items() if lent < offset < words[reading.end - 1].end]
+    inside = [sentence.at[offset] for offset in sentence.offsets_in(reading)]
+    return any(thing.kind == kind for thing in (*near, *inside))
+
+
 def _referent(
     meanings: Meanings, parameter: Parameter, reading: Candidate, sentence: Sentence, uses: Uses, *, eager: bool
 ) -> Thing | None:
@@ -63,6 +76,7 @@ def _referent(
     in_message = [
         *(each for offset, each in sorted(sentence.at.items(), reverse=True) if offset < here),
         *meanings.named,
+        *(each for offset, each in sorted(sentence.at.items()) if offset >= here and not reading.writes),
     ]
     if (found := meanings.book.resolve(kind, [*in_message, *meanings.in_mind])) is None:
         return None

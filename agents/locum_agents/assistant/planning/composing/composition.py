@@ -14,8 +14,10 @@ from locum.plan.checker import flaws
 from locum.plan.model import Ask, Errand, Plan, own_answer
 from locum.routing.english.candidates import MISSING, Candidate
 from locum.routing.english.operators import TOTAL, Part, parts_of
-from locum.routing.english.references import says_what_to_do, with_plain_words
-from locum.routing.leftovers import LIKE_AN_EXAMPLE, Reckoning, account
+from locum.routing.english.references import with_plain_words, with_what_was_counted
+from locum.routing.english.stance import quotes_a_request
+from locum.routing.index import Index
+from locum.routing.leftovers import LIKE_AN_EXAMPLE, Reckoning, account, is_worded_as
 from locum.routing.phrases import Thing
 from locum.routing.router import Ranking, choose, rivals
 from locum_agents.assistant.catalogue import Directory
@@ -38,6 +40,8 @@ MAX_WORDS = 120
 MAX_PARTS = 5
 SOUND = 0.6
 WORDED_ALIKE = 0.85
+WORDED = 0.12
+"""What a read gains when the words hold a phrase for one of its facts."""
 PLAINLY = 0.1
 """How much better the plain reading has to be than the composed one."""
 
@@ -66,11 +70,7 @@ class Composer:
     def compose(self, plan: Plan, words: str, plain: Sequence[Candidate]) -> Ranked[Composed | None]:
         """None if the message needs no more than the `plain` readings."""
         whole = self.directory.index.whole(words)
-        if (
-            whole.is_cut
-            or len(whole.words) > MAX_WORDS
-            or any(word.quoted and not word.capital for word in whole.words)
-        ):
+        if whole.is_cut or len(whole.words) > MAX_WORDS or quotes_a_request(whole.words):
             return None
         words = with_plain_words(whole, listed=bool(self.memory.listed))
         whole, recent = self.directory.index.whole(words), self.memory.recent[-1:]
@@ -89,8 +89,10 @@ class Composer:
             plan.saying(*map(_unchecked, dict.fromkeys(each.condition for each in parts if each.condition))), []
         )
         try:
-            for part in (yield from _with_their_requests(parts)):
-                needed |= yield from self._add(part, lookups, meanings, plain, accounts)
+            joined = yield from _with_their_requests(parts, self.directory.index)
+            for part, following in zip(joined, [*joined[1:], Part("")], strict=True):
+                if part.condition or not (following.condition and _only_checks(part, lookups, meanings)):
+                    needed |= yield from self._add(part, lookups, meanings, plain, accounts)
         except (_NoFit, TwoLists):
             return refusal if refusal.plan.own and any(each.writes and not each.withheld for each in plain) else None
         if _may_escape_its_condition(lookups.plan, parts, self.directory):
@@ -124,6 +126,8 @@ class Composer:
         meanings.note(each.of for each in tested if each.of)
         meanings.asked = [each.phrase.target for each in tested if each.phrase] or meanings.asked
         text = with_the_amount_named(meanings, part.text, meanings.asked)
+        for earlier in (part.condition, *meanings.heard[-1:]) if part.condition else ():
+            text = with_what_was_counted(self.directory.index.whole(text), self.directory.index.whole(earlier))
         sentence = without_its_likeness(meanings, meanings.rewritten(text, (), conditions.narrowing))
         if not (sentence.at or part.condition or self._suffices(part.text, plain)):
             sentence = meanings.without_its_code(sentence)
@@ -137,7 +141,7 @@ class Composer:
         sums = [each for reading, given in readings for each in sums_asked(meanings, reading, sentence, given)]
         if sentence.like and not any(sentence.like in given.words for _, given in readings):
             raise _NoFit
-        if not part.condition and _is_no_better(sentence, found, plain):
+        if not (part.condition or sums) and _is_no_better(sentence, found, plain):
             raise _NoFit
         found = sentence.restored(found, [*(word for _, given in readings for word in given.words), *sentence.names])
         if part.text and not (readings or loose):
@@ -149,7 +153,7 @@ class Composer:
         needed = bool(part.condition or sums) or text != part.text
         needed |= any(len(use.thing.values) != 1 or len(path) > 1 for path, use in uses)
         for offset, thing in loose.items():
-            if thing.phrase is None:
+            if thing.phrase is None or (thing not in drawn and sentence.is_background(offset)):
                 continue
             if (filters := sentence.filters.get(offset)) and thing not in drawn:
                 self._list(thing, filters, lookups)
@@ -186,11 +190,12 @@ class Composer:
         filled = [bound(meanings, each, sentence) for each in ranking.candidates if sentence.asks_in(each)]
         uses = {(each.target, each.start, each.end): found for each, found in filled}
         ranking = self.recall(ranking.model_copy(update={"candidates": tuple(each for each, _ in filled)}))
-        completed = []
+        completed, spoken_of = [], meanings.facts_in(sentence)
         for reading in ranking.candidates:
             whole = with_amounts(meanings, reading, sentence, given := uses[reading.target, reading.start, reading.end])
             unspoken = set(sentence.offsets_in(reading)) > set(given.spoken)
-            completed.append(whole.model_copy(update={"score": whole.score - MISSING * unspoken}))
+            worded = any(t == reading.target and reading.start <= start < reading.end for t, start in spoken_of)
+            completed.append(whole.model_copy(update={"score": whole.score - MISSING * unspoken + WORDED * worded}))
         ranking = ranking.model_copy(update={"candidates": tuple(completed)})
         found = account(sentence.text, choose(ranking), self.directory.index, meanings.kinds)
         if any(each.withheld or (each.writes and rivals(each, ranking)) for each in found.kept):
@@ -252,7 +257,7 @@ class Composer:
             lookups.ask(reads[0].key, {}, {(reads[0].required[0],): Use(thing)})
 
 
-def _with_their_requests(parts: Sequence[Part]) -> Ranked[list[Part]]:
+def _with_their_requests(parts: Sequence[Part], index: Index) -> Ranked[list[Part]]:
     """In "Ada wants two. Book them if there is room.", the change that the condition governs is in the part before."""
     joined: list[Part] = []
     for part in parts:
@@ -260,11 +265,22 @@ def _with_their_requests(parts: Sequence[Part]) -> Ranked[list[Part]]:
             before = choose((yield joined[-1].text))
             own = choose((yield part.text)) if len(before) == 1 and before[0].writes else None
             if own is not None and all(each.target == before[0].target and each.missing for each in own):
-                only_points = not own and not says_what_to_do(part.text)
+                only_points = not own and is_worded_as(index.whole(part.text), index.target(before[0].target))
                 if only_points or (own and all(each.calls[0].items() <= before[0].calls[0].items() for each in own)):
                     part = part._replace(text=joined.pop().text)
         joined.append(part)
     return joined
+
+
+def _only_checks(part: Part, lookups: Lookups, meanings: Meanings) -> bool:
+    """Whether the part before a condition is a question that a phrase answers. If so, its read is added."""
+    if (test := Conditions(meanings).question(part.text)) is None or not test.thing.phrase or test.thing.plural:
+        return False
+    for thing in test.things:
+        lookups.show(thing)
+    meanings.note(thing.of for thing in test.things if thing.of)
+    meanings.heard, meanings.asked = [*meanings.heard, part.text], [test.thing.phrase.target]
+    return True
 
 
 def _is_complete(plain: Sequence[Candidate]) -> bool:
@@ -293,7 +309,7 @@ def _is_no_better(sentence: Sentence, found: Reckoning, plain: Sequence[Candidat
     best = max((each.score for each in plain if each.target in sources and not each.missing), default=0)
     if weak and (best or not all(each.phrase for each in sentence.at.values())):
         return True
-    return bool(best and found.kept) and all(
+    return bool(best and users) and all(
         each.score < min(best - PLAINLY, SOUND) or each.target in sources for each in found.kept
     )
 

@@ -17,8 +17,8 @@ from locum.routing.english.operators import (
     difference,
     is_negated,
 )
-from locum.routing.english.vocabulary import IN_A_CONDITION
-from locum.routing.english.words import Kind, without_possessive
+from locum.routing.english.vocabulary import AUXILIARIES, IN_A_CONDITION
+from locum.routing.english.words import Kind, keys, without_possessive
 from locum.routing.phrases import Spotted, Thing
 from locum.routing.target import Shape
 from locum_agents.assistant.planning.composing.lookups import Use
@@ -66,8 +66,9 @@ class Conditions:
         """Whether the words would be a condition, whatever they are about."""
         anything = replace(self, near=[Thing(kind, ("",)) for kind in sorted(self.meanings.kinds)])
         bare = (anything._with_a_figure(each) for each in comparisons(text))
-        return bool(anything.tests(text)) or any(
-            each and anything._is_explained(anything._read(each[0])) for each in [*bare, (text, "")]
+        leans = anything._is_explained(anything._read(text)) and AUXILIARIES & {*keys(text)[-1:]}
+        return bool(leans or anything.tests(text) or anything._covering(text)) or any(
+            each and anything._is_explained(anything._read(each[0])) for each in bare
         )
 
     def narrowing(self, listed: Thing, tail: str) -> tuple[list[Use], int] | None:
@@ -77,7 +78,7 @@ class Conditions:
         start = relative.end() if (relative := RELATIVE.match(tail)) else 0
         piece = re.split(r"[,.?!;:](?!\d)", tail[start:], maxsplit=1)[0]
         for end in reversed([word.end() for word in re.finditer(r"\S+", piece)][:MAX_FILTER_WORDS]):
-            if reader._is_explained(reader._read(piece[:end])):
+            if reader._is_explained(self._as_it_stands(piece[:end])):
                 break
             tests = reader.tests(piece[:end])
             if tests and all(test.thing.draws_on(listed) for test in tests):
@@ -93,18 +94,23 @@ class Conditions:
         """After an "if", a name keeps the capital that marks it."""
         first, _, rest = text.strip().partition(" ")
         return self.meanings.rewritten(
-            f"if {first.lower() if first.lower() in IN_A_CONDITION else first} {rest}", self.near
+            f"if {first.lower() if first.lower() in IN_A_CONDITION | AUXILIARIES else first} {rest}", self.near
         )
+
+    def _as_it_stands(self, text: str) -> Sentence:
+        return Sentence(self.meanings.directory.index.whole(f"if {text}"))
 
     def _things(self, sentence: Sentence) -> list[Thing]:
         return [*sentence.at.values(), *self.near, *(thing for thing, _ in self.counted), *self.meanings.things]
 
     def _test(self, text: str, *, leaning: bool = True) -> Use | None:
-        if self.counted and ENOUGH.search(text) and (enough := self._enough(text)):
+        if self.counted and (enough := self._enough(text)):
             return enough
         sentence = self._read(text)
-        if truth := self._spoken(sentence, lambda gives: gives.truth):
-            return Use(truth).negated(is_negated(sentence.whole))
+        # The words of a test may look like a phrase for a list: "members who are late".
+        for said in (sentence, self._as_it_stands(text))[: 1 + bool(sentence.at)]:
+            if truth := self._spoken(said, lambda gives: gives.truth):
+                return Use(truth).negated(is_negated(said.whole))
         if compared := next(filter(None, map(self._compared, comparisons(text))), None):
             return compared
         # "If we have 40 of them" asks for at least that many.
@@ -115,9 +121,12 @@ class Conditions:
         # "If so" and "if it has not" lean on the question before them.
         if leaning and self._is_explained(sentence) and self.meanings.heard:
             question = re.split(r"[.?!]\s|\b(?:if|whether)\b", self.meanings.heard[-1].strip(" .?!"))[-1]
-            if not is_negated(self._read(question).whole) and (asked := self._test(question, leaning=False)):
-                return asked.negated(is_negated(sentence.whole))
+            return (asked := self.question(question)) and asked.negated(is_negated(sentence.whole))
         return None
+
+    def question(self, text: str) -> Use | None:
+        """The test that a question is, if yes and no would be plain answers to it."""
+        return None if is_negated(self._read(text).whole) else self._test(text, leaning=False)
 
     def _spoken(self, sentence: Sentence, wanted: Callable[[Yield], bool], *spare: str) -> Thing | None:
         """The phrase that is all of the sentence, but for small words."""
@@ -195,11 +204,16 @@ class Conditions:
                     return Use(value).joined(comparison.sign, scaled).negated(is_negated(left.whole))
         return None
 
+    def _covering(self, text: str) -> Thing | None:
+        """The amount of which there is said to be enough."""
+        sentence = self._read(text)
+        spare = [word.key for word in sentence.whole.words if word.kind is not Kind.MARK and ENOUGH.match(word.text)]
+        return self._spoken(sentence, lambda gives: gives.numeric, *spare) if ENOUGH.search(text) else None
+
     def _enough(self, text: str) -> Use | None:
         """A count has to cover each thing that is taken. Any other amount has to cover what they come to."""
         sentence, book = self._read(text), self.meanings.book
-        spare = [word.key for word in sentence.whole.words if word.kind is not Kind.MARK and ENOUGH.match(word.text)]
-        if (value := self._spoken(sentence, lambda gives: gives.numeric, *spare)) is None or value.phrase is None:
+        if (value := self._covering(text)) is None or value.phrase is None:
             return None
         kind = self.counted[0][0].kind
         if value.phrase.gives.whole and value.phrase.takes == kind:

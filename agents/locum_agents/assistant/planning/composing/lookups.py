@@ -26,6 +26,8 @@ class Use(NamedTuple):
     """Further values, which the formula calls `other0`, `other1` and so on."""
     over: str = ""
     """A function such as `sum`, which makes one value of those for the items of a list."""
+    among: tuple["Use", ...] = ()
+    """The tests that an item has to pass, to count for that."""
 
     @property
     def things(self) -> list[Thing]:
@@ -112,7 +114,10 @@ class Lookups:
         each = _the_loop([each, *(loop for _, loop in others)])
         if not (use.over and each):
             return formula, each
-        for_each = Step(id=self.plan.next_id, name="values", work=Sum(formula=formula), each=each, quiet=True)
+        tests = tuple(self.value(test)[0] for test in use.among)
+        for_each = Step(
+            id=self.plan.next_id, name="values", work=Sum(formula=formula), each=each, tests=tests, quiet=True
+        )
         self.plan = self.plan.adding(for_each)
         of_all = Sum(formula=Formula(text=f"{use.over}(values)", steps={"values": for_each.id}))
         self.plan = self.plan.adding(Step(id=self.plan.next_id, name="whole", work=of_all, quiet=True))

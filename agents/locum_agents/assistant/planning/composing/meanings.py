@@ -1,6 +1,6 @@
 """What the words of one message stand for: the things that it names, and its phrases."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from locum.plan.yields import Yield, kind_of
@@ -15,7 +15,7 @@ from locum_agents.assistant.planning.composing.lookups import Use
 from locum_agents.assistant.planning.composing.sentence import Sentence, Uses
 
 MAX_PHRASES = 6
-MAX_LISTS = 2
+MAX_LISTS = 3
 
 Narrowing = Callable[[Thing, str], tuple[list[Use], int] | None]
 """Given a list and the words after it: the tests with which they open, and how many characters those take."""
@@ -85,13 +85,14 @@ class Meanings:
             )
             spotted = self.book.find(sentence.whole, wanted, things, sentence.at)
             matches = [each for each in spotted if self._is_in_reach(each) and not _is_turned(sentence.whole, each)]
+            matches.sort(
+                key=lambda each: (
+                    _is_vague(each) and each.thing.phrase is not None and each.thing.phrase.target != self._lister
+                )
+            )
             if not matches:
                 break
-            # A list goes first if a filter follows it, since the filter's own words may look like a phrase.
-            lists = [each for each in _apart(matches)[:MAX_LISTS] if each.thing.plural and not each.remoteness]
-            lists += [matches[0]] if matches[0].thing.plural and matches[0] not in lists else []
-            tails = ((each, narrowing(each.thing, text[words[each.end - 1].end :])) for each in lists if narrowing)
-            found, (filters, length) = next(((each, tail) for each, tail in tails if tail), (matches[0], ([], 0)))
+            found, filters, length = next(_narrowed(matches, sentence, narrowing), (matches[0], [], 0))
             start, end = words[found.start].start, words[found.end - 1].end + length
             moved = {
                 each: each if each < start else each - (end - start) + 2
@@ -110,12 +111,7 @@ class Meanings:
     def _is_in_reach(self, found: Spotted) -> bool:
         """ "The worst one" names no kind, so it is one of the list at hand."""
         phrase = found.thing.phrase
-        vague = (
-            phrase
-            and found.hits < 3
-            and found.thing.said.endswith((" one", " ones"))
-            and (self._lister or not phrase.slot)
-        )
+        vague = phrase and _is_vague(found) and (self._lister or not phrase.slot)
         own = phrase and (phrase.target == self._lister or (found.remoteness > 0 and phrase.slot))
         return bool(not vague or own)
 
@@ -123,7 +119,7 @@ class Meanings:
         """A code may stand for what it belongs to: whoever asks where a loan lives means its member."""
         codes = [each for each in sentence.whole.mentions if each.shape is Shape.CODE]
         thing = next((t for t in self.named if len(codes) == 1 and [*map(str, t.values)] == [codes[0].text]), None)
-        if thing is None:
+        if thing is None or codes[0].start in sentence.background:
             return sentence
         words, text = sentence.whole.words, sentence.text
         start, end = words[codes[0].start - (codes[0].before == thing.kind)].start, words[codes[0].start].end
@@ -138,6 +134,11 @@ class Meanings:
         of = self.book.resolve(found[0].takes, things) if len(found) == 1 else None
         return of and Thing(found[0].gives.kind, phrase=found[0], of=of[0])
 
+    def facts_in(self, sentence: Sentence) -> set[tuple[str, int]]:
+        """For a sentence about what a phrase stands for: the reads whose facts it speaks of, and where."""
+        found = self.book.find(sentence.whole, lambda gives: not gives.names_things, [], sentence.at)
+        return {(each.thing.phrase.target, each.start) for each in found if each.thing.phrase and sentence.at}
+
     def last_amount(self, things: Sequence[Thing]) -> Thing | None:
         """The amount that was last spoken of, for "half of that"."""
         for earlier in (self.rewritten(each, things) for each in reversed(self.heard[-2:])):
@@ -148,12 +149,22 @@ class Meanings:
         return None
 
 
-def _apart(matches: Sequence[Spotted]) -> list[Spotted]:
-    """Those that share no word with a better one."""
-    kept: list[Spotted] = []
-    for found in matches:
-        kept += [found] if all(found.end <= other.start or other.end <= found.start for other in kept) else []
-    return kept
+def _is_vague(found: Spotted) -> bool:
+    return found.hits < 3 and found.thing.said.endswith((" one", " ones"))
+
+
+def _narrowed(
+    matches: Sequence[Spotted], sentence: Sentence, narrowing: Narrowing | None
+) -> Iterator[tuple[Spotted, list[Use], int]]:
+    """A list goes first if a filter follows it and explains more words than the better phrases do."""
+    words = sentence.whole.words
+    for found in [each for each in matches if each.thing.plural][:MAX_LISTS] if narrowing else ():
+        end = words[found.end - 1].end
+        if narrowing and (tail := narrowing(found.thing, sentence.text[end:])):
+            rivals = [each for each in matches[: matches.index(found)] if each.start < found.end]
+            length = end + tail[1] - words[found.start].start
+            if all(len(each.thing.said) < length for each in rivals) and not (rivals and found.remoteness):
+                yield found, *tail
 
 
 def _is_turned(clause: Clause, found: Spotted) -> bool:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from locum.plan.model import Path
 from locum.routing.english.candidates import Candidate
-from locum.routing.english.clauses import Clause
+from locum.routing.english.clauses import Clause, background_of
 from locum.routing.english.references import asks_something
 from locum.routing.english.words import Kind
 from locum.routing.leftovers import Reckoning
@@ -40,15 +41,26 @@ class Sentence:
     def offsets_in(self, reading: Candidate) -> list[int]:
         return [word.start for word in self.whole.words[reading.start : reading.end] if word.start in self.at]
 
+    @cached_property
+    def background(self) -> set[int]:
+        return background_of(self.whole)
+
+    def is_background(self, offset: int) -> bool:
+        return any(self.whole.words[place].start == offset for place in self.background)
+
     def asks_in(self, reading: Candidate) -> bool:
-        """ "Show me it" asks for the thing, and nothing about it."""
+        """ "Show me it" asks for the thing, and nothing about it. Background may report a change, and asks nothing."""
+        if not reading.writes and reading.start in self.background:
+            return False
         return not self.offsets_in(reading) or asks_something(self.whole.words[reading.start : reading.end])
 
     def is_asked_about(self, offset: int) -> bool:
         cuts = [w.start for w in self.whole.words if w.kind is Kind.MARK or w.key in ("and", "then")]
         start, end = max((c for c in cuts if c < offset), default=-1), min((c for c in cuts if c > offset), default=1e9)
         one = not self.at[offset].plural or self.at[offset].one
-        return asks_something([w for w in self.whole.words if start < w.start < end and not (one and w.key in _VAGUE)])
+        return not self.is_background(offset) and asks_something(
+            [w for w in self.whole.words if start < w.start < end and not (one and w.key in _VAGUE)]
+        )
 
     def restored(self, account: Reckoning, used: Sequence[str]) -> Reckoning:
         """Without the words that a value was worked out from, and with the user's own in the place of "it"."""
