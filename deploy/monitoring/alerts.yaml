@@ -33,6 +33,11 @@ groups:
         for: 1m
         labels: {severity: ticket}
         annotations: {summary: "The webhook {{ $labels.webhook }} has taken no event for 15 minutes. See identity's log."}
+      - alert: LocumTurnsQueue
+        expr: max(avg_over_time(locum_queue_delay_seconds[5m])) > 0.5
+        for: 5m
+        labels: {severity: ticket}
+        annotations: {summary: Turns wait to start and may soon be refused. Add replicas of the assistant.}
       - alert: LocumAgentFailing
         expr: >-
           sum by (agent) (rate(locum_step_seconds_count{outcome="failed"}[10m]))

@@ -59,7 +59,10 @@ def build(setup: Setup, database: Database) -> FastAPI:
     webhook = OutsideGuard(guards.webhook, outside) if guards.webhook and guards.webhook.action != "off" else None
     counters, provider = Counters(settings, setup.estate.name), Provider(setup.issuer, pool.client)
     accounts = Accounts(Limiter(settings.limits, counters), UsageLedger(database, log_prompts=settings.log_prompts))
-    verifier, access = (Verifier(provider, setup.audience, services=True), Access(setup.estate))
+    verifier, access = (
+        Verifier(provider, setup.audience, services=True, limits=setup.estate.limits),
+        Access(setup.estate),
+    )
     encoder, authenticated = _encoder(settings.encoder), Depends(verifier.caller)
     examples = Examples(user_cache_path("locum") / "examples.db")
 
@@ -84,6 +87,7 @@ def build(setup: Setup, database: Database) -> FastAPI:
         respond=error_response,
         max_body_bytes=MAX_BODY_BYTES,
         relays=True,
+        limits=setup.estate.limits,
     )
     screens = Screen(guards, "prompts", webhook), Screen(guards, "replies", webhook)
     chat = Chat(verifier, access, accounts, settings.models, upstreams, *screens)

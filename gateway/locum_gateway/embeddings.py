@@ -49,7 +49,11 @@ async def embed(
         size = max(math.ceil(len(asked.input) / THREADS), SHARE)
         shares = (asked.input[start : start + size] for start in range(0, len(asked.input), size))
         # A token that no person stands behind is for indexing the catalogue.
-        encode = partial(encoder.encode_examples, examples=examples) if call.user is None else encoder.encode
+        encode = (
+            partial(encoder.encode_examples, examples=examples)
+            if call.user is None
+            else partial(encoder.encode_for, user=call.user)
+        )
         encoded = await asyncio.gather(*(asyncio.to_thread(encode, share) for share in shares))
         vectors = [vector for some, _ in encoded for vector in some]
         call.input_tokens = tokens = sum(tokens for _, tokens in encoded)

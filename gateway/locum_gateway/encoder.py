@@ -4,6 +4,8 @@ import hashlib
 import logging
 import os
 import sqlite3
+import threading
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -16,6 +18,7 @@ from locum.contract.errors import Unavailable
 from locum.estate.config import gateway
 
 MAX_REMEMBERED = 30_000
+MAX_RECENT = 2000
 
 Encoded = tuple[bytes, int]
 """A vector, and the tokens that were read for it."""
@@ -109,6 +112,8 @@ class SentenceEncoder:
         except Exception as error:
             raise _unavailable(f"its files in {files.tokenizer.parent} cannot be loaded") from error
         self._settings = files.settings
+        self._recent: OrderedDict[bytes, tuple[Vector, int]] = OrderedDict()
+        self._remembering = threading.Lock()
         # Files in a folder may be replaced under the same name.
         self._identity = repr([files, *(each.stat().st_mtime_ns for each in (files.weights, files.tokenizer))])
         self._tokenizer.no_padding()
@@ -122,6 +127,23 @@ class SentenceEncoder:
         one text's vector depend on its neighbours.
         """
         encoded = [self._one(text) for text in texts]
+        return [vector for vector, _ in encoded], sum(tokens for _, tokens in encoded)
+
+    def encode_for(self, texts: Sequence[str], user: str) -> tuple[list[Vector], int]:
+        """The same, for one person. With names and numbers masked, people say the same things again and again.
+
+        What is remembered is not shared between people, so the time of a reply tells nothing of anyone else.
+        """
+        encoded = []
+        for text in texts:
+            key = hashlib.sha256(f"{user}\0{text}".encode()).digest()
+            with self._remembering:
+                found = self._recent.pop(key, None)
+            encoded.append(found := found or self._one(text))
+            with self._remembering:
+                self._recent[key] = found
+                if len(self._recent) > MAX_RECENT:
+                    self._recent.popitem(last=False)
         return [vector for vector, _ in encoded], sum(tokens for _, tokens in encoded)
 
     def encode_examples(self, texts: Sequence[str], examples: Examples) -> tuple[list[Vector], int]:

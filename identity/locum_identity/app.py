@@ -67,9 +67,10 @@ def build(setup: Setup, database: Database) -> FastAPI:
         ready=[database.ping, registrar.catch_up, pinner.ready],
         metrics=metrics.registry,
         gauges=metrics.measure,
+        limits=setup.estate.limits,
     )
     for router in (
-        oauth_routes(server, audit, metrics),
+        oauth_routes(server, callers, audit, metrics),
         catalogue_routes(registrar, callers),
         approval_routes(ledger, Conditions(registrar, ledger, audit, pool), callers, audit, pool.client),
         audit_routes(callers, audit, registrar, database),

@@ -53,21 +53,27 @@ class AuditLog:
         self._writing = asyncio.Lock()
         self._told: OrderedDict[str, float] = OrderedDict()
 
-    async def record(self, event: Event) -> None:
-        """Returns once the event is stored. Events that arrive during one commit share the next."""
-        if event.once:
-            now = time.monotonic()
-            while self._told and next(iter(self._told.values())) < now - ONCE_SECONDS:
-                self._told.popitem(last=False)
-            if event.once in self._told:
-                return
-            self._told[event.once] = now
+    async def record(self, *happened: Event) -> None:
+        """Returns once they are stored. Events that arrive during one commit share the next."""
+        if not (new := list(filter(self._is_news, happened))):
+            return
         if self._batch is None:
             events: list[Event] = []
             self._batch = events, asyncio.create_task(self._commit(events))
         events, commit = self._batch
-        events.append(event)
+        events.extend(new)
         await asyncio.shield(commit)
+
+    def _is_news(self, event: Event) -> bool:
+        if not event.once:
+            return True
+        now = time.monotonic()
+        while self._told and next(iter(self._told.values())) < now - ONCE_SECONDS:
+            self._told.popitem(last=False)
+        if event.once in self._told:
+            return False
+        self._told[event.once] = now
+        return True
 
     async def page(
         self, after: int, limit: int, before: int | None = None, person: str | None = None, **equal_to: str | None

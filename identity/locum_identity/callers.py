@@ -38,7 +38,7 @@ class Callers:
     def __init__(self, server: TokenServer, http: AsyncClient, audit: AuditLog) -> None:
         self._audit = audit
         self._server = server
-        self._pace = Pace()
+        self._pace = Pace(limits=server.registry.estate.limits)
         self._outside = outside_exchange(server.registry.estate)
         issuers = [self._outside.issuer, *self._outside.issuers.values()] if self._outside else []
         self._outside_keys = {issuer: Keys(Provider(issuer, http)) for issuer in issuers}

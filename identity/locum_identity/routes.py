@@ -8,12 +8,13 @@ from pydantic import Field
 from starlette.responses import JSONResponse, Response
 
 from locum.auth.claims import ALGORITHM, Claims
+from locum.auth.client import EXCHANGES_PATH, Exchanged, ExchangesRequest
 from locum.auth.verifier import Standing
 from locum.contract.action import Authorization
 from locum.contract.approval import Approvals
 from locum.contract.audit import AuditPage, ToolRefusal, WriteQuery
 from locum.contract.base import Frozen, JsonObject
-from locum.contract.errors import Forbidden
+from locum.contract.errors import Forbidden, Unauthenticated
 from locum.contract.oauth import APPROVAL_GRANT, EXCHANGE_GRANT, LOCAL_CLIENT
 from locum.contract.skill import Catalogue, Rights
 from locum.estate.checks.rules import BUILT_IN_SERVICES
@@ -30,6 +31,8 @@ from locum_identity.registry.registrar import Registrar
 from locum_identity.tokens.policy import person_behind
 from locum_identity.tokens.server import QUICK_GRANTS, PrivateKeyJwt, TokenServer
 
+_NO_STORE = {"Cache-Control": "no-store"}
+
 
 class ClientMetadata(Frozen):
     redirect_uris: tuple[str, ...] = Field(max_length=20)
@@ -39,7 +42,7 @@ class RightsRequest(Frozen):
     subject_token: str
 
 
-def oauth_routes(server: TokenServer, audit: AuditLog, metrics: Metrics) -> APIRouter:
+def oauth_routes(server: TokenServer, callers: Callers, audit: AuditLog, metrics: Metrics) -> APIRouter:
     router, issuer, outside = APIRouter(), server.signer.issuer, outside_exchange(server.registry.estate)
     quick = [grant.GRANT_TYPE for grant in QUICK_GRANTS]
 
@@ -71,6 +74,7 @@ def oauth_routes(server: TokenServer, audit: AuditLog, metrics: Metrics) -> APIR
             "subject_types_supported": ["public"],
             "id_token_signing_alg_values_supported": [ALGORITHM],
             "locum_standing_endpoint": f"{issuer}/v1/standing",
+            "locum_exchanges_endpoint": issuer + EXCHANGES_PATH,
             **({"locum_exchange": outside.model_dump()} if outside else {}),
         }
 
@@ -105,6 +109,19 @@ def oauth_routes(server: TokenServer, audit: AuditLog, metrics: Metrics) -> APIR
         if event:
             await audit.record(event)
         return response
+
+    @router.post(EXCHANGES_PATH, response_model=Exchanged)
+    async def exchanges(client: Annotated[Client, Depends(callers.client)], asked: ExchangesRequest) -> Response:
+        """Each token has one audience, and its own entry in the audit log, as if it had been asked for alone."""
+        try:
+            subject = server.signer.read(asked.subject_token, client.audience or "")
+        except Unauthenticated as error:
+            raise Forbidden(f"subject_token: {error.message}") from None
+        rights = _rights(server.registry, client, subject)
+        tokens, events = server.exchange_all(client, subject, asked)
+        metrics.tokens.labels("exchanged").inc(len(events))
+        await audit.record(*events)
+        return JSONResponse({"rights": rights.model_dump(mode="json"), "tokens": tokens}, headers=_NO_STORE)
 
     return router
 
@@ -143,11 +160,16 @@ def catalogue_routes(registrar: Registrar, callers: Callers) -> APIRouter:
     async def rights(client: Annotated[Client, Depends(callers.client)], asked: RightsRequest) -> Rights:
         """A client learns the rights of a user only while it holds that user's token."""
         subject = await callers.subject(client, asked.subject_token)
-        person = person_behind(registry := registrar.registry, client, subject)
-        version = registry.catalogue.version
-        return Rights(scopes=person.scopes, catalogue_version=version, limited_to=dict(person.limited_to))
+        return _rights(registrar.registry, client, subject)
 
     return router
+
+
+def _rights(registry: Registry, client: Client, subject: Claims) -> Rights:
+    person = person_behind(registry, client, subject)
+    return Rights(
+        scopes=person.scopes, catalogue_version=registry.catalogue.version, limited_to=dict(person.limited_to)
+    )
 
 
 def _registration(name: str, registry: Registry, sealing_secret: str) -> Registration:

@@ -52,7 +52,9 @@ def build(setup: Setup, database: Database) -> FastAPI:
     pages.templates.globals |= {"states": STATES, "nonce": secrets.token_hex}
     services, cookies = Services(setup, pool), Cookies(setup.url, f"cookies {setup.secret}")
     site = Site(setup, pages, services, Sessions(database, cookies, services, estate.identity.session_seconds), cookies)
-    verifier = Verifier(provider := Provider(setup.issuer, pool.client), estate.assistant.audience)
+    verifier = Verifier(
+        provider := Provider(setup.issuer, pool.client), estate.assistant.audience, limits=estate.limits
+    )
 
     completions = Completions(setup.url, services, verifier, Conversations(database))
     door = Door(mcp_server(estate.name, setup.url, services), setup.url, completions.caller)
@@ -63,7 +65,12 @@ def build(setup: Setup, database: Database) -> FastAPI:
             yield
 
     app = create_app(
-        setup.name, lifespan=lifespan, ready=[database.ping], respond=error_response, max_body_bytes=MAX_BODY_BYTES
+        setup.name,
+        lifespan=lifespan,
+        ready=[database.ping],
+        respond=error_response,
+        max_body_bytes=MAX_BODY_BYTES,
+        limits=estate.limits,
     )
     app.state.site = site
     app.include_router(personal_data_routes(provider, setup.url, database, tables.export, tables.erase))

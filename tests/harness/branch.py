@@ -1,6 +1,10 @@
 """The bank, with a second specialist whose answers its writes rest on, and a skill that proposes several actions."""
 
+import asyncio
+import operator
+import os
 from decimal import Decimal
+from typing import Annotated, TypedDict
 
 from pydantic import BaseModel
 
@@ -8,6 +12,7 @@ from harness import bank
 from harness.approvals import bank_file
 from harness.backends import run_sql
 from locum import Answer, Specialist, Turn
+from locum.a2a.runs import RENEW_SECONDS
 
 assessor, teller = Specialist("assessor", "Standing."), Specialist("teller", "Accounts.")
 teller.skills.update(bank.teller.skills)
@@ -26,6 +31,41 @@ async def assess(turn: Turn, account: bank.Account) -> Answer[Standing]:
     """Whether an account is sound."""
     found = Standing(state=(await turn.tools.call("get_account", account=account))["state"])
     return (Answer.yes if found.state == "open" else Answer.no)(f"Account {account} is {found.state}.", found)
+
+
+async def leaf(turn, read):
+    """The process that has read the first leaf stays at the second, to be killed."""
+    await turn.tools.call("get_account", account=7000)
+    if read == [os.getpid()]:
+        await asyncio.sleep(2 * RENEW_SECONDS)  # By then, what it has done so far is stored.
+        turn.progress("Stuck")
+        await asyncio.Event().wait()
+    return os.getpid()
+
+
+@assessor.skill(scope="accounts:read", examples=["sift by notes", "sift with notes", "notes sift"], long_running=True)
+async def sift_by_notes(turn: Turn) -> Answer:
+    """Two leaves, of which the first goes into its notes."""
+    read = turn.notes.setdefault("read", [])
+    while len(read) < 2:
+        read.append(await leaf(turn, read))
+    return Answer.tell(f"Read by {read}.")
+
+
+class Leaves(TypedDict):
+    read: Annotated[list[int], operator.add]
+
+
+@assessor.skill(scope="accounts:read", examples=["sift by graph", "sift with graph", "graph sift"], long_running=True)
+async def sift_by_graph(turn: Turn) -> Answer:
+    """Two leaves, each a step of a graph."""
+    from langgraph.graph import START, StateGraph
+
+    async def step(state):
+        return {"read": [await leaf(turn, state["read"])]}
+
+    graph = StateGraph(Leaves).add_sequence([("first", step), ("second", step)]).add_edge(START, "first")
+    return Answer.tell(f"Read by {(await turn.run(graph, {'read': []}))['read']}.")
 
 
 @teller.skill(

@@ -17,7 +17,7 @@ from locum.launch.layout import Layout
 from locum.service.http import RequestError
 from locum.testing import EstateClient, free_ports
 
-SERVICES = ("console", "identity", "gateway", "assistant", "teller", "vault")
+SERVICES = ("console", "identity", "gateway", "assistant", "teller", "assessor", "vault")
 PUBLIC = "https://bank.invalid"
 """It leads nowhere, so a service that took the public way to another would fail."""
 REPLICAS = [(name, number) for name in SERVICES for number in (0, 1)]

@@ -22,7 +22,7 @@ _FORKS.set_forkserver_preload(
     [
         *(f"locum.cli.commands.{name}" for name in ("checks", "estates", "evals", "records", "registry", "services")),
         *("locum.cli.commands.imports", "locum.cli.commands.approvals", "locum.testing.fakes", "locum.testing.estate"),
-        *("locum.specialist.graphs.runner", "langchain.agents", "dateparser"),
+        *("locum.specialist.graphs.runner", "langchain.agents", "aiohttp"),
         *("locum.cli.main", "locum.llm.chat", "locum.specialist.host", "locum.tools.host", "psycopg", "pytest"),
         *("locum_agents.assistant.app", "locum_console.app", "locum_gateway.app", "locum_identity.app"),
     ]

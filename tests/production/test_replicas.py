@@ -11,7 +11,7 @@ import signal
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from uuid import uuid4
 
@@ -19,6 +19,7 @@ import psycopg
 import pytest
 
 from harness.approvals import proposed, thread
+from harness.branch import with_a_branch
 from harness.collector import collector
 from harness.command import locum, locum_json
 from harness.fleet import PUBLIC, REPLICAS, deployed
@@ -40,6 +41,7 @@ def starting(tmp_path_factory):
     with collector() as (environment, spans), scripted_model() as model:
 
         def with_a_model(estate):
+            with_a_branch(estate)
             estate["gateway"]["models"] = {"chat": alias(model.url)}
             estate["identity"] = {"offer_users": True}
             estate["assistant"] = {"routing": "matcher", "compose": "template"}
@@ -298,7 +300,8 @@ class Person:
     def __init__(self, fleet, user, account):
         self.session = Session(fleet.estate.home, fleet.estate.record, user, fleet.estate.http)
         self.account, self.chance = account, random.Random(account)
-        self.threads, self.decided, self.deposits = {}, {}, []
+        self.database, self.spare = fleet.database, count(account + 100, 4)
+        self.threads, self.ends, self.deposits = {}, {}, {account: []}
 
     def ask(self, text, thread_id):
         """A turn that fails says so, and the person asks again."""
@@ -309,14 +312,41 @@ class Person:
                 return result
             assert {each.error.code for each in result.answers} <= {"unavailable", "deadline"}, result.message
 
+    def pay_out(self, thread_id):
+        """A plan whose three deposits are one set, and rest on a condition. Each has an account of its own."""
+        account, way, approver = (
+            next(self.spare),
+            self.chance.choice(["all", "untick", "break"]),
+            Approver(self.session),
+        )
+        while sum(bool(each.approval_id) for each in self.ask(f"payout {account}", thread_id).answers) < 2:
+            pass
+        filed = (each for each in approver.all("pending", 1000) if each.action.arguments["account"] == account)
+        three = sorted(filed, key=lambda each: each.place)
+        assert [str(each.action.arguments["amount"]) for each in three] == ["5", "6", "7"]
+        if way == "break":
+            eventually(lambda: self.overdraw(account), 60)
+        ticked = [each for each in three if way != "untick" or each is not three[1]]
+        approver.decide_all(three, [each.id for each in ticked])
+        self.ends |= {
+            a.id: "rejected" if a not in ticked else "failed" if way == "break" else "executed" for a in three
+        }
+        self.deposits[account] = [str(each.action.arguments["amount"]) for each in ticked if way != "break"]
+
+    def overdraw(self, account):
+        with suppress(psycopg.OperationalError):
+            change = f"UPDATE accounts SET state = 'overdrawn' WHERE account = {account} RETURNING state"
+            return self.database.sql(change, "bank_data_books")
+
     def run(self, until):
         for amount in count(1):
             if until():
                 return
-            kind, thread_id = (
-                self.chance.choice(["read", "approve", "approve", "reject", "asked"]),
-                f"{self.account}-{amount // 4}",
-            )
+            kinds = ["read", "approve", "approve", "reject", "asked", "plan"]
+            kind, thread_id = "plan" if amount == 2 else self.chance.choice(kinds), f"{self.account}-{amount // 4}"
+            if kind == "plan":
+                self.pay_out(thread_id)
+                continue
             if kind == "read":
                 assert self.ask(f"is account {self.account} open?", thread_id).status == "answered"
                 continue
@@ -333,8 +363,9 @@ class Person:
                 result = self.ask(f"deposit {amount} into {self.account}", thread_id)
             approver = Approver(self.session)
             shown = approver.behind(result.answers[0], result.turn_id)
-            self.decided[shown.id] = approver.decide(shown, "reject" if kind == "reject" else "approve")
-            self.deposits += [] if kind == "reject" else [str(amount)]
+            approver.decide(shown, "reject" if kind == "reject" else "approve")
+            self.ends[shown.id] = "rejected" if kind == "reject" else "executed"
+            self.deposits[self.account] += [] if kind == "reject" else [str(amount)]
 
 
 @pytest.mark.long
@@ -365,26 +396,26 @@ def test_nothing_is_lost_or_doubled_while_replicas_are_killed_and_the_database_r
 
     fleet.wait()
     for person in people:
-        approver, decided = Approver(person.session), person.decided
-        ends = {key: "rejected" if each.state == "rejected" else "executed" for key, each in decided.items()}
-        assert {key: approver.outcome(each).state for key, each in decided.items()} == ends
-        assert {
-            each.id for each in approver.all(None, 1000) if each.action.arguments["account"] == person.account
-        } == set(ends)
-        written = fleet.database.sql(f"SELECT what FROM entries WHERE account = {person.account}", "bank_data_books")
-        assert sorted(what for (what,) in written) == sorted(person.deposits)
+        approver = Approver(person.session)
+        theirs = [each for each in approver.all(None, 1000) if each.action.arguments["account"] in person.deposits]
+        assert {each.id: approver.outcome(each).state for each in theirs} == person.ends
+        for account, amounts in person.deposits.items():
+            written = fleet.database.sql(f"SELECT what FROM entries WHERE account = {account}", "bank_data_books")
+            assert sorted(what for (what,) in written) == sorted(amounts)
         for thread_id, results in person.threads.items():
             stored = thread(fleet.estate, person.session.user, thread_id)["turns"]
             assert [each["result"] for each in stored] == [each.model_dump(mode="json") for each in results]
+    writes = sum(len(amounts) for person in people for amounts in person.deposits.values())
     executed = "SELECT details->>'approval_id' FROM audit_log WHERE event = 'executed'"
     assert (
         Counter(fleet.database.sql(executed, "bank_identity")).total()
         == len(set(fleet.database.sql(executed, "bank_identity")))
-        == sum(len(each.deposits) for each in people)
+        == writes
     )
     assert locum("audit", "verify", "--home", fleet.estate.home.path).returncode == 0
     assert (harm["database"] >= 1, harm.total() >= 4) == (True, True)
     failed = sum(
         each.status == "failed" for person in people for results in person.threads.values() for each in results
     )
-    print(f"{turns()} turns, {failed} failed, {sum(len(p.deposits) for p in people)} writes, harm {dict(harm)}")
+    plans = sum(len(person.deposits) - 1 for person in people)
+    print(f"{turns()} turns, {failed} failed, {plans} plans, {writes} writes, harm {dict(harm)}")

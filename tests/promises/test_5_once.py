@@ -198,3 +198,18 @@ def test_killing_a_service_loses_nothing_and_doubles_nothing(split, victim, stag
     assert entries(estate, account) == [
         each for each, state in zip(AMOUNTS, expected, strict=True) if state == "executed"
     ]
+
+
+@pytest.mark.parametrize("kept_in", ["notes", "graph"])
+def test_a_long_task_outlives_its_specialist_and_does_no_step_again(split, kept_in):
+    estate, _, _ = split
+    first = estate.home.running().services["assessor"].pid
+
+    def kill_when_stuck(event):
+        if event.type == "progress" and event.message == "Stuck":
+            os.kill(first, signal.SIGKILL)
+
+    session = Session(estate.home, estate.record, "ada", estate.http)
+    result = take_turn(session, kill_when_stuck, message=f"sift by {kept_in}")
+    second = estate.home.running().services["assessor"].pid
+    assert (result.status, result.message) == ("answered", f"Read by [{first}, {second}].")

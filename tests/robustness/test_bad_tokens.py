@@ -60,4 +60,6 @@ def test_no_kind_is_taken_as_a_subject_token(target):
     for kind, token in forged(target, "assistant").items():
         rights = {"json": {"subject_token": token}, "auth": target.credentials("assistant")}
         replies = target.exchange("assistant", token, "teller"), target.send("POST", "identity", "/v1/rights", **rights)
-        assert [each.status_code for each in replies] == ([200, 200] if kind == "good" else [400, 403]), kind
+        several = rights | {"json": rights["json"] | {"audiences": ["teller"], "turn_id": "t"}}
+        replies += (target.send("POST", "identity", "/v1/exchanges", **several),)
+        assert [each.status_code for each in replies] == ([200] * 3 if kind == "good" else [400, 403, 403]), kind

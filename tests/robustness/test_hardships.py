@@ -1,11 +1,14 @@
-"""A full disk, and peers that never stop."""
+"""A full disk, a locked file, and peers that never stop."""
 
 import asyncio
 import gzip
 import json
 import os
 import resource
+import shutil
+import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import httpx
 import psutil
@@ -21,7 +24,7 @@ from harness.needs import ROOT
 from harness.servers import served
 from harness.waiting import eventually
 from locum import LocumError
-from locum.service.database import Database
+from locum.service.database import Database, DatabaseUnavailable
 
 
 @pytest.mark.skipif(not hasattr(psutil.Process, "rlimit"), reason="needs Linux")
@@ -47,7 +50,9 @@ def test_on_a_full_disk_nothing_is_half_done_and_it_recovers_by_itself(tmp_path)
         ]
         assert [(each.status_code, each.json()["error"]["code"]) for each in replies] == [(503, "unavailable")] * 3
         assert estate.send("GET", "assistant", "/v1/threads", asking).json()["threads"][0]["id"] == "t"
+        assert estate.send("GET", "assistant", "/readyz").status_code == 503
         process.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        assert estate.send("GET", "assistant", "/readyz").status_code == 200
         assert (estate.approve(approval.id).state, entries(estate, 7001)) == ("executed", ["5"])
         assert locum("audit", "verify", "--home", tmp_path / "home").returncode == 0
 
@@ -59,6 +64,32 @@ def test_a_full_database_is_named_as_such(tmp_path):
 
     with closing(Database(tmp_path / "small.db")) as database, pytest.raises(LocumError, match="The database is full"):
         asyncio.run(database.write(overfill))
+
+
+def test_a_disk_with_no_room_is_not_ready_before_any_write_has_failed(tmp_path, monkeypatch):
+    with closing(Database(tmp_path / "any.db")) as database:
+        asyncio.run(database.ping())
+        monkeypatch.setattr(shutil, "disk_usage", lambda _path: SimpleNamespace(free=4096))
+        with pytest.raises(LocumError, match="disk is full"):
+            asyncio.run(database.ping())
+
+
+def test_writes_to_a_locked_file_share_one_deadline_and_reads_go_on(tmp_path, monkeypatch):
+    monkeypatch.setattr("locum.service.database.BUSY_SECONDS", 1)
+
+    async def while_locked(database, holder):
+        writes = [asyncio.ensure_future(database.write(lambda db: db.exec_driver_sql("CREATE TABLE t (n)")))]
+        writes += [asyncio.ensure_future(database.write(lambda _db: None)) for _ in range(50)]
+        await database.ping()
+        assert not any(each.done() for each in writes)
+        # With a second for each, the last would end long after the lock has been given up.
+        asyncio.get_running_loop().call_later(25, holder.rollback)
+        return {type(each) for each in await asyncio.gather(*writes, return_exceptions=True)}
+
+    with closing(Database(file := tmp_path / "locked.db")) as database, closing(sqlite3.connect(file)) as holder:
+        asyncio.run(database.ping())
+        holder.execute("BEGIN IMMEDIATE")
+        assert asyncio.run(while_locked(database, holder)) == {DatabaseUnavailable}
 
 
 def event(**result):

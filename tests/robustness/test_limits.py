@@ -13,10 +13,9 @@ from harness.tokens import through_assistant
 from harness.waiting import eventually
 from harness.wire import message, rpc
 from locum import LocumError
-from locum.a2a import runs
+from locum.estate.config.limits import DEFAULT_LIMITS
 from locum.service import admission
 from locum.service.admission import Capacity
-from locum_agents.assistant.turn import turns
 
 TAKES_A_BODY = {"identity": "/v1/users", "assistant": "/v1/turns", "teller": "/a2a", "vault": "/mcp"}
 
@@ -54,7 +53,7 @@ def test_a_head_that_never_ends(target):
 
 def test_too_many_open_requests_are_shed_and_probes_still_pass(target):
     with ExitStack() as stack:
-        for _ in range(admission.MAX_OPEN):
+        for _ in range(DEFAULT_LIMITS.open_requests):
             stack.enter_context(connect(target, "vault")).sendall(b"POST /mcp HTTP/1.1\r\nContent-Length: 9\r\n\r\n")
         shed = eventually(lambda: (reply := target.send("POST", "vault", "/mcp")).status_code == 429 and reply)
         assert (shed.json()["error"]["code"], shed.headers["Retry-After"]) == ("overloaded", "1")
@@ -65,7 +64,7 @@ def test_too_many_open_requests_are_shed_and_probes_still_pass(target):
 def test_one_user_cannot_take_all_the_turns(library):
     user = library.sign_in("librarian")
     token, asked = user.token("assistant"), {"message": "misbehave in the way called waits"}
-    with ThreadPoolExecutor(many := turns.MAX_RUNNING_EACH + 6) as pool:
+    with ThreadPoolExecutor(many := DEFAULT_LIMITS.turns_per_user + 6) as pool:
         burst = [pool.submit(library.send, "POST", "assistant", "/v1/turns", token, json=asked) for _ in range(many)]
         refused = eventually(lambda: [each.result() for each in burst if each.done()])[0]
         assert (refused.status_code, "You have 64 turns running" in refused.text) == (429, True)
@@ -77,7 +76,7 @@ def test_one_user_cannot_leave_tasks_running_without_bound(target):
     token = through_assistant(target, "di", "teller")
     asked = (
         message("", "tally", {"coins": 9000}) | {"configuration": {"returnImmediately": True}}
-        for _ in range(runs.MAX_RUNNING_EACH + 1)
+        for _ in range(DEFAULT_LIMITS.tasks_per_user + 1)
     )
     *taken, refused = (rpc(target, "teller", token, "SendMessage", each) for each in asked)
     assert ({each.status_code for each in taken}, refused.status_code) == ({200}, 429)

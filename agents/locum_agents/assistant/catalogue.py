@@ -1,20 +1,17 @@
 """Whom the assistant can ask: the catalogue's skills and the estate's playbooks, ready for routing."""
 
-import asyncio
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from locum.a2a.card import parse_card
-from locum.auth.client import IdentityClient
 from locum.contract.base import JsonObject
 from locum.contract.errors import NotFound
 from locum.contract.schemas import inlined, plain
 from locum.contract.skill import Catalogue, Phrases
 from locum.estate.config.model import Estate
 from locum.estate.config.playbook import Playbook
-from locum.llm.embedder import Embedder
 from locum.plan.arguments import PICKS, schema_at
 from locum.plan.checker import Signature
 from locum.plan.model import ASSISTANT
@@ -27,9 +24,7 @@ ENOUGH_EXAMPLES = 10
 
 
 class Directory:
-    def __init__(
-        self, catalogue: Catalogue, estate: Estate, embedder: Embedder | None, identity: IdentityClient
-    ) -> None:
+    def __init__(self, catalogue: Catalogue, estate: Estate, router_for: Callable[[list[Target]], Router]) -> None:
         self.catalogue = catalogue
         self.playbooks = estate.playbooks
         self.agents = {agent.name: agent for agent in catalogue.agents}
@@ -55,7 +50,7 @@ class Directory:
             parameter.name for target in targets for parameter in target.parameters if parameter.required
         }
         self.phrasebook = self._phrasebook(declared)
-        self.router = Router(targets, embedder, identity)
+        self.router = router_for(targets)
         self.index = self.router.index
 
     def _keywords(self, key: str) -> tuple[str, ...]:
@@ -154,32 +149,3 @@ class Directory:
         for key in (*self.playbooks, *self.skills):
             if self.allows(key, scopes) and (focus is None or key.startswith(f"{focus}.")):
                 yield self.targets[key]
-
-
-class Directories:
-    """Keeps the directory of the catalogue's current version."""
-
-    def __init__(self, estate: Estate, embedder: Embedder | None, identity: IdentityClient) -> None:
-        self._estate = estate
-        self._embedder = embedder
-        self._identity = identity
-        self._current: Directory | None = None
-        self._loading = asyncio.Lock()
-
-    async def at(self, version: str) -> Directory:
-        async with self._loading:
-            if self._current is not None and self._current.catalogue.version == version:
-                return self._current
-            return await self._load()
-
-    async def warm(self) -> None:
-        """Index the catalogue now, so that the first turn does not have to."""
-        async with self._loading:
-            directory = await self._load()
-        await directory.router.prepare()
-
-    async def _load(self) -> Directory:
-        catalogue = await self._identity.catalogue(self._current.catalogue.version if self._current else "")
-        if self._current is None or self._current.catalogue.version != catalogue.version:
-            self._current = await asyncio.to_thread(Directory, catalogue, self._estate, self._embedder, self._identity)
-        return self._current

@@ -18,8 +18,10 @@ from locum.contract.errors import LocumError
 from locum.contract.events import TurnEvent
 from locum.contract.turn import TurnRequest
 from locum.contract.usage import Usage
+from locum.service.fair_queue import FairQueue
 from locum.service.http import Pool
-from locum_agents.assistant.catalogue import Directories, Directory
+from locum_agents.assistant.catalogue import Directory
+from locum_agents.assistant.directories import Directories
 from locum_agents.assistant.models import Models
 from locum_agents.assistant.store.leases import TurnRecord
 from locum_agents.assistant.store.threads import Threads
@@ -46,6 +48,7 @@ class TurnContext:
     timezone: str
     console: str | None
     """Its address, for links."""
+    queue: FairQueue
     started: float = field(default_factory=time.monotonic)
 
     def elapsed_ms(self) -> int:
@@ -81,6 +84,7 @@ class Means:
     pool: Pool
     models: Models
     console: str | None
+    queue: FairQueue
     tasks: set[asyncio.Task[Any]] = field(default_factory=set)
     """Work that goes on when its client has left."""
 
@@ -93,7 +97,7 @@ class Means:
         self, caller: Caller, request: TurnRequest, turn: TurnRecord, halt: Halt, emit: Callable[[TurnEvent], None]
     ) -> TurnContext:
         started, credentials = time.monotonic(), Credentials(self.identity, caller, turn.id, dry_run=request.dry_run)
-        rights = await credentials.rights()
+        rights = await credentials.rights(self.directories.audiences_for(request))
         directory = await self.directories.at(rights.catalogue_version)
         shared = (directory, self.threads, self.pool, self.models)
         timezone = request.timezone or self.models.settings.timezone
@@ -108,5 +112,6 @@ class Means:
             self.detach,
             timezone,
             self.console,
+            self.queue,
             started,
         )

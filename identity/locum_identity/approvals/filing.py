@@ -21,7 +21,6 @@ from locum_identity.registry.entries import Client, Registry
 from locum_identity.tables import approvals, filings
 from locum_identity.tokens.policy import person_behind
 
-MAX_PENDING = 100
 REPEAT_SECONDS = 3600
 
 
@@ -138,8 +137,8 @@ def _terms(filed: Filed) -> object:
 def _added(connection: Connection, registry: Registry, new: Filed) -> Filed:
     theirs = approvals.c.requester_id == new.requester_id
     pending = select(func.count()).where(theirs, approvals.c.state == "pending")
-    if connection.execute(pending).scalar_one() >= MAX_PENDING:
-        raise TooMany(f"You have {MAX_PENDING} approvals pending; decide or withdraw some first.")
+    if connection.execute(pending).scalar_one() >= (most := registry.estate.limits.pending_approvals):
+        raise TooMany(f"You have {most} approvals pending; decide or withdraw some first.")
     recent = store.find(
         connection,
         approvals.c.call_digest == new.call_digest,

@@ -12,6 +12,7 @@ from locum.a2a.card import RPC_PATH
 from locum.contract.base import JsonObject
 from locum.contract.errors import Conflict, InvalidClient, InvalidInput, LocumError, Unavailable
 from locum.contract.registry import AgentView, CardChange
+from locum.service.background import aside
 from locum.service.http import Pool, RequestError, bearer
 from locum_identity.audit import append
 from locum_identity.registry import edits, store
@@ -51,7 +52,7 @@ class Agents:
                 found["change"] = change = self._change(name, pinned, served)
                 found |= {"state": "refused", "problem": change.faults[0]} if change.faults and not pinned else {}
         if pinned:
-            warnings = await asyncio.to_thread(lambda: list(card_warnings(registry, name, pinned))) if warn else []
+            warnings = await aside(lambda: list(card_warnings(registry, name, pinned))) if warn else []
             description = str(pinned.card.get("description", ""))
             found |= {"skills": pinned.skills, "signed_by": pinned.signed_by, "description": description}
             found["warnings"] = warnings

@@ -24,7 +24,7 @@ from locum.estate.config.hosted import AgentEntry
 from locum.estate.config.model import Estate
 from locum.routing.lessons import confusions
 from locum.routing.target import Target
-from locum.service.background import cancel_all
+from locum.service.background import aside, cancel_all
 from locum.service.http import Pool
 from locum_identity.registry import store
 from locum_identity.registry.entries import Pin, Registry
@@ -59,7 +59,7 @@ async def read_card(registrar: Registrar, pool: Pool, entry: AgentEntry, url: st
         fallback=fallback,
         allows=lambda keys: keys == entry.jwks_url or origin(keys) == origin(url) or registrar.may_call(keys),
     )
-    skills = await asyncio.to_thread(foreign_skills if entry.foreign else typed_skills, parsed)
+    skills = await aside(lambda: foreign_skills(parsed) if entry.foreign else typed_skills(parsed))
     return Pin(url=url, foreign=entry.foreign, card=card, skills=skills, signed_by=signed_by)
 
 

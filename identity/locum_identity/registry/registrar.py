@@ -1,6 +1,5 @@
 """The registry as it stands, and the one way to change it."""
 
-import asyncio
 import math
 import threading
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from locum.contract.errors import Conflict, InvalidEstate, InvalidInput, Unavail
 from locum.estate.checks.rules import registry_faults
 from locum.estate.config.model import Estate
 from locum.estate.home import derive_secret
+from locum.service.background import aside
 from locum.service.database import Database
 from locum.service.setup import Setup
 from locum_identity.approvals import store as approvals
@@ -87,7 +87,7 @@ class Registrar:
         return _sound(store.estate_of(self._setup.estate, {**self.snapshot.rows, **changed}))
 
     async def change(self, work: Callable[[Connection], T], check: Callable[[Registry], None] | None = None) -> T:
-        return await asyncio.to_thread(self.change_now, work, check)
+        return await aside(lambda: self.change_now(work, check))
 
     def change_now(self, work: Callable[[Connection], T], check: Callable[[Registry], None] | None = None) -> T:
         """Nothing is stored if the registry would be unsound, or if `check` raises on it."""

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -15,11 +16,12 @@ from sqlalchemy.exc import IntegrityError
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
 
-from locum.auth.claims import unverified
+from locum.auth.claims import Claims, unverified
+from locum.auth.client import ExchangesRequest
 from locum.auth.proof import import_pem
 from locum.contract.base import JsonObject
-from locum.contract.errors import Unauthenticated
-from locum.contract.oauth import ASSERTION_SCHEME, ASSERTION_TYPE
+from locum.contract.errors import Forbidden, Unauthenticated
+from locum.contract.oauth import ASSERTION_SCHEME, ASSERTION_TYPE, EXCHANGE_GRANT
 from locum.service.database import Database
 from locum.service.logs import current_turn
 from locum.service.pages import Form
@@ -28,6 +30,7 @@ from locum_identity.audit import Event
 from locum_identity.registry.entries import KEY_METHOD, Client, Person, hashed
 from locum_identity.registry.registrar import Registrar
 from locum_identity.tables import assertions
+from locum_identity.tokens import policy
 from locum_identity.tokens.grants.approval import ApprovalGrant
 from locum_identity.tokens.grants.authorization_code import AuthorizationCodeGrant
 from locum_identity.tokens.grants.base import Grant, Issuer
@@ -36,6 +39,7 @@ from locum_identity.tokens.grants.development import DevelopmentGrant
 from locum_identity.tokens.grants.exchange import ExchangeGrant
 from locum_identity.tokens.grants.personal_key import PersonalKeyGrant
 from locum_identity.tokens.grants.refresh import RefreshGrant
+from locum_identity.tokens.signer import Entitlement
 
 LEEWAY_SECONDS = 30
 LONGEST_SECONDS = 3600
@@ -125,10 +129,29 @@ class TokenServer(Issuer):
             dead = form.get("refresh_token") or form.get("key")
             once = hashed(dead) if dead and error == "invalid_grant" else None
             return response, Event("refused", grant.user, agent, grant.turn_id, refusal, once)
-        details: JsonObject = {"grant": kind, "audience": given.audience, "scopes": sorted(given.scopes)}
+        return response, self._issue_event(request.client, grant.GRANT_TYPE, given)
+
+    def exchange_all(self, client: Client, subject: Claims, asked: ExchangesRequest) -> tuple[JsonObject, list[Event]]:
+        """The token for each audience that the exchange grant would give, and what to audit before they are sent."""
+        tokens, events = {}, []
+        for audience in dict.fromkeys(asked.audiences if client.check_grant_type(EXCHANGE_GRANT) else ()):
+            with suppress(Forbidden):
+                wanted = policy.Wanted(audience, None, asked.turn_id, asked.dry_run)
+                given = policy.exchange(self.registry, client, subject, wanted, int(time.time()))
+                current_turn.set(given.turn_id)
+                tokens[audience] = self.signer.issue(given)
+                events.append(self._issue_event(client, EXCHANGE_GRANT, given))
+        return tokens, events
+
+    def _issue_event(self, client: Client, grant_type: str, given: Entitlement) -> Event:
+        details: JsonObject = {
+            "grant": grant_type.rpartition(":")[2],
+            "audience": given.audience,
+            "scopes": sorted(given.scopes),
+        }
         details |= {"actors": [self.registry.name_of(each) for each in given.actor.chain]} if given.actor else {}
-        event = "exchanged" if isinstance(grant, ExchangeGrant) else "issued"
-        return response, Event(event, None if given.service else given.subject, agent, given.turn_id, details)
+        event = "exchanged" if grant_type == EXCHANGE_GRANT else "issued"
+        return Event(event, None if given.service else given.subject, client.name, given.turn_id, details)
 
     def failed_sign_in(self, headers: Headers, form: Form) -> Event | None:
         """Of someone who claims to be a registered client."""

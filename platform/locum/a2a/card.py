@@ -177,9 +177,10 @@ def typed_skills(parsed: types.AgentCard) -> tuple[SkillSchema, ...]:
     try:
         listed = restore_integers(MessageToDict(found[0].params))["skills"]
         skills = tuple(SkillSchema.model_validate(_in_key_order(skill)) for skill in listed)
-        for schema in (schema for skill in skills for schema in (skill.arguments, skill.facts)):
+        schemas = {json.dumps(schema): schema for skill in skills for schema in (skill.arguments, skill.facts)}
+        for written, schema in schemas.items():
             Draft202012Validator.check_schema(schema)
-            if _OUTSIDE_REFERENCE.search(json.dumps(schema)):
+            if _OUTSIDE_REFERENCE.search(written):
                 raise InvalidAnswer("A skill's schema refers to another document.")
     except (KeyError, TypeError, ValueError, SchemaError):
         raise InvalidAnswer("The schemas of the card's skills cannot be read.") from None

@@ -17,6 +17,13 @@ from locum.service.logs import without_tokens
 Update = TaskStatusUpdateEvent | TaskArtifactUpdateEvent
 
 
+@dataclass
+class Fallback:
+    """Work that can go on after its process has died says here how its task would then be parked."""
+
+    parked: "Callable[[], JobResult] | None" = None
+
+
 @dataclass(frozen=True)
 class Job:
     caller: Caller
@@ -30,6 +37,7 @@ class Job:
     """The memo of the earlier task that a new one refers to, if there is one."""
     secrets: set[str] = field(default_factory=set, repr=False)
     """The values of masked arguments that the task holds. The work adds those that it learns of."""
+    fallback: Fallback = field(default_factory=Fallback)
 
 
 @dataclass(frozen=True)

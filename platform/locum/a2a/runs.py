@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import logging
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -19,14 +20,16 @@ from locum.auth.claims import Caller
 from locum.contract.answer import Reply
 from locum.contract.base import JsonObject
 from locum.contract.errors import Conflict, LocumError, Unavailable
+from locum.estate.config.limits import DEFAULT_LIMITS, Limits
 from locum.service.admission import Capacity
 from locum.service.background import finish_all
 from locum.service.errors import told_of
 from locum.service.logs import without_tokens
 from locum.service.retry import outlasting
 
+log = logging.getLogger(__name__)
+
 MAX_HISTORY = 40
-MAX_RUNNING, MAX_RUNNING_EACH = 2000, 256
 RENEW_SECONDS = 1
 ABANDONED_SECONDS = 30
 """How long a dead replica's task waits for its message to be sent again."""
@@ -35,7 +38,13 @@ SAVE_SECONDS = 30
 
 class Runs:
     def __init__(
-        self, agent: str, store: TaskStore, work: Work, awaited: Awaited | None = None, undo: Undo | None = None
+        self,
+        agent: str,
+        store: TaskStore,
+        work: Work,
+        awaited: Awaited | None = None,
+        undo: Undo | None = None,
+        limits: Limits = DEFAULT_LIMITS,
     ) -> None:
         """Without `awaited`, a task that is parked on an approval takes messages as any other does."""
         self._awaited = awaited
@@ -44,7 +53,7 @@ class Runs:
         self._store = store
         self._work = work
         self._running: dict[tuple[str, str], Run] = {}
-        self._capacity = Capacity("tasks", MAX_RUNNING, MAX_RUNNING_EACH)
+        self._capacity = Capacity("tasks", limits.tasks, limits.tasks_per_user)
         self._accepting: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
 
     async def find(self, owner: str, task_id: str) -> Run | None:
@@ -158,10 +167,10 @@ class Runs:
         return run
 
     async def _drive(self, run: Run, work: asyncio.Future[JobResult], job: Job) -> None:
-        record = Record(run.record.owner, run.snapshot(), version=run.record.version)
+        record = Record(run.record.owner, run.snapshot())
         try:
-            await self._hold(run, work)
-            record.secrets = frozenset(job.secrets)
+            await self._hold(run, work, job)
+            record.version, record.secrets = run.record.version, frozenset(job.secrets)
             if work.cancelled():
                 set_status(record.task, TaskState.TASK_STATE_CANCELED)
             else:
@@ -185,12 +194,25 @@ class Runs:
             self._capacity.give_back(record.owner)
             run.finish(record)
 
-    async def _hold(self, run: Run, work: asyncio.Future[JobResult]) -> None:
+    async def _hold(self, run: Run, work: asyncio.Future[JobResult], job: Job) -> None:
         """Keep the claim until the work ends. If the task has been cancelled or taken over, end the work."""
+        stored = None
         while not (await asyncio.wait([work], timeout=RENEW_SECONDS))[0]:
             with suppress(Unavailable):
-                if run.record.version and not await self._store.renew(run.record):
+                if (parked := _fallback(job)) and parked != stored:
+                    held, stored = await self._park_unseen(run, job, parked), parked
+                else:
+                    held = not run.record.version or await self._store.renew(run.record)
+                if not held:
                     work.cancel()
+
+    async def _park_unseen(self, run: Run, job: Job, parked: JobResult) -> bool:
+        """Under its claim a task shows as working. If this process dies, the claim lapses and it shows as parked."""
+        record = replace(run.record, task=run.snapshot(), memo=parked.memo, secrets=frozenset(job.secrets))
+        settle(record.task, parked.reply)
+        held = await self._store.claim(record, job.message.message_id)
+        run.record.version = record.version
+        return held
 
     def _outcome(self, work: asyncio.Future[JobResult]) -> JobResult:
         if (error := work.exception()) is None:
@@ -203,3 +225,12 @@ class Runs:
         if await self._store.save(record):
             return replace(record, version=record.version + 1, claimed_by=None, claimed_until=None)
         return await self._store.get(record.owner, record.task.id) or record
+
+
+def _fallback(job: Job) -> JobResult | None:
+    try:
+        return job.fallback.parked() if job.fallback.parked else None
+    except Exception:
+        job.fallback.parked = None
+        log.exception("A long task's notes cannot be stored, so it would not outlast this process")
+        return None

@@ -4,7 +4,7 @@ Every write names the version that it read, and a claim makes a new version. So 
 """
 
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -104,12 +104,17 @@ class TaskStore:
         self.shared = database.shared
 
     async def get(self, owner: str, task_id: str) -> Record | None:
-        row = await self._database.read(lambda c: c.execute(_GET, {"id": task_id, "owner": owner}).first())
+        row = await self._database.look_up(lambda c: c.execute(_GET, {"id": task_id, "owner": owner}).first())
         return await self._opened(_record(row)) if row else None
 
     async def awaited(self) -> Sequence[str]:
         query = select(tasks.c.awaits).where(tasks.c.awaits.is_not(None)).distinct()
         return await self._database.read(lambda connection: connection.scalars(query).all())
+
+    async def awaited_by(self, owner: str, task_ids: Collection[str]) -> dict[str, str]:
+        """The approval on which each is parked, for those that are."""
+        query = select(tasks.c.id, tasks.c.awaits).where(tasks.c.owner == owner, tasks.c.id.in_(task_ids))
+        return await self._database.read(lambda c: {task: awaits for task, awaits in c.execute(query) if awaits})
 
     async def awaiting(self, approval_id: str) -> Sequence[Record]:
         query = select(tasks).where(tasks.c.awaits == approval_id)
@@ -122,7 +127,7 @@ class TaskStore:
 
     async def claim(self, record: Record, message_id: str) -> bool:
         """Take a task for one message. A parked one stays parked on disk, so a crash loses nothing."""
-        claim = {"claimed_by": message_id, "claimed_until": time.time() + CLAIM_SECONDS}
+        claim = {"claimed_by": message_id, "claimed_until": time.time() + CLAIM_SECONDS, "progress": record.progress}
         if claimed := await self._put(record, await self._closed(record) | claim):
             record.version, record.claimed_by = record.version + 1, message_id
         return claimed

@@ -10,7 +10,7 @@ from locum.auth.proof import Proof
 from locum.auth.provider import Parsed, Provider, parse
 from locum.contract.action import Authorization, Proposal
 from locum.contract.approval import MAX_SWEPT, Approval, Approvals, Filing, Outcome
-from locum.contract.base import Frozen, JsonObject, Problem
+from locum.contract.base import Frozen, Identifier, JsonObject, Problem
 from locum.contract.errors import Forbidden, InvalidClient, LocumError, error_for
 from locum.contract.oauth import ACCESS_TOKEN_TYPE, APPROVAL_GRANT, EMBED_SCOPE, EXCHANGE_GRANT
 from locum.contract.skill import Catalogue, Rights
@@ -22,6 +22,9 @@ from locum.service.setup import ClientCredentials
 
 FILING_SECONDS, CHECKING_SECONDS = 15, 30
 
+MAX_AUDIENCES = 64
+EXCHANGES_PATH = "/v1/exchanges"
+
 _PATH = "/v1/approvals"
 
 
@@ -30,6 +33,21 @@ class Issued(Frozen):
     scope: str = ""
     expires_in: int = 60
     authorization_details: tuple[Authorization, ...] = Field(default=(), repr=False)
+
+
+class ExchangesRequest(Frozen):
+    """Several token exchanges in one request, with the user's rights in its reply."""
+
+    subject_token: str = Field(repr=False)
+    audiences: tuple[str, ...] = Field(max_length=MAX_AUDIENCES)
+    turn_id: Identifier
+    dry_run: bool = False
+
+
+class Exchanged(Frozen):
+    rights: Rights
+    tokens: dict[str, Issued]
+    """By audience. One that would be refused is left out, and the token endpoint says why."""
 
 
 class _Error(Frozen):
@@ -68,6 +86,12 @@ class IdentityClient:
             scope=" ".join(scopes),
             **({"dry_run": "true"} if dry_run else {}),
         )
+
+    async def exchange_all(self, asked: ExchangesRequest) -> Exchanged | None:
+        """None from an identity service of an earlier release, which does not offer this."""
+        if not (self._provider.known or await retrying(self._provider.metadata)).locum_exchanges_endpoint:
+            return None
+        return await self.call(EXCHANGES_PATH, asked.model_dump(), Exchanged)
 
     async def exchange_outside(self, subject_token: str, audience: str, scopes: Collection[str] = ()) -> Issued:
         """A token that the company's provider issued is exchanged there."""

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from joserfc.errors import JoseError
@@ -14,8 +15,9 @@ from pydantic import BaseModel, ValidationError
 from locum.auth.claims import UnknownKey
 from locum.auth.dialects import OutsideExchange
 from locum.contract.base import Frozen
-from locum.contract.errors import InvalidAnswer, LocumError, Unavailable
-from locum.service.http import AsyncClient, RequestError, Response, leaving
+from locum.contract.errors import InvalidAnswer, LocumError, TooMany, Unavailable
+from locum.service.http import AsyncClient, RequestError, Response, leaving, refusal
+from locum.service.retry import Patience
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
 T = TypeVar("T")
@@ -31,6 +33,7 @@ class Metadata(Frozen):
     jwks_uri: str
     locum_exchange: OutsideExchange | None = None
     locum_standing_endpoint: str | None = None
+    locum_exchanges_endpoint: str | None = None
 
 
 class Provider:
@@ -38,6 +41,7 @@ class Provider:
         self.issuer = issuer
         self._leaving = leaving(outside)
         self._http = http
+        self._patience = Patience("The identity provider")
         self.known: Metadata | None = None
         self._outside: dict[str, Provider] = {}
 
@@ -56,10 +60,13 @@ class Provider:
 
     async def send(self, method: str, url: str, **request: Any) -> Response:
         try:
-            response = await self._http.request(method, url, extensions=self._leaving, **request)
+            send = partial(self._http.request, method, url, extensions=self._leaving, **request)
+            # A call with a time limit of its own waits for more than the provider, so it says nothing of that.
+            response = await (send() if "timeout" in request else self._patience.call(send))
         except RequestError:
             raise Unavailable("The identity provider cannot be reached.") from None
-        if response.is_server_error or (response.status_code == 429 and "retry-after" in response.headers):
+        busy = response.status_code == TooMany.status and "retry-after" in response.headers
+        if response.is_server_error or (busy and refusal(response).code != TooMany.code):
             raise Unavailable(f"The identity provider answered with HTTP {response.status_code}.")
         return response
 

@@ -14,6 +14,7 @@ from locum.auth.provider import Keys, Provider, parse
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.errors import Forbidden, Unauthenticated
 from locum.contract.registry import ERASE_SCOPE, EXPORT_SCOPE, PERSONAL_DATA_PATH
+from locum.estate.config.limits import DEFAULT_LIMITS, Limits
 from locum.service.admission import Pace
 from locum.service.database import Database
 from locum.service.http import bearer, refusal
@@ -37,14 +38,20 @@ def bearer_token(request: Request, audience: str) -> str:
 
 class Verifier:
     def __init__(
-        self, provider: Provider, audience: str, *, services: bool = False, clock: Callable[[], float] = time.monotonic
+        self,
+        provider: Provider,
+        audience: str,
+        *,
+        services: bool = False,
+        clock: Callable[[], float] = time.monotonic,
+        limits: Limits = DEFAULT_LIMITS,
     ) -> None:
         """`services` also admits tokens that no person stands behind."""
         self._provider = provider
         self._audience = audience
         self._services = services
         self._clock = clock
-        self._pace = Pace()
+        self._pace = Pace(limits=limits)
         self._keys = Keys(provider, clock)
         self._outside_keys: Keys | None = None
         self._stood: OrderedDict[bytes, tuple[float, str | None]] = OrderedDict()

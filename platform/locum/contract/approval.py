@@ -101,6 +101,10 @@ class Approval(Proposal):
         return f"Nothing was changed: the {proposal} {ended}.{comment}"
 
 
+class WaitingTasks(Frozen):
+    task_ids: tuple[str, ...] = Field(max_length=MAX_SWEPT)
+
+
 class Approvals(Frozen):
     approvals: tuple[Approval, ...]
 

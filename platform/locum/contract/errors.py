@@ -46,7 +46,9 @@ class NotConnected(LocumError):
     status = 428
 
 
-PAUSES = (TokenExpired.code, NotConnected.code)
+RESTARTED = "restarted"
+"""The reason of a long task whose process died."""
+PAUSES = (TokenExpired.code, NotConnected.code, RESTARTED)
 """The reasons of a task that goes on at `resume`, with no reply."""
 
 

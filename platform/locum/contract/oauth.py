@@ -29,4 +29,5 @@ APPROVALS_AUDIENCE = "approvals"
 ADMIN_AUDIENCE = "identity"
 
 WAKE_PATH = "/v1/wake"
+WAITING_PATH = "/v1/waiting"
 """Where identity tells an agent that one of its approvals has been decided."""

@@ -2,6 +2,7 @@
 
 from base64 import b64decode
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from locum.contract.errors import InvalidAnswer, Unavailable
 from locum.estate.registration import Endpoint
 from locum.service.http import AsyncClient, RequestError, bearer, leaving
+from locum.service.retry import Patience
 
 Matrix = NDArray[np.float32]
 
@@ -23,6 +25,7 @@ class Embedder:
     def __init__(self, http: AsyncClient, endpoint: Endpoint) -> None:
         self.audience = endpoint.audience
         self._http = http
+        self._patience = Patience("The LLM endpoint")
         self._leaving = leaving(endpoint.outside)
         self._model = endpoint.model
         self._url = f"{endpoint.url}/embeddings"
@@ -46,7 +49,9 @@ class Embedder:
     async def _batch(self, sentences: Sequence[str], token: str) -> tuple[Matrix, int]:
         asked = {"model": self._model, "input": list(sentences), "encoding_format": "base64"}
         try:
-            response = await self._http.post(self._url, json=asked, headers=bearer(token), extensions=self._leaving)
+            response = await self._patience.call(
+                partial(self._http.post, self._url, json=asked, headers=bearer(token), extensions=self._leaving)
+            )
         except RequestError:
             raise Unavailable("The LLM endpoint cannot be reached.") from None
         if not response.is_success:

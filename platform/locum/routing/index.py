@@ -16,7 +16,7 @@ from locum.routing.english.mentions import MentionReader
 from locum.routing.english.vocabulary import COMMON_WORDS, ELSEWHERE, FUNCTION_WORDS, SMALL_TALK
 from locum.routing.english.words import Kind, Vocabulary, keys, stem
 from locum.routing.lessons import lessons
-from locum.routing.scorer import Matcher
+from locum.routing.scorer import Fit, Matcher
 from locum.routing.target import Shape, Target
 
 SHORTLIST = 8
@@ -50,8 +50,15 @@ class Reading:
 
 
 class _Model:
-    def __init__(self, examples: Sequence[str], labels: Sequence[int], nobody: int, vectors: Matrix | None) -> None:
-        self.matcher = Matcher(examples, labels, vectors)
+    def __init__(
+        self,
+        examples: Sequence[str],
+        labels: Sequence[int],
+        nobody: int,
+        vectors: Matrix | None,
+        earlier: Sequence[Fit] = (),
+    ) -> None:
+        self.matcher = Matcher(examples, labels, vectors, earlier)
         self._held_out = np.sort(self.matcher.held_out[np.array(labels) != nobody])
         self.floor = float(np.clip(np.quantile(self._held_out, REFUSED) if len(self._held_out) else 0, *FLOORS))
 
@@ -82,16 +89,21 @@ class Index:
     def encoded(self) -> bool:
         return self._semantic is not None
 
+    @property
+    def has_lexical(self) -> bool:
+        return "lexical" in vars(self)
+
     @cached_property
     def lexical(self) -> _Model:
         return _Model(self.examples, self._labels, len(self.targets), None)
 
-    def learn(self, vectors: Matrix) -> None:
-        """Take the encoder's vectors for `examples`."""
+    def learn(self, vectors: Matrix, earlier: Sequence[Fit] = ()) -> list[Fit]:
+        """Take the encoder's vectors for `examples`. What this returns makes a later time quick."""
         nearest = (vectors[self._own :] @ vectors[: self._own].T).max(axis=1, initial=0)
         kept = [*range(self._own), *(self._own + np.flatnonzero(nearest < TAKEN))]
         examples, labels = ([each[row] for row in kept] for each in (self.examples, self._labels))
-        self._semantic = _Model(examples, labels, len(self.targets), vectors[kept])
+        self._semantic = _Model(examples, labels, len(self.targets), vectors[kept], earlier)
+        return self._semantic.matcher.fits
 
     def target(self, key: str) -> Target:
         if (found := self._by_key.get(key)) is None:

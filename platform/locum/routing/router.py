@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from typing import Protocol
 
 from pydantic import Field
 
@@ -16,12 +17,16 @@ from locum.contract.usage import Usage
 from locum.llm.embedder import Embedder
 from locum.routing.english.candidates import Candidate
 from locum.routing.index import Index, Matches
+from locum.routing.scorer import Fit
 from locum.routing.target import Target
+from locum.routing.workers import reading_of
+from locum.service.background import aside
 
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 10
 LEXICAL_NOTICE = "The encoder is not available, so routing fell back to lexical matching, which is less accurate."
+LEARNING_NOTICE = "I am still learning some new skills. If this is for one of those, ask again in a minute."
 CLOSE = {False: 0.02, True: 0.1}
 """How near another reading of the same words must be for the two to be in doubt: for reads, and for writes."""
 FURTHER = 0.3
@@ -38,18 +43,31 @@ class Ranking(Matches):
         return self.model_copy(update={"candidates": self.unfilled or self.candidates})
 
 
+class Shelf(Protocol):
+    """Where fits are kept from one start to the next."""
+
+    async def load(self) -> Sequence[Fit]: ...
+
+    async def keep(self, fits: Sequence[Fit]) -> None: ...
+
+
 class Router:
-    def __init__(self, targets: Sequence[Target], embedder: Embedder | None, identity: IdentityClient) -> None:
-        self._targets = targets
+    def __init__(
+        self, targets: Sequence[Target], embedder: Embedder | None, identity: IdentityClient, shelf: Shelf | None = None
+    ) -> None:
+        self.targets = targets
+        self.outdated = False
+        """Whether another is being prepared, with skills that this one lacks."""
+        self._shelf = shelf
         self._embedder = embedder
         self._identity = identity
-        self._encoding = asyncio.Lock()
+        self._encoding, self._fitting = asyncio.Lock(), asyncio.Lock()
         self._failed_at = -math.inf
 
     @cached_property
     def index(self) -> Index:
         """A specialist that gets only typed calls never needs it."""
-        return Index(self._targets)
+        return Index(self.targets)
 
     async def prepare(self) -> None:
         """Encode the examples. After a failure, the next try waits a while."""
@@ -62,12 +80,20 @@ class Router:
                 log.warning("The examples could not be encoded: %s", error.message)
                 self._failed_at = time.monotonic()
             else:
-                await asyncio.to_thread(self.index.learn, vectors)
+                earlier = await self._shelf.load() if self._shelf else ()
+                fits = await aside(lambda: self.index.learn(vectors, earlier))
+                if self._shelf:
+                    await self._shelf.keep(fits)
 
     async def rank(self, text: str, credentials: Credentials, among: Collection[str] | None = None) -> Ranking:
         if not self.index.targets:
             return Ranking()
-        reading = self.index.read(text)
+        ranking = await self._rank(text, credentials, among)
+        lost = self.outdated and not ranking.small_talk and not choose(ranking)
+        return ranking.model_copy(update={"notices": (*ranking.notices, LEARNING_NOTICE)}) if lost else ranking
+
+    async def _rank(self, text: str, credentials: Credentials, among: Collection[str] | None) -> Ranking:
+        reading = await reading_of(text, lambda: self.index.read(text))
         await self.prepare()
         if self._embedder and self.index.encoded:
             try:
@@ -77,8 +103,12 @@ class Router:
                 log.warning("The request could not be encoded: %s", error.message)
             else:
                 credentials.usage += (usage := Usage(embedding_calls=1, tokens=tokens))
-                return Ranking(**dict(self.index.rank(reading, vectors, among)), usage=usage)
-        matches = await asyncio.to_thread(self.index.rank, reading, None, among)  # The first use fits it.
+                matches = await reading_of(text, lambda: self.index.rank(reading, vectors, among))
+                return Ranking(**dict(matches), usage=usage)
+        if not self.index.has_lexical:
+            async with self._fitting:
+                await aside(lambda: self.index.lexical)
+        matches = await reading_of(text, lambda: self.index.rank(reading, None, among))
         return Ranking(**dict(matches), notices=(LEXICAL_NOTICE,))
 
 

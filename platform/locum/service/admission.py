@@ -14,17 +14,15 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from locum.contract.errors import InvalidInput, LocumError, TooLarge, TooMany
+from locum.estate.config.limits import DEFAULT_LIMITS, Limits
 from locum.service.telemetry import PROBES
 
-MAX_OPEN = 1000
 MAX_HELD_BYTES = 256 * 1024 * 1024
 MAX_DEPTH = 64
 BODY_SECONDS = 30
 
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _HALF_A_PAIR = re.compile(rb"\\ud[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..)\\ud[c-f]", re.IGNORECASE)
-PER_SECOND = 100
-BURST = 1000
 
 
 class TooSlow(LocumError):
@@ -33,12 +31,15 @@ class TooSlow(LocumError):
 
 
 class Admission:
-    def __init__(self, app: ASGIApp, max_bytes: int, respond: Callable[[LocumError], Response], relays: bool) -> None:
+    def __init__(
+        self, app: ASGIApp, max_bytes: int, respond: Callable[[LocumError], Response], relays: bool, max_open: int
+    ) -> None:
         """A service that `relays` other clients' text takes half of a surrogate pair, as a cut emoji leaves."""
         self._app = app
         self._max_bytes = max_bytes
         self._respond = respond
         self._relays = relays
+        self._max_open = max_open
         self._open = self._held = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -48,7 +49,7 @@ class Admission:
         self._open += 1
         try:
             try:
-                if self._open > MAX_OPEN and not (scope["method"] == "GET" and scope["path"].endswith(PROBES)):
+                if self._open > self._max_open and not (scope["method"] == "GET" and scope["path"].endswith(PROBES)):
                     raise TooMany("The service has too many requests open; try again in a moment.", code="overloaded")
                 await self._read(Headers(scope=scope), receive, body)
             except ClientDisconnect:
@@ -125,14 +126,16 @@ class Capacity:
 class Pace:
     """It is one number for each user, since this runs on every request: the time at which they will owe nothing."""
 
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, clock: Callable[[], float] = time.monotonic, limits: Limits = DEFAULT_LIMITS) -> None:
         self._clock = clock
+        self._per_second = limits.requests_per_second
+        self._burst_seconds = limits.request_burst / limits.requests_per_second
         self._even_at: dict[str, float] = {}
         self._swept_at = clock()
 
     def take(self, user: str) -> None:
-        if (now := self._clock()) > self._swept_at + BURST / PER_SECOND:
+        if (now := self._clock()) > self._swept_at + self._burst_seconds:
             self._even_at, self._swept_at = {who: at for who, at in self._even_at.items() if at > now}, now
-        if (even_at := max(self._even_at.get(user, now), now) + 1 / PER_SECOND) > now + BURST / PER_SECOND:
-            raise TooMany(f"You may send at most {PER_SECOND} requests a second.", code="too_fast")
+        if (even_at := max(self._even_at.get(user, now), now) + 1 / self._per_second) > now + self._burst_seconds:
+            raise TooMany(f"You may send at most {self._per_second:g} requests a second.", code="too_fast")
         self._even_at[user] = even_at

@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 
 from locum.contract.errors import InvalidInput, LocumError, NotFound, Unauthenticated
+from locum.estate.config.limits import DEFAULT_LIMITS, Limits
 from locum.estate.secrets import METRICS_TOKEN, find_secret
 from locum.service.admission import Admission
 from locum.service.errors import told_of
@@ -38,6 +39,7 @@ def create_app(
     respond: Callable[[LocumError], Response] = error_response,
     max_body_bytes: int = MAX_BODY_BYTES,
     relays: bool = False,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> FastAPI:
     """One of `ready` raises a `LocumError` while the service cannot do its job. `gauges` runs before a scrape."""
     app = FastAPI(
@@ -51,7 +53,9 @@ def create_app(
     )
     app.state.drain_until = 0.0  # At shutdown, work that no request waits for may go on until this monotonic time.
     registry, metrics_token = metrics or CollectorRegistry(), find_secret(METRICS_TOKEN)
-    app.add_middleware(Admission, max_bytes=max_body_bytes, respond=respond, relays=relays)
+    app.add_middleware(
+        Admission, max_bytes=max_body_bytes, respond=respond, relays=relays, max_open=limits.open_requests
+    )
     app.add_middleware(Observed, registry=registry, service=name)
 
     async def handle(_request: Request, error: Exception) -> Response:

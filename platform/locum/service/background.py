@@ -2,16 +2,43 @@
 
 import asyncio
 import logging
+import sys
+import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from locum.contract.errors import LocumError
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 RETRY_SECONDS = 5
+SWITCH_SECONDS = 0.0001
+
+_USUAL_SWITCH_SECONDS = sys.getswitchinterval()
+_aside: set[int] = set()
+
+
+async def aside(work: Callable[[], T]) -> T:
+    """Run long work in Python on a thread, without holding up the event loop.
+
+    The loop gives up the interpreter's lock at each system call, hundreds of times in a turn, and by default it would
+    wait 5 ms each time to get it back from a busy thread.
+    """
+
+    def run() -> T:
+        _aside.add(threading.get_ident())
+        sys.setswitchinterval(SWITCH_SECONDS)
+        try:
+            return work()
+        finally:
+            _aside.discard(threading.get_ident())
+            sys.setswitchinterval(SWITCH_SECONDS if _aside else _USUAL_SWITCH_SECONDS)
+
+    return await asyncio.to_thread(run)
 
 
 @asynccontextmanager

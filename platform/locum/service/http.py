@@ -1,8 +1,8 @@
-"""The HTTP client. This is the only module that knows which library it comes from."""
+"""The HTTP client. Only this module and its transport, `wire.py`, know which library it comes from."""
 
 import ssl
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from pathlib import Path
 from typing import cast
@@ -59,10 +59,20 @@ _PROPAGATOR = TraceContextTextMapPropagator()
 
 class _Connections:
     def __init__(self, trusted_cas: Sequence[Path]) -> None:
-        self._open = partial(httpx2.AsyncHTTPTransport, verify=trust(tuple(trusted_cas)), limits=_LIMITS)
+        self._trust = trust(tuple(trusted_cas))
+        self._open = partial(httpx2.AsyncHTTPTransport, verify=self._trust, limits=_LIMITS)
         self._proxies = getproxies_environment()
         self.direct = self._open()
         self.proxied: dict[str, httpx2.AsyncHTTPTransport] = {}
+
+    @cached_property
+    def wire(self) -> httpx2.AsyncBaseTransport:
+        from locum.service.wire import Wire  # Most commands make no such call, and need not wait for its library.
+
+        return Wire(self._trust, KEEP_ALIVE_SECONDS)
+
+    def way_in(self, url: URL) -> httpx2.AsyncBaseTransport:
+        return self.wire
 
     def way_out(self, url: URL) -> httpx2.AsyncHTTPTransport:
         """As HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY say. A proxy could not reach this machine's loopback."""
@@ -93,10 +103,10 @@ class Transport(httpx2.AsyncBaseTransport):
             if (url := str(request.url)).startswith(public):
                 request.url = URL(inner + url.removeprefix(public))
                 request.headers["Host"] = request.url.netloc.decode()
-                return await self._connections.direct.handle_async_request(request)
+                return await self._connections.way_in(request.url).handle_async_request(request)
         leaves = self._outside or request.extensions.get(_LEAVES)
-        way = self._connections.way_out(request.url) if leaves else self._connections.direct
-        return await way.handle_async_request(request)
+        way = self._connections.way_out if leaves else self._connections.way_in
+        return await way(request.url).handle_async_request(request)
 
 
 class Pool:
@@ -123,7 +133,7 @@ class Pool:
         )
 
     async def aclose(self) -> None:
-        for each in (self._connections.direct, *self._connections.proxied.values()):
+        for each in (self._connections.direct, self._connections.wire, *self._connections.proxied.values()):
             await each.aclose()
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from locum.estate.addresses import Address
+from locum.estate.config.limits import DEFAULT_LIMITS, Limits
 from locum.estate.config.model import Estate
 from locum.estate.secrets import secret_in
 from locum.service.http import Pool
@@ -32,6 +33,7 @@ class Member:
     """A tool server's. A specialist learns its own from identity."""
     client: ClientCredentials = field(default_factory=ClientCredentials)
     inner_urls: Mapping[str, str] = field(default_factory=dict)
+    limits: Limits = DEFAULT_LIMITS
 
     def pool(self) -> Pool:
         return Pool(self.trusted_cas, self.inner_urls)
@@ -59,7 +61,7 @@ class Setup:
         client = self.client if self.name in self.estate.agents else ClientCredentials()
         audience, trusted = self.estate.audiences.get(self.name, ""), self.estate.trusted_cas
         inner = {each.url: each.inner_url for each in self.addresses.values() if each.inner_url}
-        return Member(self.name, self.url, self.issuer, trusted, audience, client, inner)
+        return Member(self.name, self.url, self.issuer, trusted, audience, client, inner, self.estate.limits)
 
     def pool(self) -> Pool:
         return self.member.pool()

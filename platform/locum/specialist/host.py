@@ -18,10 +18,11 @@ from locum.auth.client import Filings, IdentityClient
 from locum.auth.credentials import Credentials
 from locum.auth.provider import Provider
 from locum.auth.verifier import personal_data_routes
+from locum.contract.approval import WaitingTasks
 from locum.contract.base import JsonObject
 from locum.contract.diagnosis import DIAGNOSIS_PATH, Diagnosis
 from locum.contract.errors import NotConnected, NotFound, Unavailable
-from locum.contract.oauth import WAKE_PATH
+from locum.contract.oauth import WAITING_PATH, WAKE_PATH
 from locum.contract.origin import Provenance
 from locum.contract.registry import MEMORIES_PATH
 from locum.estate.registration import Reachable
@@ -109,7 +110,7 @@ def build(
     provider = Provider(member.issuer, pool.client)
     identity = IdentityClient(provider, member.client)
     schemas = [skill.schema for skill in specialist.skills.values()]
-    workplaces = Workplaces(provider, identity, pool, schemas)
+    workplaces = Workplaces(provider, identity, pool, schemas, member.limits)
     store = tasks.TaskStore(database, workplaces.seal)
     outside = Outside(pool, identity, programs or {})
     writes = sender.Sender(outside, database, specialist.own_tools)
@@ -119,6 +120,7 @@ def build(
         store,
         SkillWork(specialist, workplaces, identity, outside, memories.Memories(database), settler, store),
         settler,
+        limits=member.limits,
     )
     card = build_card(
         specialist.name, specialist.description, specialist.version, member.url, schemas, a2a_0_3=specialist.a2a_0_3
@@ -137,13 +139,18 @@ def build(
             await runs.drain(app.state.drain_until)
             await settler.drain(app.state.drain_until)
 
-    app = create_app(member.name, lifespan=lifespan, ready=[database.ping])
+    app = create_app(member.name, lifespan=lifespan, ready=[database.ping], limits=member.limits)
     app.include_router(personal_data_routes(provider, member.url, database, _export, _erase))
     app.include_router(
         personal_data_routes(provider, member.url, database, memories.export, memories.erase, MEMORIES_PATH)
     )
     app.include_router(diagnosis_routes(member.name, database, workplaces, identity, outside))
     app.router.routes.extend(agent_routes(card, TaskHandler(card, store, runs), workplaces.caller))
+
+    @app.post(WAITING_PATH)
+    async def waiting(caller: Annotated[Caller, Depends(workplaces.caller)], asked: WaitingTasks) -> WaitingTasks:
+        """So that a thread with many open proposals need not ask about each."""
+        return WaitingTasks(task_ids=await settler.still_waiting(caller.user, asked.task_ids))
 
     @app.post(WAKE_PATH, status_code=204)
     async def wake() -> None:

@@ -131,6 +131,12 @@ class Settler:
     async def refresh(self, approval_id: str) -> Approval:
         return await self._settle(await self._filings.get(approval_id))
 
+    async def still_waiting(self, owner: str, task_ids: Sequence[str]) -> tuple[str, ...]:
+        """Those of a user's tasks that are parked on an approval which nobody has decided."""
+        awaits = await self._store.awaited_by(owner, task_ids)
+        moved = {each.id for each in await self._filings.sweep(list(set(awaits.values())))} if awaits else set()
+        return tuple(task_id for task_id, approval_id in awaits.items() if approval_id not in moved)
+
     async def members(self, approval_id: str) -> list[Approval]:
         """Those that were filed together with it, in their order."""
         return [await self._filings.get(each) for each in (await self._filings.get(approval_id)).together]

@@ -2,7 +2,9 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Self, get_type_hints
 
 from pydantic import BaseModel, ValidationError
@@ -131,7 +133,7 @@ def declare(
             holds=holds,
             examples=tuple(examples),
             arguments=arguments.model_json_schema(),
-            facts=facts.model_json_schema(mode="serialization", by_alias=False, schema_generator=_FactsSchema),
+            facts=deepcopy(_facts_schema(facts)),
             verdicts=dict(verdicts),
             phrases=dict(phrases),
         )
@@ -161,6 +163,11 @@ def _uses(skill: SkillSchema, tools: Sequence[str | ToolUse]) -> tuple[ToolUse, 
         if use.tool and sum(other.name == use.name for other in uses) > 1:
             raise InvalidEstate(f"{skill.name} lists the tool {use.name} twice.")
     return uses
+
+
+@lru_cache(maxsize=1024)
+def _facts_schema(facts: type[BaseModel]) -> JsonObject:
+    return facts.model_json_schema(mode="serialization", by_alias=False, schema_generator=_FactsSchema)
 
 
 def _facts_model(function: SkillFunction) -> type[BaseModel]:

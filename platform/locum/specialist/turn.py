@@ -37,7 +37,10 @@ class Turn:
     progress: Callable[[str], None]
     """Tell whoever is waiting what the skill is doing."""
     notes: JsonObject
-    """Kept if the task parks, and through a conversation. The skill then runs again, and can go on from them."""
+    """Kept if the task parks, through a conversation, and for a long task if its process dies.
+
+    The skill then runs again, and can go on from them.
+    """
     _skill: Skill = field(repr=False)
     _peers: Peers = field(repr=False)
     _running: ExitStack = field(repr=False)
@@ -117,6 +120,10 @@ class Turn:
             raise InvalidEstate(f"{self._skill.schema.name} hands back, so it needs holds=True.")
         self._conversation.kept.handed_back = True
         return Answer.unknown("I leave that to the assistant.", reason=HANDED_BACK)
+
+    def _checkpoints(self) -> list[tuple[str, str]]:
+        """Where its graphs would go on from, if the process died now."""
+        return self._reasoning.so_far() if "_reasoning" in vars(self) else self._conversation.kept.checkpoints
 
     @cached_property
     def _reasoning(self) -> "Reasoning":

@@ -2,9 +2,11 @@
 
 import logging
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 from uuid import uuid4
+from weakref import WeakValueDictionary
 from zoneinfo import ZoneInfo
 
 from pydantic import ValidationError
@@ -13,12 +15,13 @@ from locum.a2a.jobs import Job, JobResult
 from locum.a2a.store import TaskStore
 from locum.a2a.wire import read_call, read_turn, restore_integers, spell_large_integers, text_of
 from locum.auth.client import Filings, IdentityClient
-from locum.auth.credentials import Credentials
+from locum.auth.credentials import Credentials, Wallet
 from locum.contract.action import digest_of
 from locum.contract.answer import MAX_ANSWER_BYTES, MAX_LIST_ITEMS, Answer, Draft, Reply
 from locum.contract.approval import OPEN_STATES
 from locum.contract.base import JsonObject, first_fault
 from locum.contract.errors import (
+    RESTARTED,
     Conflict,
     Forbidden,
     InvalidInput,
@@ -102,6 +105,9 @@ class Performance:
                     offset=call.offset,
                     timezone=ZoneInfo(read_turn(job.message).timezone),
                 )
+                # A correction begins again instead, since a paused task does not remember what it replaces.
+                if skill.schema.long_running and not (intent.withdraws or intent.again):
+                    job.fallback.parked = partial(self._restarted, skill, call, kept, turn)
                 answer, write, schema = await _run(skill, call, turn), None, None
         except Proposing as stop:
             answer, write, schema = stop.answer, stop.key, stop.schema
@@ -160,6 +166,12 @@ class Performance:
         pairs = zip(earlier.drafts, members, strict=False)
         return (*earlier.done, *(draft for draft, each in pairs if each.state in ("approved", "executed", "unknown")))
 
+    def _restarted(self, skill: Skill, call: SkillCall, kept: Kept, turn: Turn) -> JobResult:
+        said = f"{self.registration.name} was restarted while it worked on that. Say resume to go on."
+        so_far = kept.model_copy(update={"checkpoints": turn._checkpoints()}).parked(None)
+        paused = self._paused(Reply(message=said, needs_the_user=True, reason=RESTARTED), call, so_far)
+        return held(paused, call, kept) if skill.schema.holds else paused
+
     def _paused(self, reply: Reply, call: SkillCall, kept: Kept) -> JobResult:
         return JobResult(reply, Paused(call=call, kept=kept, dry_run=self.credentials.dry_run).model_dump(mode="json"))
 
@@ -201,11 +213,16 @@ class SkillWork:
     memories: Memories
     settler: Settler
     store: TaskStore
+    wallets: WeakValueDictionary[tuple[str, str, bool], Wallet] = field(default_factory=WeakValueDictionary)
+    """Each lasts only while a step of its turn is running."""
 
     async def __call__(self, job: Job) -> JobResult:
         said, was_dry = read_turn(job.message), bool(job.memo.get("dry_run"))
         turn_id = job.caller.claims.turn_id or said.turn_id or uuid4().hex
-        credentials = Credentials(self.identity, job.caller, turn_id, dry_run=was_dry or said.dry_run)
+        dry_run = was_dry or said.dry_run
+        wallet = self.wallets.setdefault((job.caller.claims.jti, turn_id, dry_run), Wallet())
+        ours = job.caller.claims.outside is None and job.caller.claims.turn_id
+        credentials = Credentials(self.identity, job.caller, turn_id, dry_run=dry_run, wallet=wallet if ours else None)
         current_turn.set(turn_id)
         name = self.specialist.name
         try:

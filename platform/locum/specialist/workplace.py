@@ -12,6 +12,7 @@ from locum.auth.provider import Provider
 from locum.auth.verifier import Verifier, bearer_token
 from locum.contract.errors import InvalidClient
 from locum.contract.skill import SkillSchema
+from locum.estate.config.limits import Limits
 from locum.estate.registration import Registration
 from locum.llm.embedder import Embedder
 from locum.routing.router import Router
@@ -31,7 +32,10 @@ class Workplace:
 
 
 class Workplaces:
-    def __init__(self, provider: Provider, identity: IdentityClient, pool: Pool, skills: Sequence[SkillSchema]) -> None:
+    def __init__(
+        self, provider: Provider, identity: IdentityClient, pool: Pool, skills: Sequence[SkillSchema], limits: Limits
+    ) -> None:
+        self._limits = limits
         self._provider = provider
         self._identity = identity
         self._pool = pool
@@ -72,7 +76,9 @@ class Workplaces:
             old = self._current
             if old is None or old.registration.revision != registration.revision:
                 same = old if old and old.registration.audience == registration.audience else None
-                verifier = same.verifier if same else Verifier(self._provider, registration.audience)
+                verifier = (
+                    same.verifier if same else Verifier(self._provider, registration.audience, limits=self._limits)
+                )
                 same = old if old and old.registration.embeddings == registration.embeddings else None
                 router = same.router if same else self._router(registration)
                 old = self._current = Workplace(registration, verifier, router)

@@ -1,6 +1,7 @@
 """A respx router that sees Locum's own HTTP calls."""
 
 from typing import ClassVar
+from unittest import mock
 
 import httpcore2
 import httpx
@@ -9,6 +10,7 @@ from respx.mocks import HTTPCoreMocker
 from respx.models import AllMockedAssertionError
 
 from locum.estate.addresses import LOOPBACK
+from locum.service import http
 
 
 class _BothClients(HTTPCoreMocker):
@@ -19,6 +21,16 @@ class _BothClients(HTTPCoreMocker):
         *HTTPCoreMocker.targets,
         *(target.replace("httpcore.", "httpcore2.") for target in HTTPCoreMocker.targets),
     ]
+
+    # respx cannot see the transport that services use between themselves, so meanwhile they take the one that it can.
+    _in_sight = mock.patch.object(http._Connections, "way_in", lambda self, _url: self.direct)
+
+    @classmethod
+    def start(cls) -> None:
+        if not cls._patches:
+            super().start()
+            cls._in_sight.start()
+            cls._patches.append(cls._in_sight)
 
     @classmethod
     async def async_handler(cls, httpx_request: httpx.Request) -> object:

@@ -16,6 +16,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from locum.a2a.card import RPC_PATH, build_card
 from locum.a2a.wire import read_call, settle, text_of
 from locum.contract.answer import Reply
+from locum.contract.oauth import WAITING_PATH
 from locum.contract.skill import SkillCall, SkillSchema
 from locum.specialist.specialist import Specialist
 
@@ -46,6 +47,7 @@ class FakePeer:
             self.card = build_card("fake", "A fake peer.", "1.0.0", url, specialist)
         self.card.capabilities.streaming = False
         network.get(url + AGENT_CARD_WELL_KNOWN_PATH).side_effect = self._serve_card
+        network.post(url + WAITING_PATH).respond(404)
         network.post(url + RPC_PATH).mock(side_effect=self._handle)
 
     def does(self, behaviour: Behaviour) -> None:

@@ -65,7 +65,7 @@ def build(member: Member, tools: ToolServer, database: Database | None) -> FastA
     if any(tool.writes for tool in tools.tools.values()) and not database:
         raise InvalidEstate(f"{member.name} has write tools, so its entry needs a `database` to keep their receipts.")
     pool = member.pool()
-    verifier = Verifier(provider := Provider(member.issuer, pool.client), member.audience)
+    verifier = Verifier(provider := Provider(member.issuer, pool.client), member.audience, limits=member.limits)
     door = Door(_mcp_server(tools, database, provider), member.url, verifier.caller)
 
     @asynccontextmanager
@@ -73,7 +73,7 @@ def build(member: Member, tools: ToolServer, database: Database | None) -> FastA
         async with aclosing(pool), door.sessions.run():
             yield
 
-    app = create_app(member.name, lifespan=lifespan, ready=[database.ping] if database else [])
+    app = create_app(member.name, lifespan=lifespan, ready=[database.ping] if database else [], limits=member.limits)
     door.add_to(app, member.name, member.issuer, sorted({tool.scope for tool in tools.tools.values()}))
     return app
 

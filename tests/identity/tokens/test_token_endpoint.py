@@ -71,3 +71,31 @@ def test_a_client_learns_rights_only_from_a_token_addressed_to_it(library):
 
     assert rights("desk").json()["scopes"] == ["loans:read"]
     assert rights("assistant").status_code == 403
+
+
+def exchanges(estate, client, subject, *audiences, **more):
+    asked = {"subject_token": subject, "audiences": audiences, "turn_id": "together", **more}
+    return estate.send("POST", "identity", "/v1/exchanges", json=asked, auth=estate.credentials(client))
+
+
+def test_exchanges_in_one_request_give_what_each_would_alone_and_are_each_audited(bank, account):
+    person, turn = bank.token("eve", "assistant"), f"wave-{account}"
+    found = exchanges(bank, "assistant", person, "teller", "llm", "vault", "approvals", "teller", turn_id=turn).json()
+    assert (list(found["tokens"]), found["rights"]["scopes"]) == (["teller", "llm"], ["accounts:read"])
+    log = bank.send("GET", "identity", "/v1/audit", bank.token("gus", "identity"), params={"turn_id": turn}).json()
+    assert [(each["event"], each["user"], each["details"]["audience"]) for each in log["entries"]] == [
+        ("exchanged", "eve", "teller"),
+        ("exchanged", "eve", "llm"),
+    ]
+    for audience, given in found["tokens"].items():
+        alone = claims_of(issued(bank.exchange("assistant", person, audience, turn_id=turn)))
+        differ = dict.fromkeys(("jti", "iat", "exp"))
+        assert claims_of(given["access_token"]) | differ == alone | differ
+
+
+def test_exchanges_in_one_request_need_the_clients_own_subject_and_keep_a_dry_run(bank):
+    person = bank.token("ada", "assistant")
+    assert exchanges(bank, "teller", person, "vault").status_code == 403
+    dry = exchanges(bank, "assistant", person, "teller", dry_run=True).json()["tokens"]["teller"]["access_token"]
+    onward = claims_of(exchanges(bank, "teller", dry, "vault").json()["tokens"]["vault"]["access_token"])
+    assert (onward["dry_run"], onward["scope"]) == (True, "accounts:read")

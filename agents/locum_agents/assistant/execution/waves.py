@@ -12,7 +12,7 @@ from opentelemetry.trace import SpanKind
 
 from locum.a2a.call import Peer, Request, Response
 from locum.contract.answer import Reply
-from locum.contract.errors import PAUSES, Conflict, LocumError, Unavailable, not_permitted
+from locum.contract.errors import PAUSES, RESTARTED, Conflict, LocumError, Unavailable, not_permitted
 from locum.contract.events import Answered, Consulting, Progress
 from locum.contract.masking import masked, secrets_in
 from locum.contract.schemas import check_facts
@@ -35,6 +35,7 @@ from locum_agents.assistant.store.secrets import without
 
 NAMING_SECONDS = 1
 """How long a specialist is given to name its task, so that the task can be cancelled."""
+MAX_RESTARTS = 2
 
 _TO_THE_TASK = ("reply", "drop", "collect", "stop")
 """Any other follow-up is a new task that refers to the earlier one."""
@@ -218,14 +219,27 @@ async def _exchange(peer: Peer, call: Call, request: Request, progress: Callable
     if kind == "stop":
         await peer.cancel(request.task_id)
     if kind not in ("collect", "stop"):
-        return await peer.send(request, progress)
+        return await _past_restarts(peer, request, progress)
     response = await peer.follow(request.task_id or "", progress)
     if kind == "stop" and response.reply.error and response.reply.error.code == "cancelled":
         ended = Reply(message=f"{call.step.names[0]} has stopped working on that.", reason="cancelled")
         return Response(request.task_id, ended)
     # It needs nothing from the person but this turn's token, which any message brings.
     paused = kind == "collect" and response.reply.reason in PAUSES
-    return await peer.send(request, progress) if paused else response
+    return await _past_restarts(peer, request, progress) if paused else response
+
+
+async def _past_restarts(peer: Peer, request: Request, progress: Callable[[str], None]) -> Response:
+    """A long task whose specialist died is told to go on. One that keeps killing it is left to the person."""
+    response = await peer.send(request, progress)
+    for _ in range(MAX_RESTARTS):
+        if not (response.reply.reason == RESTARTED and response.reply.needs_the_user):
+            break
+        message_id = hashlib.sha256(request.message_id.encode()).hexdigest()[:32]
+        request = replace(request, message_id=message_id, task_id=response.task_id, refers_to=None)
+        request = replace(request, text="", call=None, operation=Operation(kind="collect"))
+        response = await peer.send(request, progress)
+    return response
 
 
 async def _ask(call: Call, work: Ask, context: TurnContext, attempt: int) -> Response:
@@ -241,11 +255,16 @@ async def _ask(call: Call, work: Ask, context: TurnContext, attempt: int) -> Res
     def progress(message: str) -> None:
         context.emit(Progress(step=call.id, message=message))
 
-    token = await context.halt.unless_halted(context.credentials.token(directory.agents[agent].audience))
+    async def leave() -> str:
+        await context.queue.step(context.turn.owner)
+        return await context.credentials.token(directory.agents[agent].audience)
+
+    token = await context.halt.unless_halted(leave())
     peer = Peer(agent, directory.cards[agent], context.pool, token, foreign=foreign)
-    # A specialist that dies with a write in hand may have filed it, so it is waited for.
+    # A specialist that dies with a write in hand may have filed it, and a long task can go on, so it is waited for.
+    lasts = skill.writes or skill.long_running
     attempts = partial(
-        retrying, lambda: _exchange(peer, call, request, progress), persist=lambda: skill.writes and bool(peer.accepted)
+        retrying, lambda: _exchange(peer, call, request, progress), persist=lambda: lasts and bool(peer.accepted)
     )
     sending = asyncio.ensure_future(_exchange(peer, call, request, progress) if foreign else attempts())
     try:

@@ -94,3 +94,10 @@ files = Table(
     Column("media_type", String, nullable=False),
     Column("content", LargeBinary, nullable=False),
 )
+
+fits = Table(
+    "fits",
+    metadata,
+    Column("key", String, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)

@@ -2,16 +2,22 @@
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
 
 from langgraph.runtime import Runtime
+from pydantic import ValidationError
 
 from locum.a2a.call import Peer
 from locum.auth.credentials import Credentials
+from locum.contract.approval import WaitingTasks
 from locum.contract.errors import LocumError
+from locum.contract.oauth import WAITING_PATH
 from locum.contract.schemas import check_facts
 from locum.contract.turn import StepAnswer
-from locum.service.http import Pool
+from locum.service.http import Pool, RequestError, bearer, read_at_most
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.state import Parked, TurnState
@@ -20,6 +26,7 @@ from locum_agents.assistant.store.memory import Memory
 log = logging.getLogger(__name__)
 
 WAIT_SECONDS = 2
+MAX_REPLY_BYTES = 64 * 1024
 
 
 async def recall(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
@@ -65,6 +72,21 @@ async def collect(
         kept = {"arguments": each.arguments, "approval_id": each.approval_id, "running": False}
         return StepAnswer.model_validate(dict(each) | dict(reply) | kept) if reply else None
 
-    waiting = [each for each in unfinished if each.task_id not in unreached]
+    async def undecided(agent: str) -> Sequence[str]:
+        """In one call. What it does not name is then asked about singly, which also tells of a failure."""
+        asked = WaitingTasks(task_ids=tuple(each.task_id for each in proposals if each.agent == agent))
+        with suppress(LocumError, TimeoutError, RequestError, ValidationError):
+            async with asyncio.timeout(WAIT_SECONDS):
+                url, token = directory.agents[agent].url, await credentials.token(directory.agents[agent].audience)
+                async with pool.client.stream(
+                    "POST", url + WAITING_PATH, json=asked.model_dump(), headers=bearer(token)
+                ) as reply:
+                    return WaitingTasks.model_validate_json(await read_at_most(reply, MAX_REPLY_BYTES) or b"").task_ids
+        return ()
+
+    proposals = [each for each in unfinished if each.awaits_approval and each.task_id not in unreached]
+    busy = [agent for agent, count in Counter(each.agent for each in proposals).items() if count > 1]
+    unchanged = set(chain.from_iterable(await asyncio.gather(*map(undecided, busy))))
+    waiting = [each for each in unfinished if each.task_id not in unreached and each.task_id not in unchanged]
     found = await asyncio.gather(*map(outcome, waiting))
     return {each.task_id: answer for each, answer in zip(waiting, found, strict=True) if answer}, unreached

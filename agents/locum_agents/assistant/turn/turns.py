@@ -5,22 +5,25 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import cast
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
-from prometheus_client import CollectorRegistry, Histogram
+from prometheus_client import CollectorRegistry, Gauge, Histogram
 
 from locum.auth.claims import Caller
 from locum.contract.base import Problem
 from locum.contract.errors import LocumError, Unavailable
 from locum.contract.events import Failed, Finished, Started, TurnEvent
 from locum.contract.turn import TurnRequest, TurnResult
+from locum.estate.config.limits import Limits
 from locum.plan.model import ASSISTANT, MAX_CALLS
 from locum.service import telemetry
 from locum.service.admission import Capacity
 from locum.service.background import finish_all, in_background
 from locum.service.errors import told_of
+from locum.service.fair_queue import FairQueue
 from locum.service.logs import current_turn, without_tokens
 from locum.service.retry import outlasting
 from locum.service.telemetry import BUCKETS
@@ -39,7 +42,6 @@ SAVE_SECONDS = 15
 _RECOVERABLE = ("unavailable", "deadline")
 WAIT_FOR_THREAD_SECONDS = 30
 """How long a turn queues behind another in its thread."""
-MAX_RUNNING, MAX_RUNNING_EACH = 300, 64
 POLL_SECONDS = 0.1
 
 
@@ -48,8 +50,10 @@ Ending = asyncio.Task[TurnResult | LocumError]
 
 
 class Telemetry:
-    def __init__(self) -> None:
+    def __init__(self, queue: FairQueue) -> None:
         self.registry = registry = CollectorRegistry()
+        waited = Gauge("locum_queue_delay_seconds", "How long a user's next turn has waited.", registry=registry)
+        waited.set_function(lambda: queue.delay)
         self._turns = Histogram("locum_turn_seconds", "Time of a turn.", ["status"], registry=registry, buckets=BUCKETS)
         # An error's code is the specialist's own, so it is not a label.
         self._steps = Histogram(
@@ -163,12 +167,14 @@ class Live:
 
 
 class Turns:
-    def __init__(self, means: Means, turn_seconds: float) -> None:
-        self.telemetry = Telemetry()
+    def __init__(self, means: Means, turn_seconds: float, limits: Limits) -> None:
+        self.telemetry = Telemetry(means.queue)
         self._means = means
         self._threads = means.threads
         self._turn_seconds = turn_seconds
-        self._capacity = Capacity("turns", MAX_RUNNING, MAX_RUNNING_EACH)
+        self._capacity = Capacity("turns", limits.turns, limits.turns_per_user)
+        self._queued: dict[tuple[str, str | None], bool] = {}
+        """The turns that wait to start, and whether each has been told to stop."""
         self._halts: dict[tuple[str, str], Halt] = {}
         self._live: dict[tuple[str, str | None], Live] = {}
 
@@ -179,7 +185,7 @@ class Turns:
             return live.follow(emit)  # A client that lost its connection hears it all again.
         self._capacity.take(caller.user)
         try:
-            turn = await self._begin(caller.user, request)
+            turn = await self._admitted(caller.user, request)
         except BaseException:
             self._capacity.give_back(caller.user)
             raise
@@ -192,12 +198,28 @@ class Turns:
         return live.follow(emit)
 
     async def stop(self, owner: str, turn_id: str) -> None:
+        if (owner, turn_id) in self._queued:
+            self._queued[owner, turn_id] = True
+            return
         await self._threads.stop(owner, turn_id)
         if halt := self._halts.get((owner, turn_id)):
             halt.stop()
 
     async def drain(self, until: float) -> None:
         await finish_all(self._means.tasks, until)
+
+    async def _admitted(self, owner: str, request: TurnRequest) -> TurnRecord:
+        """It waits before it is stored, since a lease has to be renewed, and that is work too."""
+        key = (owner, request.turn_id)
+        self._queued.setdefault(key, False)
+        try:
+            await self._means.queue.turn(owner)
+        finally:
+            stopped = self._queued.pop(key, False)
+        turn = await self._begin(owner, request)
+        if stopped:
+            await self.stop(owner, turn.id)
+        return replace(turn, stopped=True) if stopped else turn
 
     async def _begin(self, owner: str, request: TurnRequest) -> TurnRecord:
         patient_until = time.monotonic() + WAIT_FOR_THREAD_SECONDS

@@ -24,6 +24,7 @@ from locum.estate.config.fields import (
 from locum.estate.config.gateway import CHAT_ALIAS, Gateway, Model, OutsideEndpoint, Upstream, UsesModels
 from locum.estate.config.hosted import AgentEntry, ToolServerEntry, Write
 from locum.estate.config.identity import Identity
+from locum.estate.config.limits import Limits
 from locum.estate.config.playbook import Playbook
 from locum.estate.config.rule import Rule
 
@@ -132,6 +133,7 @@ class Estate(Section):
     gateway: Gateway = Gateway()
     llm: OutsideEndpoint | None = None
     assistant: Assistant = Assistant()
+    limits: Limits = Limits()
     retention: Retention = Retention()
     scopes: dict[Word, Scope] = Field(default_factory=dict)
     roles: dict[Name, Role] = Field(default_factory=dict)

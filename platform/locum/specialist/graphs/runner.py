@@ -14,7 +14,7 @@ from langgraph.errors import GraphRecursionError
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
-from langgraph.types import Command, Interrupt
+from langgraph.types import Command, Durability, Interrupt
 
 from locum.contract.answer import Reply
 from locum.contract.errors import InvalidAnswer, LocumError
@@ -89,6 +89,14 @@ class Reasoning:
     def _saver(self) -> InMemorySaver:
         return restored(self.kept.checkpoints)
 
+    @property
+    def _step_by_step(self) -> bool:
+        """A conversation goes on from its last whole message, since its new one would be given to it again."""
+        return self.toolbox.skill.schema.long_running and not self.toolbox.skill.schema.holds
+
+    def so_far(self) -> list[tuple[str, str]]:
+        return dumped(self._saver) if self._step_by_step else self.kept.checkpoints
+
     async def run(self, graph: Any, given: object, steps: int, context: object) -> Any:
         guard(self.toolbox.skill.local_tools)
         self._runs += 1
@@ -104,7 +112,8 @@ class Reasoning:
             else:
                 await self._catch_up(compiled, config, context)
                 given = self._with_news(given)
-            state = await compiled.ainvoke(given, config, context=context, durability="exit")
+            durability: Durability = "sync" if self._step_by_step else "exit"
+            state = await compiled.ainvoke(given, config, context=context, durability=durability)
         except GraphRecursionError:
             raise LocumError(f"The skill gave up after {steps} steps.", code="step_limit") from None
         stops = await _stops(compiled, config)
