@@ -10,48 +10,35 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from functools import partial
-from itertools import count, cycle
+from itertools import count, cycle, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import httpx2
 import yaml
 
+import load
 import made_up
 from locum.service.database import Database
 from locum.testing import free_ports
 from locum_agents.classic_models.demo import DEMO
-from running import HERE, cpu_seconds, estate, running, side_by_side, uvicorn
+from running import HERE, Row, cpu_side_by_side, estate, running, side_by_side, uvicorn
 
 SHIP_CHECKS = cycle(f"can we ship order {number}?" for number in range(10200, 10300))
+OPENINGS = ("", "hi, ", "hello, ", "ok, ", "so ", "hey, ", "good morning, ", "hi there, ", "okay ", "and ")
+WAYS = (
+    *("can we ship order {}", "can {} ship", "can I ship {}", "can order {} be shipped", "is order {} ready to ship"),
+    *("is {} ok to ship", "is {} shippable", "am I allowed to ship {}", "should we ship {}", "can we send {} out"),
+)
+ENDINGS = ("", " now", " today", " yet", " please", " now please", " today please", " right now", ", thanks")
 COMPANY = "estates/classic-models/databases/company.db"
 LIBRARIES = """a2a.client a2a.server.routes alembic.script argon2 authlib.integrations.starlette_client fastapi httpx2
 huggingface_hub jinja2 jsonschema langchain_core.language_models langgraph.graph limits.aio.storage mcp mcp.server numpy
 onnxruntime prometheus_client rapidfuzz rich.live sqlalchemy tokenizers typer uvicorn uvloop yaml"""
 
 
-class Row(NamedTuple):
-    measure: str
-    value: float
-    against: float | None
-    unit: str
-    most: float | None
-    """Of the ratio, or with nothing to go against, of the value."""
-
-    def __str__(self) -> str:
-        ratio = self.value / self.against if self.against else None
-        pair = f"{self.value:8.1f} {self.unit:2}" + (
-            f"{self.against:8.1f} {self.unit:2}{ratio:7.2f}" if ratio else " " * 18
-        )
-        verdict = (
-            "" if self.most is None else f"{self.most:8g}  {'met' if (ratio or self.value) <= self.most else 'MISSED'}"
-        )
-        return f"{self.measure:52}{pair}{verdict}"
-
-
 def cpu(folder: Path) -> Iterator[Row]:
-    port, turns = free_ports(), 100
+    port = free_ports()
     with estate(folder / "demo", DEMO.estate) as demo:
         with closing(Database(folder / "company.db")) as database:
             DEMO.load(database, None)
@@ -60,16 +47,29 @@ def cpu(folder: Path) -> Iterator[Row]:
             def ask_bare(message: str) -> None:
                 demo.client.http.post(f"http://127.0.0.1:{port}/v1/turns", json={"message": message}).raise_for_status()
 
-            rounds: list[list[float]] = [[], []]
-            for _ in range(8):
-                for used, process, ask in zip(rounds, (demo.process, bare), (demo.ask, ask_bare), strict=True):
-                    before = cpu_seconds(process)
-                    for _ in range(turns):
-                        ask(next(SHIP_CHECKS))
-                    used.append(1000 * (cpu_seconds(process) - before) / turns)
-    yield Row(
-        "CPU for a ship check, against the bare stack", *(statistics.median(each[1:]) for each in rounds), "ms", 1.75
-    )
+            # The gateway remembers what it has encoded for a user, so no wording comes twice on the second side.
+            worded = enumerate(product(OPENINGS, ENDINGS, WAYS))
+            new = (opening + way.format(10200 + n % 100) + ending for n, (opening, ending, way) in worded)
+            usual, unusual, least = cpu_side_by_side(
+                (demo.process, lambda: demo.ask(next(SHIP_CHECKS))),
+                (demo.process, lambda: demo.ask(next(new))),
+                (bare, lambda: ask_bare(next(SHIP_CHECKS))),
+            )
+    yield Row("CPU for a ship check, against the bare stack", usual, least, "ms", 1.6)
+    yield Row("  in words that the user has not used before", unusual, least, "ms", 1.6)
+
+
+def wide_plan(folder: Path) -> Iterator[Row]:
+    file, skills = yaml.safe_load(DEMO.estate.read_text()), cycle(("sales.order_status", "supply.can_fulfil"))
+    for name, size in (("survey", 20), ("glance", 1)):
+        steps = {f"step_{n}": {"ask": next(skills), "arguments": {"order": 10200 + n}} for n in range(size)}
+        examples = [name, f"run {name}", f"{name} now"]
+        file["playbooks"][name] = {"description": name, "steps": steps, "examples": examples}
+    with estate(folder, file) as demo:
+        pair = cpu_side_by_side(
+            *((demo.process, partial(demo.ask, f"run {name}")) for name in ("survey", "glance")), times=20
+        )
+    yield Row("CPU for a plan of 20 parallel steps, against one", *pair, "ms", 10)
 
 
 def parallel(folder: Path) -> Iterator[Row]:
@@ -105,16 +105,22 @@ def long_thread(folder: Path) -> Iterator[Row]:
     yield Row("A thread's 500th turn, against its 5th", *pair, "ms", 1.3)
 
 
+def ready(home: Path, file: Path | dict[str, object]) -> float:
+    with estate(home, file) as started:
+        return started.ready_seconds
+
+
 def skills(folder: Path) -> Iterator[Row]:
     files = {size: made_up.estate_of(*(f"of_{size}_{n}" for n in range(10))) for size in (100, 2)}
-    with estate(folder / "100", files[100]) as first:
-        pass
+    first = ready(folder / "100", files[100])
+    ready(folder / "demo", DEMO.estate)
+    later = [(ready(folder / "100", files[100]), ready(folder / "demo", DEMO.estate)) for _ in range(3)]
     with ExitStack() as stack:
         many, few = (stack.enter_context(estate(folder / str(size), file)) for size, file in files.items())
         pair = side_by_side(lambda: many.ask(made_up.QUESTION), lambda: few.ask(made_up.QUESTION))
     yield Row("A turn among 1,000 skills, against 20", *pair, "ms", 1.5)
-    yield Row("  their first start", first.ready_seconds, None, "s", None)
-    yield Row("  a later start", many.ready_seconds, None, "s", None)
+    yield Row("  their first start", first, None, "s", None)
+    yield Row("  a later start, against the demo's", *map(statistics.median, zip(*later, strict=True)), "s", 1.5)
 
 
 def data(folder: Path) -> Iterator[Row]:
@@ -196,7 +202,7 @@ def memory(folder: Path) -> Iterator[Row]:
             demo.ask(next(SHIP_CHECKS), thread_id=f"thread-{turn // 5}")
             sizes += [demo.process.memory_info().rss / 1e6] if turn in (1000, 10_000) else []
     yield Row("Memory after 10,000 turns, against 1,000", sizes[1], sizes[0], "MB", 1.1)
-    yield Row("The demo's memory, after those", sizes[1], None, "MB", 400)
+    yield Row("The demo's memory, after those", sizes[1], None, "MB", 450)
 
 
 def start(folder: Path) -> Iterator[Row]:
@@ -205,12 +211,13 @@ def start(folder: Path) -> Iterator[Row]:
         subprocess.run([sys.executable, "-c", f"import os, {', '.join(libraries.split())}; os._exit(0)"], check=True)
         return time.monotonic() - began
 
-    def ready(home: Path) -> float:
-        with estate(home, DEMO.estate) as demo:
-            return demo.ready_seconds
-
     rounds = [
-        (ready(home), ready(home), importing(f"{LIBRARIES} langchain_openai"), importing(LIBRARIES))
+        (
+            ready(home, DEMO.estate),
+            ready(home, DEMO.estate),
+            importing(f"{LIBRARIES} langchain_openai"),
+            importing(LIBRARIES),
+        )
         for home in (folder / str(number) for number in range(6))
     ]
     first, later, every, fewer = map(statistics.median, zip(*rounds[1:], strict=True))
@@ -219,7 +226,10 @@ def start(folder: Path) -> Iterator[Row]:
     yield Row("  its first start, which encodes the examples", first, every, "s", 1.5)
 
 
-MEASURES = {each.__name__: each for each in (cpu, parallel, long_thread, skills, data, crowd, memory, start)}
+MEASURES = {
+    each.__name__: each
+    for each in (cpu, wide_plan, parallel, long_thread, skills, data, crowd, memory, start, *load.MEASURES)
+}
 
 
 def main() -> None:

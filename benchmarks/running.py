@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 from huggingface_hub.constants import HF_HOME
@@ -19,6 +20,25 @@ from locum.testing import EstateClient, free_ports
 
 HERE = Path(__file__).parent
 LOCUM = [sys.executable, "-m", "locum"]
+
+
+class Row(NamedTuple):
+    measure: str
+    value: float
+    against: float | None
+    unit: str
+    most: float | None
+    """Of the ratio, or with nothing to go against, of the value."""
+
+    def __str__(self) -> str:
+        ratio = self.value / self.against if self.against else None
+        pair = f"{self.value:8.1f} {self.unit:2}" + (
+            f"{self.against:8.1f} {self.unit:2}{ratio:7.2f}" if ratio else " " * 18
+        )
+        verdict = (
+            "" if self.most is None else f"{self.most:8g}  {'met' if (ratio or self.value) <= self.most else 'MISSED'}"
+        )
+        return f"{self.measure:52}{pair}{verdict}"
 
 
 @contextmanager
@@ -95,3 +115,17 @@ def side_by_side(*works: Callable[[], object], times: int = 100) -> list[float]:
             work()
             seconds.append(time.perf_counter() - began)
     return [1000 * statistics.median(each[warming:]) for each in taken]
+
+
+def cpu_side_by_side(
+    *works: tuple[psutil.Process, Callable[[], object]], times: int = 100, rounds: int = 7
+) -> list[float]:
+    """The milliseconds of CPU that each costs its process: the median of some rounds, after one to warm up."""
+    used: list[list[float]] = [[] for _ in works]
+    for _ in range(1 + rounds):
+        for (process, work), milliseconds in zip(works, used, strict=True):
+            before = cpu_seconds(process)
+            for _ in range(times):
+                work()
+            milliseconds.append(1000 * (cpu_seconds(process) - before) / times)
+    return [statistics.median(each[1:]) for each in used]
