@@ -2,20 +2,29 @@
 
 A phrase is a set of words in any sequence, with only small words between them. `a|b` is either, `a?` may be left out,
 `{name}` is where the read's argument stands, and `{name=value}` gives that argument a value of its own.
+After `{name}'s`, the name has to be a possessive.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 from locum.contract.skill import PHRASE_SLOT
 from locum.plan.formula import names_in
 from locum.plan.yields import Yield, kind_of
 from locum.routing.english.arguments import WEAK, fits
 from locum.routing.english.clauses import Clause
-from locum.routing.english.references import families
-from locum.routing.english.vocabulary import AUXILIARIES, BACK_REFERENCES, IN_A_PHRASE, JOINERS, QUANTIFIERS
-from locum.routing.english.words import Kind, Word, stem, without_possessive
+from locum.routing.english.references import families, pointing_back
+from locum.routing.english.vocabulary import (
+    AUXILIARIES,
+    BACK_REFERENCES,
+    FUNCTION_WORDS,
+    IN_A_PHRASE,
+    JOINERS,
+    QUANTIFIERS,
+)
+from locum.routing.english.words import Kind, Word, is_possessive, keys, stem, without_possessive
 from locum.routing.target import Parameter, Shape, Target, Value
 
 MAX_SPAN = 24
@@ -29,17 +38,31 @@ class Phrase:
     fixed: Value | None
     needed: tuple[frozenset[str], ...]
     spare: tuple[frozenset[str], ...]
+    owned: bool = False
+    """Its slot is followed by `'s`: it is said of one thing, after a possessive."""
+    compounds: frozenset[str] = frozenset()
+    """The words that follow its last in the read's examples, and make it mean something else."""
 
     @staticmethod
     def of(target: Target, gives: Yield, saying: str) -> "Phrase":
-        found, words = PHRASE_SLOT.search(saying), PHRASE_SLOT.sub(" ", saying).casefold().split()
+        found, owned = PHRASE_SLOT.search(saying), "}'s" in saying
+        words = PHRASE_SLOT.sub(" ", saying.replace("}'s", "}")).casefold().split()
+        pairs = (pair for example in target.examples * owned for pair in pairwise(keys(example)))
+        compounds = frozenset(second for first, second in pairs if [first] == words[-1:]) - FUNCTION_WORDS
         slot = next((each for each in target.parameters if found and each.name == found[1]), None)
         needed, spare = (
             tuple(frozenset(word.rstrip("?").split("|")) for word in words if word.endswith("?") is optional)
             for optional in (False, True)
         )
         return Phrase(
-            target.key, gives, slot, slot.read(found[2]) if slot and found and found[2] else None, needed, spare
+            target.key,
+            gives,
+            slot,
+            slot.read(found[2]) if slot and found and found[2] else None,
+            needed,
+            spare,
+            owned,
+            compounds,
         )
 
     @cached_property
@@ -198,7 +221,16 @@ class Phrasebook:
             start -= 1
         start -= 2 * (start > 1 and words[start - 1].key == "of" and words[start - 2].key in QUANTIFIERS)
         around, one = {word.key for word in words[start : span.end]}, False
-        if phrase.gives.names_things:
+        if phrase.owned:
+            noun, following = span.end - 1, {word.key for word in words[span.end :][:1]}
+            if (
+                not (noun and is_possessive(words[noun - 1]))
+                or following & phrase.compounds
+                or words[noun].key.endswith("s")
+            ):
+                return
+            one = True
+        elif phrase.gives.names_things:
             # "Loans" is not "loan", and "latest loan" is not "latest loans".
             declared = {each for group in (*phrase.needed, *phrase.spare) for each in group}
             spelt = {word: without_possessive(word.text).lower() for word in hits}
@@ -237,6 +269,7 @@ class Phrasebook:
             if (meant := self.resolve(phrase.takes, things)) is None:
                 return
             given, remoteness = meant[0], meant[1] + 1
+            span = replace(span, end=span.end + pointing_back(words[span.end :], phrase.takes))
         if not (given and given.plural and phrase.gives.plural):
             said = clause.text[words[start].start : words[span.end - 1].end]
             thing = Thing(phrase.gives.kind, phrase=phrase, of=given, said=said, one=one)

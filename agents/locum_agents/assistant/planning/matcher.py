@@ -15,7 +15,7 @@ from locum.routing.english.dates import TODAY
 from locum.routing.english.replies import agrees
 from locum.routing.router import Ranking, choose, rivals
 from locum.routing.target import Shape
-from locum.routing.workers import reading_of
+from locum.routing.workers import SHORT, reading_of
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.planning.errands import with_errands
@@ -41,6 +41,8 @@ async def matched(state: TurnState, context: TurnContext) -> TurnState:
     blank = Plan(made_at=context.now(), message=own_words(state["request"], state["parked"]))
     sure = any(each.score >= SURE and not each.missing for each in choose(ranking))
     plan = None if context.halt.reason else await to_proposals(blank, state, context, has_a_reading=sure)
+    if plan is None and not (context.halt.reason or context.models.plans):
+        plan, ranking = await _restated(blank, state, ranking, context)
     if plan is None and not context.halt.reason:
         plan = await reading_of(blank.message, lambda: _by_rule(blank, state, ranking, context))
     if plan is None and not context.models.plans:
@@ -77,6 +79,22 @@ async def _ranked(state: TurnState, context: TurnContext) -> Ranking:
             ranking = await context.halt.unless_halted(directory.router.rank(words, context.credentials, focus))
             return await reading_of(words, lambda: with_subjects(ranking, memory, context.limited_to, directory))
     return Ranking()
+
+
+async def _restated(
+    plan: Plan, state: TurnState, ranking: Ranking, context: TurnContext
+) -> tuple[Plan | None, Ranking]:
+    """A proposal whose amount was worked out from a figure is withdrawn, and asked for with the corrected figure."""
+    request, memory, directory = state["request"], state["memory"], context.directory
+    replies = Replies(request, state["parked"], memory, [], directory)
+    if request.focus or len(request.message) > SHORT or (found := replies.restated()) is None:
+        return None, ranking
+    again = state.copy()
+    again["request"] = request.model_copy(update={"message": found[1], "reply_to": None})
+    plan = FollowUps(state["parked"], memory, directory).withdraw(plan.changed(message=found[1]), found[0])
+    with suppress(Halted):
+        return await context.halt.unless_halted(without_a_model(plan, again, await _ranked(again, context), context))
+    return None, ranking
 
 
 def _by_rule(plan: Plan, state: TurnState, ranking: Ranking, context: TurnContext) -> Plan | None:

@@ -1,14 +1,16 @@
 """Words that lean on earlier turns: "and 4711?", "close it", "the second one"."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from locum.contract.base import JsonObject
 from locum.plan.model import Errand
 from locum.plan.yields import kind_of
+from locum.routing.english.arguments import WEAK
 from locum.routing.english.candidates import MISSING, Candidate
 from locum.routing.english.corrections import corrections
 from locum.routing.english.references import (
+    is_definite,
     is_indefinite,
     is_only_it,
     is_only_values,
@@ -18,13 +20,15 @@ from locum.routing.english.references import (
     item_picked,
     items_picked,
     names_the,
+    other_item,
     says_what_to_do,
     speaks_of_people,
+    speaks_of_two,
     without_likewise,
 )
 from locum.routing.phrases import Thing
 from locum.routing.router import Ranking
-from locum.routing.target import Shape
+from locum.routing.target import Shape, Value
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.store.memory import FORGOTTEN_AFTER, Memory, Subject
 
@@ -35,6 +39,7 @@ IN_MIND = 4
 
 def with_choice(message: str, memory: Memory, directory: Directory) -> tuple[str, Memory]:
     """An item that is picked from the last list becomes the subject, and its words become "it"."""
+    memory = _with_what_was_only_mentioned(memory, directory)
     own = (each for each in directory.phrasebook.phrases if each.target == memory.listed_by)
     taken = {word for each in own for group in each.needed for word in group}
     names = memory.listed_as if not memory.unfinished else ()
@@ -44,19 +49,53 @@ def with_choice(message: str, memory: Memory, directory: Directory) -> tuple[str
         )
     if (
         not memory.listed
-        or (found := item_picked(message, len(memory.listed), taken) or item_described(message, names)) is None
+        or (
+            found := item_picked(message, len(memory.listed), taken)
+            or item_described(message, names)
+            or other_item(message, _places_in_mind(memory), len(memory.listed))
+        )
+        is None
     ):
         return message, memory
     picked = {name: Subject(value=value, said=True, age=0) for name, value in memory.listed[found[0]].items()}
     return found[1], memory.model_copy(update={"subjects": picked, "listed_age": FORGOTTEN_AFTER})
 
 
-def _from_the_list(call: JsonObject, memory: Memory) -> JsonObject:
+def _with_what_was_only_mentioned(memory: Memory, directory: Directory) -> Memory:
+    """After "I have Ada on the phone", which asks for nothing, a question about "them" is about Ada."""
+    if not (memory.recent and memory.recent[-1].said and not memory.recent[-1].requests) or memory.subjects:
+        return memory
+    said = directory.index.whole(memory.recent[-1].message)
+    names = [each.text for each in said.mentions if each.shape is Shape.TEXT and each.strength > WEAK]
+    wanted = {p.name for target in directory.targets.values() for p in target.parameters if p.shape is Shape.TEXT}
+    subjects = {name: Subject(value=names[0], said=False) for name in sorted(wanted) if len(names) == 1}
+    return memory.model_copy(update={"subjects": subjects})
+
+
+def _places_in_mind(memory: Memory) -> list[int]:
+    """Those of the listed items that the thread has since been about."""
+    known = {value for each in memory.subjects.values() for value in (each.value, *each.beside.values())}
+    return [place for place, item in enumerate(memory.listed) if known.issuperset(item.values())]
+
+
+def _asked_together(memory: Memory, words: str) -> Iterator[tuple[str, tuple[Value, ...]]]:
+    """The values that one argument had in the last turn, or for "both" in the last few, if there are several."""
+    two = speaks_of_two(words)
+    requests = [each for turn in memory.recent[-IN_MIND if two else -1 :] for each in turn.requests]
+    for name in requests[-1].arguments if requests else ():
+        given = (each.arguments.get(name) for each in requests)
+        values = tuple(dict.fromkeys(value for value in given if isinstance(value, str | int)))
+        yield from [(name, values[-2:] if two else values)] if len(values) > 1 else []
+
+
+def from_the_list(call: JsonObject, memory: Memory) -> JsonObject:
     """A short name that fits one item of the list just shown means that item."""
-    names = memory.listed_as if memory.listed_age == 1 and not memory.unfinished else ()
+    names = memory.listed_as if memory.listed_age <= IN_MIND and not memory.unfinished else ()
     places = {name: item_named(value, names) for name, value in call.items() if isinstance(value, str)}
     items = {name: memory.listed[place] for name, place in places.items() if place is not None}
-    return call | {name: str(item[name]) for name, item in items.items() if name in item}
+    lists = {name: value for name, value in call.items() if isinstance(value, list)}
+    inner = {name: [from_the_list(v, memory) if isinstance(v, dict) else v for v in of] for name, of in lists.items()}
+    return call | inner | {name: str(item[name]) for name, item in items.items() if name in item}
 
 
 def things_in_mind(memory: Memory, words: str, directory: Directory) -> list[Thing]:
@@ -66,6 +105,8 @@ def things_in_mind(memory: Memory, words: str, directory: Directory) -> list[Thi
     asked = lister.required if lister else []
     near = sorted(memory.subjects.items(), key=lambda pair: (pair[1].age, pair[0] not in asked, not pair[1].said))
     found = [(each.age, Thing(kinds.get(name, name), (each.value,))) for name, each in near if each.age <= IN_MIND]
+    if is_plural(words) and memory.listed_age != 1:
+        found = [*((0, Thing(kinds.get(name, name), of)) for name, of in _asked_together(memory, words)), *found]
     if memory.listed and memory.listed_age <= IN_MIND and is_plural(words):
         found = [pair for pair in found if pair[0] < memory.listed_age or pair[1].kind not in memory.listed[0]]
         for name in memory.listed[0]:
@@ -112,7 +153,9 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
             one = replace(said, words=(), mentions=(mention,))
             found = corrections(one, target, request.arguments)
             again += (
-                [Errand(target=request.target, arguments=found[0].arguments, text=message)] if len(found) == 1 else []
+                [Errand(target=request.target, arguments=from_the_list(found[0].arguments, memory), text=message)]
+                if len(found) == 1
+                else []
             )
     return again
 
@@ -133,8 +176,9 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
     target, found = directory.targets[candidate.target], {}
     if target.key != memory.listed_by and target.takes_text:
         candidate = candidate.model_copy(
-            update={"calls": tuple(_from_the_list(each, memory) for each in candidate.calls)}
+            update={"calls": tuple(from_the_list(each, memory) for each in candidate.calls)}
         )
+    last_was_declined = bool(memory.recent and memory.recent[-1].said)
     for parameter in (each for each in target.parameters if each.name in candidate.missing):
         subject = memory.subjects.get(parameter.name)
         named = names_the(parameter.name, candidate.text)
@@ -142,7 +186,8 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
         implied = (
             not (target.writes and candidate.unused)
             and subject
-            and subject.age <= 1
+            and subject.age
+            <= (IN_MIND if is_definite(candidate.text) else 1 + (not target.writes and last_was_declined))
             and not is_indefinite(candidate.text)
         )
         usable = subject and (subject.said or not target.writes) and (candidate.refers_back or named or implied)

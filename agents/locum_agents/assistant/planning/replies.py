@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from pydantic import JsonValue
 
+from locum.contract.base import JsonObject
 from locum.contract.turn import StepAnswer, TurnRequest
 from locum.plan.model import Errand, Plan, own_answer
 from locum.routing.english import replies
@@ -19,6 +20,8 @@ from locum.routing.english.corrections import (
     replaces_the_last,
     sounds_like_a_correction,
 )
+from locum.routing.english.numbers import read_number
+from locum.routing.english.operators import with_another_difference
 from locum.routing.english.references import with_item_named
 from locum.routing.english.replies import agrees, declines, pick, value_in
 from locum.routing.english.stance import asks_after
@@ -27,6 +30,7 @@ from locum.routing.target import Parameter, Shape, parameter_at
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.errands import which_of
 from locum_agents.assistant.planning.follow_ups import FollowUps
+from locum_agents.assistant.planning.references import from_the_list
 from locum_agents.assistant.state import Parked
 from locum_agents.assistant.store.memory import Memory
 
@@ -219,6 +223,24 @@ class Replies:
             return self._do.amend(plan, same[0], clear[0].calls[0], message)
         return None
 
+    def restated(self) -> tuple[Parked, str] | None:
+        """After "raise it by 5", "make it 7" is that request again with the new figure, in place of its proposal."""
+        last = [each for each in self.parked if each.awaits_approval and each.age == 1]
+        sums = (
+            [last[0].arguments[name] for name, origin in last[0].origins.items() if origin.source == "sum"]
+            if last
+            else []
+        )
+        if len(last) != 1 or len(sums) != 1 or not self.memory.recent or last[0].key not in self.directory.targets:
+            return None
+        said, earlier = (
+            self.directory.index.whole(each) for each in (self.request.message, self.memory.recent[-1].message)
+        )
+        if asks_for_something_else(said, self.directory.targets[last[0].key]):
+            return None
+        again = with_another_difference(earlier, said, read_number(str(sums[0])))
+        return (last[0], again) if again else None
+
     def _may_correct(self, proposal: Parked, readings: Sequence[Candidate]) -> bool:
         """Whether the words are about what it holds, and name no argument that only another change has."""
         said, own = self._said(proposal), self.directory.targets[proposal.key].parameters
@@ -256,7 +278,7 @@ class Replies:
         named = [each for each in fitting if points_at(said, targets[each.key].parameters, each.arguments)]
         # Once the thread has turned to something else, "that" is no longer the proposal.
         moved_on = any(each.requests for each in self.memory.recent[len(self.memory.recent) - proposals[0].age + 1 :])
-        if moved_on and not (named or (fitting and (replaces_the_last(message) or "make" in keys(message)))):
+        if moved_on and not (named or (fitting and (replaces_the_last(message) or {"make", "add"} & {*keys(message)}))):
             return None
         meant = named or fitting or proposals
         return (
@@ -269,11 +291,16 @@ class Replies:
         message, target = self.request.message, self.directory.targets[proposal.key]
         found = corrections(self._said(proposal), target, proposal.arguments)
         if len(found) == 1:
-            return self._do.amend(plan, proposal, found[0].arguments, message)
+            return self._do.amend(plan, proposal, self._as_listed(proposal, found[0].arguments), message)
         ways = [(each.label, [Errand(target=proposal.key, arguments=each.arguments, text=message)]) for each in found]
         return plan.saying(
             which_of(ways, amends=proposal.task_id) if ways else own_answer("", {}, UNCLEAR, reason="unclear")
         )
+
+    def _as_listed(self, proposal: Parked, arguments: JsonObject) -> JsonObject:
+        """A short name in what has changed may be that of an item in the last list."""
+        changed = {name: value for name, value in arguments.items() if value != proposal.arguments.get(name)}
+        return arguments | from_the_list(changed, self.memory)
 
     def _forbids(self, proposal: Parked) -> bool:
         calls = (call for each in self.readings if each.target == proposal.key for call in each.calls)

@@ -205,6 +205,7 @@ def _subjects(
 ) -> dict[str, Subject]:
     subjects = {name: each.model_copy(update={"age": each.age + 1}) for name, each in memory.subjects.items()}
     learnt = [_keys(each.facts | each.arguments, arguments) for each in useful]
+    learnt += [items[0] for each in useful if len(items := _shown(each, arguments)) == 1]
     given = [_keys(each.arguments, arguments) for each in turn.plan.requests] if useful else []
     if not (turn.plan.by_model or turn.plan.requests):  # What the user has described is as good as named.
         given += [_keys(each.arguments, arguments) for each in useful]
@@ -217,7 +218,9 @@ def _subjects(
     listed = {name for each in useful for item in _shown(each, arguments) for name in item}
     if any(learnt) or listed:
         replaced = {
-            each.age for name, each in subjects.items() if name in listed or any(name in found for found in learnt)
+            each.age
+            for name, each in subjects.items()
+            if name in listed or any(found.get(name, each.value) != each.value for found in learnt)
         }
         subjects = {
             name: each

@@ -27,6 +27,12 @@ FIND_PRODUCT = (
     "what is the product code of the {product}",
     "a customer is interested in {product}, what options can we offer",
     "got any {product}",
+    "show me {product}",
+    "do we stock any {product} models",
+    "what {product} have we got in the catalogue",
+    "do we have a model of a {product}",
+    "do we do {product}",
+    "list our {product}",
 )
 
 PRODUCT_PRICE = (
@@ -55,6 +61,9 @@ PRODUCT_PRICE = (
     "what is it priced at",
     "how much are they each",
     "the price",
+    "quote me the {product}",
+    "what is the sticker price on the {product}",
+    "selling price of {product}",
 )
 
 CHANGE_PRICE = (

@@ -32,6 +32,17 @@ CREDIT_STANDING = (
     "how far over is {customer}",
     "how much would {customer} have to pay to be within the limit",
     "would {customer} be under the limit",
+    "does {customer} have room on their account",
+    "outstanding amount for {customer}",
+    "how is the {customer} account looking",
+    "what is owing on account {customer}",
+    "is {customer} good for credit",
+    "is {customer} behind on payments",
+    "receivables for {customer}",
+    "how much more can {customer} spend",
+    "can we extend more credit to {customer}",
+    "does {customer} owe us money",
+    "is {customer} in arrears",
 )
 
 WHO_IS_OVER_LIMIT = (
@@ -57,6 +68,10 @@ WHO_IS_OVER_LIMIT = (
     "how many customers are over the limit",
     "which buyers have run out of credit",
     "names of the companies that owe too much",
+    "which accounts have blown their limit",
+    "who is over their cap",
+    "which customers are a credit risk",
+    "who is in the red on credit",
 )
 
 RECORD_PAYMENT = (

@@ -32,9 +32,19 @@ ORDER_STATUS = (
     "is {order} on its way to the customer",
     "who is order {order} for",
     "whose order is {order}",
+    "who is it for",
+    "who is the customer on {order}",
     "did {order} ship on time",
     "check whether {order} went out on time",
     "tell me if {order} has gone yet",
+    "eta on {order}",
+    "check on order {order}",
+    "what's the latest on {order}",
+    "progress on order number {order}",
+    "has {order} been delivered",
+    "when will {order} arrive",
+    "is {order} still pending",
+    "whereabouts is {order}",
 )
 
 ORDER_READY = (
@@ -65,6 +75,9 @@ ORDER_READY = (
     "has sales given the ok for {order}",
     "sales approval on {order}",
     "is sales happy for {order} to go",
+    "itemise order {order}",
+    "packing list for {order}",
+    "details of what is in {order}",
 )
 
 CUSTOMER_ORDERS = (
@@ -96,6 +109,11 @@ CUSTOMER_ORDERS = (
     "what have I ordered",
     "recent orders",
     "does {customer} have anything open",
+    "what business have we done with {customer}",
+    "previous orders of {customer}",
+    "what have we sold to {customer}",
+    "sales history for {customer}",
+    "how often does {customer} order",
 )
 
 ORDERS_BY_STATUS = (

@@ -59,17 +59,25 @@ ORDER_READY = {
     },
     "value": ["{order} value|worth|total|amount full?"],
 }
-CUSTOMER_ORDERS = _picks("recent", "{customer}") | {
-    f"[each.order for each in recent if each.status in {statuses}]": [
-        f"{{customer}} {words} orders|ones|anything|something"
-    ]
-    for words, statuses in (
-        ("open|outstanding|pending|unshipped", ["In Process", "On Hold"]),
-        ("in|under dispute", ["Disputed"]),
-        ("held", ["On Hold"]),
-        *((each.lower(), [each.value]) for each in Status),
-    )
-}
+_ORDERS = "orders|ones|anything|something"
+_HAVING = "[each.order for each in recent if each.status in {}]"
+CUSTOMER_ORDERS = (
+    _picks("recent", "{customer}")
+    | {_HAVING.format([each.value]): [f"{{customer}} {each.lower()} {_ORDERS}"] for each in (*_PLAIN, Status.SHIPPED)}
+    | {
+        _HAVING.format(["In Process", "On Hold"]): [
+            f"{{customer}} open|outstanding|pending|unshipped {_ORDERS}",
+            f"{{customer}} waiting|yet|left ship|go out? {_ORDERS}",
+            "{customer}'s order",
+        ],
+        _HAVING.format(["On Hold"]): [f"{{customer}} on hold {_ORDERS}", f"{{customer}} held|stuck|blocked {_ORDERS}"],
+        _HAVING.format(["Disputed"]): [
+            f"{{customer}} disputed {_ORDERS}",
+            f"{{customer}} in|under dispute {_ORDERS}",
+            "{customer} disputes open?",
+        ],
+    }
+)
 ORDERS_BY_STATUS = _picks("orders", "{status}") | {
     "[each.order for each in orders]": [
         "{status} orders|everything|anything|ones",

@@ -25,6 +25,10 @@ CAN_FULFIL = (
     "is anything missing from the warehouse for {order}",
     "would {order} need a backorder",
     "is there sufficient stock to fill it",
+    "are all the items for {order} on hand",
+    "is {order} fully stocked",
+    "any stock problems with {order}",
+    "is anything on {order} backordered",
 )
 
 IN_STOCK = (
@@ -53,6 +57,16 @@ IN_STOCK = (
     "how many do we have",
     "is it in stock",
     "the stock level",
+    "units on hand for the {product}",
+    "have we run out of {product}",
+    "any {product} in the warehouse",
+    "{product} quantity",
+    "how are we doing on {product} stock",
+    "how much stock is there of the {product}",
+    "inventory of {product}",
+    "what is remaining of the {product}",
+    "have we got enough {product} for {quantity}",
+    "is the {product} running low",
 )
 
 LOW_STOCK = (
@@ -79,6 +93,12 @@ LOW_STOCK = (
     "products with hardly any units left",
     "which products have fewer than {below} in stock",
     "list items with stock under {below} units",
+    "which SKUs are nearly gone",
+    "which models should I worry about in the inventory",
+    "what is close to selling out",
+    "restock list",
+    "what is below the reorder level",
+    "which products are in short supply",
 )
 
 REORDER = (

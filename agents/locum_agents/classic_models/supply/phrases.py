@@ -21,7 +21,7 @@ IN_STOCK = {
 }
 LOW_STOCK = {
     "[each.product for each in products]": [
-        "products|items|models|everything|anything|whatever low running? stock?",
+        "products|items|models|everything|anything|whatever low running? stock? warehouse?",
         "products|items|models|everything|anything|whatever below|under|fewer|less than? {below} units? stock? left?",
     ],
     "products[0].product": [

@@ -31,6 +31,10 @@ WHY_DELAYED = (
     "tell me why for {order}",
     "what did the customer complain about on {order}",
     "what do the notes on order {order} say",
+    "what happened to make {order} so late",
+    "what is the issue with {order}",
+    "what is wrong with {order}",
+    "what's the story behind the delay on {order}",
 )
 
 WHO_HANDLES = (
@@ -60,6 +64,10 @@ WHO_HANDLES = (
     "who is their rep",
     "whose account is that",
     "sales rep and office",
+    "point of contact for {customer} on our side",
+    "who has the {customer} account",
+    "salesman for {customer}",
+    "contact details of the rep for {customer}",
 )
 
 OPEN_DISPUTE = (

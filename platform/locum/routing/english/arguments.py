@@ -103,11 +103,22 @@ class _Filling:
                 self.free = [each for each in self.free if each.before != "by"]
         # In "the price of it tho", the pronoun says what is meant, and one odd word after it does not.
         pronoun = next(
-            (i for i, word in enumerate(self.clause.words, self.clause.start) if word.key in BACK_REFERENCES), None
+            (
+                i
+                for i, word in enumerate(self.clause.words, self.clause.start)
+                if word.key in BACK_REFERENCES | {"that"}
+            ),
+            None,
         )
-        asides = {each for each in self.free if pronoun is not None and each.start > pronoun and each.is_faint}
+        asides = {
+            each
+            for each in self.free
+            if pronoun is not None and each.start > pronoun and (each.is_faint or each.shape is Shape.NUMBER)
+        }
         alone = {shape for shape in _SINGLE if sum(each.shape is shape for each in wanting) == 1}
-        while pairs := [(p, m) for p in wanting for m in self.free if fits(p, m) and m not in asides]:
+        while pairs := [
+            (p, m) for p in wanting for m in self.free if fits(p, m) and not (p.shape is Shape.TEXT and m in asides)
+        ]:
             parameter, own = max(pairs, key=lambda pair: _evidence(*pair))
             wanting.remove(parameter)
             if not (
@@ -224,6 +235,8 @@ def _is_a_stray_word(mention: Mention, clause: Clause) -> bool:
     weak = (
         mention.shape is Shape.TEXT and mention.strength <= WEAK and mention.text.islower() and mention.text.isalpha()
     )
+    if mention.before in ("a", "an") and mention.start < clause.start and clause.words[-1].key in ("one", "any"):
+        return False
     return weak and (
         mention.start >= clause.end or mention.text.endswith("ing") or (mention.is_faint and mention.start > 2)
     )

@@ -126,7 +126,9 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         return None
     stance = stance_of(whole.words, clause.start, stop) if target.writes else Stance.INSTRUCTS
     # "Ada wants two. Have we any?" gives the background of a question, and no instruction.
-    background = target.writes and (clause.words[0].key == "the" or any(m.start == clause.start for m in clause.mentions))
+    background = target.writes and (
+        clause.words[0].key == "the" or any(m.start == clause.start for m in clause.mentions)
+    )
     ends = [end, *(place for place in range(clause.start, stop) if whole.words[place].text in ".!")]
     queried = [word.text for word in whole.words[clause.end : clause.end + 1]] == ["?"] and "you" not in clause.text
     if stance is Stance.ASKS or (background and (queried or any(asks_after(whole.words, each) for each in ends))):

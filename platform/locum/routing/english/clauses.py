@@ -38,8 +38,13 @@ _ITEM = re.compile(
 _COUNTED = f"{NUMBER_MASK} {NAME_MASK}"
 _FURTHER_ITEMS = re.compile(rf"\b{_COUNTED}(?: (?:and |plus )?{_COUNTED})+")
 _FURTHER_NAMES = re.compile(rf"\b(?:{NAME_MASK} )+and {NAME_MASK}\b")
+_POLITE = re.compile(
+    r"^(?:(?:hi|hey|hello|ok|okay) )*(?:(?:can|could|would) (?:you|u) )?"
+    r"|\b(?:please|pls|kindly)\b|\bfor me(?= please$|$)"
+)
 _PRONOUN = re.compile(
-    r"\b(?:(?:that|this|each) one|each of th(?:em|ose)|its?|the(?:y|m|ir|se)(?:'[rv]e)?|those|that(?= for$|$))\b(?!')"
+    r"\b(?:(?:that|this|each) one|each of th(?:em|ose)|its?|the(?:y|m|ir|se)(?:'[rv]e)?|those|that(?= for$|$)"
+    r"|(?:(?<=^is )|(?<=^was )|(?<=^has )|(?<=^did )|(?<=^can ))that)\b(?!')"
 )
 _CUTS = JOINERS | {*".?!;:,/\n-\u2013\u2014", "because"}
 
@@ -72,7 +77,11 @@ class Clause:
     @property
     def bare(self) -> bool:
         """Whether it holds values and nothing else, as a reply to a question does."""
-        return _is_bare(self.words, self.start, {i for each in self.mentions for i in range(each.start, each.end)})
+        values = {place for each in self.mentions for place in range(each.start, each.end)}
+        asks_how_many = all(m.shape is not Shape.NUMBER for m in self.mentions) and any(
+            w.key in ("qty", "quantity", "units") for w in self.words
+        )
+        return _is_bare(self.words, self.start, values) and not asks_how_many
 
     @cached_property
     def refers_back(self) -> bool:
@@ -101,7 +110,8 @@ class Clause:
 
     def _masked(self, *, name: bool) -> str:
         masks = {Shape.CODE: CODE_MASK, Shape.NUMBER: NUMBER_MASK}
-        spoken = [word.key if word.kind is Kind.TYPO else word.text.lower() for word in self.words]
+        mended = (Kind.TYPO, Kind.FUNCTION)
+        spoken = [w.key if w.kind in mended and w.text.isalpha() else w.text.lower() for w in self.words]
         spoken = [SHARE_MASK if word.is_a_share else each for each, word in zip(spoken, self.words, strict=True)]
         for each in self.mentions:
             named = each == self.name or (each.shape is Shape.TEXT and (each.counted or each.strength > CLEAR_NAME))
@@ -129,7 +139,7 @@ class Clause:
 
 def with_plain_counts(masked: str) -> str:
     """However things are counted, and however many are listed, they read as one count and one name."""
-    return _FURTHER_ITEMS.sub(_COUNTED, _ITEM.sub(_COUNTED, masked))
+    return _FURTHER_ITEMS.sub(_COUNTED, _ITEM.sub(_COUNTED, " ".join(_POLITE.sub("", masked).split()) or masked))
 
 
 @lru_cache(maxsize=32)
@@ -174,6 +184,7 @@ def background_of(whole: Clause) -> set[int]:
             sentence[:2][: 1 + (said[0] in whole.labels)]
         )
         asking = QUESTION_WORDS | {"?", "know", "please"} | (REQUESTING if said[0] in ("i", "id", "we") else set())
+        subject |= not AUXILIARIES.isdisjoint(said[2:3]) and said[0] not in REQUESTING | AUXILIARIES and said[1] != "it"
         return subject and len(said) > 3 and asking.isdisjoint(said)
 
     told = [each for each in sentences if tells(each)]

@@ -12,7 +12,7 @@ from itertools import takewhile
 
 from locum.routing.english.numbers import currency_in, is_number
 from locum.routing.english.vocabulary import DETERMINERS, LEGAL_FORMS, MEASURES, NAME_LINKS
-from locum.routing.english.words import Kind, Word, without_possessive
+from locum.routing.english.words import Kind, Word, is_everyday, without_possessive
 from locum.routing.target import Parameter, Shape
 
 _WEIGHTS = {Kind.NOVEL: 1.0, Kind.TYPO: -0.2, Kind.COMMON: -0.45, Kind.DOMAIN: -0.9, Kind.FUNCTION: -1.6}
@@ -136,7 +136,11 @@ class MentionReader:
         if word.key in NAME_LINKS and not word.capital:
             return _LINK
         if word.kind is Kind.TYPO and 0 < index < len(words) - 1 and words[index + 1].kind is Kind.NOVEL:
-            return 0.3 if words[index - 1].key in NAME_LINKS else _WEIGHTS[Kind.TYPO]
+            return (
+                0.3
+                if words[index - 1].key in NAME_LINKS or (words[index - 1].key == "the" and is_everyday(word.key))
+                else _WEIGHTS[Kind.TYPO]
+            )
         if word.kind in (Kind.MARK, Kind.TIME) or word.text in ("than", "vs", "versus"):
             return -1.1 if word.text in ",(:" else _BREAK
         if word.kind is Kind.NOVEL and any(map(str.isdigit, word.text)):

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
 from locum.routing.english.clauses import Clause
 from locum.routing.english.numbers import is_ambiguous, read_number
 from locum.routing.english.vocabulary import DIRECTIONS, JOINERS, LESS, MORE_OF, NEGATIONS, PREPOSITIONS, SUBORDINATORS
 from locum.routing.english.words import Word
+from locum.routing.target import Shape
 
 _IF = re.compile(
     r"(?i)(?<!check )(?<!see )(?<!know )(?<!me )(?<!out )(?<!ask )(?<!what )(?<!even )(?<!confirm )"
@@ -134,6 +136,21 @@ def difference(words: Sequence[Word], figures: Collection[str]) -> Change | None
         if counts and way and before != "from" and (further or before in DIRECTIONS | {"by"}):
             return Change(f"{{}} {way} {number:f}", word, further)
     return None
+
+
+def with_another_difference(earlier: Clause, said: Clause, result: Decimal | None) -> str | None:
+    """The earlier request with the one figure that is now said, if that is more like its difference than its result."""
+    change = difference(earlier.words, [each.text for each in earlier.mentions if each.shape is not Shape.TEXT])
+    figures = [word for word in said.words if word.is_a_share or read_number(word.text)]
+    plain = not direction(said.words) and all(
+        each.shape is not Shape.TEXT and each.before != "to" for each in said.mentions
+    )
+    if not (change and result and plain and len(figures) == 1 and figures[0].is_a_share == change.word.is_a_share):
+        return None
+    old, new = read_number(change.word.text), read_number(figures[0].text)
+    if not figures[0].is_a_share and not (old and new and new * new < old * result / 2 and old < result):
+        return None
+    return earlier.text[: change.word.start] + figures[0].text + earlier.text[change.word.end :]
 
 
 def _share(word: Word) -> str:

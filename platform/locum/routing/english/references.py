@@ -55,6 +55,18 @@ def item_described(message: str, items: Sequence[str]) -> tuple[int, str] | None
     return None
 
 
+def other_item(message: str, in_mind: Sequence[int], count: int) -> tuple[int, str] | None:
+    """The same for "the other one", of two."""
+    found = re.search(r"(?i)\bthe other(?: one\b|(?=\W*$))", message)
+    if not found or count != 2 or len(in_mind) != 1:
+        return None
+    return 1 - in_mind[0], f"{message[: found.start()]}it{message[found.end() :]}"
+
+
+def speaks_of_two(text: str) -> bool:
+    return bool(re.search(r"(?i)\b(?:both|either|the two|which (?:one|is|has))\b", text))
+
+
 def item_named(words: str, items: Sequence[str]) -> int | None:
     said = {key for key in keys(folded(words)) if key not in FUNCTION_WORDS}
     fits = [place for place, each in enumerate(items) if said and said <= set(keys(folded(each)))]
@@ -75,6 +87,11 @@ def with_plain_words(said: Clause, *, listed: bool) -> str:
     for word in (each for each in said.words if each.kind is Kind.DOMAIN and not each.key.startswith("re-")):
         text = text[: word.start] + word.text.replace("-", " ") + text[word.end :]
     text = re.sub(r"(?i)(?:by |just )*(?:enough to|so (?:that )?(?:it|that)) covers?\b", "to cover", text)
+    text = (
+        re.sub(r"(?i)(?<=is )(?:the )?(\w{3,})er(?: one)?(?=\W*$)", r"the \1est", text)
+        if listed and speaks_of_two(text)
+        else text
+    )
     bare = r"(?i)\b(?:the|is) (?:\w+est|last|worst|most \w+)(?=[,?.!]|$)"
     return re.sub(bare, r"\g<0> one", text) if listed else text
 
@@ -124,7 +141,7 @@ def speaks_of_people(text: str) -> bool:
 def is_plural(text: str, *, plainly: bool = False) -> bool:
     """ "They" may be one firm, so it is not `plainly` several things."""
     words = {"them", "those", "these", "each", "ones", "all", "both", *(() if plainly else ("they", "their"))}
-    return not words.isdisjoint(keys(text))
+    return not words.isdisjoint(keys(text)) or (not plainly and speaks_of_two(text))
 
 
 def asks_something(words: Sequence[Word]) -> bool:
@@ -149,6 +166,11 @@ def says_what_to_do(text: str) -> bool:
     )
 
 
+def is_definite(message: str) -> bool:
+    """ "Close the case" is about one that is known already."""
+    return bool(re.search(r"(?i)\bthe \w+\W*$", message))
+
+
 def is_indefinite(message: str) -> bool:
     """With "a" or "an", it is not about the one that was just named."""
     return not {"a", "an"}.isdisjoint(keys(message))
@@ -168,3 +190,11 @@ def families(said: Clause) -> Iterator[tuple[Mention, int]]:
         plural = last.text.endswith("s") and name.text.endswith(last.text) and not name.text.islower()
         if found := re.search(r"\b(?:each|every)$", before) or (plural and _ALL_OF.search(before)):
             yield name, name.start - len(found[0].removeprefix("which").split())
+
+
+def pointing_back(words: Sequence[Word], kind: str) -> int:
+    """How many of the first words are "on it" or "for that member"."""
+    found = re.match(
+        rf"(?:on|in|of|for|from) (?:it|them|th(?:at|is|e) {re.escape(kind)})\b", " ".join(w.key for w in words[:3])
+    )
+    return len(found[0].split()) if found else 0

@@ -130,7 +130,7 @@ def gives_up(reply: str) -> bool:
     """Whether some part of a longer reply is "forget it"."""
     parts = (part for part in re.split(r"[,.;!]| - ", reply) if len(keys(part)) > 1)
     said = any(declines(part) and not is_a_bare_no(part) for part in parts) or re.search(
-        r"(?i)\btake (?:it|that) back", reply
+        r"(?i)\btake (?:it|that) back|changed \w+ mind.*\b(?:leave|keep|forget)", reply
     )
     return bool(said) and not any(map(str.isdigit, reply))
 
@@ -176,8 +176,8 @@ def value_in(reply: str, parameter: Parameter) -> Value | list[Any] | None:
 
 
 def place_in_list(word: str, count: int) -> int | None:
-    if word == "last":
-        return count - 1
+    if word in ("last", "bottom", "top"):
+        return 0 if word == "top" else count - 1
     digits = word.removesuffix("st").removesuffix("nd").removesuffix("rd").removesuffix("th")
     for place in range(count):
         if digits == str(place + 1) or word in (*_ORDINALS[place : place + 1], *_CARDINALS[place : place + 1]):
@@ -226,6 +226,7 @@ def is_mostly_a_name(said: Clause) -> bool:
     asks = not QUESTION_WORDS.isdisjoint(word.key for word in said.words if not word.capital)
     figures = any(each.shape is not Shape.TEXT and each.before != "number" for each in said.mentions)
     asks |= len(said.words) > 3 and (said.refers_back or figures) and said.words[0].key not in ("its", "it")
+    asks |= any(word.key in ("make", "change", "add", "drop", "remove") and not word.capital for word in rest)
     return not asks and (not rest or (len(rest) < 3 and not figures))
 
 

@@ -22,29 +22,8 @@ UNDOING = _set("cancel undo reverse revert reopen refund remove delete void with
 OPPOSITES = {"on": "off", "off": "on", "in": "out", "out": "in"}
 MEASURES = _set("x of the more extra unit units piece pieces pcs qty quantity each")
 """Words between a count and what it counts."""
-SHORTHAND = {
-    "wat": "what",
-    "wats": "whats",
-    "wht": "what",
-    "wot": "what",
-    "wy": "why",
-    "hw": "how",
-    "hwo": "how",
-    "woh": "who",
-    "teh": "the",
-    "hte": "the",
-    "adn": "and",
-    "nad": "and",
-    "fo": "of",
-    "fro": "for",
-    "abt": "about",
-    "hav": "have",
-    "hve": "have",
-    "cna": "can",
-    "cn": "can",
-    "r": "are",
-}
-"""Slips and shorthand that are too short to put right by their distance from a word."""
+SHORTHAND = {"wat": "what", "wats": "whats", "wot": "what", "abt": "about", "hav": "have", "r": "are", "y": "why"}
+"""Shorthand that no rule for slips would put right."""
 REQUESTING = _set(
     "need needs want wants like know wonder wondering ask asks asking asked check tell show give list find look"
     " looking after please pls plz curious see confirm"
@@ -93,7 +72,8 @@ QUANTIFIERS = _set("all each every any both")
 IN_A_PHRASE = (
     (AUXILIARIES | BACK_REFERENCES | DETERMINERS | PREPOSITIONS | QUANTIFIERS | NEGATIONS)
     | _set(
-        "which who whose thats whos we were weve our still currently now already yet ever behind back much actually really"
+        "which who whose thats whos we were weve our still currently now already yet ever behind back"
+        " much actually really"
     )
 ) - {"without", "against", "about"}
 """Words that may stand between those of a phrase. Whoever uses the phrase has to look for a negation."""
@@ -155,6 +135,7 @@ COMMON_WORDS = (REQUESTING | CHANGING) | _set(
     trouble true try turn twice type under understand unless update upon urgent urgently use useful usual usually
     verify view visit wait walk way week weekend well whatever whenever whilst whole wish word work worried worry
     dollar euro fewer pound
+    wise anyhow anywhere honestly literally somehow somewhere sometime tho whereabouts yay
     amend effective enter immediately submit thru wow
     correction oops remove switch wait yeah yep nope
     worse worst write wrong wrote year yesterday

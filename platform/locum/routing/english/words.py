@@ -31,7 +31,8 @@ _TOKEN = re.compile(
       | (?<![\w.,])\d+(?:\.\d{3})*,\d\d?(?![\w]|[.,]\d)               # 1.200,50
       | (?<![\w)])-[$\u20ac\u00a3]?\d[\d.,]*\b | \d[\d.]*\ ?(?:%|percent\b)   # not amounts: -5, 10%
       | \b\d+(?=[xX]\b) | (?<=\d)[xX]\b | \b[xX](?=\d+\b) | \u00d7     # 10x, x10
-      | [A-Z][a-z]+\+(?![\w+])(?:['\u2019]s\b)?   # a name that ends in a plus
+      | (?<=[a-z]\ )[Nn]o\.(?=\ ?\d)   # no. 5
+      | \b[A-Za-z][a-z]+\+(?![\w+])(?:['\u2019]s\b)?   # a name that ends in a plus
       | \w+(?:[-'\u2019.@]\w+|(?<=\b\w)[/&]\w+|(?<=\d)[:/]\d+|(?<=[A-Z])&[A-Z]\b)*
       | [.?!;:,/+&()\n\u2013\u2014-]""",
     re.VERBOSE,
@@ -91,6 +92,8 @@ def stem(word: str) -> str:
             root = shorter
         elif len(root) == 4 and root.endswith(("es", "ed")):
             root = root[:3]
+        elif len(root) == 5 and root.endswith("ing"):
+            root = f"{root[:2]}e" if root[0] in "aeiou" else root
     return root[:-1] if len(root) > 3 and root[-1] == root[-2] else root
 
 
@@ -115,6 +118,12 @@ def without_possessive(text: str) -> str:
     return _POSSESSIVE.sub("", text)
 
 
+def is_possessive(word: Word) -> bool:
+    return word.key in ("their", "its", "his", "her") or bool(
+        _POSSESSIVE.search(word.text) and word.kind is not Kind.FUNCTION
+    )
+
+
 def _key(token: str) -> str:
     return token.casefold().replace("'", "").replace("\u2019", "")
 
@@ -130,6 +139,14 @@ def _is_slip(typed: str, word: str) -> bool:
 
 _EVERYDAY = FUNCTION_WORDS | COMMON_WORDS
 _COMMON_STEMS = frozenset(stem(word) for word in COMMON_WORDS)
+_SHORT_SLIPS = {
+    slip: word
+    for word in ("over", "have", "and", "for", "of", "can", "the", "when", "why", "what", "how", "who")
+    for at in range(1, len(word))
+    for slip in (word[: at - 1] + word[at] + word[at - 1] + word[at + 1 :], word[:at] + word[at:].lstrip("aeiou"))
+    if 2 <= len(slip) <= 3
+}
+"""Small words with two letters swapped, or a vowel dropped. They are too short to put right by distance."""
 
 
 def is_everyday(key: str) -> bool:
@@ -180,6 +197,8 @@ class Vocabulary:
         key = _key(token)
         if key in ("x", "\u00d7"):
             return "x", Kind.FUNCTION
+        if key == "no.":
+            return "number", Kind.FUNCTION
         if "/" in token and re.fullmatch(_PATH, token):
             return key, Kind.NOVEL
         if (not token[0].isalnum() and token[0] != "_") or key.endswith(("%", "percent")):
@@ -195,6 +214,8 @@ class Vocabulary:
             return key, Kind.DOMAIN
         if key in SHORTHAND and not token.isupper():
             return SHORTHAND[key], Kind.FUNCTION
+        if key in _SHORT_SLIPS and token.islower():
+            return _SHORT_SLIPS[key], Kind.FUNCTION
         if key.isalpha() and 4 <= len(key) <= 30:
             slips = 1 if len(key) < 8 else 2
             near = process.extract(key, self._spellings, scorer=OSA.distance, score_cutoff=slips)

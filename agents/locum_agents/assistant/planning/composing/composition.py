@@ -82,7 +82,11 @@ class Composer:
         parts = list(islice(parts_of(words, Conditions(meanings).is_one), MAX_PARTS + 1))
         if len(parts) > MAX_PARTS or (self._is_a_playbook(words, plain) and any(each.condition for each in parts)):
             return None
-        if parts == [Part(words)] and _is_complete(plain) and not (meanings.rewritten(words).at or TOTAL.search(words)):
+        if (
+            parts == [Part(words)]
+            and _is_complete(plain, len(whole.words))
+            and not (meanings.rewritten(words).at or TOTAL.search(words))
+        ):
             return None
         lookups, accounts, needed = Lookups(plan, self.directory), list[Reckoning](), False
         refusal = Composed(
@@ -283,9 +287,14 @@ def _only_checks(part: Part, lookups: Lookups, meanings: Meanings) -> bool:
     return True
 
 
-def _is_complete(plain: Sequence[Candidate]) -> bool:
+def _is_complete(plain: Sequence[Candidate], length: int) -> bool:
     """Whether it is one read that is worded like an example, with its values in its own words."""
-    return len(plain) == 1 and plain[0].score >= WORDED_ALIKE and not (plain[0].doubts or plain[0].writes)
+    return (
+        len(plain) == 1
+        and plain[0].end >= length - 1
+        and plain[0].score >= WORDED_ALIKE
+        and not (plain[0].doubts or plain[0].writes)
+    )
 
 
 def _may_escape_its_condition(plan: Plan, parts: Sequence[Part], directory: Directory) -> bool:
@@ -305,6 +314,12 @@ def _is_no_better(sentence: Sentence, found: Reckoning, plain: Sequence[Candidat
     """ "Which models do we sell?" asks no more than the read behind its phrase answers."""
     users = [each for each in found.kept if sentence.offsets_in(each)]
     weak = any(each in found.unexplained or each.score < LIKE_AN_EXAMPLE for each in users)
+    if (
+        users
+        and all(each.score < LIKE_AN_EXAMPLE for each in users)
+        and any(not each.missing and each.score > SOUND for each in plain if not each.writes and not each.doubts)
+    ):
+        return True
     sources = {each.phrase.target for each in sentence.at.values() if each.phrase and not each.phrase.gives.selects}
     best = max((each.score for each in plain if each.target in sources and not each.missing), default=0)
     if weak and (best or not all(each.phrase for each in sentence.at.values())):

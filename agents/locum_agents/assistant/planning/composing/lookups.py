@@ -72,7 +72,9 @@ class Lookups:
             loops.append(loop)
             if use.thing.one and loop and self.directory.targets[skill].writes:
                 guards.append(Formula(text="len(found) == 1", inputs={"found": loop}))
-                otherwise = f"More than one fits \u201c{use.thing.said}\u201d, so I have proposed nothing. Say which."
+                several = f"more than one fits \u201c{use.thing.said}\u201d"
+                alone = f"I have proposed nothing, since none or {several}. Say which."
+                otherwise = f"{otherwise.removesuffix('.')}, or since none or {several}." if tests else alone
                 self.show(use.thing)
         for formula, loop in map(self.value, tests):
             guards.append(formula)
