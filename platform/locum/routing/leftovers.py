@@ -15,6 +15,7 @@ from locum.routing.english.references import says_what_to_do
 from locum.routing.english.stance import is_a_change
 from locum.routing.english.vocabulary import (
     AUXILIARIES,
+    CHANGING,
     JOINERS,
     NARROWING,
     NEGATIONS,
@@ -22,7 +23,7 @@ from locum.routing.english.vocabulary import (
     QUESTION_WORDS,
     REQUESTING,
 )
-from locum.routing.english.words import Kind, Word, keys, stem
+from locum.routing.english.words import Kind, Word, is_everyday, keys, stem
 from locum.routing.index import Index
 from locum.routing.target import Shape, Target
 
@@ -84,6 +85,7 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         keyed = any(each.calls[0].get(p.name) in numbers for p in target.parameters if p.shape is Shape.TEXT)
         if (
             unlike
+            or (each.writes and len(odd) > 1 and each.score < LIKE_AN_EXAMPLE and any(w.key in CHANGING for w in odd))
             or (stray and len(odd) > 1 and each.score < LIKE_AN_EXAMPLE)
             or (not each.writes and is_a_change(words[each.start : each.end], own))
             or (keyed and not says_what_to_do(each.text))
@@ -123,7 +125,11 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
 
 def is_worded_as(said: Clause, target: Target) -> bool:
     """Whether it has no word that the skill's examples lack, but for small ones."""
-    return all(stem(word.key) in _stems(target.examples, target.description) for word in said.words if _tells(word))
+    return all(
+        stem(word.key) in _stems(target.examples, target.description)
+        for word in said.words
+        if _tells(word) and (word.key in CHANGING or not is_everyday(word.key))
+    )
 
 
 def _is_a_remark(piece: Clause, explained: set[int]) -> bool:

@@ -239,7 +239,7 @@ class Phrasebook:
             optional = phrase.slot and phrase.slot.shape is Shape.OPTION
             narrowed = len(phrase.needed) > 1 or (optional and phrase.fixed is None)
             relative = around & {"that", "thats", "which", "still"} or (not optional and around & {"has", "have"})
-            described = odd and (odd[-1] is words[span.end - 1] or relative)
+            described = odd and (relative or (odd[-1] is words[span.end - 1] and around.isdisjoint(AUXILIARIES)))
             whose = (
                 any(w.key in ("they", "their") for w in words[max(start - 3, 0) : span.end])
                 and phrase.slot

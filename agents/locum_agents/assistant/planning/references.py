@@ -41,7 +41,7 @@ def with_choice(message: str, memory: Memory, directory: Directory) -> tuple[str
     """An item that is picked from the last list becomes the subject, and its words become "it"."""
     memory = _with_what_was_only_mentioned(memory, directory)
     own = (each for each in directory.phrasebook.phrases if each.target == memory.listed_by)
-    taken = {word for each in own for group in each.needed for word in group}
+    taken = {word for each in own if len(each.needed) < 3 for group in each.needed for word in group}
     names = memory.listed_as if not memory.unfinished else ()
     if several := items_picked(message, len(memory.listed)):
         return several[1], memory.model_copy(

@@ -33,6 +33,7 @@ FIND_PRODUCT = (
     "do we have a model of a {product}",
     "do we do {product}",
     "list our {product}",
+    "what {product} do we sell",
 )
 
 PRODUCT_PRICE = (

@@ -2,9 +2,16 @@
 
 FIND_PRODUCT = {
     "[each.product for each in products]": ["{product} products|models", "{product}"],
-    "min(products, key=lambda each: each.price).product": ["{product} cheapest product? model? one? sell?"],
+    "min(products, key=lambda each: each.price).product": [
+        "{product} cheapest product? model? one? sell?",
+        "{product} costs least",
+        "{product} least expensive product? model? one?",
+        "{product} lowest price|priced product? model? one?",
+    ],
     "max(products, key=lambda each: each.price).product": [
-        "{product} most? expensive|dearest|priciest product? model? one? sell?"
+        "{product} most? expensive|dearest|priciest product? model? one? sell?",
+        "{product} costs most",
+        "{product} highest price|priced product? model? one?",
     ],
 }
 PRODUCT_PRICE = {

@@ -111,6 +111,7 @@ RECORD_PAYMENT = (
     "{customer} settled their full balance",
     "{customer} paid half of what they owe",
     "{customer} paid all of that",
+    "{customer} has cleared their entire balance by bank transfer",
 )
 
 SET_CREDIT_LIMIT = (

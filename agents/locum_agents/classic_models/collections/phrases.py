@@ -24,7 +24,7 @@ CREDIT_STANDING = {
         "{customer} excess|overage|overrun",
     ],
     "credit_limit - balance": [
-        "{customer} credit|room|headroom left|available|remaining|enough|sufficient|covers?",
+        "{customer} credit|room|headroom left|available|remaining|enough|sufficient|covers",
         "{customer} afford can|cant?",
         "{customer} fits|keeps|stays within|under|inside limit credit?",
     ],
@@ -35,7 +35,10 @@ WHO_IS_OVER_LIMIT = {
         "customers|accounts|clients|everyone|anyone|everybody|whoever|who over|above|exceeding|exceeded limit credit?",
         "customers|accounts|clients|everyone who|that|thats|whos over it?",
     ],
-    "max(customers, key=lambda each: each.balance).customer": [f"{_WHO} owes most"],
+    "max(customers, key=lambda each: each.balance).customer": [
+        f"{_WHO} owes most over limit credit? out? ones|customers|accounts?",
+        "one owes most",
+    ],
     "sum([each.balance for each in customers])": [
         "total|combined|altogether owed|owe|balance|debt customers|accounts|everyone over limit credit?"
     ],

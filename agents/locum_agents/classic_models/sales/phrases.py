@@ -11,20 +11,18 @@ _LINE = "line|item|product|model"
 _PLAIN = (Status.IN_PROCESS, Status.CANCELLED, Status.RESOLVED)
 
 
-def _picks(orders: str, whose: str) -> dict[str, list[str]]:
+def _picks(orders: str, *whose: str) -> dict[str, list[str]]:
     """From a list of orders that has the latest first."""
-    return {
-        f"[each.order for each in {orders}]": [f"{whose} orders"],
-        f"{orders}[0].order": [f"{whose} {_LATEST} order|one|shipment|delivery time?"],
-        f"{orders}[1].order": [f"{whose} second {_LATEST} order|one", f"{whose} order|one before last"],
-        f"{orders}[-1].order": [f"{whose} {_OLDEST} order|one"],
-        f"max({orders}, key=lambda each: each.value).order": [
-            f"{whose} {_LARGEST} order|one",
-            f"{whose} order|one worth most",
-        ],
-        f"min({orders}, key=lambda each: each.value).order": [f"{whose} {_SMALLEST} order|one"],
-        f"sum([each.value for each in {orders}])": [f"{whose} orders {_TOTAL}"],
+    sayings = {
+        f"[each.order for each in {orders}]": ["orders"],
+        f"{orders}[0].order": [f"{_LATEST} order|one|shipment|delivery time?"],
+        f"{orders}[1].order": [f"second {_LATEST} order|one", "order|one before last"],
+        f"{orders}[-1].order": [f"{_OLDEST} order|one"],
+        f"max({orders}, key=lambda each: each.value).order": [f"{_LARGEST} order|one", "order|one worth most"],
+        f"min({orders}, key=lambda each: each.value).order": [f"{_SMALLEST} order|one"],
+        f"sum([each.value for each in {orders}])": [f"orders {_TOTAL}"],
     }
+    return {formula: [f"{slot} {words}" for slot in whose for words in said] for formula, said in sayings.items()}
 
 
 ORDER_STATUS = {
@@ -65,6 +63,7 @@ CUSTOMER_ORDERS = (
     _picks("recent", "{customer}")
     | {_HAVING.format([each.value]): [f"{{customer}} {each.lower()} {_ORDERS}"] for each in (*_PLAIN, Status.SHIPPED)}
     | {
+        "order_count > 0": ["{customer} ordered|bought anything|before"],
         _HAVING.format(["In Process", "On Hold"]): [
             f"{{customer}} open|outstanding|pending|unshipped {_ORDERS}",
             f"{{customer}} waiting|yet|left ship|go out? {_ORDERS}",
@@ -78,7 +77,7 @@ CUSTOMER_ORDERS = (
         ],
     }
 )
-ORDERS_BY_STATUS = _picks("orders", "{status}") | {
+ORDERS_BY_STATUS = _picks("orders", "{status}", "{status=On Hold} held") | {
     "[each.order for each in orders]": [
         "{status} orders|everything|anything|ones",
         "{status=On Hold} held orders",

@@ -67,6 +67,7 @@ IN_STOCK = (
     "what is remaining of the {product}",
     "have we got enough {product} for {quantity}",
     "is the {product} running low",
+    "is that enough for {quantity}",
 )
 
 LOW_STOCK = (
@@ -139,4 +140,5 @@ REORDER = (
     "source {quantity} more {product}",
     "get another {quantity} {product} in",
     "have the supplier send us {quantity} {product}",
+    "order another {quantity}",
 )

@@ -7,6 +7,7 @@ from typing import Any
 
 from locum.contract.base import JsonObject
 from locum.routing.english.clauses import Clause
+from locum.routing.english.dates import day_meant
 from locum.routing.english.mentions import Mention
 from locum.routing.english.vocabulary import BACK_REFERENCES, DETERMINERS, JOINERS, MEASURES
 from locum.routing.english.words import Kind
@@ -174,7 +175,7 @@ def fill(target: Target, clause: Clause, whole: Clause) -> Filled:
     days = days or (others if len(others) == 1 else [])
     for parameter in (each for each in target.parameters if each.schema.get("format") == "date"):
         if days and parameter.name not in values:
-            values[parameter.name] = [day for day in [parameter.parse(days.pop(0))] if day]
+            values[parameter.name] = [day for day in [parameter.parse(day_meant(days.pop(0), whole.text))] if day]
     for parameter in (each for each in target.parameters if each.shape is Shape.LIST):
         if listed := [each for each in filling.free if fits(parameter.fields[0], each)]:
             values[parameter.name] = [[parameter.fields[0].read(each.text) for each in listed]]

@@ -9,7 +9,7 @@ from locum.contract.base import Frozen, JsonObject
 from locum.routing.alignment import align, needs_aligning
 from locum.routing.english.arguments import Filled, fill
 from locum.routing.english.clauses import Clause
-from locum.routing.english.dates import read_date
+from locum.routing.english.dates import day_meant, read_date
 from locum.routing.english.numbers import is_ambiguous
 from locum.routing.english.stance import Stance, asks_after, contradicts, stance_of
 from locum.routing.english.vocabulary import AUXILIARIES, DETERMINERS, DIRECTIONS, JOINERS, QUESTION_WORDS, SUBJECTS
@@ -179,7 +179,11 @@ def _unplaced(target: Target, clause: Clause, filled: Filled, words: Sequence[Wo
     yield from (each.text for each in clause.mentions if each.after == "times" and each.shape is not Shape.TEXT)
     yield from (w.text for w in words if w.kind is Kind.MARK and any(map(str.isalnum, w.text)) and not lacks_a_number)
     days, room = dict.fromkeys(word.text for word in words if word.kind is Kind.TIME), len(target.parameters)
-    yield from (day for day in days if len(days) > room or (read_date(day) or day) not in str(filled.calls))
+    yield from (
+        day
+        for day in days
+        if len(days) > room or (read_date(day_meant(day, clause.text)) or day) not in str(filled.calls)
+    )
 
 
 def _prose_span(clause: Clause, filled: Filled, whole: Clause) -> range | None:

@@ -29,6 +29,12 @@ def read_date(said: str) -> str | None:
         return None
 
 
+def day_meant(said: str, sentence: str) -> str:
+    """Of what has happened, "on Friday" is last Friday."""
+    past = re.search(r"(?i)\b(?:\w{3,}ed|paid|sent|came|made|got|was|were)\b", sentence)
+    return re.sub(rf"(?i)^on(?= {_WEEKDAY})", "last", said) if past else said
+
+
 def _named(said: str, today: date | None) -> str | None:
     if today is None or not re.fullmatch(_ONE_DAY, said):
         return None

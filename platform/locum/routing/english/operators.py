@@ -38,10 +38,15 @@ _TIMES = {"double": "2", "twice": "2", "triple": "3", "treble": "3", "quadruple"
 _FURTHER = DIRECTIONS | {"over", "under", "top"}
 _UNITS = ("dollars", "units", "on")
 
-ENOUGH = re.compile(r"(?i)\b(?:enough|sufficient|afford|covers?|fits?|keeps?|stays?|room|for (?:it|that|this))\b")
+ENOUGH = re.compile(
+    r"(?i)\b(?:enough|sufficient|afford|covers?|fits?|keeps?|stays?|room|for (?:it|that|this)|have(?= the))\b"
+)
 """A condition with one of these is about what the change itself would take."""
 TOTAL = re.compile(r"(?i)\b(?:in total|in all|altogether|all together|between them|combined|total(?:led)?|add up)\b")
 THAT_AMOUNT = re.compile(r"(?i)\b(?:of (?:that|it|this)|that (?:amount|much|many)|it (?:all|off))\b")
+THE_ONES = re.compile(
+    r"(?i)\b(?:the ones|(?:(?:any|all|each) )?(?:of )?(?:those|these|them)|(?<=which )ones|any(?= that))\b"
+)
 RELATIVE = re.compile(r"(?i),? (?:that|which|who|whose|where|with|belong(?:s|ing)? to)\b")
 
 
@@ -167,6 +172,8 @@ def likened(text: str) -> tuple[str, str] | None:
     whose = r"(?:that of |what )?(.+?)(?:['\u2019]s| has)?\W*"
     if found := re.fullmatch(rf"(?i)(?:please )?(?:give|make) (.+?) the same ([a-z ]+?) as {whose}", text):
         return f"set the {found[2]} of {found[1]} to", found[3]
+    if found := re.fullmatch(rf"(?i)(?:please )?match (.+?) (?:to|with) {whose}", text):
+        return f"set {found[1]} to", found[2]
     if found := re.fullmatch(rf"(?i)(.+?) (?:to )?(?:the same as|match|equal to) {whose}", text):
         return f"{found[1]} to", found[2]
     found = re.fullmatch(

@@ -45,7 +45,7 @@ FUNCTION_WORDS = (
         "myself ourselves yourself itself themselves"
         " x me mine us ours you your yours youre youve youd u ur ya thats heres lets there here one ones"
         " of for by to in on at from with without about as into onto off out up over than via per re vs versus"
-        " against between within across through around before after since until till while because or nor not no yes"
+        " against among amongst between within across through around before after since until till while because or nor not no yes"
         " any some all each every both either many much more most few several other another else same such"
         " anything something everything nothing anyone anybody everyone everybody nobody none"
         " please pls plz thanks thank thx ta cheers hi hello hey hiya yo ok okay oh ah um hmm btw fyi asap atm"
@@ -79,6 +79,7 @@ IN_A_PHRASE = (
 """Words that may stand between those of a phrase. Whoever uses the phrase has to look for a negation."""
 IN_A_CONDITION = ((IN_A_PHRASE | REQUESTING) - _set("can could cant cannot couldnt will would should")) | _set(
     "if whether so yes there theres got then indeed right moment today dollars units i us"
+    " dropped fallen fell risen climbed sitting stands down"
     " one ones been case true any some again out up also just"
 )
 """Words that a condition means the same without, apart from its negation."""

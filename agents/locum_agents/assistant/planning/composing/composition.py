@@ -128,6 +128,7 @@ class Composer:
         conditions = Conditions(meanings)
         tested = [each.thing for each in conditions.tests(part.condition) or ()]
         meanings.note(each.of for each in tested if each.of)
+        meanings.note(each for each in tested if each.phrase and each.phrase.gives.plural)
         meanings.asked = [each.phrase.target for each in tested if each.phrase] or meanings.asked
         text = with_the_amount_named(meanings, part.text, meanings.asked)
         for earlier in (part.condition, *meanings.heard[-1:]) if part.condition else ():
@@ -140,7 +141,8 @@ class Composer:
         loose = {offset: thing for offset, thing in sentence.at.items() if offset not in spoken}
         uses = [(path, use) for _, given in readings for path, use in given.by_path.items()]
         drawn = {thing for thing in loose.values() if any(use.thing.draws_on(thing) for _, use in uses)}
-        if any(t not in drawn and (not t.phrase or sentence.is_asked_about(at)) for at, t in loose.items()):
+        unused = {at: thing for at, thing in loose.items() if thing not in drawn}
+        if any(not (t.phrase or sentence.filters.get(at)) or sentence.is_asked_about(at) for at, t in unused.items()):
             raise _NoFit
         sums = [each for reading, given in readings for each in sums_asked(meanings, reading, sentence, given)]
         if sentence.like and not any(sentence.like in given.words for _, given in readings):
@@ -157,11 +159,11 @@ class Composer:
         needed = bool(part.condition or sums) or text != part.text
         needed |= any(len(use.thing.values) != 1 or len(path) > 1 for path, use in uses)
         for offset, thing in loose.items():
-            if thing.phrase is None or (thing not in drawn and sentence.is_background(offset)):
-                continue
-            if (filters := sentence.filters.get(offset)) and thing not in drawn:
+            if (filters := sentence.filters.get(offset)) and offset in unused:
                 self._list(thing, filters, lookups)
                 needed = True
+                continue
+            if thing.phrase is None or (offset in unused and sentence.is_background(offset)):
                 continue
             same = any(each.target == thing.phrase.target and not each.missing for each in plain)
             listed = same and not thing.phrase.gives.selects and not sentence.implied
@@ -278,11 +280,15 @@ def _with_their_requests(parts: Sequence[Part], index: Index) -> Ranked[list[Par
 
 def _only_checks(part: Part, lookups: Lookups, meanings: Meanings) -> bool:
     """Whether the part before a condition is a question that a phrase answers. If so, its read is added."""
-    if (test := Conditions(meanings).question(part.text)) is None or not test.thing.phrase or test.thing.plural:
+    if (
+        (test := Conditions(meanings).question(part.text)) is None
+        or not test.thing.phrase
+        or (test.thing.plural and not test.whole)
+    ):
         return False
     for thing in test.things:
         lookups.show(thing)
-    meanings.note(thing.of for thing in test.things if thing.of)
+    meanings.note([*([test.thing] if test.whole else []), *(thing.of for thing in test.things if thing.of)])
     meanings.heard, meanings.asked = [*meanings.heard, part.text], [test.thing.phrase.target]
     return True
 

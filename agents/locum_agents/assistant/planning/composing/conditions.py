@@ -38,6 +38,8 @@ class Conditions:
     skill: str = ""
     counted: Sequence[tuple[Thing, int]] = ()
     """What that request would take, for "if there is enough"."""
+    narrows: bool = False
+    """Whether the words follow a list, and are about each of its items."""
 
     def tests(self, text: str, *, negated: bool = False) -> list[Use] | None:
         """All of them have to hold. None unless every word is understood."""
@@ -66,15 +68,16 @@ class Conditions:
         """Whether the words would be a condition, whatever they are about."""
         anything = replace(self, near=[Thing(kind, ("",)) for kind in sorted(self.meanings.kinds)])
         bare = (anything._with_a_figure(each) for each in comparisons(text))
+        tests = [each for way in alternatives(text) for each in way][: MAX_TESTS + 1]
         leans = anything._is_explained(anything._read(text)) and AUXILIARIES & {*keys(text)[-1:]}
-        return bool(leans or anything.tests(text) or anything._covering(text)) or any(
-            each and anything._is_explained(anything._read(each[0])) for each in bare
-        )
+        return bool(
+            leans or anything.tests(text) or all(anything._test(each) or anything._covering(each) for each in tests)
+        ) or any(each and anything._is_explained(anything._read(each[0])) for each in bare)
 
     def narrowing(self, listed: Thing, tail: str) -> tuple[list[Use], int] | None:
         """The tests on each item with which the words after a list open, and how many characters they take."""
-        assert listed.phrase is not None
-        reader = Conditions(self.meanings, [listed], skill=listed.phrase.target)
+        source = listed.phrase.target if listed.phrase else self.meanings.lister
+        reader = Conditions(self.meanings, [listed], skill=source, narrows=True)
         start = relative.end() if (relative := RELATIVE.match(tail)) else 0
         piece = re.split(r"[,.?!;:](?!\d)", tail[start:], maxsplit=1)[0]
         for end in reversed([word.end() for word in re.finditer(r"\S+", piece)][:MAX_FILTER_WORDS]):
@@ -107,6 +110,10 @@ class Conditions:
         if self.counted and (enough := self._enough(text)):
             return enough
         sentence = self._read(text)
+        lists = [each for each in sentence.at.values() if each.phrase and each.phrase.gives.plural]
+        # "If they have any late loans" asks whether that list has an item.
+        if len(lists) == len(sentence.at) == 1 and not self.narrows and self._is_explained(sentence):
+            return Use(lists[0], "len({}) > 0", whole=True).negated(is_negated(sentence.whole))
         # The words of a test may look like a phrase for a list: "members who are late".
         for said in (sentence, self._as_it_stands(text))[: 1 + bool(sentence.at)]:
             if truth := self._spoken(said, lambda gives: gives.truth):
@@ -119,7 +126,7 @@ class Conditions:
             if not any(comparisons(text)):
                 return self._compared(Comparison(left, ">=", count.text + right), counting=True)
         # "If so" and "if it has not" lean on the question before them.
-        if leaning and self._is_explained(sentence) and self.meanings.heard:
+        if leaning and not (self.narrows or lists) and self._is_explained(sentence) and self.meanings.heard:
             question = re.split(r"[.?!]\s|\b(?:if|whether)\b", self.meanings.heard[-1].strip(" .?!"))[-1]
             return (asked := self.question(question)) and asked.negated(is_negated(sentence.whole))
         return None

@@ -24,6 +24,8 @@ class Use(NamedTuple):
     """What is made of its value, which stands for the braces."""
     beside: tuple["Use", ...] = ()
     """Further values, which the formula calls `other0`, `other1` and so on."""
+    whole: bool = False
+    """Whether its value is the list itself, and not each item of it."""
     over: str = ""
     """A function such as `sum`, which makes one value of those for the items of a list."""
     among: tuple["Use", ...] = ()
@@ -35,7 +37,7 @@ class Use(NamedTuple):
 
     def joined(self, operator: str, other: "Use") -> "Use":
         formula = f"({self.formula}) {operator} other{len(self.beside)}"
-        return Use(self.thing, formula, (*self.beside, other))
+        return self._replace(formula=formula, beside=(*self.beside, other))
 
     def negated(self, wanted: bool) -> "Use":
         return self._replace(formula=f"not ({self.formula})") if wanted else self
@@ -130,7 +132,7 @@ class Lookups:
         if thing.phrase is None:
             return item, Formula(text="listed", given={"listed": packed(list(thing.values))})
         step_id, each = self._read(thing)
-        if thing.phrase.gives.plural:
+        if thing.phrase.gives.plural and not use.whole:
             return item, thing.phrase.gives.taken_from(step_id)
         return thing.phrase.gives.taken_from(step_id, use.formula), each
 

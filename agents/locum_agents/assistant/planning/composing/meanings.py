@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from locum.plan.yields import Yield, kind_of
 from locum.routing.english.arguments import WEAK
 from locum.routing.english.candidates import Candidate
 from locum.routing.english.clauses import Clause
+from locum.routing.english.operators import THE_ONES
 from locum.routing.english.vocabulary import NEGATIONS
 from locum.routing.phrases import Spotted, Thing
 from locum.routing.target import Shape
@@ -24,7 +26,7 @@ Narrowing = Callable[[Thing, str], tuple[list[Use], int] | None]
 class Meanings:
     def __init__(self, directory: Directory, in_mind: Sequence[Thing], lister: str, whole: Clause) -> None:
         """`lister` is the skill whose list was last shown."""
-        self._lister = lister
+        self.lister = lister
         self.directory, self.book, self.in_mind = directory, directory.phrasebook, list(in_mind)
         self.kinds = self.book.kinds
         self.heard: list[str] = []
@@ -87,12 +89,14 @@ class Meanings:
             matches = [each for each in spotted if self._is_in_reach(each) and not _is_turned(sentence.whole, each)]
             matches.sort(
                 key=lambda each: (
-                    _is_vague(each) and each.thing.phrase is not None and each.thing.phrase.target != self._lister
+                    _is_vague(each) and each.thing.phrase is not None and each.thing.phrase.target != self.lister
                 )
             )
-            if not matches:
+            pointers = _pointers(sentence, things) if narrowing else []
+            choices = chain(_narrowed([*matches, *pointers], sentence, narrowing), ((each, [], 0) for each in matches))
+            if (choice := next(choices, None)) is None:
                 break
-            found, filters, length = next(_narrowed(matches, sentence, narrowing), (matches[0], [], 0))
+            found, filters, length = choice
             start, end = words[found.start].start, words[found.end - 1].end + length
             moved = {
                 each: each if each < start else each - (end - start) + 2
@@ -111,8 +115,8 @@ class Meanings:
     def _is_in_reach(self, found: Spotted) -> bool:
         """ "The worst one" names no kind, so it is one of the list at hand."""
         phrase = found.thing.phrase
-        vague = phrase and _is_vague(found) and (self._lister or not phrase.slot)
-        own = phrase and (phrase.target == self._lister or (found.remoteness > 0 and phrase.slot))
+        vague = phrase and _is_vague(found) and (self.lister or not phrase.slot)
+        own = phrase and (phrase.target == self.lister or (found.remoteness > 0 and phrase.slot))
         return bool(not vague or own)
 
     def without_its_code(self, sentence: Sentence) -> Sentence:
@@ -153,15 +157,27 @@ def _is_vague(found: Spotted) -> bool:
     return found.hits < 3 and found.thing.said.endswith((" one", " ones"))
 
 
+def _pointers(sentence: Sentence, things: Sequence[Thing]) -> list[Spotted]:
+    """ "The ones that..." narrows the nearest list."""
+    said, listed = THE_ONES.search(sentence.text), next((each for each in things if each.plural), None)
+    places = [
+        place for place, word in enumerate(sentence.whole.words) if said and said.start() <= word.start < said.end()
+    ]
+    return [Spotted(listed, places[0], places[-1] + 1, 0, 0)] if listed and places else []
+
+
 def _narrowed(
     matches: Sequence[Spotted], sentence: Sentence, narrowing: Narrowing | None
 ) -> Iterator[tuple[Spotted, list[Use], int]]:
     """A list goes first if a filter follows it and explains more words than the better phrases do."""
     words = sentence.whole.words
-    for found in [each for each in matches if each.thing.plural][:MAX_LISTS] if narrowing else ():
+    lists = {(each.thing.kind, each.end): each for each in reversed(matches) if each.thing.plural}
+    for found in sorted(lists.values(), key=matches.index)[:MAX_LISTS]:
         end = words[found.end - 1].end
         if narrowing and (tail := narrowing(found.thing, sentence.text[end:])):
-            rivals = [each for each in matches[: matches.index(found)] if each.start < found.end]
+            rivals = [
+                each for each in matches[: matches.index(found)] if each.start < found.end and found.start < each.end
+            ]
             length = end + tail[1] - words[found.start].start
             if all(len(each.thing.said) < length for each in rivals) and not (rivals and found.remoteness):
                 yield found, *tail

@@ -50,7 +50,8 @@ class Sentence:
 
     def asks_in(self, reading: Candidate) -> bool:
         """ "Show me it" asks for the thing, and nothing about it. Background may report a change, and asks nothing."""
-        if not reading.writes and reading.start in self.background:
+        sums = [each.phrase.gives.numeric for each in (self.at[at] for at in self.offsets_in(reading)) if each.phrase]
+        if not reading.writes and (reading.start in self.background or any(sums)):
             return False
         return not self.offsets_in(reading) or asks_something(self.whole.words[reading.start : reading.end])
 
