@@ -12,10 +12,12 @@ from itertools import pairwise
 
 from locum.contract.base import JsonObject
 from locum.contract.skill import SLOT
+from locum.routing.english import cues
 from locum.routing.english.numbers import is_number
 from locum.routing.english.vocabulary import COURTESIES, NEUTRAL_WORDS
-from locum.routing.english.words import Kind, Word, keys
+from locum.routing.english.words import keys
 from locum.routing.target import Parameter, Shape, Target
+from locum.routing.words import Kind, Word
 
 MAX_WORDS = 40
 MAX_VALUE_WORDS = 10
@@ -134,7 +136,7 @@ def _values(
 
 
 def _is_a_figure(text: str) -> bool:
-    return is_number(text) or text.lower() == "one"
+    return is_number(text) or text.lower() == cues.ONE
 
 
 def _oddness(span: Sequence[Word], taken: set[str]) -> float:

@@ -10,9 +10,8 @@ from functools import lru_cache
 
 from locum.contract.skill import SLOT
 from locum.plan.arguments import leaves
-from locum.routing.english.candidates import Candidate
-from locum.routing.english.clauses import Clause
-from locum.routing.english.mentions import Mention
+from locum.routing.candidates import Candidate
+from locum.routing.clauses import Clause
 from locum.routing.english.numbers import read_number
 from locum.routing.english.vocabulary import (
     BACK_REFERENCES,
@@ -28,9 +27,11 @@ from locum.routing.english.vocabulary import (
     SMALL_TALK,
     SUBJECTS,
 )
-from locum.routing.english.words import Kind, keys, stem, without_possessive
+from locum.routing.english.words import keys, stem, without_possessive
 from locum.routing.index import Index
+from locum.routing.mentions import Mention
 from locum.routing.target import Shape, Target
+from locum.routing.words import Kind
 
 MAX_LOWER_CASE_NAME = 3
 _VALUE = "{}"

@@ -10,14 +10,16 @@ from locum.contract.base import Frozen
 from locum.contract.errors import LocumError
 from locum.contract.skill import PHRASE_SLOT
 from locum.llm.embedder import Matrix
-from locum.routing.english.candidates import Candidate, Likeness, read_as
-from locum.routing.english.clauses import Clause, clauses_of
-from locum.routing.english.mentions import MentionReader
+from locum.routing.candidates import Candidate, Likeness, read_as
+from locum.routing.clauses import Clause, clauses_of
 from locum.routing.english.vocabulary import COMMON_WORDS, ELSEWHERE, FUNCTION_WORDS, SMALL_TALK
-from locum.routing.english.words import Kind, Vocabulary, keys, stem
+from locum.routing.english.words import keys, stem
 from locum.routing.lessons import lessons
+from locum.routing.lexicon import Vocabulary
+from locum.routing.mentions import MentionReader
 from locum.routing.scorer import Fit, Matcher
 from locum.routing.target import Shape, Target
+from locum.routing.words import Kind
 
 SHORTLIST = 8
 NOBODY = 0.5

@@ -8,24 +8,25 @@ from functools import lru_cache
 from locum.contract.skill import SLOT
 from locum.contract.text import words_of
 from locum.plan.arguments import leaves
-from locum.routing.english.arguments import WEAK
-from locum.routing.english.candidates import Candidate
-from locum.routing.english.clauses import Clause
+from locum.routing.arguments import WEAK
+from locum.routing.candidates import Candidate
+from locum.routing.clauses import Clause
+from locum.routing.english import cues
 from locum.routing.english.references import says_what_to_do
+from locum.routing.english.sentences import is_a_further_request
 from locum.routing.english.stance import is_a_change
 from locum.routing.english.vocabulary import (
-    AUXILIARIES,
     CHANGING,
-    JOINERS,
     NARROWING,
     NEGATIONS,
     PREPOSITIONS,
     QUESTION_WORDS,
     REQUESTING,
 )
-from locum.routing.english.words import Kind, Word, is_everyday, keys, stem
+from locum.routing.english.words import OWNS, SUPERLATIVE, is_everyday, keys, stem
 from locum.routing.index import Index
 from locum.routing.target import Shape, Target
+from locum.routing.words import Kind, Word
 
 LIKE_AN_EXAMPLE = 0.45
 """Below this score, a reading stands only if its skill's own words explain one of the request's."""
@@ -33,8 +34,6 @@ DOUBTFUL = 0.7
 """Below this score, the user is told of words that were passed over."""
 
 _DAY = r"\d{4}-\d\d-\d\d"
-_OWNS = re.compile(r"(?i)^(?:their|its)$|\w{2}(?<!what)(?<!who)(?<!how)(?<!here)(?<!it)['\u2019]s$")
-_SUPERLATIVE = re.compile(r"\w{3,}(?<!inter)(?<!requ)(?<!sugg)est|best|worst|most|least|top|average|median")
 
 
 @dataclass(frozen=True)
@@ -67,10 +66,10 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         telling = [words[p] for p in places if _tells(words[p]) and stem(words[p].key) not in general]
         spoken = own | _stems(target.phrases, "")
         odd = [word for word in telling if stem(word.key) not in (spoken if target.required else own)]
-        picks = any(_SUPERLATIVE.fullmatch(words[p].key) and words[p].key not in spoken for p in places)
+        picks = any(SUPERLATIVE.fullmatch(words[p].key) and words[p].key not in spoken for p in places)
         # "Their address" names what is wanted. With a clear value, other odd words may be only a manner of speaking.
         wanted = any(
-            words[p] in odd and _OWNS.search(words[p - 1].text)
+            words[p] in odd and OWNS.search(words[p - 1].text)
             for p in places
             if p and (p < 2 or words[p - 2].key not in PREPOSITIONS)
         )
@@ -137,16 +136,12 @@ def _is_a_remark(piece: Clause, explained: set[int]) -> bool:
 
 
 def _is_a_request(piece: Clause, whole: Clause, odd: Sequence[Word]) -> bool:
-    """ "Could you put that through?" only repeats one, and "and catching up" is none."""
-    first = piece.words[0].key
-    follows = piece.start > 0 and whole.words[piece.start - 1].key in JOINERS - {"but", "so"}
-    opens = first in QUESTION_WORDS or (
-        first in AUXILIARIES - NEGATIONS and "?" in whole.text[piece.words[-1].end :][:2]
+    before, queried = (
+        whole.words[piece.start - 1].key if piece.start else "",
+        "?" in whole.text[piece.words[-1].end :][:2],
     )
-    said = {word.key for word in piece.words}
-    repeats = len(odd) < 2 and not said.isdisjoint({"you", "there", "they", "that"})
-    return (
-        piece.asks and not repeats and (opens or (follows and first not in AUXILIARIES and not first.endswith("ing")))
+    return piece.asks and is_a_further_request(
+        [word.key for word in piece.words], before, queried=queried, odd=len(odd)
     )
 
 
@@ -202,7 +197,7 @@ def _qualifiers(whole: Clause, reading: Candidate, target: Target, places: Seque
         return whole.text[words[lead].start : words[end - 1].end]
 
     for each in (m for m in whole.mentions if (m.start, m.end) in reading.unused and m.start in places):
-        old = reading.writes and each.before in ("from", "was", "not")
+        old = reading.writes and each.before in cues.BEFORE_AN_OLD_VALUE
         named = each.shape is Shape.TEXT and each.strength > WEAK and words[each.start].capital and unbound
         if not old and (named or any(map(str.isdigit, each.text))):
             yield said(each.start, each.end)
@@ -214,7 +209,7 @@ def _qualifiers(whole: Clause, reading: Candidate, target: Target, places: Seque
         elif word.kind is Kind.TIME and lists and not set(word.key.split()) <= own:
             yield said(place, place + 1)
         elif (unbound and word.key in NEGATIONS) or (
-            ((lists and word.key in NARROWING) or _SUPERLATIVE.fullmatch(word.key))
+            ((lists and word.key in NARROWING) or SUPERLATIVE.fullmatch(word.key))
             and word.key not in own | _stems(target.phrases * (not target.required), "")
         ):
             yield whole.text[word.start : words[max(min(end, place + 6), place + 1) - 1].end]

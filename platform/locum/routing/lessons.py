@@ -7,11 +7,12 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 
 from locum.contract.skill import SLOT
-from locum.routing.english.clauses import CODE_MASK, NAME_MASK, NUMBER_MASK, SHARE_MASK, with_plain_counts
 from locum.routing.english.numbers import is_number
 from locum.routing.english.references import referring_back
-from locum.routing.english.words import Kind, Vocabulary
+from locum.routing.english.sentences import CODE_MASK, NAME_MASK, NUMBER_MASK, SHARE_MASK, with_plain_counts
+from locum.routing.lexicon import Vocabulary
 from locum.routing.target import Shape, Target
+from locum.routing.words import Kind
 
 _MASKS = {Shape.CODE: CODE_MASK, Shape.NUMBER: NUMBER_MASK, Shape.ITEMS: f"{NUMBER_MASK} {NAME_MASK}"}
 MAX_OPTIONS = 8

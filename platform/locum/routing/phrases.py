@@ -13,8 +13,9 @@ from itertools import pairwise
 from locum.contract.skill import PHRASE_SLOT
 from locum.plan.formula import names_in
 from locum.plan.yields import Yield, kind_of
-from locum.routing.english.arguments import WEAK, fits
-from locum.routing.english.clauses import Clause
+from locum.routing.arguments import WEAK, fits
+from locum.routing.clauses import Clause
+from locum.routing.english import cues
 from locum.routing.english.references import families, pointing_back
 from locum.routing.english.vocabulary import (
     AUXILIARIES,
@@ -24,8 +25,9 @@ from locum.routing.english.vocabulary import (
     JOINERS,
     QUANTIFIERS,
 )
-from locum.routing.english.words import Kind, Word, is_possessive, keys, stem, without_possessive
+from locum.routing.english.words import POSSESSIVES, is_possessive, keys, plural, singular, stem, without_possessive
 from locum.routing.target import Parameter, Shape, Target, Value
+from locum.routing.words import Kind, Word
 
 MAX_SPAN = 24
 
@@ -144,7 +146,7 @@ class Phrasebook:
         self, clause: Clause, wanted: Callable[[Yield], bool], things: Sequence[Thing], at: Mapping[int, Thing]
     ) -> list[Spotted]:
         """Best first. `things` are what a pronoun may mean, and `at` what the word at each offset stands for."""
-        stems = {stem(each) for word in clause.words for each in (word.key, f"{word.key}s")}
+        stems = {stem(each) for word in clause.words for each in (word.key, plural(word.key))}
         words = clause.words
         named = {i for m in clause.mentions if m.strength > WEAK for i in range(m.start, m.end) if words[i].capital}
         values = {each.start for each in clause.mentions}
@@ -185,7 +187,7 @@ class Phrasebook:
         words, left, place, hits = clause.words, [*phrase.needed, *phrase.spare], start, list[Word]()
         given = Thing(phrase.takes, (phrase.fixed,)) if phrase.fixed is not None else None
         # A verb is no description: "close the loan" does not speak of the closed loans.
-        form: Callable[[str], str] = (lambda key: key.removesuffix("s")) if phrase.gives.names_things else stem
+        form: Callable[[str], str] = singular if phrase.gives.names_things else stem
         while place < min(len(words), start + MAX_SPAN):
             word = words[place]
             group = next((each for each in left if form(word.key) in map(form, each)), None)
@@ -217,16 +219,16 @@ class Phrasebook:
         things: Sequence[Thing],
     ) -> Iterator[Spotted]:
         words, start, remoteness = clause.words, span.start, 0
-        while start and words[start - 1].key in QUANTIFIERS | BACK_REFERENCES - {"it"} | {"the", "our", phrase.takes}:
+        while start and words[start - 1].key in cues.OPENING_A_PHRASE | {phrase.takes}:
             start -= 1
-        start -= 2 * (start > 1 and words[start - 1].key == "of" and words[start - 2].key in QUANTIFIERS)
+        start -= 2 * (start > 1 and words[start - 1].key == cues.OF and words[start - 2].key in QUANTIFIERS)
         around, one = {word.key for word in words[start : span.end]}, False
         if phrase.owned:
             noun, following = span.end - 1, {word.key for word in words[span.end :][:1]}
             if (
                 not (noun and is_possessive(words[noun - 1]))
                 or following & phrase.compounds
-                or words[noun].key.endswith("s")
+                or words[noun].key != singular(words[noun].key)
             ):
                 return
             one = True
@@ -234,14 +236,14 @@ class Phrasebook:
             # "Loans" is not "loan", and "latest loan" is not "latest loans".
             declared = {each for group in (*phrase.needed, *phrase.spare) for each in group}
             spelt = {word: without_possessive(word.text).lower() for word in hits}
-            odd = [word for word, key in spelt.items() if key not in declared and {f"{key}s", key[:-1]} & declared]
+            odd = [word for word, key in spelt.items() if key not in declared and {plural(key), key[:-1]} & declared]
             one = bool(odd) and around.isdisjoint(QUANTIFIERS)
             optional = phrase.slot and phrase.slot.shape is Shape.OPTION
             narrowed = len(phrase.needed) > 1 or (optional and phrase.fixed is None)
-            relative = around & {"that", "thats", "which", "still"} or (not optional and around & {"has", "have"})
+            relative = around & cues.DESCRIBING or (not optional and around & cues.HAVING)
             described = odd and (relative or (odd[-1] is words[span.end - 1] and around.isdisjoint(AUXILIARIES)))
             whose = (
-                any(w.key in ("they", "their") for w in words[max(start - 3, 0) : span.end])
+                any(w.key in cues.THEIRS for w in words[max(start - 3, 0) : span.end])
                 and phrase.slot
                 and phrase.slot.shape is Shape.OPTION
             )
@@ -262,7 +264,7 @@ class Phrasebook:
             for each in clause.mentions
             if each.shape is Shape.TEXT and each.end <= start and (each.strength > WEAK or each.start < 3)
         ]
-        lent = around & {"their", "its", "they"} or (span.hits > 1 and any(each.strength > WEAK for each in names))
+        lent = around & (cues.THEIRS | POSSESSIVES) or (span.hits > 1 and any(each.strength > WEAK for each in names))
         if names and lent and not given and phrase.slot and phrase.slot.shape is Shape.TEXT:
             given, remoteness = Thing(phrase.takes, (max(names, key=lambda each: each.strength).text,)), 1
         if phrase.slot and not given:
@@ -298,5 +300,5 @@ def _is_said_of_it(words: Sequence[Word], start: int, end: int, noun: Word) -> b
     """In "is the latest one open?" and "I want the last one closed", the option does not say which is meant."""
     asked = start > 0 and words[start - 1].key in AUXILIARIES and (start < 2 or words[start - 2].key in JOINERS | {","})
     return noun is not words[end - 1] and (
-        asked or (noun is words[end - 2] and noun.key[-1] != "s" and "-" not in words[end - 1].key)
+        asked or (noun is words[end - 2] and noun.key == singular(noun.key) and "-" not in words[end - 1].key)
     )

@@ -15,7 +15,7 @@ from locum.auth.credentials import Credentials
 from locum.contract.errors import LocumError
 from locum.contract.usage import Usage
 from locum.llm.embedder import Embedder
-from locum.routing.english.candidates import Candidate
+from locum.routing.candidates import Candidate
 from locum.routing.index import Index, Matches
 from locum.routing.scorer import Fit
 from locum.routing.target import Target

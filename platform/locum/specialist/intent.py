@@ -13,8 +13,8 @@ from locum.contract.errors import InvalidInput, LocumError, NotFound
 from locum.contract.masking import MASK
 from locum.contract.skill import MAX_SAID_CHARACTERS, Operation, SkillCall
 from locum.contract.text import cut_to
-from locum.routing.english.arguments import items_in
-from locum.routing.english.corrections import corrections
+from locum.routing.arguments import items_in
+from locum.routing.corrections import corrections
 from locum.routing.english.replies import agrees, declines, pick
 from locum.routing.router import Router, choose
 from locum.routing.target import Parameter, Shape, parameter_at

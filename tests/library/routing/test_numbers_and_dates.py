@@ -6,7 +6,7 @@ import pytest
 
 from locum.routing.english.dates import TODAY, read_date
 from locum.routing.english.numbers import read_number
-from locum.routing.english.words import Vocabulary
+from locum.routing.lexicon import Vocabulary
 
 
 def middle(said):

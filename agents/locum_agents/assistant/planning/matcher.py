@@ -9,8 +9,8 @@ from locum.contract.base import Problem
 from locum.contract.errors import LocumError
 from locum.plan.checker import flaws
 from locum.plan.model import Ask, Errand, FollowUp, Plan, own_answer
+from locum.routing.candidates import Candidate
 from locum.routing.coverage import accounts_for, is_small_talk
-from locum.routing.english.candidates import Candidate
 from locum.routing.english.dates import TODAY
 from locum.routing.english.replies import agrees
 from locum.routing.router import Ranking, choose, rivals

@@ -7,12 +7,13 @@ from typing import cast
 
 from locum.contract.skill import SLOT
 from locum.plan.model import Errand, Plan, own_answer
-from locum.routing.english.candidates import Candidate
+from locum.routing.candidates import Candidate
 from locum.routing.english.replies import is_a_reason
 from locum.routing.english.vocabulary import FUNCTION_WORDS, SMALL_TALK
-from locum.routing.english.words import ENDING, MAX_CHARACTERS, keys
+from locum.routing.english.words import keys
 from locum.routing.leftovers import DOUBTFUL, Reckoning, account
 from locum.routing.router import Ranking, choose, rivals
+from locum.routing.words import ENDING, MAX_CHARACTERS
 from locum.routing.workers import reading_of
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext

@@ -6,9 +6,9 @@ from dataclasses import replace
 from locum.contract.base import JsonObject
 from locum.plan.model import Errand
 from locum.plan.yields import kind_of
-from locum.routing.english.arguments import WEAK
-from locum.routing.english.candidates import MISSING, Candidate
-from locum.routing.english.corrections import corrections
+from locum.routing.arguments import WEAK
+from locum.routing.candidates import MISSING, Candidate
+from locum.routing.corrections import corrections
 from locum.routing.english.references import (
     is_definite,
     is_indefinite,

@@ -9,24 +9,20 @@ from pydantic import JsonValue
 from locum.contract.base import JsonObject
 from locum.contract.turn import StepAnswer, TurnRequest
 from locum.plan.model import Errand, Plan, own_answer
+from locum.routing.arguments import items_in
+from locum.routing.candidates import Candidate
+from locum.routing.clauses import Clause
+from locum.routing.corrections import asks_for_something_else, corrections, points_at
 from locum.routing.english import replies
-from locum.routing.english.arguments import items_in
-from locum.routing.english.candidates import Candidate
-from locum.routing.english.clauses import Clause
-from locum.routing.english.corrections import (
-    asks_for_something_else,
-    corrections,
-    points_at,
-    replaces_the_last,
-    sounds_like_a_correction,
-)
+from locum.routing.english.changes import reaches_back, replaces_the_last, sounds_like_a_correction
 from locum.routing.english.numbers import read_number
 from locum.routing.english.operators import with_another_difference
 from locum.routing.english.references import with_item_named
 from locum.routing.english.replies import agrees, declines, pick, value_in
 from locum.routing.english.stance import asks_after
-from locum.routing.english.words import Kind, keys
+from locum.routing.english.words import keys
 from locum.routing.target import Parameter, Shape, parameter_at
+from locum.routing.words import Kind
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.errands import which_of
 from locum_agents.assistant.planning.follow_ups import FollowUps
@@ -278,7 +274,7 @@ class Replies:
         named = [each for each in fitting if points_at(said, targets[each.key].parameters, each.arguments)]
         # Once the thread has turned to something else, "that" is no longer the proposal.
         moved_on = any(each.requests for each in self.memory.recent[len(self.memory.recent) - proposals[0].age + 1 :])
-        if moved_on and not (named or (fitting and (replaces_the_last(message) or {"make", "add"} & {*keys(message)}))):
+        if moved_on and not (named or (fitting and reaches_back(message))):
             return None
         meant = named or fitting or proposals
         return (

@@ -5,11 +5,11 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from locum.routing.english.clauses import Clause
+from locum.routing.clauses import Clause
 from locum.routing.english.numbers import is_ambiguous, read_number
 from locum.routing.english.vocabulary import DIRECTIONS, JOINERS, LESS, MORE_OF, NEGATIONS, PREPOSITIONS, SUBORDINATORS
-from locum.routing.english.words import Word
 from locum.routing.target import Shape
+from locum.routing.words import Word
 
 _IF = re.compile(
     r"(?i)(?<!check )(?<!see )(?<!know )(?<!me )(?<!out )(?<!ask )(?<!what )(?<!even )(?<!confirm )"
@@ -35,7 +35,8 @@ _COMPARES = {
 }
 _SHARES = {"half": 2, "third": 3, "quarter": 4, "fifth": 5, "tenth": 10}
 _TIMES = {"double": "2", "twice": "2", "triple": "3", "treble": "3", "quadruple": "4", "halve": "0.5"}
-_FURTHER = DIRECTIONS | {"over", "under", "top"}
+TIMES = "times"
+FURTHER = DIRECTIONS | {"over", "under"}
 _UNITS = ("dollars", "units", "on")
 
 ENOUGH = re.compile(
@@ -126,9 +127,9 @@ def difference(words: Sequence[Word], figures: Collection[str]) -> Change | None
         before, after = said[place - 1], [key for key in said[place + 1 : place + 4] if key not in _UNITS][:2]
         share, number = _share(word) if not word.capital else "", read_number(word.text)
         counts = word.text in figures and not is_ambiguous(word.text) and number is not None
-        further = bool(after) and after[0] in _FURTHER
+        further = bool(after) and after[0] in FURTHER | {"top"}
         way = ("-" if after[0] in LESS | {"under"} else "+") if further else sign
-        if said[place] in _TIMES or (counts and after[:1] == ["times"]):
+        if said[place] in _TIMES or (counts and after[:1] == [TIMES]):
             return Change(f"{{}} * {_TIMES.get(word.key) or number}", word, leads=True, scales=True)
         if share and not further and (after[:1] == ["of"] or not (sign and before != "to")):
             return Change(f"{{}} * {share}", word, leads=True, scales=True)
@@ -156,6 +157,24 @@ def with_another_difference(earlier: Clause, said: Clause, result: Decimal | Non
     if not figures[0].is_a_share and not (old and new and new * new < old * result / 2 and old < result):
         return None
     return earlier.text[: change.word.start] + figures[0].text + earlier.text[change.word.end :]
+
+
+def pronoun_for_an_amount(said: Clause) -> Word | None:
+    """The "it" of "raise it by 5"."""
+    sets = any(each.before in ("to", "it") for each in said.mentions)
+    changes = sets or difference(said.words, [each.text for each in said.mentions])
+    if (
+        not changes
+        or THAT_AMOUNT.search(said.text)
+        or any(m.shape is Shape.TEXT and m.strength > 1 for m in said.mentions)
+    ):
+        return None
+    return next((word for word in said.words if word.key in ("it", "that", "theirs")), None)
+
+
+def last_question(text: str) -> str:
+    """Without an opening such as "check whether"."""
+    return re.split(r"(?i)[.?!]\s|\b(?:if|whether|(?:check|confirm)(?: that)?)\b", text.strip(" .?!"))[-1]
 
 
 def _share(word: Word) -> str:

@@ -4,13 +4,14 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
-from locum.routing.english.clauses import Clause
-from locum.routing.english.mentions import Mention
+from locum.routing.clauses import Clause
 from locum.routing.english.numbers import read_number
 from locum.routing.english.replies import place_in_list
 from locum.routing.english.vocabulary import COMMON_WORDS, FUNCTION_WORDS, PREPOSITIONS, REQUESTING
-from locum.routing.english.words import Kind, Word, folded, keys
+from locum.routing.english.words import keys
+from locum.routing.mentions import Mention
 from locum.routing.target import Shape
+from locum.routing.words import Kind, Word, folded
 
 _ORDINAL = re.compile(r"\b(?:the|number) (\w+)(?: one\b|(?=\W*$))", re.IGNORECASE)
 _DESCRIBED = re.compile(r"(?i)\bthe (?:((?:(?!the )\S+ ){1,4}?)one\b|one (?:for|from|that\S*|which) ([^,.?!]+))")

@@ -8,7 +8,7 @@ from typing import Any
 from rapidfuzz import fuzz
 
 from locum.contract.answer import Choice
-from locum.routing.english.clauses import Clause
+from locum.routing.clauses import Clause
 from locum.routing.english.numbers import currency_in
 from locum.routing.english.vocabulary import (
     AROUND_MORE,
@@ -21,8 +21,9 @@ from locum.routing.english.vocabulary import (
     TAKING_BACK,
     UNDOING,
 )
-from locum.routing.english.words import Kind, folded, keys, stem
+from locum.routing.english.words import keys, stem
 from locum.routing.target import Parameter, Shape, Value
+from locum.routing.words import Kind, folded
 
 DROPPED = "All right, I have dropped that question."
 

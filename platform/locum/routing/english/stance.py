@@ -18,7 +18,8 @@ from locum.routing.english.vocabulary import (
     QUESTION_WORDS,
     UNDOING,
 )
-from locum.routing.english.words import Kind, Word, keys, stem
+from locum.routing.english.words import keys, stem
+from locum.routing.words import Kind, Word
 
 _SENTENCE_ENDS = frozenset(".?!;\n")
 _POLITE_IF = re.compile(r"\bif (?:you (?:can|could|would|dont mind|have a \w+|get a \w+)|possible|thats ok)\b")

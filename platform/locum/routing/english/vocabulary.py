@@ -3,36 +3,36 @@
 import re
 
 
-def _set(words: str) -> frozenset[str]:
+def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-QUESTION_WORDS = _set("what whats which who whos whom whose why whys when whens where wheres how hows whether if")
-AUXILIARIES = _set(
+QUESTION_WORDS = word_set("what whats which who whos whom whose why whys when whens where wheres how hows whether if")
+AUXILIARIES = word_set(
     "is are am was were be been being do does did has have had can could will would shall should may might must"
     " isnt arent wasnt werent dont doesnt didnt hasnt havent hadnt cant cannot couldnt wont wouldnt shouldnt"
 )
-NEGATIONS = _set("not no never cannot without") | {each for each in AUXILIARIES if each.endswith("nt")}
-BACK_REFERENCES = _set("it its itll they them their theirs theyre theyve theyd em those these he she him his her")
-SUBJECTS = _set("i im ive id ill we weve wed he hes she shes they theyre theyve my our someone somebody theres")
-DETERMINERS = _set("the a an this that")
-SUBORDINATORS = _set("before after since because although though while as until")
-PREPOSITIONS = _set("of for by to in on at from with about against")
-UNDOING = _set("cancel undo reverse revert reopen refund remove delete void withdraw scrap drop stop retract")
+NEGATIONS = word_set("not no never cannot without") | {each for each in AUXILIARIES if each.endswith("nt")}
+BACK_REFERENCES = word_set("it its itll they them their theirs theyre theyve theyd em those these he she him his her")
+SUBJECTS = word_set("i im ive id ill we weve wed he hes she shes they theyre theyve my our someone somebody theres")
+DETERMINERS = word_set("the a an this that")
+SUBORDINATORS = word_set("before after since because although though while as until")
+PREPOSITIONS = word_set("of for by to in on at from with about against")
+UNDOING = word_set("cancel undo reverse revert reopen refund remove delete void withdraw scrap drop stop retract")
 OPPOSITES = {"on": "off", "off": "on", "in": "out", "out": "in"}
-MEASURES = _set("x of the more extra unit units piece pieces pcs qty quantity each")
+MEASURES = word_set("x of the more extra unit units piece pieces pcs qty quantity each")
 """Words between a count and what it counts."""
 SHORTHAND = {"wat": "what", "wats": "whats", "wot": "what", "abt": "about", "hav": "have", "r": "are", "y": "why"}
 """Shorthand that no rule for slips would put right."""
-REQUESTING = _set(
+REQUESTING = word_set(
     "need needs want wants like know wonder wondering ask asks asking asked check tell show give list find look"
     " looking after please pls plz curious see confirm"
 )
-JOINERS = _set("and plus also then & + but so")
+JOINERS = word_set("and plus also then & + but so")
 JOINING_PHRASES = (("as", "well", "as"), ("along", "with"), ("together", "with"), ("followed", "by"))
-NAME_LINKS = _set("of and & + for by de da la le du der von van n")
+NAME_LINKS = word_set("of and & + for by de da la le du der von van n")
 """Small words that stand inside names."""
-LEGAL_FORMS = _set("co company corp inc ltd llc plc gmbh cie sa")
+LEGAL_FORMS = word_set("co company corp inc ltd llc plc gmbh cie sa")
 
 FUNCTION_WORDS = (
     QUESTION_WORDS
@@ -41,11 +41,12 @@ FUNCTION_WORDS = (
     | SUBJECTS
     | DETERMINERS
     | JOINERS
-    | _set(
+    | word_set(
         "myself ourselves yourself itself themselves"
         " x me mine us ours you your yours youre youve youd u ur ya thats heres lets there here one ones"
         " of for by to in on at from with without about as into onto off out up over than via per re vs versus"
-        " against among amongst between within across through around before after since until till while because or nor not no yes"
+        " against among amongst between within"
+        " across through around before after since until till while because or nor not no yes"
         " any some all each every both either many much more most few several other another else same such"
         " anything something everything nothing anyone anybody everyone everybody nobody none"
         " please pls plz thanks thank thx ta cheers hi hello hey hiya yo ok okay oh ah um hmm btw fyi asap atm"
@@ -56,7 +57,7 @@ FUNCTION_WORDS = (
 QUALIFIERS = (
     BACK_REFERENCES
     | NEGATIONS
-    | _set(
+    | word_set(
         "if whether unless nor except but or than over under above below before after since"
         " until till while between within by per all each every both either any other another else same most more"
         " less fewer few only everything anything nothing everyone anyone none that this one ones there again too"
@@ -65,50 +66,54 @@ QUALIFIERS = (
 )
 """Words that change what is asked, wherever they stand."""
 NEUTRAL_WORDS = (
-    FUNCTION_WORDS - QUALIFIERS - _set("who whos whom whose why whys when whens where wheres how hows")
-) | (_set("tell show give list check know see"))
+    FUNCTION_WORDS - QUALIFIERS - word_set("who whos whom whose why whys when whens where wheres how hows")
+) | (word_set("tell show give list check know see"))
 """Words that a question means the same without."""
-QUANTIFIERS = _set("all each every any both")
+QUANTIFIERS = word_set("all each every any both")
 IN_A_PHRASE = (
     (AUXILIARIES | BACK_REFERENCES | DETERMINERS | PREPOSITIONS | QUANTIFIERS | NEGATIONS)
-    | _set(
+    | word_set(
         "which who whose thats whos we were weve our still currently now already yet ever behind back"
         " much actually really"
     )
 ) - {"without", "against", "about"}
 """Words that may stand between those of a phrase. Whoever uses the phrase has to look for a negation."""
-IN_A_CONDITION = ((IN_A_PHRASE | REQUESTING) - _set("can could cant cannot couldnt will would should")) | _set(
-    "if whether so yes there theres got then indeed right moment today dollars units i us"
-    " dropped fallen fell risen climbed sitting stands down"
-    " one ones been case true any some again out up also just"
+ELLIPTIC = (IN_A_PHRASE - word_set("can could cant cannot couldnt will would should")) | word_set(
+    "if so yes there theres then indeed case true one ones"
+)
+"""A condition with no other words leans on the question before it."""
+IN_A_CONDITION = ELLIPTIC | word_set(
+    "got right moment today dollars units i us some again also just dropped fallen fell risen climbed sitting stands"
 )
 """Words that a condition means the same without, apart from its negation."""
-CHANGING = _set(
+CHANGING = word_set(
     "add amend apply archive arrange assign block book call change close create delete deactivate draft edit email"
     " expedite export forecast forward freeze generate issue mail mark merge message move notify phone print reassign"
     " refund remind remove rename reopen replace reschedule reserve rush schedule split suspend switch text transfer"
     " undo waive write"
 )
 """Verbs that no read carries out."""
-NOTING = _set("note reason saying comment resolution because")
-NARROWING = _set("except excluding besides between before after since until neither")
-BEFORE_AN_AMOUNT = _set("to of for at by match equal cover off half above below over under than as times twice double")
-BESIDE_AN_AMOUNT = _set("what whatever the a exact exactly same just amount we they")
-MORE_OF = _set("more extra add another raise increase up bump plus higher lift boost above dearer")
-LESS = _set("fewer less lower reduce remove down off cut drop decrease minus discount knock below cheaper")
+NOTING = word_set("note reason saying comment resolution because")
+NARROWING = word_set("except excluding besides between before after since until neither")
+BEFORE_AN_AMOUNT = word_set(
+    "to of for at by match equal cover off half above below over under than as times twice double"
+)
+BESIDE_AN_AMOUNT = word_set("what whatever the a exact exactly same just amount we they")
+MORE_OF = word_set("more extra add another raise increase up bump plus higher lift boost above dearer")
+LESS = word_set("fewer less lower reduce remove down off cut drop decrease minus discount knock below cheaper")
 DIRECTIONS = MORE_OF | LESS
-CORRECTING = DIRECTIONS | MEASURES | _set("make change instead actually sorry wait rather say dollars line item")
-COURTESIES = _set("the a an please pls plz kindly thanks hi hello hey ok okay")
+CORRECTING = DIRECTIONS | MEASURES | word_set("make change instead actually sorry wait rather say dollars line item")
+COURTESIES = word_set("the a an please pls plz kindly thanks hi hello hey ok okay")
 LEAD_INS = re.compile(r"^(?:(?:can|could|would|will) you |(?:id like|i would like|i want|i need) to |go ahead and )*")
 """Even a request for a change means the same without these two."""
-BETWEEN_REQUESTS = _set("and also plus vs versus")
+BETWEEN_REQUESTS = word_set("and also plus vs versus")
 GOING_ON = ("resume", "continue", "go on", "carry on", "is it done", "is it done yet", "is it ready", "any news")
-MORE = _set("more rest next page remaining others")
-AROUND_MORE = _set("show me the please see give list of them ones and now all can i you")
+MORE = word_set("more rest next page remaining others")
+AROUND_MORE = word_set("show me the please see give list of them ones and now all can i you")
 TAKING_BACK = ("never mind", "nevermind", "forget it", "forget that", "withdraw", "withdraw it", "withdraw that")
 """They mean one thing, whatever is open."""
 
-COMMON_WORDS = (REQUESTING | CHANGING) | _set(
+COMMON_WORDS = (REQUESTING | CHANGING) | word_set(
     """
     able above according actual add afternoon ago ahead alert allow almost alone along alright although always
     amount answer anymore anyway apart apparently appear apply appreciate approximately aside assume available

@@ -1,30 +1,19 @@
-"""A request as words, each marked by how familiar it is."""
+"""How English is cut into words, and the forms that those take."""
 
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from enum import Enum, auto
 from functools import lru_cache
-
-from rapidfuzz import process
-from rapidfuzz.distance import OSA
 
 from locum.routing.english.dates import DATE
 from locum.routing.english.numbers import SPELT_NUMBER, is_number
 from locum.routing.english.vocabulary import COMMON_WORDS, FUNCTION_WORDS, SHORTHAND
-
-MAX_CHARACTERS = 2000
-"""Of a longer message, only the opening and the ending are read, so that the work on any message is bounded."""
-ENDING = 500
+from locum.routing.words import Kind, Word
 
 # A URL, or words with slashes that have a digit, a dot or a second slash among them. "Either/or" is two words.
 _PATH = (
     r"(?<![\w./~:-])(?=[\w.~:-]{0,200}+/)(?:https?://[!-~]{1,500}[\w/]|\./(?!\S)|(?=[\w./~-]{0,200}[A-Za-z]{2})(?![\d.]+/(?:each|unit|day|month|year)\b)"
     r"(?=[.~/]|[\w./-]{0,200}(?:[\d_]|\.\w)|[\w-]+/[\w-]+/)[\w.~-]{0,200}(?:/[\w.~-]{1,200})+(?<!\.))"
 )
-_TOKEN = re.compile(
+TOKEN = re.compile(
     f"{_PATH}|{DATE}|{SPELT_NUMBER}"
     + r"""
       | (?<![\w.,])\d{1,3}(?:,\d{3})+(?:\.\d+)?(?![\w]|,\d)   # 1,200.50
@@ -38,49 +27,14 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _POSSESSIVE = re.compile(r"['\u2019]s$", re.IGNORECASE)
-_QUOTATION = re.compile(
+QUOTATION = re.compile(
     r"""(?<!\w)(?:["\u201c`][^"\u201c\u201d`]+["\u201d`]|['\u2018](?!\d).+?['\u2019](?!\w))|^>.*"""
     r"|^[^\w\n]{0,8}(?i:user|assistant|human|ai):(?s:.*)",  # A transcript, to the end of the message.
     re.M,
 )
-_QUOTED_NAME = re.compile(
-    r"""(?<!\w)["'\u2018\u201c](\w[^\s"\u201d]*?(?: [^\s"\u201d]+?){0,4}?)["'\u2019\u201d](?!\w)"""
-)
-_DOUBLED = re.compile(r"(.)\1")
+OWNS = re.compile(r"(?i)^(?:their|its)$|\w{2}(?<!what)(?<!who)(?<!how)(?<!here)(?<!it)['\u2019]s$")
+SUPERLATIVE = re.compile(r"\w{3,}(?<!inter)(?<!requ)(?<!sugg)est|best|worst|most|least|top|average|median")
 _ENDINGS = re.compile(r"(?:ing|ed|es|s|ly|e)$")
-_SENTENCE_ENDS = frozenset(".?!:\n")
-
-
-class Kind(Enum):
-    MARK = auto()
-    """Punctuation, or a figure that is no plain amount."""
-    TIME = auto()
-    FUNCTION = auto()
-    COMMON = auto()
-    DOMAIN = auto()
-    """A word of the skills' examples that is not everyday English."""
-    TYPO = auto()
-    """One slip away from a known word."""
-    NOVEL = auto()
-
-
-@dataclass(frozen=True, eq=False)
-class Word:
-    text: str
-    start: int
-    end: int
-    key: str
-    """Lower case, without apostrophes, and with a typo put right."""
-    kind: Kind
-    capital: bool
-    """Written with a capital where a sentence does not need one."""
-    quoted: bool
-    money: bool
-    """Written after a currency's sign."""
-
-    @property
-    def is_a_share(self) -> bool:
-        return self.kind is Kind.MARK and self.key.endswith(("%", "percent"))
 
 
 @lru_cache(maxsize=65536)
@@ -103,15 +57,10 @@ def keys(text: str) -> list[str]:
 
 @lru_cache(maxsize=65536)
 def _keys(text: str) -> tuple[str, ...]:
-    return tuple(_key(token) for token in _TOKEN.findall(text) if token[0].isalnum())
+    return tuple(key_of(token) for token in TOKEN.findall(text) if token[0].isalnum())
 
 
 _keys_of_a_long_text = lru_cache(maxsize=64)(_keys.__wrapped__)
-
-
-def folded(text: str) -> str:
-    """Without accents."""
-    return "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
 
 
 def without_possessive(text: str) -> str:
@@ -119,25 +68,17 @@ def without_possessive(text: str) -> str:
 
 
 def is_possessive(word: Word) -> bool:
-    return word.key in ("their", "its", "his", "her") or bool(
-        _POSSESSIVE.search(word.text) and word.kind is not Kind.FUNCTION
-    )
+    return word.key in POSSESSIVES or bool(_POSSESSIVE.search(word.text) and word.kind is not Kind.FUNCTION)
 
 
-def _key(token: str) -> str:
+def key_of(token: str) -> str:
     return token.casefold().replace("'", "").replace("\u2019", "")
 
 
-def _is_slip(typed: str, word: str) -> bool:
-    """A new letter in a short word mostly makes another word. Dropping, doubling or swapping one does not."""
-    if typed[0] != word[0]:
-        return False
-    if len(typed) > len(word):
-        return len(typed) > 7 or _DOUBLED.sub(r"\1", typed) == _DOUBLED.sub(r"\1", word)
-    return len(typed) > 5 or Counter(typed) <= Counter(word)
-
-
-_EVERYDAY = FUNCTION_WORDS | COMMON_WORDS
+ALWAYS_CAPITAL = ("i", "im", "ive", "id", "ill", "ok", "x")
+POSSESSIVES = frozenset({"their", "its", "his", "her"})
+SHARES = ("%", "percent")
+EVERYDAY = FUNCTION_WORDS | COMMON_WORDS
 _COMMON_STEMS = frozenset(stem(word) for word in COMMON_WORDS)
 _SHORT_SLIPS = {
     slip: word
@@ -153,83 +94,41 @@ def is_everyday(key: str) -> bool:
     return key in FUNCTION_WORDS or stem(key) in _COMMON_STEMS
 
 
-class Vocabulary:
-    def __init__(self, sentences: Iterable[str]) -> None:
-        words = {part for sentence in sentences for key in keys(sentence) for part in key.split("-")}
-        self._stems = {stem(word) for word in words if word.isalpha()}
-        known = [*sorted(words), *sorted(FUNCTION_WORDS), *sorted(COMMON_WORDS)]
-        self._spellings = [word for word in dict.fromkeys(known) if word.isalpha() and len(word) >= 4]
-
-    def read(self, text: str) -> list[Word]:
-        return list(self._bounded(text))
-
-    @lru_cache(maxsize=32)  # noqa: B019 - A turn reads its message several times.
-    def _bounded(self, text: str) -> list[Word]:
-        if len(text) <= MAX_CHARACTERS:
-            return self._words(text)
-        # A word at either cut may be only part of one. What lies between them ends a sentence.
-        rest = len(text) - ENDING
-        opening, ending = self._words(text[: MAX_CHARACTERS - ENDING])[:-1], self._words(text[rest:])[1:]
-        gap = Word("\n", rest, rest, "\n", Kind.MARK, capital=False, quoted=False, money=False)
-        return [*opening, gap, *(replace(word, start=word.start + rest, end=word.end + rest) for word in ending)]
-
-    def _words(self, text: str) -> list[Word]:
-        tokens = list(_TOKEN.finditer(text))
-        # In a message that is all capitals, a capital marks nothing.
-        shouted = not any(token[0].islower() for token in tokens) and len(tokens) > 3
-        names = {offset for found in _QUOTED_NAME.finditer(text) for offset in range(*found.span(1))}
-        quotations = {offset for found in _QUOTATION.finditer(text) for offset in range(*found.span())}
-        words: list[Word] = []
-        for token in tokens:
-            opens = not words or words[-1].text in _SENTENCE_ENDS
-            key, kind = self._classify(token[0])
-            if kind is not Kind.MARK and token.start() in names:
-                key, kind = _key(token[0]), Kind.NOVEL
-            capital = token[0][0].isupper() and not (
-                opens or shouted or key in ("i", "im", "ive", "id", "ill", "ok", "x")
-            )
-            quoted = token.start() in quotations
-            money = text[max(token.start() - 2, 0) : token.start()].rstrip().endswith(("$", "\u20ac", "\u00a3"))
-            words.append(Word(token[0], token.start(), token.end(), key, kind, capital, quoted, money))
-        return words
-
-    def _classify(self, token: str) -> tuple[str, Kind]:
-        key = _key(token)
-        if key in ("x", "\u00d7"):
-            return "x", Kind.FUNCTION
-        if key == "no.":
-            return "number", Kind.FUNCTION
-        if "/" in token and re.fullmatch(_PATH, token):
-            return key, Kind.NOVEL
-        if (not token[0].isalnum() and token[0] != "_") or key.endswith(("%", "percent")):
-            return key, Kind.MARK
-        if re.fullmatch(DATE, token):
-            return key, Kind.FUNCTION if key == "today" else Kind.TIME
-        if re.fullmatch(SPELT_NUMBER, token) and not is_number(token):
-            return key, Kind.MARK
-        contracted = re.sub(r"['\u2019](?:s|d|ll|re|ve)$", "", token.casefold())
-        if kind := self._known(key) or self._known(contracted):
-            return key, kind
-        if "-" in key and all(self._known(part) for part in key.split("-")):
-            return key, Kind.DOMAIN
-        if key in SHORTHAND and not token.isupper():
-            return SHORTHAND[key], Kind.FUNCTION
-        if key in _SHORT_SLIPS and token.islower():
-            return _SHORT_SLIPS[key], Kind.FUNCTION
-        if key.isalpha() and 4 <= len(key) <= 30:
-            slips = 1 if len(key) < 8 else 2
-            near = process.extract(key, self._spellings, scorer=OSA.distance, score_cutoff=slips)
-            for spelling, _, _ in near:
-                if _is_slip(key, spelling):
-                    return spelling, Kind.TYPO
-            for cut in range(2, len(key) - 2):
-                if key[:cut] in FUNCTION_WORDS and key[cut:] in _EVERYDAY and len(key) > 6:
-                    return f"{key[:cut]} {key[cut:]}", Kind.TYPO
+def by_its_form(token: str) -> tuple[str, Kind] | None:
+    """The key and the kind of a token that is no ordinary word."""
+    key = key_of(token)
+    if key in ("x", "\u00d7"):
+        return "x", Kind.FUNCTION
+    if key == "no.":
+        return "number", Kind.FUNCTION
+    if "/" in token and re.fullmatch(_PATH, token):
         return key, Kind.NOVEL
+    if (not token[0].isalnum() and token[0] != "_") or key.endswith(SHARES):
+        return key, Kind.MARK
+    if re.fullmatch(DATE, token):
+        return key, Kind.FUNCTION if key == "today" else Kind.TIME
+    if re.fullmatch(SPELT_NUMBER, token) and not is_number(token):
+        return key, Kind.MARK
+    return None
 
-    def _known(self, key: str) -> Kind | None:
-        if key in FUNCTION_WORDS:
-            return Kind.FUNCTION
-        if stem(key) in self._stems:
-            return Kind.DOMAIN
-        return Kind.COMMON if stem(key) in _COMMON_STEMS else None
+
+def without_contraction(token: str) -> str:
+    return re.sub(r"['\u2019](?:s|d|ll|re|ve)$", "", token.casefold())
+
+
+def written_out(token: str) -> str | None:
+    """The small word that it is short for, or a slip for."""
+    key = key_of(token)
+    return None if token.isupper() else SHORTHAND.get(key) or (_SHORT_SLIPS.get(key) if token.islower() else None)
+
+
+def singular(key: str) -> str:
+    return key.removesuffix("s")
+
+
+def plural(key: str) -> str:
+    return f"{key}s"
+
+
+def is_a_participle(key: str) -> bool:
+    return key.endswith("ing")

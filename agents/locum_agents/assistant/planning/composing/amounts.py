@@ -4,13 +4,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from locum.plan.yields import Yield
-from locum.routing.english.candidates import Candidate
+from locum.routing.candidates import Candidate
+from locum.routing.english import cues
 from locum.routing.english.numbers import read_number
-from locum.routing.english.operators import THAT_AMOUNT, TOTAL, Change, difference, direction, likened
+from locum.routing.english.operators import (
+    THAT_AMOUNT,
+    TOTAL,
+    Change,
+    difference,
+    direction,
+    likened,
+    pronoun_for_an_amount,
+)
 from locum.routing.english.vocabulary import BEFORE_AN_AMOUNT, BESIDE_AN_AMOUNT
-from locum.routing.english.words import Kind, Word
 from locum.routing.phrases import Spotted, Thing
 from locum.routing.target import Parameter, Shape
+from locum.routing.words import Kind, Word
 from locum_agents.assistant.planning.composing.binding import settled
 from locum_agents.assistant.planning.composing.lookups import Use
 from locum_agents.assistant.planning.composing.meanings import Meanings
@@ -35,7 +44,7 @@ def _amount(meanings: Meanings, parameter: Parameter, reading: Candidate, senten
         return None
     named = [str(value) for name, value in reading.calls[0].items() if name != parameter.name]
     figures = [each.text for each in whole.mentions if each.shape is not Shape.TEXT and each.text not in named]
-    change = difference(words + (after if after and after[0].key == "plus" else ()), figures)
+    change = difference(words + (after if after and after[0].key == cues.PLUS else ()), figures)
     formula, said = (change.formula, [change.word.text]) if change else ("{}", [])
     own, around = _present_value(meanings, parameter, things), [*things, *sentence.at.values(), *meanings.named]
     spotted = meanings.book.find(whole, lambda gives: gives.numeric, around, sentence.at) if change or lacking else []
@@ -61,7 +70,7 @@ def _amount(meanings: Meanings, parameter: Parameter, reading: Candidate, senten
     else:
         return _up_to_a_level(meanings, parameter, reading, things, change, uses, sentence)
     # "By the amount that is over" and "by half of it" say how far to move the present value.
-    if "by" in [word.key for word in before] and (not change or change.scales) and "by" not in parameter.before:
+    if cues.BY in [word.key for word in before] and (not change or change.scales) and cues.BY not in parameter.before:
         return Use(own).joined(direction(words), use) if own and direction(words) else None
     return use
 
@@ -83,9 +92,9 @@ def _is_the_base(
     if change and change.word.start < words[found.start].start:
         return change.leads and change.word is not words[reading.start]
     if change:
-        return [word.key for word in words[found.end : found.end + 1]] in (["plus"], ["minus"], ["less"])
+        return any(word.key in cues.AFTER_A_BASE for word in words[found.end : found.end + 1])
     before = [word.key for word in words[reading.start : found.start] if word.key not in BESIDE_AN_AMOUNT]
-    if before[-1:] == ["to"] and "to" not in parameter.before:
+    if before[-1:] == [cues.TO] and cues.TO not in parameter.before:
         return not BEFORE_AN_AMOUNT.isdisjoint(before[-2:-1])
     return found.hits > 1 or not (parameter.before | BEFORE_AN_AMOUNT).isdisjoint(before[-1:])
 
@@ -104,9 +113,13 @@ def _up_to_a_level(
     if level and change and change.scales and change.word is sentence.whole.words[reading.start]:
         uses.words.append(change.word.text)
         return Use(level, f"{change.formula} - {{}}")
-    goals = [parameter.parse(m.text) for m in sentence.whole.mentions if m.before == "to" and m.shape is Shape.NUMBER]
+    goals = [
+        parameter.parse(m.text) for m in sentence.whole.mentions if m.before == cues.TO and m.shape is Shape.NUMBER
+    ]
     return (
-        Use(level, f"{count} - {{}}") if level and count and count in goals and "to" not in parameter.before else None
+        Use(level, f"{count} - {{}}")
+        if level and count and count in goals and cues.TO not in parameter.before
+        else None
     )
 
 
@@ -114,7 +127,7 @@ def sums_asked(meanings: Meanings, reading: Candidate, sentence: Sentence, uses:
     """What a question wants worked out from its answers, with a label: a total, or a count times a rate."""
     whole, total = sentence.whole, TOTAL.search(sentence.text)
     counts = [m for m in whole.mentions if (m.start, m.end) in reading.unused and m.shape is Shape.NUMBER]
-    counts = [m for m in counts if any(o.counted and o.start > m.start for o in whole.mentions) or m.after == "of"]
+    counts = [m for m in counts if any(o.counted and o.start > m.start for o in whole.mentions) or m.after == cues.OF]
     if reading.writes or not (total or len(counts) == 1):
         return
     things = meanings.things_of(reading, uses)
@@ -136,10 +149,7 @@ def sums_asked(meanings: Meanings, reading: Candidate, sentence: Sentence, uses:
 def with_the_amount_named(meanings: Meanings, text: str, asked: Sequence[str]) -> str:
     """In "raise it by 5", "it" is the one amount that can be changed among those which the skills `asked` gave."""
     whole, targets = meanings.directory.index.whole(text), meanings.directory.targets.values()
-    pronoun = next((word for word in whole.words if word.key in ("it", "that", "theirs")), None)
-    sets = any(each.before in ("to", "it") for each in whole.mentions)
-    changes = (sets or difference(whole.words, [each.text for each in whole.mentions])) and not THAT_AMOUNT.search(text)
-    if not pronoun or not changes or any(each.shape is Shape.TEXT and each.strength > 1 for each in whole.mentions):
+    if (pronoun := pronoun_for_an_amount(whole)) is None:
         return text
     gives = [each.gives for each in meanings.book.phrases if each.target in asked]
     names = {p.name for t in targets for p in t.parameters if t.writes and any(_is_its_own(each, p) for each in gives)}

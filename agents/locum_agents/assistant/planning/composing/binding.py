@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from locum.plan.yields import kind_of
-from locum.routing.english.candidates import CODE_UNUSED, MISSING, UNUSED_CODE, Candidate
+from locum.routing.candidates import CODE_UNUSED, MISSING, UNUSED_CODE, Candidate
 from locum.routing.english.references import is_plural, names_the
 from locum.routing.english.stance import asks_openly
 from locum.routing.english.words import keys

@@ -12,9 +12,9 @@ from typing import TypeVar
 from locum.contract.turn import StepAnswer
 from locum.plan.checker import flaws
 from locum.plan.model import Ask, Errand, Plan, own_answer
-from locum.routing.english.candidates import MISSING, Candidate
-from locum.routing.english.operators import TOTAL, Part, parts_of
-from locum.routing.english.references import with_plain_words, with_what_was_counted
+from locum.routing.candidates import MISSING, Candidate
+from locum.routing.english.operators import TOTAL, Part, last_question, parts_of
+from locum.routing.english.references import asks_something, with_plain_words, with_what_was_counted
 from locum.routing.english.stance import quotes_a_request
 from locum.routing.index import Index
 from locum.routing.leftovers import LIKE_AN_EXAMPLE, Reckoning, account, is_worded_as
@@ -280,11 +280,9 @@ def _with_their_requests(parts: Sequence[Part], index: Index) -> Ranked[list[Par
 
 def _only_checks(part: Part, lookups: Lookups, meanings: Meanings) -> bool:
     """Whether the part before a condition is a question that a phrase answers. If so, its read is added."""
-    if (
-        (test := Conditions(meanings).question(part.text)) is None
-        or not test.thing.phrase
-        or (test.thing.plural and not test.whole)
-    ):
+    opening = meanings.directory.index.whole(part.text[: part.text.rfind(last_question(part.text))])
+    test = None if asks_something(opening.words) else Conditions(meanings).question(part.text)
+    if test is None or not test.thing.phrase or (test.thing.plural and not test.whole):
         return False
     for thing in test.things:
         lookups.show(thing)

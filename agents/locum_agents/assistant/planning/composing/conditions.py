@@ -11,16 +11,19 @@ from locum.routing.english.numbers import is_ambiguous, read_number
 from locum.routing.english.operators import (
     ENOUGH,
     RELATIVE,
+    TIMES,
     Comparison,
     alternatives,
     comparisons,
     difference,
     is_negated,
+    last_question,
 )
-from locum.routing.english.vocabulary import AUXILIARIES, IN_A_CONDITION
-from locum.routing.english.words import Kind, keys, without_possessive
+from locum.routing.english.vocabulary import AUXILIARIES, ELLIPTIC, IN_A_CONDITION
+from locum.routing.english.words import keys, singular, without_possessive
 from locum.routing.phrases import Spotted, Thing
 from locum.routing.target import Shape
+from locum.routing.words import Kind
 from locum_agents.assistant.planning.composing.lookups import Use
 from locum_agents.assistant.planning.composing.meanings import Meanings
 from locum_agents.assistant.planning.composing.sentence import Sentence
@@ -126,14 +129,14 @@ class Conditions:
             if not any(comparisons(text)):
                 return self._compared(Comparison(left, ">=", count.text + right), counting=True)
         # "If so" and "if it has not" lean on the question before them.
-        if leaning and not (self.narrows or lists) and self._is_explained(sentence) and self.meanings.heard:
-            question = re.split(r"[.?!]\s|\b(?:if|whether)\b", self.meanings.heard[-1].strip(" .?!"))[-1]
-            return (asked := self.question(question)) and asked.negated(is_negated(sentence.whole))
+        if leaning and not (self.narrows or lists) and self._is_elliptic(sentence) and self.meanings.heard:
+            return (asked := self.question(self.meanings.heard[-1])) and asked.negated(is_negated(sentence.whole))
         return None
 
     def question(self, text: str) -> Use | None:
         """The test that a question is, if yes and no would be plain answers to it."""
-        return None if is_negated(self._read(text).whole) else self._test(text, leaning=False)
+        asked = last_question(text)
+        return None if is_negated(self._read(asked).whole) else self._test(asked, leaning=False)
 
     def _spoken(self, sentence: Sentence, wanted: Callable[[Yield], bool], *spare: str) -> Thing | None:
         """The phrase that is all of the sentence, but for small words."""
@@ -148,9 +151,14 @@ class Conditions:
             or (found and found.start <= place < found.end)
             or word.key in IN_A_CONDITION
             or word.key in spare
-            or {without_possessive(word.text).lower(), word.key.removesuffix("s")} & self.meanings.kinds
+            or {without_possessive(word.text).lower(), singular(word.key)} & self.meanings.kinds
             or word.text in ",?.!"
             for place, word in enumerate(sentence.whole.words)
+        )
+
+    def _is_elliptic(self, sentence: Sentence) -> bool:
+        return self._is_explained(sentence) and not any(
+            word.key in IN_A_CONDITION - ELLIPTIC for word in sentence.whole.words
         )
 
     def _with_a_figure(self, comparison: Comparison) -> tuple[str, str] | None:
@@ -179,7 +187,7 @@ class Conditions:
             return gives.dated if dated else gives.numeric and (gives.whole != money if money or counting else True)
 
         value = self._spoken(sentence, wanted) or (None if dated or counting else self._unnamed(sentence, wanted))
-        return value and Use(value, f"{{}} {sign} {figure[1]}").negated(is_negated(sentence.whole))
+        return Use(value, f"{{}} {sign} {figure[1]}").negated(is_negated(sentence.whole)) if value else None
 
     def _unnamed(self, sentence: Sentence, wanted: Callable[[Yield], bool]) -> Thing | None:
         """ "If it is under 5" is about the amount that was just asked for, or that the request is about."""
@@ -205,7 +213,7 @@ class Conditions:
                 reader = self._about(value.of)
                 right = reader._read(comparison.right)
                 change = difference(right.whole.words, [each.text for each in right.whole.mentions])
-                spare = (change.word.key, "times") if change and change.scales else ()
+                spare = (change.word.key, TIMES) if change and change.scales else ()
                 if (other := reader._spoken(right, wanted, *spare)) and not is_negated(right.whole):
                     scaled = Use(other, change.formula if change and spare else "{}")
                     return Use(value).joined(comparison.sign, scaled).negated(is_negated(left.whole))

@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import chain
 
 from locum.plan.yields import Yield, kind_of
-from locum.routing.english.arguments import WEAK
-from locum.routing.english.candidates import Candidate
-from locum.routing.english.clauses import Clause
+from locum.routing.arguments import WEAK
+from locum.routing.candidates import Candidate
+from locum.routing.clauses import Clause
 from locum.routing.english.operators import THE_ONES
 from locum.routing.english.vocabulary import NEGATIONS
 from locum.routing.phrases import Spotted, Thing

@@ -5,15 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from locum.plan.model import Path
-from locum.routing.english.candidates import Candidate
-from locum.routing.english.clauses import Clause, background_of
+from locum.routing.candidates import Candidate
+from locum.routing.clauses import Clause, background_of
+from locum.routing.english import cues
 from locum.routing.english.references import asks_something
-from locum.routing.english.words import Kind
 from locum.routing.leftovers import Reckoning
 from locum.routing.phrases import Thing
+from locum.routing.words import Kind
 from locum_agents.assistant.planning.composing.lookups import Use
-
-_VAGUE = ("story", "deal", "details", "info", "much")
 
 
 @dataclass(frozen=True)
@@ -56,11 +55,11 @@ class Sentence:
         return not self.offsets_in(reading) or asks_something(self.whole.words[reading.start : reading.end])
 
     def is_asked_about(self, offset: int) -> bool:
-        cuts = [w.start for w in self.whole.words if w.kind is Kind.MARK or w.key in ("and", "then")]
+        cuts = [w.start for w in self.whole.words if w.kind is Kind.MARK or w.key in cues.BETWEEN_STEPS]
         start, end = max((c for c in cuts if c < offset), default=-1), min((c for c in cuts if c > offset), default=1e9)
         one = not self.at[offset].plural or self.at[offset].one
         return not self.is_background(offset) and asks_something(
-            [w for w in self.whole.words if start < w.start < end and not (one and w.key in _VAGUE)]
+            [w for w in self.whole.words if start < w.start < end and not (one and w.key in cues.VAGUE)]
         )
 
     def restored(self, account: Reckoning, used: Sequence[str]) -> Reckoning:

@@ -1,52 +1,36 @@
 """The ways in which a message could hold several requests."""
 
-import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
-from locum.routing.english.mentions import Mention, MentionReader
-from locum.routing.english.vocabulary import (
-    AUXILIARIES,
-    BACK_REFERENCES,
-    DETERMINERS,
-    JOINERS,
-    JOINING_PHRASES,
-    MEASURES,
-    QUESTION_WORDS,
-    REQUESTING,
-    SUBJECTS,
-    SUBORDINATORS,
+from locum.routing.english import cues
+from locum.routing.english.sentences import (
+    CODE_MASK,
+    CUTS,
+    NAME_MASK,
+    NUMBER_MASK,
+    PRONOUN,
+    SHARE_MASK,
+    is_asking,
+    only_tells,
+    speaks_of_an_amount,
+    with_one_name,
+    with_plain_counts,
 )
-from locum.routing.english.words import MAX_CHARACTERS, Kind, Word
+from locum.routing.english.vocabulary import (
+    BACK_REFERENCES,
+    JOINING_PHRASES,
+)
+from locum.routing.mentions import Mention, MentionReader
 from locum.routing.target import Shape
+from locum.routing.words import MAX_CHARACTERS, Kind, Word
 
 MAX_PIECES = 24
 MAX_JOINED = 3
 
-CODE_MASK = "12345"
-NAME_MASK = "X"
-NUMBER_MASK = "10"
-SHARE_MASK = "10 percent"
-
 CLEAR_NAME = 1.9
-
-_ITEM = re.compile(
-    rf"\b(?:{NUMBER_MASK} (?:(?:{'|'.join(sorted(MEASURES - {'more'}))}) )+{NAME_MASK}|{NAME_MASK} x {NUMBER_MASK})\b"
-)
-_COUNTED = f"{NUMBER_MASK} {NAME_MASK}"
-_FURTHER_ITEMS = re.compile(rf"\b{_COUNTED}(?: (?:and |plus )?{_COUNTED})+")
-_FURTHER_NAMES = re.compile(rf"\b(?:{NAME_MASK} )+and {NAME_MASK}\b")
-_POLITE = re.compile(
-    r"^(?:(?:hi|hey|hello|ok|okay) )*(?:(?:can|could|would) (?:you|u) )?"
-    r"|\b(?:please|pls|kindly)\b|\bfor me(?= please$|$)"
-)
-_PRONOUN = re.compile(
-    r"\b(?:(?:that|this|each) one|each of th(?:em|ose)|its?|the(?:y|m|ir|se)(?:'[rv]e)?|those|that(?= for$|$)"
-    r"|(?:(?<=^is )|(?<=^was )|(?<=^has )|(?<=^did )|(?<=^can ))that)\b(?!')"
-)
-_CUTS = JOINERS | {*".?!;:,/\n-\u2013\u2014", "because"}
 
 
 @dataclass(frozen=True)
@@ -79,7 +63,7 @@ class Clause:
         """Whether it holds values and nothing else, as a reply to a question does."""
         values = {place for each in self.mentions for place in range(each.start, each.end)}
         asks_how_many = all(m.shape is not Shape.NUMBER for m in self.mentions) and any(
-            w.key in ("qty", "quantity", "units") for w in self.words
+            w.key in cues.HOW_MANY for w in self.words
         )
         return _is_bare(self.words, self.start, values) and not asks_how_many
 
@@ -94,8 +78,7 @@ class Clause:
 
     @property
     def refers_to_amount(self) -> bool:
-        said = [word.key for word in self.words]
-        return "enough" in said or any(a == "that" and b in ("many", "much") for a, b in pairwise(said))
+        return speaks_of_an_amount([word.key for word in self.words])
 
     def between(self, left: Mention, right: Mention) -> list[str]:
         return [word.key for word in self.words[left.end - self.start : right.start - self.start]]
@@ -124,7 +107,7 @@ class Clause:
             for each, word in zip(spoken, self.words, strict=True)
             if each and (word.kind is not Kind.MARK or word.is_a_share)
         )
-        return _FURTHER_NAMES.sub(NAME_MASK, with_plain_counts(said))
+        return with_one_name(with_plain_counts(said))
 
     def referred(self) -> dict[Shape, str]:
         """How it would read with a value in the place of its pronoun."""
@@ -133,13 +116,8 @@ class Clause:
             self.masked(name=bool(self.name and self.name.strength > 1.5)),
         )
         return {
-            shape: with_plain_counts(_PRONOUN.sub(mask, said)) for shape, mask in masks.items() if _PRONOUN.search(said)
+            shape: with_plain_counts(PRONOUN.sub(mask, said)) for shape, mask in masks.items() if PRONOUN.search(said)
         }
-
-
-def with_plain_counts(masked: str) -> str:
-    """However things are counted, and however many are listed, they read as one count and one name."""
-    return _FURTHER_ITEMS.sub(_COUNTED, _ITEM.sub(_COUNTED, " ".join(_POLITE.sub("", masked).split()) or masked))
 
 
 @lru_cache(maxsize=32)
@@ -158,7 +136,7 @@ def clauses_of(text: str, words: tuple[Word, ...], reader: MentionReader) -> tup
     pieces = [(pieces[i][0], pieces[i : i + size][-1][1]) for i in range(0, len(pieces), size)]
     spans = {(first[0], last[1]) for i, first in enumerate(pieces) for last in pieces[i : i + MAX_JOINED]}
     spans |= {(pieces[0][0], pieces[-1][1])} if pieces else set()
-    asking = [start for start, end in pieces if _asks(words, start, end)]
+    asking = [start for start, end in pieces if is_asking(words, start, end)]
     return tuple(
         Clause(
             start,
@@ -178,37 +156,29 @@ def background_of(whole: Clause) -> set[int]:
     ends = [p + 1 for p, word in enumerate(words) if word.text in ".?!\n" and p not in named]
     sentences = [range(start, end) for start, end in pairwise([0, *ends, len(words)]) if start < end]
 
-    def tells(sentence: range) -> bool:
-        said = [words[place].key for place in sentence]
-        subject = said[0] in SUBJECTS | DETERMINERS | {"it"} or not named.isdisjoint(
-            sentence[:2][: 1 + (said[0] in whole.labels)]
-        )
-        asking = QUESTION_WORDS | {"?", "know", "please"} | (REQUESTING if said[0] in ("i", "id", "we") else set())
-        subject |= not AUXILIARIES.isdisjoint(said[2:3]) and said[0] not in REQUESTING | AUXILIARIES and said[1] != "it"
-        return subject and len(said) > 3 and asking.isdisjoint(said)
+    def is_told(sentence: range) -> bool:
+        subject = sentence[: 1 + (words[sentence.start].key in whole.labels)]
+        return only_tells([words[place].key for place in sentence], named=not named.isdisjoint(subject))
 
-    told = [each for each in sentences if tells(each)]
+    told = [each for each in sentences if is_told(each)]
     return {place for each in told for place in each} if len(told) < len(sentences) else set()
 
 
 def _is_bare(words: Sequence[Word], start: int, values: Container[int]) -> bool:
     rest = (word for index, word in enumerate(words, start) if index not in values)
-    return all(
-        word.kind is Kind.MARK or word.key in DETERMINERS | JOINERS | MEASURES | {"one", "please", "pls"}
-        for word in rest
-    )
+    return all(word.kind is Kind.MARK or word.key in cues.AROUND_VALUES for word in rest)
 
 
 def _counts_on(end: int, start: int, words: Sequence[Word], at: Mapping[int, Mention]) -> bool:
     """Whether one piece ends with a counted thing, and the next starts with a count."""
-    first = start + (words[start].key in ("a", "another"))
+    first = start + (words[start].key in cues.BEFORE_ANOTHER_COUNT)
     return end - 1 in at and at[end - 1].counted and first in at and at[first].shape is Shape.NUMBER
 
 
 def pieces_of(words: Sequence[Word], in_names: Container[int]) -> Iterator[tuple[int, int]]:
     """Cut at punctuation and at words such as "and", but not inside a name."""
     said = tuple(word.key for word in words)
-    cuts = {i for i, key in enumerate(said) if key in _CUTS and i not in in_names}
+    cuts = {i for i, key in enumerate(said) if key in CUTS and i not in in_names}
     for phrase in JOINING_PHRASES:
         cuts |= {i + n for i in range(len(said)) if said[i : i + len(phrase)] == phrase for n in range(len(phrase))}
     start = 0
@@ -216,14 +186,3 @@ def pieces_of(words: Sequence[Word], in_names: Container[int]) -> Iterator[tuple
         if any(word.kind is not Kind.MARK for word in words[start:end]):
             yield start, end
         start = end + 1
-
-
-def _asks(words: Sequence[Word], start: int, end: int) -> bool:
-    said = [word.key for word in words[start:end]]
-    if said[0] in SUBORDINATORS and not SUBJECTS.isdisjoint(said[1:2]) and end < len(words) - 1:
-        return False
-    if (end < len(words) and words[end].text == "?") or said[0] in AUXILIARIES:
-        return True
-    if not (QUESTION_WORDS | REQUESTING).isdisjoint(said):
-        return True
-    return said[0] not in SUBJECTS and AUXILIARIES.isdisjoint(said) and said[0] not in DETERMINERS - {"the"}

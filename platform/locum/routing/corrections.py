@@ -1,6 +1,5 @@
 """Apply "make that 20" to the arguments of a proposal."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -8,26 +7,21 @@ from itertools import islice
 from rapidfuzz import fuzz
 
 from locum.contract.base import JsonObject
-from locum.routing.english.arguments import WEAK, find_items
-from locum.routing.english.clauses import Clause, pieces_of
-from locum.routing.english.mentions import Mention
+from locum.routing.arguments import WEAK, find_items
+from locum.routing.clauses import Clause, pieces_of
+from locum.routing.english import cues
+from locum.routing.english.changes import sounds_like_a_correction
 from locum.routing.english.numbers import is_number, read_number
 from locum.routing.english.stance import is_a_question
 from locum.routing.english.vocabulary import CORRECTING, LESS, MORE_OF
-from locum.routing.english.words import Kind, is_everyday, keys, stem
+from locum.routing.english.words import is_everyday, keys, stem
+from locum.routing.mentions import Mention
 from locum.routing.target import Parameter, Shape, Target, subject_of, with_value
+from locum.routing.words import Kind
 
 MAX_READINGS = 8
 MAX_VALUES = 4
 MAX_WAYS = 100
-
-_CORRECTS = re.compile(
-    r"^(?:(?:and|hang on|hold on|no|nope|oh|oops|wait|sorry|ok|hmm|please|(?:can|could) (?:you|we)|lets) )*"
-    r"(?:make|change|(?:set|put|bump|raise|lower|reduce|increase) (?:that|it|this)|actually|add|also add|remove|drop)\b"
-    r"|^(?:no|oops|wait|sorry|hang on|hold on) |\b(?:instead|i meant?|should (?:be|have been)|correction|rather"
-    r"|actually|second thoughts?|my (?:mistake|bad)|typo)\b"
-)
-_REPLACES = re.compile(r"^(?:no|nope|oops|sorry|wait) |\b(?:instead|i meant?|actually|correction|rather)\b")
 
 
 @dataclass(frozen=True)
@@ -45,16 +39,6 @@ class _Slot:
     @property
     def item(self) -> str:
         return self.path.rpartition(".")[0]
-
-
-def sounds_like_a_correction(text: str) -> bool:
-    return bool(_CORRECTS.search(" ".join(keys(text))))
-
-
-def replaces_the_last(text: str) -> bool:
-    """Whether a whole new request is meant in place of the one before."""
-    said = keys(text)
-    return bool(_REPLACES.search(" ".join(said))) and {"also", "too", "well", "another"}.isdisjoint(said)
 
 
 def points_at(clause: Clause, parameters: Sequence[Parameter], arguments: JsonObject) -> bool:
@@ -105,7 +89,7 @@ def corrections(clause: Clause, target: Target, arguments: JsonObject) -> list[C
                 )
                 for way in ways
             ]
-        if said & {"remove", "drop", "without"} and all(each.shape is Shape.TEXT for each in values):
+        if said & cues.REMOVING and all(each.shape is Shape.TEXT for each in values):
             kept = [item for n, item in enumerate(items) if f"{listed.name}.{n}" not in {s.item for s in pointed}]
             return [Correction(arguments | {listed.name: kept}, clause.text)] if 0 < len(kept) < len(items) else []
 
@@ -135,7 +119,7 @@ def corrections(clause: Clause, target: Target, arguments: JsonObject) -> list[C
 
 def _added(clause: Clause, listed: Parameter) -> tuple[int, list[JsonObject]] | None:
     """Where the words start that add items, and those items."""
-    start = next((place for place, word in enumerate(clause.words) if word.key == "add"), None)
+    start = next((place for place, word in enumerate(clause.words) if word.key in cues.ADDING), None)
     later = [each for each in clause.mentions if start is not None and each.start > start]
     items = [item.value for item in find_items(clause, later, listed)]
     return (start, items) if items and start is not None else None
@@ -156,7 +140,7 @@ def _values(clause: Clause, slots: Sequence[_Slot]) -> Iterator[Mention]:
 
     def known_as(mention: Mention) -> bool:
         """Beside another value, one odd word in lower case is a remark, unless it names what is there."""
-        return any(_is(mention, slot.value) for slot in slots) or mention.before in {"for", "to", *labels}
+        return any(_is(mention, slot.value) for slot in slots) or mention.before in cues.BEFORE_A_NEW_NAME | labels
 
     for place, word in enumerate(clause.words):
         if word.kind is Kind.TIME:
@@ -180,7 +164,7 @@ def _is(mention: Mention, value: object) -> bool:
 
 def _meant(mention: Mention, slots: Sequence[_Slot], pointed: Sequence[_Slot], said: set[str]) -> list[_Slot]:
     """The slots that a new value may be for, narrowed by each sign that the words give."""
-    if mention.before == "by" and not said & (MORE_OF | LESS):
+    if mention.before == cues.BY and not said & (MORE_OF | LESS):
         return []
     found = [
         slot
@@ -203,7 +187,7 @@ def _meant(mention: Mention, slots: Sequence[_Slot], pointed: Sequence[_Slot], s
 def _new_value(mention: Mention, slot: _Slot, said: set[str]) -> object:
     """Words such as "5 more" or "lower it by 5" give a difference from the old value."""
     sign = bool(said & MORE_OF) - bool(said & LESS)
-    if slot.parameter.shape is not Shape.NUMBER or not sign or mention.before == "to":
+    if slot.parameter.shape is not Shape.NUMBER or not sign or mention.before == cues.TO:
         return slot.parameter.read(mention.text) if slot.parameter.takes_currency(mention.currency) else None
     old, change = read_number(str(slot.value)), read_number(mention.text)
     return None if old is None or change is None else slot.parameter.parse(f"{old + sign * change:f}")

@@ -7,14 +7,16 @@ from typing import Literal, NamedTuple
 
 from locum.contract.base import Frozen, JsonObject
 from locum.routing.alignment import align, needs_aligning
-from locum.routing.english.arguments import Filled, fill
-from locum.routing.english.clauses import Clause
+from locum.routing.arguments import Filled, fill
+from locum.routing.clauses import Clause
+from locum.routing.english import cues
+from locum.routing.english.changes import is_background, prose_span
 from locum.routing.english.dates import day_meant, read_date
 from locum.routing.english.numbers import is_ambiguous
-from locum.routing.english.stance import Stance, asks_after, contradicts, stance_of
-from locum.routing.english.vocabulary import AUXILIARIES, DETERMINERS, DIRECTIONS, JOINERS, QUESTION_WORDS, SUBJECTS
-from locum.routing.english.words import MAX_CHARACTERS, Kind, Word
+from locum.routing.english.operators import FURTHER, TIMES
+from locum.routing.english.stance import Stance, contradicts, stance_of
 from locum.routing.target import Shape, Target, Value
+from locum.routing.words import MAX_CHARACTERS, Kind, Word
 
 # What a score loses when the arguments speak against the target.
 MISSING = 0.3
@@ -39,7 +41,6 @@ _WITHHELD: dict[Stance, Withheld] = {
     Stance.SUPPOSES: "supposed",
     Stance.ALLUDES: "alluded",
 }
-_BEFORE_PROSE = frozenset({":", "-", "\u2013", "\u2014", ",", "because", "reason", "saying"})
 
 
 class Likeness(NamedTuple):
@@ -108,7 +109,7 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
     if described := bool(target.required and not (target.takes_text or filled.missing or filled.borrowed)):
         likeness = likeness._replace(plain=max(likeness.plain, likeness.named))
     prose = next((each for each in target.parameters if each.shape is Shape.PROSE), None)
-    if prose and (span := _prose_span(clause, filled, whole)):
+    if prose and (span := prose_span(clause, filled.unused, whole)):
         said = whole.text[whole.words[span.start].start : whole.words[span.stop - 1].end]
         end, stop = max(end, span.stop), min(stop, span.start)
         filled = replace(
@@ -125,13 +126,7 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
     if score + (MISSING + doubts.get(CODE_UNUSED, 0) * target.writes) * bool(filled.missing) <= WRITE * target.writes:
         return None
     stance = stance_of(whole.words, clause.start, stop) if target.writes else Stance.INSTRUCTS
-    # "Ada wants two. Have we any?" gives the background of a question, and no instruction.
-    background = target.writes and (
-        clause.words[0].key == "the" or any(m.start == clause.start for m in clause.mentions)
-    )
-    ends = [end, *(place for place in range(clause.start, stop) if whole.words[place].text in ".!")]
-    queried = [word.text for word in whole.words[clause.end : clause.end + 1]] == ["?"] and "you" not in clause.text
-    if stance is Stance.ASKS or (background and (queried or any(asks_after(whole.words, each) for each in ends))):
+    if stance is Stance.ASKS or (target.writes and is_background(clause, whole, end, stop)):
         return None
     unplaced = tuple(_unplaced(target, clause, filled, whole.words[clause.start : stop])) if target.writes else ()
     withheld = _WITHHELD.get(stance) or ("unaligned" if needs_aligning(target) and aligned is None else None)
@@ -155,7 +150,7 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         missing=filled.missing,
         borrowed=filled.borrowed,
         writes=target.writes,
-        refers_back=clause.refers_back or any(word.key in ("that", "this", "more") for word in clause.words),
+        refers_back=clause.refers_back or any(word.key in cues.POINTING_LOOSELY for word in clause.words),
         doubts=tuple(doubts),
         withheld=withheld,
         unplaced=unplaced,
@@ -168,15 +163,15 @@ def _unplaced(target: Target, clause: Clause, filled: Filled, words: Sequence[Wo
     numbers = [each for each in target.parameters if each.shape is Shape.NUMBER]
     lacks_a_number = any(each.name in filled.missing for each in numbers)
     for each in filled.unused:
-        old = each.before in ("from", "was", "not", "by")  # As in "from 5 to 7" and "7, not 5".
+        old = each.before in cues.BEFORE_AN_OLD_VALUE | {cues.BY}
         a_word = each.shape is Shape.TEXT and each.text.isalnum() and each.text[0].isalpha()
         if any(map(str.isdigit, each.text)) and not (old or a_word or (lacks_a_number and is_ambiguous(each.text))):
             yield each.text
-    turning = (DIRECTIONS | {"over", "under"}) - {word for each in numbers for word in each.after}
+    turning = FURTHER - {word for each in numbers for word in each.after}
     for each in clause.mentions if any(each.schema["type"] != "integer" for each in numbers) else ():
         after = {word.key for word in words[each.end - clause.start :][: 1 + bool(each.currency)]}
         yield from [each.text] if each.shape is not Shape.TEXT and after & turning else ()
-    yield from (each.text for each in clause.mentions if each.after == "times" and each.shape is not Shape.TEXT)
+    yield from (each.text for each in clause.mentions if each.after == TIMES and each.shape is not Shape.TEXT)
     yield from (w.text for w in words if w.kind is Kind.MARK and any(map(str.isalnum, w.text)) and not lacks_a_number)
     days, room = dict.fromkeys(word.text for word in words if word.kind is Kind.TIME), len(target.parameters)
     yield from (
@@ -184,36 +179,6 @@ def _unplaced(target: Target, clause: Clause, filled: Filled, words: Sequence[Wo
         for day in days
         if len(days) > room or (read_date(day_meant(day, clause.text)) or day) not in str(filled.calls)
     )
-
-
-def _prose_span(clause: Clause, filled: Filled, whole: Clause) -> range | None:
-    """The rest of the sentence, where a colon or "because" follows the request's values."""
-    words, used = whole.words, [each.end for each in {*clause.mentions} - {*filled.unused}]
-    after = range(max(used, default=clause.end), min(clause.end + 1, len(words)))
-    if (start := next((i for i in after if words[i].key in _BEFORE_PROSE or words[i].quoted), None)) is None:
-        return None
-    loosely = words[start].key == ","
-    while start < len(words) and words[start].key in _BEFORE_PROSE:
-        loosely, start = loosely and words[start].key == ",", start + 1
-    stop = next((i for i in range(start, len(words)) if words[i].text in ".?!;\n"), len(words))
-    # It ends where a joining word leads to another code, as in "because it is late and close 4711".
-    code = next(
-        (each.start for each in whole.mentions if each.shape is Shape.CODE and start < each.start < stop), start
-    )
-    stop = next((i for i in range(code - 1, start, -1) if words[i].key in JOINERS), stop)
-    while stop > start and words[stop - 1].key in JOINERS | {","}:
-        stop -= 1
-    if start == stop or (stop < len(words) and words[stop].text == "?" and loosely):
-        return None
-    # After a mere comma, only a statement is a reason. Anything else may be the next request.
-    said = [word.key for word in words[start:stop]]
-    states = not AUXILIARIES.isdisjoint(said[1:4]) and said[0] not in QUESTION_WORDS | AUXILIARIES | {
-        "and",
-        "then",
-        "also",
-    }
-    states = states or (said[0] in DETERMINERS | SUBJECTS | {"it", "its"} and not QUESTION_WORDS & set(said))
-    return range(start, stop) if states or not loosely else None
 
 
 def _doubts(target: Target, clause: Clause, filled: Filled, whole: Clause, *, described: bool) -> dict[str, float]:

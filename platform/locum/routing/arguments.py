@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from locum.contract.base import JsonObject
-from locum.routing.english.clauses import Clause
+from locum.routing.clauses import Clause
+from locum.routing.english import cues
 from locum.routing.english.dates import day_meant
-from locum.routing.english.mentions import Mention
-from locum.routing.english.vocabulary import BACK_REFERENCES, DETERMINERS, JOINERS, MEASURES
-from locum.routing.english.words import Kind
+from locum.routing.english.vocabulary import DETERMINERS, MEASURES
+from locum.routing.english.words import is_a_participle
+from locum.routing.mentions import Mention
 from locum.routing.target import Parameter, Shape, Target, Value
+from locum.routing.words import Kind
 
 WEAK = 1.35
 """A name no stronger than this may be just a word that the examples lack."""
@@ -52,13 +54,13 @@ def find_items(clause: Clause, mentions: Sequence[Mention], parameter: Parameter
         count = before if before in counts and beside(before, thing) else None
         if not count and after in counts and beside(thing, after, "(:"):
             # A number after a name belongs to the next thing, if one follows it at once.
-            marked = not {"x", "qty", "quantity", "("}.isdisjoint(clause.between(thing, after))
+            marked = not cues.BEFORE_A_COUNT.isdisjoint(clause.between(thing, after))
             count = after if marked or not (following in things and beside(after, following)) else None
         value: JsonObject = {thing_field.name: thing_field.read(thing.text)}
         if count:
             counts.remove(count)
             value[count_field.name] = count_field.parse(count.text)
-        elif thing.before == "one":
+        elif thing.before == cues.ONE:
             value[count_field.name] = 1
         items.append(Item(thing, count, value))
     return items
@@ -98,17 +100,13 @@ class _Filling:
         """The surest pairing of an argument and a mention goes first."""
         wanting = [each for each in self.target.parameters if each.shape in _SINGLE]
         # Beside "by 5", no other number is the new value.
-        if any(each.before == "by" and each.shape is not Shape.TEXT for each in self.free) and self.target.writes:
-            wanting = [each for each in wanting if each.shape is not Shape.NUMBER or "by" in each.before]
-            if not any("by" in each.before for each in wanting):
-                self.free = [each for each in self.free if each.before != "by"]
+        if any(each.before == cues.BY and each.shape is not Shape.TEXT for each in self.free) and self.target.writes:
+            wanting = [each for each in wanting if each.shape is not Shape.NUMBER or cues.BY in each.before]
+            if not any(cues.BY in each.before for each in wanting):
+                self.free = [each for each in self.free if each.before != cues.BY]
         # In "the price of it tho", the pronoun says what is meant, and one odd word after it does not.
         pronoun = next(
-            (
-                i
-                for i, word in enumerate(self.clause.words, self.clause.start)
-                if word.key in BACK_REFERENCES | {"that"}
-            ),
+            (i for i, word in enumerate(self.clause.words, self.clause.start) if word.key in cues.POINTING),
             None,
         )
         asides = {
@@ -170,7 +168,7 @@ def fill(target: Target, clause: Clause, whole: Clause) -> Filled:
         each.name: _options(each, clause) for each in target.parameters if each.shape is Shape.OPTION
     }
 
-    days = [word.text for word in clause.words if word.kind is Kind.TIME or word.key == "today"]
+    days = [word.text for word in clause.words if word.kind is Kind.TIME or word.key == cues.TODAY]
     others = [word.text for word in whole.words if word.kind is Kind.TIME]
     days = days or (others if len(others) == 1 else [])
     for parameter in (each for each in target.parameters if each.schema.get("format") == "date"):
@@ -217,7 +215,7 @@ def fits(parameter: Parameter, mention: Mention) -> bool:
         cued = mention.before in parameter.before or mention.after in parameter.after or parameter.schema.get("exact")
         # "By 5" is a difference, unless the examples use it for this argument.
         if (mention.shape is Shape.CODE and (mention.labelled or not cued)) or (
-            mention.before == "by" and "by" not in parameter.before
+            mention.before == cues.BY and cues.BY not in parameter.before
         ):
             return False
     elif mention.shape is not Shape.CODE:
@@ -226,9 +224,9 @@ def fits(parameter: Parameter, mention: Mention) -> bool:
 
 
 def _evidence(parameter: Parameter, mention: Mention) -> float:
-    cues = (mention.before in parameter.before) + 0.5 * (mention.after in parameter.after)
+    cued = (mention.before in parameter.before) + 0.5 * (mention.after in parameter.after)
     natural = 0.1 * (parameter.shape is mention.shape) + 0.15 * parameter.required + (parameter.shape is Shape.CODE)
-    return mention.strength + 0.2 * cues + (mention.before == parameter.name) + natural
+    return mention.strength + 0.2 * cued + (mention.before == parameter.name) + natural
 
 
 def _is_a_stray_word(mention: Mention, clause: Clause) -> bool:
@@ -236,10 +234,8 @@ def _is_a_stray_word(mention: Mention, clause: Clause) -> bool:
     weak = (
         mention.shape is Shape.TEXT and mention.strength <= WEAK and mention.text.islower() and mention.text.isalpha()
     )
-    if mention.before in ("a", "an") and mention.start < clause.start and clause.words[-1].key in ("one", "any"):
-        return False
     return weak and (
-        mention.start >= clause.end or mention.text.endswith("ing") or (mention.is_faint and mention.start > 2)
+        mention.start >= clause.end or is_a_participle(mention.text) or (mention.is_faint and mention.start > 2)
     )
 
 
@@ -258,7 +254,7 @@ def _listed_with(chosen: Mention, parameter: Parameter, mentions: Sequence[Menti
     groups = [[alike[0]]]
     for each in alike[1:]:
         between = clause.words[groups[-1][-1].end - clause.start : each.start - clause.start]
-        joined = [word for word in between if word.key in JOINERS | {"or", "than", "vs", "versus"} or word.text in ",/"]
+        joined = [word for word in between if word.key in cues.IN_A_LIST or word.text in ",/"]
         fillers = DETERMINERS | {parameter.name}
         only = all(word in joined or word.key in fillers or word.kind is Kind.MARK for word in between)
         names = parameter.shape is Shape.TEXT and joined and min(each.strength, groups[-1][-1].strength) > 1
@@ -269,13 +265,10 @@ def _listed_with(chosen: Mention, parameter: Parameter, mentions: Sequence[Menti
     return next(group for group in groups if chosen in group)
 
 
-_EXCLUDING = ("not", "non", "isnt", "arent", "except", "excluding")
-
-
 def _options(parameter: Parameter, clause: Clause) -> list[Value]:
     """One that is negated is not asked for."""
-    said = [word.key if word.key in _EXCLUDING else word.text.casefold().replace("_", " ") for word in clause.words]
+    said = [word.key if word.key in cues.EXCLUDING else word.text.casefold().replace("_", " ") for word in clause.words]
     spelt = {re.sub(r"[ _-]", "", str(each).casefold()): each for each in reversed(parameter.schema["enum"])}
-    starts = [i for i in range(len(said)) if not (i and said[i - 1] in _EXCLUDING)]
+    starts = [i for i in range(len(said)) if not (i and said[i - 1] in cues.EXCLUDING)]
     phrases = ("".join(said[i : i + size]) for size in (3, 2, 1) for i in starts if i + size <= len(said))
     return [spelt[key] for phrase in phrases if (key := phrase.replace("-", "").replace(" ", "")) in spelt][:1]

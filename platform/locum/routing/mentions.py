@@ -1,6 +1,6 @@
 """The stretches of a request that may be arguments: codes, numbers and names.
 
-Routing knows no names. A name is a run of words that the skills' examples and everyday English do not
+Routing knows no names. A name is a run of words that the skills' examples and everyday speech do not
 explain. The specialist, who does know the names, has the last word.
 """
 
@@ -10,10 +10,12 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import takewhile
 
+from locum.routing.english import cues
 from locum.routing.english.numbers import currency_in, is_number
 from locum.routing.english.vocabulary import DETERMINERS, LEGAL_FORMS, MEASURES, NAME_LINKS
-from locum.routing.english.words import Kind, Word, is_everyday, without_possessive
+from locum.routing.english.words import is_everyday, without_possessive
 from locum.routing.target import Parameter, Shape
+from locum.routing.words import Kind, Word
 
 _WEIGHTS = {Kind.NOVEL: 1.0, Kind.TYPO: -0.2, Kind.COMMON: -0.45, Kind.DOMAIN: -0.9, Kind.FUNCTION: -1.6}
 _CAPITAL_WEIGHTS = {Kind.NOVEL: 1.7, Kind.TYPO: 1.0, Kind.COMMON: 0.5, Kind.DOMAIN: 0.5, Kind.FUNCTION: 0.2}
@@ -25,7 +27,6 @@ MAX_GAP = 8
 """How many familiar words in a row can stand inside a name."""
 _KEY = re.compile(r"\w*(?:_\w*\d|[A-Za-z]\d{4})\w*")
 """A word that names a thing all by itself, so that its neighbours are no part of the name."""
-_WHEN = ("in", "since", "during", "before", "after")
 _YEAR = re.compile(r"(?:1[89]|20)\d\d")
 
 
@@ -60,7 +61,7 @@ class Mention:
 
     @property
     def is_a_year(self) -> bool:
-        return self.shape is Shape.NUMBER and self.before in _WHEN and bool(_YEAR.fullmatch(self.text))
+        return self.shape is Shape.NUMBER and self.before in cues.BEFORE_A_YEAR and bool(_YEAR.fullmatch(self.text))
 
 
 class MentionReader:
@@ -83,11 +84,15 @@ class MentionReader:
         def mention(shape: Shape, first: int, last: int, strength: float) -> Mention:
             said = without_possessive(text[words[first].start : words[last - 1].end])
             before = words[first - 1].key if first > start else ""
-            key = said.isdecimal() and not words[first].money and not (_YEAR.fullmatch(said) and before in _WHEN)
+            key = (
+                said.isdecimal()
+                and not words[first].money
+                and not (_YEAR.fullmatch(said) and before in cues.BEFORE_A_YEAR)
+            )
             lead = next((i for i in range(first - 1, start - 1, -1) if words[i].key not in MEASURES), None)
             counted = lead is not None and lead in counts
             after = words[last].key if last < end else ""
-            key &= after not in MEASURES - {"the"}
+            key &= after not in MEASURES - {cues.THE}
             # The word after it counts only in lower case, or as a code: a name may start with Euro.
             beside = text[max(words[first].start - 2, 0) : words[last - 1].end + 2]
             unit = words[last].text if after and not words[last].text.istitle() else ""
@@ -108,7 +113,7 @@ class MentionReader:
                 if weights[index] == _BREAK:
                     counts.add(index)
                     counting = True
-            elif counting and words[index].text.lower() in ("for", "from", "to") and not words[index].capital:
+            elif counting and words[index].text.lower() in cues.BEFORE_A_PARTY and not words[index].capital:
                 weights[index], counting = _BREAK, False  # What is counted ends where it is said for whom.
         found = [mention(Shape.CODE, index, index + 1, 2) for index in codes]
         found += [mention(Shape.TEXT, index, index + 1, 2) for index in whole]
@@ -138,10 +143,10 @@ class MentionReader:
         if word.kind is Kind.TYPO and 0 < index < len(words) - 1 and words[index + 1].kind is Kind.NOVEL:
             return (
                 0.3
-                if words[index - 1].key in NAME_LINKS or (words[index - 1].key == "the" and is_everyday(word.key))
+                if words[index - 1].key in NAME_LINKS or (words[index - 1].key == cues.THE and is_everyday(word.key))
                 else _WEIGHTS[Kind.TYPO]
             )
-        if word.kind in (Kind.MARK, Kind.TIME) or word.text in ("than", "vs", "versus"):
+        if word.kind in (Kind.MARK, Kind.TIME) or word.text in cues.COMPARING:
             return -1.1 if word.text in ",(:" else _BREAK
         if word.kind is Kind.NOVEL and any(map(str.isdigit, word.text)):
             return 2.0
@@ -181,7 +186,7 @@ def _between_names(words: Sequence[Word], start: int, end: int) -> Iterator[int]
         named = takewhile(lambda place: words[place].text[0].isupper() and words[place].key not in LEGAL_FORMS, places)
         return sum(words[place].capital or words[place].kind is Kind.NOVEL for place in named)
 
-    for place in (place for place in range(start, end) if words[place].text in ("and", ",")):
+    for place in (place for place in range(start, end) if words[place].text in cues.BETWEEN_NAMES):
         left, right = length(range(place - 1, start - 1, -1)[:3]), length(range(place + 1, end)[:3])
         if left and right and (left + right > 2 or words[place].text == ","):
             yield place

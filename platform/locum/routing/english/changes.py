@@ -1,0 +1,73 @@
+"""What English says around a request for a change: its reason, its background, and that it corrects another."""
+
+import re
+from collections.abc import Collection
+
+from locum.routing.clauses import Clause
+from locum.routing.english.stance import asks_after
+from locum.routing.english.vocabulary import AUXILIARIES, DETERMINERS, JOINERS, QUESTION_WORDS, SUBJECTS
+from locum.routing.english.words import keys
+from locum.routing.mentions import Mention
+from locum.routing.target import Shape
+
+_BEFORE_PROSE = frozenset({":", "-", "\u2013", "\u2014", ",", "because", "reason", "saying"})
+_CORRECTS = re.compile(
+    r"^(?:(?:and|hang on|hold on|no|nope|oh|oops|wait|sorry|ok|hmm|please|(?:can|could) (?:you|we)|lets) )*"
+    r"(?:make|change|(?:set|put|bump|raise|lower|reduce|increase) (?:that|it|this)|actually|add|also add|remove|drop)\b"
+    r"|^(?:no|oops|wait|sorry|hang on|hold on) |\b(?:instead|i meant?|should (?:be|have been)|correction|rather"
+    r"|actually|second thoughts?|my (?:mistake|bad)|typo)\b"
+)
+_REPLACES = re.compile(r"^(?:no|nope|oops|sorry|wait) |\b(?:instead|i meant?|actually|correction|rather)\b")
+
+
+def sounds_like_a_correction(text: str) -> bool:
+    return bool(_CORRECTS.search(" ".join(keys(text))))
+
+
+def replaces_the_last(text: str) -> bool:
+    """Whether a whole new request is meant in place of the one before."""
+    said = keys(text)
+    return bool(_REPLACES.search(" ".join(said))) and {"also", "too", "well", "another"}.isdisjoint(said)
+
+
+def reaches_back(text: str) -> bool:
+    """Whether a correction is plainly one, even after the talk has turned to something else."""
+    return replaces_the_last(text) or not {"make", "add"}.isdisjoint(keys(text))
+
+
+def is_background(clause: Clause, whole: Clause, end: int, stop: int) -> bool:
+    """ "Ada wants two. Have we any?" gives the background of a question, and no instruction."""
+    if not (clause.words[0].key == "the" or any(each.start == clause.start for each in clause.mentions)):
+        return False
+    ends = [end, *(place for place in range(clause.start, stop) if whole.words[place].text in ".!")]
+    queried = [word.text for word in whole.words[clause.end : clause.end + 1]] == ["?"] and "you" not in clause.text
+    return queried or any(asks_after(whole.words, each) for each in ends)
+
+
+def prose_span(clause: Clause, unused: Collection[Mention], whole: Clause) -> range | None:
+    """The rest of the sentence, where a colon or "because" follows the request's values."""
+    words, used = whole.words, [each.end for each in {*clause.mentions} - {*unused}]
+    after = range(max(used, default=clause.end), min(clause.end + 1, len(words)))
+    if (start := next((i for i in after if words[i].key in _BEFORE_PROSE or words[i].quoted), None)) is None:
+        return None
+    loosely = words[start].key == ","
+    while start < len(words) and words[start].key in _BEFORE_PROSE:
+        loosely, start = loosely and words[start].key == ",", start + 1
+    stop = next((i for i in range(start, len(words)) if words[i].text in ".?!;\n"), len(words))
+    # It ends where a joining word leads to another code, as in "because it is late and close 4711".
+    code = next(
+        (each.start for each in whole.mentions if each.shape is Shape.CODE and start < each.start < stop), start
+    )
+    stop = next((i for i in range(code - 1, start, -1) if words[i].key in JOINERS), stop)
+    while stop > start and words[stop - 1].key in JOINERS | {","}:
+        stop -= 1
+    if start == stop or (stop < len(words) and words[stop].text == "?" and loosely):
+        return None
+    # After a mere comma, only a statement is a reason. Anything else may be the next request.
+    said = [word.key for word in words[start:stop]]
+    states = not AUXILIARIES.isdisjoint(said[1:4]) and said[0] not in QUESTION_WORDS | AUXILIARIES | JOINERS - {
+        "but",
+        "so",
+    }
+    states = states or (said[0] in DETERMINERS | SUBJECTS | {"it", "its"} and not QUESTION_WORDS & set(said))
+    return range(start, stop) if states or not loosely else None

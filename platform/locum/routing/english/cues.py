@@ -1,0 +1,30 @@
+"""The small words by which English marks a value's part in a request. The rules that look for them know no language."""
+
+from locum.routing.english.vocabulary import BACK_REFERENCES, DETERMINERS, JOINERS, MEASURES, QUANTIFIERS, word_set
+
+BY, TO, OF, PLUS = "by", "to", "of", "plus"
+"""Before a difference, a new value, what is counted, and what is added."""
+ONE, TODAY, THE = "one", "today", "the"
+BEFORE_AN_OLD_VALUE = word_set("from was not")
+"""As in "from 5 to 7" and "7, not 5"."""
+BEFORE_A_YEAR = word_set("in since during before after")
+BEFORE_A_COUNT = word_set("x qty quantity (")
+BEFORE_ANOTHER_COUNT = word_set("a another")
+BEFORE_A_NEW_NAME = word_set("for to")
+BEFORE_A_PARTY = word_set("for from to")
+AFTER_A_BASE = word_set("plus minus less")
+HOW_MANY = word_set("qty quantity units")
+AROUND_VALUES = DETERMINERS | JOINERS | MEASURES | word_set("one please pls")
+COMPARING = word_set("than vs versus")
+IN_A_LIST = JOINERS | COMPARING | {"or"}
+BETWEEN_NAMES = word_set("and ,")
+BETWEEN_STEPS = word_set("and then")
+EXCLUDING = word_set("not non isnt arent except excluding")
+ADDING, REMOVING = word_set("add"), word_set("remove drop without")
+POINTING = BACK_REFERENCES | {"that"}
+POINTING_LOOSELY = word_set("that this more")
+OPENING_A_PHRASE = (QUANTIFIERS | BACK_REFERENCES | {"the", "our"}) - {"it"}
+DESCRIBING, HAVING = word_set("that thats which still"), word_set("has have")
+THEIRS = word_set("they their")
+VAGUE = word_set("story deal details info much")
+"""Of one thing, they ask no more than to be shown it."""

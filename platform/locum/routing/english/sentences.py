@@ -1,0 +1,80 @@
+"""Where English sentences are cut, which of them ask, and how they read with their values masked."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from locum.routing.english.vocabulary import (
+    AUXILIARIES,
+    DETERMINERS,
+    JOINERS,
+    MEASURES,
+    NEGATIONS,
+    QUESTION_WORDS,
+    REQUESTING,
+    SUBJECTS,
+    SUBORDINATORS,
+)
+from locum.routing.words import Word
+
+CODE_MASK = "12345"
+NAME_MASK = "X"
+NUMBER_MASK = "10"
+SHARE_MASK = "10 percent"
+
+_ITEM = re.compile(
+    rf"\b(?:{NUMBER_MASK} (?:(?:{'|'.join(sorted(MEASURES - {'more'}))}) )+{NAME_MASK}|{NAME_MASK} x {NUMBER_MASK})\b"
+)
+_COUNTED = f"{NUMBER_MASK} {NAME_MASK}"
+_FURTHER_ITEMS = re.compile(rf"\b{_COUNTED}(?: (?:and |plus )?{_COUNTED})+")
+_FURTHER_NAMES = re.compile(rf"\b(?:{NAME_MASK} )+and {NAME_MASK}\b")
+_POLITE = re.compile(
+    r"^(?:(?:hi|hey|hello|ok|okay) )*(?:(?:can|could|would) (?:you|u) )?"
+    r"|\b(?:please|pls|kindly)\b|\bfor me(?= please$|$)"
+)
+PRONOUN = re.compile(
+    r"\b(?:(?:that|this|each) one|each of th(?:em|ose)|its?|the(?:y|m|ir|se)(?:'[rv]e)?|those|that(?= for$|$)"
+    r"|(?:(?<=^is )|(?<=^was )|(?<=^has )|(?<=^did )|(?<=^can ))that)\b(?!')"
+)
+CUTS = JOINERS | {*".?!;:,/\n-\u2013\u2014", "because"}
+
+
+def with_plain_counts(masked: str) -> str:
+    """However things are counted, and however many are listed, they read as one count and one name."""
+    return _FURTHER_ITEMS.sub(_COUNTED, _ITEM.sub(_COUNTED, " ".join(_POLITE.sub("", masked).split()) or masked))
+
+
+def with_one_name(masked: str) -> str:
+    return _FURTHER_NAMES.sub(NAME_MASK, masked)
+
+
+def is_asking(words: Sequence[Word], start: int, end: int) -> bool:
+    said = [word.key for word in words[start:end]]
+    if said[0] in SUBORDINATORS and not SUBJECTS.isdisjoint(said[1:2]) and end < len(words) - 1:
+        return False
+    if (end < len(words) and words[end].text == "?") or said[0] in AUXILIARIES:
+        return True
+    if not (QUESTION_WORDS | REQUESTING).isdisjoint(said):
+        return True
+    return said[0] not in SUBJECTS and AUXILIARIES.isdisjoint(said) and said[0] not in DETERMINERS - {"the"}
+
+
+def only_tells(said: Sequence[str], *, named: bool) -> bool:
+    """Whether a sentence is a statement that asks for nothing. It is `named` if it opens with a name or a code."""
+    asking = QUESTION_WORDS | {"?", "know", "please"} | (REQUESTING if said[0] in ("i", "id", "we") else set())
+    if len(said) < 4 or not asking.isdisjoint(said):
+        return False
+    two_words = said[2] in AUXILIARIES and said[0] not in REQUESTING | AUXILIARIES and said[1] != "it"
+    return named or two_words or said[0] in SUBJECTS | DETERMINERS | {"it"}
+
+
+def is_a_further_request(said: Sequence[str], before: str, *, queried: bool, odd: int) -> bool:
+    """ "Could you put that through?" only repeats one, and "and catching up" is none."""
+    if odd < 2 and not {"you", "there", "they", "that"}.isdisjoint(said):
+        return False
+    follows = before in JOINERS - {"but", "so"} and said[0] not in AUXILIARIES and not said[0].endswith("ing")
+    return follows or said[0] in QUESTION_WORDS or (queried and said[0] in AUXILIARIES - NEGATIONS)
+
+
+def speaks_of_an_amount(said: Sequence[str]) -> bool:
+    return "enough" in said or any(a == "that" and b in ("many", "much") for a, b in pairwise(said))
