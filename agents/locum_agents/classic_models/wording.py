@@ -34,3 +34,7 @@ def against_the_words(said: str, before: Decimal, after: Decimal) -> list[str]:
         return []
     asked, does = ("a raise", "lowers") if way > 0 else ("a cut", "raises")
     return [f"The request speaks of {asked}, but this {does} it from {money(before)} to {money(after)}."]
+
+
+FEW = {2: "two|2", 3: "three|3", 4: "four|4", 5: "five|5"}
+"""For phrases such as "the three latest"."""

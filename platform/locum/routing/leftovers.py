@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 from locum.contract.skill import SLOT
 from locum.contract.text import words_of
@@ -30,6 +31,8 @@ from locum.routing.words import Kind, Word
 
 LIKE_AN_EXAMPLE = 0.45
 """Below this score, a reading stands only if its skill's own words explain one of the request's."""
+UNLIKE = 0.3
+"""Below this score, it does not stand if it leaves several words unexplained."""
 DOUBTFUL = 0.7
 """Below this score, the user is told of words that were passed over."""
 
@@ -84,6 +87,11 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         keyed = any(each.calls[0].get(p.name) in numbers for p in target.parameters if p.shape is Shape.TEXT)
         if (
             unlike
+            or (len(odd) > 1 and each.score < UNLIKE and any(word.kind is not Kind.COMMON for word in odd))
+            or (
+                each.writes
+                and any(a.key == cues.NEW and b.key in target.required for a, b in pairwise(words) if b.key in kinds)
+            )
             or (each.writes and len(odd) > 1 and each.score < LIKE_AN_EXAMPLE and any(w.key in CHANGING for w in odd))
             or (stray and len(odd) > 1 and each.score < LIKE_AN_EXAMPLE)
             or (not each.writes and is_a_change(words[each.start : each.end], own))
@@ -122,13 +130,12 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
     return Reckoning(tuple(kept), tuple(declined), _distinct(undone, []), _distinct(passed, undone), tuple(unexplained))
 
 
-def is_worded_as(said: Clause, target: Target) -> bool:
-    """Whether it has no word that the skill's examples lack, but for small ones."""
-    return all(
-        stem(word.key) in _stems(target.examples, target.description)
-        for word in said.words
-        if _tells(word) and (word.key in CHANGING or not is_everyday(word.key))
-    )
+def is_worded_as(said: Clause, target: Target, *, wholly: bool = False) -> bool:
+    """Whether the skill's examples have its words. `wholly` asks for the everyday ones too, but not for its values."""
+    values = {place for each in said.mentions for place in range(each.start, each.end)} if wholly else set()
+    words = (word for place, word in enumerate(said.words) if _tells(word) and place not in values)
+    wanted = (word for word in words if wholly or word.key in CHANGING or not is_everyday(word.key))
+    return all(stem(word.key) in _stems(target.examples, target.description) for word in wanted)
 
 
 def _is_a_remark(piece: Clause, explained: set[int]) -> bool:

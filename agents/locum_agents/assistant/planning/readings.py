@@ -17,7 +17,8 @@ from locum.routing.words import ENDING, MAX_CHARACTERS
 from locum.routing.workers import reading_of
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
-from locum_agents.assistant.planning.composing.composition import Composer, Ranked
+from locum_agents.assistant.planning.composing.composition import Composer
+from locum_agents.assistant.planning.composing.parts import Ranked
 from locum_agents.assistant.planning.errands import which_of, with_errands
 from locum_agents.assistant.planning.references import with_choice, with_subjects
 from locum_agents.assistant.planning.small_talk import to_small_talk

@@ -34,6 +34,7 @@ FIND_PRODUCT = (
     "do we do {product}",
     "list our {product}",
     "what {product} do we sell",
+    "any {product}?",
 )
 
 PRODUCT_PRICE = (
@@ -65,6 +66,8 @@ PRODUCT_PRICE = (
     "quote me the {product}",
     "what is the sticker price on the {product}",
     "selling price of {product}",
+    "tell me what the {product} sells for",
+    "what would one {product} set them back",
 )
 
 CHANGE_PRICE = (

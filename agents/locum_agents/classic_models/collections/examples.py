@@ -43,6 +43,9 @@ CREDIT_STANDING = (
     "can we extend more credit to {customer}",
     "does {customer} owe us money",
     "is {customer} in arrears",
+    "has {customer} gone over",
+    "is {customer} creditworthy",
+    "how far in the hole is {customer}",
 )
 
 WHO_IS_OVER_LIMIT = (

@@ -4,6 +4,7 @@ CREDIT_STANDING = {
     "verdict == 'yes'": [
         "{customer} credit|standing fine|ok|okay|good|clear|allows standing?",
         "{customer} within|under|inside|below limit credit?",
+        "{customer} under|within",
         "{customer} room|headroom credit? limit? left? spare?",
         "{customer} credit left|available|enough|sufficient|spare",
         "{customer} credit checks out",
@@ -14,7 +15,10 @@ CREDIT_STANDING = {
         "{customer} in full",
         "{customer} all that",
     ],
-    "balance > 0": ["{customer} owe anything|money us?"],
+    "balance > 0": [
+        "{customer} owe anything|money us?",
+        "{customer} outstanding|unpaid|has|have balance|debt outstanding?",
+    ],
     "balance <= 0": ["{customer} owe nothing us?", "{customer} paid up fully?", "{customer} balance zero|nil|clear"],
     "credit_limit": ["{customer} limit credit? current?"],
     "balance - credit_limit": [

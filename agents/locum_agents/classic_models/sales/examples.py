@@ -45,6 +45,10 @@ ORDER_STATUS = (
     "when will {order} arrive",
     "is {order} still pending",
     "whereabouts is {order}",
+    "shipping status of {order}",
+    "what's going on with {order}",
+    "which customer does {order} belong to",
+    "what stage is {order} at",
 )
 
 ORDER_READY = (
@@ -78,6 +82,9 @@ ORDER_READY = (
     "itemise order {order}",
     "packing list for {order}",
     "details of what is in {order}",
+    "break down order {order}",
+    "which models are in {order}",
+    "what is included in {order}",
 )
 
 CUSTOMER_ORDERS = (
@@ -114,6 +121,7 @@ CUSTOMER_ORDERS = (
     "what have we sold to {customer}",
     "sales history for {customer}",
     "how often does {customer} order",
+    "order list for {customer}",
 )
 
 ORDERS_BY_STATUS = (

@@ -1,12 +1,13 @@
 """How people speak of what the reads of sales yield. The matcher builds plans of several steps from these."""
 
 from locum_agents.classic_models.data.tables import Status
+from locum_agents.classic_models.wording import FEW
 
-_LATEST = "most? latest|last|newest|recent|recently placed?"
+_LATEST = "most? latest|last|newest|recent|recently placed|put|made?"
 _OLDEST = "oldest|earliest|longest"
 _LARGEST = "most? largest|biggest|highest|valuable|expensive value?"
 _SMALLEST = "smallest|lowest|cheapest value?"
-_TOTAL = "total|combined|altogether|sum|add|worth up? value? worth? total?"
+_TOTAL = "total|combined|altogether|sum|add up? value? worth? total?"
 _LINE = "line|item|product|model"
 _PLAIN = (Status.IN_PROCESS, Status.CANCELLED, Status.RESOLVED)
 
@@ -20,6 +21,7 @@ def _picks(orders: str, *whose: str) -> dict[str, list[str]]:
         f"{orders}[-1].order": [f"{_OLDEST} order|one"],
         f"max({orders}, key=lambda each: each.value).order": [f"{_LARGEST} order|one", "order|one worth most"],
         f"min({orders}, key=lambda each: each.value).order": [f"{_SMALLEST} order|one"],
+        **{f"[each.order for each in {orders}[:{count}]]": [f"{word} {_LATEST} orders"] for count, word in FEW.items()},
         f"sum([each.value for each in {orders}])": [f"orders {_TOTAL}"],
     }
     return {formula: [f"{slot} {words}" for slot in whose for words in said] for formula, said in sayings.items()}

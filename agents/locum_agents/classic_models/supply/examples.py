@@ -29,6 +29,7 @@ CAN_FULFIL = (
     "is {order} fully stocked",
     "any stock problems with {order}",
     "is anything on {order} backordered",
+    "check availability for {order}",
 )
 
 IN_STOCK = (
@@ -68,6 +69,9 @@ IN_STOCK = (
     "have we got enough {product} for {quantity}",
     "is the {product} running low",
     "is that enough for {quantity}",
+    "got {quantity} {product}?",
+    "can I promise a customer {quantity} {product}",
+    "a customer wants {quantity} {product}, can we do that",
 )
 
 LOW_STOCK = (
@@ -100,6 +104,8 @@ LOW_STOCK = (
     "restock list",
     "what is below the reorder level",
     "which products are in short supply",
+    "any stock shortages to know about",
+    "what should we be reordering this week",
 )
 
 REORDER = (
@@ -141,4 +147,6 @@ REORDER = (
     "get another {quantity} {product} in",
     "have the supplier send us {quantity} {product}",
     "order another {quantity}",
+    "order enough {product} to bring it up to 200",
+    "put in a reorder of {quantity} for {product}",
 )

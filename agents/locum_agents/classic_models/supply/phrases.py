@@ -1,5 +1,7 @@
 """How people speak of what the reads of supply yield. The matcher builds plans of several steps from these."""
 
+from locum_agents.classic_models.wording import FEW
+
 CAN_FULFIL = {
     "verdict == 'yes'": [
         "{order} stock covers|covered|enough|there|fine|ok|available|have|fill|fulfil everything? enough?",
@@ -21,9 +23,14 @@ IN_STOCK = {
 }
 LOW_STOCK = {
     "[each.product for each in products]": [
-        "products|items|models|everything|anything|whatever low running? stock? warehouse?",
+        "products|items|models|everything|anything|whatever low running? stock|inventory? warehouse?",
         "products|items|models|everything|anything|whatever below|under|fewer|less than? {below} units? stock? left?",
+        "low stock list|report",
     ],
+    **{
+        f"[each.product for each in products[:{count}]]": [f"{word} products|items|models lowest|least stock? stocked?"]
+        for count, word in FEW.items()
+    },
     "products[0].product": [
         "product|item|model|one|whatever|whichever lowest|least|fewest whichever? stock? stocked?",
         "worst one",

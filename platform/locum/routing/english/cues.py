@@ -4,7 +4,7 @@ from locum.routing.english.vocabulary import BACK_REFERENCES, DETERMINERS, JOINE
 
 BY, TO, OF, PLUS = "by", "to", "of", "plus"
 """Before a difference, a new value, what is counted, and what is added."""
-ONE, TODAY, THE = "one", "today", "the"
+ONE, NEW, TODAY, THE = "one", "new", "today", "the"
 BEFORE_AN_OLD_VALUE = word_set("from was not")
 """As in "from 5 to 7" and "7, not 5"."""
 BEFORE_A_YEAR = word_set("in since during before after")
@@ -25,6 +25,7 @@ POINTING = BACK_REFERENCES | {"that"}
 POINTING_LOOSELY = word_set("that this more")
 OPENING_A_PHRASE = (QUANTIFIERS | BACK_REFERENCES | {"the", "our"}) - {"it"}
 DESCRIBING, HAVING = word_set("that thats which still"), word_set("has have")
+EXISTING = HAVING | word_set("there theres got")
 THEIRS = word_set("they their")
 VAGUE = word_set("story deal details info much")
 """Of one thing, they ask no more than to be shown it."""

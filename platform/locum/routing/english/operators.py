@@ -7,14 +7,25 @@ from typing import NamedTuple
 
 from locum.routing.clauses import Clause
 from locum.routing.english.numbers import is_ambiguous, read_number
-from locum.routing.english.vocabulary import DIRECTIONS, JOINERS, LESS, MORE_OF, NEGATIONS, PREPOSITIONS, SUBORDINATORS
+from locum.routing.english.vocabulary import (
+    AUXILIARIES,
+    DIRECTIONS,
+    ELLIPTIC,
+    JOINERS,
+    LESS,
+    MORE_OF,
+    NEGATIONS,
+    PREPOSITIONS,
+    SUBORDINATORS,
+)
 from locum.routing.target import Shape
 from locum.routing.words import Word
 
 _IF = re.compile(
     r"(?i)(?<!check )(?<!see )(?<!know )(?<!me )(?<!out )(?<!ask )(?<!what )(?<!even )(?<!confirm )"
     r"(?<!wondering )(?<!asking )(?<!checking )"
-    r"(?<!wonder )\b(?:but )?(?:only )?(?:if(?! you\b| possible| that.?s (?:ok|all ?right))|(unless)"
+    r"(?<!wonder )\b(?:but )?(?:only )?(?:if(?! you\b| possible| that.?s (?:ok|all ?right))"
+    r"|(unless|(?<=but )not if|except if)"
     r"|provid(?:ed|ing)(?: that)?|a?so? long as|assuming)\b"
 )
 _ELSE = re.compile(r"(?i)[\s,;.]*\b(?:otherwise|or else|if not)\b[\s,]*")
@@ -24,6 +35,10 @@ _ASKS = re.compile(
 )
 """What follows a condition is a request, and not more of the condition."""
 _GOVERNED = re.compile(r"(?i),? (?!and\b|otherwise|or\b|if not|please\W*$|thanks)\w")
+_OPENS_A_QUESTION = re.compile(
+    r"(?i)(?<=[.?!])\s|\b(?:(?:if|whether|check|see|confirm|make sure|says?|claims?)(?: that)? )+"
+)
+_NEXT_IF = re.compile(r"(?i)(?:[;.]|,(?= but| and)) (?:but |and )?(?=if (?!not\b)|unless )")
 _ENDS = re.compile(r"(?i)[,;:?!]\s|\.\s|\sthen\s|\s-\s|$")
 _COMPARES = {
     ">=": "at least|no (?:less|fewer) than|on or after",
@@ -47,6 +62,9 @@ TOTAL = re.compile(r"(?i)\b(?:in total|in all|altogether|all together|between th
 THAT_AMOUNT = re.compile(r"(?i)\b(?:of (?:that|it|this)|that (?:amount|much|many)|it (?:all|off))\b")
 THE_ONES = re.compile(
     r"(?i)\b(?:the ones|(?:(?:any|all|each) )?(?:of )?(?:those|these|them)|(?<=which )ones|any(?= that))\b"
+)
+TO_A_LEVEL = re.compile(
+    r"(?i)\b(?:the (?:difference|shortfall)|what(?:ever)?.?s needed|whatever (?:it takes|we need))\b"
 )
 RELATIVE = re.compile(r"(?i),? (?:that|which|who|whose|where|with|belong(?:s|ing)? to)\b")
 
@@ -73,12 +91,41 @@ def parts_of(text: str, is_condition: Callable[[str], bool]) -> Iterator[Part]:
     elif leads and not is_condition(rest[:end]):
         cuts = [each.start() for each in re.finditer(r"\s", rest[:end])][:20]
         end = next((cut for cut in reversed(cuts) if _ASKS.match(rest, cut) and is_condition(rest[:cut])), end)
+    later = _NEXT_IF.search(rest, end + 1) if leads else None
+    rest, further = (rest[: later.start()], rest[later.end() :]) if later else (rest, "")
     then, otherwise = [*_ELSE.split(re.sub(r"(?i)^\W*(?:then\b)?\s*", "", rest[end:]), maxsplit=1), ""][:2]
     first = len(before) if leads else max((each.end() for each in re.finditer(r"[.?!;]\s", before)), default=0)
     yield from parts_of(re.sub(r"(?i)\W*\b(?:and|then|so)\W*$", "", before[:first]), is_condition)
     yield Part(then if leads else before[first:].rstrip(" ,"), rest[:end].rstrip(".?! "), unless)
     yield from parts_of("" if leads else then, is_condition)
     yield from [Part(otherwise, rest[:end], not unless)] if re.search(r"\w", otherwise) else []
+    yield from parts_of(further, is_condition)
+
+
+def last_question(text: str) -> tuple[str, str]:
+    """What comes before it, and the question or the claim, without an opening such as "check whether"."""
+    text = text.strip(" .?!,")
+    end, start = max((found.span() for found in _OPENS_A_QUESTION.finditer(text)), default=(0, 0))
+    return text[:end], text[start:].strip()
+
+
+def is_elliptic(condition: Clause) -> bool:
+    return all(word.key in ELLIPTIC for word in condition.words)
+
+
+def says_which_way(condition: Clause) -> bool:
+    """ "If it has" does, and "if so" does not."""
+    return bool(condition.words) and condition.words[-1].key in AUXILIARIES | {"not"} and len(condition.words) > 1
+
+
+def has_a_condition(text: str) -> bool:
+    return bool(_IF.search(text))
+
+
+def is_idle(text: str) -> bool:
+    return bool(
+        re.fullmatch(r"(?i)\W*(?:just )?(?:do nothing|don.?t do anything|leave \w+(?: alone| as it is)?)\W*", text)
+    )
 
 
 def is_negated(clause: Clause) -> bool:
@@ -170,11 +217,6 @@ def pronoun_for_an_amount(said: Clause) -> Word | None:
     ):
         return None
     return next((word for word in said.words if word.key in ("it", "that", "theirs")), None)
-
-
-def last_question(text: str) -> str:
-    """Without an opening such as "check whether"."""
-    return re.split(r"(?i)[.?!]\s|\b(?:if|whether|(?:check|confirm)(?: that)?)\b", text.strip(" .?!"))[-1]
 
 
 def _share(word: Word) -> str:

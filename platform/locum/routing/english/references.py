@@ -136,7 +136,7 @@ def names_the(kind: str, message: str) -> bool:
 def speaks_of_people(text: str) -> bool:
     """ "Who looks after them?" is not about one thing that has a code."""
     said = set(keys(text))
-    return "who" in said and bool(said & {"them", "their"}) and not said & {"it", "that", "this"}
+    return bool(said & {"who", "whos"}) and bool(said & {"them", "their"}) and not said & {"it", "that", "this"}
 
 
 def is_plural(text: str, *, plainly: bool = False) -> bool:
@@ -147,7 +147,7 @@ def is_plural(text: str, *, plainly: bool = False) -> bool:
 
 def asks_something(words: Sequence[Word]) -> bool:
     """Whether they ask more than to be shown what they name."""
-    plain = FUNCTION_WORDS | REQUESTING | {"pull", "grab", "moment", "right", "present"}
+    plain = FUNCTION_WORDS | REQUESTING | {"pull", "grab", "take", "moment", "right", "present"}
     turns = any(word.key in ("why", "whys", "when", "where", "much", "whose") for word in words)
     turns |= any(pair in (("in", "it"), ("on", "it")) for pair in pairwise(word.key for word in words))
     return turns or any(word.kind is not Kind.MARK and word.key not in plain for word in words)
@@ -163,7 +163,8 @@ def asks_for_all(text: str, names: Collection[str]) -> bool:
 def says_what_to_do(text: str) -> bool:
     """ "Make it 5" could be about any number."""
     return any(
-        key.isalpha() and (key in ("more", "another") or key not in FUNCTION_WORDS | COMMON_WORDS) for key in keys(text)
+        key.isalpha() and (key in ("more", "another", "top") or key not in FUNCTION_WORDS | COMMON_WORDS)
+        for key in keys(text)
     )
 
 
@@ -191,6 +192,8 @@ def families(said: Clause) -> Iterator[tuple[Mention, int]]:
         plural = last.text.endswith("s") and name.text.endswith(last.text) and not name.text.islower()
         if found := re.search(r"\b(?:each|every)$", before) or (plural and _ALL_OF.search(before)):
             yield name, name.start - len(found[0].removeprefix("which").split())
+        elif plural and re.search(r"(?i)\b(?:(?:all|each) of them|them all|each one)\b", said.text[last.end :]):
+            yield name, name.start
 
 
 def pointing_back(words: Sequence[Word], kind: str) -> int:

@@ -30,7 +30,7 @@ _FURTHER_ITEMS = re.compile(rf"\b{_COUNTED}(?: (?:and |plus )?{_COUNTED})+")
 _FURTHER_NAMES = re.compile(rf"\b(?:{NAME_MASK} )+and {NAME_MASK}\b")
 _POLITE = re.compile(
     r"^(?:(?:hi|hey|hello|ok|okay) )*(?:(?:can|could|would) (?:you|u) )?"
-    r"|\b(?:please|pls|kindly)\b|\bfor me(?= please$|$)"
+    r"|\b(?:please|pls|kindly|these days)\b|\bfor me(?= please$|$)"
 )
 PRONOUN = re.compile(
     r"\b(?:(?:that|this|each) one|each of th(?:em|ose)|its?|the(?:y|m|ir|se)(?:'[rv]e)?|those|that(?= for$|$)"

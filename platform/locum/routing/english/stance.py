@@ -108,6 +108,7 @@ def is_a_change(words: Sequence[Word], known: Collection[str]) -> bool:
     said = LEAD_INS.sub(
         "", "".join(f"{word.key} " for word in words if word.key not in COURTESIES - {"the", "a"})
     ).split()
+    said = said[2:] if said[:2] in (["can", "we"], ["could", "we"]) else said
     return len(said) > 1 and said[0] in CHANGING and said[0] not in known and said[1] not in ("from", "up", "me")
 
 

@@ -74,7 +74,7 @@ IN_A_PHRASE = (
     (AUXILIARIES | BACK_REFERENCES | DETERMINERS | PREPOSITIONS | QUANTIFIERS | NEGATIONS)
     | word_set(
         "which who whose thats whos we were weve our still currently now already yet ever behind back"
-        " much actually really"
+        " much actually really sitting"
     )
 ) - {"without", "against", "about"}
 """Words that may stand between those of a phrase. Whoever uses the phrase has to look for a negation."""
@@ -83,14 +83,14 @@ ELLIPTIC = (IN_A_PHRASE - word_set("can could cant cannot couldnt will would sho
 )
 """A condition with no other words leans on the question before it."""
 IN_A_CONDITION = ELLIPTIC | word_set(
-    "got right moment today dollars units i us some again also just dropped fallen fell risen climbed sitting stands"
+    "got right moment today dollars units i us some again also just dropped fallen fell risen climbed stands"
 )
 """Words that a condition means the same without, apart from its negation."""
 CHANGING = word_set(
     "add amend apply archive arrange assign block book call change close create delete deactivate draft edit email"
     " expedite export forecast forward freeze generate issue mail mark merge message move notify phone print reassign"
     " refund remind remove rename reopen replace reschedule reserve rush schedule split suspend switch text transfer"
-    " undo waive write"
+    " undo waive write repeat duplicate copy"
 )
 """Verbs that no read carries out."""
 NOTING = word_set("note reason saying comment resolution because")

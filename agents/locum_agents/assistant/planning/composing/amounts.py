@@ -9,6 +9,7 @@ from locum.routing.english import cues
 from locum.routing.english.numbers import read_number
 from locum.routing.english.operators import (
     THAT_AMOUNT,
+    TO_A_LEVEL,
     TOTAL,
     Change,
     difference,
@@ -116,11 +117,8 @@ def _up_to_a_level(
     goals = [
         parameter.parse(m.text) for m in sentence.whole.mentions if m.before == cues.TO and m.shape is Shape.NUMBER
     ]
-    return (
-        Use(level, f"{count} - {{}}")
-        if level and count and count in goals and cues.TO not in parameter.before
-        else None
-    )
+    is_a_goal = (count in goals and cues.TO not in parameter.before) or TO_A_LEVEL.search(sentence.text)
+    return Use(level, f"{count} - {{}}") if level and count and is_a_goal else None
 
 
 def sums_asked(meanings: Meanings, reading: Candidate, sentence: Sentence, uses: Uses) -> Iterator[tuple[Use, str]]:

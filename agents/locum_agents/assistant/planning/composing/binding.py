@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from locum.plan.yields import kind_of
+from locum.routing.arguments import WEAK
 from locum.routing.candidates import CODE_UNUSED, MISSING, UNUSED_CODE, Candidate
-from locum.routing.english.references import is_plural, names_the
+from locum.routing.english.references import is_plural, names_the, speaks_of_people
 from locum.routing.english.stance import asks_openly
 from locum.routing.english.words import keys
 from locum.routing.phrases import Thing
@@ -53,19 +54,22 @@ def settled(reading: Candidate, found: Sequence[str], uses: Uses) -> Candidate:
 
 
 def _is_outdone(meanings: Meanings, parameter: Parameter, reading: Candidate, sentence: Sentence) -> bool:
-    """Whether a phrase for a thing of its kind is nearer than the name that it has borrowed."""
+    """Whether a phrase for a thing of its kind is nearer than the name that it has borrowed, or a code is surer."""
     kind, words = kind_of(parameter.name, parameter.schema), sentence.whole.words
     lent = sentence.text.find(str(reading.borrowed[parameter.name][0]))
     near = [thing for offset, thing in sentence.at.items() if lent < offset < words[reading.end - 1].end]
     inside = [sentence.at[offset] for offset in sentence.offsets_in(reading)]
-    return any(thing.kind == kind for thing in (*near, *inside))
+    weak = any(m.text == reading.borrowed[parameter.name][0] and m.strength <= WEAK for m in sentence.whole.mentions)
+    several = len(reading.borrowed[parameter.name]) > 1 and is_plural(reading.text, plainly=True)
+    coded = (weak or several) and meanings.book.resolve(kind, meanings.named)
+    return bool(coded) or any(thing.kind == kind for thing in (*near, *inside))
 
 
 def _referent(
     meanings: Meanings, parameter: Parameter, reading: Candidate, sentence: Sentence, uses: Uses, *, eager: bool
 ) -> Thing | None:
     kind, inside = kind_of(parameter.name, parameter.schema), sentence.offsets_in(reading)
-    if kind not in meanings.kinds:
+    if kind not in meanings.kinds or (parameter.shape is Shape.CODE and not inside and speaks_of_people(reading.text)):
         return None
     for offset in sorted(inside, key=lambda each: sentence.at[each].kind != kind):
         if found := meanings.book.resolve(kind, [sentence.at[offset]]):

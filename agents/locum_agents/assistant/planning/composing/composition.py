@@ -4,19 +4,19 @@ Each phrase is replaced by "it". What is left is matched as any request is, and 
 filled from the read that the phrase stands for.
 """
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import TypeVar
 
 from locum.contract.turn import StepAnswer
 from locum.plan.checker import flaws
 from locum.plan.model import Ask, Errand, Plan, own_answer
 from locum.routing.candidates import MISSING, Candidate
-from locum.routing.english.operators import TOTAL, Part, last_question, parts_of
-from locum.routing.english.references import asks_something, with_plain_words, with_what_was_counted
+from locum.routing.english.operators import TOTAL, Part, has_a_condition, is_idle, parts_of
+from locum.routing.english.references import with_plain_words, with_what_was_counted
 from locum.routing.english.stance import quotes_a_request
-from locum.routing.index import Index
+from locum.routing.english.vocabulary import QUANTIFIERS
+from locum.routing.english.words import keys
 from locum.routing.leftovers import LIKE_AN_EXAMPLE, Reckoning, account, is_worded_as
 from locum.routing.phrases import Thing
 from locum.routing.router import Ranking, choose, rivals
@@ -31,6 +31,7 @@ from locum_agents.assistant.planning.composing.binding import bound
 from locum_agents.assistant.planning.composing.conditions import Conditions
 from locum_agents.assistant.planning.composing.lookups import Lookups, TwoLists, Use
 from locum_agents.assistant.planning.composing.meanings import Meanings
+from locum_agents.assistant.planning.composing.parts import Ranked, with_their_conditions, with_their_requests
 from locum_agents.assistant.planning.composing.sentence import Sentence, Uses
 from locum_agents.assistant.planning.errands import with_errands
 from locum_agents.assistant.planning.references import things_in_mind
@@ -44,10 +45,6 @@ WORDED = 0.12
 """What a read gains when the words hold a phrase for one of its facts."""
 PLAINLY = 0.1
 """How much better the plain reading has to be than the composed one."""
-
-T = TypeVar("T")
-Ranked = Generator[str, Ranking, T]
-"""Work that yields each text which it needs ranked. It does no I/O of its own, so it can run in any thread."""
 
 
 class _NoFit(Exception):
@@ -88,15 +85,14 @@ class Composer:
             and not (meanings.rewritten(words).at or TOTAL.search(words))
         ):
             return None
+        parts = with_their_conditions(parts, Conditions(meanings), "".join(meanings.heard))
         lookups, accounts, needed = Lookups(plan, self.directory), list[Reckoning](), False
         refusal = Composed(
             plan.saying(*map(_unchecked, dict.fromkeys(each.condition for each in parts if each.condition))), []
         )
         try:
-            joined = yield from _with_their_requests(parts, self.directory.index)
-            for part, following in zip(joined, [*joined[1:], Part("")], strict=True):
-                if part.condition or not (following.condition and _only_checks(part, lookups, meanings)):
-                    needed |= yield from self._add(part, lookups, meanings, plain, accounts)
+            for part in (yield from with_their_requests(parts, self.directory.index)):
+                needed |= yield from self._add(part, lookups, meanings, plain, accounts)
         except (_NoFit, TwoLists):
             return refusal if refusal.plan.own and any(each.writes and not each.withheld for each in plain) else None
         if _may_escape_its_condition(lookups.plan, parts, self.directory):
@@ -125,14 +121,20 @@ class Composer:
         self, part: Part, lookups: Lookups, meanings: Meanings, plain: Sequence[Candidate], accounts: list[Reckoning]
     ) -> Ranked[bool]:
         """Whether it took more than a plain reading gives."""
+        if part.condition and has_a_condition(part.text):
+            raise _NoFit
         conditions = Conditions(meanings)
         tested = [each.thing for each in conditions.tests(part.condition) or ()]
         meanings.note(each.of for each in tested if each.of)
         meanings.note(each for each in tested if each.phrase and each.phrase.gives.plural)
         meanings.asked = [each.phrase.target for each in tested if each.phrase] or meanings.asked
+        if part.condition and tested and is_idle(part.text):
+            for thing in tested:
+                lookups.show(thing)
+            return True
         text = with_the_amount_named(meanings, part.text, meanings.asked)
-        for earlier in (part.condition, *meanings.heard[-1:]) if part.condition else ():
-            text = with_what_was_counted(self.directory.index.whole(text), self.directory.index.whole(earlier))
+        if part.condition:
+            text = with_what_was_counted(self.directory.index.whole(text), self.directory.index.whole(part.condition))
         sentence = without_its_likeness(meanings, meanings.rewritten(text, (), conditions.narrowing))
         if not (sentence.at or part.condition or self._suffices(part.text, plain)):
             sentence = meanings.without_its_code(sentence)
@@ -147,7 +149,9 @@ class Composer:
         sums = [each for reading, given in readings for each in sums_asked(meanings, reading, sentence, given)]
         if sentence.like and not any(sentence.like in given.words for _, given in readings):
             raise _NoFit
-        if not (part.condition or sums) and _is_no_better(sentence, found, plain):
+        if not (part.condition or sums) and (
+            _is_no_better(sentence, found, plain) or self._is_plain(part, sentence, found, plain)
+        ):
             raise _NoFit
         found = sentence.restored(found, [*(word for _, given in readings for word in given.words), *sentence.names])
         if part.text and not (readings or loose):
@@ -181,8 +185,29 @@ class Composer:
         for use, label in sums:
             lookups.tell(use, label)
         meanings.asked = [reading.target for reading, _ in readings] or meanings.asked
-        meanings.heard += [] if part.condition else [part.text]
+        meanings.heard.append(part.condition or part.text)
         return needed
+
+    def _is_plain(self, part: Part, sentence: Sentence, found: Reckoning, plain: Sequence[Candidate]) -> bool:
+        """Whether one read's examples have every word of it, so that what looks like a phrase is only their wording."""
+        things = sentence.at.values()
+        if (
+            len(plain) != 1
+            or not things
+            or any(sentence.filters.values())
+            or any(each.writes for each in (*plain, *found.kept))
+        ):
+            return False
+        read, index = plain[0], self.directory.index
+        picks = any(each.phrase and (each.phrase.gives.selects or not each.phrase.needed) for each in things)
+        if read.doubts or read.score < SOUND or picks or any(each.of and each.of.phrase for each in things):
+            return False
+        if any(
+            QUANTIFIERS.intersection(keys(each.said)) and each.phrase and each.phrase.target != read.target
+            for each in things
+        ):
+            return False
+        return len(found.kept) < 2 and is_worded_as(index.whole(part.text), index.target(read.target), wholly=True)
 
     def _suffices(self, text: str, plain: Sequence[Candidate]) -> bool:
         sure = [each for each in plain if not each.missing and each.score >= LIKE_AN_EXAMPLE]
@@ -261,34 +286,6 @@ class Composer:
             lookups.show(thing)
         else:
             lookups.ask(reads[0].key, {}, {(reads[0].required[0],): Use(thing)})
-
-
-def _with_their_requests(parts: Sequence[Part], index: Index) -> Ranked[list[Part]]:
-    """In "Ada wants two. Book them if there is room.", the change that the condition governs is in the part before."""
-    joined: list[Part] = []
-    for part in parts:
-        if part.condition and part.text and joined and not joined[-1].condition:
-            before = choose((yield joined[-1].text))
-            own = choose((yield part.text)) if len(before) == 1 and before[0].writes else None
-            if own is not None and all(each.target == before[0].target and each.missing for each in own):
-                only_points = not own and is_worded_as(index.whole(part.text), index.target(before[0].target))
-                if only_points or (own and all(each.calls[0].items() <= before[0].calls[0].items() for each in own)):
-                    part = part._replace(text=joined.pop().text)
-        joined.append(part)
-    return joined
-
-
-def _only_checks(part: Part, lookups: Lookups, meanings: Meanings) -> bool:
-    """Whether the part before a condition is a question that a phrase answers. If so, its read is added."""
-    opening = meanings.directory.index.whole(part.text[: part.text.rfind(last_question(part.text))])
-    test = None if asks_something(opening.words) else Conditions(meanings).question(part.text)
-    if test is None or not test.thing.phrase or (test.thing.plural and not test.whole):
-        return False
-    for thing in test.things:
-        lookups.show(thing)
-    meanings.note([*([test.thing] if test.whole else []), *(thing.of for thing in test.things if thing.of)])
-    meanings.heard, meanings.asked = [*meanings.heard, part.text], [test.thing.phrase.target]
-    return True
 
 
 def _is_complete(plain: Sequence[Candidate], length: int) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 from locum.plan.yields import Yield
+from locum.routing.english import cues
 from locum.routing.english.dates import read_date
 from locum.routing.english.numbers import is_ambiguous, read_number
 from locum.routing.english.operators import (
@@ -16,10 +17,11 @@ from locum.routing.english.operators import (
     alternatives,
     comparisons,
     difference,
+    is_elliptic,
     is_negated,
-    last_question,
+    says_which_way,
 )
-from locum.routing.english.vocabulary import AUXILIARIES, ELLIPTIC, IN_A_CONDITION
+from locum.routing.english.vocabulary import AUXILIARIES, IN_A_CONDITION
 from locum.routing.english.words import keys, singular, without_possessive
 from locum.routing.phrases import Spotted, Thing
 from locum.routing.target import Shape
@@ -72,10 +74,11 @@ class Conditions:
         anything = replace(self, near=[Thing(kind, ("",)) for kind in sorted(self.meanings.kinds)])
         bare = (anything._with_a_figure(each) for each in comparisons(text))
         tests = [each for way in alternatives(text) for each in way][: MAX_TESTS + 1]
-        leans = anything._is_explained(anything._read(text)) and AUXILIARIES & {*keys(text)[-1:]}
+        said = self.meanings.directory.index.whole(text)
+        leans = is_elliptic(said) and says_which_way(said)
         return bool(
             leans or anything.tests(text) or all(anything._test(each) or anything._covering(each) for each in tests)
-        ) or any(each and anything._is_explained(anything._read(each[0])) for each in bare)
+        ) or any(each and anything._named(said := anything._read(each[0]))._is_explained(said) for each in bare)
 
     def narrowing(self, listed: Thing, tail: str) -> tuple[list[Use], int] | None:
         """The tests on each item with which the words after a list open, and how many characters they take."""
@@ -96,6 +99,14 @@ class Conditions:
     def _about(self, thing: Thing | None) -> "Conditions":
         return replace(self, near=[thing, *self.near]) if thing else self
 
+    def _named(self, sentence: Sentence) -> "Conditions":
+        """About the one name in it, of whichever kind that turns out to be."""
+        names = [each.text for each in sentence.whole.mentions if each.shape is Shape.TEXT]
+        if len(names) != 1 or self._is_explained(sentence):
+            return self
+        kinds = {each.takes for each in self.meanings.book.phrases if each.slot and each.slot.shape is Shape.TEXT}
+        return replace(self, near=[Thing(kind, (names[0],)) for kind in sorted(kinds)])
+
     def _read(self, text: str) -> Sentence:
         """After an "if", a name keeps the capital that marks it."""
         first, _, rest = text.strip().partition(" ")
@@ -109,13 +120,14 @@ class Conditions:
     def _things(self, sentence: Sentence) -> list[Thing]:
         return [*sentence.at.values(), *self.near, *(thing for thing, _ in self.counted), *self.meanings.things]
 
-    def _test(self, text: str, *, leaning: bool = True) -> Use | None:
+    def _test(self, text: str) -> Use | None:
         if self.counted and (enough := self._enough(text)):
             return enough
         sentence = self._read(text)
         lists = [each for each in sentence.at.values() if each.phrase and each.phrase.gives.plural]
         # "If they have any late loans" asks whether that list has an item.
-        if len(lists) == len(sentence.at) == 1 and not self.narrows and self._is_explained(sentence):
+        exists = not any(each.one for each in lists) or not cues.EXISTING.isdisjoint(keys(text))
+        if len(lists) == len(sentence.at) == 1 and exists and not self.narrows and self._is_explained(sentence):
             return Use(lists[0], "len({}) > 0", whole=True).negated(is_negated(sentence.whole))
         # The words of a test may look like a phrase for a list: "members who are late".
         for said in (sentence, self._as_it_stands(text))[: 1 + bool(sentence.at)]:
@@ -128,15 +140,7 @@ class Conditions:
             left, _, right = text.partition(count.text)
             if not any(comparisons(text)):
                 return self._compared(Comparison(left, ">=", count.text + right), counting=True)
-        # "If so" and "if it has not" lean on the question before them.
-        if leaning and not (self.narrows or lists) and self._is_elliptic(sentence) and self.meanings.heard:
-            return (asked := self.question(self.meanings.heard[-1])) and asked.negated(is_negated(sentence.whole))
         return None
-
-    def question(self, text: str) -> Use | None:
-        """The test that a question is, if yes and no would be plain answers to it."""
-        asked = last_question(text)
-        return None if is_negated(self._read(asked).whole) else self._test(asked, leaning=False)
 
     def _spoken(self, sentence: Sentence, wanted: Callable[[Yield], bool], *spare: str) -> Thing | None:
         """The phrase that is all of the sentence, but for small words."""
@@ -154,11 +158,6 @@ class Conditions:
             or {without_possessive(word.text).lower(), singular(word.key)} & self.meanings.kinds
             or word.text in ",?.!"
             for place, word in enumerate(sentence.whole.words)
-        )
-
-    def _is_elliptic(self, sentence: Sentence) -> bool:
-        return self._is_explained(sentence) and not any(
-            word.key in IN_A_CONDITION - ELLIPTIC for word in sentence.whole.words
         )
 
     def _with_a_figure(self, comparison: Comparison) -> tuple[str, str] | None:
@@ -191,14 +190,11 @@ class Conditions:
 
     def _unnamed(self, sentence: Sentence, wanted: Callable[[Yield], bool]) -> Thing | None:
         """ "If it is under 5" is about the amount that was just asked for, or that the request is about."""
-        book, things = self.meanings.book, self._things(sentence)
-        names = [each for each in sentence.whole.mentions if each.shape is Shape.TEXT]
-        if len(names) == 1 and self.skill and not self._is_explained(sentence):
-            own = (each for each in book.phrases if each.slot and each.slot.shape is Shape.TEXT)
-            things = [Thing(kind, (names[0].text,)) for kind in sorted({each.takes for each in own})]
-        if not replace(self, near=things)._is_explained(sentence):
+        reader, book = self._named(sentence), self.meanings.book
+        if not reader._is_explained(sentence):
             return None
-        earlier = [*self.meanings.heard[-1:], self.request] if self.request and not names else []
+        things = reader._things(sentence)
+        earlier = [*self.meanings.heard[-1:], self.request] if self.request and reader is self else []
         for said in (self.meanings.rewritten(each, self.near) for each in earlier):
             for found in book.find(said.whole, wanted, things, said.at):
                 return found.thing

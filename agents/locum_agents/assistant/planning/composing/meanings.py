@@ -9,6 +9,7 @@ from locum.routing.arguments import WEAK
 from locum.routing.candidates import Candidate
 from locum.routing.clauses import Clause
 from locum.routing.english.operators import THE_ONES
+from locum.routing.english.references import is_plural
 from locum.routing.english.vocabulary import NEGATIONS
 from locum.routing.phrases import Spotted, Thing
 from locum.routing.target import Shape
@@ -40,6 +41,9 @@ class Meanings:
             for kind, parameter in coded.items()
             if parameter.shape is mention.shape is Shape.CODE and (value := parameter.parse(mention.text)) is not None
         ]
+        for kind in {each.kind for each in self.named} if is_plural(whole.text, plainly=True) else ():
+            codes = tuple(dict.fromkeys(each.values[0] for each in reversed(self.named) if each.kind == kind))
+            self.named = [Thing(kind, codes), *(each for each in self.named if each.kind != kind)]
 
     @property
     def things(self) -> list[Thing]:

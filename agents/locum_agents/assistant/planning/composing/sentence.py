@@ -6,7 +6,7 @@ from functools import cached_property
 
 from locum.plan.model import Path
 from locum.routing.candidates import Candidate
-from locum.routing.clauses import Clause, background_of
+from locum.routing.clauses import Clause, background_of, pieces_of
 from locum.routing.english import cues
 from locum.routing.english.references import asks_something
 from locum.routing.leftovers import Reckoning
@@ -49,6 +49,11 @@ class Sentence:
 
     def asks_in(self, reading: Candidate) -> bool:
         """ "Show me it" asks for the thing, and nothing about it. Background may report a change, and asks nothing."""
+        # In "take it and check each", the first piece only brings the thing up.
+        first = next(pieces_of(self.whole.words[reading.start : reading.end], ()), (0, 0))[1] + reading.start
+        opening = self.whole.words[reading.start : first]
+        if first < reading.end and any(word.start in self.at for word in opening) and not asks_something(opening):
+            return False
         sums = [each.phrase.gives.numeric for each in (self.at[at] for at in self.offsets_in(reading)) if each.phrase]
         if not reading.writes and (reading.start in self.background or any(sums)):
             return False
