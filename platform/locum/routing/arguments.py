@@ -9,6 +9,7 @@ from locum.contract.base import JsonObject
 from locum.routing.clauses import Clause
 from locum.routing.english import cues
 from locum.routing.english.dates import day_meant
+from locum.routing.english.operators import TIMES
 from locum.routing.english.vocabulary import DETERMINERS, MEASURES
 from locum.routing.english.words import is_a_participle
 from locum.routing.mentions import Mention
@@ -243,7 +244,7 @@ def _nearest(parameter: Parameter, clause: Clause, elsewhere: Sequence[Mention])
     def remoteness(mention: Mention) -> tuple[bool, bool, int]:
         return mention.strength <= WEAK, mention.start >= clause.end, abs(mention.start - clause.start)
 
-    plausible = (each for each in elsewhere if not _is_a_stray_word(each, clause))
+    plausible = (each for each in elsewhere if not _is_a_stray_word(each, clause) and each.after != TIMES)
     found = sorted((each for each in plausible if fits(parameter, each)), key=remoteness)
     return [each for each in found if each.strength > WEAK] or found
 

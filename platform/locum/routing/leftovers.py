@@ -15,7 +15,7 @@ from locum.routing.clauses import Clause
 from locum.routing.english import cues
 from locum.routing.english.references import says_what_to_do
 from locum.routing.english.sentences import is_a_further_request
-from locum.routing.english.stance import is_a_change
+from locum.routing.english.stance import is_a_change, is_asked_for
 from locum.routing.english.vocabulary import (
     CHANGING,
     NARROWING,
@@ -87,6 +87,7 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         keyed = any(each.calls[0].get(p.name) in numbers for p in target.parameters if p.shape is Shape.TEXT)
         if (
             unlike
+            or (each.score < LIKE_AN_EXAMPLE and any(w.kind is Kind.NOVEL and is_asked_for(w, each.text) for w in odd))
             or (len(odd) > 1 and each.score < UNLIKE and any(word.kind is not Kind.COMMON for word in odd))
             or (
                 each.writes

@@ -105,6 +105,8 @@ class MentionReader:
         whole = {i for i in range(start, end) if i not in codes and self._is_whole_name(words, i)}
         alone = codes | whole
         weights = {i: _BREAK if i in alone else self._weight(words, i) for i in range(start, end)}
+        inner = {place for place in range(start + 1, end - 1) if place not in codes and _is_within_a_name(words, place)}
+        whole, alone, weights = whole - inner, alone | inner, weights | dict.fromkeys(inner, 1.0)
         weights |= dict.fromkeys(_between_names(words, start, end), _BREAK)
         counts, counting = set(), False
         for index in range(start, end):
@@ -140,6 +142,14 @@ class MentionReader:
         word = words[index]
         if word.key in NAME_LINKS and not word.capital:
             return _LINK
+        opens = index == 0 or words[index - 1].text in ".?!"
+        if (
+            opens
+            and not word.quoted
+            and word.text.isalpha()
+            and any(w.text in cues.AFTER_A_VERB for w in words[index + 1 : index + 2])
+        ):
+            return _BREAK
         if word.kind is Kind.TYPO and 0 < index < len(words) - 1 and words[index + 1].kind is Kind.NOVEL:
             return (
                 0.3
@@ -177,6 +187,13 @@ def _with_keys_for_names(mentions: Sequence[Mention], words: Sequence[Word]) -> 
         else:
             found.append(each)
     return found
+
+
+def _is_within_a_name(words: Sequence[Word], place: int) -> bool:
+    """As in "Atlas 500K Special", where it would otherwise be an amount or a key."""
+    word, beside = words[place], (words[place - 1], words[place + 1])
+    mixed = word.text[0].isdigit() and word.text.isalnum() and not word.text.isdecimal() and not word.money
+    return mixed and all(each.text[0].isalpha() and (each.kind is Kind.NOVEL or each.capital) for each in beside)
 
 
 def _between_names(words: Sequence[Word], start: int, end: int) -> Iterator[int]:

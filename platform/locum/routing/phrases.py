@@ -142,6 +142,18 @@ class Phrasebook:
                 return Thing(kind, phrase=link, of=nearest), place
         return None
 
+    def each_of(self, kind: str, things: Sequence[Thing]) -> Thing | None:
+        """All the things of a kind that the nearest thing has, as a member has loans."""
+        lists = [
+            p
+            for p in self.phrases
+            if p.gives.plural and p.gives.kind == kind and not p.gives.selects and p.fixed is None
+        ]
+        return next(
+            (Thing(kind, phrase=p, of=of) for of in things[:1] for p in lists if p.takes == of.kind and not of.plural),
+            None,
+        )
+
     def find(
         self, clause: Clause, wanted: Callable[[Yield], bool], things: Sequence[Thing], at: Mapping[int, Thing]
     ) -> list[Spotted]:
@@ -223,6 +235,10 @@ class Phrasebook:
             start -= 1
         start -= 2 * (start > 1 and words[start - 1].key == cues.OF and words[start - 2].key in QUANTIFIERS)
         around, one = {word.key for word in words[start : span.end]}, False
+        if phrase.gives.names_things and any(
+            m.shape is Shape.CODE and m.start == span.end and m.labelled for m in clause.mentions
+        ):
+            return  # "Their loan 4711" needs no look-up.
         if phrase.owned:
             noun, following = span.end - 1, {word.key for word in words[span.end :][:1]}
             if (

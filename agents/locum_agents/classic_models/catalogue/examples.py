@@ -109,4 +109,6 @@ CHANGE_PRICE = (
     "slash {product} to {price}",
     "put {product} up to {price} dollars",
     "make {product} 2 dollars cheaper",
+    "lower {product} by 5 dollars",
+    "set the price of {product} to half",
 )

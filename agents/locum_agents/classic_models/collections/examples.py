@@ -115,6 +115,7 @@ RECORD_PAYMENT = (
     "{customer} paid half of what they owe",
     "{customer} paid all of that",
     "{customer} has cleared their entire balance by bank transfer",
+    "{customer} is paying half of what they owe, put that through",
 )
 
 SET_CREDIT_LIMIT = (
@@ -148,4 +149,5 @@ SET_CREDIT_LIMIT = (
     "revise the credit facility of {customer} to {limit}",
     "trim {customer} credit ceiling to {limit}",
     "approve {customer} for {limit} in credit",
+    "give {customer} 25% more credit",
 )

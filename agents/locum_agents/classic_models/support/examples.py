@@ -35,6 +35,7 @@ WHY_DELAYED = (
     "what is the issue with {order}",
     "what is wrong with {order}",
     "what's the story behind the delay on {order}",
+    "show the notes for {order}",
 )
 
 WHO_HANDLES = (

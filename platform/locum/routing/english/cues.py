@@ -4,7 +4,8 @@ from locum.routing.english.vocabulary import BACK_REFERENCES, DETERMINERS, JOINE
 
 BY, TO, OF, PLUS = "by", "to", "of", "plus"
 """Before a difference, a new value, what is counted, and what is added."""
-ONE, NEW, TODAY, THE = "one", "new", "today", "the"
+EACH, ONE, NEW, TODAY, THE = "each", "one", "new", "today", "the"
+AFTER_A_VERB = word_set("the a an all every each our through")
 BEFORE_AN_OLD_VALUE = word_set("from was not")
 """As in "from 5 to 7" and "7, not 5"."""
 BEFORE_A_YEAR = word_set("in since during before after")

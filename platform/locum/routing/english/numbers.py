@@ -16,7 +16,7 @@ _JOINT = r"(?:[ -]|(?<=d)[ ]and[ ]|[ ]and[ ]a[ ](?=half|quarter|third))"
 SPELT_NUMBER = (
     r"(?i:\b\d[\d.,]{0,40}(?:[ ]\w+)?[ ]and[ ]\w+(?:[ -]\w+)?[ ](?:cents?|pence)\b)|"
     rf"(?i:\b(?:(?:half|quarter|third)(?:[ ]of)?(?:[ ]a)?(?=[ ]{_SCALE})|{_SMALL}|{_SCALE}"
-    rf"|\d[\d.,]{{0,40}}(?=[ ](?:{_SCALE}|and[ ]a[ ]half|cents?\b|pence|crore|mil\b|bn\b)))"
+    rf"|(?!(?:19|20)\d\d[ ]grand)\d[\d.,]{{0,40}}(?=[ ](?:{_SCALE}|and[ ]a[ ]half|cents?\b|pence|crore|mil\b|bn\b)))"
     rf"(?:{_JOINT}(?:{_SMALL}|{_SCALE}|{_PART}))+)"
 )
 """Words that make one number. It is read wholly or not at all, and never in part."""

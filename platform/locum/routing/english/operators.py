@@ -55,7 +55,8 @@ FURTHER = DIRECTIONS | {"over", "under"}
 _UNITS = ("dollars", "units", "on")
 
 ENOUGH = re.compile(
-    r"(?i)\b(?:enough|sufficient|afford|covers?|fits?|keeps?|stays?|room|for (?:it|that|this)|have(?= the))\b"
+    r"(?i)\b(?:enough|sufficient|afford|covers?|fits?|keeps?|stays?|room|for (?:it|that|this)"
+    r"|have(?= th))\b"
 )
 """A condition with one of these is about what the change itself would take."""
 TOTAL = re.compile(r"(?i)\b(?:in total|in all|altogether|all together|between them|combined|total(?:led)?|add up)\b")
@@ -64,7 +65,8 @@ THE_ONES = re.compile(
     r"(?i)\b(?:the ones|(?:(?:any|all|each) )?(?:of )?(?:those|these|them)|(?<=which )ones|any(?= that))\b"
 )
 TO_A_LEVEL = re.compile(
-    r"(?i)\b(?:the (?:difference|shortfall)|what(?:ever)?.?s needed|whatever (?:it takes|we need))\b"
+    r"(?i)\b(?:the (?:difference|shortfall)|what(?:ever)?.?s needed|whatever (?:it takes|we need)"
+    r"|(?:so|until)(?: that)? (?:we have|there are|we.re at))\b"
 )
 RELATIVE = re.compile(r"(?i),? (?:that|which|who|whose|where|with|belong(?:s|ing)? to)\b")
 
@@ -104,7 +106,7 @@ def parts_of(text: str, is_condition: Callable[[str], bool]) -> Iterator[Part]:
 
 def last_question(text: str) -> tuple[str, str]:
     """What comes before it, and the question or the claim, without an opening such as "check whether"."""
-    text = text.strip(" .?!,")
+    text = text.strip(" .?!,;")
     end, start = max((found.span() for found in _OPENS_A_QUESTION.finditer(text)), default=(0, 0))
     return text[:end], text[start:].strip()
 
@@ -233,6 +235,8 @@ def likened(text: str) -> tuple[str, str] | None:
     whose = r"(?:that of |what )?(.+?)(?:['\u2019]s| has)?\W*"
     if found := re.fullmatch(rf"(?i)(?:please )?(?:give|make) (.+?) the same ([a-z ]+?) as {whose}", text):
         return f"set the {found[2]} of {found[1]} to", found[3]
+    if found := re.fullmatch(rf"(?i)(.+? to (?:half|double|twice|\w+ times|\S+% of)) (?:the \w+ of )?{whose}", text):
+        return found[1], found[2]
     if found := re.fullmatch(rf"(?i)(?:please )?match (.+?) (?:to|with) {whose}", text):
         return f"set {found[1]} to", found[2]
     if found := re.fullmatch(rf"(?i)(.+?) (?:to )?(?:the same as|match|equal to) {whose}", text):

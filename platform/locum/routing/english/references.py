@@ -192,7 +192,9 @@ def families(said: Clause) -> Iterator[tuple[Mention, int]]:
         plural = last.text.endswith("s") and name.text.endswith(last.text) and not name.text.islower()
         if found := re.search(r"\b(?:each|every)$", before) or (plural and _ALL_OF.search(before)):
             yield name, name.start - len(found[0].removeprefix("which").split())
-        elif plural and re.search(r"(?i)\b(?:(?:all|each) of them|them all|each one)\b", said.text[last.end :]):
+        elif plural and re.search(
+            r"(?i)\b(?:(?:all|each) of them|them all|each one|across all)\b", said.text[last.end :]
+        ):
             yield name, name.start
 
 

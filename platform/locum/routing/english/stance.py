@@ -118,6 +118,11 @@ def quotes_a_request(words: Sequence[Word]) -> bool:
     return first is not None and not (NOTING & {word.key for word in words[:first][-3:]})
 
 
+def is_asked_for(word: Word, text: str) -> bool:
+    """As "weight" is in "what is the weight of it?"."""
+    return bool(re.search(rf"(?i)^what(?:.?s| is| was) the (?:\w+ )?{re.escape(word.text)} (?:of|on|for)\b", text))
+
+
 def instructs(words: Sequence[Word]) -> bool:
     """Whether any sentence could be an instruction."""
     ends = [index for index, word in enumerate(words) if word.text in _SENTENCE_ENDS]

@@ -74,13 +74,12 @@ IN_A_PHRASE = (
     (AUXILIARIES | BACK_REFERENCES | DETERMINERS | PREPOSITIONS | QUANTIFIERS | NEGATIONS)
     | word_set(
         "which who whose thats whos we were weve our still currently now already yet ever behind back"
-        " much actually really sitting"
+        " much actually really sitting longer"
     )
 ) - {"without", "against", "about"}
 """Words that may stand between those of a phrase. Whoever uses the phrase has to look for a negation."""
-ELLIPTIC = (IN_A_PHRASE - word_set("can could cant cannot couldnt will would should")) | word_set(
-    "if so yes there theres then indeed case true one ones"
-)
+MODALS = word_set("can could cant cannot couldnt will would should")
+ELLIPTIC = (IN_A_PHRASE - MODALS) | word_set("if so yes there theres then indeed case true one ones")
 """A condition with no other words leans on the question before it."""
 IN_A_CONDITION = ELLIPTIC | word_set(
     "got right moment today dollars units i us some again also just dropped fallen fell risen climbed stands"
@@ -188,6 +187,7 @@ SMALL_TALK = (
     "when you get a minute",
     "could you have a look",
     "can you check for me",
+    "can you find out",
     "can you help me with something",
     "let me know",
     "I am on the phone with them now",

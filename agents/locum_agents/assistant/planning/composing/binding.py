@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from locum.plan.yields import kind_of
 from locum.routing.arguments import WEAK
 from locum.routing.candidates import CODE_UNUSED, MISSING, UNUSED_CODE, Candidate
+from locum.routing.english import cues
 from locum.routing.english.references import is_plural, names_the, speaks_of_people
 from locum.routing.english.stance import asks_openly
 from locum.routing.english.words import keys
@@ -83,7 +84,8 @@ def _referent(
         *(each for offset, each in sorted(sentence.at.items()) if offset >= here and not reading.writes),
     ]
     if (found := meanings.book.resolve(kind, [*in_message, *meanings.in_mind])) is None:
-        return None
+        each = cues.EACH in keys(reading.text) and not reading.writes
+        return meanings.book.each_of(kind, [*in_message, *meanings.in_mind]) if each else None
     if found[1] < len(in_message):
         plain = len({each for each in in_message if each.kind == in_message[found[1]].kind}) == 1
         meant = points or (found[0].kind == in_message[found[1]].kind and not reading.is_a_remark)

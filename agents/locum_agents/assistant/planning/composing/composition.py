@@ -126,11 +126,14 @@ class Composer:
         conditions = Conditions(meanings)
         tested = [each.thing for each in conditions.tests(part.condition) or ()]
         meanings.note(each.of for each in tested if each.of)
+        if part.condition and not tested:
+            meanings.note_names(self.directory.index.whole(part.condition))
         meanings.note(each for each in tested if each.phrase and each.phrase.gives.plural)
         meanings.asked = [each.phrase.target for each in tested if each.phrase] or meanings.asked
-        if part.condition and tested and is_idle(part.text):
-            for thing in tested:
-                lookups.show(thing)
+        # What a condition asks is answered, whatever becomes of the request that depends on it.
+        for thing in (each for each in tested if not each.plural):
+            lookups.show(thing)
+        if tested and is_idle(part.text):
             return True
         text = with_the_amount_named(meanings, part.text, meanings.asked)
         if part.condition:
@@ -202,11 +205,10 @@ class Composer:
         picks = any(each.phrase and (each.phrase.gives.selects or not each.phrase.needed) for each in things)
         if read.doubts or read.score < SOUND or picks or any(each.of and each.of.phrase for each in things):
             return False
-        if any(
-            QUANTIFIERS.intersection(keys(each.said)) and each.phrase and each.phrase.target != read.target
-            for each in things
-        ):
-            return False
+        if found.kept and any(QUANTIFIERS.intersection(keys(each.said)) for each in things):
+            return found.kept[0].score < read.score and all(
+                each.phrase and each.phrase.target != read.target for each in things
+            )
         return len(found.kept) < 2 and is_worded_as(index.whole(part.text), index.target(read.target), wholly=True)
 
     def _suffices(self, text: str, plain: Sequence[Candidate]) -> bool:

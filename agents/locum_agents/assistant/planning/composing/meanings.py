@@ -20,8 +20,8 @@ from locum_agents.assistant.planning.composing.sentence import Sentence, Uses
 MAX_PHRASES = 6
 MAX_LISTS = 3
 
-Narrowing = Callable[[Thing, str], tuple[list[Use], int] | None]
-"""Given a list and the words after it: the tests with which they open, and how many characters those take."""
+Narrowing = Callable[[Thing, str, str], tuple[list[Use], int] | None]
+"""Given a list and the words before and after it: the tests that follow it, and how many characters those take."""
 
 
 class Meanings:
@@ -178,7 +178,9 @@ def _narrowed(
     lists = {(each.thing.kind, each.end): each for each in reversed(matches) if each.thing.plural}
     for found in sorted(lists.values(), key=matches.index)[:MAX_LISTS]:
         end = words[found.end - 1].end
-        if narrowing and (tail := narrowing(found.thing, sentence.text[end:])):
+        if narrowing and (
+            tail := narrowing(found.thing, sentence.text[: words[found.start].start], sentence.text[end:])
+        ):
             rivals = [
                 each for each in matches[: matches.index(found)] if each.start < found.end and found.start < each.end
             ]
