@@ -57,6 +57,14 @@ def proposed(result):
         (["what mustangs do we carry?", "stock on the Ford one?"], "in_stock", "product", ["S12_1099"]),
         (["what is running low?", "what's the list price on the BMW?"], "product_price", "product", ["S32_1374"]),
         (["how much does Mini owe and who handles them?", "1"], "who_handles", "customer", [129]),
+        (["Order 10414 is stuck. Is that customer over their limit?"], "credit_standing", "customer", [362]),
+        (["Pamela asked. Who placed 10415, and what do they owe?"], "credit_standing", "customer", [471]),
+        (["what is the price of the biggest line on 10422?"], "product_price", "product", ["S18_1342"]),
+        (["how many of each Ferrari do we have?"], "in_stock", "product", ["S12_1108", "S18_3232"]),
+        (["credit of Petit Auto, Herkku Gifts and Alpha Cognac"], "credit_standing", "customer", [314, 167, 242]),
+        (["status of 10420", "and 10421?", "can both of them ship?"], "can_fulfil", "order", [10420, 10421]),
+        (["orders of Euro+", "which ones got cancelled?"], "order_status", "order", [10262]),
+        (["I have Tekni Collectables on the phone", "what do they owe?"], "credit_standing", "customer", [328]),
     ],
 )
 def test_one_answer_feeds_the_next(real, messages, skill, fact, values):
@@ -96,6 +104,27 @@ def test_one_answer_feeds_the_next(real, messages, skill, fact, values):
         (["Can you check the Peterbilt? If we've got fewer than 5000, reorder 600"], [("reorder", "S32_3522", 600)]),
         (["reorder 500 of S24_2000", "reorder more of S10_1949"], []),
         (["price of S10_1949", "ring 555 0199 for me", "make it 45"], []),
+        (["cancel 10401 if it is on hold or in process"], [("cancel_order", 10401)]),
+        (["cancel 10401 if it is not on hold or in process"], []),
+        (["if 10165 went out after it was due, open a dispute"], [("open_dispute", 10165)]),
+        (["if 10419 was placed before 2013-05-01, open a dispute"], []),
+        (["See if 10406 is disputed, and if it is, resolve it"], [("resolve_dispute", 10406)]),
+        (["If Tekni is over their limit, do nothing, but if they're under, release 10401"], []),
+        (["order 30 of the Enzo for Tekni if they have enough credit for it"], []),
+        (
+            ["Petit Auto wants 20 S10_1949. Place the order if they can afford it."],
+            [("place_order", 314, [{"product": "S10_1949", "quantity": 20}])],
+        ),
+        (["reorder three times what we have of S24_2000"], [("reorder", "S24_2000", 45)]),
+        (["restock S24_2000 so we have 500"], [("reorder", "S24_2000", 485)]),
+        (["set Tekni's limit to 5,000 above their balance"], [("set_credit_limit", 328, "48525.04")]),
+        (["raise Tekni's limit by the amount they're over"], [("set_credit_limit", 328, "43525.04")]),
+        (["what does Tekni owe?", "they paid half of that"], [("record_payment", 328, "21762.52")]),
+        (
+            ["which orders are on hold?", "release the ones where the customer is within their limit"],
+            [("release_hold", 10334)],
+        ),
+        (["send the customer on 10401 an email explaining the hold"], []),
         (["record a payment of $20 and 50 cents from Tekni"], []),
         (
             ["price of S10_1949", "order 5 for Petit Auto"],
@@ -122,6 +151,17 @@ def test_a_message_that_is_not_wholly_read_proposes_nothing_and_says_so(real):
     assert (proposed(result), "I read only the first 1,500" in result.notices[0]) == ([], True)
 
 
+def test_a_loop_says_what_it_left_out_last_and_names_each_item(real):
+    result = last(real, "release the held orders where the customer owes more than 100,000")
+    assert result.message.splitlines()[-1].startswith("Nothing was proposed")
+    assert [each.arguments for each in result.answers if each.skipped] == [{"order": each} for each in ON_HOLD]
+
+
+def test_a_list_with_a_filter_shows_only_what_passes(real):
+    message = last(real, "which orders on hold are worth more than 50,000?").message
+    assert [each for each in ON_HOLD if str(each) in message] == [10414, 10407]
+
+
 def test_a_sum_is_worked_out_by_code(real):
     listed = last(real, "which orders are on hold?").answers[0].facts["orders"]
     total = sum(Decimal(each["value"]) for each in listed)
@@ -143,7 +183,8 @@ def test_what_is_left_out_is_named(real, message, left):
 
 
 @pytest.mark.parametrize(
-    "message", ["what's our best selling product?", "what is Tekni's address?", "delete customer Tekni"]
+    "message",
+    ["what's our best selling product?", "what is Tekni's address?", "delete customer Tekni", "mark 10425 as shipped"],
 )
 def test_the_nearest_skill_is_not_passed_off_as_the_answer(real, message):
     result = last(real, message)
@@ -203,6 +244,18 @@ def test_a_message_that_could_correct_a_proposal_does(shop, correction, quantiti
     [answer] = result.answers
     assert (answer.skill, [each["quantity"] for each in answer.arguments["lines"]]) == ("place_order", quantities)
     assert (answer.approval_id is not None, result.notices) == (True, ())
+
+
+@pytest.mark.parametrize("request_", ["can we ship 10425", "actually, ship 10425 first", "ring me on 5550"])
+def test_a_request_of_its_own_corrects_no_proposal_even_out_of_focus(shop, request_):
+    first = shop.ask("set the credit limit of Petit Auto to 90,000", "manager")
+    result = shop.ask(request_, "manager", thread_id=first.thread_id, focus="supply")
+    assert "set_credit_limit" not in [each.skill for each in result.answers]
+
+
+def test_a_corrected_difference_is_worked_out_again(shop):
+    result = last(shop, "raise the limit of Herkku Gifts by 5,000", "make that 8,000", dry_run=False)
+    assert [each.reason == "withdrawn" or each.arguments["limit"] for each in result.answers] == [True, "104800.00"]
 
 
 def test_a_bare_figure_corrects_the_open_proposal_and_starts_no_other(shop):

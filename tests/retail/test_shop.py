@@ -118,3 +118,15 @@ def test_the_datas_customers_become_users_and_it_is_never_overwritten(tmp_path):
         assert (list(users), users["al"].attributes) == (["al", "nora", "admin"], {"customer": "al"})
         with pytest.raises(Conflict, match="choose another --home"):
             seed.load(database, seed.HERE)
+
+
+def test_a_list_of_codes_is_read_without_a_model(store):
+    [answer] = store.estate.ask(f"return item {STOVE} from order {DELIVERED}", "nora").answers
+    assert (answer.skill, answer.arguments["items"], answer.asks_for) == ("return_items", [STOVE], "method")
+
+
+@pytest.mark.parametrize("state", ["OR", "in"])
+def test_a_reply_that_is_an_everyday_word_too_answers_the_question(store, state):
+    thread_id = store.estate.ask("update my address", "nora").thread_id
+    *_, result = (store.estate.ask(each, "nora", thread_id=thread_id) for each in ("3 Mill Road", "Bend", state))
+    assert result.answers[0].asks_for == "address.zip"

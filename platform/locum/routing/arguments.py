@@ -39,7 +39,7 @@ def find_items(clause: Clause, mentions: Sequence[Mention], parameter: Parameter
 
     def is_thing(each: Mention) -> bool:
         if thing_field.shape is Shape.TEXT:
-            return each.shape is Shape.TEXT
+            return each.shape is Shape.TEXT and each.argument in ("", thing_field.name)
         return each.shape is Shape.CODE and thing_field.parse(each.text) is not None
 
     def beside(left: Mention, right: Mention, also: Collection[str] = ()) -> bool:
@@ -209,7 +209,8 @@ def _counted_calls(target: Target, clause: Clause) -> Filled | None:
 
 def fits(parameter: Parameter, mention: Mention) -> bool:
     if parameter.shape is Shape.TEXT:
-        return mention.shape is Shape.TEXT or (mention.shape is Shape.NUMBER and mention.may_be_a_key)
+        named = mention.shape is Shape.TEXT and mention.argument in ("", parameter.name)
+        return named or (mention.shape is Shape.NUMBER and mention.may_be_a_key)
     if not parameter.takes_currency(mention.currency):
         return False
     if parameter.shape is Shape.NUMBER:

@@ -119,7 +119,8 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
             unused=tuple(each for each in filled.unused if each.start < span.start),
         )
     doubts = _doubts(target, clause, filled, whole, described=described)
-    meant = [each.shape for each in target.parameters if each.name in (*filled.missing, *filled.borrowed)]
+    lacking = [each for each in target.parameters if each.name in (*filled.missing, *filled.borrowed)]
+    meant = [each.thing.shape if each.shape is Shape.ITEMS else each.shape for each in lacking]
     alike = [likeness.named if masks_name else likeness.plain, *(likeness.referred.get(each, 0) for each in meant)]
     score = max(alike) - sum(doubts.values())
     # What it lacks may yet be recalled or looked up, and a code that it leaves unused may say where.

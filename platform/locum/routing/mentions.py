@@ -47,6 +47,8 @@ class Mention:
     currency: str | None = None
     labelled: bool = False
     """A code after the name of its kind, which is never an amount."""
+    argument: str = ""
+    """The argument whose name stands before a number, which is then that argument's alone."""
 
     @property
     def is_faint(self) -> bool:
@@ -97,8 +99,20 @@ class MentionReader:
             beside = text[max(words[first].start - 2, 0) : words[last - 1].end + 2]
             unit = words[last].text if after and not words[last].text.istitle() else ""
             currency = currency_in(f"{beside} {unit}") if shape is not Shape.TEXT else None
+            argument = before if shape is Shape.TEXT and said.isdecimal() and before in self._labels else ""
             return Mention(
-                shape, said, first, last, strength, before, after, key, counted, currency, before in self._coded
+                shape,
+                said,
+                first,
+                last,
+                strength,
+                before,
+                after,
+                key,
+                counted,
+                currency,
+                before in self._coded,
+                argument,
             )
 
         codes = {i for i in range(start, end) if self._is_code(words[i])}

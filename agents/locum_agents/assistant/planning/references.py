@@ -10,9 +10,9 @@ from locum.routing.arguments import WEAK
 from locum.routing.candidates import MISSING, Candidate
 from locum.routing.corrections import corrections
 from locum.routing.english.references import (
+    asks_something,
     is_definite,
     is_indefinite,
-    is_only_it,
     is_only_values,
     is_plural,
     item_described,
@@ -90,7 +90,7 @@ def _asked_together(memory: Memory, words: str) -> Iterator[tuple[str, tuple[Val
 
 def from_the_list(call: JsonObject, memory: Memory) -> JsonObject:
     """A short name that fits one item of the list just shown means that item."""
-    names = memory.listed_as if memory.listed_age <= IN_MIND and not memory.unfinished else ()
+    names = memory.listed_as if not memory.unfinished else ()
     places = {name: item_named(value, names) for name, value in call.items() if isinstance(value, str)}
     items = {name: memory.listed[place] for name, place in places.items() if place is not None}
     lists = {name: value for name, value in call.items() if isinstance(value, list)}
@@ -135,9 +135,13 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
     last = [each for each in (memory.recent[-1].requests if memory.recent else ()) if each.target in directory.targets]
     rest = without_likewise(words)
     likewise = rest != words
-    if words != message:
-        return _about_the_item(message, last, memory, directory) if is_only_it(rest) else []
     said = directory.index.whole(rest)
+    if words != message:
+        return (
+            _about_the_item(message, last, memory, directory)
+            if not is_plural(rest, plainly=True) and not (said.mentions or asks_something(said.words))
+            else []
+        )
     if strict and any(directory.targets[each.target].writes for each in last):
         return []
     plain = is_only_values(said, {name for each in last for name in each.arguments}, strict=strict)
@@ -175,9 +179,11 @@ def _about_the_item(message: str, last: Sequence[Errand], memory: Memory, direct
 def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], directory: Directory) -> Candidate:
     target, found = directory.targets[candidate.target], {}
     if target.key != memory.listed_by and target.takes_text:
-        candidate = candidate.model_copy(
-            update={"calls": tuple(from_the_list(each, memory) for each in candidate.calls)}
-        )
+        lent = {
+            name: tuple(from_the_list({name: v}, memory)[name] for v in of) for name, of in candidate.borrowed.items()
+        }
+        listed = tuple(from_the_list(each, memory) for each in candidate.calls)
+        candidate = candidate.model_copy(update={"calls": listed, "borrowed": lent})
     last_was_declined = bool(memory.recent and memory.recent[-1].said)
     for parameter in (each for each in target.parameters if each.name in candidate.missing):
         subject = memory.subjects.get(parameter.name)

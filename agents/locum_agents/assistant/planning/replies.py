@@ -14,7 +14,7 @@ from locum.routing.candidates import Candidate
 from locum.routing.clauses import Clause
 from locum.routing.corrections import asks_for_something_else, corrections, points_at
 from locum.routing.english import replies
-from locum.routing.english.changes import reaches_back, replaces_the_last, sounds_like_a_correction
+from locum.routing.english.changes import adds_to_the_last, reaches_back, replaces_the_last, sounds_like_a_correction
 from locum.routing.english.numbers import read_number
 from locum.routing.english.operators import with_another_difference
 from locum.routing.english.references import with_item_named
@@ -204,6 +204,8 @@ class Replies:
             if forbidden or not sounds_like_a_correction(message):
                 return self._withdrawn(plan, forbidden)
             readings = []
+        if len(waiting) == len(readings) == 1 and (longer := self._with_more_items(waiting[0], readings[0])):
+            return self._do.amend(plan, waiting[0], self._as_listed(waiting[0], longer), message)
         clear = [each for each in readings if each.score >= CLEAR_REQUEST and not each.missing]
         # In "actually 20, not 5", the figures speak for a correction, and only memory for a question.
         corrects = sounds_like_a_correction(message) and any(map(str.isdigit, message))
@@ -218,6 +220,19 @@ class Replies:
         ):
             return self._do.amend(plan, same[0], clear[0].calls[0], message)
         return None
+
+    def _with_more_items(self, proposal: Parked, reading: Candidate) -> JsonObject | None:
+        """ "They also want two of B" goes on the list that is waiting, unless it names someone else."""
+        if reading.target != proposal.key or reading.withheld or not adds_to_the_last(self.request.message):
+            return None
+        said = {name: value for name, value in reading.calls[0].items() if name not in reading.recalled}
+        lists = {
+            name: [*proposal.arguments.get(name, ()), *value] for name, value in said.items() if isinstance(value, list)
+        }
+        same = all(
+            proposal.arguments.get(name) == value for name, value in (reading.calls[0].items()) if name not in lists
+        )
+        return proposal.arguments | lists if lists and same else None
 
     def restated(self) -> tuple[Parked, str] | None:
         """After "raise it by 5", "make it 7" is that request again with the new figure, in place of its proposal."""

@@ -204,7 +204,7 @@ def _subjects(
     memory: Memory, turn: Happened, useful: Sequence[StepAnswer], arguments: Collection[str]
 ) -> dict[str, Subject]:
     subjects = {name: each.model_copy(update={"age": each.age + 1}) for name, each in memory.subjects.items()}
-    learnt = [_keys(each.facts | each.arguments, arguments) for each in useful]
+    learnt = [_keys(each.facts | _with_a_sole_item(each.arguments), arguments) for each in useful]
     learnt += [items[0] for each in useful if len(items := _shown(each, arguments)) == 1]
     given = [_keys(each.arguments, arguments) for each in turn.plan.requests] if useful else []
     if not (turn.plan.by_model or turn.plan.requests):  # What the user has described is as good as named.
@@ -241,6 +241,11 @@ def _subjects(
                 {name: Subject(value=values.pop(), said=said or still, beside=beside)} if len(values) == 1 else {}
             )
     return {name: each for name, each in subjects.items() if each.age <= FORGOTTEN_AFTER}
+
+
+def _with_a_sole_item(arguments: JsonObject) -> JsonObject:
+    items = [each[0] for each in arguments.values() if isinstance(each, list) and len(each) == 1]
+    return {name: value for item in items if isinstance(item, dict) for name, value in item.items()} | arguments
 
 
 def _unfinished(shown: Sequence[StepAnswer]) -> tuple[Ask, ...]:

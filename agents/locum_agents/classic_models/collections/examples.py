@@ -46,6 +46,8 @@ CREDIT_STANDING = (
     "has {customer} gone over",
     "is {customer} creditworthy",
     "how far in the hole is {customer}",
+    "can {customer} afford it",
+    "how much is {customer} over by",
 )
 
 WHO_IS_OVER_LIMIT = (

@@ -2,8 +2,8 @@
 
 CREDIT_STANDING = {
     "verdict == 'yes'": [
-        "{customer} credit|standing fine|ok|okay|good|clear|allows standing?",
-        "{customer} within|under|inside|below limit credit?",
+        "{customer} credit|standing fine|ok|okay|good|clear|allows standing? account?",
+        "{customer} within|under|inside|below limit credit? account?",
         "{customer} under|within",
         "{customer} room|headroom credit? limit? left? spare?",
         "{customer} credit left|available|enough|sufficient|spare",

@@ -176,6 +176,7 @@ PLACE_ORDER = (
     "new order {customer}, {lines}",
     "{customer} would like {lines}, put that through",
     "get an order into the system for {customer}: {lines}",
+    "{customer} wants {lines}",
 )
 
 CANCEL_ORDER = (

@@ -17,7 +17,7 @@ def _picks(orders: str, *whose: str) -> dict[str, list[str]]:
     sayings = {
         f"[each.order for each in {orders}]": ["orders"],
         f"{orders}[0].order": [f"{_LATEST} order|one|shipment|delivery time?"],
-        f"{orders}[1].order": [f"second {_LATEST} order|one", "order|one before last"],
+        f"{orders}[1].order": [f"second {_LATEST} order|one", "order|one before last", "previous one"],
         f"{orders}[-1].order": [f"{_OLDEST} order|one"],
         f"max({orders}, key=lambda each: each.value).order": [f"{_LARGEST} order|one", "order|one worth most"],
         f"min({orders}, key=lambda each: each.value).order": [f"{_SMALLEST} order|one"],
@@ -79,12 +79,16 @@ CUSTOMER_ORDERS = (
         ],
     }
 )
-ORDERS_BY_STATUS = _picks("orders", "{status}", "{status=On Hold} held") | {
+_HAVE_A_STATUS = ("{status}", "{status=On Hold} held")
+ORDERS_BY_STATUS = _picks("orders", *_HAVE_A_STATUS) | {
     "[each.order for each in orders]": [
         "{status} orders|everything|anything|ones",
         "{status=On Hold} held orders",
+        "{status=In Process} waiting to ship|shipped|go orders? out?",
         "{status=Disputed} orders in|under dispute",
         "{status=Disputed} disputes open? current? unresolved? outstanding?",
     ],
+    "orders[-1].order": [f"{whose} {_OLDEST} order|one" for whose in _HAVE_A_STATUS]
+    + [f"{{status=Disputed}} {_OLDEST} dispute"],
     "unique([each.customer for each in orders])": ["{status} customers orders|order"],
 }

@@ -72,6 +72,7 @@ IN_STOCK = (
     "got {quantity} {product}?",
     "can I promise a customer {quantity} {product}",
     "a customer wants {quantity} {product}, can we do that",
+    "do we have enough of the {product}",
 )
 
 LOW_STOCK = (
@@ -149,4 +150,5 @@ REORDER = (
     "order another {quantity}",
     "order enough {product} to bring it up to 200",
     "put in a reorder of {quantity} for {product}",
+    "top {product} up to 500",
 )

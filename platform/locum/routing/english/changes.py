@@ -30,6 +30,13 @@ def replaces_the_last(text: str) -> bool:
     return bool(_REPLACES.search(" ".join(said))) and {"also", "too", "well", "another"}.isdisjoint(said)
 
 
+def adds_to_the_last(text: str) -> bool:
+    said = " ".join(keys(text))
+    return bool(re.search(r"\b(?:also|too|as well|the same)\b", said)) and not re.search(
+        r"\b(?:new|separate|another)", said
+    )
+
+
 def reaches_back(text: str) -> bool:
     """Whether a correction is plainly one, even after the talk has turned to something else."""
     return replaces_the_last(text) or not {"make", "add"}.isdisjoint(keys(text))

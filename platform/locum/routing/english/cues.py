@@ -27,6 +27,7 @@ POINTING_LOOSELY = word_set("that this more")
 OPENING_A_PHRASE = (QUANTIFIERS | BACK_REFERENCES | {"the", "our"}) - {"it"}
 DESCRIBING, HAVING = word_set("that thats which still"), word_set("has have")
 EXISTING = HAVING | word_set("there theres got")
+STANDING_IN = word_set("one ones")
 THEIRS = word_set("they their")
 VAGUE = word_set("story deal details info much")
 """Of one thing, they ask no more than to be shown it."""

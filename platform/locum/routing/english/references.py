@@ -114,10 +114,6 @@ def without_likewise(message: str) -> str:
     return _LIKEWISE.sub("", meant)
 
 
-def is_only_it(message: str) -> bool:
-    return set(keys(message)) <= {"it", "please"}
-
-
 def is_only_values(said: Clause, labels: Collection[str], *, strict: bool) -> bool:
     """Whether it gives values and asks nothing. Unless `strict`, any small word or mark may stand between them."""
     values = {index for each in said.mentions for index in range(each.start, each.end)}
@@ -130,13 +126,14 @@ def is_only_values(said: Clause, labels: Collection[str], *, strict: bool) -> bo
 
 
 def names_the(kind: str, message: str) -> bool:
-    return bool(re.search(rf"(?i)\b(?:the|that|this) {re.escape(kind)}\b", message))
+    return bool(re.search(rf"(?i)\b(?:the|that|this|their) {re.escape(kind)}\b", message))
 
 
-def speaks_of_people(text: str) -> bool:
-    """ "Who looks after them?" is not about one thing that has a code."""
+def speaks_of_people(text: str, *, asking_who: bool = False) -> bool:
+    """ "What do they owe?" is not about one thing that has a code."""
     said = set(keys(text))
-    return bool(said & {"who", "whos"}) and bool(said & {"them", "their"}) and not said & {"it", "that", "this"}
+    people = bool(said & {"they", "them", "their"}) and not said & {"it", "that", "this"}
+    return people and (not asking_who or bool(said & {"who", "whos"}))
 
 
 def is_plural(text: str, *, plainly: bool = False) -> bool:

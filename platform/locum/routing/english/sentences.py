@@ -33,8 +33,8 @@ _POLITE = re.compile(
     r"|\b(?:please|pls|kindly|these days)\b|\bfor me(?= please$|$)"
 )
 PRONOUN = re.compile(
-    r"\b(?:(?:that|this|each) one|each of th(?:em|ose)|its?|the(?:y|m|ir|se)(?:'[rv]e)?|those|that(?= for$|$)"
-    r"|(?:(?<=^is )|(?<=^was )|(?<=^has )|(?<=^did )|(?<=^can ))that)\b(?!')"
+    r"\b(?:(?:that|this|each) one|each of th(?:em|ose)|its?|the(?:y|m|ir|se)(?:'[rv]e)?|those"
+    r"|that(?= for$| up| off| down|$)|(?:(?<=^is )|(?<=^was )|(?<=^has )|(?<=^did )|(?<=^can ))that)\b(?!')"
 )
 CUTS = JOINERS | {*".?!;:,/\n-\u2013\u2014", "because"}
 

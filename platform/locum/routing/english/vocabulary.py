@@ -74,7 +74,7 @@ IN_A_PHRASE = (
     (AUXILIARIES | BACK_REFERENCES | DETERMINERS | PREPOSITIONS | QUANTIFIERS | NEGATIONS)
     | word_set(
         "which who whose thats whos we were weve our still currently now already yet ever behind back"
-        " much actually really sitting longer"
+        " much actually really sitting longer got"
     )
 ) - {"without", "against", "about"}
 """Words that may stand between those of a phrase. Whoever uses the phrase has to look for a negation."""
@@ -82,7 +82,7 @@ MODALS = word_set("can could cant cannot couldnt will would should")
 ELLIPTIC = (IN_A_PHRASE - MODALS) | word_set("if so yes there theres then indeed case true one ones")
 """A condition with no other words leans on the question before it."""
 IN_A_CONDITION = ELLIPTIC | word_set(
-    "got right moment today dollars units i us some again also just dropped fallen fell risen climbed stands"
+    "right moment today dollars units i us some again also just dropped fallen fell risen climbed stands"
 )
 """Words that a condition means the same without, apart from its negation."""
 CHANGING = word_set(

@@ -91,7 +91,9 @@ _SHORT_SLIPS = {
 
 
 def is_everyday(key: str) -> bool:
-    return key in FUNCTION_WORDS or stem(key) in _COMMON_STEMS
+    """ "Planes" is no form of "plan", although the two have one stem."""
+    other = re.search(r"[^sxhoi]es?$", key) and singular(key) not in COMMON_WORDS
+    return key in FUNCTION_WORDS or (stem(key) in _COMMON_STEMS and not other)
 
 
 def by_its_form(token: str) -> tuple[str, Kind] | None:

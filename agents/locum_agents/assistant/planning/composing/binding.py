@@ -70,7 +70,9 @@ def _referent(
     meanings: Meanings, parameter: Parameter, reading: Candidate, sentence: Sentence, uses: Uses, *, eager: bool
 ) -> Thing | None:
     kind, inside = kind_of(parameter.name, parameter.schema), sentence.offsets_in(reading)
-    if kind not in meanings.kinds or (parameter.shape is Shape.CODE and not inside and speaks_of_people(reading.text)):
+    if kind not in meanings.kinds or (
+        parameter.shape is Shape.CODE and not inside and speaks_of_people(reading.text, asking_who=True)
+    ):
         return None
     for offset in sorted(inside, key=lambda each: sentence.at[each].kind != kind):
         if found := meanings.book.resolve(kind, [sentence.at[offset]]):

@@ -76,6 +76,8 @@ class Composer:
         )
         meanings.heard = [turn.message for turn in recent if len(turn.message.split()) <= MAX_WORDS]
         meanings.asked = [each.target for turn in recent for each in turn.requests]
+        if not meanings.asked and (amount := meanings.last_amount(())) and amount.phrase:
+            meanings.asked = [amount.phrase.target]
         parts = list(islice(parts_of(words, Conditions(meanings).is_one), MAX_PARTS + 1))
         if len(parts) > MAX_PARTS or (self._is_a_playbook(words, plain) and any(each.condition for each in parts)):
             return None
@@ -172,7 +174,10 @@ class Composer:
                 continue
             if thing.phrase is None or (offset in unused and sentence.is_background(offset)):
                 continue
-            same = any(each.target == thing.phrase.target and not each.missing for each in plain)
+            calls = [
+                call for each in plain if each.target == thing.phrase.target and not each.missing for call in each.calls
+            ]
+            same = any(thing.phrase.fixed in (None, *call.values()) for call in calls)
             listed = same and not thing.phrase.gives.selects and not sentence.implied
             needed |= not listed
             self._answer(thing, lookups, only_its_source=listed or (thing in drawn and not thing.phrase.gives.selects))

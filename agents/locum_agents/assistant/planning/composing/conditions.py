@@ -21,7 +21,7 @@ from locum.routing.english.operators import (
     is_negated,
     says_which_way,
 )
-from locum.routing.english.vocabulary import AUXILIARIES, IN_A_CONDITION, MODALS
+from locum.routing.english.vocabulary import AUXILIARIES, IN_A_CONDITION, MODALS, SUBJECTS
 from locum.routing.english.words import keys, singular, without_possessive
 from locum.routing.phrases import Spotted, Thing
 from locum.routing.target import Shape
@@ -78,14 +78,16 @@ class Conditions:
         leans = is_elliptic(said) and says_which_way(said)
         return bool(
             leans or anything.tests(text) or all(anything._test(each) or anything._covering(each) for each in tests)
-        ) or any(each and anything._named(said := anything._read(each[0]))._is_explained(said) for each in bare)
+        ) or any(each and anything._named(rest := anything._read(each[0]))._is_explained(rest) for each in bare)
 
     def narrowing(self, listed: Thing, lead: str, tail: str) -> tuple[list[Use], int] | None:
         """The tests on each item with which the words after a list open, and how many characters they take."""
         source = listed.phrase.target if listed.phrase else self.meanings.lister
         reader = Conditions(self.meanings, [listed], skill=source, narrows=True)
         start = relative.end() if (relative := RELATIVE.match(tail)) else 0
-        if not relative and (listed.one or not MODALS.isdisjoint(keys(lead)[-1:])):
+        if not relative and (
+            listed.one or MODALS.intersection(keys(lead)[-1:]) or SUBJECTS.intersection(keys(tail)[:2])
+        ):
             return None
         piece = re.split(r"[,.?!;:](?!\d)", tail[start:], maxsplit=1)[0]
         for end in reversed([word.end() for word in re.finditer(r"\S+", piece)][:MAX_FILTER_WORDS]):

@@ -8,9 +8,11 @@ from locum.plan.yields import Yield, kind_of
 from locum.routing.arguments import WEAK
 from locum.routing.candidates import Candidate
 from locum.routing.clauses import Clause
+from locum.routing.english import cues
 from locum.routing.english.operators import THE_ONES
 from locum.routing.english.references import is_plural
 from locum.routing.english.vocabulary import NEGATIONS
+from locum.routing.english.words import keys
 from locum.routing.phrases import Spotted, Thing
 from locum.routing.target import Shape
 from locum_agents.assistant.catalogue import Directory
@@ -158,7 +160,7 @@ class Meanings:
 
 
 def _is_vague(found: Spotted) -> bool:
-    return found.hits < 3 and found.thing.said.endswith((" one", " ones"))
+    return found.hits < 3 and not cues.STANDING_IN.isdisjoint(keys(found.thing.said))
 
 
 def _pointers(sentence: Sentence, things: Sequence[Thing]) -> list[Spotted]:
@@ -185,7 +187,9 @@ def _narrowed(
                 each for each in matches[: matches.index(found)] if each.start < found.end and found.start < each.end
             ]
             length = end + tail[1] - words[found.start].start
-            if all(len(each.thing.said) < length for each in rivals) and not (rivals and found.remoteness):
+            if all(
+                len(each.thing.said) < length and each.thing.phrase is not found.thing.phrase for each in rivals
+            ) and not (rivals and found.remoteness):
                 yield found, *tail
 
 
