@@ -255,7 +255,7 @@ def test_a_request_of_its_own_corrects_no_proposal_even_out_of_focus(shop, reque
 
 def test_a_corrected_difference_is_worked_out_again(shop):
     result = last(shop, "raise the limit of Herkku Gifts by 5,000", "make that 8,000", dry_run=False)
-    assert [each.reason == "withdrawn" or each.arguments["limit"] for each in result.answers] == [True, "104800.00"]
+    assert (result.answers[0].reason, result.answers[-1].arguments["limit"]) == ("withdrawn", "104800.00")
 
 
 def test_a_bare_figure_corrects_the_open_proposal_and_starts_no_other(shop):

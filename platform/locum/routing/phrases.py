@@ -79,6 +79,12 @@ class Phrase:
         return {stem(word) for group in (*self.needed, *self.spare) for word in group}
 
     @property
+    def picks(self) -> bool:
+        """Whether it stands for less than its read tells: some of a list, or one item."""
+        whole_list = self.gives.plural and not self.gives.selects and ":" not in self.gives.formula
+        return not (whole_list or self.gives.is_a_fact)
+
+    @property
     def is_a_verdict(self) -> bool:
         return names_in(self.gives.formula) == ["verdict"]
 

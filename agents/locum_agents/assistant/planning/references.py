@@ -89,8 +89,8 @@ def _asked_together(memory: Memory, words: str) -> Iterator[tuple[str, tuple[Val
 
 
 def from_the_list(call: JsonObject, memory: Memory) -> JsonObject:
-    """A short name that fits one item of the list just shown means that item."""
-    names = memory.listed_as if not memory.unfinished else ()
+    """A short name that fits one item of the last list means that item."""
+    names = memory.listed_as if memory.listed and not memory.unfinished else ()
     places = {name: item_named(value, names) for name, value in call.items() if isinstance(value, str)}
     items = {name: memory.listed[place] for name, place in places.items() if place is not None}
     lists = {name: value for name, value in call.items() if isinstance(value, list)}

@@ -37,7 +37,7 @@ _WHO = "customer|one|who|whoever|account"
 WHO_IS_OVER_LIMIT = {
     "[each.customer for each in customers]": [
         "customers|accounts|clients|everyone|anyone|everybody|whoever|who over|above|exceeding|exceeded limit credit?",
-        "customers|accounts|clients|everyone who|that|thats|whos over it?",
+        "customers|accounts|clients|everyone over it",
     ],
     "max(customers, key=lambda each: each.balance).customer": [
         f"{_WHO} owes most over limit credit? out? ones|customers|accounts?",

@@ -122,6 +122,7 @@ CUSTOMER_ORDERS = (
     "sales history for {customer}",
     "how often does {customer} order",
     "order list for {customer}",
+    "my orders",
 )
 
 ORDERS_BY_STATUS = (

@@ -178,7 +178,8 @@ class Composer:
                 call for each in plain if each.target == thing.phrase.target and not each.missing for call in each.calls
             ]
             same = any(thing.phrase.fixed in (None, *call.values()) for call in calls)
-            listed = same and not thing.phrase.gives.selects and not sentence.implied
+            sliced = thing.phrase.gives.plural and thing.phrase.picks
+            listed = same and not (thing.phrase.gives.selects or sliced) and not sentence.implied
             needed |= not listed
             self._answer(thing, lookups, only_its_source=listed or (thing in drawn and not thing.phrase.gives.selects))
         # A read beside a change goes ahead whatever the condition.
@@ -207,7 +208,7 @@ class Composer:
         ):
             return False
         read, index = plain[0], self.directory.index
-        picks = any(each.phrase and (each.phrase.gives.selects or not each.phrase.needed) for each in things)
+        picks = any(each.phrase and (each.phrase.picks or not each.phrase.needed) for each in things)
         if read.doubts or read.score < SOUND or picks or any(each.of and each.of.phrase for each in things):
             return False
         if found.kept and any(QUANTIFIERS.intersection(keys(each.said)) for each in things):
@@ -289,7 +290,7 @@ class Composer:
         if gives.numeric:
             label = thing.said.removeprefix("the ")
             lookups.tell(Use(thing), label[:1].upper() + label[1:])
-        elif only_its_source or gives.is_a_fact or not reads or (gives.plural and not gives.selects):
+        elif only_its_source or gives.is_a_fact or not reads or (gives.plural and not thing.phrase.picks):
             lookups.show(thing)
         else:
             lookups.ask(reads[0].key, {}, {(reads[0].required[0],): Use(thing)})

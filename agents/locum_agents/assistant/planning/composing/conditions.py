@@ -86,7 +86,7 @@ class Conditions:
         reader = Conditions(self.meanings, [listed], skill=source, narrows=True)
         start = relative.end() if (relative := RELATIVE.match(tail)) else 0
         if not relative and (
-            listed.one or MODALS.intersection(keys(lead)[-1:]) or SUBJECTS.intersection(keys(tail)[:2])
+            listed.one or MODALS.intersection(keys(lead)[-3:]) or SUBJECTS.intersection(keys(tail)[:2])
         ):
             return None
         piece = re.split(r"[,.?!;:](?!\d)", tail[start:], maxsplit=1)[0]

@@ -57,7 +57,8 @@ class Sentence:
         sums = [each.phrase.gives.numeric for each in (self.at[at] for at in self.offsets_in(reading)) if each.phrase]
         if not reading.writes and (reading.start in self.background or any(sums)):
             return False
-        return not self.offsets_in(reading) or asks_something(self.whole.words[reading.start : reading.end])
+        named = any((phrase := self.at[at].phrase) and not phrase.needed for at in self.offsets_in(reading))
+        return named or not self.offsets_in(reading) or asks_something(self.whole.words[reading.start : reading.end])
 
     def is_asked_about(self, offset: int) -> bool:
         cuts = [w.start for w in self.whole.words if w.kind is Kind.MARK or w.key in cues.BETWEEN_STEPS]
