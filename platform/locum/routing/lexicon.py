@@ -22,6 +22,7 @@ from locum.routing.english.words import (
     keys,
     stem,
     without_contraction,
+    without_vowels,
     written_out,
 )
 from locum.routing.words import ENDING, MAX_CHARACTERS, Kind, Word
@@ -39,6 +40,8 @@ class Vocabulary:
         self._stems = {stem(word) for word in words if word.isalpha()}
         known = [*sorted(words), *sorted(FUNCTION_WORDS), *sorted(COMMON_WORDS)]
         self._spellings = [word for word in dict.fromkeys(known) if word.isalpha() and len(word) >= 4]
+        short = (word for word in sorted(words) if word.isalpha() and len(word) == 4)
+        self._shortened = {rest: word for word in short if len(rest := without_vowels(word)) == 3}
 
     def read(self, text: str) -> list[Word]:
         return list(self._bounded(text))
@@ -93,6 +96,8 @@ class Vocabulary:
             return key, Kind.DOMAIN
         if meant := written_out(token):
             return meant, Kind.FUNCTION
+        if token.islower() and key in self._shortened:
+            return self._shortened[key], Kind.TYPO
         if key.isalpha() and 4 <= len(key) <= 30:
             slips = 1 if len(key) < 8 else 2
             near = process.extract(key, self._spellings, scorer=OSA.distance, score_cutoff=slips)

@@ -174,6 +174,9 @@ class MentionReader:
             return -1.1 if word.text in ",(:" else _BREAK
         if word.kind is Kind.NOVEL and any(map(str.isdigit, word.text)):
             return 2.0
+        # Whoever writes a name with a capital has mostly ended it at the next word without one.
+        if word.kind is Kind.NOVEL and word.text.islower() and index and words[index - 1].capital and not word.quoted:
+            return _LINK
         return (_CAPITAL_WEIGHTS if word.capital else _WEIGHTS)[word.kind]
 
     def _number_weight(self, words: Sequence[Word], index: int, weights: dict[int, float]) -> float:

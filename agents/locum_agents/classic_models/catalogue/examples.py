@@ -68,6 +68,9 @@ PRODUCT_PRICE = (
     "selling price of {product}",
     "tell me what the {product} sells for",
     "what would one {product} set them back",
+    "what's list on the {product}",
+    "going rate for a {product}",
+    "how much is a {product}",
 )
 
 CHANGE_PRICE = (

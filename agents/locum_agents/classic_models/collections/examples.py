@@ -48,6 +48,7 @@ CREDIT_STANDING = (
     "how far in the hole is {customer}",
     "can {customer} afford it",
     "how much is {customer} over by",
+    "has {customer} hit their limit",
 )
 
 WHO_IS_OVER_LIMIT = (
@@ -77,6 +78,7 @@ WHO_IS_OVER_LIMIT = (
     "who is over their cap",
     "which customers are a credit risk",
     "who is in the red on credit",
+    "who needs to go on credit stop",
 )
 
 RECORD_PAYMENT = (

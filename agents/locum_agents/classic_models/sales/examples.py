@@ -49,6 +49,8 @@ ORDER_STATUS = (
     "what's going on with {order}",
     "which customer does {order} belong to",
     "what stage is {order} at",
+    "any movement on {order}",
+    "has {order} been fulfilled",
 )
 
 ORDER_READY = (
@@ -85,6 +87,8 @@ ORDER_READY = (
     "break down order {order}",
     "which models are in {order}",
     "what is included in {order}",
+    "has {order} been approved",
+    "what did they put on order {order}",
 )
 
 CUSTOMER_ORDERS = (
@@ -123,6 +127,7 @@ CUSTOMER_ORDERS = (
     "how often does {customer} order",
     "order list for {customer}",
     "my orders",
+    "has {customer} ordered this month",
 )
 
 ORDERS_BY_STATUS = (

@@ -73,6 +73,8 @@ IN_STOCK = (
     "can I promise a customer {quantity} {product}",
     "a customer wants {quantity} {product}, can we do that",
     "do we have enough of the {product}",
+    "do we have the {product} in",
+    "have we got any {product} in at the moment",
 )
 
 LOW_STOCK = (

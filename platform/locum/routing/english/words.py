@@ -124,6 +124,10 @@ def written_out(token: str) -> str | None:
     return None if token.isupper() else SHORTHAND.get(key) or (_SHORT_SLIPS.get(key) if token.islower() else None)
 
 
+def without_vowels(key: str) -> str:
+    return re.sub("[aeiou]", "", key)
+
+
 def singular(key: str) -> str:
     return key.removesuffix("s")
 
