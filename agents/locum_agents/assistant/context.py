@@ -18,7 +18,7 @@ from locum.contract.errors import LocumError
 from locum.contract.events import TurnEvent
 from locum.contract.turn import TurnRequest
 from locum.contract.usage import Usage
-from locum.service.fair_queue import FairQueue
+from locum.service.fair_queue import FairQueue, Ticket
 from locum.service.http import Pool
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.directories import Directories
@@ -49,6 +49,8 @@ class TurnContext:
     console: str | None
     """Its address, for links."""
     queue: FairQueue
+    ticket: Ticket | None
+    """Its slot in the queue, until its steps take over."""
     started: float = field(default_factory=time.monotonic)
 
     def elapsed_ms(self) -> int:
@@ -94,7 +96,13 @@ class Means:
         return task
 
     async def context(
-        self, caller: Caller, request: TurnRequest, turn: TurnRecord, halt: Halt, emit: Callable[[TurnEvent], None]
+        self,
+        caller: Caller,
+        request: TurnRequest,
+        turn: TurnRecord,
+        halt: Halt,
+        emit: Callable[[TurnEvent], None],
+        ticket: Ticket | None = None,
     ) -> TurnContext:
         started, credentials = time.monotonic(), Credentials(self.identity, caller, turn.id, dry_run=request.dry_run)
         rights = await credentials.rights(self.directories.audiences_for(request))
@@ -113,5 +121,6 @@ class Means:
             timezone,
             self.console,
             self.queue,
+            ticket,
             started,
         )

@@ -30,14 +30,14 @@ class Agents:
     registrar: Registrar
     pool: Pool
 
-    async def view(self, name: str, *, warn: bool = True) -> AgentView:
+    async def view(self, name: str, *, warn: bool = True, quickly: bool = True) -> AgentView:
         """The agent is asked for its card, to see that it answers and that the card is still the pinned one."""
         registry, row = self.registrar.registry, edits.existing(self.registrar, "agents", name)
         entry, pinned, url = registry.estate.agents[name], registry.pins.get(name), registry.addresses[name].url
         found: JsonObject = {"state": "disabled" if entry.disabled else "ready" if pinned else "waiting"}
         try:
             async with asyncio.timeout(LOOK_SECONDS):
-                served = None if entry.disabled else await read_card(self.registrar, self.pool, entry, url)
+                served = None if entry.disabled else await read_card(self.registrar, self.pool, entry, url, pinned)
         except (Unavailable, TimeoutError) as error:
             problem = error.message if isinstance(error, Unavailable) else f"{url} does not answer."
             found = {"state": "unreachable" if pinned else "waiting", "problem": problem}
@@ -52,7 +52,7 @@ class Agents:
                 found["change"] = change = self._change(name, pinned, served)
                 found |= {"state": "refused", "problem": change.faults[0]} if change.faults and not pinned else {}
         if pinned:
-            warnings = await aside(lambda: list(card_warnings(registry, name, pinned))) if warn else []
+            warnings = await aside(lambda: list(card_warnings(registry, name, pinned, quickly=quickly))) if warn else []
             description = str(pinned.card.get("description", ""))
             found |= {"skills": pinned.skills, "signed_by": pinned.signed_by, "description": description}
             found["warnings"] = warnings

@@ -36,9 +36,11 @@ START_SECONDS = 30
 """How long the agents that start with identity are waited for."""
 RETRY_SECONDS = 1
 ROLLOUT_SECONDS = 600
+QUICKLY_COMPARED = 1500
+"""With more examples than this, the reply to a change does not wait for them to be compared."""
 
 
-async def read_card(registrar: Registrar, pool: Pool, entry: AgentEntry, url: str) -> Pin:
+async def read_card(registrar: Registrar, pool: Pool, entry: AgentEntry, url: str, known: Pin | None = None) -> Pin:
     if not registrar.may_call(url):
         raise InvalidAnswer(f"The estate does not allow the host of {url}.", code="host_not_allowed")
     http = pool.outside if entry.foreign else pool.client
@@ -59,7 +61,10 @@ async def read_card(registrar: Registrar, pool: Pool, entry: AgentEntry, url: st
         fallback=fallback,
         allows=lambda keys: keys == entry.jwks_url or origin(keys) == origin(url) or registrar.may_call(keys),
     )
-    skills = await aside(lambda: foreign_skills(parsed) if entry.foreign else typed_skills(parsed))
+    if known and (known.card, known.foreign) == (card, entry.foreign):
+        skills = known.skills
+    else:
+        skills = await aside(lambda: foreign_skills(parsed) if entry.foreign else typed_skills(parsed))
     return Pin(url=url, foreign=entry.foreign, card=card, skills=skills, signed_by=signed_by)
 
 
@@ -73,7 +78,7 @@ def admit(estate: Estate, name: str, pin: Pin) -> None:
         raise InvalidInput(f"The card is refused: {'. '.join(faults[:5])}.", code="card_refused")
 
 
-def card_warnings(registry: Registry, name: str, pin: Pin) -> Iterator[str]:
+def card_warnings(registry: Registry, name: str, pin: Pin, *, quickly: bool) -> Iterator[str]:
     if not pin.foreign:
         yield from skill_warnings(registry.estate, name, pin.skills)
     added = registry.estate.agents[name].examples if name in registry.estate.agents else {}
@@ -86,6 +91,9 @@ def card_warnings(registry: Registry, name: str, pin: Pin) -> Iterator[str]:
     for unknown in sorted(set(added) - {skill.name for skill in pin.skills}):
         yield f"{name} has no skill named {unknown}, so the examples for it are not used."
     every = {**registry.pins, name: pin}
+    if quickly and sum(len(skill.examples) for each in every.values() for skill in each.skills) > QUICKLY_COMPARED:
+        yield f"There are too many examples to compare now. `locum agents show {name}` names skills that are alike."
+        return
     targets = [
         Target.of_skill(f"{agent}.{skill.name}", skill) for agent, each in every.items() for skill in each.skills
     ]

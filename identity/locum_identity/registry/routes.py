@@ -48,7 +48,7 @@ def registry_routes(agents: Agents, callers: Callers) -> APIRouter:
 
     @router.get("/v1/agents/{name}", dependencies=[an_admin])
     async def get_agent(name: str) -> AgentView:
-        return await agents.view(name)
+        return await agents.view(name, quickly=False)
 
     @router.post("/v1/agents", status_code=201)
     async def add_agent(admin: Annotated[Person, an_admin], new: NewEntry, later: bool = False) -> AgentView:

@@ -86,13 +86,14 @@ def confusions(targets: Sequence[Target], about: Collection[str] | None = None) 
     for place, (words, _, _) in enumerate(worded):
         for word in words:
             having.setdefault(word, []).append(place)
+    places = {word: np.array(found) for word, found in having.items()}
 
     for place, (words, label, sentence) in enumerate(worded):
         if about is not None and targets[label].key not in about:
             continue
         shared = np.zeros(len(worded))
         for word in sorted(words):
-            shared[having[word]] += weight[word]
+            shared[places[word]] += weight[word]
         shared[place] = 0
         likeness = (shared / np.maximum(totals + totals[place] - shared, 1e-9)).round(9)
         nearest = np.flatnonzero((likeness == likeness.max()) & (shared > 0))

@@ -89,7 +89,7 @@ class Router:
         if not self.index.targets:
             return Ranking()
         ranking = await self._rank(text, credentials, among)
-        lost = self.outdated and not ranking.small_talk and not choose(ranking)
+        lost = self.outdated and not choose(ranking)
         return ranking.model_copy(update={"notices": (*ranking.notices, LEARNING_NOTICE)}) if lost else ranking
 
     async def _rank(self, text: str, credentials: Credentials, among: Collection[str] | None) -> Ranking:

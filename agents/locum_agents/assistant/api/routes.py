@@ -29,7 +29,10 @@ class ThreadPage(Frozen):
 def assistant_routes(verifier: Verifier, turns: Turns, means: Means, doctor: Doctor) -> APIRouter:
     router, signed_in = APIRouter(prefix="/v1"), Depends(verifier.caller)
 
-    @router.post("/turns", response_model=TurnResult)
+    async def has_room(asked: TurnRequest) -> None:
+        turns.refuse_if_overloaded(asked)
+
+    @router.post("/turns", response_model=TurnResult, dependencies=[Depends(has_room)])
     async def take_turn(
         caller: Annotated[Caller, signed_in],
         asked: TurnRequest,

@@ -243,6 +243,15 @@ async def _past_restarts(peer: Peer, request: Request, progress: Callable[[str],
 
 
 async def _ask(call: Call, work: Ask, context: TurnContext, attempt: int) -> Response:
+    with context.queue.step(context.turn.owner, context.ticket) as ticket:
+        if not ticket.done():
+            await context.halt.wait(ticket)
+        if not ticket.done() and (halted := context.halt.reason):
+            raise halted
+        return await _in_its_slot(call, work, context, attempt)
+
+
+async def _in_its_slot(call: Call, work: Ask, context: TurnContext, attempt: int) -> Response:
     directory, agent = context.directory, call.step.names[0]
     skill, seconds = directory.skills[work.skill], directory.deadline_seconds(agent)
     if (foreign := directory.is_foreign(work.skill)) and context.credentials.dry_run:
@@ -255,11 +264,7 @@ async def _ask(call: Call, work: Ask, context: TurnContext, attempt: int) -> Res
     def progress(message: str) -> None:
         context.emit(Progress(step=call.id, message=message))
 
-    async def leave() -> str:
-        await context.queue.step(context.turn.owner)
-        return await context.credentials.token(directory.agents[agent].audience)
-
-    token = await context.halt.unless_halted(leave())
+    token = await context.halt.unless_halted(context.credentials.token(directory.agents[agent].audience))
     peer = Peer(agent, directory.cards[agent], context.pool, token, foreign=foreign)
     # A specialist that dies with a write in hand may have filed it, and a long task can go on, so it is waited for.
     lasts = skill.writes or skill.long_running

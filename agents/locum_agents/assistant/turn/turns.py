@@ -23,7 +23,7 @@ from locum.service import telemetry
 from locum.service.admission import Capacity
 from locum.service.background import finish_all, in_background
 from locum.service.errors import told_of
-from locum.service.fair_queue import FairQueue
+from locum.service.fair_queue import FairQueue, Ticket
 from locum.service.logs import current_turn, without_tokens
 from locum.service.retry import outlasting
 from locum.service.telemetry import BUCKETS
@@ -185,17 +185,23 @@ class Turns:
             return live.follow(emit)  # A client that lost its connection hears it all again.
         self._capacity.take(caller.user)
         try:
-            turn = await self._admitted(caller.user, request)
+            turn, ticket = await self._admitted(caller.user, request)
         except BaseException:
             self._capacity.give_back(caller.user)
             raise
         live = self._live[caller.user, turn.id] = Live(
-            _asked(request), lambda each: self._means.detach(self._outcome(caller, request, turn, each))
+            _asked(request), lambda each: self._means.detach(self._outcome(caller, request, turn, each, ticket))
         )
         live.emit(Started(thread_id=turn.thread_id, turn_id=turn.id))
         live.task.add_done_callback(lambda _task: self._live.pop((caller.user, turn.id), None))
         live.task.add_done_callback(lambda _task: self._capacity.give_back(caller.user))
+        live.task.add_done_callback(lambda _task: self._means.queue.leave(ticket))
         return live.follow(emit)
+
+    def refuse_if_overloaded(self, request: TurnRequest) -> None:
+        """This comes before the token is checked, since a flood of refusals must leave time for the admitted turns."""
+        if not any(turn_id == request.turn_id for _, turn_id in self._live):
+            self._means.queue.refuse_if_slow()
 
     async def stop(self, owner: str, turn_id: str) -> None:
         if (owner, turn_id) in self._queued:
@@ -208,18 +214,22 @@ class Turns:
     async def drain(self, until: float) -> None:
         await finish_all(self._means.tasks, until)
 
-    async def _admitted(self, owner: str, request: TurnRequest) -> TurnRecord:
+    async def _admitted(self, owner: str, request: TurnRequest) -> tuple[TurnRecord, Ticket]:
         """It waits before it is stored, since a lease has to be renewed, and that is work too."""
         key = (owner, request.turn_id)
         self._queued.setdefault(key, False)
         try:
-            await self._means.queue.turn(owner)
+            ticket = await self._means.queue.turn(owner)
         finally:
             stopped = self._queued.pop(key, False)
-        turn = await self._begin(owner, request)
-        if stopped:
-            await self.stop(owner, turn.id)
-        return replace(turn, stopped=True) if stopped else turn
+        try:
+            turn = await self._begin(owner, request)
+            if stopped:
+                await self.stop(owner, turn.id)
+        except BaseException:
+            self._means.queue.leave(ticket)
+            raise
+        return replace(turn, stopped=True) if stopped else turn, ticket
 
     async def _begin(self, owner: str, request: TurnRequest) -> TurnRecord:
         patient_until = time.monotonic() + WAIT_FOR_THREAD_SECONDS
@@ -232,11 +242,11 @@ class Turns:
                 await asyncio.sleep(POLL_SECONDS)
 
     async def _outcome(
-        self, caller: Caller, request: TurnRequest, turn: TurnRecord, emit: Emit
+        self, caller: Caller, request: TurnRequest, turn: TurnRecord, emit: Emit, ticket: Ticket
     ) -> TurnResult | LocumError:
         current_turn.set(turn.id)
         try:
-            result = await self._result(caller, request, turn, emit)
+            result = await self._result(caller, request, turn, emit, ticket)
         except Exception as error:  # noqa: BLE001 - the client must hear of any failure
             fault = told_of(error, "The assistant")
             emit(Failed(error=Problem(code=fault.code, message=fault.message)))
@@ -244,25 +254,29 @@ class Turns:
         emit(Finished(result=result))
         return result
 
-    async def _result(self, caller: Caller, request: TurnRequest, turn: TurnRecord, emit: Emit) -> TurnResult:
+    async def _result(
+        self, caller: Caller, request: TurnRequest, turn: TurnRecord, emit: Emit, ticket: Ticket
+    ) -> TurnResult:
         """While another replica runs the turn, wait for its result, or for its lease to run out."""
         again = request.model_copy(update={"turn_id": turn.id, "thread_id": turn.thread_id})
         while turn.result is None:
             if turn.lease:
                 with suppress(Superseded):
-                    return await self._leased(caller, request, turn, emit)
+                    return await self._leased(caller, request, turn, emit, ticket)
             await asyncio.sleep(POLL_SECONDS)
             await self._threads.turn(turn.owner, turn.id)  # One that has been deleted must not begin anew.
             turn = await self._begin(turn.owner, again)
         return turn.result
 
-    async def _leased(self, caller: Caller, request: TurnRequest, turn: TurnRecord, emit: Emit) -> TurnResult:
+    async def _leased(
+        self, caller: Caller, request: TurnRequest, turn: TurnRecord, emit: Emit, ticket: Ticket
+    ) -> TurnResult:
         halt = self._halts[turn.owner, turn.id] = Halt()
         if turn.stopped:
             halt.stop()
         limit = asyncio.get_running_loop().call_later(self._turn_seconds, halt.time_out, self._turn_seconds)
         try:
-            context = self._means.context(caller, request, turn, halt, emit)
+            context = self._means.context(caller, request, turn, halt, emit, ticket)
             return await self.telemetry.observed(turn, request, run_turn(request, turn, self._threads, halt, context))
         finally:
             limit.cancel()
