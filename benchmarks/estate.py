@@ -115,12 +115,17 @@ def skills(folder: Path) -> Iterator[Row]:
     first = ready(folder / "100", files[100])
     ready(folder / "demo", DEMO.estate)
     later = [(ready(folder / "100", files[100]), ready(folder / "demo", DEMO.estate)) for _ in range(3)]
+    began = time.process_time()
+    for name in files[100]["agents"]:
+        getattr(made_up, name)
+    declaring = time.process_time() - began
     with ExitStack() as stack:
         many, few = (stack.enter_context(estate(folder / str(size), file)) for size, file in files.items())
         pair = side_by_side(lambda: many.ask(made_up.QUESTION), lambda: few.ask(made_up.QUESTION))
     yield Row("A turn among 1,000 skills, against 20", *pair, "ms", 1.5)
     yield Row("  their first start", first, None, "s", None)
     yield Row("  a later start, against the demo's", *map(statistics.median, zip(*later, strict=True)), "s", 1.5)
+    yield Row("  of that, declaring the skills in Python", declaring, None, "s", None)
 
 
 def data(folder: Path) -> Iterator[Row]:

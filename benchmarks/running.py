@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -78,6 +79,12 @@ class Estate:
             sys.exit(f"{message!r} was not answered: {reply.text[:500]}")
 
 
+@cache
+def _port_of(home: Path) -> int:
+    """An estate that starts again has the same addresses, as a real one does."""
+    return free_ports()
+
+
 @contextmanager
 def estate(home: Path, file: Path | dict[str, object], *options: str) -> Iterator[Estate]:
     home.mkdir(exist_ok=True)
@@ -89,7 +96,7 @@ def estate(home: Path, file: Path | dict[str, object], *options: str) -> Iterato
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # The libraries have their bytecode.
     began = time.monotonic()
     with subprocess.Popen(
-        [*map(str, command), "--port", str(free_ports())], env=environment, stderr=subprocess.PIPE, text=True
+        [*map(str, command), "--port", str(_port_of(home))], env=environment, stderr=subprocess.PIPE, text=True
     ) as child:
         try:
             said = ""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from locum.a2a.card import parse_card
+from locum.a2a.card import for_calling, parse_card
 from locum.contract.base import JsonObject
 from locum.contract.errors import NotFound
 from locum.contract.schemas import inlined, plain
@@ -28,7 +28,9 @@ class Directory:
         self.catalogue = catalogue
         self.playbooks = estate.playbooks
         self.agents = {agent.name: agent for agent in catalogue.agents}
-        self.cards = {agent.name: parse_card(agent.card) for agent in catalogue.agents}
+        self.cards = {
+            agent.name: (parse_card if agent.foreign else for_calling)(agent.card) for agent in catalogue.agents
+        }
         self.skills = {f"{agent.name}.{skill.name}": skill for agent in catalogue.agents for skill in agent.skills}
         self._estate = estate
         targets = [Target.of_skill(key, skill) for key, skill in self.skills.items()]

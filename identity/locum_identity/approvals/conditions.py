@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from uuid import uuid4
 
 from locum.a2a.call import Peer, Request
-from locum.a2a.card import parse_card
+from locum.a2a.card import for_calling
 from locum.auth.claims import Actor, Inquiry
 from locum.contract.action import Premise, Proviso
 from locum.contract.answer import Reply
@@ -108,7 +108,7 @@ class Conditions:
         )
         details = {"grant": "condition", "audience": agent.audience, "approval_id": filed.id, "skill": premise.skill}
         await self.audit.record(Event("issued", filed.requester, ASKER, filed.turn_id, details))
-        peer = Peer(name, parse_card(agent.card), self.pool, self.registrar.signer.issue(entitlement)["access_token"])
+        peer = Peer(name, for_calling(agent.card), self.pool, self.registrar.signer.issue(entitlement)["access_token"])
         asked = SkillCall(skill=skill, arguments=call.arguments, offset=call.offset)
         request = Request(
             uuid4().hex, filed.id, "", asked, turn_id=filed.turn_id, dry_run=True, timezone=proviso.timezone

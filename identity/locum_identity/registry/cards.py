@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from locum.a2a.card import (
     callable_addresses,
     fetch_card,
+    for_calling,
     foreign_skills,
     parse_card,
     signer_of,
@@ -45,7 +46,7 @@ async def read_card(registrar: Registrar, pool: Pool, entry: AgentEntry, url: st
         raise InvalidAnswer(f"The estate does not allow the host of {url}.", code="host_not_allowed")
     http = pool.outside if entry.foreign else pool.client
     served = await fetch_card(http, url)
-    parsed = parse_card(card := with_whole_addresses(served, url))
+    parsed = (parse_card if entry.foreign else for_calling)(card := with_whole_addresses(served, url))
     for address in callable_addresses(parsed):
         # A user's words and token go to these, so a card may not point them elsewhere.
         beneath = f"{address}/".startswith(f"{url}/") and ".." not in address
@@ -61,10 +62,8 @@ async def read_card(registrar: Registrar, pool: Pool, entry: AgentEntry, url: st
         fallback=fallback,
         allows=lambda keys: keys == entry.jwks_url or origin(keys) == origin(url) or registrar.may_call(keys),
     )
-    if known and (known.card, known.foreign) == (card, entry.foreign):
-        skills = known.skills
-    else:
-        skills = await aside(lambda: foreign_skills(parsed) if entry.foreign else typed_skills(parsed))
+    checked = known.skills if known and not known.foreign else ()
+    skills = await aside(lambda: foreign_skills(parsed) if entry.foreign else typed_skills(card, checked))
     return Pin(url=url, foreign=entry.foreign, card=card, skills=skills, signed_by=signed_by)
 
 
@@ -114,7 +113,7 @@ def difference(before: Pin | None, after: Pin) -> Iterator[str]:
 
 def _rest(pin: Pin) -> dict[str, object]:
     card = {name: value for name, value in pin.card.items() if name not in ("skills", "signatures", "capabilities")}
-    return card | {"streaming": parse_card(pin.card).capabilities.streaming}
+    return card | {"streaming": for_calling(pin.card).capabilities.streaming}
 
 
 def _changes(where: str, old: object, new: object) -> Iterator[str]:
@@ -174,9 +173,8 @@ class Pinner:
     async def _read(self, name: str) -> Pin | None:
         registry = self._registrar.registry
         try:
-            pin = await read_card(
-                self._registrar, self._pool, registry.estate.agents[name], registry.addresses[name].url
-            )
+            entry, url = registry.estate.agents[name], registry.addresses[name].url
+            pin = await read_card(self._registrar, self._pool, entry, url, registry.pins.get(name))
             admit(registry.estate, name, pin)
         except LocumError as error:
             starting = name in self._own and time.monotonic() < self._started + START_SECONDS

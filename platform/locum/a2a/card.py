@@ -14,7 +14,7 @@ import jwt
 from a2a import types
 from a2a.client.card_resolver import parse_agent_card
 from a2a.utils.signing import SignatureVerificationError, create_signature_verifier
-from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
+from google.protobuf.json_format import ParseDict, ParseError
 from google.protobuf.struct_pb2 import Struct
 from joserfc.jwk import import_key
 from jsonschema import Draft202012Validator, SchemaError
@@ -143,6 +143,23 @@ def parse_card(card: JsonObject) -> types.AgentCard:
     return parsed
 
 
+def for_calling(card: JsonObject) -> types.AgentCard:
+    """Without its skills and their schemas, which a caller does not need and protobuf is slow to read."""
+    if _skills_extensions(card):
+        kept = [{"uri": SKILLS_EXTENSION} if _holds_skills(e) else e for e in card["capabilities"]["extensions"]]
+        card = card | {"capabilities": card["capabilities"] | {"extensions": kept}}
+    return parse_card(card | {"skills": []})
+
+
+def _skills_extensions(card: JsonObject) -> list[JsonObject]:
+    listed = capabilities.get("extensions") if isinstance(capabilities := card.get("capabilities"), dict) else None
+    return list(filter(_holds_skills, listed)) if isinstance(listed, list) else []
+
+
+def _holds_skills(extension: object) -> bool:
+    return isinstance(extension, dict) and extension.get("uri") == SKILLS_EXTENSION
+
+
 def _as_served(card: JsonObject) -> types.AgentCard:
     try:
         return parse_agent_card(copy.deepcopy(card))
@@ -170,23 +187,27 @@ def _plain(text: str) -> str:
     return " ".join(re.sub(r"[{}]", " ", text).split())[:500]
 
 
-def typed_skills(parsed: types.AgentCard) -> tuple[SkillSchema, ...]:
-    found = [each for each in parsed.capabilities.extensions if each.uri == SKILLS_EXTENSION]
-    if not found:
+def typed_skills(card: JsonObject, checked: Sequence[SkillSchema] = ()) -> tuple[SkillSchema, ...]:
+    """The schemas of the `checked` skills are known to be sound."""
+    if not (found := _skills_extensions(card)):
         raise InvalidAnswer(f"The card has no typed skills (the extension {SKILLS_EXTENSION}); add it as foreign.")
     try:
-        listed = restore_integers(MessageToDict(found[0].params))["skills"]
+        listed = restore_integers(found[0]["params"])["skills"]
         skills = tuple(SkillSchema.model_validate(_in_key_order(skill)) for skill in listed)
-        schemas = {json.dumps(schema): schema for skill in skills for schema in (skill.arguments, skill.facts)}
-        for written, schema in schemas.items():
-            Draft202012Validator.check_schema(schema)
+        schemas = _schemas(skills)
+        for written in schemas.keys() - _schemas(checked).keys():
+            Draft202012Validator.check_schema(schemas[written])
             if _OUTSIDE_REFERENCE.search(written):
                 raise InvalidAnswer("A skill's schema refers to another document.")
-    except (KeyError, TypeError, ValueError, SchemaError):
+    except (KeyError, TypeError, ValueError, SchemaError, RecursionError):
         raise InvalidAnswer("The schemas of the card's skills cannot be read.") from None
     if len({skill.name for skill in skills}) < len(skills):
         raise InvalidAnswer("Two of the card's skills share a name.")
     return skills
+
+
+def _schemas(skills: Sequence[SkillSchema]) -> dict[str, JsonObject]:
+    return {json.dumps(each, sort_keys=True): each for skill in skills for each in (skill.arguments, skill.facts)}
 
 
 def _in_key_order(value: object) -> object:
@@ -201,7 +222,7 @@ async def signer_of(
 
     The keys are those at `required`; or else at the signature's `jku`; or else at `fallback`.
     """
-    if not (signatures := parse_card(card).signatures):
+    if not (signatures := for_calling(card).signatures):
         if required:
             raise InvalidAnswer("The card is not signed, and its entry names the keys that it must be signed with.")
         return None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pydantic_core import to_jsonable_python
 
 from locum.a2a.call import Peer, Request, Response
-from locum.a2a.card import parse_card
+from locum.a2a.card import for_calling
 from locum.a2a.jobs import Job
 from locum.a2a.wire import read_turn
 from locum.auth.credentials import Credentials
@@ -49,7 +49,7 @@ class Peers:
             raise TooMany(f"One skill may ask its peers at most {MAX_CALLS} times in a turn.", code="call_limit")
         self.called.append(skill)
         call = SkillCall(skill=skill_name, arguments=to_jsonable_python(arguments))
-        peer = Peer(name, parse_card(agent.card), self.pool, await self.credentials.token(agent.audience))
+        peer = Peer(name, for_calling(agent.card), self.pool, await self.credentials.token(agent.audience))
         # Parked tasks are stored under this key, so it must not change when a call gains a field.
         key = digest_of([name, call.model_dump_json(include={"skill", "arguments"})])
         seconds = agent.deadline_seconds or DEADLINE_SECONDS
@@ -79,7 +79,7 @@ class Peers:
             with suppress(LocumError, TimeoutError):
                 async with asyncio.timeout(DEADLINE_SECONDS):
                     token = await self.credentials.token(agent.audience)
-                    peer = Peer(agent.name, parse_card(agent.card), self.pool, token)
+                    peer = Peer(agent.name, for_calling(agent.card), self.pool, token)
                     await peer.send(self._request(key, "", None, Operation(kind="drop")), self.job.progress)
 
     async def _exchange(self, peer: Peer, key: str, call: SkillCall) -> Response:

@@ -170,6 +170,7 @@ class Vocabulary:
             words.append(Word(token[0], token.start(), token.end(), key, kind, capital, quoted, money))
         return words
 
+    @lru_cache(maxsize=8192)  # noqa: B019 - Examples use the same words many times.
     def _classify(self, token: str) -> tuple[str, Kind]:
         key = _key(token)
         if key in ("x", "\u00d7"):
