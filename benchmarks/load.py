@@ -4,7 +4,6 @@ import asyncio
 import statistics
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import partial
 from itertools import count, cycle
@@ -62,6 +61,8 @@ async def chat_with(demo: Estate) -> AsyncIterator[Chat]:
 def demo_with(users: int) -> tuple[dict[str, object], list[str]]:
     file, names = yaml.safe_load(DEMO.estate.read_text()), [f"user-{n}" for n in range(users)]
     file["users"] |= {name: {"roles": ["rep"]} for name in names}
+    file["scopes"]["all:read"] = "Everything."
+    file["roles"]["rep"]["scopes"].append("all:read")
     return file, names
 
 
@@ -75,7 +76,9 @@ def unanswered(ended: list[Ended]) -> int:
 
 
 def long_messages(folder: Path) -> Iterator[Row]:
-    with estate(folder, DEMO.estate) as demo, ThreadPoolExecutor(1) as pool:
+    file, _ = demo_with(0)
+    file["agents"]["pulse"] = {"app": "made_up:pulse", "scopes": ["all:read"]}
+    with estate(folder, file) as demo:
         threads = count()
 
         def send(shape: str, characters: int) -> None:
@@ -86,15 +89,9 @@ def long_messages(folder: Path) -> Iterator[Row]:
             demo.client.send("POST", "assistant", "/v1/turns", demo.token, json=asked).raise_for_status()
 
         def stall_ms(shape: str) -> float:
-            """The longest that a probe waits while the message is worked on."""
-            turn, longest = pool.submit(send, shape, 8000), 0.0
-            while not turn.done():
-                began = time.perf_counter()
-                demo.client.send("GET", "assistant", "/healthz")
-                longest = max(longest, time.perf_counter() - began)
-                time.sleep(0.002)
-            turn.result()
-            return 1000 * longest
+            demo.client.ask("feel the pulse")
+            send(shape, 8000)
+            return float(demo.client.ask("feel the pulse").message)
 
         pairs = {
             shape: cpu_side_by_side(
@@ -102,10 +99,10 @@ def long_messages(folder: Path) -> Iterator[Row]:
             )
             for shape in SHAPES
         }
-        stalls = {shape: statistics.median(stall_ms(shape) for _ in range(3)) for shape in SHAPES}
+        stalls = {shape: statistics.median(stall_ms(shape) for _ in range(5)) for shape in SHAPES}
     dearest, longest = max(pairs, key=lambda shape: pairs[shape][0] / pairs[shape][1]), max(stalls, key=stalls.get)
     yield Row(f"CPU for ten times the message ({dearest})", *pairs[dearest], "ms", 12)
-    yield Row(f"  a probe's longest wait ({longest})", stalls[longest], None, "ms", 50)
+    yield Row(f"  the event loop held at once ({longest})", stalls[longest], None, "ms", 50)
 
 
 def fairness(folder: Path) -> Iterator[Row]:
@@ -155,8 +152,6 @@ def overload(folder: Path) -> Iterator[Row]:
 
 def registration(folder: Path) -> Iterator[Row]:
     port, (file, names) = free_ports(), demo_with(1)
-    file["scopes"]["all:read"] = "Everything."
-    file["roles"]["rep"]["scopes"].append("all:read")
 
     def register(demo: Estate) -> tuple[float, float]:
         began, url = time.perf_counter(), f"http://127.0.0.1:{port}"

@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import sqlite3
+import time
 from contextlib import closing
 from itertools import product
 from pathlib import Path
@@ -35,14 +36,14 @@ QUESTION = "could you get me the current warranty of the boiler 4711?"
 
 def _specialist(name: str, topics: list[tuple[str, str, str]], seconds: float = 0) -> Specialist:
     specialist = Specialist(name, "Made up.")
-    for time, aspect, thing in topics:
+    for when, aspect, thing in topics:
 
         async def skill(turn: Turn, number: int) -> Answer:
             await asyncio.sleep(seconds)
             return Answer.yes("It is known.")
 
-        skill.__name__, skill.__doc__ = f"{time}_{aspect}_{thing}", f"The {time} {aspect} of a {thing}."
-        examples = [way.format(f"{time} {aspect}", thing) + " {number}" for way in WAYS]
+        skill.__name__, skill.__doc__ = f"{when}_{aspect}_{thing}", f"The {when} {aspect} of a {thing}."
+        examples = [way.format(f"{when} {aspect}", thing) + " {number}" for way in WAYS]
         specialist.skill(scope="all:read", examples=examples)(skill)
     return specialist
 
@@ -56,6 +57,23 @@ def __getattr__(name: str) -> Specialist:
     if found := re.fullmatch(r"slow_(\d)", name):
         return _specialist(name, [topics[int(found[1])]], 0.5)
     raise AttributeError(name)
+
+
+pulse, _gaps = Specialist("pulse", "The event loop that it shares."), list[float]()
+
+
+@pulse.skill(scope="all:read", examples=["feel the pulse", "take the pulse", "pulse please"])
+async def feel(turn: Turn) -> Answer:
+    """The longest that a timer of a millisecond has waited, in milliseconds, since this was last asked."""
+
+    def beat(last: float) -> None:
+        _gaps.append((now := time.perf_counter()) - last)
+        asyncio.get_running_loop().call_later(0.001, beat, now)
+
+    if not _gaps:
+        beat(time.perf_counter())
+    longest, _gaps[:] = max(_gaps), [0]
+    return Answer.tell(f"{1000 * longest:.1f}")
 
 
 def estate_of(*agents: str) -> dict[str, object]:

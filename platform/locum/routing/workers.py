@@ -1,12 +1,12 @@
 """Where a message is read: a short one on the event loop, and a longer one in a thread, so that nobody waits for it."""
 
-import asyncio
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from functools import cache
 from typing import TypeVar
+
+from locum.service.background import aside
 
 T = TypeVar("T")
 
@@ -28,5 +28,4 @@ async def reading_of(message: str, work: Callable[[], T]) -> T:
     """The result of work whose cost grows with the message."""
     if len(message) <= SHORT:
         return work()
-    worker = _worker(long=len(message) > LONG)
-    return await asyncio.get_running_loop().run_in_executor(worker, copy_context().run, work)
+    return await aside(work, _worker(long=len(message) > LONG))

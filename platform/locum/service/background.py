@@ -6,7 +6,9 @@ import sys
 import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from concurrent.futures import Executor
 from contextlib import asynccontextmanager
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 from locum.contract.errors import LocumError
@@ -22,7 +24,7 @@ _USUAL_SWITCH_SECONDS = sys.getswitchinterval()
 _aside: set[int] = set()
 
 
-async def aside(work: Callable[[], T]) -> T:
+async def aside(work: Callable[[], T], threads: Executor | None = None) -> T:
     """Run long work in Python on a thread, without holding up the event loop.
 
     The loop gives up the interpreter's lock at each system call, hundreds of times in a turn, and by default it would
@@ -38,7 +40,7 @@ async def aside(work: Callable[[], T]) -> T:
             _aside.discard(threading.get_ident())
             sys.setswitchinterval(SWITCH_SECONDS if _aside else _USUAL_SWITCH_SECONDS)
 
-    return await asyncio.to_thread(run)
+    return await asyncio.get_running_loop().run_in_executor(threads, copy_context().run, run)
 
 
 @asynccontextmanager

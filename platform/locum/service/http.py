@@ -83,6 +83,10 @@ class _Connections:
             self.proxied[proxy] = self._open(proxy=proxy if "://" in proxy else f"http://{proxy}")
         return self.proxied[proxy]
 
+    async def aclose(self) -> None:
+        for each in (self.direct, self.wire, *self.proxied.values()):
+            await each.aclose()
+
 
 class Transport(httpx2.AsyncBaseTransport):
     """It carries the trace on, and takes the inner way to a service. Closing a client leaves it open."""
@@ -133,13 +137,20 @@ class Pool:
         )
 
     async def aclose(self) -> None:
-        for each in (self._connections.direct, self._connections.wire, *self._connections.proxied.values()):
-            await each.aclose()
+        await self._connections.aclose()
+
+
+class _Relay(_Connections, httpx2.AsyncBaseTransport):
+    """For the gateway, whose cost is mostly its HTTP client. Where there is no proxy, it takes the cheap transport."""
+
+    async def handle_async_request(self, request: Request) -> Response:
+        way = self.way_out(request.url)
+        return await (self.way_in(request.url) if way is self.direct else way).handle_async_request(request)
 
 
 def outside_client(trusted_cas: Sequence[Path], timeout: Timeout) -> AsyncClient:
     """A client for hosts outside the estate, which honours the environment's proxy settings."""
-    return AsyncClient(verify=trust(tuple(trusted_cas)), limits=_LIMITS, cookies=_no_cookies(), timeout=timeout)
+    return AsyncClient(transport=_Relay(trusted_cas), cookies=_no_cookies(), timeout=timeout)
 
 
 def leaving(outside: bool) -> dict[str, bool]:

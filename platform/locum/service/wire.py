@@ -1,4 +1,4 @@
-"""The transport between an estate's own services. It takes less than half the CPU of the client library's own."""
+"""The transport between services, and to the gateway's models. It takes under half the CPU of the library's own."""
 
 import ssl
 from collections.abc import AsyncIterator, Iterator
@@ -7,6 +7,8 @@ from contextlib import contextmanager
 import aiohttp
 import httpx2
 from yarl import URL
+
+MAX_HEADER_BYTES = 64 * 1024
 
 # A failure to connect is told from all others, since only then is a request sure not to have been sent.
 _FAILURES: dict[type[Exception], type[httpx2.RequestError]] = {
@@ -55,7 +57,8 @@ class Wire(httpx2.AsyncBaseTransport):
             ),
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
-            skip_auto_headers=["Content-Type"],
+            skip_auto_headers=["Content-Type", "Accept-Encoding"],
+            max_field_size=MAX_HEADER_BYTES,
         )
         if self._session.closed:
             raise httpx2.ConnectError("The service is stopping.")

@@ -169,6 +169,7 @@ def fetch_encoder(layout: Layout, tell: Callable[[str], None]) -> None:
 
 def wait(check: Callable[[], None]) -> None:
     gc.freeze()  # What a start has made lasts, and the collector need not walk it again.
+    gc.set_threshold(10_000)  # A collection holds the event loop, for longer the more garbage has gathered.
     with suppress(KeyboardInterrupt):
         while True:
             check()
