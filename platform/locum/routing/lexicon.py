@@ -86,6 +86,7 @@ class Vocabulary:
             )
         return words
 
+    @lru_cache(maxsize=8192)  # noqa: B019 - Examples use the same words many times.
     def _classify(self, token: str) -> tuple[str, Kind]:
         key = key_of(token)
         if found := by_its_form(token):
