@@ -63,6 +63,8 @@ def proposed(result):
         (["how many of each Ferrari do we have?"], "in_stock", "product", ["S12_1108", "S18_3232"]),
         (["credit of Petit Auto, Herkku Gifts and Alpha Cognac"], "credit_standing", "customer", [314, 167, 242]),
         (["status of 10420", "and 10421?", "can both of them ship?"], "can_fulfil", "order", [10420, 10421]),
+        (["can Petit Auto's latest order ship?", "and La Rochelle Gifts?"], "can_fulfil", "order", [10425]),
+        (["Tekni asked about the 1968 Ford Mustang. What do they owe?"], "credit_standing", "customer", [328]),
         (["orders of Euro+", "which ones got cancelled?"], "order_status", "order", [10262]),
         (["I have Tekni Collectables on the phone", "what do they owe?"], "credit_standing", "customer", [328]),
     ],

@@ -211,7 +211,7 @@ def fits(parameter: Parameter, mention: Mention) -> bool:
     if parameter.shape is Shape.TEXT:
         named = mention.shape is Shape.TEXT and mention.argument in ("", parameter.name)
         return named or (mention.shape is Shape.NUMBER and mention.may_be_a_key)
-    if not parameter.takes_currency(mention.currency):
+    if not parameter.takes_currency(mention.currency) or mention.before in cues.ROUNDING:
         return False
     if parameter.shape is Shape.NUMBER:
         cued = mention.before in parameter.before or mention.after in parameter.after or parameter.schema.get("exact")
@@ -242,12 +242,22 @@ def _is_a_stray_word(mention: Mention, clause: Clause) -> bool:
 
 
 def _nearest(parameter: Parameter, clause: Clause, elsewhere: Sequence[Mention]) -> list[Mention]:
-    def remoteness(mention: Mention) -> tuple[bool, bool, int]:
-        return mention.strength <= WEAK, mention.start >= clause.end, abs(mention.start - clause.start)
+    people = parameter.shape is Shape.TEXT and any(word.key in cues.THEIRS for word in clause.words)
+
+    def is_unlikely(mention: Mention) -> bool:
+        """ "They" is not a thing that is counted, or a name that only describes the word after it."""
+        a_thing = mention.before == cues.THE and " " not in mention.text
+        return people and (a_thing or mention.counted or mention.text[0].isdigit() or mention.describes)
+
+    def remoteness(mention: Mention) -> tuple[bool, bool, bool, int]:
+        behind = is_unlikely(mention) or (mention.strength <= WEAK and mention.text.islower())
+        return behind, mention.strength <= WEAK, mention.start >= clause.end, abs(mention.start - clause.start)
 
     plausible = (each for each in elsewhere if not _is_a_stray_word(each, clause) and each.after != TIMES)
-    found = sorted((each for each in plausible if fits(parameter, each)), key=remoteness)
-    return [each for each in found if each.strength > WEAK] or found
+    found = [each for each in plausible if fits(parameter, each)]
+    strong = [each for each in found if each.strength > WEAK]
+    opening = [each for each in found if each.text[0].isupper()] if all(map(is_unlikely, strong)) else []
+    return sorted({*strong, *opening} if strong else found, key=remoteness)
 
 
 def _listed_with(chosen: Mention, parameter: Parameter, mentions: Sequence[Mention], clause: Clause) -> list[Mention]:

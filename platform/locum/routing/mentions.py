@@ -49,6 +49,8 @@ class Mention:
     """A code after the name of its kind, which is never an amount."""
     argument: str = ""
     """The argument whose name stands before a number, which is then that argument's alone."""
+    describes: bool = False
+    """It stands between an article and its noun, as in "a big Easter party"."""
 
     @property
     def is_faint(self) -> bool:
@@ -100,6 +102,9 @@ class MentionReader:
             unit = words[last].text if after and not words[last].text.istitle() else ""
             currency = currency_in(f"{beside} {unit}") if shape is not Shape.TEXT else None
             argument = before if shape is Shape.TEXT and said.isdecimal() and before in self._labels else ""
+            describes = (
+                any(word.key in cues.INDEFINITE for word in words[max(first - 2, start) : first]) and after.isalpha()
+            )
             return Mention(
                 shape,
                 said,
@@ -113,6 +118,7 @@ class MentionReader:
                 currency,
                 before in self._coded,
                 argument,
+                describes,
             )
 
         codes = {i for i in range(start, end) if self._is_code(words[i])}
@@ -170,7 +176,7 @@ class MentionReader:
                 if words[index - 1].key in NAME_LINKS or (words[index - 1].key == cues.THE and is_everyday(word.key))
                 else _WEIGHTS[Kind.TYPO]
             )
-        if word.kind in (Kind.MARK, Kind.TIME) or word.text in cues.COMPARING:
+        if word.kind in (Kind.MARK, Kind.TIME) or word.text in cues.COMPARING | {cues.OR}:
             return -1.1 if word.text in ",(:" else _BREAK
         if word.kind is Kind.NOVEL and any(map(str.isdigit, word.text)):
             return 2.0

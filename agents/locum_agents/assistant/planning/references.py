@@ -9,6 +9,8 @@ from locum.plan.yields import kind_of
 from locum.routing.arguments import WEAK
 from locum.routing.candidates import MISSING, Candidate
 from locum.routing.corrections import corrections
+from locum.routing.english import cues
+from locum.routing.english.changes import sounds_like_a_correction
 from locum.routing.english.references import (
     asks_something,
     is_definite,
@@ -29,6 +31,7 @@ from locum.routing.english.references import (
 from locum.routing.phrases import Thing
 from locum.routing.router import Ranking
 from locum.routing.target import Shape, Value
+from locum.routing.workers import SHORT
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.store.memory import FORGOTTEN_AFTER, Memory, Subject
 
@@ -39,6 +42,8 @@ IN_MIND = 4
 
 def with_choice(message: str, memory: Memory, directory: Directory) -> tuple[str, Memory]:
     """An item that is picked from the last list becomes the subject, and its words become "it"."""
+    if again := _for_another(message, memory, directory):
+        return again, memory
     memory = _with_what_was_only_mentioned(memory, directory)
     own = (each for each in directory.phrasebook.phrases if each.target == memory.listed_by)
     taken = {word for each in own if len(each.needed) < 3 for group in each.needed for word in group}
@@ -59,6 +64,30 @@ def with_choice(message: str, memory: Memory, directory: Directory) -> tuple[str
         return message, memory
     picked = {name: Subject(value=value, said=True, age=0) for name, value in memory.listed[found[0]].items()}
     return found[1], memory.model_copy(update={"subjects": picked, "listed_age": FORGOTTEN_AFTER})
+
+
+def _for_another(message: str, memory: Memory, directory: Directory) -> str | None:
+    """After a request of several steps about one value, "and for 4711?" is that request with this value."""
+    last, rest = memory.recent[-1] if memory.recent else None, without_likewise(message[:SHORT])
+    if (
+        not last
+        or last.requests
+        or last.said
+        or len(message) > SHORT
+        or rest == message
+        or sounds_like_a_correction(message)
+    ):
+        return None
+    said = directory.index.whole(f"{cues.OF} {rest}")
+    if len(said.mentions) != 1 or not is_only_values(said, directory.phrasebook.kinds, strict=False):
+        return None
+    new = said.mentions[0]
+    old = [
+        each.text
+        for each in directory.index.whole(last.message).mentions
+        if each.shape is new.shape and each.strength > WEAK
+    ]
+    return last.message.replace(old[0], new.text) if len(old) == 1 and new.strength >= 1 else None
 
 
 def _with_what_was_only_mentioned(memory: Memory, directory: Directory) -> Memory:

@@ -11,6 +11,7 @@ from locum.contract.turn import StepAnswer, TurnRequest
 from locum.plan.model import Errand, Plan, own_answer
 from locum.routing.arguments import items_in
 from locum.routing.candidates import Candidate
+from locum.routing.choices import named_choice, only_picks, pick
 from locum.routing.clauses import Clause
 from locum.routing.corrections import asks_for_something_else, corrections, points_at
 from locum.routing.english import replies
@@ -18,7 +19,7 @@ from locum.routing.english.changes import adds_to_the_last, reaches_back, replac
 from locum.routing.english.numbers import read_number
 from locum.routing.english.operators import with_another_difference
 from locum.routing.english.references import with_item_named
-from locum.routing.english.replies import agrees, declines, pick, value_in
+from locum.routing.english.replies import agrees, declines, value_in
 from locum.routing.english.stance import asks_after
 from locum.routing.english.words import keys
 from locum.routing.target import Parameter, Shape, parameter_at
@@ -75,7 +76,7 @@ class Replies:
         if not meant[0].is_a_question:
             return False
         if meant[0].choices:
-            return replies.only_picks(message, meant[0].choices)
+            return only_picks(message, meant[0].choices)
         # A question that wants no argument comes from a graph or a foreign agent, which reads the words itself.
         if (wanted := self._wanted(meant[0])) is None:
             return True
@@ -93,7 +94,7 @@ class Replies:
         if working and reply_to:
             return do.resume(plan, working)
         if question := self._question_answered():
-            answers = replies.named_choice(message, question.choices) or self._is_spelt_as_a_value(question)
+            answers = named_choice(message, question.choices) or self._is_spelt_as_a_value(question)
             if declines(message) and not answers and not self._is_no(question):
                 return do.withdraw(plan, question)
             return self._replied(plan, question)

@@ -29,6 +29,7 @@ CREDIT_STANDING = {
     ],
     "credit_limit - balance": [
         "{customer} credit|room|headroom left|available|remaining|enough|sufficient|covers",
+        "{customer} take|put|push over limit credit?",
         "{customer} afford can|cant?",
         "{customer} fits|keeps|stays within|under|inside limit credit?",
     ],
@@ -45,6 +46,9 @@ WHO_IS_OVER_LIMIT = {
     ],
     "sum([each.balance for each in customers])": [
         "total|combined|altogether owed|owe|balance|debt customers|accounts|everyone over limit credit?"
+    ],
+    "sum([each.balance - each.credit_limit for each in customers])": [
+        "total|combined|altogether amount|much|overage|excess by? customers|accounts|everyone over limit credit?"
     ],
     "max(customers, key=lambda each: each.balance - each.credit_limit).customer": [
         f"{_WHO} furthest|most|worst over limit? credit?",

@@ -57,7 +57,7 @@ ORDER_READY = {
         f"lines[{place}].product": [f"{{order}} {word} {_LINE}"]
         for place, word in ((0, "first"), (1, "second"), (2, "third"), (-1, "last"))
     },
-    "value": ["{order} value|worth|total|amount full?"],
+    "value": ["{order} value|worth|total|amount full?", "{order} add up"],
 }
 _ORDERS = "orders|ones|anything|something"
 _HAVING = "[each.order for each in recent if each.status in {}]"

@@ -6,7 +6,7 @@ CAN_FULFIL = {
     "verdict == 'yes'": [
         "{order} stock covers|covered|enough|there|fine|ok|available|have|fill|fulfil everything? enough?",
         "{order} in stock",
-        "{order} can|could|cant|cannot fill|filled|fulfil|fulfilled|fulfill|cover|supply",
+        "{order} can|could|cant|cannot fill|filled|fulfil|fulfilled|fulfill|cover|supply current? stock?",
     ],
     "verdict == 'no'": ["{order} short stock?"],
     "[each.product for each in short]": ["{order} short whatever|anything|everything|products|items|lines"],

@@ -4,7 +4,7 @@ from locum.routing.english.vocabulary import BACK_REFERENCES, DETERMINERS, JOINE
 
 BY, TO, OF, PLUS = "by", "to", "of", "plus"
 """Before a difference, a new value, what is counted, and what is added."""
-EACH, ONE, NEW, TODAY, THE = "each", "one", "new", "today", "the"
+EACH, ONE, NEW, OR, TODAY, THE = "each", "one", "new", "or", "today", "the"
 AFTER_A_VERB = word_set("the a an all every each our through")
 BEFORE_AN_OLD_VALUE = word_set("from was not")
 """As in "from 5 to 7" and "7, not 5"."""
@@ -28,6 +28,7 @@ OPENING_A_PHRASE = (QUANTIFIERS | BACK_REFERENCES | {"the", "our"}) - {"it"}
 DESCRIBING, HAVING = word_set("that thats which still"), word_set("has have")
 EXISTING = HAVING | word_set("there theres got")
 STANDING_IN = word_set("one ones")
+INDEFINITE, ROUNDING = word_set("a an"), word_set("next nearest")
 THEIRS = word_set("they their")
 VAGUE = word_set("story deal details info much")
 """Of one thing, they ask no more than to be shown it."""

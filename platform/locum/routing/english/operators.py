@@ -56,9 +56,10 @@ _UNITS = ("dollars", "units", "on")
 
 ENOUGH = re.compile(
     r"(?i)\b(?:enough|sufficient|afford|covers?|fits?|keeps?|stays?|room|for (?:it|that|this)"
-    r"|have(?= th))\b"
+    r"|have(?= th)|(?:takes?|puts?|push(?:es)?)(?= \w+ over))\b"
 )
 """A condition with one of these is about what the change itself would take."""
+TOO_LITTLE = re.compile(r"(?i)\b(?:takes?|puts?|push(?:es)?) \w+ over\b")
 TOTAL = re.compile(r"(?i)\b(?:in total|in all|altogether|all together|between them|combined|total(?:led)?|add up)\b")
 THAT_AMOUNT = re.compile(r"(?i)\b(?:of (?:that|it|this)|that (?:amount|much|many)|it (?:all|off))\b")
 THE_ONES = re.compile(

@@ -87,6 +87,7 @@ def with_plain_words(said: Clause, *, listed: bool) -> str:
     text = said.text
     for word in (each for each in said.words if each.kind is Kind.DOMAIN and not each.key.startswith("re-")):
         text = text[: word.start] + word.text.replace("-", " ") + text[word.end :]
+    text = re.sub(r"(?i)(?<=\d) ?x (?=our|the current|what|their|its|as )", " times ", text)
     text = re.sub(r"(?i)(?:by |just )*(?:enough to|so (?:that )?(?:it|that)) covers?\b", "to cover", text)
     text = (
         re.sub(r"(?i)(?<=is )(?:the )?(\w{3,})er(?: one)?(?=\W*$)", r"the \1est", text)

@@ -1,13 +1,9 @@
 """Read a person's reply to a question."""
 
 import re
-from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
-from rapidfuzz import fuzz
-
-from locum.contract.answer import Choice
 from locum.routing.clauses import Clause
 from locum.routing.english.numbers import currency_in
 from locum.routing.english.vocabulary import (
@@ -29,7 +25,7 @@ DROPPED = "All right, I have dropped that question."
 
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()  # noqa: SIM905
 _CARDINALS = "one two three four five six seven eight nine ten".split()  # noqa: SIM905
-_FILLERS = frozenset(
+FILLERS = frozenset(
     {"i", "mean", "meant", "want", "the", "that", "its", "it", "is", "one", "number", "no", "option", "choice"}
     | {"please", "pls", "thanks", "sorry", "oh", "ok", "okay", "yes", "yeah", "yep", "y", "correct", "right"}
 )
@@ -54,45 +50,15 @@ _REFUSALS = frozenset(
 _PLEASANTRIES = FUNCTION_WORDS | {word for sentence in SMALL_TALK for word in keys(sentence)}
 
 
-def pick(reply: str, choices: Sequence[Choice], *, by_label_only: bool = False) -> Choice | None:
-    """The one choice that a reply names: by its place in the list, its value, or words of its label."""
-    everything = keys(folded(reply))
-    if (named := named_choice(reply, choices)) and not (by_label_only and set(everything) <= _FILLERS):
-        return named
-    wanted = takewhile(lambda word: word != "not", everything) if everything[:1] == ["the"] else everything
-    said = [word for word in wanted if word not in _FILLERS]
-    if not said and len(choices) == 1 and _AGREEMENT & set(everything) and "no" not in everything:
-        return None if by_label_only else choices[0]
-    said = said or (["one"] if everything == ["one"] else [])
-    if not said or not choices:
-        return None
-    if len(said) == 1 and (place := place_in_list(said[0], len(choices))) is not None:
-        return None if by_label_only else choices[place]
-    if by_value := [choice for choice in choices if keys(folded(str(choice.value))) == said]:
-        return by_value[0]
-    labels = [[part for key in keys(folded(choice.label)) for part in (key, *key.split("-"))] for choice in choices]
-    for least in (100, 80):
-        fitting = [
-            choice
-            for choice, label in zip(choices, labels, strict=True)
-            if all(word in FUNCTION_WORDS or _among(word, label, least) for word in said)
-        ]
-        if len(fitting) == 1 and not set(said) <= FUNCTION_WORDS:
-            return fitting[0]
-    return None
+def picking_words(reply: str) -> list[str]:
+    """Those that say which choice is meant. Of "the red, not the blue", that is "red"."""
+    said = keys(folded(reply))
+    wanted = takewhile(lambda word: word != "not", said) if said[:1] == ["the"] else said
+    return [word for word in wanted if word not in FILLERS] or (["one"] if said == ["one"] else [])
 
 
-def named_choice(reply: str, choices: Sequence[Choice]) -> Choice | None:
-    """The one choice whose whole label is the reply, whatever those words would mean otherwise."""
-    named = [choice for choice in choices if keys(folded(choice.label)) == keys(folded(reply)) != []]
-    return named[0] if len(named) == 1 else None
-
-
-def only_picks(reply: str, choices: Sequence[Choice]) -> bool:
-    """Whether a reply is a choice's label, value or place, and nothing else."""
-    said = [word for word in keys(reply) if word not in _FILLERS - {"no"}]
-    by_place = len(said) == 1 and place_in_list(said[0], len(choices)) is not None
-    return by_place or bool(named_choice(reply, choices)) or any(keys(str(each.value)) == said for each in choices)
+def takes_what_is_offered(reply: str) -> bool:
+    return bool(_AGREEMENT & set(keys(reply))) and "no" not in keys(reply)
 
 
 def asks_to_go_on(reply: str) -> bool:
@@ -167,7 +133,7 @@ def value_in(reply: str, parameter: Parameter) -> Value | list[Any] | None:
         return None
     if parameter.shape in (Shape.TEXT, Shape.OTHER):
         words = reply.strip().rstrip("?!").split()
-        while len(words) > 1 and "".join(keys(words[0])) in _FILLERS - {"the", "one"} | {parameter.name, "for", "from"}:
+        while len(words) > 1 and "".join(keys(words[0])) in FILLERS - {"the", "one"} | {parameter.name, "for", "from"}:
             words.pop(0)
         return " ".join(words) or None
     phrases = [reply.strip(), *(word.strip("#$.,;:?!()") for word in reply.split())]
@@ -184,10 +150,6 @@ def place_in_list(word: str, count: int) -> int | None:
         if digits == str(place + 1) or word in (*_ORDINALS[place : place + 1], *_CARDINALS[place : place + 1]):
             return place
     return None
-
-
-def _among(word: str, label: Sequence[str], least: int) -> bool:
-    return any(fuzz.ratio(word, each) >= (least if word.isalpha() else 100) for each in label)
 
 
 def is_a_bare_no(reply: str) -> bool:

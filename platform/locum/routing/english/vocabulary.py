@@ -97,7 +97,7 @@ NARROWING = word_set("except excluding besides between before after since until 
 BEFORE_AN_AMOUNT = word_set(
     "to of for at by match equal cover off half above below over under than as times twice double"
 )
-BESIDE_AN_AMOUNT = word_set("what whatever the a exact exactly same just amount we they")
+BESIDE_AN_AMOUNT = word_set("what whatever the a exact exactly same just amount we they everything all")
 MORE_OF = word_set("more extra add another raise increase up bump plus higher lift boost above dearer")
 LESS = word_set("fewer less lower reduce remove down off cut drop decrease minus discount knock below cheaper")
 DIRECTIONS = MORE_OF | LESS

@@ -39,6 +39,13 @@ def with_amounts(meanings: Meanings, reading: Candidate, sentence: Sentence, use
 def _amount(meanings: Meanings, parameter: Parameter, reading: Candidate, sentence: Sentence, uses: Uses) -> Use | None:
     """A difference from the present value, or an amount that a read yields."""
     whole, lacking = sentence.whole, parameter.name in reading.missing
+    # "Ada has paid all that she owes. Record it." gives the amount in its background.
+    if (
+        lacking
+        and set(range(reading.start)) <= sentence.background
+        and all(m.shape is Shape.TEXT for m in whole.mentions if m.start >= reading.start)
+    ):
+        reading = reading.model_copy(update={"start": 0})
     words, after = whole.words[reading.start : reading.end], whole.words[reading.end : reading.end + 2]
     things = meanings.things_of(reading, uses)
     if not things or not all(parameter.takes_currency(each.currency) for each in whole.mentions):
@@ -146,8 +153,12 @@ def sums_asked(meanings: Meanings, reading: Candidate, sentence: Sentence, uses:
 
 def with_the_amount_named(meanings: Meanings, text: str, asked: Sequence[str]) -> str:
     """In "raise it by 5", "it" is the one amount that can be changed among those which the skills `asked` gave."""
-    whole, targets = meanings.directory.index.whole(text), meanings.directory.targets.values()
-    if (pronoun := pronoun_for_an_amount(whole)) is None:
+    index, targets = meanings.directory.index, meanings.directory.targets.values()
+    told, stop, last = text.rpartition(". ")
+    if told and (found := meanings.book.find(index.whole(told), lambda gives: gives.numeric, meanings.things, {})):
+        spoken_of = [each.thing.phrase.target for each in found[:1] if each.thing.phrase]
+        return told + stop + with_the_amount_named(meanings, last, spoken_of)
+    if (pronoun := pronoun_for_an_amount(index.whole(text))) is None:
         return text
     gives = [each.gives for each in meanings.book.phrases if each.target in asked]
     names = {p.name for t in targets for p in t.parameters if t.writes and any(_is_its_own(each, p) for each in gives)}

@@ -329,7 +329,7 @@ def _is_no_better(sentence: Sentence, found: Reckoning, plain: Sequence[Candidat
         and any(not each.missing and each.score > SOUND for each in plain if not each.writes and not each.doubts)
     ):
         return True
-    sources = {each.phrase.target for each in sentence.at.values() if each.phrase and not each.phrase.gives.selects}
+    sources = {each.phrase.target for each in sentence.at.values() if each.phrase and not each.phrase.picks}
     best = max((each.score for each in plain if each.target in sources and not each.missing), default=0)
     if weak and (best or not all(each.phrase for each in sentence.at.values())):
         return True

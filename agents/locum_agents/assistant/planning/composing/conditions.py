@@ -13,6 +13,7 @@ from locum.routing.english.operators import (
     ENOUGH,
     RELATIVE,
     TIMES,
+    TOO_LITTLE,
     Comparison,
     alternatives,
     comparisons,
@@ -239,7 +240,11 @@ class Conditions:
             return None
         [rate] = rates.values()
         costs = [Use(Thing(rate.gives.kind, phrase=rate, of=thing), f"{{}} * {count}") for thing, count in self.counted]
-        return Use(value).joined(">=", _joined("+", costs)).negated(is_negated(sentence.whole))
+        return (
+            Use(value)
+            .joined(">=", _joined("+", costs))
+            .negated(is_negated(sentence.whole) != bool(TOO_LITTLE.search(text)))
+        )
 
 
 def _joined(operator: str, uses: Sequence[Use]) -> Use:

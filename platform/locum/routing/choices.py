@@ -1,0 +1,54 @@
+"""Which of a question's choices a reply names."""
+
+from collections.abc import Sequence
+
+from rapidfuzz import fuzz
+
+from locum.contract.answer import Choice
+from locum.routing.english.replies import FILLERS, picking_words, place_in_list, takes_what_is_offered
+from locum.routing.english.vocabulary import FUNCTION_WORDS, NEGATIONS
+from locum.routing.english.words import keys
+from locum.routing.words import folded
+
+
+def pick(reply: str, choices: Sequence[Choice], *, by_label_only: bool = False) -> Choice | None:
+    """The one choice that a reply names: by its place in the list, its value, or words of its label."""
+    everything = keys(folded(reply))
+    if (named := named_choice(reply, choices)) and not (by_label_only and set(everything) <= FILLERS):
+        return named
+    said = picking_words(reply)
+    if len(choices) == 1 and not said and takes_what_is_offered(reply):
+        return None if by_label_only else choices[0]
+    if not said or not choices:
+        return None
+    if len(said) == 1 and (place := place_in_list(said[0], len(choices))) is not None:
+        return None if by_label_only else choices[place]
+    if by_value := [choice for choice in choices if keys(folded(str(choice.value))) == said]:
+        return by_value[0]
+    labels = [[part for key in keys(folded(choice.label)) for part in (key, *key.split("-"))] for choice in choices]
+    for least in (100, 80):
+        fitting = [
+            choice
+            for choice, label in zip(choices, labels, strict=True)
+            if all(word in FUNCTION_WORDS or _among(word, label, least) for word in said)
+        ]
+        if len(fitting) == 1 and not set(said) <= FUNCTION_WORDS:
+            return fitting[0]
+    return None
+
+
+def named_choice(reply: str, choices: Sequence[Choice]) -> Choice | None:
+    """The one choice whose whole label is the reply, whatever those words would mean otherwise."""
+    named = [choice for choice in choices if keys(folded(choice.label)) == keys(folded(reply)) != []]
+    return named[0] if len(named) == 1 else None
+
+
+def only_picks(reply: str, choices: Sequence[Choice]) -> bool:
+    """Whether a reply is a choice's label, value or place, and nothing else."""
+    said = [word for word in keys(reply) if word not in FILLERS - NEGATIONS]
+    by_place = len(said) == 1 and place_in_list(said[0], len(choices)) is not None
+    return by_place or bool(named_choice(reply, choices)) or any(keys(str(each.value)) == said for each in choices)
+
+
+def _among(word: str, label: Sequence[str], least: int) -> bool:
+    return any(fuzz.ratio(word, each) >= (least if word.isalpha() else 100) for each in label)
