@@ -180,8 +180,9 @@ class MentionReader:
             return -1.1 if word.text in ",(:" else _BREAK
         if word.kind is Kind.NOVEL and any(map(str.isdigit, word.text)):
             return 2.0
-        # Whoever writes a name with a capital has mostly ended it at the next word without one.
-        if word.kind is Kind.NOVEL and word.text.islower() and index and words[index - 1].capital and not word.quoted:
+        # In "has Ada hit her limit", a plain word between a name with a capital and a pronoun is a verb.
+        verb = index and words[index - 1].capital and any(w.key in cues.POINTING for w in words[index + 1 : index + 2])
+        if verb and word.kind is Kind.NOVEL and word.text.islower() and not word.quoted:
             return _LINK
         return (_CAPITAL_WEIGHTS if word.capital else _WEIGHTS)[word.kind]
 

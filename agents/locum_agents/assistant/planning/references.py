@@ -92,7 +92,7 @@ def _for_another(message: str, memory: Memory, directory: Directory) -> str | No
 
 def _with_what_was_only_mentioned(memory: Memory, directory: Directory) -> Memory:
     """After "I have Ada on the phone", which asks for nothing, a question about "them" is about Ada."""
-    if not (memory.recent and memory.recent[-1].said and not memory.recent[-1].requests) or memory.subjects:
+    if not memory.recent or memory.subjects or memory.listed:
         return memory
     said = directory.index.whole(memory.recent[-1].message)
     names = [each.text for each in said.mentions if each.shape is Shape.TEXT and each.strength > WEAK]

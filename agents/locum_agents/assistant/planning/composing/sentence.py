@@ -9,6 +9,8 @@ from locum.routing.candidates import Candidate
 from locum.routing.clauses import Clause, background_of, pieces_of
 from locum.routing.english import cues
 from locum.routing.english.references import asks_something
+from locum.routing.english.vocabulary import QUANTIFIERS
+from locum.routing.english.words import keys
 from locum.routing.leftovers import Reckoning
 from locum.routing.phrases import Thing
 from locum.routing.words import Kind
@@ -57,7 +59,9 @@ class Sentence:
         sums = [each.phrase.gives.numeric for each in (self.at[at] for at in self.offsets_in(reading)) if each.phrase]
         if not reading.writes and (reading.start in self.background or any(sums)):
             return False
-        named = any((phrase := self.at[at].phrase) and not phrase.needed for at in self.offsets_in(reading))
+        # "How many of each Dickens have we?" has only small words, and asks about each.
+        things = (self.at[at] for at in self.offsets_in(reading))
+        named = any(t.phrase and not t.phrase.needed and not QUANTIFIERS.isdisjoint(keys(t.said)) for t in things)
         return named or not self.offsets_in(reading) or asks_something(self.whole.words[reading.start : reading.end])
 
     def is_asked_about(self, offset: int) -> bool:
