@@ -310,7 +310,8 @@ class Person:
             self.threads.setdefault(thread_id, []).append(result)
             if result.status != "failed":
                 return result
-            assert {each.error.code for each in result.answers} <= {"unavailable", "deadline"}, result.message
+            codes = {each.error.code for each in result.answers if each.error}
+            assert (bool(codes), codes - {"unavailable", "deadline"}) == (True, set()), result.message
 
     def pay_out(self, thread_id):
         """A plan whose three deposits are one set, and rest on a condition. Each has an account of its own."""

@@ -19,10 +19,10 @@ from harness.bank import entries
 from harness.branch import branch_file, set_state
 from harness.command import started
 from harness.needs import ROOT, missing
-from harness.tokens import issued
+from harness.tokens import issued, through_assistant
 from harness.tripwires import Proxy, Tripwire
 from harness.waiting import eventually
-from harness.wire import call_tool
+from harness.wire import call_tool, rpc
 from locum.cli.commands.chat import take_turn
 from locum.cli.session import Approver, Session
 from locum.launch.readiness import first_unready
@@ -213,3 +213,19 @@ def test_a_long_task_outlives_its_specialist_and_does_no_step_again(split, kept_
     result = take_turn(session, kill_when_stuck, message=f"sift by {kept_in}")
     second = estate.home.running().services["assessor"].pid
     assert (result.status, result.message) == ("answered", f"Read by [{first}, {second}].")
+
+
+def test_a_long_task_whose_turn_has_ended_goes_on_at_resume_while_its_specialist_restarts(split):
+    estate, _, _ = split
+    first, session = (
+        estate.home.running().services["assessor"].pid,
+        Session(estate.home, estate.record, "ada", estate.http),
+    )
+    estate.administer("PATCH", "/v1/agents/assessor", set={"deadline_seconds": 3})
+    left = estate.ask("sift by notes")
+    estate.administer("PATCH", "/v1/agents/assessor", set={"deadline_seconds": 120})
+    token = through_assistant(estate, "ada", "assessor")
+    eventually(lambda: "Stuck" in rpc(estate, "assessor", token, "GetTask", {"id": left.answers[0].task_id}).text)
+    os.kill(first, signal.SIGKILL)
+    result = take_turn(session, lambda _event: None, message="resume", thread_id=left.thread_id)
+    assert result.message == f"Read by [{first}, {estate.home.running().services['assessor'].pid}]."

@@ -37,7 +37,7 @@ def estate_warnings(file: EstateFile) -> Iterator[str]:
     for name, specialist in _specialists(file).items():
         schemas = [skill.schema for skill in specialist.skills.values()]
         targets += [Target.of_skill(f"{name}.{each.name}", each) for each in schemas]
-        yield from skill_warnings(estate, name, schemas)
+        yield from skill_warnings(estate, name, schemas, " in this file")
         yield from _own_tool_warnings(estate, name, specialist)
         for skill in (key for key, each in estate.agents[name].skills.items() if each.instructions):
             if not estate.default_model(name):

@@ -37,7 +37,8 @@ class _Child:
 
 
 class _Supervisor:
-    def __init__(self, layout: Layout, options: Sequence[str], together: bool) -> None:
+    def __init__(self, layout: Layout, options: Sequence[str], together: bool, tell: Callable[[str], None]) -> None:
+        self._tell = tell
         self._together = together
         self._layout = layout
         self._options = options
@@ -80,7 +81,7 @@ class _Supervisor:
 
     def _mourn(self, name: str, child: _Child) -> None:
         with child.process as process:
-            log.warning("%s ended with status %s, and will be started again", name, process.returncode)
+            self._tell(f"{name} ended with status {process.returncode}, and will be started again.")
         # A service that gives up by itself is given longer each time. One that was killed is not.
         gave_up = child.process.returncode > 0
         child.quick_deaths = child.quick_deaths + 1 if gave_up and time.monotonic() - child.started < 60 else 0
@@ -150,9 +151,11 @@ def _secret_variables(estate: Estate) -> dict[str, set[str | None]]:
 
 
 @contextmanager
-def run_split(layout: Layout, options: Sequence[str], *, together: bool = False) -> Iterator[Callable[[], None]]:
+def run_split(
+    layout: Layout, options: Sequence[str], *, together: bool = False, tell: Callable[[str], None] = log.warning
+) -> Iterator[Callable[[], None]]:
     """Yields a check, which raises if a service has refused to start. `options` go to each `locum serve`."""
-    supervisor = _Supervisor(layout, options, together)
+    supervisor = _Supervisor(layout, options, together, tell)
 
     def check() -> None:
         if supervisor.refusal:
@@ -182,7 +185,7 @@ def run_reloading(
             try:
                 changed = reload()
             except LocumError as error:
-                tell(f"It runs as it was, since the file cannot be read. {error.message}")
+                tell(f"It runs as it was, since the change has a fault. {error.message}")
                 continue
             try:
                 running.close()

@@ -112,7 +112,8 @@ class Capacity:
 
     def take(self, user: str) -> None:
         if self._held[user] >= self.most_each:
-            raise TooMany(f"You have {self.most_each} {self.what} running; wait for one to end.")
+            what = self.what if self.most_each > 1 else self.what.removesuffix("s")
+            raise TooMany(f"You have {self.most_each} {what} running; wait for one to end.")
         if self._held.total() >= self.most:
             raise TooMany(f"Too many {self.what} are running; try again in a moment.", code="overloaded")
         self._held[user] += 1

@@ -267,9 +267,11 @@ async def _in_its_slot(call: Call, work: Ask, context: TurnContext, attempt: int
     token = await context.halt.unless_halted(context.credentials.token(directory.agents[agent].audience))
     peer = Peer(agent, directory.cards[agent], context.pool, token, foreign=foreign)
     # A specialist that dies with a write in hand may have filed it, and a long task can go on, so it is waited for.
-    lasts = skill.writes or skill.long_running
+    lasts, collects = skill.writes or skill.long_running, skill.long_running and bool(request.task_id)
     attempts = partial(
-        retrying, lambda: _exchange(peer, call, request, progress), persist=lambda: lasts and bool(peer.accepted)
+        retrying,
+        lambda: _exchange(peer, call, request, progress),
+        persist=lambda: collects or (lasts and bool(peer.accepted)),
     )
     sending = asyncio.ensure_future(_exchange(peer, call, request, progress) if foreign else attempts())
     try:

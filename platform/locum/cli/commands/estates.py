@@ -153,7 +153,7 @@ def _services(layout: Layout, start: Start) -> AbstractContextManager[Callable[[
     if start.split:
         from locum.launch.supervisor import run_split
 
-        return run_split(layout, model)
+        return run_split(layout, model, tell=remark)
     from locum.launch.process import run_together
 
     return run_together(layout)

@@ -39,12 +39,12 @@ def skill_faults(estate: Estate, agent: str, skills: Sequence[SkillSchema]) -> I
     yield from _unruled(estate, agent, [each for each in skills if _writes(estate, each)])
 
 
-def skill_warnings(estate: Estate, agent: str, skills: Sequence[SkillSchema]) -> Iterator[str]:
+def skill_warnings(estate: Estate, agent: str, skills: Sequence[SkillSchema], where: str = "") -> Iterator[str]:
     for skill in skills:
         if skill.scope not in estate.agents[agent].scopes:
-            yield f"Nobody can use {agent}.{skill.name}, since {agent} is not registered for {skill.scope}."
+            yield f"Nobody can use {agent}.{skill.name}, since {agent} is not registered for {skill.scope}{where}."
         elif not any(skill.scope in role.scopes for role in estate.roles.values()):
-            yield f"Nobody can use {agent}.{skill.name}, since no role has {skill.scope}."
+            yield f"Nobody can use {agent}.{skill.name}, since no role has {skill.scope}{where}."
 
 
 def _writes(estate: Estate, skill: SkillSchema) -> bool:
