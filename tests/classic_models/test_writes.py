@@ -216,7 +216,7 @@ def test_phrasings_of_writes_become_the_right_action(real):
     right = Counter(case["kind"] for case, result in results if phrasings.proposes_right(case, result))
     wrong = sum(any(a.proposal for a in r.answers) and not phrasings.proposes_right(case, r) for case, r in results)
     print(dict(right), "wrong proposals:", wrong)
-    assert (right["write"] >= 82, right["no_write"] >= 26, wrong <= 2) == (True, True, True)
+    assert (right["write"] >= 84, right["no_write"] >= 28, wrong <= 2) == (True, True, True)
 
 
 def test_a_ship_check_says_that_an_agent_is_disabled(shop):

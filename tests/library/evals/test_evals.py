@@ -112,7 +112,7 @@ def test_routing_on_clinc150():
     """A guard against getting worse. Do not tune to these cases."""
     scores = routing(shared_data("clinc150"))
     print(scores)
-    least = {"accuracy": 0.90, "accuracy_with_refusal": 0.86, "out_of_scope_recall": 0.75, "shortlist_recall": 0.98}
+    least = {"accuracy": 0.909, "accuracy_with_refusal": 0.86, "out_of_scope_recall": 0.75, "shortlist_recall": 0.98}
     assert [name for name in least if scores[name] < least[name]] == []
 
 
