@@ -7,7 +7,7 @@ from itertools import pairwise
 from locum.routing.clauses import Clause
 from locum.routing.english.numbers import read_number
 from locum.routing.english.replies import place_in_list
-from locum.routing.english.vocabulary import COMMON_WORDS, FUNCTION_WORDS, PREPOSITIONS, REQUESTING
+from locum.routing.english.vocabulary import CHANGING, COMMON_WORDS, FUNCTION_WORDS, PREPOSITIONS, REQUESTING
 from locum.routing.english.words import keys
 from locum.routing.mentions import Mention
 from locum.routing.target import Shape
@@ -160,10 +160,8 @@ def asks_for_all(text: str, names: Collection[str]) -> bool:
 
 def says_what_to_do(text: str) -> bool:
     """ "Make it 5" could be about any number."""
-    return any(
-        key.isalpha() and (key in ("more", "another", "top") or key not in FUNCTION_WORDS | COMMON_WORDS)
-        for key in keys(text)
-    )
+    telling = (CHANGING - {"add", "amend", "change", "move", "switch"}) | {"more", "another", "top"}
+    return any(key.isalpha() and (key in telling or key not in FUNCTION_WORDS | COMMON_WORDS) for key in keys(text))
 
 
 def is_definite(message: str) -> bool:

@@ -28,7 +28,7 @@ from locum_agents.assistant.planning.composing.amounts import (
     without_its_likeness,
 )
 from locum_agents.assistant.planning.composing.binding import bound
-from locum_agents.assistant.planning.composing.conditions import Conditions
+from locum_agents.assistant.planning.composing.conditions import ConditionReader
 from locum_agents.assistant.planning.composing.lookups import Lookups, TwoLists, Use
 from locum_agents.assistant.planning.composing.meanings import Meanings
 from locum_agents.assistant.planning.composing.parts import Ranked, with_their_conditions, with_their_requests
@@ -78,7 +78,7 @@ class Composer:
         meanings.asked = [each.target for turn in recent for each in turn.requests]
         if not meanings.asked and (amount := meanings.last_amount(())) and amount.phrase:
             meanings.asked = [amount.phrase.target]
-        parts = list(islice(parts_of(words, Conditions(meanings).is_one), MAX_PARTS + 1))
+        parts = list(islice(parts_of(words, ConditionReader(meanings).is_one), MAX_PARTS + 1))
         if len(parts) > MAX_PARTS or (self._is_a_playbook(words, plain) and any(each.condition for each in parts)):
             return None
         if (
@@ -87,7 +87,7 @@ class Composer:
             and not (meanings.rewritten(words).at or TOTAL.search(words))
         ):
             return None
-        parts = with_their_conditions(parts, Conditions(meanings), "".join(meanings.heard))
+        parts = with_their_conditions(parts, ConditionReader(meanings), "".join(meanings.heard))
         lookups, accounts, needed = Lookups(plan, self.directory), list[Reckoning](), False
         refusal = Composed(
             plan.saying(*map(_unchecked, dict.fromkeys(each.condition for each in parts if each.condition))), []
@@ -125,7 +125,7 @@ class Composer:
         """Whether it took more than a plain reading gives."""
         if part.condition and has_a_condition(part.text):
             raise _NoFit
-        conditions = Conditions(meanings)
+        conditions = ConditionReader(meanings)
         tested = [each.thing for each in conditions.tests(part.condition) or ()]
         meanings.note(each.of for each in tested if each.of)
         if part.condition and not tested:
@@ -245,7 +245,7 @@ class Composer:
         self, part: Part, sentence: Sentence, reading: Candidate, given: Uses, meanings: Meanings
     ) -> list[Use] | None:
         own, counted = meanings.things_of(reading, given), meanings.counted_in(reading, given)
-        conditions = Conditions(meanings, own, part.text, reading.target, counted)
+        conditions = ConditionReader(meanings, own, part.text, reading.target, counted)
         tests = conditions.tests(part.condition, negated=part.negated)
         used = [offset for offset, thing in sentence.at.items() if any(each.draws_on(thing) for each in own)]
         filters = [

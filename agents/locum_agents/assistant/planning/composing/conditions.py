@@ -36,7 +36,7 @@ MAX_FILTER_WORDS = 14
 
 
 @dataclass(frozen=True)
-class Conditions:
+class ConditionReader:
     meanings: Meanings
     near: Sequence[Thing] = ()
     """What the request that depends on the condition is about."""
@@ -84,7 +84,7 @@ class Conditions:
     def narrowing(self, listed: Thing, lead: str, tail: str) -> tuple[list[Use], int] | None:
         """The tests on each item with which the words after a list open, and how many characters they take."""
         source = listed.phrase.target if listed.phrase else self.meanings.lister
-        reader = Conditions(self.meanings, [listed], skill=source, narrows=True)
+        reader = ConditionReader(self.meanings, [listed], skill=source, narrows=True)
         start = relative.end() if (relative := RELATIVE.match(tail)) else 0
         if not relative and (
             listed.one or MODALS.intersection(keys(lead)[-3:]) or SUBJECTS.intersection(keys(tail)[:2])
@@ -101,10 +101,10 @@ class Conditions:
                 return None if asks else (tests, start + end)
         return None
 
-    def _about(self, thing: Thing | None) -> "Conditions":
+    def _about(self, thing: Thing | None) -> "ConditionReader":
         return replace(self, near=[thing, *self.near]) if thing else self
 
-    def _named(self, sentence: Sentence) -> "Conditions":
+    def _named(self, sentence: Sentence) -> "ConditionReader":
         """About the one name in it, of whichever kind that turns out to be."""
         names = [each.text for each in sentence.whole.mentions if each.shape is Shape.TEXT]
         if len(names) != 1 or self._is_explained(sentence):

@@ -8,14 +8,14 @@ from locum.routing.english.references import asks_something
 from locum.routing.index import Index
 from locum.routing.leftovers import is_worded_as
 from locum.routing.router import Ranking, choose
-from locum_agents.assistant.planning.composing.conditions import Conditions
+from locum_agents.assistant.planning.composing.conditions import ConditionReader
 
 T = TypeVar("T")
 Ranked = Generator[str, Ranking, T]
 """Work that yields each text which it needs ranked. It does no I/O of its own, so it can run in any thread."""
 
 
-def with_their_conditions(parts: Sequence[Part], conditions: Conditions, last_message: str) -> list[Part]:
+def with_their_conditions(parts: Sequence[Part], conditions: ConditionReader, last_message: str) -> list[Part]:
     """ "If so" and "if it has not" stand for the question or the condition before them."""
     index, spelt = conditions.meanings.directory.index, list[Part]()
     for part in parts:
