@@ -2,19 +2,32 @@
 
 A phrase is a set of words in any sequence, with only small words between them. `a|b` is either, `a?` may be left out,
 `{name}` is where the read's argument stands, and `{name=value}` gives that argument a value of its own.
+After `{name}'s`, the name has to be a possessive.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 from locum.contract.skill import PHRASE_SLOT
+from locum.plan.formula import names_in
 from locum.plan.yields import Yield, kind_of
-from locum.routing.english.arguments import WEAK, fits
-from locum.routing.english.clauses import Clause
-from locum.routing.english.vocabulary import AUXILIARIES, BACK_REFERENCES, IN_A_PHRASE, JOINERS, QUANTIFIERS
-from locum.routing.english.words import Kind, Word, stem, without_possessive
+from locum.routing.arguments import WEAK, fits
+from locum.routing.clauses import Clause
+from locum.routing.english import cues
+from locum.routing.english.references import families, pointing_back
+from locum.routing.english.vocabulary import (
+    AUXILIARIES,
+    BACK_REFERENCES,
+    FUNCTION_WORDS,
+    IN_A_PHRASE,
+    JOINERS,
+    QUANTIFIERS,
+)
+from locum.routing.english.words import POSSESSIVES, is_possessive, keys, plural, singular, stem, without_possessive
 from locum.routing.target import Parameter, Shape, Target, Value
+from locum.routing.words import Kind, Word
 
 MAX_SPAN = 24
 
@@ -27,17 +40,31 @@ class Phrase:
     fixed: Value | None
     needed: tuple[frozenset[str], ...]
     spare: tuple[frozenset[str], ...]
+    owned: bool = False
+    """Its slot is followed by `'s`: it is said of one thing, after a possessive."""
+    compounds: frozenset[str] = frozenset()
+    """The words that follow its last in the read's examples, and make it mean something else."""
 
     @staticmethod
     def of(target: Target, gives: Yield, saying: str) -> "Phrase":
-        found, words = PHRASE_SLOT.search(saying), PHRASE_SLOT.sub(" ", saying).casefold().split()
+        found, owned = PHRASE_SLOT.search(saying), "}'s" in saying
+        words = PHRASE_SLOT.sub(" ", saying.replace("}'s", "}")).casefold().split()
+        pairs = (pair for example in target.examples * owned for pair in pairwise(keys(example)))
+        compounds = frozenset(second for first, second in pairs if [first] == words[-1:]) - FUNCTION_WORDS
         slot = next((each for each in target.parameters if found and each.name == found[1]), None)
         needed, spare = (
             tuple(frozenset(word.rstrip("?").split("|")) for word in words if word.endswith("?") is optional)
             for optional in (False, True)
         )
         return Phrase(
-            target.key, gives, slot, slot.read(found[2]) if slot and found and found[2] else None, needed, spare
+            target.key,
+            gives,
+            slot,
+            slot.read(found[2]) if slot and found and found[2] else None,
+            needed,
+            spare,
+            owned,
+            compounds,
         )
 
     @cached_property
@@ -50,6 +77,16 @@ class Phrase:
     @cached_property
     def _words(self) -> set[str]:
         return {stem(word) for group in (*self.needed, *self.spare) for word in group}
+
+    @property
+    def picks(self) -> bool:
+        """Whether it stands for less than its read tells: some of a list, or one item."""
+        whole_list = self.gives.plural and not self.gives.selects and ":" not in self.gives.formula
+        return not (whole_list or self.gives.is_a_fact)
+
+    @property
+    def is_a_verdict(self) -> bool:
+        return names_in(self.gives.formula) == ["verdict"]
 
     @cached_property
     def takes(self) -> str:
@@ -111,11 +148,23 @@ class Phrasebook:
                 return Thing(kind, phrase=link, of=nearest), place
         return None
 
+    def each_of(self, kind: str, things: Sequence[Thing]) -> Thing | None:
+        """All the things of a kind that the nearest thing has, as a member has loans."""
+        lists = [
+            p
+            for p in self.phrases
+            if p.gives.plural and p.gives.kind == kind and not p.gives.selects and p.fixed is None
+        ]
+        return next(
+            (Thing(kind, phrase=p, of=of) for of in things[:1] for p in lists if p.takes == of.kind and not of.plural),
+            None,
+        )
+
     def find(
         self, clause: Clause, wanted: Callable[[Yield], bool], things: Sequence[Thing], at: Mapping[int, Thing]
     ) -> list[Spotted]:
         """Best first. `things` are what a pronoun may mean, and `at` what the word at each offset stands for."""
-        stems = {stem(each) for word in clause.words for each in (word.key, f"{word.key}s")}
+        stems = {stem(each) for word in clause.words for each in (word.key, plural(word.key))}
         words = clause.words
         named = {i for m in clause.mentions if m.strength > WEAK for i in range(m.start, m.end) if words[i].capital}
         values = {each.start for each in clause.mentions}
@@ -127,6 +176,12 @@ class Phrasebook:
             if start in values or word.start in at or phrase.may_start_with(word)
             for each in self._from(start, phrase, clause, things, at, named)
         ]
+        # A phrase that is only its slot speaks of all that a name fits: "each Dickens".
+        for phrase in (each for each in self.phrases if not each.needed and each.gives.plural and wanted(each.gives)):
+            for name, start in families(clause) if not found else ():
+                said = clause.text[words[start].start : words[name.end - 1].end]
+                thing = Thing(phrase.gives.kind, phrase=phrase, of=Thing(phrase.takes, (name.text,)), said=said)
+                found.append(Spotted(thing, start, name.end, 0, 0))
         return sorted(
             found,
             key=lambda each: (
@@ -150,11 +205,13 @@ class Phrasebook:
         words, left, place, hits = clause.words, [*phrase.needed, *phrase.spare], start, list[Word]()
         given = Thing(phrase.takes, (phrase.fixed,)) if phrase.fixed is not None else None
         # A verb is no description: "close the loan" does not speak of the closed loans.
-        form: Callable[[str], str] = (lambda key: key.removesuffix("s")) if phrase.gives.names_things else stem
+        form: Callable[[str], str] = singular if phrase.gives.names_things else stem
         while place < min(len(words), start + MAX_SPAN):
             word = words[place]
             group = next((each for each in left if form(word.key) in map(form, each)), None)
-            if not given and (filled := self._filler(phrase, clause, place, at)):
+            # A number is the phrase's own only straight after one of its words.
+            free = not (phrase.slot and phrase.slot.shape is Shape.NUMBER) or hits[-1:] == [words[place - 1]]
+            if not given and free and (filled := self._filler(phrase, clause, place, at)):
                 given, place = filled
             elif group and word.start not in at and place not in named:
                 left.remove(group)
@@ -180,20 +237,35 @@ class Phrasebook:
         things: Sequence[Thing],
     ) -> Iterator[Spotted]:
         words, start, remoteness = clause.words, span.start, 0
-        while start and words[start - 1].key in QUANTIFIERS | BACK_REFERENCES - {"it"} | {"the", "our", phrase.takes}:
+        while start and words[start - 1].key in cues.OPENING_A_PHRASE | {phrase.takes}:
             start -= 1
-        start -= 2 * (start > 1 and words[start - 1].key == "of" and words[start - 2].key in QUANTIFIERS)
+        start -= 2 * (start > 1 and words[start - 1].key == cues.OF and words[start - 2].key in QUANTIFIERS)
         around, one = {word.key for word in words[start : span.end]}, False
-        if phrase.gives.names_things:
+        if phrase.gives.names_things and any(
+            m.shape is Shape.CODE and m.start == span.end and m.labelled for m in clause.mentions
+        ):
+            return  # "Their loan 4711" needs no look-up.
+        if phrase.owned:
+            noun, following = span.end - 1, {word.key for word in words[span.end :][:1]}
+            if (
+                not (noun and is_possessive(words[noun - 1]))
+                or following & phrase.compounds
+                or words[noun].key != singular(words[noun].key)
+            ):
+                return
+            one = True
+        elif phrase.gives.names_things:
             # "Loans" is not "loan", and "latest loan" is not "latest loans".
             declared = {each for group in (*phrase.needed, *phrase.spare) for each in group}
             spelt = {word: without_possessive(word.text).lower() for word in hits}
-            odd = [word for word, key in spelt.items() if key not in declared and {f"{key}s", key[:-1]} & declared]
+            odd = [word for word, key in spelt.items() if key not in declared and {plural(key), key[:-1]} & declared]
             one = bool(odd) and around.isdisjoint(QUANTIFIERS)
-            narrowed = span.hits > 1 or (phrase.slot and phrase.slot.shape is Shape.OPTION)
-            described = odd and (odd[-1] is words[span.end - 1] or around & {"that", "thats", "which", "still"})
+            optional = phrase.slot and phrase.slot.shape is Shape.OPTION
+            narrowed = len(phrase.needed) > 1 or (optional and phrase.fixed is None)
+            relative = around & cues.DESCRIBING or (not optional and around & cues.HAVING)
+            described = odd and (relative or (odd[-1] is words[span.end - 1] and around.isdisjoint(AUXILIARIES)))
             whose = (
-                any(w.key in ("they", "their") for w in words[max(start - 3, 0) : span.end])
+                any(w.key in cues.THEIRS for w in words[max(start - 3, 0) : span.end])
                 and phrase.slot
                 and phrase.slot.shape is Shape.OPTION
             )
@@ -214,12 +286,14 @@ class Phrasebook:
             for each in clause.mentions
             if each.shape is Shape.TEXT and each.end <= start and (each.strength > WEAK or each.start < 3)
         ]
-        if names and not given and phrase.slot and phrase.slot.shape is Shape.TEXT and around & {"their", "its"}:
+        lent = around & (cues.THEIRS | POSSESSIVES) or (span.hits > 1 and any(each.strength > WEAK for each in names))
+        if names and lent and not given and phrase.slot and phrase.slot.shape is Shape.TEXT:
             given, remoteness = Thing(phrase.takes, (max(names, key=lambda each: each.strength).text,)), 1
         if phrase.slot and not given:
             if (meant := self.resolve(phrase.takes, things)) is None:
                 return
             given, remoteness = meant[0], meant[1] + 1
+            span = replace(span, end=span.end + pointing_back(words[span.end :], phrase.takes))
         if not (given and given.plural and phrase.gives.plural):
             said = clause.text[words[start].start : words[span.end - 1].end]
             thing = Thing(phrase.gives.kind, phrase=phrase, of=given, said=said, one=one)
@@ -237,6 +311,8 @@ class Phrasebook:
                 return Thing(phrase.takes, (value,)), end
         for mention in (each for each in clause.mentions if each.start == place and slot.shape is not Shape.OPTION):
             familiar = all(word.kind is not Kind.NOVEL and not word.capital for word in words[place : mention.end])
+            if mention.currency and slot.schema.get("type") == "integer":
+                continue
             if fits(slot, mention) and mention.shape is slot.shape and not (familiar and slot.shape is Shape.TEXT):
                 return Thing(phrase.takes, (slot.read(mention.text) or "",)), mention.end
         return None
@@ -246,5 +322,5 @@ def _is_said_of_it(words: Sequence[Word], start: int, end: int, noun: Word) -> b
     """In "is the latest one open?" and "I want the last one closed", the option does not say which is meant."""
     asked = start > 0 and words[start - 1].key in AUXILIARIES and (start < 2 or words[start - 2].key in JOINERS | {","})
     return noun is not words[end - 1] and (
-        asked or (noun is words[end - 2] and noun.key[-1] != "s" and "-" not in words[end - 1].key)
+        asked or (noun is words[end - 2] and noun.key == singular(noun.key) and "-" not in words[end - 1].key)
     )

@@ -13,9 +13,10 @@ from locum.contract.errors import InvalidInput, LocumError, NotFound
 from locum.contract.masking import MASK
 from locum.contract.skill import MAX_SAID_CHARACTERS, Operation, SkillCall
 from locum.contract.text import cut_to
-from locum.routing.english.arguments import items_in
-from locum.routing.english.corrections import corrections
-from locum.routing.english.replies import agrees, declines, pick
+from locum.routing.arguments import items_in
+from locum.routing.choices import pick
+from locum.routing.corrections import corrections
+from locum.routing.english.replies import agrees, declines
 from locum.routing.router import Router, choose
 from locum.routing.target import Parameter, Shape, parameter_at
 from locum.specialist.memos import Asked, Held, Kept, Paused, Proposed
@@ -157,8 +158,8 @@ class IntentReader:
             return Intent(None, proposed.approval_id)
         if agrees(text) or not text:  # Agreeing approves nothing. A message without words is a `resume`.
             return again
-        skill = proposed.call.skill
-        found = corrections(self.router.index.whole(text), self._parameters(skill), proposed.call.arguments)
+        target = self.router.index.target(self._skill(proposed.call.skill).schema.name)
+        found = corrections(self.router.index.whole(text), target, proposed.call.arguments)
         calls = tuple(_corrected(proposed.call, correction.arguments) for correction in found)
         if len(calls) < 2:
             return (

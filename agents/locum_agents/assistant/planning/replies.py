@@ -6,21 +6,28 @@ from itertools import takewhile
 
 from pydantic import JsonValue
 
+from locum.contract.base import JsonObject
 from locum.contract.turn import StepAnswer, TurnRequest
 from locum.plan.model import Errand, Plan, own_answer
+from locum.routing.arguments import items_in
+from locum.routing.candidates import Candidate
+from locum.routing.choices import named_choice, only_picks, pick
+from locum.routing.clauses import Clause
+from locum.routing.corrections import asks_for_something_else, corrections, points_at
 from locum.routing.english import replies
-from locum.routing.english.arguments import items_in
-from locum.routing.english.candidates import Candidate
-from locum.routing.english.clauses import Clause
-from locum.routing.english.corrections import corrections, points_at, replaces_the_last, sounds_like_a_correction
+from locum.routing.english.changes import adds_to_the_last, reaches_back, replaces_the_last, sounds_like_a_correction
+from locum.routing.english.numbers import read_number
+from locum.routing.english.operators import with_another_difference
 from locum.routing.english.references import with_item_named
-from locum.routing.english.replies import agrees, declines, pick, value_in
+from locum.routing.english.replies import agrees, declines, value_in
 from locum.routing.english.stance import asks_after
 from locum.routing.english.words import keys
 from locum.routing.target import Parameter, Shape, parameter_at
+from locum.routing.words import Kind
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.errands import which_of
 from locum_agents.assistant.planning.follow_ups import FollowUps
+from locum_agents.assistant.planning.references import from_the_list
 from locum_agents.assistant.state import Parked
 from locum_agents.assistant.store.memory import Memory
 
@@ -69,7 +76,7 @@ class Replies:
         if not meant[0].is_a_question:
             return False
         if meant[0].choices:
-            return replies.only_picks(message, meant[0].choices)
+            return only_picks(message, meant[0].choices)
         # A question that wants no argument comes from a graph or a foreign agent, which reads the words itself.
         if (wanted := self._wanted(meant[0])) is None:
             return True
@@ -87,7 +94,8 @@ class Replies:
         if working and reply_to:
             return do.resume(plan, working)
         if question := self._question_answered():
-            if declines(message) and not replies.named_choice(message, question.choices) and not self._is_no(question):
+            answers = named_choice(message, question.choices) or self._is_spelt_as_a_value(question)
+            if declines(message) and not answers and not self._is_no(question):
                 return do.withdraw(plan, question)
             return self._replied(plan, question)
         if replies.asks_for_more(message) and self.memory.unfinished:
@@ -107,6 +115,12 @@ class Replies:
     def _wanted(self, question: Parked) -> Parameter | None:
         target = self.directory.targets.get(question.key)
         return parameter_at(target.parameters, question.asks_for) if target and question.asks_for else None
+
+    def _is_spelt_as_a_value(self, question: Parked) -> bool:
+        """A code or an option that is the whole reply is the answer, even if it is an everyday word too."""
+        wanted, said = self._wanted(question), self.request.message.strip(" .\n")
+        narrow = wanted is not None and wanted.shape in (Shape.CODE, Shape.OPTION) and len(keys(said)) == 1
+        return bool(narrow and wanted and value_in(said, wanted) is not None)
 
     def _is_no(self, question: Parked) -> bool:
         wanted = self._wanted(question)
@@ -131,6 +145,8 @@ class Replies:
         if picked := [each for each in questions if pick(message, each.choices, by_label_only=each.age != 1)]:
             return picked[0]
         fresh = [each for each in questions if each.age == 1]
+        if fresh and self._is_spelt_as_a_value(fresh[0]):
+            return fresh[0]
         if fresh and (declines(message) or (agrees(message) and self._value(fresh[0]) is True)):
             return fresh[0]
         if replies.gives_nothing(message):
@@ -189,6 +205,8 @@ class Replies:
             if forbidden or not sounds_like_a_correction(message):
                 return self._withdrawn(plan, forbidden)
             readings = []
+        if len(waiting) == len(readings) == 1 and (longer := self._with_more_items(waiting[0], readings[0])):
+            return self._do.amend(plan, waiting[0], self._as_listed(waiting[0], longer), message)
         clear = [each for each in readings if each.score >= CLEAR_REQUEST and not each.missing]
         # In "actually 20, not 5", the figures speak for a correction, and only memory for a question.
         corrects = sounds_like_a_correction(message) and any(map(str.isdigit, message))
@@ -204,6 +222,37 @@ class Replies:
             return self._do.amend(plan, same[0], clear[0].calls[0], message)
         return None
 
+    def _with_more_items(self, proposal: Parked, reading: Candidate) -> JsonObject | None:
+        """ "They also want two of B" goes on the list that is waiting, unless it names someone else."""
+        if reading.target != proposal.key or reading.withheld or not adds_to_the_last(self.request.message):
+            return None
+        said = {name: value for name, value in reading.calls[0].items() if name not in reading.recalled}
+        lists = {
+            name: [*proposal.arguments.get(name, ()), *value] for name, value in said.items() if isinstance(value, list)
+        }
+        same = all(
+            proposal.arguments.get(name) == value for name, value in (reading.calls[0].items()) if name not in lists
+        )
+        return proposal.arguments | lists if lists and same else None
+
+    def restated(self) -> tuple[Parked, str] | None:
+        """After "raise it by 5", "make it 7" is that request again with the new figure, in place of its proposal."""
+        last = [each for each in self.parked if each.awaits_approval and each.age == 1]
+        sums = (
+            [last[0].arguments[name] for name, origin in last[0].origins.items() if origin.source == "sum"]
+            if last
+            else []
+        )
+        if len(last) != 1 or len(sums) != 1 or not self.memory.recent or last[0].key not in self.directory.targets:
+            return None
+        said, earlier = (
+            self.directory.index.whole(each) for each in (self.request.message, self.memory.recent[-1].message)
+        )
+        if asks_for_something_else(said, self.directory.targets[last[0].key]):
+            return None
+        again = with_another_difference(earlier, said, read_number(str(sums[0])))
+        return (last[0], again) if again else None
+
     def _may_correct(self, proposal: Parked, readings: Sequence[Candidate]) -> bool:
         """Whether the words are about what it holds, and name no argument that only another change has."""
         said, own = self._said(proposal), self.directory.targets[proposal.key].parameters
@@ -211,7 +260,7 @@ class Replies:
         others = {p.name for each in readings for p in self.directory.targets[each.target].parameters} - names
         elsewhere = all(each.writes and each.target != proposal.key for each in readings)
         about_it = all(each.recalled for each in readings) or points_at(said, own, proposal.arguments)
-        fits = about_it and corrections(said, own, proposal.arguments)
+        fits = about_it and corrections(said, self.directory.targets[proposal.key], proposal.arguments)
         return bool(elsewhere and fits and others.isdisjoint(word.key for word in said.words))
 
     def _said(self, proposal: Parked) -> Clause:
@@ -228,13 +277,20 @@ class Replies:
         said, message, targets = self._said(proposals[0]), self.request.message, self.directory.targets
         alone = said.bare or not self.readings
         just_a_number = alone and proposals[0].age == 1 and all(each.text[0].isdigit() for each in said.mentions)
-        if not said.mentions or asks_after(said.words, 0) or not (sounds_like_a_correction(message) or just_a_number):
+        dated = sounds_like_a_correction(message) and any(word.kind is Kind.TIME for word in said.words)
+        if (
+            not (said.mentions or dated)
+            or asks_after(said.words, 0)
+            or not (sounds_like_a_correction(message) or just_a_number)
+        ):
             return None
-        fitting = [each for each in proposals if corrections(said, targets[each.key].parameters, each.arguments)]
+        if all(asks_for_something_else(said, targets[each.key]) for each in proposals):
+            return None
+        fitting = [each for each in proposals if corrections(said, targets[each.key], each.arguments)]
         named = [each for each in fitting if points_at(said, targets[each.key].parameters, each.arguments)]
         # Once the thread has turned to something else, "that" is no longer the proposal.
         moved_on = any(each.requests for each in self.memory.recent[len(self.memory.recent) - proposals[0].age + 1 :])
-        if moved_on and not (named or (fitting and (replaces_the_last(message) or "make" in keys(message)))):
+        if moved_on and not (named or (fitting and reaches_back(message))):
             return None
         meant = named or fitting or proposals
         return (
@@ -244,14 +300,19 @@ class Replies:
         )
 
     def _amended(self, plan: Plan, proposal: Parked) -> Plan:
-        message, parameters = self.request.message, self.directory.targets[proposal.key].parameters
-        found = corrections(self._said(proposal), parameters, proposal.arguments)
+        message, target = self.request.message, self.directory.targets[proposal.key]
+        found = corrections(self._said(proposal), target, proposal.arguments)
         if len(found) == 1:
-            return self._do.amend(plan, proposal, found[0].arguments, message)
+            return self._do.amend(plan, proposal, self._as_listed(proposal, found[0].arguments), message)
         ways = [(each.label, [Errand(target=proposal.key, arguments=each.arguments, text=message)]) for each in found]
         return plan.saying(
             which_of(ways, amends=proposal.task_id) if ways else own_answer("", {}, UNCLEAR, reason="unclear")
         )
+
+    def _as_listed(self, proposal: Parked, arguments: JsonObject) -> JsonObject:
+        """A short name in what has changed may be that of an item in the last list."""
+        changed = {name: value for name, value in arguments.items() if value != proposal.arguments.get(name)}
+        return arguments | from_the_list(changed, self.memory)
 
     def _forbids(self, proposal: Parked) -> bool:
         calls = (call for each in self.readings if each.target == proposal.key for call in each.calls)

@@ -27,6 +27,14 @@ FIND_PRODUCT = (
     "what is the product code of the {product}",
     "a customer is interested in {product}, what options can we offer",
     "got any {product}",
+    "show me {product}",
+    "do we stock any {product} models",
+    "what {product} have we got in the catalogue",
+    "do we have a model of a {product}",
+    "do we do {product}",
+    "list our {product}",
+    "what {product} do we sell",
+    "any {product}?",
 )
 
 PRODUCT_PRICE = (
@@ -55,6 +63,14 @@ PRODUCT_PRICE = (
     "what is it priced at",
     "how much are they each",
     "the price",
+    "quote me the {product}",
+    "what is the sticker price on the {product}",
+    "selling price of {product}",
+    "tell me what the {product} sells for",
+    "what would one {product} set them back",
+    "what's list on the {product}",
+    "going rate for a {product}",
+    "how much is a {product}",
 )
 
 CHANGE_PRICE = (
@@ -96,4 +112,6 @@ CHANGE_PRICE = (
     "slash {product} to {price}",
     "put {product} up to {price} dollars",
     "make {product} 2 dollars cheaper",
+    "lower {product} by 5 dollars",
+    "set the price of {product} to half",
 )

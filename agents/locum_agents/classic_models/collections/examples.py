@@ -30,7 +30,25 @@ CREDIT_STANDING = (
     "balance against the limit",
     "their credit position",
     "how far over is {customer}",
+    "how much would {customer} have to pay to be within the limit",
     "would {customer} be under the limit",
+    "does {customer} have room on their account",
+    "outstanding amount for {customer}",
+    "how is the {customer} account looking",
+    "what is owing on account {customer}",
+    "is {customer} good for credit",
+    "is {customer} behind on payments",
+    "receivables for {customer}",
+    "how much more can {customer} spend",
+    "can we extend more credit to {customer}",
+    "does {customer} owe us money",
+    "is {customer} in arrears",
+    "has {customer} gone over",
+    "is {customer} creditworthy",
+    "how far in the hole is {customer}",
+    "can {customer} afford it",
+    "how much is {customer} over by",
+    "has {customer} hit their limit",
 )
 
 WHO_IS_OVER_LIMIT = (
@@ -56,6 +74,11 @@ WHO_IS_OVER_LIMIT = (
     "how many customers are over the limit",
     "which buyers have run out of credit",
     "names of the companies that owe too much",
+    "which accounts have blown their limit",
+    "who is over their cap",
+    "which customers are a credit risk",
+    "who is in the red on credit",
+    "who needs to go on credit stop",
 )
 
 RECORD_PAYMENT = (
@@ -95,6 +118,8 @@ RECORD_PAYMENT = (
     "{customer} settled their full balance",
     "{customer} paid half of what they owe",
     "{customer} paid all of that",
+    "{customer} has cleared their entire balance by bank transfer",
+    "{customer} is paying half of what they owe, put that through",
 )
 
 SET_CREDIT_LIMIT = (
@@ -121,10 +146,12 @@ SET_CREDIT_LIMIT = (
     "new credit limit for {customer}: {limit}",
     "raise the limit of {customer} by 5000",
     "cut {customer} credit limit by 10%",
+    "raise the limit of {customer} to cover their balance",
     "double the credit limit of {customer}",
     "bump {customer} credit up to {limit}",
     "finance agreed a credit line of {limit} for {customer}",
     "revise the credit facility of {customer} to {limit}",
     "trim {customer} credit ceiling to {limit}",
     "approve {customer} for {limit} in credit",
+    "give {customer} 25% more credit",
 )

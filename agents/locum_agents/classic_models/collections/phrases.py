@@ -2,8 +2,12 @@
 
 CREDIT_STANDING = {
     "verdict == 'yes'": [
-        "{customer} credit|standing fine|ok|okay|good|clear|allows standing?",
-        "{customer} within|under|inside|below limit credit?",
+        "{customer} credit|standing fine|ok|okay|good|clear|allows standing? account?",
+        "{customer} within|under|inside|below limit credit? account?",
+        "{customer} under|within",
+        "{customer} room|headroom credit? limit? left? spare?",
+        "{customer} credit left|available|enough|sufficient|spare",
+        "{customer} credit checks out",
     ],
     "verdict == 'no'": ["{customer} over|above|exceeded|exceeding|past limit credit?", "{customer} over"],
     "balance": [
@@ -11,19 +15,40 @@ CREDIT_STANDING = {
         "{customer} in full",
         "{customer} all that",
     ],
-    "balance > 0": ["{customer} owe anything|money us?"],
+    "balance > 0": [
+        "{customer} owe anything|money us?",
+        "{customer} outstanding|unpaid|has|have balance|debt outstanding?",
+    ],
+    "balance <= 0": ["{customer} owe nothing us?", "{customer} paid up fully?", "{customer} balance zero|nil|clear"],
     "credit_limit": ["{customer} limit credit? current?"],
-    "balance - credit_limit": ["{customer} amount over limit?", "{customer} excess|overage"],
-    "credit_limit - balance": ["{customer} credit|room|headroom left|available|remaining"],
+    "balance - credit_limit": [
+        "{customer} amount|much|far|what|whatever over limit? credit? by?",
+        "{customer} over by limit? credit?",
+        "{customer} pay|enough get|be|bring back? under|within|below? limit credit?",
+        "{customer} excess|overage|overrun",
+    ],
+    "credit_limit - balance": [
+        "{customer} credit|room|headroom left|available|remaining|enough|sufficient|covers",
+        "{customer} take|put|push over limit credit?",
+        "{customer} afford can|cant?",
+        "{customer} fits|keeps|stays within|under|inside limit credit?",
+    ],
 }
 _WHO = "customer|one|who|whoever|account"
 WHO_IS_OVER_LIMIT = {
     "[each.customer for each in customers]": [
-        "customers|accounts|clients|everyone|anyone|everybody|whoever|who over|above|exceeding|exceeded limit credit?"
+        "customers|accounts|clients|everyone|anyone|everybody|whoever|who over|above|exceeding|exceeded limit credit?",
+        "customers|accounts|clients|everyone over it",
     ],
-    "max(customers, key=lambda each: each.balance).customer": [f"{_WHO} owes most"],
+    "max(customers, key=lambda each: each.balance).customer": [
+        f"{_WHO} owes most over limit credit? out? ones|customers|accounts?",
+        "one owes most",
+    ],
     "sum([each.balance for each in customers])": [
         "total|combined|altogether owed|owe|balance|debt customers|accounts|everyone over limit credit?"
+    ],
+    "sum([each.balance - each.credit_limit for each in customers])": [
+        "total|combined|altogether amount|much|overage|excess by? customers|accounts|everyone over limit credit?"
     ],
     "max(customers, key=lambda each: each.balance - each.credit_limit).customer": [
         f"{_WHO} furthest|most|worst over limit? credit?",

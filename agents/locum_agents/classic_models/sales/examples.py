@@ -32,7 +32,25 @@ ORDER_STATUS = (
     "is {order} on its way to the customer",
     "who is order {order} for",
     "whose order is {order}",
+    "who is it for",
+    "who is the customer on {order}",
     "did {order} ship on time",
+    "check whether {order} went out on time",
+    "tell me if {order} has gone yet",
+    "eta on {order}",
+    "check on order {order}",
+    "what's the latest on {order}",
+    "progress on order number {order}",
+    "has {order} been delivered",
+    "when will {order} arrive",
+    "is {order} still pending",
+    "whereabouts is {order}",
+    "shipping status of {order}",
+    "what's going on with {order}",
+    "which customer does {order} belong to",
+    "what stage is {order} at",
+    "any movement on {order}",
+    "has {order} been fulfilled",
 )
 
 ORDER_READY = (
@@ -63,6 +81,14 @@ ORDER_READY = (
     "has sales given the ok for {order}",
     "sales approval on {order}",
     "is sales happy for {order} to go",
+    "itemise order {order}",
+    "packing list for {order}",
+    "details of what is in {order}",
+    "break down order {order}",
+    "which models are in {order}",
+    "what is included in {order}",
+    "has {order} been approved",
+    "what did they put on order {order}",
 )
 
 CUSTOMER_ORDERS = (
@@ -94,6 +120,14 @@ CUSTOMER_ORDERS = (
     "what have I ordered",
     "recent orders",
     "does {customer} have anything open",
+    "what business have we done with {customer}",
+    "previous orders of {customer}",
+    "what have we sold to {customer}",
+    "sales history for {customer}",
+    "how often does {customer} order",
+    "order list for {customer}",
+    "my orders",
+    "has {customer} ordered this month",
 )
 
 ORDERS_BY_STATUS = (
@@ -148,6 +182,7 @@ PLACE_ORDER = (
     "new order {customer}, {lines}",
     "{customer} would like {lines}, put that through",
     "get an order into the system for {customer}: {lines}",
+    "{customer} wants {lines}",
 )
 
 CANCEL_ORDER = (

@@ -1,58 +1,94 @@
 """How people speak of what the reads of sales yield. The matcher builds plans of several steps from these."""
 
 from locum_agents.classic_models.data.tables import Status
+from locum_agents.classic_models.wording import FEW
 
-_LATEST = "most? latest|last|newest|recent|recently placed?"
+_LATEST = "most? latest|last|newest|recent|recently placed|put|made?"
 _OLDEST = "oldest|earliest|longest"
 _LARGEST = "most? largest|biggest|highest|valuable|expensive value?"
 _SMALLEST = "smallest|lowest|cheapest value?"
-_TOTAL = "total|combined|altogether|sum|add|worth up? value? worth? total?"
+_TOTAL = "total|combined|altogether|sum|add up? value? worth? total?"
+_LINE = "line|item|product|model"
+_PLAIN = (Status.IN_PROCESS, Status.CANCELLED, Status.RESOLVED)
 
 
-def _picks(orders: str, whose: str) -> dict[str, list[str]]:
+def _picks(orders: str, *whose: str) -> dict[str, list[str]]:
     """From a list of orders that has the latest first."""
-    return {
-        f"[each.order for each in {orders}]": [f"{whose} orders"],
-        f"{orders}[0].order": [f"{whose} {_LATEST} order|one|shipment|delivery"],
-        f"{orders}[-1].order": [f"{whose} {_OLDEST} order|one"],
-        f"max({orders}, key=lambda each: each.value).order": [
-            f"{whose} {_LARGEST} order|one",
-            f"{whose} order|one worth most",
-        ],
-        f"min({orders}, key=lambda each: each.value).order": [f"{whose} {_SMALLEST} order|one"],
-        f"sum([each.value for each in {orders}])": [f"{whose} orders {_TOTAL}"],
+    sayings = {
+        f"[each.order for each in {orders}]": ["orders"],
+        f"{orders}[0].order": [f"{_LATEST} order|one|shipment|delivery time?"],
+        f"{orders}[1].order": [f"second {_LATEST} order|one", "order|one before last", "previous one"],
+        f"{orders}[-1].order": [f"{_OLDEST} order|one"],
+        f"max({orders}, key=lambda each: each.value).order": [f"{_LARGEST} order|one", "order|one worth most"],
+        f"min({orders}, key=lambda each: each.value).order": [f"{_SMALLEST} order|one"],
+        **{f"[each.order for each in {orders}[:{count}]]": [f"{word} {_LATEST} orders"] for count, word in FEW.items()},
+        f"sum([each.value for each in {orders}])": [f"orders {_TOTAL}"],
     }
+    return {formula: [f"{slot} {words}" for slot in whose for words in said] for formula, said in sayings.items()}
 
 
 ORDER_STATUS = {
     "customer": ["{order} customer|client|buyer|account placed?", "{order} who|whoever placed|ordered"],
-    "shipped_on != null": ["{order} shipped|sent|dispatched|gone|left out?"],
-    "shipped_on != null and shipped_on > required_by": [
-        "{order} shipped|went late out?",
-        "{order} shipped|went after required|due date out?",
+    "shipped_on != null": ["{order} shipped|sent|dispatched|gone|went|left out? warehouse?"],
+    "shipped_on != null and shipped_on > required_by": ["{order} shipped|went|sent|delivered|arrived late out?"],
+    "shipped_on != null and shipped_on <= required_by": ["{order} shipped|went|sent on time out?"],
+    "status != 'Cancelled' and (shipped_on or today) > required_by": [
+        "{order} late|overdue|delayed",
+        "{order} past|missed due|required date?",
     ],
+    "(shipped_on or today) - required_by": ["{order} days late|overdue shipped? went? out?"],
+    "shipped_on": ["{order} shipped|sent|dispatched|went|left out? date?"],
+    "required_by": ["{order} due|required|promised|deadline delivery? date?"],
+    "ordered_on": ["{order} placed|ordered date?"],
     "status in ['In Process', 'On Hold']": ["{order} open|outstanding|pending|unshipped"],
-    **{f"status == '{each}'": [f"{{order}} {each.lower()} status?"] for each in Status if each != Status.SHIPPED},
+    "status == 'On Hold'": ["{order} on hold status?", "{order} held"],
+    "status == 'Disputed'": ["{order} disputed status?", "{order} under|open dispute as?"],
+    **{f"status == '{each}'": [f"{{order}} {each.lower()} status?"] for each in _PLAIN},
 }
 ORDER_READY = {
     "[each.product for each in lines]": ["{order} products|items|lines"],
-    "value": ["{order} value|worth|total|amount full?"],
+    "max(lines, key=lambda each: each.quantity).product": [
+        f"{{order}} {_LINE} biggest|largest|highest|most|top quantity? units? ordered? bought? by?"
+    ],
+    "min(lines, key=lambda each: each.quantity).product": [
+        f"{{order}} {_LINE} smallest|fewest|lowest quantity? units? ordered? by?"
+    ],
+    **{
+        f"lines[{place}].product": [f"{{order}} {word} {_LINE}"]
+        for place, word in ((0, "first"), (1, "second"), (2, "third"), (-1, "last"))
+    },
+    "value": ["{order} value|worth|total|amount full?", "{order} add up"],
 }
-CUSTOMER_ORDERS = _picks("recent", "{customer}") | {
-    f"[each.order for each in recent if each.status in {statuses}]": [
-        f"{{customer}} {words} orders|ones|anything|something"
-    ]
-    for words, statuses in (
-        ("open|outstanding|pending|unshipped", ["In Process", "On Hold"]),
-        ("in|under dispute", ["Disputed"]),
-        *((each.lower(), [each.value]) for each in Status),
-    )
-}
-ORDERS_BY_STATUS = _picks("orders", "{status}") | {
+_ORDERS = "orders|ones|anything|something"
+_HAVING = "[each.order for each in recent if each.status in {}]"
+CUSTOMER_ORDERS = (
+    _picks("recent", "{customer}")
+    | {_HAVING.format([each.value]): [f"{{customer}} {each.lower()} {_ORDERS}"] for each in (*_PLAIN, Status.SHIPPED)}
+    | {
+        "order_count > 0": ["{customer} ordered|bought anything|before"],
+        _HAVING.format(["In Process", "On Hold"]): [
+            f"{{customer}} open|outstanding|pending|unshipped {_ORDERS}",
+            f"{{customer}} waiting|yet|left ship|go out? {_ORDERS}",
+            "{customer}'s order",
+        ],
+        _HAVING.format(["On Hold"]): [f"{{customer}} on hold {_ORDERS}", f"{{customer}} held|stuck|blocked {_ORDERS}"],
+        _HAVING.format(["Disputed"]): [
+            f"{{customer}} disputed {_ORDERS}",
+            f"{{customer}} in|under dispute {_ORDERS}",
+            "{customer} disputes open?",
+        ],
+    }
+)
+_HAVE_A_STATUS = ("{status}", "{status=On Hold} held")
+ORDERS_BY_STATUS = _picks("orders", *_HAVE_A_STATUS) | {
     "[each.order for each in orders]": [
         "{status} orders|everything|anything|ones",
         "{status=On Hold} held orders",
+        "{status=In Process} waiting to ship|shipped|go orders? out?",
         "{status=Disputed} orders in|under dispute",
+        "{status=Disputed} disputes open? current? unresolved? outstanding?",
     ],
+    "orders[-1].order": [f"{whose} {_OLDEST} order|one" for whose in _HAVE_A_STATUS]
+    + [f"{{status=Disputed}} {_OLDEST} dispute"],
     "unique([each.customer for each in orders])": ["{status} customers orders|order"],
 }

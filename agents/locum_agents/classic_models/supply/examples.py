@@ -25,6 +25,11 @@ CAN_FULFIL = (
     "is anything missing from the warehouse for {order}",
     "would {order} need a backorder",
     "is there sufficient stock to fill it",
+    "are all the items for {order} on hand",
+    "is {order} fully stocked",
+    "any stock problems with {order}",
+    "is anything on {order} backordered",
+    "check availability for {order}",
 )
 
 IN_STOCK = (
@@ -53,6 +58,23 @@ IN_STOCK = (
     "how many do we have",
     "is it in stock",
     "the stock level",
+    "units on hand for the {product}",
+    "have we run out of {product}",
+    "any {product} in the warehouse",
+    "{product} quantity",
+    "how are we doing on {product} stock",
+    "how much stock is there of the {product}",
+    "inventory of {product}",
+    "what is remaining of the {product}",
+    "have we got enough {product} for {quantity}",
+    "is the {product} running low",
+    "is that enough for {quantity}",
+    "got {quantity} {product}?",
+    "can I promise a customer {quantity} {product}",
+    "a customer wants {quantity} {product}, can we do that",
+    "do we have enough of the {product}",
+    "do we have the {product} in",
+    "have we got any {product} in at the moment",
 )
 
 LOW_STOCK = (
@@ -79,6 +101,14 @@ LOW_STOCK = (
     "products with hardly any units left",
     "which products have fewer than {below} in stock",
     "list items with stock under {below} units",
+    "which SKUs are nearly gone",
+    "which models should I worry about in the inventory",
+    "what is close to selling out",
+    "restock list",
+    "what is below the reorder level",
+    "which products are in short supply",
+    "any stock shortages to know about",
+    "what should we be reordering this week",
 )
 
 REORDER = (
@@ -108,6 +138,9 @@ REORDER = (
     "raise a purchase order for {quantity} {product}",
     "put in a reorder for {quantity} of {product}",
     "get {quantity} more {product}",
+    "get {product} up to 500 in stock",
+    "double the stock of {product}",
+    "bring the stock of {product} back up",
     "raise a PO for {quantity} {product}",
     "restock {product}, {quantity} units",
     "replenish {product}, qty {quantity}",
@@ -116,4 +149,8 @@ REORDER = (
     "source {quantity} more {product}",
     "get another {quantity} {product} in",
     "have the supplier send us {quantity} {product}",
+    "order another {quantity}",
+    "order enough {product} to bring it up to 200",
+    "put in a reorder of {quantity} for {product}",
+    "top {product} up to 500",
 )

@@ -27,8 +27,15 @@ WHY_DELAYED = (
     "the customer is complaining that {order} has not arrived, why",
     "why is order {order} disputed",
     "what is the dispute over {order}",
+    "what is {order} about",
+    "tell me why for {order}",
     "what did the customer complain about on {order}",
     "what do the notes on order {order} say",
+    "what happened to make {order} so late",
+    "what is the issue with {order}",
+    "what is wrong with {order}",
+    "what's the story behind the delay on {order}",
+    "show the notes for {order}",
 )
 
 WHO_HANDLES = (
@@ -54,9 +61,14 @@ WHO_HANDLES = (
     "who is our contact person for {customer}",
     "who should I talk to about {customer}",
     "who do I transfer a call from {customer} to",
+    "who on our side should call {customer}",
     "who is their rep",
     "whose account is that",
     "sales rep and office",
+    "point of contact for {customer} on our side",
+    "who has the {customer} account",
+    "salesman for {customer}",
+    "contact details of the rep for {customer}",
 )
 
 OPEN_DISPUTE = (

@@ -1,16 +1,25 @@
 """How English leans on what was said before: "the second one", "and 4711?", "the loan"."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
-from locum.routing.english.clauses import Clause
+from locum.routing.clauses import Clause
+from locum.routing.english.numbers import read_number
 from locum.routing.english.replies import place_in_list
 from locum.routing.english.vocabulary import COMMON_WORDS, FUNCTION_WORDS, PREPOSITIONS, REQUESTING
-from locum.routing.english.words import Kind, Word, folded, keys
+from locum.routing.english.words import keys
+from locum.routing.mentions import Mention
+from locum.routing.target import Shape
+from locum.routing.words import Kind, Word, folded
 
 _ORDINAL = re.compile(r"\b(?:the|number) (\w+)(?: one\b|(?=\W*$))", re.IGNORECASE)
 _DESCRIBED = re.compile(r"(?i)\bthe (?:((?:(?!the )\S+ ){1,4}?)one\b|one (?:for|from|that\S*|which) ([^,.?!]+))")
+_SEVERAL = re.compile(
+    r"(?i)\bthe (first|top|last|bottom) (\w+)(?: ones| of (?:them|those|these))?"
+    r"(?= *(?:[,.?!]|$|(?:by|to|for|in|and|have|are|please)\b))"
+)
+_ALL_OF = re.compile(r"\b(?:(?:all|both|which)(?: of)?(?: the| our)?|of our)$")
 _LIKEWISE = re.compile(
     r"^\W*(?:(?:ok|okay|now|and|also|then|(?:what|how) about|(?:the )?same (?:\w+ )?(?:for|with)|for"
     r"|no|sorry|oops|i meant?)\b\W*)+",
@@ -30,12 +39,33 @@ def item_picked(message: str, count: int, taken: Collection[str]) -> tuple[int, 
     return None
 
 
+def items_picked(message: str, count: int) -> tuple[slice, str] | None:
+    """The same for "the first two", with "them"."""
+    found = _SEVERAL.search(message)
+    if not found or not 1 < (size := int(read_number(found[2]) or 0)) <= count:
+        return None
+    places = slice(size) if found[1].lower() in ("first", "top") else slice(-size, None)
+    return places, f"{message[: found.start()]}them{message[found.end() :]}"
+
+
 def item_described(message: str, items: Sequence[str]) -> tuple[int, str] | None:
     """The same for "the red one", if only one item has those words."""
     for found in _DESCRIBED.finditer(message):
         if (place := item_named(found[1] or found[2], items)) is not None:
             return place, f"{message[: found.start()]}it{message[found.end() :]}"
     return None
+
+
+def other_item(message: str, in_mind: Sequence[int], count: int) -> tuple[int, str] | None:
+    """The same for "the other one", of two."""
+    found = re.search(r"(?i)\bthe other(?: one\b|(?=\W*$))", message)
+    if not found or count != 2 or len(in_mind) != 1:
+        return None
+    return 1 - in_mind[0], f"{message[: found.start()]}it{message[found.end() :]}"
+
+
+def speaks_of_two(text: str) -> bool:
+    return bool(re.search(r"(?i)\b(?:both|either|the two|which (?:one|is|has))\b", text))
 
 
 def item_named(words: str, items: Sequence[str]) -> int | None:
@@ -52,19 +82,37 @@ def with_item_named(message: str, names: Sequence[str]) -> str:
     return re.sub(r"(?i)\bthe ([a-z]+) (?:one|line|item)\b", named, message)
 
 
-def with_its_noun(message: str) -> str:
-    """ "Which is the cheapest?" is about the cheapest one."""
-    return re.sub(r"(?i)\b(?:the|is) (?:\w+est|last|worst|most \w+)(?=[,?.!]|$)", r"\g<0> one", message)
+def with_plain_words(said: Clause, *, listed: bool) -> str:
+    """ "Over-limit" is two words. After a list, "which is the cheapest?" is about the cheapest one."""
+    text = said.text
+    for word in (each for each in said.words if each.kind is Kind.DOMAIN and not each.key.startswith("re-")):
+        text = text[: word.start] + word.text.replace("-", " ") + text[word.end :]
+    text = re.sub(r"(?i)(?<=\d) ?x (?=our|the current|what|their|its|as )", " times ", text)
+    text = re.sub(r"(?i)(?:by |just )*(?:enough to|so (?:that )?(?:it|that)) covers?\b", "to cover", text)
+    text = (
+        re.sub(r"(?i)(?<=is )(?:the )?(\w{3,})er(?: one)?(?=\W*$)", r"the \1est", text)
+        if listed and speaks_of_two(text)
+        else text
+    )
+    bare = r"(?i)\b(?:the|is) (?:\w+est|last|worst|most \w+)(?=[,?.!]|$)"
+    return re.sub(bare, r"\g<0> one", text) if listed else text
+
+
+def with_what_was_counted(said: Clause, earlier: Clause) -> str:
+    """In "if we have 5 of A, book them", the pronoun stands for the count too. In "under 5 of A" it does not."""
+    counted = [
+        (a, b) for a, b in pairwise(earlier.mentions) if b.counted and a.before not in ("than", "under", "below")
+    ]
+    if len(counted) != 1 or any(each.shape is not Shape.TEXT for each in said.mentions):
+        return said.text
+    count, thing = counted[0]
+    return re.sub(r"(?i)^(\w+) (?:them|those)\b", lambda verb: f"{verb[1]} {count.text} of {thing.text}", said.text)
 
 
 def without_likewise(message: str) -> str:
     """Without an opening such as "and what about"."""
     meant = re.sub(r"(?is)^.*\b(?=i meant?\b)", "", message)
     return _LIKEWISE.sub("", meant)
-
-
-def is_only_it(message: str) -> bool:
-    return set(keys(message)) <= {"it", "please"}
 
 
 def is_only_values(said: Clause, labels: Collection[str], *, strict: bool) -> bool:
@@ -79,24 +127,25 @@ def is_only_values(said: Clause, labels: Collection[str], *, strict: bool) -> bo
 
 
 def names_the(kind: str, message: str) -> bool:
-    return f" the {kind} " in f" {' '.join(keys(message))} "
+    return bool(re.search(rf"(?i)\b(?:the|that|this|their) {re.escape(kind)}\b", message))
 
 
-def speaks_of_people(text: str) -> bool:
-    """ "Who looks after them?" is not about one thing that has a code."""
+def speaks_of_people(text: str, *, asking_who: bool = False) -> bool:
+    """ "What do they owe?" is not about one thing that has a code."""
     said = set(keys(text))
-    return "who" in said and bool(said & {"them", "their"}) and not said & {"it", "that", "this"}
+    people = bool(said & {"they", "them", "their"}) and not said & {"it", "that", "this"}
+    return people and (not asking_who or bool(said & {"who", "whos"}))
 
 
 def is_plural(text: str, *, plainly: bool = False) -> bool:
     """ "They" may be one firm, so it is not `plainly` several things."""
     words = {"them", "those", "these", "each", "ones", "all", "both", *(() if plainly else ("they", "their"))}
-    return not words.isdisjoint(keys(text))
+    return not words.isdisjoint(keys(text)) or (not plainly and speaks_of_two(text))
 
 
 def asks_something(words: Sequence[Word]) -> bool:
     """Whether they ask more than to be shown what they name."""
-    plain = FUNCTION_WORDS | REQUESTING | {"pull", "grab", "moment", "right", "present"}
+    plain = FUNCTION_WORDS | REQUESTING | {"pull", "grab", "take", "moment", "right", "present"}
     turns = any(word.key in ("why", "whys", "when", "where", "much", "whose") for word in words)
     turns |= any(pair in (("in", "it"), ("on", "it")) for pair in pairwise(word.key for word in words))
     return turns or any(word.kind is not Kind.MARK and word.key not in plain for word in words)
@@ -112,8 +161,14 @@ def asks_for_all(text: str, names: Collection[str]) -> bool:
 def says_what_to_do(text: str) -> bool:
     """ "Make it 5" could be about any number."""
     return any(
-        key.isalpha() and (key in ("more", "another") or key not in FUNCTION_WORDS | COMMON_WORDS) for key in keys(text)
+        key.isalpha() and (key in ("more", "another", "top") or key not in FUNCTION_WORDS | COMMON_WORDS)
+        for key in keys(text)
     )
+
+
+def is_definite(message: str) -> bool:
+    """ "Close the case" is about one that is known already."""
+    return bool(re.search(r"(?i)\bthe \w+\W*$", message))
 
 
 def is_indefinite(message: str) -> bool:
@@ -126,3 +181,24 @@ def referring_back(example: str, slot: str) -> str:
     subject = rf"(?:\b(?:the|an?) )?(?:\b{slot} )?\{{{slot}\}}"
     shorter = re.sub(rf" (?:{'|'.join(sorted(PREPOSITIONS))}) {subject}\W*$", "", example, flags=re.I)
     return re.sub(subject, "it", shorter, flags=re.I)
+
+
+def families(said: Clause) -> Iterator[tuple[Mention, int]]:
+    """Each name that is meant for all that it fits, and the place where the words for that start."""
+    for name in (each for each in said.mentions if each.shape is Shape.TEXT and not each.counted):
+        before, last = " ".join(word.key for word in said.words[: name.start][-3:]), said.words[name.end - 1]
+        plural = last.text.endswith("s") and name.text.endswith(last.text) and not name.text.islower()
+        if found := re.search(r"\b(?:each|every)$", before) or (plural and _ALL_OF.search(before)):
+            yield name, name.start - len(found[0].removeprefix("which").split())
+        elif plural and re.search(
+            r"(?i)\b(?:(?:all|each) of them|them all|each one|across all)\b", said.text[last.end :]
+        ):
+            yield name, name.start
+
+
+def pointing_back(words: Sequence[Word], kind: str) -> int:
+    """How many of the first words are "on it" or "for that member"."""
+    found = re.match(
+        rf"(?:on|in|of|for|from) (?:it|them|th(?:at|is|e) {re.escape(kind)})\b", " ".join(w.key for w in words[:3])
+    )
+    return len(found[0].split()) if found else 0

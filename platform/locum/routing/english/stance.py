@@ -1,21 +1,25 @@
 """Whether words are an instruction. An encoder cannot tell "do it" from "don't do it", so code does."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from enum import Enum, auto
 from itertools import pairwise
 
 from locum.routing.english.vocabulary import (
     AUXILIARIES,
+    CHANGING,
     COURTESIES,
     DETERMINERS,
     FUNCTION_WORDS,
+    LEAD_INS,
     NEGATIONS,
+    NOTING,
     OPPOSITES,
     QUESTION_WORDS,
     UNDOING,
 )
-from locum.routing.english.words import Kind, Word, keys, stem
+from locum.routing.english.words import keys, stem
+from locum.routing.words import Kind, Word
 
 _SENTENCE_ENDS = frozenset(".?!;\n")
 _POLITE_IF = re.compile(r"\bif (?:you (?:can|could|would|dont mind|have a \w+|get a \w+)|possible|thats ok)\b")
@@ -99,12 +103,37 @@ def contradicts(words: Sequence[Word], examples: Sequence[str]) -> bool:
     return any((OPPOSITES.get(first), second) in pairs for first, second in turned)
 
 
+def is_a_change(words: Sequence[Word], known: Collection[str]) -> bool:
+    """Whether they open with a verb that changes something, and that is none of the `known` words."""
+    said = LEAD_INS.sub(
+        "", "".join(f"{word.key} " for word in words if word.key not in COURTESIES - {"the", "a"})
+    ).split()
+    said = said[2:] if said[:2] in (["can", "we"], ["could", "we"]) else said
+    return len(said) > 1 and said[0] in CHANGING and said[0] not in known and said[1] not in ("from", "up", "me")
+
+
+def quotes_a_request(words: Sequence[Word]) -> bool:
+    """A name in quotes is none, and neither is a note that ends the message."""
+    first = next((place for place, word in enumerate(words) if word.quoted and not word.capital), None)
+    return first is not None and not (NOTING & {word.key for word in words[:first][-3:]})
+
+
+def is_asked_for(word: Word, text: str) -> bool:
+    """As "weight" is in "what is the weight of it?"."""
+    return bool(re.search(rf"(?i)^what(?:.?s| is| was) the (?:\w+ )?{re.escape(word.text)} (?:of|on|for)\b", text))
+
+
 def instructs(words: Sequence[Word]) -> bool:
     """Whether any sentence could be an instruction."""
     ends = [index for index, word in enumerate(words) if word.text in _SENTENCE_ENDS]
     spans = zip([0, *(end + 1 for end in ends)], [*ends, len(words)], strict=True)
     stances = {stance_of(words, start, end) for start, end in spans if start < end}
     return Stance.INSTRUCTS in stances and not stances & {Stance.FORBIDS, Stance.SUPPOSES, Stance.ALLUDES}
+
+
+def is_a_question(words: Sequence[Word]) -> bool:
+    """ "How about 5?" only suggests a value."""
+    return bool(_ASKED.match(said := _said(words))) and not re.search(r"\b(?:how|what) about\b", said)
 
 
 def asks_after(words: Sequence[Word], end: int) -> bool:

@@ -4,24 +4,34 @@ Each phrase is replaced by "it". What is left is matched as any request is, and 
 filled from the read that the phrase stands for.
 """
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import TypeVar
 
 from locum.contract.turn import StepAnswer
 from locum.plan.checker import flaws
 from locum.plan.model import Ask, Errand, Plan, own_answer
-from locum.routing.english.candidates import Candidate
-from locum.routing.english.operators import Part, parts_of
-from locum.routing.english.references import with_its_noun
-from locum.routing.leftovers import LIKE_AN_EXAMPLE, Reckoning, account
+from locum.routing.candidates import MISSING, Candidate
+from locum.routing.english.operators import TOTAL, Part, has_a_condition, is_idle, parts_of
+from locum.routing.english.references import with_plain_words, with_what_was_counted
+from locum.routing.english.stance import quotes_a_request
+from locum.routing.english.vocabulary import QUANTIFIERS
+from locum.routing.english.words import keys
+from locum.routing.leftovers import LIKE_AN_EXAMPLE, Reckoning, account, is_worded_as
 from locum.routing.phrases import Thing
 from locum.routing.router import Ranking, choose, rivals
 from locum_agents.assistant.catalogue import Directory
-from locum_agents.assistant.planning.composing.binding import bound, with_the_amount_named, without_its_likeness
+from locum_agents.assistant.planning.composing.amounts import (
+    sums_asked,
+    with_amounts,
+    with_the_amount_named,
+    without_its_likeness,
+)
+from locum_agents.assistant.planning.composing.binding import bound
+from locum_agents.assistant.planning.composing.conditions import Conditions
 from locum_agents.assistant.planning.composing.lookups import Lookups, TwoLists, Use
 from locum_agents.assistant.planning.composing.meanings import Meanings
+from locum_agents.assistant.planning.composing.parts import Ranked, with_their_conditions, with_their_requests
 from locum_agents.assistant.planning.composing.sentence import Sentence, Uses
 from locum_agents.assistant.planning.errands import with_errands
 from locum_agents.assistant.planning.references import things_in_mind
@@ -31,12 +41,10 @@ MAX_WORDS = 120
 MAX_PARTS = 5
 SOUND = 0.6
 WORDED_ALIKE = 0.85
+WORDED = 0.12
+"""What a read gains when the words hold a phrase for one of its facts."""
 PLAINLY = 0.1
 """How much better the plain reading has to be than the composed one."""
-
-T = TypeVar("T")
-Ranked = Generator[str, Ranking, T]
-"""Work that yields each text which it needs ranked. It does no I/O of its own, so it can run in any thread."""
 
 
 class _NoFit(Exception):
@@ -59,35 +67,40 @@ class Composer:
     def compose(self, plan: Plan, words: str, plain: Sequence[Candidate]) -> Ranked[Composed | None]:
         """None if the message needs no more than the `plain` readings."""
         whole = self.directory.index.whole(words)
-        if (
-            whole.is_cut
-            or len(whole.words) > MAX_WORDS
-            or any(word.quoted and not word.capital for word in whole.words)
-        ):
+        if whole.is_cut or len(whole.words) > MAX_WORDS or quotes_a_request(whole.words):
             return None
+        words = with_plain_words(whole, listed=bool(self.memory.listed))
+        whole, recent = self.directory.index.whole(words), self.memory.recent[-1:]
         meanings = Meanings(
             self.directory, things_in_mind(self.memory, words, self.directory), self.memory.listed_by, whole
         )
-        asked = [each.target for turn in self.memory.recent[-1:] for each in turn.requests]
-        reworded = with_the_amount_named(meanings, with_its_noun(words) if self.memory.listed else words, asked)
-        parts = list(islice(parts_of(reworded, meanings.is_a_condition), MAX_PARTS + 1))
+        meanings.heard = [turn.message for turn in recent if len(turn.message.split()) <= MAX_WORDS]
+        meanings.asked = [each.target for turn in recent for each in turn.requests]
+        if not meanings.asked and (amount := meanings.last_amount(())) and amount.phrase:
+            meanings.asked = [amount.phrase.target]
+        parts = list(islice(parts_of(words, Conditions(meanings).is_one), MAX_PARTS + 1))
         if len(parts) > MAX_PARTS or (self._is_a_playbook(words, plain) and any(each.condition for each in parts)):
             return None
-        if parts == [Part(words)] and _is_complete(plain) and not meanings.rewritten(words).at:
+        if (
+            parts == [Part(words)]
+            and _is_complete(plain, len(whole.words))
+            and not (meanings.rewritten(words).at or TOTAL.search(words))
+        ):
             return None
+        parts = with_their_conditions(parts, Conditions(meanings), "".join(meanings.heard))
         lookups, accounts, needed = Lookups(plan, self.directory), list[Reckoning](), False
         refusal = Composed(
             plan.saying(*map(_unchecked, dict.fromkeys(each.condition for each in parts if each.condition))), []
         )
         try:
-            for part in parts:
+            for part in (yield from with_their_requests(parts, self.directory.index)):
                 needed |= yield from self._add(part, lookups, meanings, plain, accounts)
         except (_NoFit, TwoLists):
             return refusal if refusal.plan.own and any(each.writes and not each.withheld for each in plain) else None
         if _may_escape_its_condition(lookups.plan, parts, self.directory):
             return refusal
         plan = lookups.plan
-        if not (needed or reworded not in (words, with_its_noun(words))) or flaws(plan, self.directory.signatures):
+        if not needed or flaws(plan, self.directory.signatures):
             return None
         # One playbook, asked of one thing, has a verdict.
         told = {step.playbook if not (step.each or step.tests) else None for step in plan.steps if not step.quiet}
@@ -110,8 +123,24 @@ class Composer:
         self, part: Part, lookups: Lookups, meanings: Meanings, plain: Sequence[Candidate], accounts: list[Reckoning]
     ) -> Ranked[bool]:
         """Whether it took more than a plain reading gives."""
-        meanings.note(each.thing.of for each in meanings.tests(part.condition, ()) or () if each.thing.of)
-        sentence = without_its_likeness(meanings, meanings.rewritten(part.text))
+        if part.condition and has_a_condition(part.text):
+            raise _NoFit
+        conditions = Conditions(meanings)
+        tested = [each.thing for each in conditions.tests(part.condition) or ()]
+        meanings.note(each.of for each in tested if each.of)
+        if part.condition and not tested:
+            meanings.note_names(self.directory.index.whole(part.condition))
+        meanings.note(each for each in tested if each.phrase and each.phrase.gives.plural)
+        meanings.asked = [each.phrase.target for each in tested if each.phrase] or meanings.asked
+        # What a condition asks is answered, whatever becomes of the request that depends on it.
+        for thing in (each for each in tested if not each.plural):
+            lookups.show(thing)
+        if tested and is_idle(part.text):
+            return True
+        text = with_the_amount_named(meanings, part.text, meanings.asked)
+        if part.condition:
+            text = with_what_was_counted(self.directory.index.whole(text), self.directory.index.whole(part.condition))
+        sentence = without_its_likeness(meanings, meanings.rewritten(text, (), conditions.narrowing))
         if not (sentence.at or part.condition or self._suffices(part.text, plain)):
             sentence = meanings.without_its_code(sentence)
         readings, found = yield from self._read(sentence, meanings)
@@ -119,11 +148,15 @@ class Composer:
         loose = {offset: thing for offset, thing in sentence.at.items() if offset not in spoken}
         uses = [(path, use) for _, given in readings for path, use in given.by_path.items()]
         drawn = {thing for thing in loose.values() if any(use.thing.draws_on(thing) for _, use in uses)}
-        if any(not thing.phrase or (thing not in drawn and sentence.is_asked_about(at)) for at, thing in loose.items()):
+        unused = {at: thing for at, thing in loose.items() if thing not in drawn}
+        if any(not (t.phrase or sentence.filters.get(at)) or sentence.is_asked_about(at) for at, t in unused.items()):
             raise _NoFit
+        sums = [each for reading, given in readings for each in sums_asked(meanings, reading, sentence, given)]
         if sentence.like and not any(sentence.like in given.words for _, given in readings):
             raise _NoFit
-        if not part.condition and _is_no_better(sentence, found, plain):
+        if not (part.condition or sums) and (
+            _is_no_better(sentence, found, plain) or self._is_plain(part, sentence, found, plain)
+        ):
             raise _NoFit
         found = sentence.restored(found, [*(word for _, given in readings for word in given.words), *sentence.names])
         if part.text and not (readings or loose):
@@ -132,11 +165,21 @@ class Composer:
             found = replace(found, passed_over=(part.text,)) if lends else replace(found, undone=(part.text,))
             meanings.note_names(sentence.whole)
         accounts.append(found)
-        needed = bool(part.condition) or any(len(use.thing.values) != 1 or len(path) > 1 for path, use in uses)
-        for thing in loose.values():
-            assert thing.phrase is not None
-            same = any(each.target == thing.phrase.target and not each.missing for each in plain)
-            listed = same and not thing.phrase.gives.selects and not sentence.implied
+        needed = bool(part.condition or sums) or text != part.text
+        needed |= any(len(use.thing.values) != 1 or len(path) > 1 for path, use in uses)
+        for offset, thing in loose.items():
+            if (filters := sentence.filters.get(offset)) and offset in unused:
+                self._list(thing, filters, lookups)
+                needed = True
+                continue
+            if thing.phrase is None or (offset in unused and sentence.is_background(offset)):
+                continue
+            calls = [
+                call for each in plain if each.target == thing.phrase.target and not each.missing for call in each.calls
+            ]
+            same = any(thing.phrase.fixed in (None, *call.values()) for call in calls)
+            sliced = thing.phrase.gives.plural and thing.phrase.picks
+            listed = same and not (thing.phrase.gives.selects or sliced) and not sentence.implied
             needed |= not listed
             self._answer(thing, lookups, only_its_source=listed or (thing in drawn and not thing.phrase.gives.selects))
         # A read beside a change goes ahead whatever the condition.
@@ -148,8 +191,31 @@ class Composer:
             else:
                 self._ask(reading, given, tests, part, lookups)
             meanings.note(meanings.things_of(reading, given))
-        meanings.heard.append(part.text)
+        for use, label in sums:
+            lookups.tell(use, label)
+        meanings.asked = [reading.target for reading, _ in readings] or meanings.asked
+        meanings.heard.append(part.condition or part.text)
         return needed
+
+    def _is_plain(self, part: Part, sentence: Sentence, found: Reckoning, plain: Sequence[Candidate]) -> bool:
+        """Whether one read's examples have every word of it, so that what looks like a phrase is only their wording."""
+        things = sentence.at.values()
+        if (
+            len(plain) != 1
+            or not things
+            or any(sentence.filters.values())
+            or any(each.writes for each in (*plain, *found.kept))
+        ):
+            return False
+        read, index = plain[0], self.directory.index
+        picks = any(each.phrase and (each.phrase.picks or not each.phrase.needed) for each in things)
+        if read.doubts or read.score < SOUND or picks or any(each.of and each.of.phrase for each in things):
+            return False
+        if found.kept and any(QUANTIFIERS.intersection(keys(each.said)) for each in things):
+            return found.kept[0].score < read.score and all(
+                each.phrase and each.phrase.target != read.target for each in things
+            )
+        return len(found.kept) < 2 and is_worded_as(index.whole(part.text), index.target(read.target), wholly=True)
 
     def _suffices(self, text: str, plain: Sequence[Candidate]) -> bool:
         sure = [each for each in plain if not each.missing and each.score >= LIKE_AN_EXAMPLE]
@@ -163,6 +229,13 @@ class Composer:
         filled = [bound(meanings, each, sentence) for each in ranking.candidates if sentence.asks_in(each)]
         uses = {(each.target, each.start, each.end): found for each, found in filled}
         ranking = self.recall(ranking.model_copy(update={"candidates": tuple(each for each, _ in filled)}))
+        completed, spoken_of = [], meanings.facts_in(sentence)
+        for reading in ranking.candidates:
+            whole = with_amounts(meanings, reading, sentence, given := uses[reading.target, reading.start, reading.end])
+            unspoken = set(sentence.offsets_in(reading)) > set(given.spoken)
+            worded = any(t == reading.target and reading.start <= start < reading.end for t, start in spoken_of)
+            completed.append(whole.model_copy(update={"score": whole.score - MISSING * unspoken + WORDED * worded}))
+        ranking = ranking.model_copy(update={"candidates": tuple(completed)})
         found = account(sentence.text, choose(ranking), self.directory.index, meanings.kinds)
         if any(each.withheld or (each.writes and rivals(each, ranking)) for each in found.kept):
             raise _NoFit
@@ -171,9 +244,13 @@ class Composer:
     def _tests(
         self, part: Part, sentence: Sentence, reading: Candidate, given: Uses, meanings: Meanings
     ) -> list[Use] | None:
-        own = meanings.things_of(reading, given)
-        tests = meanings.tests(part.condition, own, negated=part.negated, about=part.text, agent=reading.target)
-        filters = [each for offset in given.spoken for each in sentence.filters.get(offset, ())]
+        own, counted = meanings.things_of(reading, given), meanings.counted_in(reading, given)
+        conditions = Conditions(meanings, own, part.text, reading.target, counted)
+        tests = conditions.tests(part.condition, negated=part.negated)
+        used = [offset for offset, thing in sentence.at.items() if any(each.draws_on(thing) for each in own)]
+        filters = [
+            each for offset in dict.fromkeys([*given.spoken, *used]) for each in sentence.filters.get(offset, ())
+        ]
         return None if tests is None else [*filters, *tests]
 
     def _ask(self, reading: Candidate, given: Uses, tests: Sequence[Use], part: Part, lookups: Lookups) -> None:
@@ -184,8 +261,8 @@ class Composer:
         done = "proposed" if reading.writes else "looked up"
         holds = "is so" if part.negated else "is not so"
         why = f"this {holds}: \u201c{part.condition}\u201d" if part.condition else "none of them fits"
-        for test in (each for each in tests if not each.thing.plural):
-            lookups.show(test.thing)
+        for thing in (each for test in tests for each in test.things if not each.plural):
+            lookups.show(thing)
         for call in reading.calls:
             lookups.ask(
                 reading.target,
@@ -196,21 +273,37 @@ class Composer:
                 otherwise=f"Nothing was {done}, since {why}.",
             )
 
+    def _list(self, thing: Thing, filters: Sequence[Use], lookups: Lookups) -> None:
+        """The user asks which items of a list pass some tests. Each that does is told by the read that was tested."""
+        tested = filters[0].thing.phrase
+        reads = self.directory.reads_of(thing.kind, "")
+        own = [each for each in reads if tested and each.key == tested.target and not tested.is_a_verdict]
+        if not reads:
+            raise _NoFit
+        read = (own or reads)[0]
+        lookups.ask(read.key, {}, {(read.required[0],): Use(thing)}, filters, otherwise="None of them fits.")
+
     def _answer(self, thing: Thing, lookups: Lookups, *, only_its_source: bool) -> None:
         """The user asks for the thing itself."""
         assert thing.phrase is not None
         gives, reads = thing.phrase.gives, self.directory.reads_of(thing.kind, thing.phrase.target)
         if gives.numeric:
-            lookups.tell(thing)
-        elif only_its_source or gives.is_a_fact or not reads or (gives.plural and not gives.selects):
+            label = thing.said.removeprefix("the ")
+            lookups.tell(Use(thing), label[:1].upper() + label[1:])
+        elif only_its_source or gives.is_a_fact or not reads or (gives.plural and not thing.phrase.picks):
             lookups.show(thing)
         else:
             lookups.ask(reads[0].key, {}, {(reads[0].required[0],): Use(thing)})
 
 
-def _is_complete(plain: Sequence[Candidate]) -> bool:
+def _is_complete(plain: Sequence[Candidate], length: int) -> bool:
     """Whether it is one read that is worded like an example, with its values in its own words."""
-    return len(plain) == 1 and plain[0].score >= WORDED_ALIKE and not (plain[0].doubts or plain[0].writes)
+    return (
+        len(plain) == 1
+        and plain[0].end >= length - 1
+        and plain[0].score >= WORDED_ALIKE
+        and not (plain[0].doubts or plain[0].writes)
+    )
 
 
 def _may_escape_its_condition(plan: Plan, parts: Sequence[Part], directory: Directory) -> bool:
@@ -230,11 +323,17 @@ def _is_no_better(sentence: Sentence, found: Reckoning, plain: Sequence[Candidat
     """ "Which models do we sell?" asks no more than the read behind its phrase answers."""
     users = [each for each in found.kept if sentence.offsets_in(each)]
     weak = any(each in found.unexplained or each.score < LIKE_AN_EXAMPLE for each in users)
-    sources = {each.phrase.target for each in sentence.at.values() if each.phrase and not each.phrase.gives.selects}
+    if (
+        users
+        and all(each.score < LIKE_AN_EXAMPLE for each in users)
+        and any(not each.missing and each.score > SOUND for each in plain if not each.writes and not each.doubts)
+    ):
+        return True
+    sources = {each.phrase.target for each in sentence.at.values() if each.phrase and not each.phrase.picks}
     best = max((each.score for each in plain if each.target in sources and not each.missing), default=0)
     if weak and (best or not all(each.phrase for each in sentence.at.values())):
         return True
-    return bool(best and found.kept) and all(
+    return bool(best and users) and all(
         each.score < min(best - PLAINLY, SOUND) or each.target in sources for each in found.kept
     )
 

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from locum.plan.model import Path
-from locum.routing.english.candidates import Candidate
-from locum.routing.english.clauses import Clause
+from locum.routing.candidates import Candidate
+from locum.routing.clauses import Clause, background_of, pieces_of
+from locum.routing.english import cues
 from locum.routing.english.references import asks_something
-from locum.routing.english.words import Kind
+from locum.routing.english.vocabulary import QUANTIFIERS
+from locum.routing.english.words import keys
 from locum.routing.leftovers import Reckoning
 from locum.routing.phrases import Thing
+from locum.routing.words import Kind
 from locum_agents.assistant.planning.composing.lookups import Use
-
-_VAGUE = ("story", "deal", "details", "info", "much")
 
 
 @dataclass(frozen=True)
@@ -40,15 +42,35 @@ class Sentence:
     def offsets_in(self, reading: Candidate) -> list[int]:
         return [word.start for word in self.whole.words[reading.start : reading.end] if word.start in self.at]
 
+    @cached_property
+    def background(self) -> set[int]:
+        return background_of(self.whole)
+
+    def is_background(self, offset: int) -> bool:
+        return any(self.whole.words[place].start == offset for place in self.background)
+
     def asks_in(self, reading: Candidate) -> bool:
-        """ "Show me it" asks for the thing, and nothing about it."""
-        return not self.offsets_in(reading) or asks_something(self.whole.words[reading.start : reading.end])
+        """ "Show me it" asks for the thing, and nothing about it. Background may report a change, and asks nothing."""
+        # In "take it and check each", the first piece only brings the thing up.
+        first = next(pieces_of(self.whole.words[reading.start : reading.end], ()), (0, 0))[1] + reading.start
+        opening = self.whole.words[reading.start : first]
+        if first < reading.end and any(word.start in self.at for word in opening) and not asks_something(opening):
+            return False
+        sums = [each.phrase.gives.numeric for each in (self.at[at] for at in self.offsets_in(reading)) if each.phrase]
+        if not reading.writes and (reading.start in self.background or any(sums)):
+            return False
+        # "How many of each Dickens have we?" has only small words, and asks about each.
+        things = (self.at[at] for at in self.offsets_in(reading))
+        named = any(t.phrase and not t.phrase.needed and not QUANTIFIERS.isdisjoint(keys(t.said)) for t in things)
+        return named or not self.offsets_in(reading) or asks_something(self.whole.words[reading.start : reading.end])
 
     def is_asked_about(self, offset: int) -> bool:
-        cuts = [w.start for w in self.whole.words if w.kind is Kind.MARK or w.key in ("and", "then")]
+        cuts = [w.start for w in self.whole.words if w.kind is Kind.MARK or w.key in cues.BETWEEN_STEPS]
         start, end = max((c for c in cuts if c < offset), default=-1), min((c for c in cuts if c > offset), default=1e9)
         one = not self.at[offset].plural or self.at[offset].one
-        return asks_something([w for w in self.whole.words if start < w.start < end and not (one and w.key in _VAGUE)])
+        return not self.is_background(offset) and asks_something(
+            [w for w in self.whole.words if start < w.start < end and not (one and w.key in cues.VAGUE)]
+        )
 
     def restored(self, account: Reckoning, used: Sequence[str]) -> Reckoning:
         """Without the words that a value was worked out from, and with the user's own in the place of "it"."""

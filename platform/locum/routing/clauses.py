@@ -1,44 +1,36 @@
 """The ways in which a message could hold several requests."""
 
-import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
-from locum.routing.english.mentions import Mention, MentionReader
-from locum.routing.english.vocabulary import (
-    AUXILIARIES,
-    BACK_REFERENCES,
-    DETERMINERS,
-    JOINERS,
-    JOINING_PHRASES,
-    MEASURES,
-    QUESTION_WORDS,
-    REQUESTING,
-    SUBJECTS,
-    SUBORDINATORS,
+from locum.routing.english import cues
+from locum.routing.english.sentences import (
+    CODE_MASK,
+    CUTS,
+    NAME_MASK,
+    NUMBER_MASK,
+    PRONOUN,
+    SHARE_MASK,
+    is_asking,
+    only_tells,
+    speaks_of_an_amount,
+    with_one_name,
+    with_plain_counts,
 )
-from locum.routing.english.words import MAX_CHARACTERS, Kind, Word
+from locum.routing.english.vocabulary import (
+    BACK_REFERENCES,
+    JOINING_PHRASES,
+)
+from locum.routing.mentions import Mention, MentionReader
 from locum.routing.target import Shape
+from locum.routing.words import MAX_CHARACTERS, Kind, Word
 
 MAX_PIECES = 24
 MAX_JOINED = 3
 
-CODE_MASK = "12345"
-NAME_MASK = "X"
-NUMBER_MASK = "10"
-SHARE_MASK = "10 percent"
-
 CLEAR_NAME = 1.9
-
-_ITEM = re.compile(
-    rf"\b(?:{NUMBER_MASK} (?:(?:{'|'.join(sorted(MEASURES - {'more'}))}) )+{NAME_MASK}|{NAME_MASK} x {NUMBER_MASK})\b"
-)
-_COUNTED = f"{NUMBER_MASK} {NAME_MASK}"
-_FURTHER_ITEMS = re.compile(rf"\b{_COUNTED}(?: (?:and |plus )?{_COUNTED})+")
-_PRONOUN = re.compile(r"\b(?:(?:that|this) one|its?|the(?:y|m|ir|se)(?:'[rv]e)?|those|that(?= for$|$))\b(?!')")
-_CUTS = JOINERS | {*".?!;:,/\n-\u2013\u2014", "because"}
 
 
 @dataclass(frozen=True)
@@ -69,16 +61,24 @@ class Clause:
     @property
     def bare(self) -> bool:
         """Whether it holds values and nothing else, as a reply to a question does."""
-        return _is_bare(self.words, self.start, {i for each in self.mentions for i in range(each.start, each.end)})
+        values = {place for each in self.mentions for place in range(each.start, each.end)}
+        asks_how_many = all(m.shape is not Shape.NUMBER for m in self.mentions) and any(
+            w.key in cues.HOW_MANY for w in self.words
+        )
+        return _is_bare(self.words, self.start, values) and not asks_how_many
 
     @cached_property
     def refers_back(self) -> bool:
         return any(word.key in BACK_REFERENCES for word in self.words)
 
     @property
+    def labels(self) -> set[str]:
+        """The words that say what kind of thing a code is."""
+        return {each.before for each in self.mentions if each.labelled}
+
+    @property
     def refers_to_amount(self) -> bool:
-        said = [word.key for word in self.words]
-        return "enough" in said or any(a == "that" and b in ("many", "much") for a, b in pairwise(said))
+        return speaks_of_an_amount([word.key for word in self.words])
 
     def between(self, left: Mention, right: Mention) -> list[str]:
         return [word.key for word in self.words[left.end - self.start : right.start - self.start]]
@@ -93,7 +93,8 @@ class Clause:
 
     def _masked(self, *, name: bool) -> str:
         masks = {Shape.CODE: CODE_MASK, Shape.NUMBER: NUMBER_MASK}
-        spoken = [word.key if word.kind is Kind.TYPO else word.text.lower() for word in self.words]
+        mended = (Kind.TYPO, Kind.FUNCTION)
+        spoken = [w.key if w.kind in mended and w.text.isalpha() else w.text.lower() for w in self.words]
         spoken = [SHARE_MASK if word.is_a_share else each for each, word in zip(spoken, self.words, strict=True)]
         for each in self.mentions:
             named = each == self.name or (each.shape is Shape.TEXT and (each.counted or each.strength > CLEAR_NAME))
@@ -106,7 +107,7 @@ class Clause:
             for each, word in zip(spoken, self.words, strict=True)
             if each and (word.kind is not Kind.MARK or word.is_a_share)
         )
-        return with_plain_counts(said)
+        return with_one_name(with_plain_counts(said))
 
     def referred(self) -> dict[Shape, str]:
         """How it would read with a value in the place of its pronoun."""
@@ -115,13 +116,8 @@ class Clause:
             self.masked(name=bool(self.name and self.name.strength > 1.5)),
         )
         return {
-            shape: with_plain_counts(_PRONOUN.sub(mask, said)) for shape, mask in masks.items() if _PRONOUN.search(said)
+            shape: with_plain_counts(PRONOUN.sub(mask, said)) for shape, mask in masks.items() if PRONOUN.search(said)
         }
-
-
-def with_plain_counts(masked: str) -> str:
-    """However things are counted, and however many are listed, they read as one count and one name."""
-    return _FURTHER_ITEMS.sub(_COUNTED, _ITEM.sub(_COUNTED, masked))
 
 
 @lru_cache(maxsize=32)
@@ -130,7 +126,7 @@ def clauses_of(text: str, words: tuple[Word, ...], reader: MentionReader) -> tup
     mentions = reader.read(text, words, 0, len(words))
     at = {index: each for each in mentions for index in range(each.start, each.end)}
     pieces: list[tuple[int, int]] = []
-    for start, end in _pieces(words, at):
+    for start, end in pieces_of(words, at):
         # Values on their own go on the list that came before them.
         listed = pieces and not any(word.text in ".?!" for word in words[pieces[-1][1] : start])
         goes_on = listed and (_is_bare(words[start:end], start, at) or _counts_on(pieces[-1][1], start, words, at))
@@ -140,7 +136,7 @@ def clauses_of(text: str, words: tuple[Word, ...], reader: MentionReader) -> tup
     pieces = [(pieces[i][0], pieces[i : i + size][-1][1]) for i in range(0, len(pieces), size)]
     spans = {(first[0], last[1]) for i, first in enumerate(pieces) for last in pieces[i : i + MAX_JOINED]}
     spans |= {(pieces[0][0], pieces[-1][1])} if pieces else set()
-    asking = [start for start, end in pieces if _asks(words, start, end)]
+    asking = [start for start, end in pieces if is_asking(words, start, end)]
     return tuple(
         Clause(
             start,
@@ -154,21 +150,35 @@ def clauses_of(text: str, words: tuple[Word, ...], reader: MentionReader) -> tup
     )
 
 
+def background_of(whole: Clause) -> set[int]:
+    """The places of the words in sentences that only tell something, if another sentence asks."""
+    words, named = whole.words, {place for each in whole.mentions for place in range(each.start, each.end)}
+    ends = [p + 1 for p, word in enumerate(words) if word.text in ".?!\n" and p not in named]
+    sentences = [range(start, end) for start, end in pairwise([0, *ends, len(words)]) if start < end]
+
+    def is_told(sentence: range) -> bool:
+        subject = sentence[: 1 + (words[sentence.start].key in whole.labels)]
+        return only_tells([words[place].key for place in sentence], named=not named.isdisjoint(subject))
+
+    told = [each for each in sentences if is_told(each)]
+    return {place for each in told for place in each} if len(told) < len(sentences) else set()
+
+
 def _is_bare(words: Sequence[Word], start: int, values: Container[int]) -> bool:
     rest = (word for index, word in enumerate(words, start) if index not in values)
-    return all(word.kind is Kind.MARK or word.key in DETERMINERS | JOINERS | MEASURES | {"one"} for word in rest)
+    return all(word.kind is Kind.MARK or word.key in cues.AROUND_VALUES for word in rest)
 
 
 def _counts_on(end: int, start: int, words: Sequence[Word], at: Mapping[int, Mention]) -> bool:
     """Whether one piece ends with a counted thing, and the next starts with a count."""
-    first = start + (words[start].key in ("a", "another"))
+    first = start + (words[start].key in cues.BEFORE_ANOTHER_COUNT)
     return end - 1 in at and at[end - 1].counted and first in at and at[first].shape is Shape.NUMBER
 
 
-def _pieces(words: Sequence[Word], in_names: Container[int]) -> Iterator[tuple[int, int]]:
+def pieces_of(words: Sequence[Word], in_names: Container[int]) -> Iterator[tuple[int, int]]:
     """Cut at punctuation and at words such as "and", but not inside a name."""
     said = tuple(word.key for word in words)
-    cuts = {i for i, key in enumerate(said) if key in _CUTS and i not in in_names}
+    cuts = {i for i, key in enumerate(said) if key in CUTS and i not in in_names}
     for phrase in JOINING_PHRASES:
         cuts |= {i + n for i in range(len(said)) if said[i : i + len(phrase)] == phrase for n in range(len(phrase))}
     start = 0
@@ -176,14 +186,3 @@ def _pieces(words: Sequence[Word], in_names: Container[int]) -> Iterator[tuple[i
         if any(word.kind is not Kind.MARK for word in words[start:end]):
             yield start, end
         start = end + 1
-
-
-def _asks(words: Sequence[Word], start: int, end: int) -> bool:
-    said = [word.key for word in words[start:end]]
-    if said[0] in SUBORDINATORS and not SUBJECTS.isdisjoint(said[1:2]) and end < len(words) - 1:
-        return False
-    if (end < len(words) and words[end].text == "?") or said[0] in AUXILIARIES:
-        return True
-    if not (QUESTION_WORDS | REQUESTING).isdisjoint(said):
-        return True
-    return said[0] not in SUBJECTS and AUXILIARIES.isdisjoint(said) and said[0] not in DETERMINERS - {"the"}

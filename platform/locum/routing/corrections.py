@@ -1,6 +1,5 @@
 """Apply "make that 20" to the arguments of a proposal."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -8,24 +7,21 @@ from itertools import islice
 from rapidfuzz import fuzz
 
 from locum.contract.base import JsonObject
-from locum.routing.english.arguments import WEAK, items_in
-from locum.routing.english.clauses import Clause
-from locum.routing.english.mentions import Mention
+from locum.routing.arguments import WEAK, find_items
+from locum.routing.clauses import Clause, pieces_of
+from locum.routing.english import cues
+from locum.routing.english.changes import sounds_like_a_correction
 from locum.routing.english.numbers import is_number, read_number
-from locum.routing.english.vocabulary import LESS, MORE_OF
-from locum.routing.english.words import keys
-from locum.routing.target import Parameter, Shape, subject_of, with_value
+from locum.routing.english.stance import is_a_question
+from locum.routing.english.vocabulary import CORRECTING, LESS, MORE_OF
+from locum.routing.english.words import is_everyday, keys, stem
+from locum.routing.mentions import Mention
+from locum.routing.target import Parameter, Shape, Target, subject_of, with_value
+from locum.routing.words import Kind
 
 MAX_READINGS = 8
 MAX_VALUES = 4
 MAX_WAYS = 100
-
-_CORRECTS = re.compile(
-    r"^(?:(?:and|hang on|hold on|no|nope|oh|oops|wait|sorry|ok|hmm|please|can you|could you|lets) )*"
-    r"(?:make|change|(?:set|put|bump|raise|lower|reduce|increase) (?:that|it|this)|actually|add|also add|remove|drop)\b"
-    r"|^(?:no|oops|wait|sorry|hang on|hold on) |\b(?:instead|i meant?|should (?:be|have been)|correction|rather)\b"
-)
-_REPLACES = re.compile(r"^(?:no|nope|oops|sorry|wait) |\b(?:instead|i meant?|actually|correction|rather)\b")
 
 
 @dataclass(frozen=True)
@@ -45,35 +41,55 @@ class _Slot:
         return self.path.rpartition(".")[0]
 
 
-def sounds_like_a_correction(text: str) -> bool:
-    return bool(_CORRECTS.search(" ".join(keys(text))))
-
-
-def replaces_the_last(text: str) -> bool:
-    """Whether a whole new request is meant in place of the one before."""
-    said = keys(text)
-    return bool(_REPLACES.search(" ".join(said))) and {"also", "too", "well", "another"}.isdisjoint(said)
-
-
 def points_at(clause: Clause, parameters: Sequence[Parameter], arguments: JsonObject) -> bool:
     """Whether the words name one of these arguments' values."""
     slots = list(_slots(parameters, arguments))
     return any(_is(each, slot.value) for each in _values(clause, slots) for slot in slots)
 
 
-def corrections(clause: Clause, parameters: Sequence[Parameter], arguments: JsonObject) -> list[Correction]:
+def asks_for_something_else(clause: Clause, target: Target) -> bool:
+    """Whether a value stands beside a word that belongs to other skills, or in a question. It then corrects nothing."""
+    names = (field.name.replace("_", " ") for each in target.parameters for field in (each, *each.fields))
+    own = {stem(key) for text in (*target.examples, *names, *CORRECTING) for key in keys(text)}
+    values = {place for each in clause.mentions for place in range(each.start, each.end)}
+    corrects, words = sounds_like_a_correction(clause.text), clause.words
+    for start, end in pieces_of(words, values):
+        rest = [
+            words[place] for place in range(start, end) if place not in values and stem(words[place].key) not in own
+        ]
+        if corrects:
+            foreign = any(word.kind in (Kind.DOMAIN, Kind.TYPO) and not is_everyday(word.key) for word in rest)
+        else:
+            foreign = any(word.kind not in (Kind.MARK, Kind.FUNCTION, Kind.TIME) for word in rest)
+        if not values.isdisjoint(range(start, end)) and (foreign or is_a_question(words[start:end])):
+            return True
+    return False
+
+
+def corrections(clause: Clause, target: Target, arguments: JsonObject) -> list[Correction]:
     """Every way to read the words as a change. With more than one, the person has to choose."""
-    if clause.is_cut:
+    if clause.is_cut or asks_for_something_else(clause, target):
         return []
+    parameters = target.parameters
     said, slots = {word.key for word in clause.words}, list(_slots(parameters, arguments))
     values = list(_values(clause, slots))
     pointers = {each: found for each in values if (found := [s for s in slots if _is(each, s.value)])}
     pointed = [slot for found in pointers.values() for slot in found]
     if listed := next((each for each in parameters if each.shape is Shape.ITEMS), None):
         items = arguments.get(listed.name, [])
-        if "add" in said and (more := items_in(clause, listed)):
-            return [Correction(arguments | {listed.name: [*items, *more]}, clause.text)]
-        if said & {"remove", "drop", "without"} and all(each.shape is Shape.TEXT for each in values):
+        if added := _added(clause, listed):
+            rest = replace(
+                clause, words=clause.words[: added[0]], mentions=tuple(m for m in clause.mentions if m.end <= added[0])
+            )
+            ways = corrections(rest, target, arguments) if rest.mentions else [Correction(arguments, clause.text)]
+            return [
+                replace(
+                    way,
+                    arguments=with_value(way.arguments, listed.name, [*way.arguments.get(listed.name, []), *added[1]]),
+                )
+                for way in ways
+            ]
+        if said & cues.REMOVING and all(each.shape is Shape.TEXT for each in values):
             kept = [item for n, item in enumerate(items) if f"{listed.name}.{n}" not in {s.item for s in pointed}]
             return [Correction(arguments | {listed.name: kept}, clause.text)] if 0 < len(kept) < len(items) else []
 
@@ -82,10 +98,10 @@ def corrections(clause: Clause, parameters: Sequence[Parameter], arguments: Json
         (each, found) for each in new if (found := _meant(each, slots, pointed if each not in pointers else [], said))
     ]
     readings = []
-    ways: list[tuple[_Slot, ...]] = [()] if options else []
+    chosen_ways: list[tuple[_Slot, ...]] = [()] if options else []
     for _, found in options:
-        ways = [(*way, slot) for way in ways[:MAX_WAYS] for slot in found]
-    for chosen in ways:
+        chosen_ways = [(*way, slot) for way in chosen_ways[:MAX_WAYS] for slot in found]
+    for chosen in chosen_ways:
         paths = [slot.path for slot in chosen]
         places = [slots.index(slot) for slot in chosen if slot.parameter.shape is Shape.NUMBER]
         if len(set(paths)) < len(paths) or places != sorted(places):
@@ -99,6 +115,14 @@ def corrections(clause: Clause, parameters: Sequence[Parameter], arguments: Json
         ):
             readings.append(Correction(changed, ", ".join(labels)))
     return list(islice(readings, MAX_READINGS))
+
+
+def _added(clause: Clause, listed: Parameter) -> tuple[int, list[JsonObject]] | None:
+    """Where the words start that add items, and those items."""
+    start = next((place for place, word in enumerate(clause.words) if word.key in cues.ADDING), None)
+    later = [each for each in clause.mentions if start is not None and each.start > start]
+    items = [item.value for item in find_items(clause, later, listed)]
+    return (start, items) if items and start is not None else None
 
 
 def _slots(parameters: Sequence[Parameter], arguments: JsonObject) -> Iterator[_Slot]:
@@ -116,8 +140,11 @@ def _values(clause: Clause, slots: Sequence[_Slot]) -> Iterator[Mention]:
 
     def known_as(mention: Mention) -> bool:
         """Beside another value, one odd word in lower case is a remark, unless it names what is there."""
-        return any(_is(mention, slot.value) for slot in slots) or mention.before in {"for", "to", *labels}
+        return any(_is(mention, slot.value) for slot in slots) or mention.before in cues.BEFORE_A_NEW_NAME | labels
 
+    for place, word in enumerate(clause.words):
+        if word.kind is Kind.TIME:
+            yield Mention(Shape.CODE, word.text, place, place + 1, 2, "", "")
     for each in clause.mentions:
         name, _, number = each.text.rpartition(" ")
         known = not name or any(_is(replace(each, text=name), slot.value) for slot in slots)
@@ -137,7 +164,7 @@ def _is(mention: Mention, value: object) -> bool:
 
 def _meant(mention: Mention, slots: Sequence[_Slot], pointed: Sequence[_Slot], said: set[str]) -> list[_Slot]:
     """The slots that a new value may be for, narrowed by each sign that the words give."""
-    if mention.before == "by" and not said & (MORE_OF | LESS):
+    if mention.before == cues.BY and not said & (MORE_OF | LESS):
         return []
     found = [
         slot
@@ -160,7 +187,7 @@ def _meant(mention: Mention, slots: Sequence[_Slot], pointed: Sequence[_Slot], s
 def _new_value(mention: Mention, slot: _Slot, said: set[str]) -> object:
     """Words such as "5 more" or "lower it by 5" give a difference from the old value."""
     sign = bool(said & MORE_OF) - bool(said & LESS)
-    if slot.parameter.shape is not Shape.NUMBER or not sign or mention.before == "to":
+    if slot.parameter.shape is not Shape.NUMBER or not sign or mention.before == cues.TO:
         return slot.parameter.read(mention.text) if slot.parameter.takes_currency(mention.currency) else None
     old, change = read_number(str(slot.value)), read_number(mention.text)
     return None if old is None or change is None else slot.parameter.parse(f"{old + sign * change:f}")

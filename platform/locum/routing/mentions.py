@@ -1,18 +1,21 @@
 """The stretches of a request that may be arguments: codes, numbers and names.
 
-Routing knows no names. A name is a run of words that the skills' examples and everyday English do not
+Routing knows no names. A name is a run of words that the skills' examples and everyday speech do not
 explain. The specialist, who does know the names, has the last word.
 """
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import takewhile
 
+from locum.routing.english import cues
 from locum.routing.english.numbers import currency_in, is_number
-from locum.routing.english.vocabulary import DETERMINERS, MEASURES, NAME_LINKS
-from locum.routing.english.words import Kind, Word, without_possessive
+from locum.routing.english.vocabulary import DETERMINERS, LEGAL_FORMS, MEASURES, NAME_LINKS
+from locum.routing.english.words import is_everyday, without_possessive
 from locum.routing.target import Parameter, Shape
+from locum.routing.words import Kind, Word
 
 _WEIGHTS = {Kind.NOVEL: 1.0, Kind.TYPO: -0.2, Kind.COMMON: -0.45, Kind.DOMAIN: -0.9, Kind.FUNCTION: -1.6}
 _CAPITAL_WEIGHTS = {Kind.NOVEL: 1.7, Kind.TYPO: 1.0, Kind.COMMON: 0.5, Kind.DOMAIN: 0.5, Kind.FUNCTION: 0.2}
@@ -24,7 +27,6 @@ MAX_GAP = 8
 """How many familiar words in a row can stand inside a name."""
 _KEY = re.compile(r"\w*(?:_\w*\d|[A-Za-z]\d{4})\w*")
 """A word that names a thing all by itself, so that its neighbours are no part of the name."""
-_WHEN = ("in", "since", "during", "before", "after")
 _YEAR = re.compile(r"(?:1[89]|20)\d\d")
 
 
@@ -45,6 +47,10 @@ class Mention:
     currency: str | None = None
     labelled: bool = False
     """A code after the name of its kind, which is never an amount."""
+    argument: str = ""
+    """The argument whose name stands before a number, which is then that argument's alone."""
+    describes: bool = False
+    """It stands between an article and its noun, as in "a big Easter party"."""
 
     @property
     def is_faint(self) -> bool:
@@ -59,7 +65,7 @@ class Mention:
 
     @property
     def is_a_year(self) -> bool:
-        return self.shape is Shape.NUMBER and self.before in _WHEN and bool(_YEAR.fullmatch(self.text))
+        return self.shape is Shape.NUMBER and self.before in cues.BEFORE_A_YEAR and bool(_YEAR.fullmatch(self.text))
 
 
 class MentionReader:
@@ -82,23 +88,46 @@ class MentionReader:
         def mention(shape: Shape, first: int, last: int, strength: float) -> Mention:
             said = without_possessive(text[words[first].start : words[last - 1].end])
             before = words[first - 1].key if first > start else ""
-            key = said.isdecimal() and not words[first].money and not (_YEAR.fullmatch(said) and before in _WHEN)
+            key = (
+                said.isdecimal()
+                and not words[first].money
+                and not (_YEAR.fullmatch(said) and before in cues.BEFORE_A_YEAR)
+            )
             lead = next((i for i in range(first - 1, start - 1, -1) if words[i].key not in MEASURES), None)
             counted = lead is not None and lead in counts
             after = words[last].key if last < end else ""
-            key &= after not in MEASURES - {"the"}
+            key &= after not in MEASURES - {cues.THE}
             # The word after it counts only in lower case, or as a code: a name may start with Euro.
             beside = text[max(words[first].start - 2, 0) : words[last - 1].end + 2]
             unit = words[last].text if after and not words[last].text.istitle() else ""
             currency = currency_in(f"{beside} {unit}") if shape is not Shape.TEXT else None
+            argument = before if shape is Shape.TEXT and said.isdecimal() and before in self._labels else ""
+            describes = (
+                any(word.key in cues.INDEFINITE for word in words[max(first - 2, start) : first]) and after.isalpha()
+            )
             return Mention(
-                shape, said, first, last, strength, before, after, key, counted, currency, before in self._coded
+                shape,
+                said,
+                first,
+                last,
+                strength,
+                before,
+                after,
+                key,
+                counted,
+                currency,
+                before in self._coded,
+                argument,
+                describes,
             )
 
         codes = {i for i in range(start, end) if self._is_code(words[i])}
         whole = {i for i in range(start, end) if i not in codes and self._is_whole_name(words, i)}
         alone = codes | whole
         weights = {i: _BREAK if i in alone else self._weight(words, i) for i in range(start, end)}
+        inner = {place for place in range(start + 1, end - 1) if place not in codes and _is_within_a_name(words, place)}
+        whole, alone, weights = whole - inner, alone | inner, weights | dict.fromkeys(inner, 1.0)
+        weights |= dict.fromkeys(_between_names(words, start, end), _BREAK)
         counts, counting = set(), False
         for index in range(start, end):
             if index not in alone and is_number(words[index].text):
@@ -106,7 +135,7 @@ class MentionReader:
                 if weights[index] == _BREAK:
                     counts.add(index)
                     counting = True
-            elif counting and words[index].text.lower() in ("for", "from", "to") and not words[index].capital:
+            elif counting and words[index].text.lower() in cues.BEFORE_A_PARTY and not words[index].capital:
                 weights[index], counting = _BREAK, False  # What is counted ends where it is said for whom.
         found = [mention(Shape.CODE, index, index + 1, 2) for index in codes]
         found += [mention(Shape.TEXT, index, index + 1, 2) for index in whole]
@@ -116,7 +145,7 @@ class MentionReader:
         taken = {index for each in found for index in range(each.start, each.end)}
         numbers = [i for i in range(start, end) if i not in taken and is_number(words[i].text)]
         found += [mention(Shape.NUMBER, index, index + 1, 0.9) for index in numbers]
-        return sorted(found, key=lambda each: each.start)
+        return _with_keys_for_names(sorted(found, key=lambda each: each.start), words)
 
     def _is_code(self, word: Word) -> bool:
         plain = without_possessive(word.text)
@@ -133,12 +162,28 @@ class MentionReader:
         word = words[index]
         if word.key in NAME_LINKS and not word.capital:
             return _LINK
+        opens = index == 0 or words[index - 1].text in ".?!"
+        if (
+            opens
+            and not word.quoted
+            and word.text.isalpha()
+            and any(w.text in cues.AFTER_A_VERB for w in words[index + 1 : index + 2])
+        ):
+            return _BREAK
         if word.kind is Kind.TYPO and 0 < index < len(words) - 1 and words[index + 1].kind is Kind.NOVEL:
-            return 0.3 if words[index - 1].key in NAME_LINKS else _WEIGHTS[Kind.TYPO]
-        if word.kind in (Kind.MARK, Kind.TIME) or word.text in ("than", "vs", "versus"):
+            return (
+                0.3
+                if words[index - 1].key in NAME_LINKS or (words[index - 1].key == cues.THE and is_everyday(word.key))
+                else _WEIGHTS[Kind.TYPO]
+            )
+        if word.kind in (Kind.MARK, Kind.TIME) or word.text in cues.COMPARING | {cues.OR}:
             return -1.1 if word.text in ",(:" else _BREAK
         if word.kind is Kind.NOVEL and any(map(str.isdigit, word.text)):
             return 2.0
+        # In "has Ada hit her limit", a plain word between a name with a capital and a pronoun is a verb.
+        verb = index and words[index - 1].capital and any(w.key in cues.POINTING for w in words[index + 1 : index + 2])
+        if verb and word.kind is Kind.NOVEL and word.text.islower() and not word.quoted:
+            return _LINK
         return (_CAPITAL_WEIGHTS if word.capital else _WEIGHTS)[word.kind]
 
     def _number_weight(self, words: Sequence[Word], index: int, weights: dict[int, float]) -> float:
@@ -153,6 +198,39 @@ class MentionReader:
         if weights.get(index - 1, 0) > 0 and not (leads and not _YEAR.fullmatch(words[index].text) and index == 1):
             return 1.0
         return 1.0 if leads and (_YEAR.fullmatch(words[index].text) or before in DETERMINERS) else _BREAK
+
+
+def _with_keys_for_names(mentions: Sequence[Mention], words: Sequence[Word]) -> list[Mention]:
+    """A key in brackets after a name, or straight after one that is counted, says which is meant."""
+    found: list[Mention] = []
+    for each in mentions:
+        name = found[-1] if found and found[-1].shape is Shape.TEXT and not _KEY.fullmatch(found[-1].text) else None
+        between = [word.text for word in words[name.end : each.start]] if name else None
+        if name and _KEY.fullmatch(each.text) and (between == ["("] or (between == [] and name.counted)):
+            found[-1] = replace(name, text=each.text, end=each.end, strength=max(name.strength, each.strength))
+        else:
+            found.append(each)
+    return found
+
+
+def _is_within_a_name(words: Sequence[Word], place: int) -> bool:
+    """As in "Atlas 500K Special", where it would otherwise be an amount or a key."""
+    word, beside = words[place], (words[place - 1], words[place + 1])
+    mixed = word.text[0].isdigit() and word.text.isalnum() and not word.text.isdecimal() and not word.money
+    return mixed and all(each.text[0].isalpha() and (each.kind is Kind.NOVEL or each.capital) for each in beside)
+
+
+def _between_names(words: Sequence[Word], start: int, end: int) -> Iterator[int]:
+    """Each "and" or comma that has a name of several words beside it. "Lamb and Sons" is one name."""
+
+    def length(places: range) -> int:
+        named = takewhile(lambda place: words[place].text[0].isupper() and words[place].key not in LEGAL_FORMS, places)
+        return sum(words[place].capital or words[place].kind is Kind.NOVEL for place in named)
+
+    for place in (place for place in range(start, end) if words[place].text in cues.BETWEEN_NAMES):
+        left, right = length(range(place - 1, start - 1, -1)[:3]), length(range(place + 1, end)[:3])
+        if left and right and (left + right > 2 or words[place].text == ","):
+            yield place
 
 
 def _runs(weights: dict[int, float], start: int, end: int) -> Iterator[tuple[int, int, float]]:

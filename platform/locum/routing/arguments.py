@@ -6,11 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from locum.contract.base import JsonObject
-from locum.routing.english.clauses import Clause
-from locum.routing.english.mentions import Mention
-from locum.routing.english.vocabulary import DETERMINERS, JOINERS, MEASURES
-from locum.routing.english.words import Kind
+from locum.routing.clauses import Clause
+from locum.routing.english import cues
+from locum.routing.english.dates import day_meant
+from locum.routing.english.operators import TIMES
+from locum.routing.english.vocabulary import DETERMINERS, MEASURES
+from locum.routing.english.words import is_a_participle
+from locum.routing.mentions import Mention
 from locum.routing.target import Parameter, Shape, Target, Value
+from locum.routing.words import Kind
 
 WEAK = 1.35
 """A name no stronger than this may be just a word that the examples lack."""
@@ -35,7 +39,7 @@ def find_items(clause: Clause, mentions: Sequence[Mention], parameter: Parameter
 
     def is_thing(each: Mention) -> bool:
         if thing_field.shape is Shape.TEXT:
-            return each.shape is Shape.TEXT
+            return each.shape is Shape.TEXT and each.argument in ("", thing_field.name)
         return each.shape is Shape.CODE and thing_field.parse(each.text) is not None
 
     def beside(left: Mention, right: Mention, also: Collection[str] = ()) -> bool:
@@ -51,13 +55,13 @@ def find_items(clause: Clause, mentions: Sequence[Mention], parameter: Parameter
         count = before if before in counts and beside(before, thing) else None
         if not count and after in counts and beside(thing, after, "(:"):
             # A number after a name belongs to the next thing, if one follows it at once.
-            marked = not {"x", "qty", "quantity", "("}.isdisjoint(clause.between(thing, after))
+            marked = not cues.BEFORE_A_COUNT.isdisjoint(clause.between(thing, after))
             count = after if marked or not (following in things and beside(after, following)) else None
         value: JsonObject = {thing_field.name: thing_field.read(thing.text)}
         if count:
             counts.remove(count)
             value[count_field.name] = count_field.parse(count.text)
-        elif thing.before == "one":
+        elif thing.before == cues.ONE:
             value[count_field.name] = 1
         items.append(Item(thing, count, value))
     return items
@@ -97,17 +101,24 @@ class _Filling:
         """The surest pairing of an argument and a mention goes first."""
         wanting = [each for each in self.target.parameters if each.shape in _SINGLE]
         # Beside "by 5", no other number is the new value.
-        if any(each.before == "by" and each.shape is not Shape.TEXT for each in self.free) and self.target.writes:
-            wanting = [each for each in wanting if each.shape is not Shape.NUMBER or "by" in each.before]
-            if not any("by" in each.before for each in wanting):
-                self.free = [each for each in self.free if each.before != "by"]
+        if any(each.before == cues.BY and each.shape is not Shape.TEXT for each in self.free) and self.target.writes:
+            wanting = [each for each in wanting if each.shape is not Shape.NUMBER or cues.BY in each.before]
+            if not any(cues.BY in each.before for each in wanting):
+                self.free = [each for each in self.free if each.before != cues.BY]
         # In "the price of it tho", the pronoun says what is meant, and one odd word after it does not.
         pronoun = next(
-            (i for i, word in enumerate(self.clause.words, self.clause.start) if word.key in ("it", "them")), None
+            (i for i, word in enumerate(self.clause.words, self.clause.start) if word.key in cues.POINTING),
+            None,
         )
-        asides = {each for each in self.free if pronoun is not None and each.start > pronoun and each.is_faint}
+        asides = {
+            each
+            for each in self.free
+            if pronoun is not None and each.start > pronoun and (each.is_faint or each.shape is Shape.NUMBER)
+        }
         alone = {shape for shape in _SINGLE if sum(each.shape is shape for each in wanting) == 1}
-        while pairs := [(p, m) for p in wanting for m in self.free if fits(p, m) and m not in asides]:
+        while pairs := [
+            (p, m) for p in wanting for m in self.free if fits(p, m) and not (p.shape is Shape.TEXT and m in asides)
+        ]:
             parameter, own = max(pairs, key=lambda pair: _evidence(*pair))
             wanting.remove(parameter)
             if not (
@@ -130,6 +141,9 @@ class _Filling:
             return False
         # A write guesses nothing: there is one thing that it can mean, and it names no other object.
         plain = clause.refers_back or all(word.kind in (Kind.DOMAIN, Kind.FUNCTION, Kind.MARK) for word in clause.words)
+        # What a later clause counts is that clause's own.
+        if self.target.writes and others[0].counted and others[0].start >= clause.end:
+            return False
         if self.target.writes and (len({each.text for each in others}) > 1 or not (plain or clause.mentions)):
             return False
         self.borrowed[parameter.name] = tuple(
@@ -155,12 +169,12 @@ def fill(target: Target, clause: Clause, whole: Clause) -> Filled:
         each.name: _options(each, clause) for each in target.parameters if each.shape is Shape.OPTION
     }
 
-    days = [word.text for word in clause.words if word.kind is Kind.TIME or word.key == "today"]
+    days = [word.text for word in clause.words if word.kind is Kind.TIME or word.key == cues.TODAY]
     others = [word.text for word in whole.words if word.kind is Kind.TIME]
     days = days or (others if len(others) == 1 else [])
     for parameter in (each for each in target.parameters if each.schema.get("format") == "date"):
         if days and parameter.name not in values:
-            values[parameter.name] = [day for day in [parameter.parse(days.pop(0))] if day]
+            values[parameter.name] = [day for day in [parameter.parse(day_meant(days.pop(0), whole.text))] if day]
     for parameter in (each for each in target.parameters if each.shape is Shape.LIST):
         if listed := [each for each in filling.free if fits(parameter.fields[0], each)]:
             values[parameter.name] = [[parameter.fields[0].read(each.text) for each in listed]]
@@ -195,14 +209,15 @@ def _counted_calls(target: Target, clause: Clause) -> Filled | None:
 
 def fits(parameter: Parameter, mention: Mention) -> bool:
     if parameter.shape is Shape.TEXT:
-        return mention.shape is Shape.TEXT or (mention.shape is Shape.NUMBER and mention.may_be_a_key)
-    if not parameter.takes_currency(mention.currency):
+        named = mention.shape is Shape.TEXT and mention.argument in ("", parameter.name)
+        return named or (mention.shape is Shape.NUMBER and mention.may_be_a_key)
+    if not parameter.takes_currency(mention.currency) or mention.before in cues.ROUNDING:
         return False
     if parameter.shape is Shape.NUMBER:
         cued = mention.before in parameter.before or mention.after in parameter.after or parameter.schema.get("exact")
         # "By 5" is a difference, unless the examples use it for this argument.
         if (mention.shape is Shape.CODE and (mention.labelled or not cued)) or (
-            mention.before == "by" and "by" not in parameter.before
+            mention.before == cues.BY and cues.BY not in parameter.before
         ):
             return False
     elif mention.shape is not Shape.CODE:
@@ -211,9 +226,9 @@ def fits(parameter: Parameter, mention: Mention) -> bool:
 
 
 def _evidence(parameter: Parameter, mention: Mention) -> float:
-    cues = (mention.before in parameter.before) + 0.5 * (mention.after in parameter.after)
+    cued = (mention.before in parameter.before) + 0.5 * (mention.after in parameter.after)
     natural = 0.1 * (parameter.shape is mention.shape) + 0.15 * parameter.required + (parameter.shape is Shape.CODE)
-    return mention.strength + 0.2 * cues + (mention.before == parameter.name) + natural
+    return mention.strength + 0.2 * cued + (mention.before == parameter.name) + natural
 
 
 def _is_a_stray_word(mention: Mention, clause: Clause) -> bool:
@@ -222,17 +237,27 @@ def _is_a_stray_word(mention: Mention, clause: Clause) -> bool:
         mention.shape is Shape.TEXT and mention.strength <= WEAK and mention.text.islower() and mention.text.isalpha()
     )
     return weak and (
-        mention.start >= clause.end or mention.text.endswith("ing") or (mention.is_faint and mention.start > 2)
+        mention.start >= clause.end or is_a_participle(mention.text) or (mention.is_faint and mention.start > 2)
     )
 
 
 def _nearest(parameter: Parameter, clause: Clause, elsewhere: Sequence[Mention]) -> list[Mention]:
-    def remoteness(mention: Mention) -> tuple[bool, bool, int]:
-        return mention.strength <= WEAK, mention.start >= clause.end, abs(mention.start - clause.start)
+    people = parameter.shape is Shape.TEXT and any(word.key in cues.THEIRS for word in clause.words)
 
-    plausible = (each for each in elsewhere if not _is_a_stray_word(each, clause))
-    found = sorted((each for each in plausible if fits(parameter, each)), key=remoteness)
-    return [each for each in found if each.strength > WEAK] or found
+    def is_unlikely(mention: Mention) -> bool:
+        """ "They" is not a thing that is counted, or a name that only describes the word after it."""
+        a_thing = mention.before == cues.THE and " " not in mention.text
+        return people and (a_thing or mention.counted or mention.text[0].isdigit() or mention.describes)
+
+    def remoteness(mention: Mention) -> tuple[bool, bool, bool, int]:
+        behind = is_unlikely(mention) or (mention.strength <= WEAK and mention.text.islower())
+        return behind, mention.strength <= WEAK, mention.start >= clause.end, abs(mention.start - clause.start)
+
+    plausible = (each for each in elsewhere if not _is_a_stray_word(each, clause) and each.after != TIMES)
+    found = [each for each in plausible if fits(parameter, each)]
+    strong = [each for each in found if each.strength > WEAK]
+    opening = [each for each in found if each.text[0].isupper()] if all(map(is_unlikely, strong)) else []
+    return sorted({*strong, *opening} if strong else found, key=remoteness)
 
 
 def _listed_with(chosen: Mention, parameter: Parameter, mentions: Sequence[Mention], clause: Clause) -> list[Mention]:
@@ -241,7 +266,7 @@ def _listed_with(chosen: Mention, parameter: Parameter, mentions: Sequence[Menti
     groups = [[alike[0]]]
     for each in alike[1:]:
         between = clause.words[groups[-1][-1].end - clause.start : each.start - clause.start]
-        joined = [word for word in between if word.key in JOINERS | {"or", "than", "vs", "versus"} or word.text in ",/"]
+        joined = [word for word in between if word.key in cues.IN_A_LIST or word.text in ",/"]
         fillers = DETERMINERS | {parameter.name}
         only = all(word in joined or word.key in fillers or word.kind is Kind.MARK for word in between)
         names = parameter.shape is Shape.TEXT and joined and min(each.strength, groups[-1][-1].strength) > 1
@@ -252,13 +277,10 @@ def _listed_with(chosen: Mention, parameter: Parameter, mentions: Sequence[Menti
     return next(group for group in groups if chosen in group)
 
 
-_EXCLUDING = ("not", "non", "isnt", "arent", "except", "excluding")
-
-
 def _options(parameter: Parameter, clause: Clause) -> list[Value]:
     """One that is negated is not asked for."""
-    said = [word.key if word.key in _EXCLUDING else word.text.casefold().replace("_", " ") for word in clause.words]
+    said = [word.key if word.key in cues.EXCLUDING else word.text.casefold().replace("_", " ") for word in clause.words]
     spelt = {re.sub(r"[ _-]", "", str(each).casefold()): each for each in reversed(parameter.schema["enum"])}
-    starts = [i for i in range(len(said)) if not (i and said[i - 1] in _EXCLUDING)]
+    starts = [i for i in range(len(said)) if not (i and said[i - 1] in cues.EXCLUDING)]
     phrases = ("".join(said[i : i + size]) for size in (3, 2, 1) for i in starts if i + size <= len(said))
     return [spelt[key] for phrase in phrases if (key := phrase.replace("-", "").replace(" ", "")) in spelt][:1]
