@@ -147,6 +147,19 @@ def test_a_change_is_proposed_for_each_item_and_says_where_its_values_came_from(
     }
 
 
+@pytest.mark.parametrize(
+    ("message", "amounts"),
+    [
+        ("Tekni's limit is 43,000. Record a payment", []),
+        ("Tekni owes 43,525.04. Please record a payment from them", []),
+        ("Tekni sent 500 this morning. Record the payment", ["500"]),
+        ("We got a payment of 500 from Tekni. Please record it", ["500"]),
+    ],
+)
+def test_a_change_takes_an_amount_from_the_background_only_if_it_points_at_it(real, message, amounts):
+    assert [Decimal(each[-1]) for each in proposed(last(real, message))] == list(map(Decimal, amounts))
+
+
 def test_a_message_that_is_not_wholly_read_proposes_nothing_and_says_so(real):
     remarks = "They rang again. " * 100
     result = last(real, f"Cancel order 10422. {remarks}No, wait until Monday. {remarks}")

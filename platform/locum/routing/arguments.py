@@ -14,7 +14,7 @@ from locum.routing.english.vocabulary import DETERMINERS, MEASURES
 from locum.routing.english.words import is_a_participle
 from locum.routing.mentions import Mention
 from locum.routing.target import Parameter, Shape, Target, Value
-from locum.routing.words import Kind
+from locum.routing.words import Kind, Word
 
 WEAK = 1.35
 """A name no stronger than this may be just a word that the examples lack."""
@@ -116,9 +116,15 @@ class _Filling:
             if pronoun is not None and each.start > pronoun and (each.is_faint or each.shape is Shape.NUMBER)
         }
         alone = {shape for shape in _SINGLE if sum(each.shape is shape for each in wanting) == 1}
-        while pairs := [
-            (p, m) for p in wanting for m in self.free if fits(p, m) and not (p.shape is Shape.TEXT and m in asides)
-        ]:
+        stops = (i for i, word in enumerate(self.clause.words[:-1], self.clause.start) if word.text in (".", "!"))
+        told = max(stops, default=-1) if self.target.writes else -1
+
+        def is_for(parameter: Parameter, mention: Mention) -> bool:
+            if parameter.shape is Shape.NUMBER and mention.start < told:
+                return _may_be_meant(parameter, mention, self.clause.words[told - self.clause.start :])
+            return not (parameter.shape is Shape.TEXT and mention in asides)
+
+        while pairs := [(p, m) for p in wanting for m in self.free if fits(p, m) and is_for(p, m)]:
             parameter, own = max(pairs, key=lambda pair: _evidence(*pair))
             wanting.remove(parameter)
             if not (
@@ -141,6 +147,12 @@ class _Filling:
             return False
         # A write guesses nothing: there is one thing that it can mean, and it names no other object.
         plain = clause.refers_back or all(word.kind in (Kind.DOMAIN, Kind.FUNCTION, Kind.MARK) for word in clause.words)
+        if (
+            self.target.writes
+            and parameter.shape is Shape.NUMBER
+            and not _may_be_meant(parameter, others[0], clause.words)
+        ):
+            return False
         # What a later clause counts is that clause's own.
         if self.target.writes and others[0].counted and others[0].start >= clause.end:
             return False
@@ -229,6 +241,12 @@ def _evidence(parameter: Parameter, mention: Mention) -> float:
     cued = (mention.before in parameter.before) + 0.5 * (mention.after in parameter.after)
     natural = 0.1 * (parameter.shape is mention.shape) + 0.15 * parameter.required + (parameter.shape is Shape.CODE)
     return mention.strength + 0.2 * cued + (mention.before == parameter.name) + natural
+
+
+def _may_be_meant(parameter: Parameter, amount: Mention, request: Sequence[Word]) -> bool:
+    """An amount in the background is a change's own only if the request points at it, or it is worded as one."""
+    points = any(word.key in cues.POINTING_AT_A_THING for word in request)
+    return points or amount.counted or amount.before in parameter.before or amount.after in parameter.after
 
 
 def _is_a_stray_word(mention: Mention, clause: Clause) -> bool:

@@ -23,6 +23,7 @@ BETWEEN_STEPS = word_set("and then")
 EXCLUDING = word_set("not non isnt arent except excluding")
 ADDING, REMOVING = word_set("add"), word_set("remove drop without")
 POINTING = BACK_REFERENCES | {"that"}
+POINTING_AT_A_THING = word_set("it that this the enough")
 POINTING_LOOSELY = word_set("that this more")
 OPENING_A_PHRASE = (QUANTIFIERS | BACK_REFERENCES | {"the", "our"}) - {"it"}
 DESCRIBING, HAVING = word_set("that thats which still"), word_set("has have")

@@ -43,6 +43,7 @@ def _amount(meanings: Meanings, parameter: Parameter, reading: Candidate, senten
     if (
         lacking
         and set(range(reading.start)) <= sentence.background
+        and any(word.key in cues.POINTING_AT_A_THING for word in whole.words[reading.start : reading.end])
         and all(m.shape is Shape.TEXT for m in whole.mentions if m.start >= reading.start)
     ):
         reading = reading.model_copy(update={"start": 0})
