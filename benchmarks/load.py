@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from functools import partial
-from itertools import count, cycle
+from itertools import count, cycle, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,11 +41,11 @@ class Chat:
             status = "refused" if reply.status == 429 else (await reply.json()).get("status", "failed")
         return Ended(status, began, time.perf_counter() - began)
 
-    async def until(self, token: str, done: Callable[[], bool]) -> list[Ended]:
+    async def until(self, tokens: Iterator[str], done: Callable[[], bool]) -> list[Ended]:
         """One turn after another."""
         ended = []
         while not done():
-            ended.append(await self.ship(token))
+            ended.append(await self.ship(next(tokens)))
         return ended
 
     async def usual_ms(self, token: str) -> float:
@@ -113,7 +113,7 @@ def fairness(folder: Path) -> Iterator[Row]:
         async with chat_with(demo) as chat:
             alone = await chat.usual_ms(quiet)
             heavy = asyncio.gather(*(chat.ship(busy, orders=8) for _ in range(60)))
-            return alone, await chat.until(quiet, heavy.done), await heavy
+            return alone, await chat.until(repeat(quiet), heavy.done), await heavy
 
     with estate(folder, file) as demo:
         alone, beside, heavy = asyncio.run(measure(demo))
@@ -126,18 +126,25 @@ def fairness(folder: Path) -> Iterator[Row]:
 def overload(folder: Path) -> Iterator[Row]:
     file, names = demo_with(300)
 
+    async def rate(chat: Chat, tokens: Iterator[str], at_once: int) -> float:
+        done, began = after(6), time.perf_counter()
+        ended = await asyncio.gather(*(chat.until(tokens, done) for _ in range(at_once)))
+        return sum(map(len, ended)) / (time.perf_counter() - began)
+
     async def measure(demo: Estate) -> tuple[float, list[Ended]]:
-        tokens, rates = [demo.client.token(name, "assistant") for name in names], []
+        """The same users take turns throughout. The peak is measured before and after, since the machine drifts."""
+        tokens = cycle([demo.client.token(name, "assistant") for name in names])
         async with chat_with(demo) as chat:
-            for users in (4, 2, 4, 8, 16):  # The first is to warm up.
-                done, began = after(5), time.perf_counter()
-                ended = await asyncio.gather(*(chat.until(token, done) for token in tokens[:users]))
-                rates.append(sum(map(len, ended)) / (time.perf_counter() - began))
-            peak, sent, began = max(rates[1:]), [], time.perf_counter()
-            for place, token in zip(range(int(3 * peak * OVERLOAD_SECONDS)), cycle(tokens)):
-                await asyncio.sleep(began + place / (3 * peak) - time.perf_counter())
-                sent.append(asyncio.create_task(chat.ship(token)))
-            return peak, await asyncio.gather(*sent)
+            for _ in names:
+                await chat.ship(next(tokens))
+            before = [await rate(chat, tokens, at_once) for at_once in (2, 4, 8)]
+            offered, sent, began = 3 * max(before), [], time.perf_counter()
+            for place in range(int(offered * OVERLOAD_SECONDS)):
+                await asyncio.sleep(began + place / offered - time.perf_counter())
+                sent.append(asyncio.create_task(chat.ship(next(tokens))))
+            ended = await asyncio.gather(*sent)
+            later = [await rate(chat, tokens, at_once) for at_once in (2, 4, 8)]
+            return max(map(statistics.mean, zip(before, later, strict=True))), ended
 
     with estate(folder, file) as demo:
         peak, ended = asyncio.run(measure(demo))
@@ -165,7 +172,7 @@ def registration(folder: Path) -> Iterator[Row]:
         token = demo.client.token(names[0], "assistant")
         async with chat_with(demo) as chat:
             usual, registering = await chat.usual_ms(token), asyncio.create_task(asyncio.to_thread(register, demo))
-            return usual, await chat.until(token, registering.done), await registering
+            return usual, await chat.until(repeat(token), registering.done), await registering
 
     serve = [*LOCUM, "serve", "made_up:of_300_0", "--listen", f"127.0.0.1:{port}", "--home", folder / "agent"]
     with (

@@ -6,6 +6,7 @@ import re
 import sqlite3
 import time
 from contextlib import closing
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -48,6 +49,7 @@ def _specialist(name: str, topics: list[tuple[str, str, str]], seconds: float = 
     return specialist
 
 
+@cache
 def __getattr__(name: str) -> Specialist:
     """`of_100_3` is the fourth hundred of 1,000 skills with ten examples each. `slow_3` has one that takes 500 ms."""
     topics = list(product(TIMES.split(), ASPECTS.split(), THINGS.split()))

@@ -1,5 +1,6 @@
 """One message to a specialist: what it asks for, whether the user may, and the one run of its skill."""
 
+import asyncio
 import logging
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -58,6 +59,7 @@ from locum.tools.outside import Outside
 log = logging.getLogger(__name__)
 
 MAX_SECRETS = 100
+WALLET_SECONDS = 0.25
 _THE_REST = "What has been carried out already is left out."
 
 
@@ -214,7 +216,7 @@ class SkillWork:
     settler: Settler
     store: TaskStore
     wallets: WeakValueDictionary[tuple[str, str, bool], Wallet] = field(default_factory=WeakValueDictionary)
-    """Each lasts only while a step of its turn is running."""
+    """Each lasts while a step of its turn is running, and a moment longer for the next that is queued."""
 
     async def __call__(self, job: Job) -> JobResult:
         said, was_dry = read_turn(job.message), bool(job.memo.get("dry_run"))
@@ -231,6 +233,7 @@ class SkillWork:
         except LocumError as error:
             log.info("%s ended with %s", name, error.code)
             outcome = JobResult(Reply.failure(error.code, error.message))
+        asyncio.get_running_loop().call_later(WALLET_SECONDS, lambda _kept: None, wallet)
         if job.memo and credentials.dry_run and not was_dry:
             # A real question is still waiting for its real answer.
             waiting = Reply(message="The real request is still waiting.", needs_the_user=True)
