@@ -126,7 +126,7 @@ def fairness(folder: Path) -> Iterator[Row]:
 def overload(folder: Path) -> Iterator[Row]:
     file, names = demo_with(300)
 
-    async def rate(chat: Chat, tokens: Iterator[str], at_once: int) -> float:
+    async def throughput(chat: Chat, tokens: Iterator[str], at_once: int) -> float:
         done, began = after(6), time.perf_counter()
         ended = await asyncio.gather(*(chat.until(tokens, done) for _ in range(at_once)))
         return sum(map(len, ended)) / (time.perf_counter() - began)
@@ -137,13 +137,13 @@ def overload(folder: Path) -> Iterator[Row]:
         async with chat_with(demo) as chat:
             for _ in names:
                 await chat.ship(next(tokens))
-            before = [await rate(chat, tokens, at_once) for at_once in (2, 4, 8)]
+            before = [await throughput(chat, tokens, at_once) for at_once in (2, 4, 8)]
             offered, sent, began = 3 * max(before), [], time.perf_counter()
             for place in range(int(offered * OVERLOAD_SECONDS)):
                 await asyncio.sleep(began + place / offered - time.perf_counter())
                 sent.append(asyncio.create_task(chat.ship(next(tokens))))
             ended = await asyncio.gather(*sent)
-            later = [await rate(chat, tokens, at_once) for at_once in (2, 4, 8)]
+            later = [await throughput(chat, tokens, at_once) for at_once in (2, 4, 8)]
             return max(map(statistics.mean, zip(before, later, strict=True))), ended
 
     with estate(folder, file) as demo:
