@@ -39,8 +39,11 @@ class Directory:
             targets.append(Target.of(key, each.description, each.examples, each.input_schema, writes=writes))
         declared = {key: each.phrases for key, each in self.skills.items()}
         declared |= {key: each.phrases for key, each in self.playbooks.items()}
+        facts = {key: tuple(sorted(_names_in(inlined(each.facts)))) for key, each in self.skills.items()}
+        facts |= dict.fromkeys(self.playbooks, ())
         targets = [
-            replace(t, phrases=sum(declared[t.key].values(), ()), keywords=self._keywords(t.key)) for t in targets
+            replace(t, phrases=sum(declared[t.key].values(), ()), keywords=self._keywords(t.key), facts=facts[t.key])
+            for t in targets
         ]
         self.targets = {target.key: target for target in targets}
         self.signatures = {key: Signature.of(skill) for key, skill in self.skills.items()} | {
@@ -52,7 +55,8 @@ class Directory:
             parameter.name for target in targets for parameter in target.parameters if parameter.required
         }
         self.phrasebook = self._phrasebook(declared)
-        self.router = router_for(targets)
+        unserved = estate.assistant.declines
+        self.router = router_for([*targets, *([Target.beyond(unserved, targets)] if unserved else [])])
         self.index = self.router.index
 
     def _keywords(self, key: str) -> tuple[str, ...]:
@@ -127,12 +131,7 @@ class Directory:
 
     @cached_property
     def _yields(self) -> dict[str, set[str]]:
-        def names(schema: JsonObject) -> set[str]:
-            fields = plain(plain(schema).get("items", schema)).get("properties", {})
-            return {*fields, *(name for each in fields.values() for name in names(each))}
-
-        reads = {key: each for key, each in self.signatures.items() if not each.writes}
-        return {key: names(each.facts) - set(self.targets[key].required) for key, each in reads.items()}
+        return {key: {*each.facts} - {*each.required} for key, each in self.targets.items() if not each.writes}
 
     def reads_of(self, kind: str, beside: str) -> list[Target]:
         """The reads that need only a thing of this kind, those of the same agent as the skill `beside` first."""
@@ -151,3 +150,8 @@ class Directory:
         for key in (*self.playbooks, *self.skills):
             if self.allows(key, scopes) and (focus is None or key.startswith(f"{focus}.")):
                 yield self.targets[key]
+
+
+def _names_in(schema: JsonObject) -> set[str]:
+    fields = plain(plain(schema).get("items", schema)).get("properties", {})
+    return {*fields, *(name for each in fields.values() for name in _names_in(each))}

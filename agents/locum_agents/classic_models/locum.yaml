@@ -7,6 +7,75 @@ identity:
 
 assistant:
   client_id: classic-models-agent-assistant
+  declines:
+    - what is the tracking number for {order}
+    - tracking link for order {order}
+    - which courier company has {order}
+    - what does shipping cost on {order}
+    - how much does {order} weigh
+    - mark {order} as shipped
+    - set order {order} to delivered
+    - put order {order} on hold
+    - reinstate order {order}
+    - split order {order} into two shipments
+    - change the delivery date of {order}
+    - push the required date of {order} back
+    - upgrade the shipping on {order} to express
+    - change the delivery address on {order}
+    - remove a line from order {order}
+    - add a note to order {order}
+    - give a discount on order {order}
+    - print the invoice for {order}
+    - print a receipt
+    - send them a copy of the invoice
+    - refund order {order}
+    - issue a credit note to {customer}
+    - refund {amount} to {customer}
+    - charge {customer} a late fee
+    - write off the balance of {customer}
+    - reverse a payment from {customer}
+    - what is the payment history of {customer}
+    - when did {customer} last pay us
+    - list the payments that {customer} has made
+    - does {customer} pay on time
+    - what are the payment terms of {customer}
+    - extend the payment terms of {customer} to 60 days
+    - send {customer} a statement
+    - email {customer} a reminder
+    - send an email to the rep
+    - book a meeting with the rep
+    - what is the address of {customer}
+    - the phone number of the buyer at {customer}
+    - which customers are in France
+    - set up a new customer account
+    - close the account of {customer}
+    - reassign {customer} to another rep
+    - which customers does a rep look after
+    - which rep has sold the most
+    - who is our biggest customer
+    - what were our total sales last quarter
+    - how many {product} did we sell last year
+    - which customers have bought the {product}
+    - what is our best selling product
+    - forecast demand for the {product}
+    - what did we pay for the {product}
+    - what is our cost price on {product}
+    - what is the margin on the {product}
+    - what do competitors charge for the {product}
+    - convert the price to euros
+    - who is the vendor of the {product}
+    - what is the lead time on the {product}
+    - when will the next delivery of {product} arrive from the supplier
+    - which bin is the {product} stored in
+    - what are the dimensions and weight of the {product}
+    - send me a photo of the {product}
+    - add a new product to the catalogue
+    - remove the {product} from the catalogue
+    - discontinue the {product}
+    - rename the {product}
+    - correct the stock count of {product}, some are damaged
+    - reserve {quantity} {product} in the warehouse
+    - export it to a spreadsheet
 
 scopes:
   orders:read: See orders and what they hold.
@@ -147,6 +216,12 @@ playbooks:
       - ship {order} yes or no
       - is it possible to ship {order} right away
       - can I go ahead and send {order}
+      - is {order} fit for dispatch, on approval and on stock
+      - all clear to ship {order}?
+      - confirm whether order {order} can be dispatched
+      - can the order {order} be sent to the client
+      - ok to send out {order}?
+      - is {order} in a position to be shipped
 
   credit_release:
     description: Check the credit of an order's customer, and release its hold if they are within their limit.

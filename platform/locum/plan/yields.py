@@ -74,6 +74,16 @@ class Yield:
         """Whether it says more than the read's own answer does, by choosing among its items or adding them up."""
         return any(isinstance(each, ast.Call) or getattr(each, "ifs", None) for each in ast.walk(parse(self.formula)))
 
+    @property
+    def is_the_first(self) -> bool:
+        return "[0]" in self.formula and not self.selects
+
+    @property
+    def picked_by(self) -> list[str]:
+        """The fields that decide which item is the largest or the smallest."""
+        keys = (each for each in ast.walk(parse(self.formula)) if isinstance(each, ast.Lambda))
+        return [each.attr for key in keys for each in ast.walk(key) if isinstance(each, ast.Attribute)]
+
     def taken_from(self, step_id: str, text: str = "{}") -> Formula:
         """Its value in that step's answer, standing for the braces in `text`."""
         facts = [name for name in names_in(self.formula) if name != "today"]

@@ -1,6 +1,5 @@
 """Fill a target's arguments from what a clause mentions."""
 
-import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,12 +8,14 @@ from locum.contract.base import JsonObject
 from locum.routing.clauses import Clause
 from locum.routing.english import cues
 from locum.routing.english.dates import day_meant
+from locum.routing.english.grammar import is_a_participle, lemmas
+from locum.routing.english.numbers import read_number
 from locum.routing.english.operators import TIMES
-from locum.routing.english.vocabulary import DETERMINERS, MEASURES
-from locum.routing.english.words import is_a_participle
+from locum.routing.english.references import speaks_of_people
+from locum.routing.english.vocabulary import AUXILIARIES, DETERMINERS, MEASURES
 from locum.routing.mentions import Mention
 from locum.routing.target import Parameter, Shape, Target, Value
-from locum.routing.words import Kind, Word
+from locum.routing.words import Kind, Word, letters_of
 
 WEAK = 1.35
 """A name no stronger than this may be just a word that the examples lack."""
@@ -53,7 +54,7 @@ def find_items(clause: Clause, mentions: Sequence[Mention], parameter: Parameter
         if thing not in things:
             continue
         count = before if before in counts and beside(before, thing) else None
-        if not count and after in counts and beside(thing, after, "(:"):
+        if not count and after in counts and beside(thing, after, "(:,"):
             # A number after a name belongs to the next thing, if one follows it at once.
             marked = not cues.BEFORE_A_COUNT.isdisjoint(clause.between(thing, after))
             count = after if marked or not (following in things and beside(after, following)) else None
@@ -89,6 +90,10 @@ class _Filling:
         """Counted things are taken before the other arguments choose, and clear names without a count after."""
         found = find_items(self.clause, self.free, parameter)
         items = [item for item in found if (len(item.value) > 1 if counted else item.thing.strength > WEAK)]
+        # A name in a sentence of its own, such as a signature, is not one more thing on the list.
+        stops = [place for place, word in enumerate(self.clause.words, self.clause.start) if word.text in ".!?"]
+        if stops and self.values.get(parameter.name):
+            items = [item for item in items if item.thing.start < stops[0]]
         if items:
             self.values.setdefault(parameter.name, [[]])[0] += [item.value for item in items]
         self.take(each for item in items for each in (item.thing, item.count))
@@ -116,6 +121,7 @@ class _Filling:
             if pronoun is not None and each.start > pronoun and (each.is_faint or each.shape is Shape.NUMBER)
         }
         alone = {shape for shape in _SINGLE if sum(each.shape is shape for each in wanting) == 1}
+        each_one = any(word.key in cues.DISTRIBUTING for word in self.clause.words)
         stops = (i for i, word in enumerate(self.clause.words[:-1], self.clause.start) if word.text in (".", "!"))
         told = max(stops, default=-1) if self.target.writes else -1
 
@@ -127,10 +133,11 @@ class _Filling:
         while pairs := [(p, m) for p in wanting for m in self.free if fits(p, m) and is_for(p, m)]:
             parameter, own = max(pairs, key=lambda pair: _evidence(*pair))
             wanting.remove(parameter)
-            if not (
-                own.strength <= WEAK and self.clause.refers_back and self._borrow(parameter, elsewhere, own.strength)
-            ):
-                lists = parameter.shape in alone and not (self.target.writes and len(self.target.required) > 1)
+            doubtful = own.strength <= WEAK and (self.clause.refers_back or (own.ordinary and own.is_faint))
+            if not (doubtful and self._borrow(parameter, elsewhere, own.strength)):
+                lists = parameter.shape in alone and (
+                    each_one or not self.target.writes or len(self.target.required) < 2
+                )
                 taken = _listed_with(own, parameter, self.free, self.clause) if lists else [own]
                 self.take(taken)
                 self.values[parameter.name] = [parameter.read(each.text) for each in taken]
@@ -168,7 +175,7 @@ class _Filling:
 def fill(target: Target, clause: Clause, whole: Clause) -> Filled:
     """The rest of the message can lend a value, for "and who wrote it?"."""
     elsewhere = [each for each in whole.mentions if each.end <= clause.start or each.start >= clause.end]
-    if several_calls := _counted_calls(target, clause):
+    if several_calls := _paired_calls(target, clause, whole):
         return several_calls
     filling = _Filling(target, clause, list(clause.mentions))
     lists = [each for each in target.parameters if each.shape is Shape.ITEMS][:1]
@@ -198,25 +205,41 @@ def fill(target: Target, clause: Clause, whole: Clause) -> Filled:
     missing = tuple(name for name in target.required if name not in first)
     # What looks like a code, straight after a name that is used, is the end of that name.
     ends = {each.end for each in {*clause.mentions} - {*filling.free} if each.shape is Shape.TEXT}
+    options = {letters_of(str(first.get(each.name))) for each in target.parameters if each.shape is Shape.OPTION}
     unused = (
         each
         for each in filling.free
         if not (each.shape is Shape.CODE and each.start in ends and each.text[0].isalpha())
+        and letters_of(each.text) not in options
     )
     return Filled(tuple(calls), missing, filling.borrowed, tuple(unused))
 
 
-def _counted_calls(target: Target, clause: Clause) -> Filled | None:
-    """For a target that takes one thing and its count, "10 of A and 5 of B" is two calls."""
-    if len(target.parameters) != 2 or {each.shape for each in target.parameters} != {Shape.NUMBER, Shape.TEXT}:
+def _paired_calls(target: Target, clause: Clause, whole: Clause) -> Filled | None:
+    """For a target that takes a thing and a number, "10 of A and 5 of B" is two calls.
+
+    A change that has no values of its own, as in "A 10, B 5. Book both.", takes the message's.
+    """
+    wanted = target.parameters if len(target.parameters) == 2 else tuple(p for p in target.parameters if p.required)
+    if len(wanted) != 2 or {each.shape for each in wanted} != {Shape.NUMBER, Shape.TEXT}:
         return None
-    pair = Parameter("", True, Shape.ITEMS, {}, frozenset(), frozenset(), target.parameters)
-    items = [item for item in find_items(clause, clause.mentions, pair) if item.count]
-    if len(items) < 2 or pair.count.schema.get("type") != "integer":
-        return None
-    taken = {each for item in items for each in (item.thing, item.count)}
-    unused = tuple(each for each in clause.mentions if each not in taken)
-    return Filled(tuple(item.value for item in items), (), {}, unused)
+    pair = Parameter("", True, Shape.ITEMS, {}, frozenset(), frozenset(), wanted)
+    for said in (clause, whole) if target.writes else (clause,):
+        items = [item for item in find_items(said, said.mentions, pair) if item.count]
+        taken = {each for item in items for each in (item.thing, item.count)}
+        rest = [each for each in said.mentions if each not in taken and not _counts_requests(each, len(items))]
+        if len(items) > 1 and all(pair.count.takes_currency(each.currency) for each in said.mentions):
+            exact = pair.count.schema.get("type") == "integer" and said is clause
+            if exact or all(each.ordinary for each in rest):
+                return Filled(tuple(item.value for item in items), (), {}, tuple(rest) if said is clause else ())
+        if any(not (each.ordinary or (each.text.isalpha() and each.shape is Shape.NUMBER)) for each in said.mentions):
+            break
+    return None
+
+
+def _counts_requests(mention: Mention, calls: int) -> bool:
+    """As "three" does in "three separate loans, please"."""
+    return mention.shape is Shape.NUMBER and mention.text.isalpha() and read_number(mention.text) == calls > 1
 
 
 def fits(parameter: Parameter, mention: Mention) -> bool:
@@ -224,6 +247,8 @@ def fits(parameter: Parameter, mention: Mention) -> bool:
         named = mention.shape is Shape.TEXT and mention.argument in ("", parameter.name)
         return named or (mention.shape is Shape.NUMBER and mention.may_be_a_key)
     if not parameter.takes_currency(mention.currency) or mention.before in cues.ROUNDING:
+        return False
+    if "x-currency" in parameter.schema and mention.counts_things:
         return False
     if parameter.shape is Shape.NUMBER:
         cued = mention.before in parameter.before or mention.after in parameter.after or parameter.schema.get("exact")
@@ -240,17 +265,25 @@ def fits(parameter: Parameter, mention: Mention) -> bool:
 def _evidence(parameter: Parameter, mention: Mention) -> float:
     cued = (mention.before in parameter.before) + 0.5 * (mention.after in parameter.after)
     natural = 0.1 * (parameter.shape is mention.shape) + 0.15 * parameter.required + (parameter.shape is Shape.CODE)
-    return mention.strength + 0.2 * cued + (mention.before == parameter.name) + natural
+    # What could be a code is an amount only if no other number is.
+    strength = 0.5 if parameter.shape is Shape.NUMBER and mention.shape is Shape.CODE else mention.strength
+    return strength + 0.2 * cued + (mention.before == parameter.name) + natural
 
 
 def _may_be_meant(parameter: Parameter, amount: Mention, request: Sequence[Word]) -> bool:
     """An amount in the background is a change's own only if the request points at it, or it is worded as one."""
     points = any(word.key in cues.POINTING_AT_A_THING for word in request)
+    points |= sum(word.kind not in (Kind.FUNCTION, Kind.MARK) for word in request) == 1  # "Please record."
     return points or amount.counted or amount.before in parameter.before or amount.after in parameter.after
 
 
 def _is_a_stray_word(mention: Mention, clause: Clause) -> bool:
     """One weak word in lower case can be lent only if it comes before the clause, where a subject would."""
+    if mention.ordinary and mention.strength <= 1:
+        opens = mention.start < 2 or mention.text[0].isupper()
+        return not (opens and (mention.after in AUXILIARIES or "VERB" in lemmas(mention.after)))
+    if mention.ordinary and mention.is_faint:
+        return speaks_of_people(clause.text)
     weak = (
         mention.shape is Shape.TEXT and mention.strength <= WEAK and mention.text.islower() and mention.text.isalpha()
     )
@@ -281,13 +314,18 @@ def _nearest(parameter: Parameter, clause: Clause, elsewhere: Sequence[Mention])
 def _listed_with(chosen: Mention, parameter: Parameter, mentions: Sequence[Mention], clause: Clause) -> list[Mention]:
     """`chosen`, and the values that are listed beside it."""
     alike = [each for each in mentions if each.shape is chosen.shape and fits(parameter, each)]
+    alike = [each for each in alike if chosen.is_faint or not each.is_faint]
     groups = [[alike[0]]]
     for each in alike[1:]:
         between = clause.words[groups[-1][-1].end - clause.start : each.start - clause.start]
         joined = [word for word in between if word.key in cues.IN_A_LIST or word.text in ",/"]
         fillers = DETERMINERS | {parameter.name}
         only = all(word in joined or word.key in fillers or word.kind is Kind.MARK for word in between)
-        names = parameter.shape is Shape.TEXT and joined and min(each.strength, groups[-1][-1].strength) > 1
+        names = (
+            parameter.shape is Shape.TEXT
+            and (joined or not between)
+            and min(each.strength, groups[-1][-1].strength) > 1
+        )
         if only and (names or parameter.shape is Shape.CODE):
             groups[-1].append(each)
         else:
@@ -297,8 +335,8 @@ def _listed_with(chosen: Mention, parameter: Parameter, mentions: Sequence[Menti
 
 def _options(parameter: Parameter, clause: Clause) -> list[Value]:
     """One that is negated is not asked for."""
-    said = [word.key if word.key in cues.EXCLUDING else word.text.casefold().replace("_", " ") for word in clause.words]
-    spelt = {re.sub(r"[ _-]", "", str(each).casefold()): each for each in reversed(parameter.schema["enum"])}
+    said = [word.key if word.key in cues.EXCLUDING else word.mended.replace("_", " ") for word in clause.words]
+    spelt = {letters_of(str(each)): each for each in reversed(parameter.schema["enum"])}
     starts = [i for i in range(len(said)) if not (i and said[i - 1] in cues.EXCLUDING)]
     phrases = ("".join(said[i : i + size]) for size in (3, 2, 1) for i in starts if i + size <= len(said))
-    return [spelt[key] for phrase in phrases if (key := phrase.replace("-", "").replace(" ", "")) in spelt][:1]
+    return [spelt[key] for phrase in phrases if (key := letters_of(phrase)) in spelt][:1]

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from locum.contract.base import Frozen, JsonObject
 from locum.routing.alignment import align, needs_aligning
-from locum.routing.arguments import Filled, fill
+from locum.routing.arguments import WEAK, Filled, fill
 from locum.routing.clauses import Clause
 from locum.routing.english import cues
 from locum.routing.english.changes import is_background, prose_span
@@ -15,7 +15,7 @@ from locum.routing.english.dates import day_meant, read_date
 from locum.routing.english.numbers import is_ambiguous
 from locum.routing.english.operators import FURTHER, TIMES
 from locum.routing.english.stance import Stance, contradicts, stance_of
-from locum.routing.target import Shape, Target, Value
+from locum.routing.target import BEYOND, Shape, Target, Value
 from locum.routing.words import MAX_CHARACTERS, Kind, Word
 
 # What a score loses when the arguments speak against the target.
@@ -26,13 +26,15 @@ UNUSED_FIGURE = 0.12
 UNUSED_NAME = 0.08
 REMARK = 0.25
 PART = 0.3
+GUESSED_NAME = 0.2
+PASSED_OVER = 0.4
 ALIGNED = 0.2
 """What it gains when every word has its place in the examples."""
 
 WRITE = 0.33
 """The least score at which a clause is read as a write."""
 
-Withheld = Literal["forbidden", "supposed", "alluded", "reversed", "unplaced", "unaligned", "unread"]
+Withheld = Literal["forbidden", "supposed", "alluded", "reversed", "unplaced", "unaligned", "unread", "beyond"]
 
 CODE_UNUSED = "leaves a code unused"
 _A_REMARK = "is a remark, and not a request"
@@ -62,6 +64,8 @@ class Candidate(Frozen):
     borrowed: dict[str, tuple[Value, ...]]
     recalled: tuple[str, ...] = ()
     """The arguments that an earlier turn has supplied."""
+    guessed: tuple[str, ...] = ()
+    """The arguments that hold an everyday word, which is a name only if nothing better is at hand."""
     writes: bool = False
     refers_back: bool = False
     confidence: float = 0
@@ -69,7 +73,7 @@ class Candidate(Frozen):
     doubts: tuple[str, ...] = ()
     """What lowered its score."""
     withheld: Withheld | None = None
-    """Why a clause that is about a write must propose nothing."""
+    """Why a clause that is about a write must propose nothing, or one that is beyond every skill must run none."""
     unplaced: tuple[str, ...] = ()
     """Figures and codes in it that fit no argument."""
     unused: tuple[tuple[int, int], ...] = ()
@@ -87,6 +91,8 @@ class Candidate(Frozen):
             return "I could not tell which of those words stand for what, so I did nothing. Put it more simply."
         if self.withheld == "unread":
             return f"I have proposed nothing, since I read only {MAX_CHARACTERS:,} characters. Ask in fewer words."
+        if self.withheld == "beyond":
+            return "I cannot look that up or do that."
         if self.withheld == "alluded":
             return "I have proposed nothing. Please name each thing that is to change."
         if self.withheld == "reversed":
@@ -104,7 +110,7 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         lacks = tuple(name for name in target.required if aligned and name not in aligned)
         filled = Filled((aligned or {},), lacks, {}, ())
     filled = replace(filled, unused=()) if target.keywords else filled
-    masks_name = target.takes_text and clause.name not in filled.unused
+    masks_name = target.takes_text and clause.name not in filled.unused and not _is_its_number(target, clause, filled)
     # Beside the code that it needs, a name only says whose that is.
     if described := bool(target.required and not (target.takes_text or filled.missing or filled.borrowed)):
         likeness = likeness._replace(plain=max(likeness.plain, likeness.named))
@@ -122,6 +128,7 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
     lacking = [each for each in target.parameters if each.name in (*filled.missing, *filled.borrowed)]
     meant = [each.thing.shape if each.shape is Shape.ITEMS else each.shape for each in lacking]
     alike = [likeness.named if masks_name else likeness.plain, *(likeness.referred.get(each, 0) for each in meant)]
+    alike += likeness.referred.values() if target.key == BEYOND else ()
     score = max(alike) - sum(doubts.values())
     # What it lacks may yet be recalled or looked up, and a code that it leaves unused may say where.
     if score + (MISSING + doubts.get(CODE_UNUSED, 0) * target.writes) * bool(filled.missing) <= WRITE * target.writes:
@@ -141,6 +148,8 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
             if unplaced
             else None
         )
+    ordinary = {each.text for each in whole.mentions if each.ordinary and not each.counted}
+    ordinary -= {each.text for each in clause.mentions if each.before == cues.THE}
     return Candidate(
         target=target.key,
         score=round(score, 3),
@@ -150,6 +159,7 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         calls=filled.calls,
         missing=filled.missing,
         borrowed=filled.borrowed,
+        guessed=tuple(name for name, value in filled.calls[0].items() if isinstance(value, str) and value in ordinary),
         writes=target.writes,
         refers_back=clause.refers_back or any(word.key in cues.POINTING_LOOSELY for word in clause.words),
         doubts=tuple(doubts),
@@ -165,13 +175,24 @@ def _unplaced(target: Target, clause: Clause, filled: Filled, words: Sequence[Wo
     lacks_a_number = any(each.name in filled.missing for each in numbers)
     for each in filled.unused:
         old = each.before in cues.BEFORE_AN_OLD_VALUE | {cues.BY}
-        a_word = each.shape is Shape.TEXT and each.text.isalnum() and each.text[0].isalpha()
-        if any(map(str.isdigit, each.text)) and not (old or a_word or (lacks_a_number and is_ambiguous(each.text))):
+        # As a name does, a record's key only says whose it is. The user is told that it was not used.
+        whose = each.argument or (each.before == "(" and not (lacks_a_number or target.takes_items))
+        whose = whose or (each.shape is Shape.TEXT and each.text[0].isalpha() and not target.takes_text)
+        a_word = each.shape is Shape.TEXT and " " not in each.text and "_" not in each.text and each.text[0].isalpha()
+        if (
+            each.shape is Shape.TEXT and cues.THAN in (word.key for word in words[: each.start - clause.start][-2:])
+        ) or (
+            any(map(str.isdigit, each.text))
+            and not (old or a_word or whose or (lacks_a_number and is_ambiguous(each.text)))
+        ):
             yield each.text
     turning = FURTHER - {word for each in numbers for word in each.after}
     for each in clause.mentions if any(each.schema["type"] != "integer" for each in numbers) else ():
-        after = {word.key for word in words[each.end - clause.start :][: 1 + bool(each.currency)]}
-        yield from [each.text] if each.shape is not Shape.TEXT and after & turning else ()
+        after = [word.key for word in words[each.end - clause.start :][:3]]
+        turns = turning.intersection(after[: 1 + bool(each.currency)]) and not {
+            p.name for p in target.parameters if p.shape is Shape.CODE
+        } & {*after}
+        yield from [each.text] if each.shape is not Shape.TEXT and turns else ()
     yield from (each.text for each in clause.mentions if each.after == TIMES and each.shape is not Shape.TEXT)
     yield from (w.text for w in words if w.kind is Kind.MARK and any(map(str.isalnum, w.text)) and not lacks_a_number)
     days, room = dict.fromkeys(word.text for word in words if word.kind is Kind.TIME), len(target.parameters)
@@ -182,9 +203,35 @@ def _unplaced(target: Target, clause: Clause, filled: Filled, words: Sequence[Wo
     )
 
 
+def _is_its_number(target: Target, clause: Clause, filled: Filled) -> bool:
+    """A bare number could stand for a name, and here it stands for an amount."""
+    named = any(
+        each.shape is Shape.TEXT and each.name in filled.calls[0] and each.name not in filled.borrowed
+        for each in target.parameters
+    )
+    return bool(clause.name and clause.name.shape is Shape.NUMBER and not named)
+
+
+def _passes_over(target: Target, clause: Clause, filled: Filled, whole: Clause) -> bool:
+    """In "4711: any renewals?", the value that opens the message is what it is about, and no doubtful word is."""
+    first = whole.mentions[0] if whole.mentions else None
+    if not first or first.start or first.strength <= WEAK or not first.end <= clause.start <= first.end + 1:
+        return False
+    named = {call.get(p.name) for call in filled.calls for p in target.parameters if p.shape is Shape.TEXT}
+    return any(m.text in named and m.strength <= WEAK and not m.text[0].isupper() for m in clause.mentions)
+
+
 def _doubts(target: Target, clause: Clause, filled: Filled, whole: Clause, *, described: bool) -> dict[str, float]:
     name = max((each.strength for each in filled.unused if each.shape is Shape.TEXT), default=0)
     part = any(word.kind is not Kind.MARK for word in chain(whole.words[: clause.start], whole.words[clause.end :]))
+    guessed = any(each.ordinary and each.is_faint and each not in filled.unused for each in clause.mentions)
+    paid = any(each.currency and each not in filled.unused for each in clause.mentions)
+    numbers = [each for each in target.parameters if each.shape is Shape.NUMBER]
+    counts = numbers and all(each.schema["type"] == "integer" and "x-currency" not in each.schema for each in numbers)
+    amounts = {str(filled.calls[0].get(each.name)) for each in numbers}
+    cues_of = {word for each in numbers for word in each.before}
+    coded = any(m.shape is Shape.CODE and m.text in amounts and m.before not in cues_of for m in clause.mentions)
+    empty = all(w.kind in (Kind.FUNCTION, Kind.MARK) and w.key not in cues.POINTING | {cues.EACH} for w in clause.words)
     doubts = {
         f"lacks {', '.join(filled.missing)}": MISSING * bool(filled.missing),
         f"takes {', '.join(filled.borrowed)} from elsewhere in the message": BORROWED * bool(filled.borrowed),
@@ -195,6 +242,11 @@ def _doubts(target: Target, clause: Clause, filled: Filled, whole: Clause, *, de
         ),
         CODE_UNUSED: UNUSED_CODE * any(each.shape is Shape.CODE for each in filled.unused),
         "leaves a name unused": UNUSED_NAME * min(name, 1 if described else 3),
+        "takes an everyday word for a name": GUESSED_NAME * (part and guessed),
+        "passes over a clear value": PASSED_OVER * _passes_over(target, clause, filled, whole),
+        "takes money for a count": UNUSED_FIGURE * (paid and bool(counts)),
+        "takes what may be a code for an amount": UNUSED_FIGURE * coded,
+        "has only small words": PART * (part and empty and bool(filled.borrowed or filled.missing)),
         # A few words always look like something. With no argument to show for them, they may be only an aside.
         "is a small part of the message": PART * (part and not target.required) / len(clause.words) ** 0.5,
         _A_REMARK: REMARK * (part and not clause.asks),

@@ -15,6 +15,7 @@ from locum.routing.english.sentences import (
     SHARE_MASK,
     is_asking,
     only_tells,
+    reports_a_question,
     speaks_of_an_amount,
     with_one_name,
     with_plain_counts,
@@ -23,6 +24,7 @@ from locum.routing.english.vocabulary import (
     BACK_REFERENCES,
     JOINING_PHRASES,
 )
+from locum.routing.english.words import is_everyday
 from locum.routing.mentions import Mention, MentionReader
 from locum.routing.target import Shape
 from locum.routing.words import MAX_CHARACTERS, Kind, Word
@@ -91,17 +93,29 @@ class Clause:
     def _views(self) -> tuple[str, str]:
         return self._masked(name=False), self._masked(name=True)
 
+    @property
+    def _aside(self) -> int:
+        """Where words such as "for the spring fair" start, which follow its values and do not say what is asked."""
+        values = [each for each in self.mentions if each.strength > CLEAR_NAME or each.shape is not Shape.TEXT]
+        tail = self.words[values[-1].end - self.start :] if any(m.strength > CLEAR_NAME for m in values) else ()
+        plain = len(tail) > 2 and all(
+            word.kind not in (Kind.DOMAIN, Kind.TYPO) or is_everyday(word.key) for word in tail
+        )
+        return len(self.words) - len(tail) * bool(plain and tail[0].key in cues.BEFORE_AN_ASIDE)
+
     def _masked(self, *, name: bool) -> str:
         masks = {Shape.CODE: CODE_MASK, Shape.NUMBER: NUMBER_MASK}
         mended = (Kind.TYPO, Kind.FUNCTION)
         spoken = [w.key if w.kind in mended and w.text.isalpha() else w.text.lower() for w in self.words]
         spoken = [SHARE_MASK if word.is_a_share else each for each, word in zip(spoken, self.words, strict=True)]
         for each in self.mentions:
-            named = each == self.name or (each.shape is Shape.TEXT and (each.counted or each.strength > CLEAR_NAME))
+            clear = each.counted or each.strength > (CLEAR_NAME if each.ordinary else 1)
+            named = each == self.name or (each.shape is Shape.TEXT and clear)
             if each.is_a_year:  # It narrows a request, and does not say which it is.
                 spoken[max(each.start - 1 - self.start, 0) : each.end - self.start] = ["", ""]
             elif mask := NAME_MASK if name and named else masks.get(each.shape):
                 spoken[each.start - self.start : each.end - self.start] = [mask] + [""] * (each.end - each.start - 1)
+        spoken[self._aside :] = [""] * len(spoken[self._aside :])
         said = " ".join(
             each
             for each, word in zip(spoken, self.words, strict=True)
@@ -136,7 +150,8 @@ def clauses_of(text: str, words: tuple[Word, ...], reader: MentionReader) -> tup
     pieces = [(pieces[i][0], pieces[i : i + size][-1][1]) for i in range(0, len(pieces), size)]
     spans = {(first[0], last[1]) for i, first in enumerate(pieces) for last in pieces[i : i + MAX_JOINED]}
     spans |= {(pieces[0][0], pieces[-1][1])} if pieces else set()
-    asking = [start for start, end in pieces if is_asking(words, start, end)]
+    told = background_of(Clause(0, len(words), text, words, tuple(mentions), asks=True))
+    asking = [start for start, end in pieces if is_asking(words, start, end) and start not in told]
     return tuple(
         Clause(
             start,
@@ -179,6 +194,7 @@ def pieces_of(words: Sequence[Word], in_names: Container[int]) -> Iterator[tuple
     """Cut at punctuation and at words such as "and", but not inside a name."""
     said = tuple(word.key for word in words)
     cuts = {i for i, key in enumerate(said) if key in CUTS and i not in in_names}
+    cuts |= {i for i in range(len(said) - 1) if reports_a_question(said, i)}
     for phrase in JOINING_PHRASES:
         cuts |= {i + n for i in range(len(said)) if said[i : i + len(phrase)] == phrase for n in range(len(phrase))}
     start = 0

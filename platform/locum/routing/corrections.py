@@ -7,6 +7,7 @@ from itertools import islice
 from rapidfuzz import fuzz
 
 from locum.contract.base import JsonObject
+from locum.plan.arguments import leaves
 from locum.routing.arguments import WEAK, find_items
 from locum.routing.clauses import Clause, pieces_of
 from locum.routing.english import cues
@@ -47,12 +48,19 @@ def points_at(clause: Clause, parameters: Sequence[Parameter], arguments: JsonOb
     return any(_is(each, slot.value) for each in _values(clause, slots) for slot in slots)
 
 
-def asks_for_something_else(clause: Clause, target: Target) -> bool:
+def is_near(clause: Clause, arguments: JsonObject) -> bool:
+    """Whether its one figure is so close to one of theirs that it is meant in its place, whatever is said around it."""
+    said = [read_number(each.text) for each in clause.mentions if each.shape is not Shape.TEXT]
+    held = filter(None, (read_number(str(value)) for _, value in leaves(arguments)))
+    return len(said) == 1 and any(said[0] and said[0] != each and each / 2 <= said[0] <= each * 2 for each in held)
+
+
+def asks_for_something_else(clause: Clause, target: Target, arguments: JsonObject | None = None) -> bool:
     """Whether a value stands beside a word that belongs to other skills, or in a question. It then corrects nothing."""
     names = (field.name.replace("_", " ") for each in target.parameters for field in (each, *each.fields))
     own = {stem(key) for text in (*target.examples, *names, *CORRECTING) for key in keys(text)}
-    values = {place for each in clause.mentions for place in range(each.start, each.end)}
-    corrects, words = sounds_like_a_correction(clause.text), clause.words
+    values = {place for each in clause.mentions if not each.ordinary for place in range(each.start, each.end)}
+    corrects, words = sounds_like_a_correction(clause.text) or is_near(clause, arguments or {}), clause.words
     for start, end in pieces_of(words, values):
         rest = [
             words[place] for place in range(start, end) if place not in values and stem(words[place].key) not in own
@@ -68,7 +76,7 @@ def asks_for_something_else(clause: Clause, target: Target) -> bool:
 
 def corrections(clause: Clause, target: Target, arguments: JsonObject) -> list[Correction]:
     """Every way to read the words as a change. With more than one, the person has to choose."""
-    if clause.is_cut or asks_for_something_else(clause, target):
+    if clause.is_cut or asks_for_something_else(clause, target, arguments):
         return []
     parameters = target.parameters
     said, slots = {word.key for word in clause.words}, list(_slots(parameters, arguments))
@@ -151,6 +159,8 @@ def _values(clause: Clause, slots: Sequence[_Slot]) -> Iterator[Mention]:
         if each.shape is Shape.TEXT and is_number(number) and each.before not in labels and known:
             yield from [replace(each, text=name)] if name else []
             yield replace(each, shape=Shape.NUMBER, text=number)
+        elif each.ordinary and not known_as(each) and (each.is_faint or len(clause.mentions) > 1):
+            continue
         elif each.strength > WEAK or each.shape is not Shape.TEXT or len(clause.mentions) == 1 or known_as(each):
             yield each
 

@@ -10,15 +10,15 @@ from locum.contract.base import Frozen
 from locum.contract.errors import LocumError
 from locum.contract.skill import PHRASE_SLOT
 from locum.llm.embedder import Matrix
-from locum.routing.candidates import Candidate, Likeness, read_as
+from locum.routing.candidates import MISSING, Candidate, Likeness, read_as
 from locum.routing.clauses import Clause, clauses_of
 from locum.routing.english.vocabulary import COMMON_WORDS, ELSEWHERE, FUNCTION_WORDS, SMALL_TALK
 from locum.routing.english.words import keys, stem
-from locum.routing.lessons import lessons
+from locum.routing.lessons import MAX_OPTIONS, lessons
 from locum.routing.lexicon import Vocabulary
 from locum.routing.mentions import MentionReader
 from locum.routing.scorer import Fit, Matcher
-from locum.routing.target import Shape, Target
+from locum.routing.target import BEYOND, Shape, Target
 from locum.routing.words import Kind
 
 SHORTLIST = 8
@@ -29,6 +29,7 @@ TAKEN = 0.55
 REFUSED = 0.03
 """The share of the examples, each left out in turn, that may fall below the floor."""
 KEYWORD = 0.25
+LIKE_THE_UNSERVED = 0.35
 FLOORS = (0.1, 0.2)
 """A few examples say little about their spread, and many that are nearly alike overstate it."""
 
@@ -74,7 +75,7 @@ class Index:
         self.targets = tuple(targets)
         self._by_key = {target.key: target for target in targets}
         self._vocabulary = Vocabulary(
-            PHRASE_SLOT.sub(" ", each) for target in targets for each in (*target.examples, *target.phrases)
+            PHRASE_SLOT.sub(" ", each) for t in targets for each in (*t.examples, *t.phrases, *_terms(t))
         )
         self._reader = MentionReader([parameter for target in targets for parameter in target.parameters])
         labelled = lessons(targets, self._vocabulary)
@@ -161,21 +162,50 @@ class Index:
             cued = self._cues(clause)
             plain, named = plain + cued + nobody * (cued > 0), named + cued + nobody * (cued > 0)
             referred = {shape: by_sentence[view] for shape, view in clause.referred().items()}
+            readings = []
             for label in np.argsort(-np.max([plain, named, *referred.values()], axis=0)[:-1])[:SHORTLIST]:
                 meant = {shape: float(each[label]) - nobody for shape, each in referred.items()}
                 likeness = Likeness(float(plain[label]) - nobody, float(named[label]) - nobody, meant)
                 if read := read_as(self.targets[label], clause, reading.whole, likeness):
-                    candidates.append(read.model_copy(update={"confidence": model.confidence(read.score)}))
+                    readings.append(read.model_copy(update={"confidence": model.confidence(read.score)}))
+            candidates += self._unless_beyond(clause, readings, reading.clauses)
         candidates = [each for each in candidates if not any(_overrules(other, each) for other in candidates)]
+        candidates = [each for each in candidates if not any(_completes(other, each) for other in candidates)]
         candidates.sort(key=lambda each: -each.score)
         best = scores[:, :count].max(axis=0)
         likely = [self.targets[label].key for label in np.argsort(-best)[:SHORTLIST] if np.isfinite(best[label])]
+        likely = [key for key in likely if key != BEYOND]
         sure = [each.target for each in candidates if each.score >= model.floor]
         shortlist = tuple(dict.fromkeys([*sure, *likely]))[:SHORTLIST]
         kept = tuple(each for each in candidates if each.target in shortlist)
         return Matches(
             candidates=kept, shortlist=shortlist, floor=round(model.floor, 3), small_talk=scores[-1, -1] > 0.5
         )
+
+    def _unless_beyond(
+        self, clause: Clause, readings: Sequence[Candidate], clauses: Sequence[Clause]
+    ) -> list[Candidate]:
+        """A piece that is most like a request which nobody serves keeps its nearest reading, to be declined.
+
+        It has to have a word of those requests that the nearest skill lacks.
+        """
+        served = sorted((e for e in readings if e.target != BEYOND), key=lambda e: -e.score - MISSING * bool(e.missing))
+        beyond = next((each for each in readings if each.target == BEYOND and each.score >= LIKE_THE_UNSERVED), None)
+        if not (beyond and served) or served[0].score + MISSING * bool(served[0].missing) > beyond.score:
+            return served
+        near = (each for each in served if each is served[0] or (each.score > LIKE_THE_UNSERVED and not each.missing))
+        its_own = self.target(BEYOND).stems.difference(*(self.target(each.target).stems for each in near))
+        joined = any(clause.start <= each.start < each.end <= clause.end for each in clauses if each is not clause)
+        if joined or not any(
+            {word.key, stem(word.key)} & its_own and word.kind is not Kind.FUNCTION for word in clause.words
+        ):
+            return served
+        return [beyond.model_copy(update={"target": served[0].target, "calls": ({},), "withheld": "beyond"})]
+
+
+def _terms(target: Target) -> list[str]:
+    options = [str(value) for each in target.parameters for value in each.schema.get("enum", ())[:MAX_OPTIONS]]
+    return [each.replace("_", " ") for each in (*options, *target.facts)]
 
 
 def _own_words(target: Target, targets: Sequence[Target]) -> set[str]:
@@ -186,7 +216,29 @@ def _own_words(target: Target, targets: Sequence[Target]) -> set[str]:
     } - taken
 
 
-def _overrules(part: Candidate, whole: Candidate) -> bool:
-    """In "they do not want it, so drop it", the negation belongs to the remark and not to the instruction."""
+def _completes(whole: Candidate, part: Candidate) -> bool:
+    """A change is not asked for without its values, where more of the message reads as that change with them."""
     within = whole.start <= part.start and part.end <= whole.end and part.target == whole.target
-    return within and whole.withheld == "forbidden" and not part.withheld and not part.missing
+    return within and part.writes and bool(part.missing) and not (whole.missing or whole.withheld or part.withheld)
+
+
+def _overrules(part: Candidate, whole: Candidate) -> bool:
+    """In "they do not want it, so drop it", the negation belongs to the remark and not to the instruction.
+
+    Nor does a longer reading swallow a request that nobody serves.
+    """
+    inside = whole.start <= part.start and part.end <= whole.end and whole.withheld != "beyond"
+    if (
+        inside
+        and part.withheld == "beyond"
+        and not part.is_a_remark
+        and whole.end - whole.start > part.end - part.start
+    ):
+        return part.text not in str(whole.calls)
+    within = inside and part.target == whole.target
+    return (
+        within
+        and whole.withheld == "forbidden"
+        and part.withheld in (None, "unplaced")
+        and {*part.missing} <= {*whole.missing}
+    )

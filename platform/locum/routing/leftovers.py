@@ -3,19 +3,18 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import pairwise
 
-from locum.contract.skill import SLOT
 from locum.contract.text import words_of
 from locum.plan.arguments import leaves
 from locum.routing.arguments import WEAK
 from locum.routing.candidates import Candidate
 from locum.routing.clauses import Clause
 from locum.routing.english import cues
+from locum.routing.english.grammar import is_a_participle, is_a_plain_verb, lemmas
 from locum.routing.english.references import says_what_to_do
 from locum.routing.english.sentences import is_a_further_request
-from locum.routing.english.stance import is_a_change, is_asked_for
+from locum.routing.english.stance import is_a_change, is_a_question, is_asked_for
 from locum.routing.english.vocabulary import (
     CHANGING,
     NARROWING,
@@ -59,24 +58,34 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
     pieces = [c for c in clauses if not any(c.start <= o.start <= o.end <= c.end for o in clauses if o is not c)]
     undone, passed, explained = list[str](), list[str](), set[int]()
     for each in chosen:
+        if each.withheld == "beyond":
+            declined.append(each)
+            continue
         # What is said beside a request for a change is its background.
         if each.is_a_remark and not each.writes and any(other.writes for other in chosen):
             continue
+        if any(_only_repeats(each, other, whole) for other in kept):
+            explained |= set(range(each.start, each.end))
+            continue
+        if any(_is_told_by(index.target(other.target), each, whole) for other in kept):
+            continue
         target, values = index.target(each.target), _values(whole, each)
-        own, words = _stems(target.examples, target.description), whole.words
+        own, words = target.stems, whole.words
         places = [place for place in range(each.start, each.end) if place not in values]
         general = {stem(name) for name in kinds if not target.required or name in target.required}
-        telling = [words[p] for p in places if _tells(words[p]) and stem(words[p].key) not in general]
-        spoken = own | _stems(target.phrases, "")
-        odd = [word for word in telling if stem(word.key) not in (spoken if target.required else own)]
-        picks = any(SUPERLATIVE.fullmatch(words[p].key) and words[p].key not in spoken for p in places)
+        telling = [words[p] for p in places if tells(words[p]) and stem(words[p].key) not in general]
+        spoken = own | target.phrase_stems | target.fact_stems
+        odd = [
+            word for word in telling if stem(word.key) not in (spoken if target.required else own | target.fact_stems)
+        ]
+        picks = any(_singles_out(words[p], spoken) for p in places)
         # "Their address" names what is wanted. With a clear value, other odd words may be only a manner of speaking.
         wanted = any(
             words[p] in odd and OWNS.search(words[p - 1].text)
             for p in places
             if p and (p < 2 or words[p - 2].key not in PREPOSITIONS)
         )
-        vague = not any(
+        vague = not any(p.shape is Shape.OPTION and p.name in each.calls[0] for p in target.parameters) and not any(
             each.start <= m.start < each.end and m.strength > WEAK and m.start in values for m in whole.mentions
         )
         unlike = bool(odd) and odd == telling and each.score < (DOUBTFUL if wanted else LIKE_AN_EXAMPLE * vague)
@@ -95,8 +104,8 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
             )
             or (each.writes and len(odd) > 1 and each.score < LIKE_AN_EXAMPLE and any(w.key in CHANGING for w in odd))
             or (stray and len(odd) > 1 and each.score < LIKE_AN_EXAMPLE)
-            or (not each.writes and is_a_change(words[each.start : each.end], own))
-            or (keyed and not says_what_to_do(each.text))
+            or (not (each.writes and values) and is_a_change(words[each.start : each.end], own))
+            or (keyed and (each.writes or each.score < DOUBTFUL) and not says_what_to_do(each.text))
             or (picks and not target.required and each.score < DOUBTFUL)
         ):
             declined.append(each)
@@ -104,16 +113,21 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         kept.append(each)
         dated = any(re.fullmatch(_DAY, str(value)) for value in each.calls[0].values())
         explained |= {place for place, word in enumerate(words) if dated and word.kind is Kind.TIME}
-        explained |= values | {place for place in places if stem(words[place].key) in own and _tells(words[place])}
+        explained |= values | {place for place in places if stem(words[place].key) in own and tells(words[place])}
+        explained |= {place for place, word in enumerate(words) if stem(word.key) in target.fact_stems}
         remarks = {p for c in pieces if _is_a_remark(c, explained) for p in range(c.start, c.end)}
         if not (each.withheld or each.missing):
             undone += _qualifiers(whole, each, target, [place for place in places if place not in remarks])
         strange = (Kind.NOVEL,) if each.writes else (Kind.NOVEL, Kind.DOMAIN)
         passed += [word.text for word in odd if word.kind in strange and each.score < DOUBTFUL]
+    undone += [each.text for each in declined if kept and each.withheld == "beyond" and not each.is_a_remark]
     given = {str(value) for each in kept for call in each.calls for _, value in leaves(call)}
     for piece in pieces if kept else ():
-        places = [place for place in range(piece.start, piece.end) if _tells(whole.words[place])]
+        places = [place for place in range(piece.start, piece.end) if tells(whole.words[place])]
         odd = [whole.words[place] for place in places if place not in explained]
+        if _orders_something_else(piece, kept, index):
+            undone.append(piece.text)
+            continue
         if 2 * len(odd) <= len(places) or _holds_a_request(piece, kept, explained):
             continue
         figures = any(word.kind is Kind.TIME or word.text[0].isdigit() for word in odd) and any(
@@ -123,6 +137,13 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         lends = any(each.text in given for each in piece.mentions)
         if not lends and (figures or refused or _is_a_request(piece, whole, odd)):
             undone.append(piece.text)
+        elif (
+            lends
+            and not piece.asks
+            and NEGATIONS.isdisjoint(word.key for word in piece.words)
+            and len(piece.mentions) == 1
+        ):
+            continue  # It has said what the request is about.
         elif piece.words[0].key in QUESTION_WORDS or any(word.kind is not Kind.COMMON for word in odd):
             passed.append(piece.text)
     # A share that stands by itself, as in "plus 10%", belongs to no piece.
@@ -134,9 +155,45 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
 def is_worded_as(said: Clause, target: Target, *, wholly: bool = False) -> bool:
     """Whether the skill's examples have its words. `wholly` asks for the everyday ones too, but not for its values."""
     values = {place for each in said.mentions for place in range(each.start, each.end)} if wholly else set()
-    words = (word for place, word in enumerate(said.words) if _tells(word) and place not in values)
+    words = (word for place, word in enumerate(said.words) if tells(word) and place not in values)
     wanted = (word for word in words if wholly or word.key in CHANGING or not is_everyday(word.key))
-    return all(stem(word.key) in _stems(target.examples, target.description) for word in wanted)
+    return all(stem(word.key) in target.stems for word in wanted)
+
+
+def _orders_something_else(piece: Clause, kept: Sequence[Candidate], index: Index) -> bool:
+    """It opens with a verb for a change, which none of the chosen skills has a word for."""
+    known = {word for each in kept for word in index.target(each.target).stems}
+    given = (str(value) for each in kept for call in each.calls for _, value in leaves(call))
+    own = any(each.writes and each.start <= piece.start < each.end for each in kept) and piece.mentions
+    repeats = own or (any(each.writes for each in kept) and sum(map(tells, piece.words)) < 2)
+    return is_a_change(piece.words, known) and not repeats and not any(piece.text in each for each in given)
+
+
+def _only_repeats(reading: Candidate, earlier: Candidate, whole: Clause) -> bool:
+    """In "Ada has paid 5. Can you enter it?", the second sentence asks for the same change."""
+    own = any(reading.start <= each.start < reading.end and not each.ordinary for each in whole.mentions)
+    return (
+        (reading.writes or all(earlier.calls[0].get(name) == value for name, value in reading.calls[0].items()))
+        and reading.target == earlier.target
+        and not (own or reading.withheld or earlier.withheld or earlier.missing)
+    )
+
+
+def _is_told_by(target: Target, reading: Candidate, whole: Clause) -> bool:
+    """In "her loans, with their dates", the second piece asks for no more than the first one's answer holds."""
+    words = whole.words[reading.start : reading.end]
+    own = any(reading.start <= each.start < reading.end and not each.is_faint for each in whole.mentions)
+    telling = [word for word in words if tells(word) and not is_a_participle(word.key)]
+    fragment = not (own or is_a_question(words) or (reading.writes and is_a_plain_verb(words[0].key) and words[1:]))
+    # With nothing to be about, it is not a request of its own if the first one's examples have its words.
+    known = target.fact_stems | (target.stems if reading.missing and len(words) < 3 else set())
+    return fragment and bool(telling) and all(stem(word.key) in known for word in telling)
+
+
+def _singles_out(word: Word, known: Collection[str]) -> bool:
+    """A superlative, unless the skill speaks of that very quality."""
+    forms = {word.key, *lemmas(word.key).get("ADJ", ())}
+    return bool(SUPERLATIVE.fullmatch(word.key)) and forms.isdisjoint(known)
 
 
 def _is_a_remark(piece: Clause, explained: set[int]) -> bool:
@@ -164,14 +221,8 @@ def _distinct(parts: Sequence[str], named: Sequence[str]) -> tuple[str, ...]:
     return tuple(p for p in dict.fromkeys(parts) if p not in named and not any(p in o and p != o for o in every))
 
 
-def _tells(word: Word) -> bool:
+def tells(word: Word) -> bool:
     return word.kind not in (Kind.MARK, Kind.FUNCTION) and word.key not in REQUESTING
-
-
-@lru_cache(maxsize=4096)
-def _stems(examples: tuple[str, ...], description: str) -> frozenset[str]:
-    words = [key for each in (*examples, description) for key in keys(SLOT.sub(" ", each))]
-    return frozenset([*words, *map(stem, words)])
 
 
 def _values(whole: Clause, reading: Candidate) -> set[int]:
@@ -194,8 +245,15 @@ def _values(whole: Clause, reading: Candidate) -> set[int]:
 
 def _qualifiers(whole: Clause, reading: Candidate, target: Target, places: Sequence[int]) -> Iterator[str]:
     """Words that narrow or turn what is asked, with those around them."""
-    words, own = whole.words, _stems(target.examples, target.description)
+    words, own = whole.words, target.stems
 
+    spoken = own if target.required else own | target.phrase_stems
+
+    named_itself = not reading.writes and any(
+        m.strength > WEAK and m.shape is Shape.TEXT and m.start not in places
+        for m in whole.mentions
+        if reading.start <= m.start < reading.end
+    )
     # A question about one record is answered whichever way round it is put. One that gives a list is not.
     lists = not reading.writes and not any(each.required and each.shape is Shape.CODE for each in target.parameters)
     unbound = lists and not any(each.required and each.shape is not Shape.OPTION for each in target.parameters)
@@ -214,10 +272,21 @@ def _qualifiers(whole: Clause, reading: Candidate, target: Target, places: Seque
         end = next((i for i in range(place, reading.end) if words[i].kind is Kind.MARK), reading.end)
         if word.is_a_share:
             yield word.text
+        elif (
+            word.key in cues.WITHIN
+            and named_itself
+            and any(each.key == cues.IT for each in words[place + 1 : place + 2])
+        ):
+            yield whole.text[word.start : words[place + 1].end]
+        elif (
+            word.key == cues.THAN
+            and named_itself
+            and any(m.shape is Shape.TEXT for m in whole.mentions if 0 < m.start - place < 3)
+        ):
+            yield whole.text[word.start : words[end - 1].end]
         elif word.kind is Kind.TIME and lists and not set(word.key.split()) <= own:
             yield said(place, place + 1)
         elif (unbound and word.key in NEGATIONS) or (
-            ((lists and word.key in NARROWING) or SUPERLATIVE.fullmatch(word.key))
-            and word.key not in own | _stems(target.phrases * (not target.required), "")
+            (lists and word.key in NARROWING and word.key not in spoken) or _singles_out(word, spoken)
         ):
             yield whole.text[word.start : words[max(min(end, place + 6), place + 1) - 1].end]

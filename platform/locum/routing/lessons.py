@@ -71,7 +71,7 @@ def _filled(target: Target, example: str, option: int) -> str:
 def _without_values(target: Target, example: str) -> list[str]:
     """The example as it is said once its subject has been named: "the weather" for "the weather in {town}"."""
     slots, amounts = SLOT.findall(example), {each.name for each in target.parameters if each.shape is Shape.NUMBER}
-    subjects = slots if len(slots) == 1 else [each for each in slots if each not in amounts]
+    subjects = [each for each in slots if each not in amounts] or (slots if len(target.required) == 1 else [])
     return [referring_back(example, subjects[0])] if len(subjects) == 1 and subjects[0] in target.required else []
 
 

@@ -9,6 +9,7 @@ from functools import lru_cache
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from locum.routing.english.grammar import forms, lemmas
 from locum.routing.english.vocabulary import COMMON_WORDS, FUNCTION_WORDS
 from locum.routing.english.words import (
     ALWAYS_CAPITAL,
@@ -30,18 +31,29 @@ from locum.routing.words import ENDING, MAX_CHARACTERS, Kind, Word
 _QUOTED_NAME = re.compile(
     r"""(?<!\w)["'\u2018\u201c](\w[^\s"\u201d]*?(?: [^\s"\u201d]+?){0,4}?)["'\u2019\u201d](?!\w)"""
 )
+FREQUENT = 5
+"""A word that the examples use this often is likely to be typed, and so to be mistyped."""
 _DOUBLED = re.compile(r"(.)\1")
 _SENTENCE_ENDS = frozenset(".?!:\n")
 
 
 class Vocabulary:
     def __init__(self, sentences: Iterable[str]) -> None:
-        words = {part for sentence in sentences for key in keys(sentence) for part in key.split("-")}
-        self._stems = {stem(word) for word in words if word.isalpha()}
-        known = [*sorted(words), *sorted(FUNCTION_WORDS), *sorted(COMMON_WORDS)]
-        self._spellings = [word for word in dict.fromkeys(known) if word.isalpha() and len(word) >= 4]
-        short = (word for word in sorted(words) if word.isalpha() and len(word) == 4)
-        self._shortened = {rest: word for word in short if len(rest := without_vowels(word)) == 3}
+        uses = Counter(part for sentence in sentences for key in keys(sentence) for part in key.split("-"))
+        words = sorted(word for word in uses if word.isalpha())
+        self._stems = set(map(stem, words))
+        self._frequent = {word for word in words if uses[word] >= FREQUENT and word not in FUNCTION_WORDS}
+        known = [
+            *words,
+            *sorted(FUNCTION_WORDS),
+            *sorted(COMMON_WORDS),
+            *(each for word in words for each in forms(word)),
+        ]
+        self._spellings = [
+            word for word in dict.fromkeys(known) if word.isalpha() and (len(word) > 3 or word in self._frequent)
+        ]
+        self._spelt = frozenset(self._spellings)
+        self._shortened = {rest: word for word in words if len(word) == 4 and len(rest := without_vowels(word)) == 3}
 
     def read(self, text: str) -> list[Word]:
         return list(self._bounded(text))
@@ -60,7 +72,8 @@ class Vocabulary:
         tokens = list(TOKEN.finditer(text))
         # In a message that is all capitals, a capital marks nothing.
         shouted = not any(token[0].islower() for token in tokens) and len(tokens) > 3
-        names = {offset for found in _QUOTED_NAME.finditer(text) for offset in range(*found.span(1))}
+        quoted_names = (each for each in _QUOTED_NAME.finditer(text) if not self._is_a_request(each[1]))
+        names = {offset for found in quoted_names for offset in range(*found.span(1))}
         quotations = {offset for found in QUOTATION.finditer(text) for offset in range(*found.span())}
         words: list[Word] = []
         for token in tokens:
@@ -86,29 +99,48 @@ class Vocabulary:
             )
         return words
 
+    def _is_a_request(self, quoted: str) -> bool:
+        """A few words in quotes are a name, unless they are the examples' own words before a number."""
+        *said, last = keys(quoted) or [""]
+        return (
+            bool(said) and last.isdecimal() and all(self._known(each) in (Kind.DOMAIN, Kind.FUNCTION) for each in said)
+        )
+
     @lru_cache(maxsize=8192)  # noqa: B019 - Examples use the same words many times.
     def _classify(self, token: str) -> tuple[str, Kind]:
         key = key_of(token)
         if found := by_its_form(token):
             return found
+        if len(key) > 3 and f"{key}e" in self._spelt and key not in self._spelt and not lemmas(key):
+            return f"{key}e", Kind.TYPO  # Its stem is known, and it is a slip all the same.
         if kind := self._known(key) or self._known(without_contraction(token)):
             return key, kind
         if "-" in key and all(self._known(part) for part in key.split("-")):
             return key, Kind.DOMAIN
         if meant := written_out(token):
             return meant, Kind.FUNCTION
-        if token.islower() and key in self._shortened:
-            return self._shortened[key], Kind.TYPO
-        if key.isalpha() and 4 <= len(key) <= 30:
-            slips = 1 if len(key) < 8 else 2
-            near = process.extract(key, self._spellings, scorer=OSA.distance, score_cutoff=slips)
-            for spelling, _, _ in near:
-                if _is_slip(key, spelling):
-                    return spelling, Kind.TYPO
-            for cut in range(2, len(key) - 2):
-                if key[:cut] in FUNCTION_WORDS and key[cut:] in EVERYDAY and len(key) > 6:
-                    return f"{key[:cut]} {key[cut:]}", Kind.TYPO
-        return key, Kind.NOVEL
+        bases = (base for part, found in lemmas(key).items() for base in found if part != "NOUN")
+        if kind := next(filter(None, map(self._known, bases)), None):
+            return key, kind
+        meant = self._meant(key, in_lower_case=token.islower()) if key.isalpha() and len(key) <= 30 else None
+        return (meant, Kind.TYPO) if meant else (key, Kind.NOVEL)
+
+    def _meant(self, key: str, *, in_lower_case: bool) -> str | None:
+        """The word that it is a slip for. A real word is a slip only for one that the examples often use."""
+        if in_lower_case and key in self._shortened:
+            return self._shortened[key]
+        near = process.extract(key, self._spellings, scorer=OSA.distance, score_cutoff=1 if len(key) < 8 else 2)
+        for spelling, slips, _ in near:
+            likely = in_lower_case and slips == 1 and spelling in self._frequent and spelling[0] == key[0]
+            if lemmas(key):
+                if likely and len(key) > 3 and Counter(key) <= Counter(spelling):
+                    return spelling
+            elif (len(key) > 3 and _is_slip(key, spelling)) or (
+                likely and (len(key) > 4 or sorted(key) == sorted(spelling))
+            ):
+                return spelling
+        halves = ((key[:cut], key[cut:]) for cut in range(2, len(key) - 2) if len(key) > 6 and not lemmas(key))
+        return next((f"{first} {rest}" for first, rest in halves if first in FUNCTION_WORDS and rest in EVERYDAY), None)
 
     def _known(self, key: str) -> Kind | None:
         if key in FUNCTION_WORDS:

@@ -11,9 +11,11 @@ from functools import lru_cache
 from itertools import takewhile
 
 from locum.routing.english import cues
+from locum.routing.english.dates import is_a_weekday
+from locum.routing.english.grammar import is_only_a_verb, lemmas
 from locum.routing.english.numbers import currency_in, is_number
 from locum.routing.english.vocabulary import DETERMINERS, LEGAL_FORMS, MEASURES, NAME_LINKS
-from locum.routing.english.words import is_everyday, without_possessive
+from locum.routing.english.words import is_everyday, is_possessive, without_possessive
 from locum.routing.target import Parameter, Shape
 from locum.routing.words import Kind, Word
 
@@ -51,17 +53,20 @@ class Mention:
     """The argument whose name stands before a number, which is then that argument's alone."""
     describes: bool = False
     """It stands between an article and its noun, as in "a big Easter party"."""
+    ordinary: bool = False
+    """Its words are all in the dictionary, and nothing in how they are written makes them a name."""
 
     @property
     def is_faint(self) -> bool:
-        """One word in lower case, with nothing but its oddness to say that it is a name."""
-        return (
-            self.shape is Shape.TEXT
-            and self.strength <= 1
-            and self.text.islower()
-            and self.text.isalpha()
-            and not self.counted
-        )
+        """Words in lower case, with nothing but their oddness to say that they are a name."""
+        plain = self.text.islower() and (self.text.isalpha() or self.ordinary)
+        return self.shape is Shape.TEXT and self.strength <= 1 + _CUE * self.ordinary and plain and not self.counted
+
+    @property
+    def counts_things(self) -> bool:
+        """As "two" does in "two payments", where it is no sum of money."""
+        plural = self.after not in lemmas(self.after).get("NOUN", (self.after,))
+        return self.shape is Shape.NUMBER and self.text.isalpha() and plural and not self.currency
 
     @property
     def is_a_year(self) -> bool:
@@ -96,7 +101,7 @@ class MentionReader:
             lead = next((i for i in range(first - 1, start - 1, -1) if words[i].key not in MEASURES), None)
             counted = lead is not None and lead in counts
             after = words[last].key if last < end else ""
-            key &= after not in MEASURES - {cues.THE}
+            key &= after not in MEASURES - {cues.THE} and before not in cues.BEFORE_A_BOUND
             # The word after it counts only in lower case, or as a code: a name may start with Euro.
             beside = text[max(words[first].start - 2, 0) : words[last - 1].end + 2]
             unit = words[last].text if after and not words[last].text.istitle() else ""
@@ -141,7 +146,11 @@ class MentionReader:
         found += [mention(Shape.TEXT, index, index + 1, 2) for index in whole]
         for first, last, strength in _runs(weights, start, end) if self._reads_names else ():
             cued = first > start and words[first - 1].key in self._cues
-            found.append(mention(Shape.TEXT, first, last, strength + _CUE * cued))
+            run = [word for word in words[first:last] if word.kind is not Kind.FUNCTION]
+            ordinary = all(lemmas(word.key) and not (word.capital or word.quoted) for word in run)
+            # Whoever gives other names their capitals would give these words theirs.
+            strength = min(strength, 1) if ordinary and any(word.capital for word in words) else strength
+            found.append(replace(mention(Shape.TEXT, first, last, strength + _CUE * cued), ordinary=ordinary))
         taken = {index for each in found for index in range(each.start, each.end)}
         numbers = [i for i in range(start, end) if i not in taken and is_number(words[i].text)]
         found += [mention(Shape.NUMBER, index, index + 1, 0.9) for index in numbers]
@@ -161,7 +170,18 @@ class MentionReader:
     def _weight(self, words: Sequence[Word], index: int) -> float:
         word = words[index]
         if word.key in NAME_LINKS and not word.capital:
-            return _LINK
+            parts = word.key in cues.BEFORE_A_PARTY and any(each.text == cues.THE for each in words[index + 1 :][:1])
+            return _BREAK if parts else _LINK
+        if is_possessive(word) and is_a_weekday(without_possessive(word.text)):
+            return _BREAK
+        if word.text.isupper() and len(word.text) == 3 and currency_in(word.text):
+            return _BREAK
+        if (
+            word.kind is Kind.TYPO
+            and word.text.istitle()
+            and any(each.capital for each in words[index + 1 : index + 2])
+        ):
+            return _CAPITAL_WEIGHTS[Kind.TYPO]
         opens = index == 0 or words[index - 1].text in ".?!"
         if (
             opens
@@ -170,16 +190,25 @@ class MentionReader:
             and any(w.text in cues.AFTER_A_VERB for w in words[index + 1 : index + 2])
         ):
             return _BREAK
-        if word.kind is Kind.TYPO and 0 < index < len(words) - 1 and words[index + 1].kind is Kind.NOVEL:
+        if (
+            word.kind is Kind.TYPO
+            and not word.capital
+            and 0 < index < len(words) - 1
+            and words[index + 1].kind is Kind.NOVEL
+        ):
             return (
                 0.3
                 if words[index - 1].key in NAME_LINKS or (words[index - 1].key == cues.THE and is_everyday(word.key))
                 else _WEIGHTS[Kind.TYPO]
             )
-        if word.kind in (Kind.MARK, Kind.TIME) or word.text in cues.COMPARING | {cues.OR}:
+        if word.kind in (Kind.MARK, Kind.TIME) or word.text in cues.COMPARING | {cues.OR, cues.NOT}:
             return -1.1 if word.text in ",(:" else _BREAK
         if word.kind is Kind.NOVEL and any(map(str.isdigit, word.text)):
             return 2.0
+        if word.kind is Kind.NOVEL and lemmas(word.key) and not (word.capital or word.quoted):
+            owned = index and words[index - 1].text[0].isupper() and is_possessive(words[index - 1])
+            if is_only_a_verb(word.key) or owned:
+                return _LINK
         # In "has Ada hit her limit", a plain word between a name with a capital and a pronoun is a verb.
         verb = index and words[index - 1].capital and any(w.key in cues.POINTING for w in words[index + 1 : index + 2])
         if verb and word.kind is Kind.NOVEL and word.text.islower() and not word.quoted:
@@ -189,7 +218,9 @@ class MentionReader:
     def _number_weight(self, words: Sequence[Word], index: int, weights: dict[int, float]) -> float:
         """A number is part of a name when it follows one, or leads one as a year does. Otherwise it counts things."""
         before = words[index - 1].key if index else ""
-        measured = index + 1 < len(words) and words[index + 1].key in MEASURES
+        measured = index + 1 < len(words) and (
+            words[index + 1].key in MEASURES or (words[index + 1].text.islower() and currency_in(words[index + 1].text))
+        )
         if words[index].money or measured or not words[index].text.isdecimal():
             return _BREAK
         if before in self._labels:
@@ -228,8 +259,9 @@ def _between_names(words: Sequence[Word], start: int, end: int) -> Iterator[int]
         return sum(words[place].capital or words[place].kind is Kind.NOVEL for place in named)
 
     for place in (place for place in range(start, end) if words[place].text in cues.BETWEEN_NAMES):
-        left, right = length(range(place - 1, start - 1, -1)[:3]), length(range(place + 1, end)[:3])
-        if left and right and (left + right > 2 or words[place].text == ","):
+        opened = any(word.text == cues.THE or _YEAR.fullmatch(word.text) for word in words[place + 1 : end][:1])
+        left, right = length(range(place - 1, start - 1, -1)[:3]), length(range(place + 1 + opened, end)[:3])
+        if left and right and (left + right > 2 or opened or words[place].text == ","):
             yield place
 
 

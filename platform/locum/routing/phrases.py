@@ -6,7 +6,7 @@ After `{name}'s`, the name has to be a possessive.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -16,6 +16,7 @@ from locum.plan.yields import Yield, kind_of
 from locum.routing.arguments import WEAK, fits
 from locum.routing.clauses import Clause
 from locum.routing.english import cues
+from locum.routing.english.grammar import adds_nothing, utmost
 from locum.routing.english.references import families, pointing_back
 from locum.routing.english.vocabulary import (
     AUXILIARIES,
@@ -45,6 +46,9 @@ class Phrase:
     compounds: frozenset[str] = frozenset()
     """The words that follow its last in the read's examples, and make it mean something else."""
 
+    bare: bool = False
+    """Whether its list is at hand, so that one word is enough."""
+
     @staticmethod
     def of(target: Target, gives: Yield, saying: str) -> "Phrase":
         found, owned = PHRASE_SLOT.search(saying), "}'s" in saying
@@ -72,7 +76,9 @@ class Phrase:
         return [set(map(stem, group)) for group in self.needed]
 
     def may_start_with(self, word: Word) -> bool:
-        return stem(word.key) in self._words or bool(self.slot and self.slot.shape is Shape.OPTION)
+        return not self._words.isdisjoint((stem(word.key), utmost(word.key))) or bool(
+            self.slot and self.slot.shape is Shape.OPTION
+        )
 
     @cached_property
     def _words(self) -> set[str]:
@@ -102,7 +108,7 @@ class Thing:
     phrase: Phrase | None = None
     of: "Thing | None" = None
     """What that read is asked about."""
-    said: str = ""
+    said: str = field(default="", compare=False)
     one: bool = False
     """The read yields a list, of which the user speaks as of one thing."""
 
@@ -113,7 +119,8 @@ class Thing:
         )
 
     def draws_on(self, other: "Thing") -> bool:
-        return self == other or bool(self.of and self.of.draws_on(other))
+        alike = self.phrase and other.phrase and (self.phrase.gives, self.of) == (other.phrase.gives, other.of)
+        return self == other or bool(alike) or bool(self.of and self.of.draws_on(other))
 
 
 @dataclass(frozen=True)
@@ -148,6 +155,18 @@ class Phrasebook:
                 return Thing(kind, phrase=link, of=nearest), place
         return None
 
+    def beside_a_list(self, lister: str) -> "Phrasebook":
+        """Just after a list, its phrases need no word for its items: "cheapest?" is "the cheapest one"."""
+
+        def shortened(phrase: Phrase) -> Phrase:
+            nouns = {*self.kinds, *map(plural, self.kinds), *cues.STANDING_IN}
+            rest = tuple(group for group in phrase.needed if group.isdisjoint(nouns))
+            spare = (*phrase.spare, *(group for group in phrase.needed if group not in rest))
+            return replace(phrase, needed=rest, spare=spare, bare=True) if rest else phrase
+
+        own = [shortened(each) for each in self.phrases if each.target == lister and each.picks and not each.owned]
+        return Phrasebook([*own, *self.phrases], self.kinds)
+
     def each_of(self, kind: str, things: Sequence[Thing]) -> Thing | None:
         """All the things of a kind that the nearest thing has, as a member has loans."""
         lists = [
@@ -164,7 +183,7 @@ class Phrasebook:
         self, clause: Clause, wanted: Callable[[Yield], bool], things: Sequence[Thing], at: Mapping[int, Thing]
     ) -> list[Spotted]:
         """Best first. `things` are what a pronoun may mean, and `at` what the word at each offset stands for."""
-        stems = {stem(each) for word in clause.words for each in (word.key, plural(word.key))}
+        stems = {stem(each) for word in clause.words for each in (word.key, plural(word.key), utmost(word.key))}
         words = clause.words
         named = {i for m in clause.mentions if m.strength > WEAK for i in range(m.start, m.end) if words[i].capital}
         values = {each.start for each in clause.mentions}
@@ -208,7 +227,9 @@ class Phrasebook:
         form: Callable[[str], str] = singular if phrase.gives.names_things else stem
         while place < min(len(words), start + MAX_SPAN):
             word = words[place]
-            group = next((each for each in left if form(word.key) in map(form, each)), None)
+            group = next(
+                (each for each in left if {form(word.key), utmost(word.key)} & {*map(form, each), *each}), None
+            )
             # A number is the phrase's own only straight after one of its words.
             free = not (phrase.slot and phrase.slot.shape is Shape.NUMBER) or hits[-1:] == [words[place - 1]]
             if not given and free and (filled := self._filler(phrase, clause, place, at)):
@@ -217,7 +238,11 @@ class Phrasebook:
                 left.remove(group)
                 hits.append(word)
                 place += 1
-            elif place > start and word.start not in at and (word.key in IN_A_PHRASE or word.key == phrase.takes):
+            elif (
+                place > start
+                and word.start not in at
+                and (adds_nothing(word.key, IN_A_PHRASE) or word.key == phrase.takes)
+            ):
                 place += 1
                 continue
             else:
@@ -248,7 +273,12 @@ class Phrasebook:
         if phrase.owned:
             noun, following = span.end - 1, {word.key for word in words[span.end :][:1]}
             if (
-                not (noun and is_possessive(words[noun - 1]))
+                not (
+                    noun
+                    and (
+                        is_possessive(words[noun - 1]) or (given and words[start].key == cues.THE and noun > span.start)
+                    )
+                )
                 or following & phrase.compounds
                 or words[noun].key != singular(words[noun].key)
             ):
@@ -269,7 +299,9 @@ class Phrasebook:
                 and phrase.slot
                 and phrase.slot.shape is Shape.OPTION
             )
-            if whose or (one and not (phrase.gives.plural and narrowed and described)):
+            # "The book on loan 4711" is each that it has, which the user takes to be one.
+            sole = given and phrase.slot and phrase.slot.shape is Shape.CODE and words[start].key == cues.THE
+            if whose or (one and not (phrase.gives.plural and (sole or (narrowed and described)))):
                 return
             if (
                 given
@@ -279,14 +311,21 @@ class Phrasebook:
             ):
                 return
             # A bare noun speaks of what is at hand, and asks for no look-up.
-            if phrase.slot and not given and span.hits < 2 and not (phrase.gives.plural and around & BACK_REFERENCES):
+            if (
+                phrase.slot
+                and not (given or phrase.bare)
+                and span.hits < 2
+                and not (phrase.gives.plural and around & BACK_REFERENCES)
+            ):
                 return
         names = [
             each
             for each in clause.mentions
             if each.shape is Shape.TEXT and each.end <= start and (each.strength > WEAK or each.start < 3)
         ]
-        lent = around & (cues.THEIRS | POSSESSIVES) or (span.hits > 1 and any(each.strength > WEAK for each in names))
+        lent = around & (cues.THEIRS | POSSESSIVES) or any(
+            each.strength > WEAK and (span.hits > 1 or (not each.ordinary and phrase.gives.selects)) for each in names
+        )
         if names and lent and not given and phrase.slot and phrase.slot.shape is Shape.TEXT:
             given, remoteness = Thing(phrase.takes, (max(names, key=lambda each: each.strength).text,)), 1
         if phrase.slot and not given:
@@ -294,6 +333,8 @@ class Phrasebook:
                 return
             given, remoteness = meant[0], meant[1] + 1
             span = replace(span, end=span.end + pointing_back(words[span.end :], phrase.takes))
+        labels = [word.key in cues.IDENTIFYING for word in words[span.end :][:1]]
+        span = replace(span, end=span.end + (phrase.gives.names_things and any(labels)))
         if not (given and given.plural and phrase.gives.plural):
             said = clause.text[words[start].start : words[span.end - 1].end]
             thing = Thing(phrase.gives.kind, phrase=phrase, of=given, said=said, one=one)
@@ -307,7 +348,7 @@ class Phrasebook:
         if words[place].start in at:
             return (meant[0], place + 1) if (meant := self.resolve(phrase.takes, [at[words[place].start]])) else None
         for end in range(min(place + 3, len(words)), place, -1) if slot.shape is Shape.OPTION else ():
-            if (value := slot.parse(" ".join(word.text for word in words[place:end]).replace("-", " "))) is not None:
+            if (value := slot.parse(" ".join(word.mended for word in words[place:end]).replace("-", " "))) is not None:
                 return Thing(phrase.takes, (value,)), end
         for mention in (each for each in clause.mentions if each.start == place and slot.shape is not Shape.OPTION):
             familiar = all(word.kind is not Kind.NOVEL and not word.capital for word in words[place : mention.end])

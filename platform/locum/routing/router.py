@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from itertools import permutations
 from typing import Protocol
 
 from pydantic import Field
@@ -29,6 +30,7 @@ LEXICAL_NOTICE = "The encoder is not available, so routing fell back to lexical 
 LEARNING_NOTICE = "I am still learning some new skills. If this is for one of those, ask again in a minute."
 CLOSE = {False: 0.02, True: 0.1}
 """How near another reading of the same words must be for the two to be in doubt: for reads, and for writes."""
+MAX_CLASHES = 3
 FURTHER = 0.3
 """What each further request has to earn, so that a passing remark does not become one."""
 
@@ -114,7 +116,27 @@ class Router:
 
 def choose(matches: Matches) -> list[Candidate]:
     """The best set of readings that do not overlap, in the order of the message."""
-    candidates = matches.candidates
+    candidates = list(matches.candidates)
+    for _ in range(MAX_CLASHES):
+        chosen = _best(candidates, matches.floor)
+        if not (clashing := [each for pair in permutations(chosen, 2) if _clash(*pair) for each in pair]):
+            break
+        lost = min(clashing, key=lambda each: each.score)
+        candidates = [each for each in candidates if (each.target, each.calls) != (lost.target, lost.calls)]
+    # What one sentence forbids, another does not ask for.
+    forbidden = [(each.target, each.calls) for each in chosen if each.withheld == "forbidden"]
+    return [each for each in chosen if each.withheld or (each.target, each.calls) not in forbidden]
+
+
+def _clash(borrower: Candidate, other: Candidate) -> bool:
+    """A name or a code is one kind of thing throughout a message, so it is not lent to be another."""
+    lent = {borrower.calls[0][name]: name for name in borrower.borrowed if name in borrower.calls[0]}
+    names = ((name, value) for call in other.calls for name, value in call.items() if isinstance(value, str))
+    coded = {str(value) for value in lent if isinstance(value, int)}
+    return any(value in coded or (lent.get(value, name) != name and not value[:1].isdigit()) for name, value in names)
+
+
+def _best(candidates: Sequence[Candidate], floor: float) -> list[Candidate]:
     best: dict[int, tuple[float, list[Candidate]]] = {0: (0.0, [])}
     for candidate in sorted(candidates, key=lambda each: each.end):
         if candidate.score <= FURTHER:
@@ -127,7 +149,7 @@ def choose(matches: Matches) -> list[Candidate]:
     if chosen:
         return [_rebound(each, chosen) for each in chosen]
     top = max(candidates, key=lambda each: each.score, default=None)
-    return [top] if top and top.score >= matches.floor else []
+    return [top] if top and top.score >= floor else []
 
 
 def _rebound(candidate: Candidate, chosen: Sequence[Candidate]) -> Candidate:

@@ -6,15 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, time
 from enum import Enum, auto
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from locum.contract.base import JsonObject
 from locum.contract.skill import SLOT, SkillSchema
 from locum.routing.english.dates import TODAY, read_date
 from locum.routing.english.numbers import is_ambiguous, read_number
-from locum.routing.english.words import keys
+from locum.routing.english.words import keys, stem
 
+BEYOND = "*"
+"""The key under which the requests that nobody serves are learnt. No candidate is for it."""
 Value = str | int | float
 
 MAX_WORD = 64
@@ -178,6 +180,8 @@ class Target:
     """Their words are not taken for names."""
     keywords: tuple[str, ...] = ()
     """Of a foreign skill: its name, description and tags. One of their words that no other agent uses speaks for it."""
+    facts: tuple[str, ...] = ()
+    """The names of what its answer holds. A request may ask for any of them."""
 
     @staticmethod
     def of(
@@ -189,13 +193,42 @@ class Target:
     def of_skill(key: str, skill: SkillSchema) -> "Target":
         return Target.of(key, skill.description, skill.examples, skill.arguments, writes=skill.writes)
 
+    @staticmethod
+    def beyond(examples: Sequence[str], others: Sequence["Target"]) -> "Target":
+        """A slot in its examples has the shape of the others' argument of that name."""
+        known = {each.name: each for target in reversed(others) for each in target.parameters}
+        slots = dict.fromkeys(name for each in examples for name in SLOT.findall(each) if name in known)
+        return Target(BEYOND, "", tuple(examples), tuple(replace(known[name], required=False) for name in slots))
+
+    @cached_property
+    def stems(self) -> frozenset[str]:
+        """Of the words in its examples and its description."""
+        return _stems(*self.examples, self.description)
+
+    @cached_property
+    def phrase_stems(self) -> frozenset[str]:
+        return _stems(*self.phrases)
+
+    @cached_property
+    def fact_stems(self) -> frozenset[str]:
+        return _stems(*(each.replace("_", " ") for each in self.facts if not self.writes))
+
     @property
     def required(self) -> list[str]:
         return [parameter.name for parameter in self.parameters if parameter.required]
 
     @property
+    def takes_items(self) -> bool:
+        return any(parameter.shape is Shape.ITEMS for parameter in self.parameters)
+
+    @property
     def takes_text(self) -> bool:
         return any(parameter.shape in (Shape.TEXT, Shape.ITEMS) for parameter in self.parameters)
+
+
+def _stems(*texts: str) -> frozenset[str]:
+    words = [key for each in texts for key in keys(SLOT.sub(" ", each))]
+    return frozenset([*words, *map(stem, words)])
 
 
 def parameter_at(parameters: Sequence[Parameter], path: str) -> Parameter | None:

@@ -1,5 +1,6 @@
 """A word of a request, marked by how familiar it is."""
 
+import re
 import unicodedata
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -38,7 +39,16 @@ class Word:
     is_a_share: bool = False
     """A percentage."""
 
+    @property
+    def mended(self) -> str:
+        return self.key if self.kind is Kind.TYPO else self.text
+
 
 def folded(text: str) -> str:
     """Without accents."""
     return "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
+
+
+def letters_of(text: str) -> str:
+    """What spellings of one thing share: "Travel-Log" and "travelog" differ in none of it."""
+    return re.sub(r"([a-z])\1(?=[a-z]{2})", r"\1", re.sub(r"[ _-]", "", text.casefold()))

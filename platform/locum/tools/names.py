@@ -119,7 +119,7 @@ def _major(words: tuple[str, ...], minor: Collection[str]) -> tuple[str, ...]:
 
 @lru_cache(maxsize=65536)
 def _likeness(typed: str, word: str) -> float:
-    if typed == word or f"{word}s" == typed:
+    if typed == word or typed in (f"{word}s", f"{word}es"):
         return 1
     if f"{typed}s" == word:
         return 0.95

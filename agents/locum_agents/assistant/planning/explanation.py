@@ -66,7 +66,7 @@ def _entry(key: str, ranking: Ranking, plan: Plan, context: TurnContext) -> Shor
             best.text.lower(), context.directory.targets[key].examples, scorer=fuzz.token_set_ratio
         )
         reasons += [f'its nearest example in wording is "{nearest[0]}"'] if nearest else []
-        reasons += [*best.doubts, *([f"is withheld as {best.withheld}"] if best.withheld else [])]
+        reasons += [*best.doubts, *([f"would get this reply: {best.excuse}"] if best.withheld else [])]
         reasons += ["is under the floor"] if best.score < ranking.floor else []
     return Shortlisted(
         target=key,

@@ -84,10 +84,10 @@ async def _ranked(state: TurnState, context: TurnContext) -> Ranking:
 async def _restated(
     plan: Plan, state: TurnState, ranking: Ranking, context: TurnContext
 ) -> tuple[Plan | None, Ranking]:
-    """A proposal whose amount was worked out from a figure is withdrawn, and asked for with the corrected figure."""
+    """A proposal is withdrawn, and another asked for: with a corrected figure to work from, or a different change."""
     request, memory, directory = state["request"], state["memory"], context.directory
-    replies = Replies(request, state["parked"], memory, [], directory)
-    if request.focus or len(request.message) > SHORT or (found := replies.restated()) is None:
+    replies = Replies(request, state["parked"], memory, choose(ranking), directory)
+    if request.focus or len(request.message) > SHORT or (found := replies.restated() or replies.superseded()) is None:
         return None, ranking
     again = state.copy()
     again["request"] = request.model_copy(update={"message": found[1], "reply_to": None})

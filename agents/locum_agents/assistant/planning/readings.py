@@ -11,8 +11,8 @@ from locum.routing.candidates import Candidate
 from locum.routing.english.replies import is_a_reason
 from locum.routing.english.vocabulary import FUNCTION_WORDS, SMALL_TALK
 from locum.routing.english.words import keys
-from locum.routing.leftovers import DOUBTFUL, Reckoning, account
-from locum.routing.router import Ranking, choose, rivals
+from locum.routing.leftovers import DOUBTFUL, LIKE_AN_EXAMPLE, Reckoning, account
+from locum.routing.router import FURTHER, Ranking, choose, rivals
 from locum.routing.words import ENDING, MAX_CHARACTERS
 from locum.routing.workers import reading_of
 from locum_agents.assistant.catalogue import Directory
@@ -21,7 +21,7 @@ from locum_agents.assistant.planning.composing.composition import Composer
 from locum_agents.assistant.planning.composing.parts import Ranked
 from locum_agents.assistant.planning.errands import which_of, with_errands
 from locum_agents.assistant.planning.references import with_choice, with_subjects
-from locum_agents.assistant.planning.small_talk import to_small_talk
+from locum_agents.assistant.planning.small_talk import to_an_introduction, to_small_talk
 from locum_agents.assistant.state import TurnState
 from locum_agents.assistant.store.memory import LEFT_UNDONE
 
@@ -53,15 +53,26 @@ async def without_a_model(plan: Plan, state: TurnState, ranking: Ranking, contex
 def _planned(plan: Plan, state: TurnState, ranking: Ranking, context: TurnContext) -> Ranked[Plan]:
     request, directory, composed = state["request"], context.directory, None
     words, memory = with_choice(request.message, state["memory"], directory)
-    if not (request.focus or request.reply_to):
-        composer = Composer(directory, memory, lambda each: with_subjects(each, memory, context.limited_to, directory))
+    if all(each.score < FURTHER for each in ranking.candidates) and (
+        noted := to_an_introduction(plan, directory.index.whole(words))
+    ):
+        return noted
+    composer = Composer(directory, memory, lambda each: with_subjects(each, memory, context.limited_to, directory))
+    if free := not (request.focus or request.reply_to):
         composed = yield from composer.compose(plan, words, choose(ranking))
     if composed and (composed.plan.steps or composed.plan.own):
         plan = _owning_up(composed.plan, composed.accounts, directory)
     else:
-        plan = from_readings(plan, state, ranking, directory)
+        read = from_readings(plan, state, ranking, directory)
+        sure = (read.steps or read.own) and any(
+            each.withheld or each.writes or (each.score > LIKE_AN_EXAMPLE and not each.missing)
+            for each in choose(ranking)
+        )
+        plan = (free and not sure and composer.as_a_phrase(plan, words, read)) or read
     if not (plan.steps or plan.own):
-        plan = to_small_talk(plan, memory) or _declined(plan, words, ranking, context, request.focus)
+        plan = to_small_talk(plan, memory, directory.index.whole(words)) or _declined(
+            plan, words, ranking, context, request.focus
+        )
     unread = len(words) > MAX_CHARACTERS and not any(directory.reads_words(each.target) for each in plan.requests)
     return plan.noting(UNREAD) if unread else plan
 

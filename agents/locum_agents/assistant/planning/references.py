@@ -4,15 +4,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from locum.contract.base import JsonObject
+from locum.plan.arguments import leaves
 from locum.plan.model import Errand
 from locum.plan.yields import kind_of
 from locum.routing.arguments import WEAK
 from locum.routing.candidates import MISSING, Candidate
+from locum.routing.clauses import Clause
 from locum.routing.corrections import corrections
 from locum.routing.english import cues
 from locum.routing.english.changes import sounds_like_a_correction
+from locum.routing.english.grammar import is_a_plain_verb
 from locum.routing.english.references import (
     asks_something,
+    described_by_a_name,
+    introduced,
     is_definite,
     is_indefinite,
     is_only_values,
@@ -28,14 +33,17 @@ from locum.routing.english.references import (
     speaks_of_two,
     without_likewise,
 )
+from locum.routing.english.words import stem
+from locum.routing.leftovers import tells
 from locum.routing.phrases import Thing
 from locum.routing.router import Ranking
-from locum.routing.target import Shape, Value
+from locum.routing.target import Shape, Target, Value
 from locum.routing.workers import SHORT
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.store.memory import FORGOTTEN_AFTER, Memory, Subject
 
 AGEING = 0.03
+OWN_WORD = 0.3
 IN_MIND = 4
 """For how many turns a phrase can be about a thing without naming it."""
 
@@ -46,7 +54,13 @@ def with_choice(message: str, memory: Memory, directory: Directory) -> tuple[str
         return again, memory
     memory = _with_what_was_only_mentioned(memory, directory)
     own = (each for each in directory.phrasebook.phrases if each.target == memory.listed_by)
-    taken = {word for each in own if len(each.needed) < 3 for group in each.needed for word in group}
+    taken = {
+        word
+        for each in own
+        if len(each.needed) < 3 and any(cues.ONE in group for group in each.needed)
+        for group in each.needed
+        for word in group
+    }
     names = memory.listed_as if not memory.unfinished else ()
     if several := items_picked(message, len(memory.listed)):
         return several[1], memory.model_copy(
@@ -56,7 +70,7 @@ def with_choice(message: str, memory: Memory, directory: Directory) -> tuple[str
         not memory.listed
         or (
             found := item_picked(message, len(memory.listed), taken)
-            or item_described(message, names)
+            or item_described(message, names, next(iter(memory.listed[0]), ""))
             or other_item(message, _places_in_mind(memory), len(memory.listed))
         )
         is None
@@ -92,13 +106,19 @@ def _for_another(message: str, memory: Memory, directory: Directory) -> str | No
 
 def _with_what_was_only_mentioned(memory: Memory, directory: Directory) -> Memory:
     """After "I have Ada on the phone", which asks for nothing, a question about "them" is about Ada."""
-    if not memory.recent or memory.subjects or memory.listed:
+    if (
+        not memory.recent
+        or (memory.listed and memory.listed_age == 1)
+        or any(each.age == 1 for each in memory.subjects.values())
+    ):
         return memory
     said = directory.index.whole(memory.recent[-1].message)
+    if (memory.subjects or memory.listed) and not (memory.recent[-1].said and introduced(said)):
+        return memory
     names = [each.text for each in said.mentions if each.shape is Shape.TEXT and each.strength > WEAK]
     wanted = {p.name for target in directory.targets.values() for p in target.parameters if p.shape is Shape.TEXT}
     subjects = {name: Subject(value=names[0], said=False) for name in sorted(wanted) if len(names) == 1}
-    return memory.model_copy(update={"subjects": subjects})
+    return memory.model_copy(update={"subjects": subjects}) if subjects else memory
 
 
 def _places_in_mind(memory: Memory) -> list[int]:
@@ -124,7 +144,16 @@ def from_the_list(call: JsonObject, memory: Memory) -> JsonObject:
     items = {name: memory.listed[place] for name, place in places.items() if place is not None}
     lists = {name: value for name, value in call.items() if isinstance(value, list)}
     inner = {name: [from_the_list(v, memory) if isinstance(v, dict) else v for v in of] for name, of in lists.items()}
-    return call | inner | {name: str(item[name]) for name, item in items.items() if name in item}
+    earlier = {name: _as_earlier(name, value, memory) for name, value in call.items() if isinstance(value, str)}
+    return call | earlier | inner | {name: str(item[name]) for name, item in items.items() if name in item}
+
+
+def _as_earlier(argument: str, name: str, memory: Memory) -> str:
+    """ "The Dune" is the "1965 Dune" of a moment ago."""
+    asked = (leaves(each.arguments) for turn in memory.recent[-IN_MIND:] for each in turn.requests)
+    said = (value for each in asked for path, value in each if path[-1] == argument and isinstance(value, str))
+    longer = [each for each in dict.fromkeys(said) if len(each.split()) > len(name.split())]
+    return name if (place := item_named(name, longer)) is None else longer[place]
 
 
 def things_in_mind(memory: Memory, words: str, directory: Directory) -> list[Thing]:
@@ -146,6 +175,16 @@ def things_in_mind(memory: Memory, words: str, directory: Directory) -> list[Thi
             (memory.listed_age, Thing(kinds.get(name, name), (value,))) for name, value in memory.listed_for.items()
         ]
     return [thing for _, thing in sorted(found, key=lambda pair: pair[0])]
+
+
+def counts_in_mind(memory: Memory, directory: Directory) -> JsonObject:
+    """The arguments of the last two turns' reads, if those are about what the thread is still about."""
+    asked = [each for turn in memory.recent[-2:] for each in turn.requests if each.target in directory.targets]
+    subjects = {name: each.value for name, each in memory.subjects.items()}
+    if any(directory.targets[each.target].writes for each in asked):
+        return {}
+    same = (each for each in asked if all(subjects.get(name, value) == value for name, value in each.arguments.items()))
+    return {name: value for each in same for name, value in each.arguments.items()}
 
 
 def with_subjects(ranking: Ranking, memory: Memory, own: Mapping[str, str], directory: Directory) -> Ranking:
@@ -174,8 +213,9 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
     if strict and any(directory.targets[each.target].writes for each in last):
         return []
     plain = is_only_values(said, {name for each in last for name in each.arguments}, strict=strict)
-    # Without an "and", only a code says enough, and never for a write.
-    if not plain or not (likewise or all(each.shape is Shape.CODE for each in said.mentions)):
+    # Without an "and", only a code or a name with a question mark says enough, and never for a write.
+    asked = message.rstrip().endswith("?") and all(each.shape is Shape.TEXT for each in said.mentions)
+    if not plain or not (likewise or asked or all(each.shape is Shape.CODE for each in said.mentions)):
         return []
     again = []
     for request in last:
@@ -205,6 +245,31 @@ def _about_the_item(message: str, last: Sequence[Errand], memory: Memory, direct
     return []
 
 
+def _without_guesses(candidate: Candidate, memory: Memory) -> Candidate:
+    """In "Too slow. Close it.", the thing that was just spoken of is meant, and "slow" names nothing."""
+    fresh = [name for name in candidate.guessed if name in memory.subjects and memory.subjects[name].age <= 2]
+    wrong = [name for name in fresh if name in candidate.borrowed or candidate.refers_back]
+    if not wrong:
+        return candidate
+    return candidate.model_copy(
+        update={
+            "calls": ({name: value for name, value in candidate.calls[0].items() if name not in wrong},),
+            "borrowed": {name: values for name, values in candidate.borrowed.items() if name not in wrong},
+            "missing": (*candidate.missing, *wrong),
+            "score": candidate.score - MISSING * (not candidate.missing),
+        }
+    )
+
+
+def _is_its_own_word(said: Clause, target: Target, directory: Directory) -> bool:
+    """A follow-up such as "any notes?" is like no example. Its words tell, if one read of that thing has them."""
+    words = {stem(word.key) for word in said.words if tells(word)}
+    alike = [each for each in directory.targets.values() if each.required == target.required and words <= each.stems]
+    return 0 < len(words) < 3 and [
+        each.key for each in alike if not each.writes or is_a_plain_verb(said.words[0].key)
+    ] == [target.key]
+
+
 def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], directory: Directory) -> Candidate:
     target, found = directory.targets[candidate.target], {}
     if target.key != memory.listed_by and target.takes_text:
@@ -213,7 +278,10 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
         }
         listed = tuple(from_the_list(each, memory) for each in candidate.calls)
         candidate = candidate.model_copy(update={"calls": listed, "borrowed": lent})
+    candidate = _without_guesses(candidate, memory)
     last_was_declined = bool(memory.recent and memory.recent[-1].said)
+    said = directory.index.whole(candidate.text)
+    names_another = any(each.strength > WEAK for each in said.mentions)
     for parameter in (each for each in target.parameters if each.name in candidate.missing):
         subject = memory.subjects.get(parameter.name)
         named = names_the(parameter.name, candidate.text)
@@ -222,10 +290,16 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
             not (target.writes and candidate.unused)
             and subject
             and subject.age
-            <= (IN_MIND if is_definite(candidate.text) else 1 + (not target.writes and last_was_declined))
+            <= (
+                IN_MIND
+                if is_definite(candidate.text) or not (target.writes or names_another)
+                else 1 + (not target.writes and last_was_declined)
+            )
             and not is_indefinite(candidate.text)
         )
         usable = subject and (subject.said or not target.writes) and (candidate.refers_back or named or implied)
+        # "The Ada loan" is not whichever loan was last spoken of.
+        usable = usable and not (described_by_a_name(parameter.name, candidate.text) and not candidate.refers_back)
         usable = usable and not (parameter.shape is Shape.CODE and speaks_of_people(candidate.text) and not named)
         # A change never takes its amount from an earlier one.
         usable = usable and (
@@ -239,6 +313,7 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
         return candidate
     missing = tuple(name for name in candidate.missing if name not in found)
     regained = 0 if missing else MISSING - max(loss for _, loss in found.values())
+    regained += OWN_WORD * (not (missing or target.writes) and _is_its_own_word(said, target, directory))
     doubts = (
         *(each for each in candidate.doubts if missing or not each.startswith("lacks")),
         f"takes {', '.join(found)} from {'the user' if set(found) <= set(own) else 'an earlier turn'}",

@@ -1,7 +1,7 @@
 """Read a message about something open by English rules. With a chat model, they read only what is plain."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from pydantic import JsonValue
@@ -13,12 +13,19 @@ from locum.routing.arguments import items_in
 from locum.routing.candidates import Candidate
 from locum.routing.choices import named_choice, only_picks, pick
 from locum.routing.clauses import Clause
-from locum.routing.corrections import asks_for_something_else, corrections, points_at
+from locum.routing.corrections import asks_for_something_else, corrections, is_near, points_at
 from locum.routing.english import replies
-from locum.routing.english.changes import adds_to_the_last, reaches_back, replaces_the_last, sounds_like_a_correction
+from locum.routing.english.changes import (
+    adds_to_the_last,
+    asks_for_another,
+    drops_what_it_names,
+    reaches_back,
+    replaces_the_last,
+    sounds_like_a_correction,
+)
 from locum.routing.english.numbers import read_number
 from locum.routing.english.operators import with_another_difference
-from locum.routing.english.references import with_item_named
+from locum.routing.english.references import item_named, with_item_named
 from locum.routing.english.replies import agrees, declines, value_in
 from locum.routing.english.stance import asks_after
 from locum.routing.english.words import keys
@@ -184,6 +191,8 @@ class Replies:
             for each in _distinct(waiting):
                 plan = self._do.show(plan, each, message)
             return plan if waiting else None
+        if len(waiting) == 1 and waiting[0].age == 1 and replies.asks_what_it_comes_to(message):
+            return self._do.show(plan, waiting[0], message).changed(notices=plan.notices)
         if waiting and replies.keeps(message):
             return plan.saying(own_answer("", {}, KEPT, reason="unclear"))
         if declines(message) or (
@@ -200,6 +209,8 @@ class Replies:
             return self._amended(plan, proposals[0]) if proposals else None
         if named := [each for each in proposals if each.awaits_approval and replies.takes_back(message, each.skill)]:
             return self._withdrawn(plan, [each for each in named if each.age == named[0].age])
+        if dropped := self._dropped(waiting):
+            return self._withdrawn(plan, dropped)
         if readings and all(each.withheld == "forbidden" for each in readings):
             forbidden = [each for each in proposals if each.awaits_approval and self._forbids(each)]
             if forbidden or not sounds_like_a_correction(message):
@@ -211,6 +222,7 @@ class Replies:
         # In "actually 20, not 5", the figures speak for a correction, and only memory for a question.
         corrects = sounds_like_a_correction(message) and any(map(str.isdigit, message))
         changes = clear and sounds_like_a_correction(message) and any(self._may_correct(p, clear) for p in waiting)
+        changes = changes or (len(waiting) == 1 and self._leans_on(waiting[0]))
         if not clear or changes or (corrects and all(each.recalled and not each.writes for each in clear)):
             return self._corrected(plan, waiting or [each for each in latest if each.age == 1])
         same = [each for each in waiting if each.age == 1 and each.key == clear[0].target]
@@ -221,6 +233,33 @@ class Replies:
         ):
             return self._do.amend(plan, same[0], clear[0].calls[0], message)
         return None
+
+    def _dropped(self, proposals: Sequence[Parked]) -> list[Parked]:
+        """Of several proposals, the one that "drop the red one" or "leave 4711" names."""
+        said, targets = self.directory.index.whole(self.request.message), self.directory.targets
+        named = [each for each in proposals if points_at(said, targets[each.key].parameters, each.arguments)]
+        if not named and len(said.mentions) == 1:  # A look-up gave its key, and the user knows its name.
+            place = item_named(said.mentions[0].text, [each.message for each in proposals])
+            named = [] if place is None else [proposals[place]]
+        clear = any(each.score >= CLEAR_REQUEST and not (each.missing or each.withheld) for each in self.readings)
+        one = len(proposals) > 1 and len(named) == len(said.mentions) == 1
+        return named if one and drops_what_it_names(said.text) and not clear else []
+
+    def _leans_on(self, proposal: Parked) -> bool:
+        """Whether the message, straight after a proposal, has values that make sense only as a change to it."""
+        said = self._said(proposal)
+        if proposal.age != 1 or asks_for_another(said.text):
+            return False
+        partial = (each.target == proposal.key and (each.missing or each.recalled) for each in self.readings)
+        if self.readings and all(partial):
+            return all(
+                points_at(
+                    replace(said, mentions=(each,)), self.directory.targets[proposal.key].parameters, proposal.arguments
+                )
+                for each in said.mentions
+                if each.shape is Shape.TEXT and not each.ordinary
+            )
+        return all(each.score < CLEAR_REQUEST for each in self.readings) and is_near(said, proposal.arguments)
 
     def _with_more_items(self, proposal: Parked, reading: Candidate) -> JsonObject | None:
         """ "They also want two of B" goes on the list that is waiting, unless it names someone else."""
@@ -253,6 +292,15 @@ class Replies:
         again = with_another_difference(earlier, said, read_number(str(sums[0])))
         return (last[0], again) if again else None
 
+    def superseded(self) -> tuple[Parked, str] | None:
+        """After "close 4711", "don't close it, renew it instead" withdraws that proposal and asks for the other."""
+        last, message = [each for each in self.parked if each.awaits_approval and each.age == 1], self.request.message
+        wanted = [each for each in self.readings if each.writes and not (each.withheld or each.missing)]
+        if len(last) != 1 or len(wanted) != 1 or wanted[0].target == last[0].key or not replaces_the_last(message):
+            return None
+        same = wanted[0].calls[0] and wanted[0].calls[0].items() <= last[0].arguments.items()
+        return (last[0], wanted[0].text) if same else None
+
     def _may_correct(self, proposal: Parked, readings: Sequence[Candidate]) -> bool:
         """Whether the words are about what it holds, and name no argument that only another change has."""
         said, own = self._said(proposal), self.directory.targets[proposal.key].parameters
@@ -277,14 +325,11 @@ class Replies:
         said, message, targets = self._said(proposals[0]), self.request.message, self.directory.targets
         alone = said.bare or not self.readings
         just_a_number = alone and proposals[0].age == 1 and all(each.text[0].isdigit() for each in said.mentions)
-        dated = sounds_like_a_correction(message) and any(word.kind is Kind.TIME for word in said.words)
-        if (
-            not (said.mentions or dated)
-            or asks_after(said.words, 0)
-            or not (sounds_like_a_correction(message) or just_a_number)
-        ):
+        corrects = sounds_like_a_correction(message) or any(map(self._leans_on, proposals))
+        dated = corrects and any(word.kind is Kind.TIME for word in said.words)
+        if not (said.mentions or dated) or asks_after(said.words, 0) or not (corrects or just_a_number):
             return None
-        if all(asks_for_something_else(said, targets[each.key]) for each in proposals):
+        if all(asks_for_something_else(said, targets[each.key], each.arguments) for each in proposals):
             return None
         fitting = [each for each in proposals if corrections(said, targets[each.key], each.arguments)]
         named = [each for each in fitting if points_at(said, targets[each.key].parameters, each.arguments)]

@@ -132,7 +132,8 @@ def _still_pending(plan: Plan, answers: Sequence[StepAnswer], parked: Sequence[P
             and each.approval_id not in now
             and each.task_id not in taken
         ):
-            yield f"An earlier proposal to run {each.skill} is still pending as well: {each.approval_id}."
+            said = shorten(each.message, 160, placeholder="\u2026")
+            yield f"An earlier proposal is still pending as well: \u201c{said}\u201d Withdraw it unless you want both."
 
 
 def _given_up(before: Memory, after: Memory, plan: Plan, answers: Sequence[StepAnswer]) -> Iterator[str]:

@@ -134,11 +134,13 @@ def remember(memory: Memory, turn: Happened, arguments: Collection[str]) -> Memo
     """`arguments` are the names that skills take."""
     plan, heard = turn.plan, [each for each in turn.shown if not each.skipped]
     useful = [e for e in heard if not (e.error or e.choices or e.reason in ("not_found", LEFT_UNDONE, REMARK))]
+    # A total is about the list that it was worked out from.
+    listing = useful if any(each.agent != ASSISTANT for each in useful) or not useful else turn.answers
     lists = [
         (f"{each.agent}.{each.skill}", _keys(each.arguments, arguments), items)
-        for each in useful
+        for each in listing
         if (items := _shown(each, arguments))
-    ]
+    ] or _one_by_one(turn, useful, arguments)
     kept = (
         memory.listed_by,
         memory.listed_for,
@@ -160,7 +162,7 @@ def remember(memory: Memory, turn: Happened, arguments: Collection[str]) -> Memo
         listed=listed,
         listed_by=listed_by,
         listed_for=listed_for,
-        listed_as=_names(useful, listed, arguments) if lists else memory.listed_as,
+        listed_as=_names(listing, listed, arguments) if lists else memory.listed_as,
         listed_age=1 if lists else memory.listed_age + 1,
         unfinished=_unfinished(heard) if plan.steps else memory.unfinished,
         recent=_within_bounds(recent[-RECENT_TURNS:]),
@@ -360,9 +362,21 @@ def _shown(answer: StepAnswer, arguments: Collection[str]) -> tuple[dict[str, st
     return ()
 
 
+def _one_by_one(
+    turn: Happened, useful: Sequence[StepAnswer], arguments: Collection[str]
+) -> list[tuple[str, dict[str, str | int], tuple[dict[str, str | int], ...]]]:
+    """The items of a list that was not shown itself, if a read has answered for each of them in turn."""
+    sources = [each for each in turn.answers if each not in useful and _shown(each, arguments)]
+    items = tuple(_keys(each.facts, arguments) for each in useful)
+    if len(sources) != 1 or len(useful) < 2 or len({each.skill for each in useful}) > 1 or not all(items):
+        return []
+    return [(f"{sources[0].agent}.{sources[0].skill}", _keys(sources[0].arguments, arguments), items)]
+
+
 def _names(answers: Sequence[StepAnswer], listed: Sequence[JsonObject], arguments: Collection[str]) -> tuple[str, ...]:
     lists = (value for each in answers for value in each.facts.values() if isinstance(value, list))
     items = [item for each in lists for item in each if isinstance(item, dict) and _keys(item, arguments) in listed]
+    items = items or [each.facts for each in answers]
     names = (" ".join(each[:VALUE_CHARACTERS] for each in item.values() if isinstance(each, str)) for item in items)
     return tuple(names) if len(items) == len(listed) else ()
 

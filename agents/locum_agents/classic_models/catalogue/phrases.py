@@ -15,5 +15,9 @@ FIND_PRODUCT = {
     ],
 }
 PRODUCT_PRICE = {
-    "price": ["{product} price|priced|costs list? current? unit?", "{product} lists|sells|retails", "{product} msrp"]
+    "price": [
+        "{product} price|priced|costs list? current? unit?",
+        "{product} lists|sells|retails",
+        "{product} msrp|come",
+    ]
 }

@@ -14,17 +14,23 @@ CREDIT_STANDING = {
         "{customer} balance|owe|owed|debt full? whole? entire? outstanding? current?",
         "{customer} in full",
         "{customer} all that",
+        "{customer} whole lot|thing|amount",
     ],
     "balance > 0": [
-        "{customer} owe anything|money us?",
+        "{customer} owe anything|something|money us?",
         "{customer} outstanding|unpaid|has|have balance|debt outstanding?",
     ],
-    "balance <= 0": ["{customer} owe nothing us?", "{customer} paid up fully?", "{customer} balance zero|nil|clear"],
+    "balance <= 0": [
+        "{customer} owe|outstanding nothing us?",
+        "{customer} paid up fully?",
+        "{customer} balance zero|nil|clear",
+    ],
     "credit_limit": ["{customer} limit credit? current?"],
     "balance - credit_limit": [
         "{customer} amount|much|far|what|whatever over limit? credit? by?",
         "{customer} over by limit? credit?",
-        "{customer} pay|enough get|be|bring back? under|within|below? limit credit?",
+        "{customer} by how much",
+        "{customer} pay|enough get|be|bring back? down? under|within|below? limit credit?",
         "{customer} excess|overage|overrun",
     ],
     "credit_limit - balance": [
@@ -39,10 +45,12 @@ WHO_IS_OVER_LIMIT = {
     "[each.customer for each in customers]": [
         "customers|accounts|clients|everyone|anyone|everybody|whoever|who over|above|exceeding|exceeded limit credit?",
         "customers|accounts|clients|everyone over it",
+        "customers|accounts|clients excess limit credit?",
     ],
     "max(customers, key=lambda each: each.balance).customer": [
         f"{_WHO} owes most over limit credit? out? ones|customers|accounts?",
         "one owes most",
+        "one largest|biggest|highest balance|debt",
     ],
     "sum([each.balance for each in customers])": [
         "total|combined|altogether owed|owe|balance|debt customers|accounts|everyone over limit credit?"
@@ -52,6 +60,7 @@ WHO_IS_OVER_LIMIT = {
     ],
     "max(customers, key=lambda each: each.balance - each.credit_limit).customer": [
         f"{_WHO} furthest|most|worst over limit? credit?",
-        "worst|furthest one",
+        f"{_WHO} exceeds|over limit credit? greatest|largest|biggest amount|margin?",
+        "worst|furthest one|offender",
     ],
 }

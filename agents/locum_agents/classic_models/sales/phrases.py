@@ -7,7 +7,7 @@ _LATEST = "most? latest|last|newest|recent|recently placed|put|made?"
 _OLDEST = "oldest|earliest|longest"
 _LARGEST = "most? largest|biggest|highest|valuable|expensive value?"
 _SMALLEST = "smallest|lowest|cheapest value?"
-_TOTAL = "total|combined|altogether|sum|add up? value? worth? total?"
+_TOTAL = "total|combined|altogether|sum|add|tied up? value? worth? total?"
 _LINE = "line|item|product|model"
 _PLAIN = (Status.IN_PROCESS, Status.CANCELLED, Status.RESOLVED)
 
@@ -18,7 +18,7 @@ def _picks(orders: str, *whose: str) -> dict[str, list[str]]:
         f"[each.order for each in {orders}]": ["orders"],
         f"{orders}[0].order": [f"{_LATEST} order|one|shipment|delivery time?"],
         f"{orders}[1].order": [f"second {_LATEST} order|one", "order|one before last", "previous one"],
-        f"{orders}[-1].order": [f"{_OLDEST} order|one"],
+        f"{orders}[-1].order": [f"{_OLDEST} order|one", "first order"],
         f"max({orders}, key=lambda each: each.value).order": [f"{_LARGEST} order|one", "order|one worth most"],
         f"min({orders}, key=lambda each: each.value).order": [f"{_SMALLEST} order|one"],
         **{f"[each.order for each in {orders}[:{count}]]": [f"{word} {_LATEST} orders"] for count, word in FEW.items()},
@@ -28,7 +28,7 @@ def _picks(orders: str, *whose: str) -> dict[str, list[str]]:
 
 
 ORDER_STATUS = {
-    "customer": ["{order} customer|client|buyer|account placed?", "{order} who|whoever placed|ordered"],
+    "customer": ["{order} customer|client|buyer|account placed|belongs|behind?", "{order} who|whoever placed|ordered"],
     "shipped_on != null": ["{order} shipped|sent|dispatched|gone|went|left out? warehouse?"],
     "shipped_on != null and shipped_on > required_by": ["{order} shipped|went|sent|delivered|arrived late out?"],
     "shipped_on != null and shipped_on <= required_by": ["{order} shipped|went|sent on time out?"],
@@ -36,7 +36,10 @@ ORDER_STATUS = {
         "{order} late|overdue|delayed",
         "{order} past|missed due|required date?",
     ],
-    "(shipped_on or today) - required_by": ["{order} days late|overdue shipped? went? out?"],
+    "(shipped_on or today) - required_by": [
+        "{order} days late|overdue shipped? went? out?",
+        "{order} days past|after|beyond due|required date? shipped|went|go? out?",
+    ],
     "shipped_on": ["{order} shipped|sent|dispatched|went|left out? date?"],
     "required_by": ["{order} due|required|promised|deadline delivery? date?"],
     "ordered_on": ["{order} placed|ordered date?"],
@@ -46,7 +49,7 @@ ORDER_STATUS = {
     **{f"status == '{each}'": [f"{{order}} {each.lower()} status?"] for each in _PLAIN},
 }
 ORDER_READY = {
-    "[each.product for each in lines]": ["{order} products|items|lines"],
+    "[each.product for each in lines]": ["{order} products|items|lines|things|models"],
     "max(lines, key=lambda each: each.quantity).product": [
         f"{{order}} {_LINE} biggest|largest|highest|most|top quantity? units? ordered? bought? by?"
     ],
@@ -65,6 +68,11 @@ CUSTOMER_ORDERS = (
     _picks("recent", "{customer}")
     | {_HAVING.format([each.value]): [f"{{customer}} {each.lower()} {_ORDERS}"] for each in (*_PLAIN, Status.SHIPPED)}
     | {
+        _HAVING.format(["Cancelled"]): [
+            f"{{customer}} cancelled {_ORDERS}",
+            "{customer} ever cancelled",
+            "{customer} cancellations",
+        ],
         "order_count > 0": ["{customer} ordered|bought anything|before"],
         _HAVING.format(["In Process", "On Hold"]): [
             f"{{customer}} open|outstanding|pending|unshipped {_ORDERS}",
@@ -76,6 +84,7 @@ CUSTOMER_ORDERS = (
             f"{{customer}} disputed {_ORDERS}",
             f"{{customer}} in|under dispute {_ORDERS}",
             "{customer} disputes open?",
+            "{customer}'s dispute",
         ],
     }
 )
@@ -85,10 +94,20 @@ ORDERS_BY_STATUS = _picks("orders", *_HAVE_A_STATUS) | {
         "{status} orders|everything|anything|ones",
         "{status=On Hold} held orders",
         "{status=In Process} waiting to ship|shipped|go orders? out?",
-        "{status=Disputed} orders in|under dispute",
+        "{status=In Process} orders being? processed|processing",
+        "{status=Cancelled} cancellations",
+        "{status=On Hold} holds",
+        "{status=Disputed} orders|everything|anything|whats in|under dispute",
+        "{status=Disputed} orders customers? disputing|contested",
         "{status=Disputed} disputes open? current? unresolved? outstanding?",
     ],
     "orders[-1].order": [f"{whose} {_OLDEST} order|one" for whose in _HAVE_A_STATUS]
-    + [f"{{status=Disputed}} {_OLDEST} dispute"],
-    "unique([each.customer for each in orders])": ["{status} customers orders|order"],
+    + [f"{{status=Disputed}} {_OLDEST} dispute open?"],
+    "min(orders, key=lambda each: each.required_by).order": [
+        f"{whose} order|one due first|soonest|next|earliest" for whose in _HAVE_A_STATUS
+    ],
+    "unique([each.customer for each in orders])": [
+        "{status} customers orders|order",
+        "{status=Disputed} customers dispute|disputes orders|order? open?",
+    ],
 }

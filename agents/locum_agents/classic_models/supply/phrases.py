@@ -14,7 +14,8 @@ CAN_FULFIL = {
 IN_STOCK = {
     "in_stock": [
         "{product} stock|inventory level? left? units?",
-        "{product} have|got|left|shelf|cover|supply units? left? stock? hand? shelf? warehouse? many? can|cant?",
+        "{product} have|got|left|shelf|cover|supply|sitting|holding units? left? stock? hand? shelf? warehouse? many?"
+        " can|cant?",
         "{product} enough|sufficient stock? units?",
     ],
     "in_stock > 0": ["{product} in stock", "{product} available"],
@@ -28,11 +29,13 @@ LOW_STOCK = {
         "low stock list|report",
     ],
     **{
-        f"[each.product for each in products[:{count}]]": [f"{word} products|items|models lowest|least stock? stocked?"]
+        f"[each.product for each in products[:{count}]]": [
+            f"{word} products|items|models|things lowest|least|shortest|fewest stock? stocked?"
+        ]
         for count, word in FEW.items()
     },
     "products[0].product": [
-        "product|item|model|one|whatever|whichever lowest|least|fewest whichever? stock? stocked?",
+        "product|item|model|thing|one|whatever|whichever lowest|least|fewest|shortest whichever? stock? stocked?",
         "worst one",
     ],
 }

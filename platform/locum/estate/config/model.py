@@ -42,6 +42,8 @@ class Assistant(UsesModels):
     deadline_seconds: float = Field(default=20, gt=0, le=3600)
     """How long a step may take, unless its agent has a deadline of its own."""
     routing: Literal["auto", "model", "matcher"] = "auto"
+    declines: tuple[Annotated[str, Field(min_length=1, max_length=300)], ...] = Field(default=(), max_length=500)
+    """Examples of requests that no skill serves, which the matcher could take for a skill's."""
     planner: Literal["auto", "tools", "json_schema"] = "auto"
     compose: Literal["auto", "model", "template"] = "auto"
     model_seconds: float = Field(default=120, gt=0, le=3600)

@@ -15,13 +15,14 @@ _CORRECTS = re.compile(
     r"^(?:(?:and|hang on|hold on|no|nope|oh|oops|wait|sorry|ok|hmm|please|(?:can|could) (?:you|we)|lets) )*"
     r"(?:make|change|(?:set|put|bump|raise|lower|reduce|increase) (?:that|it|this)|actually|add|also add|remove|drop)\b"
     r"|^(?:no|oops|wait|sorry|hang on|hold on) |\b(?:instead|i meant?|should (?:be|have been)|correction|rather"
-    r"|actually|second thoughts?|my (?:mistake|bad)|typo)\b"
+    r"|actually|second thoughts?|my (?:mistake|bad)|typo|wrong|mis(?:read|heard|typed)|(?:forgot|omitted) to)\b"
+    r"|\bchanged \w+ mind\b"
 )
 _REPLACES = re.compile(r"^(?:no|nope|oops|sorry|wait) |\b(?:instead|i meant?|actually|correction|rather)\b")
 
 
 def sounds_like_a_correction(text: str) -> bool:
-    return bool(_CORRECTS.search(" ".join(keys(text))))
+    return any(_CORRECTS.search(" ".join(keys(each))) for each in re.split(r"[.!?] ", text))
 
 
 def replaces_the_last(text: str) -> bool:
@@ -31,10 +32,16 @@ def replaces_the_last(text: str) -> bool:
 
 
 def adds_to_the_last(text: str) -> bool:
-    said = " ".join(keys(text))
-    return bool(re.search(r"\b(?:also|too|as well|the same)\b", said)) and not re.search(
-        r"\b(?:new|separate|another)", said
-    )
+    said = set(keys(text))
+    return bool(said & {"also", "too", "well", "same", "add"}) and not said & {"new", "separate", "another"}
+
+
+def asks_for_another(text: str) -> bool:
+    return bool(re.search(r"(?i)^\W*and\b|\b(?:also|too|as well|another|separate|new|second|more|same)\b", text))
+
+
+def drops_what_it_names(text: str) -> bool:
+    return bool(re.match(r"(?i)(?:\w+,? )?(?:drop|scrap|skip|forget|leave|withdraw|remove|not)\b", text))
 
 
 def reaches_back(text: str) -> bool:
@@ -44,7 +51,7 @@ def reaches_back(text: str) -> bool:
 
 def is_background(clause: Clause, whole: Clause, end: int, stop: int) -> bool:
     """ "Ada wants two. Have we any?" gives the background of a question, and no instruction."""
-    if not (clause.words[0].key == "the" or any(each.start == clause.start for each in clause.mentions)):
+    if not (clause.words[0].key in ("the", "they") or any(each.start == clause.start for each in clause.mentions)):
         return False
     ends = [end, *(place for place in range(clause.start, stop) if whole.words[place].text in ".!")]
     queried = [word.text for word in whole.words[clause.end : clause.end + 1]] == ["?"] and "you" not in clause.text

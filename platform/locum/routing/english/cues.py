@@ -2,9 +2,9 @@
 
 from locum.routing.english.vocabulary import BACK_REFERENCES, DETERMINERS, JOINERS, MEASURES, QUANTIFIERS, word_set
 
-BY, TO, OF, PLUS = "by", "to", "of", "plus"
-"""Before a difference, a new value, what is counted, and what is added."""
-EACH, ONE, NEW, OR, TODAY, THE = "each", "one", "new", "or", "today", "the"
+BY, TO, OF, PLUS, THAN = "by", "to", "of", "plus", "than"
+"""Before a difference, a new value, what is counted, what is added, and what is compared with."""
+EACH, MANY, ONE, NEW, NOT, OR, TODAY, THE = "each", "many", "one", "new", "not", "or", "today", "the"
 AFTER_A_VERB = word_set("the a an all every each our through")
 BEFORE_AN_OLD_VALUE = word_set("from was not")
 """As in "from 5 to 7" and "7, not 5"."""
@@ -17,6 +17,7 @@ AFTER_A_BASE = word_set("plus minus less")
 HOW_MANY = word_set("qty quantity units")
 AROUND_VALUES = DETERMINERS | JOINERS | MEASURES | word_set("one please pls")
 COMPARING = word_set("than vs versus")
+BEFORE_A_BOUND = word_set("than under over below above")
 IN_A_LIST = JOINERS | COMPARING | {"or"}
 BETWEEN_NAMES = word_set("and ,")
 BETWEEN_STEPS = word_set("and then")
@@ -33,3 +34,9 @@ INDEFINITE, ROUNDING = word_set("a an"), word_set("next nearest")
 THEIRS = word_set("they their")
 VAGUE = word_set("story deal details info much")
 """Of one thing, they ask no more than to be shown it."""
+IDENTIFYING = word_set("number numbers code codes")
+REPEATING = word_set("repeat again same duplicate copy")
+DISTRIBUTING = word_set("each both apiece")
+ASKING_WHY = word_set("why whys when where about")
+IT, WITHIN = "it", word_set("on in")
+BEFORE_AN_ASIDE = word_set("for before since as")

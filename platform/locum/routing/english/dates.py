@@ -29,6 +29,10 @@ def read_date(said: str) -> str | None:
         return None
 
 
+def is_a_weekday(word: str) -> bool:
+    return bool(re.fullmatch(_WEEKDAY, word.lower()))
+
+
 def day_meant(said: str, sentence: str) -> str:
     """Of what has happened, "on Friday" is last Friday."""
     past = re.search(r"(?i)\b(?:\w{3,}ed|paid|sent|came|made|got|was|were)\b", sentence)

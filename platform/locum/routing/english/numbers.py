@@ -65,7 +65,7 @@ def ambiguity_in(text: str) -> str:
 
 def _spelt(words: str) -> Decimal | None:
     """On its own, "one" is mostly not a number, and neither is "grand"."""
-    if words in ("one", "grand") or len(words) > 80 or words[-1:].isdigit():
+    if words in ("one", "ones", "grand") or len(words) > 80 or words[-1:].isdigit():
         return None
     count, _, scale = words.rpartition(" ")
     try:

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from decimal import Decimal
+from itertools import pairwise
 from typing import NamedTuple
 
 from locum.routing.clauses import Clause
+from locum.routing.english.grammar import lemmas
 from locum.routing.english.numbers import is_ambiguous, read_number
 from locum.routing.english.vocabulary import (
     AUXILIARIES,
@@ -23,12 +25,12 @@ from locum.routing.words import Word
 
 _IF = re.compile(
     r"(?i)(?<!check )(?<!see )(?<!know )(?<!me )(?<!out )(?<!ask )(?<!what )(?<!even )(?<!confirm )"
-    r"(?<!wondering )(?<!asking )(?<!checking )"
+    r"(?<!asks )(?<!asked )(?<!wondering )(?<!asking )(?<!checking )"
     r"(?<!wonder )\b(?:but )?(?:only )?(?:if(?! you\b| possible| that.?s (?:ok|all ?right))"
-    r"|(unless|(?<=but )not if|except if)"
-    r"|provid(?:ed|ing)(?: that)?|a?so? long as|assuming)\b"
+    r"|(unless|(?<=but )not if|except (?:if|where|when))"
+    r"|provid(?:ed|ing)(?: that)?|a?so? long as|assuming|in the event that)\b"
 )
-_ELSE = re.compile(r"(?i)[\s,;.]*\b(?:otherwise|or else|if not)\b[\s,]*")
+_ELSE = re.compile(r"(?i)[\s,;.]*\b(?:otherwise|or else|if not|failing that)\b[\s,]*")
 _SO = re.compile(r"(?i)(?:so|yes|not)\b")
 _ASKS = re.compile(
     rf"(?i)\s+(?!(?:{'|'.join(sorted(PREPOSITIONS | SUBORDINATORS | JOINERS - {'+'}))}|or|than|late|early)\b|\d)"
@@ -56,20 +58,20 @@ _UNITS = ("dollars", "units", "on")
 
 ENOUGH = re.compile(
     r"(?i)\b(?:enough|sufficient|afford|covers?|fits?|keeps?|stays?|room|for (?:it|that|this)"
-    r"|have(?= th)|(?:takes?|puts?|push(?:es)?)(?= \w+ over))\b"
+    r"|(?:have|got)(?= th)|(?:takes?|puts?|push(?:es)?)(?= \w+ over))\b"
 )
 """A condition with one of these is about what the change itself would take."""
 TOO_LITTLE = re.compile(r"(?i)\b(?:takes?|puts?|push(?:es)?) \w+ over\b")
 TOTAL = re.compile(r"(?i)\b(?:in total|in all|altogether|all together|between them|combined|total(?:led)?|add up)\b")
 THAT_AMOUNT = re.compile(r"(?i)\b(?:of (?:that|it|this)|that (?:amount|much|many)|it (?:all|off))\b")
 THE_ONES = re.compile(
-    r"(?i)\b(?:the ones|(?:(?:any|all|each) )?(?:of )?(?:those|these|them)|(?<=which )ones|any(?= that))\b"
+    r"(?i)\b(?:the ones|(?:(?:any|all|each) )?(?:(?:of )?(?:those|these)|of them)|(?<=which )ones|any(?= that))\b"
 )
 TO_A_LEVEL = re.compile(
     r"(?i)\b(?:the (?:difference|shortfall)|what(?:ever)?.?s needed|whatever (?:it takes|we need)"
     r"|(?:so|until)(?: that)? (?:we have|there are|we.re at))\b"
 )
-RELATIVE = re.compile(r"(?i),? (?:that|which|who|whose|where|with|belong(?:s|ing)? to)\b")
+RELATIVE = re.compile(r"(?i),? (?:that|which|who|whose|where|with|belong(?:s|ing)? to)\b(?:.s\b)?")
 
 
 class Part(NamedTuple):
@@ -156,7 +158,7 @@ def comparisons(text: str) -> Iterator[Comparison]:
 
 def direction(words: Sequence[Word]) -> str:
     """`+` or `-`, if the words say which."""
-    said = {word.key for word in words if not word.capital}
+    said = {each for word in words if not word.capital for each in (word.key, *lemmas(word.key).get("VERB", ()))}
     return {1: "+", -1: "-"}.get(bool(MORE_OF & said) - bool(LESS & said), "")
 
 
@@ -219,7 +221,8 @@ def pronoun_for_an_amount(said: Clause) -> Word | None:
         or any(m.shape is Shape.TEXT and m.strength > 1 for m in said.mentions)
     ):
         return None
-    return next((word for word in said.words if word.key in ("it", "that", "theirs")), None)
+    verbs = DIRECTIONS | {*_TIMES, "make", "set", "put", "change", "bring", "take", "move", "to", "by"}
+    return next((b for a, b in pairwise(said.words) if b.key in ("it", "that", "theirs") and a.key in verbs), None)
 
 
 def _share(word: Word) -> str:
@@ -240,9 +243,10 @@ def likened(text: str) -> tuple[str, str] | None:
         return found[1], found[2]
     if found := re.fullmatch(rf"(?i)(?:please )?match (.+?) (?:to|with) {whose}", text):
         return f"set {found[1]} to", found[2]
-    if found := re.fullmatch(rf"(?i)(.+?) (?:to )?(?:the same as|match|equal to) {whose}", text):
+    if found := re.fullmatch(rf"(?i)([^,]+?) (?:to )?(?:the same as|match|equal to) {whose}", text):
         return f"{found[1]} to", found[2]
     found = re.fullmatch(
-        rf"(?i)(.+?) (?:to |at )?(\S*\d\S*(?: dollars)? (?:above|below|\w+(?= than)))(?: than)? {whose}", text
+        rf"(?i)(.+?) (?:to |at )?((?:\S+ dollars|\S*\d\S*) (?:above|below|\w+(?= than)))(?: than)? {whose}",
+        text,
     )
     return (f"{found[1]} to {found[2]}", found[3]) if found else None

@@ -7,25 +7,35 @@ from itertools import pairwise
 from locum.routing.clauses import Clause
 from locum.routing.english.numbers import read_number
 from locum.routing.english.replies import place_in_list
-from locum.routing.english.vocabulary import CHANGING, COMMON_WORDS, FUNCTION_WORDS, PREPOSITIONS, REQUESTING
-from locum.routing.english.words import keys
+from locum.routing.english.vocabulary import (
+    AUXILIARIES,
+    CHANGING,
+    COMMON_WORDS,
+    FUNCTION_WORDS,
+    PREPOSITIONS,
+    QUESTION_WORDS,
+    REQUESTING,
+)
+from locum.routing.english.words import keys, singular
 from locum.routing.mentions import Mention
 from locum.routing.target import Shape
 from locum.routing.words import Kind, Word, folded
 
 _ORDINAL = re.compile(r"\b(?:the|number) (\w+)(?: one\b|(?=\W*$))", re.IGNORECASE)
-_DESCRIBED = re.compile(r"(?i)\bthe (?:((?:(?!the )\S+ ){1,4}?)one\b|one (?:for|from|that\S*|which) ([^,.?!]+))")
+_DESCRIBED = (
+    r"(?i)\bthe (?:((?:(?!the )\S+ ){{1,4}}?)(?:one|{0})\b|(?:one|{0}) (?:for|from|that\S*|which) ([^,.?!]+))"
+    r"|\b([\w+]+)['\u2019]s?(?: (?:one|{0})\b|(?=\W*$|,))"
+)
 _SEVERAL = re.compile(
     r"(?i)\bthe (first|top|last|bottom) (\w+)(?: ones| of (?:them|those|these))?"
     r"(?= *(?:[,.?!]|$|(?:by|to|for|in|and|have|are|please)\b))"
 )
-_ALL_OF = re.compile(r"\b(?:(?:all|both|which)(?: of)?(?: the| our)?|of our)$")
+_ALL_OF = re.compile(r"\b(?:(?:all|both|which|each)(?: of)?(?: the| our)?|of our)$")
 _LIKEWISE = re.compile(
     r"^\W*(?:(?:ok|okay|now|and|also|then|(?:what|how) about|(?:the )?same (?:\w+ )?(?:for|with)|for"
-    r"|no|sorry|oops|i meant?)\b\W*)+",
+    r"|no|sorry|oops|i meant?|next|thanks|thank you|please|do(?= the same)|that of)\b\W*)+",
     re.I,
 )
-_ASKING = ("is", "why", "who", "how", "what", "where", "can")
 
 
 def item_picked(message: str, count: int, taken: Collection[str]) -> tuple[int, str] | None:
@@ -48,10 +58,10 @@ def items_picked(message: str, count: int) -> tuple[slice, str] | None:
     return places, f"{message[: found.start()]}them{message[found.end() :]}"
 
 
-def item_described(message: str, items: Sequence[str]) -> tuple[int, str] | None:
-    """The same for "the red one", if only one item has those words."""
-    for found in _DESCRIBED.finditer(message):
-        if (place := item_named(found[1] or found[2], items)) is not None:
+def item_described(message: str, items: Sequence[str], kind: str) -> tuple[int, str] | None:
+    """The same for "the red one", "the red loan" and "Ada's", if only one item has those words."""
+    for found in re.finditer(_DESCRIBED.format(re.escape(kind)), message):
+        if (place := item_named(found[1] or found[2] or found[3], items)) is not None:
             return place, f"{message[: found.start()]}it{message[found.end() :]}"
     return None
 
@@ -69,8 +79,8 @@ def speaks_of_two(text: str) -> bool:
 
 
 def item_named(words: str, items: Sequence[str]) -> int | None:
-    said = {key for key in keys(folded(words)) if key not in FUNCTION_WORDS}
-    fits = [place for place, each in enumerate(items) if said and said <= set(keys(folded(each)))]
+    said = {singular(key) for key in keys(folded(words)) if key not in FUNCTION_WORDS}
+    fits = [place for place, each in enumerate(items) if said and said <= set(map(singular, keys(folded(each))))]
     return fits[0] if len(fits) == 1 else None
 
 
@@ -89,12 +99,7 @@ def with_plain_words(said: Clause, *, listed: bool) -> str:
         text = text[: word.start] + word.text.replace("-", " ") + text[word.end :]
     text = re.sub(r"(?i)(?<=\d) ?x (?=our|the current|what|their|its|as )", " times ", text)
     text = re.sub(r"(?i)(?:by |just )*(?:enough to|so (?:that )?(?:it|that)) covers?\b", "to cover", text)
-    text = (
-        re.sub(r"(?i)(?<=is )(?:the )?(\w{3,})er(?: one)?(?=\W*$)", r"the \1est", text)
-        if listed and speaks_of_two(text)
-        else text
-    )
-    bare = r"(?i)\b(?:the|is) (?:\w+est|last|worst|most \w+)(?=[,?.!]|$)"
+    bare = r"(?i)\b(?:the|is) (?:\w+est|(?:larg|bigg|small|cheap|old|new)er|last|worst|most \w+)(?=[,?.!]|$| of th)"
     return re.sub(bare, r"\g<0> one", text) if listed else text
 
 
@@ -123,11 +128,22 @@ def is_only_values(said: Clause, labels: Collection[str], *, strict: bool) -> bo
         index in values or word.key in labels or word.key in spare or not (strict or word.key.isalnum())
         for index, word in enumerate(said.words)
     )
-    return bool(values) and plain and said.words[0].key not in _ASKING
+    return bool(values) and plain and said.words[0].key not in QUESTION_WORDS | AUXILIARIES
 
 
 def names_the(kind: str, message: str) -> bool:
     return bool(re.search(rf"(?i)\b(?:the|that|this|their) {re.escape(kind)}\b", message))
+
+
+def described_by_a_name(kind: str, message: str) -> bool:
+    return bool(re.search(rf"\s[A-Z][\w+'\u2019]+ {re.escape(kind)}\b", message))
+
+
+def introduced(said: Clause) -> str | None:
+    """The one name in a message such as "I have Ada on the phone", which asks for nothing."""
+    names, spoken = [each.text for each in said.mentions if not each.ordinary], {word.key for word in said.words}
+    tells = spoken & {"phone", "line", "called", "rang", "call", "meeting", "emailed"} and not spoken & {"?", "please"}
+    return names[0] if tells and len(names) == 1 and names[0][0].isupper() and not QUESTION_WORDS & spoken else None
 
 
 def speaks_of_people(text: str, *, asking_who: bool = False) -> bool:
@@ -148,6 +164,7 @@ def asks_something(words: Sequence[Word]) -> bool:
     plain = FUNCTION_WORDS | REQUESTING | {"pull", "grab", "take", "moment", "right", "present"}
     turns = any(word.key in ("why", "whys", "when", "where", "much", "whose") for word in words)
     turns |= any(pair in (("in", "it"), ("on", "it")) for pair in pairwise(word.key for word in words))
+    turns |= "about" in [word.key for word in words if word.kind is not Kind.MARK][-1:]
     return turns or any(word.kind is not Kind.MARK and word.key not in plain for word in words)
 
 

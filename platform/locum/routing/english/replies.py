@@ -145,6 +145,8 @@ def value_in(reply: str, parameter: Parameter) -> Value | list[Any] | None:
 def place_in_list(word: str, count: int) -> int | None:
     if word in ("last", "bottom", "top"):
         return 0 if word == "top" else count - 1
+    if word == "middle" and count % 2:
+        return count // 2
     digits = word.removesuffix("st").removesuffix("nd").removesuffix("rd").removesuffix("th")
     for place in range(count):
         if digits == str(place + 1) or word in (*_ORDINALS[place : place + 1], *_CARDINALS[place : place + 1]):
@@ -203,14 +205,14 @@ _OF_PROPOSALS = {
     "again": r"(?:re-?propose|propose (?:again|anew))",
     "outcome": r"(?:was|were|is|are|has|have|did|got|get) .*(?:approved?|rejected?|decided?|(?:go|gone|went) through)"
     r"|(?:happened to|became of|status of|news on|update on|where) .*(?:requests?|proposals?|approvals?)",
-    "waiting": r"waiting|waits|pending|outstanding|approvals|inbox|to (?:approve|decide)"
+    "waiting": r"waiting|awaiting|waits|pending|outstanding|approvals|inbox|to (?:approve|decide)"
     r"|needs? .*(?:approval|decision)",
 }
 _ABOUT_THEM = re.compile(
     r"\b(?:what|whats|s|which|show|list|tell|any|anything|something|there|is|are|do|does|i|have|has|me|my|mine|for|"
     r"on|in|of|the|it|its|that|this|they|them|those|yet|still|already|been|be|now|today|please|so|and|or|"
     r"not|last|latest|requests?|proposals?|changes?|approval|decision|manager|boss|anyone|someone|"
-    r"he|she|all|can|you|to|open|needs?)\b"
+    r"he|she|recap|would|thanks|all|can|you|to|open|needs?)\b"
 )
 
 
@@ -223,6 +225,11 @@ def about_proposals(message: str) -> str | None:
         if set(bare.split()) <= own and any(re.search(rf"\b(?:{pattern})\b", each) for each in (words, bare)):
             return kind
     return None
+
+
+def asks_what_it_comes_to(text: str) -> bool:
+    said = set(keys(text)) - FUNCTION_WORDS - {"new", "list", "price", "at"}
+    return len(said & {"total", "worth", "come", "comes"}) == 1 and len(said) < 3 and not re.search(r"\d", text)
 
 
 def is_a_reason(part: str, message: str) -> bool:

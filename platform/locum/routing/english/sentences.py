@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+from locum.routing.english.grammar import is_a_participle, is_a_plain_verb, lemmas, tells_what_is_done
 from locum.routing.english.vocabulary import (
     AUXILIARIES,
     DETERMINERS,
@@ -27,9 +28,12 @@ _ITEM = re.compile(
 )
 _COUNTED = f"{NUMBER_MASK} {NAME_MASK}"
 _FURTHER_ITEMS = re.compile(rf"\b{_COUNTED}(?: (?:and |plus )?{_COUNTED})+")
-_FURTHER_NAMES = re.compile(rf"\b(?:{NAME_MASK} )+and {NAME_MASK}\b")
+_FURTHER_NAMES = re.compile(
+    rf"\b{NAME_MASK}(?: (?:and )?(?:the )?{NAME_MASK}\b(?= {NAME_MASK}| and|$))+|\b(?:{NAME_MASK} )+and {NAME_MASK}\b"
+)
 _POLITE = re.compile(
-    r"^(?:(?:hi|hey|hello|ok|okay) )*(?:(?:can|could|would) (?:you|u) )?"
+    r"^(?:(?:hi|hey|hello|ok|okay) )*(?:(?:can|could|would) (?:you|u) (?:be so kind as to )?)?"
+    r"|\bi(?:'d| would| should) (?:be grateful|appreciate it) (?:if you could|for)|\bhereby\b"
     r"|\b(?:please|pls|kindly|these days)\b|\bfor me(?= please$|$)"
 )
 PRONOUN = re.compile(
@@ -56,23 +60,34 @@ def is_asking(words: Sequence[Word], start: int, end: int) -> bool:
         return True
     if not (QUESTION_WORDS | REQUESTING).isdisjoint(said):
         return True
+    if said[0] == "not" or (said[0] == "its" and "NOUN" not in lemmas("".join(said[1:2]))):
+        return False
     return said[0] not in SUBJECTS and AUXILIARIES.isdisjoint(said) and said[0] not in DETERMINERS - {"the"}
 
 
 def only_tells(said: Sequence[str], *, named: bool) -> bool:
     """Whether a sentence is a statement that asks for nothing. It is `named` if it opens with a name or a code."""
     asking = QUESTION_WORDS | {"?", "know", "please"} | (REQUESTING if said[0] in ("i", "id", "we") else set())
-    if len(said) < 4 or not asking.isdisjoint(said):
+    if not asking.isdisjoint(said) or (is_a_plain_verb(said[0]) and said[1:2] and said[1] in DETERMINERS):
+        return False
+    if is_a_participle(said[0]) or said[0] in ("about", "back") or any(map(tells_what_is_done, said[1:3])):
+        return said[0] not in REQUESTING | AUXILIARIES and (said[-1] in ".!" or len(said) > 4)
+    if len(said) < 4:
         return False
     two_words = said[2] in AUXILIARIES and said[0] not in REQUESTING | AUXILIARIES and said[1] != "it"
     return named or two_words or said[0] in SUBJECTS | DETERMINERS | {"it"}
+
+
+def reports_a_question(said: Sequence[str], place: int) -> bool:
+    """As "asking" does in "Ada is asking where it is"."""
+    return place > 1 and said[place] in ("asking", "asks", "asked") and said[place + 1] in QUESTION_WORDS
 
 
 def is_a_further_request(said: Sequence[str], before: str, *, queried: bool, odd: int) -> bool:
     """ "Could you put that through?" only repeats one, and "and catching up" is none."""
     if odd < 2 and not {"you", "there", "they", "that"}.isdisjoint(said):
         return False
-    follows = before in JOINERS - {"but", "so"} and said[0] not in AUXILIARIES and not said[0].endswith("ing")
+    follows = before in JOINERS - {"but", "so"} and said[0] not in AUXILIARIES and not is_a_participle(said[0])
     return follows or said[0] in QUESTION_WORDS or (queried and said[0] in AUXILIARIES - NEGATIONS)
 
 

@@ -25,12 +25,13 @@ _SENTENCE_ENDS = frozenset(".?!;\n")
 _POLITE_IF = re.compile(r"\bif (?:you (?:can|could|would|dont mind|have a \w+|get a \w+)|possible|thats ok)\b")
 _NEGATED = re.compile(
     r"\b(?:not|never|no (?:need|longer|reason|point|one)|nobody|without|avoid|stop|refrain|against \w+ing"
-    r"|(?<!the )hold off|^keep|^leave|^no \w+|(?:do|does|did|is|are|was|ca|wo|would|should|must|need|could)nt|cannot)\b"
+    r"|(?<!the )hold off|(?:^|(?<=[.!] ))(?:keep|leave|no \w+)|no (?:account|circumstances)"
+    r"|(?:i|we|ive|weve) (?:have )?already|(?:do|does|did|is|are|was|ca|wo|would|should|must|need|could)nt|cannot)\b"
 )
 _FORBIDDING = re.compile(r"(?:^|, )(?:please |pls )?(?:dont|do not|never)\b(?! (?:forget|worry))")
 _SUPPOSED = re.compile(
     r"\b(?:if|unless|suppose|supposing|imagine|hypothetically|whether|might|maybe|perhaps|what would|what happens"
-    r"|(?:thinking|thought) (?:of|about)|considering|(?:should|shall) (?:i|we)|how (?:do|would|can|to)|in case)\b"
+    r"|(?:thinking|thought) (?:of|about)|considering|(?:should|shall) (?:i|we)|how (?:do|would|can|to)|in case|^say)\b"
 )
 _ASKED = re.compile(
     r"^(?:(?:hi|hey|so|and|ok|also|please|pls|tell me|check|show me|actually|no|sorry|wait|oh) |, )*"
@@ -39,7 +40,7 @@ _ASKED = re.compile(
 )
 _VAGUE = re.compile(
     r"\b(?:except|excluding|besides|apart from|other|every|all (?:the |their |our )?\w+s"
-    r"|(?:after|before|following) \d+)\b"
+    r"|(?<!are )(?<!is )(?:after|before|following) \d+)\b"
 )
 _TAKEN_BACK = re.compile(
     r"^[ ,.!-]*(?:no|wait|sorry|oops|actually|i meant?)\b[a-z ,]{0,20}\d|"
@@ -64,7 +65,8 @@ def stance_of(words: Sequence[Word], start: int, end: int) -> Stance:
     """The stance of `words[start:end]`, in the light of the rest of its sentence."""
     first = next((i + 1 for i in range(start - 1, -1, -1) if words[i].text in _SENTENCE_ENDS), 0)
     own, before = _said(words[start:end]), _said(words[first:start])
-    if _ASKED.match(own) and not _SUPPOSED.search(own):
+    queried = [word.text for word in words[end : end + 1]] == ["?"] and start == first and own.split()[1:2] == ["of"]
+    if (queried or _ASKED.match(own)) and not _SUPPOSED.search(own):
         return Stance.ASKS
     rest = _said(words[end:])
     forbidden_before = _FORBIDDING.search(before) and not re.search(r"\b(?:but|just|instead)\b", f"{before} {own}")
@@ -145,7 +147,7 @@ def asks_after(words: Sequence[Word], end: int) -> bool:
 def asks_openly(text: str) -> bool:
     """Whether it asks what or who, so that neither yes nor no would answer it."""
     said = keys(text)
-    return not {"if", "whether"} & set(said) and not (QUESTION_WORDS | {"list", "show"}).isdisjoint(said[:3])
+    return not {"if", "whether"} & set(said) and not (QUESTION_WORDS | {"list", "show"}).isdisjoint(said[:4])
 
 
 def asks_plainly(text: str, about: str | None) -> bool:

@@ -7,6 +7,10 @@ def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
+def sentences(text: str) -> tuple[str, ...]:
+    return tuple(each.strip() for each in text.split("|"))
+
+
 QUESTION_WORDS = word_set("what whats which who whos whom whose why whys when whens where wheres how hows whether if")
 AUXILIARIES = word_set(
     "is are am was were be been being do does did has have had can could will would shall should may might must"
@@ -50,6 +54,7 @@ FUNCTION_WORDS = (
         " any some all each every both either many much more most few several other another else same such"
         " anything something everything nothing anyone anybody everyone everybody nobody none"
         " please pls plz thanks thank thx ta cheers hi hello hey hiya yo ok okay oh ah um hmm btw fyi asap atm"
+        " hm ooh ugh argh yikes lol haha phew whoops gosh i.e e.g etc mo"
         " just still yet already ever again too very really quite actually currently now today"
         " get gets got getting gotten go goes going gone went gimme gonna wanna lemme kindly"
     )
@@ -74,22 +79,24 @@ IN_A_PHRASE = (
     (AUXILIARIES | BACK_REFERENCES | DETERMINERS | PREPOSITIONS | QUANTIFIERS | NEGATIONS)
     | word_set(
         "which who whose thats whos we were weve our still currently now already yet ever behind back"
-        " much actually really sitting longer got"
+        " much actually really sitting longer got whom very whats"
     )
 ) - {"without", "against", "about"}
 """Words that may stand between those of a phrase. Whoever uses the phrase has to look for a negation."""
+HEDGES = word_set("nearly hardly barely scarcely partly partially previously formerly mostly roughly approximately")
 MODALS = word_set("can could cant cannot couldnt will would should")
 ELLIPTIC = (IN_A_PHRASE - MODALS) | word_set("if so yes there theres then indeed case true one ones")
 """A condition with no other words leans on the question before it."""
 IN_A_CONDITION = ELLIPTIC | word_set(
     "right moment today dollars units i us some again also just dropped fallen fell risen climbed stands"
+    " down as showing shown shows marked recorded listed something remains though"
 )
 """Words that a condition means the same without, apart from its negation."""
 CHANGING = word_set(
     "add amend apply archive arrange assign block book call change close create delete deactivate draft edit email"
     " expedite export forecast forward freeze generate issue mail mark merge message move notify phone print reassign"
     " refund remind remove rename reopen replace reschedule reserve rush schedule split suspend switch text transfer"
-    " undo waive write repeat duplicate copy"
+    " undo waive write repeat duplicate copy correct fix post chase ring discontinue upgrade"
 )
 """Verbs that no read carries out."""
 NOTING = word_set("note reason saying comment resolution because")
@@ -149,91 +156,31 @@ COMMON_WORDS = (REQUESTING | CHANGING) | word_set(
     """
 )
 
-SMALL_TALK = (
-    "hello",
-    "hi there",
-    "hey, how are you?",
-    "good morning",
-    "good afternoon everyone",
-    "good evening",
-    "how is it going",
-    "what's up",
-    "thanks",
-    "thank you very much",
-    "great, that helps",
-    "perfect, that is all for now",
-    "you have been a great help",
-    "ok",
-    "got it",
-    "yes",
-    "no",
-    "no worries",
-    "forget it",
-    "sorry, wrong window",
-    "ignore that",
-    "goodbye",
-    "see you tomorrow",
-    "have a nice weekend",
-    "help",
-    "what can you do?",
-    "what can I ask you",
-    "who are you?",
-    "are you a real person",
-    "are you there",
-    "test",
-    "quick question",
-    "one more thing",
-    "sorry to bother you",
-    "when you get a minute",
-    "could you have a look",
-    "can you check for me",
-    "can you find out",
-    "can you help me with something",
-    "let me know",
-    "I am on the phone with them now",
-    "they keep asking",
-    "I have a meeting this afternoon",
-    "it is urgent",
-    "please go ahead",
-    "could you enter that",
-    "please put that through",
-    "please do so",
-    "good news",
+SMALL_TALK = sentences(
+    """
+    hello | hi there | hey, how are you? | good morning | good afternoon everyone | good evening | how is it going |
+    what's up | thanks | thank you very much | great, that helps | perfect, that is all for now |
+    you have been a great help | ok | got it | yes | no | no worries | forget it | sorry, wrong window | ignore that |
+    goodbye | see you tomorrow | have a nice weekend | help | what can you do? | what can I ask you | who are you? |
+    are you a real person | are you there | test | quick question | one more thing | sorry to bother you |
+    when you get a minute | could you have a look | can you check for me | can you find out |
+    can you help me with something | let me know | I am on the phone with them now | they keep asking |
+    I have a meeting this afternoon | it is urgent | please go ahead | could you enter that | please put that through |
+    please do so | good news
+    """
 )
 """Greetings, and the remarks that surround a request."""
 
-ELSEWHERE = (
-    "will it rain tomorrow",
-    "what's the weather forecast",
-    "tell me a funny story",
-    "tell me a joke",
-    "what time is it",
-    "what day is it today",
-    "what is the capital of Peru",
-    "how far away is the moon",
-    "who wrote that novel",
-    "who is the president",
-    "what was the football score",
-    "what is 12 times 8",
-    "convert 5 miles to kilometres",
-    "translate this into German",
-    "write a poem about the sea",
-    "draft an email to my boss",
-    "summarise this article",
-    "remind me to call the dentist",
-    "schedule a meeting for Tuesday",
-    "book me a flight and a hotel",
-    "play some music",
-    "recommend a good film",
-    "where should we go for lunch",
-    "how do I cook rice",
-    "my laptop will not turn on",
-    "I forgot my password",
-    "the wifi is down",
-    "how do I make a chart in a spreadsheet",
-    "how do I ask for time off",
-    "when is the next public holiday",
-    "where can I park",
-    "what is the meaning of life",
+ELSEWHERE = sentences(
+    """
+    will it rain tomorrow | what's the weather forecast | tell me a funny story | tell me a joke | what time is it |
+    what day is it today | what is the capital of Peru | how far away is the moon | who wrote that novel |
+    who is the president | what was the football score | what is 12 times 8 | convert 5 miles to kilometres |
+    translate this into German | write a poem about the sea | draft an email to my boss | summarise this article |
+    remind me to call the dentist | schedule a meeting for Tuesday | book me a flight and a hotel | play some music |
+    recommend a good film | where should we go for lunch | how do I cook rice | my laptop will not turn on |
+    I forgot my password | the wifi is down | how do I make a chart in a spreadsheet | how do I ask for time off |
+    when is the next public holiday | where can I park | what is the meaning of life
+    """
 )
 """Requests that are nobody's job here, unless a skill's own examples say otherwise."""

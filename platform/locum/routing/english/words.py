@@ -82,7 +82,7 @@ EVERYDAY = FUNCTION_WORDS | COMMON_WORDS
 _COMMON_STEMS = frozenset(stem(word) for word in COMMON_WORDS)
 _SHORT_SLIPS = {
     slip: word
-    for word in ("over", "have", "and", "for", "of", "can", "the", "when", "why", "what", "how", "who")
+    for word in ("over", "have", "and", "for", "of", "can", "the", "when", "why", "what", "how", "who", "you")
     for at in range(1, len(word))
     for slip in (word[: at - 1] + word[at] + word[at - 1] + word[at + 1 :], word[:at] + word[at:].lstrip("aeiou"))
     if 2 <= len(slip) <= 3
@@ -134,7 +134,3 @@ def singular(key: str) -> str:
 
 def plural(key: str) -> str:
     return f"{key}s"
-
-
-def is_a_participle(key: str) -> bool:
-    return key.endswith("ing")

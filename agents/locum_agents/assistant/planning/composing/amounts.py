@@ -18,6 +18,7 @@ from locum.routing.english.operators import (
     pronoun_for_an_amount,
 )
 from locum.routing.english.vocabulary import BEFORE_AN_AMOUNT, BESIDE_AN_AMOUNT
+from locum.routing.english.words import keys
 from locum.routing.phrases import Spotted, Thing
 from locum.routing.target import Parameter, Shape
 from locum.routing.words import Kind, Word
@@ -54,9 +55,25 @@ def _amount(meanings: Meanings, parameter: Parameter, reading: Candidate, senten
     named = [str(value) for name, value in reading.calls[0].items() if name != parameter.name]
     figures = [each.text for each in whole.mentions if each.shape is not Shape.TEXT and each.text not in named]
     change = difference(words + (after if after and after[0].key == cues.PLUS else ()), figures)
+    # In "give Double Happiness 500", the figure is the amount, and the word is part of a name.
+    given = any(
+        m.shape is not Shape.TEXT and m.text in figures and m.before not in cues.BEFORE_AN_OLD_VALUE
+        for m in whole.mentions
+    )
+    if (
+        change
+        and given
+        and not lacking
+        and any(m.shape is Shape.TEXT and whole.words[m.start - 1] is change.word for m in whole.mentions)
+        and change.word.text.isalpha()
+    ):
+        return None
+    if change and not (lacking or change.scales) and any(each.counted for each in whole.mentions):
+        change = change if cues.THAN in keys(whole.text) else None  # "5 more Dunes" is a count, and no difference.
     formula, said = (change.formula, [change.word.text]) if change else ("{}", [])
     own, around = _present_value(meanings, parameter, things), [*things, *sentence.at.values(), *meanings.named]
     spotted = meanings.book.find(whole, lambda gives: gives.numeric, around, sentence.at) if change or lacking else []
+    spotted = [] if change and not own and _is_the_goal(change, reading, sentence) else spotted
     base = next((each for each in spotted if _is_the_base(each, change, parameter, reading, whole.words)), None)
     if base:
         uses.words += [base.thing.said, *said]
@@ -119,7 +136,7 @@ def _up_to_a_level(
 ) -> Use | None:
     """A count "up to 50" is not 50, unless the examples put it so. To double a level is to add as much again."""
     level, count = meanings.level(reading.target, things), reading.calls[0].get(parameter.name)
-    if level and change and change.scales and change.word is sentence.whole.words[reading.start]:
+    if level and change and change.scales and _is_the_goal(change, reading, sentence):
         uses.words.append(change.word.text)
         return Use(level, f"{change.formula} - {{}}")
     goals = [
@@ -129,15 +146,34 @@ def _up_to_a_level(
     return Use(level, f"{count} - {{}}") if level and count and is_a_goal else None
 
 
+def _is_the_goal(change: Change, reading: Candidate, sentence: Sentence) -> bool:
+    """In "double the copies" and "enough to double them", it is the level that is to be twice as high."""
+    place = sentence.whole.words.index(change.word)
+    return change.scales and (place == reading.start or sentence.whole.words[place - 1].key == cues.TO)
+
+
 def sums_asked(meanings: Meanings, reading: Candidate, sentence: Sentence, uses: Uses) -> Iterator[tuple[Use, str]]:
     """What a question wants worked out from its answers, with a label: a total, or a count times a rate."""
     whole, total = sentence.whole, TOTAL.search(sentence.text)
     counts = [m for m in whole.mentions if (m.start, m.end) in reading.unused and m.shape is Shape.NUMBER]
     counts = [m for m in counts if any(o.counted and o.start > m.start for o in whole.mentions) or m.after == cues.OF]
-    if reading.writes or not (total or len(counts) == 1):
+    than = next((word for word in whole.words if word.key == cues.THAN), None)
+    if reading.writes or not (total or than or len(counts) == 1):
         return
     things = meanings.things_of(reading, uses)
     found = meanings.book.find(whole, lambda gives: gives.numeric, things, sentence.at)
+    if than and not total and len(pair := [each for each in things if len(each.values) == 2]) == 1:
+        own = [each.thing.phrase for each in found] or [
+            p for p in meanings.book.phrases if p.gives.is_a_fact and p.gives.numeric
+        ]
+        if len({p.gives for p in own if p and p.target == reading.target}) == 1:
+            phrase = next(p for p in own if p and p.target == reading.target)
+            one, other = (
+                Use(Thing(phrase.gives.kind, phrase=phrase, of=Thing(pair[0].kind, (v,)))) for v in pair[0].values
+            )
+            uses.words.append(sentence.text[than.start :])
+            yield Use(one.thing, "abs({} - other0)", (other,)), "The difference"
+        return
     for value in (each.thing for each in found):
         if not (value.phrase and value.phrase.target == reading.target):
             continue

@@ -1,11 +1,15 @@
 """Fill the things that a reading lacks, from a phrase or a pronoun."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from locum.plan.yields import kind_of
+from locum.contract.schemas import plain
+from locum.plan.formula import names_in
+from locum.plan.yields import Yield, kind_of
 from locum.routing.arguments import WEAK
 from locum.routing.candidates import CODE_UNUSED, MISSING, UNUSED_CODE, Candidate
 from locum.routing.english import cues
+from locum.routing.english.operators import difference
 from locum.routing.english.references import is_plural, names_the, speaks_of_people
 from locum.routing.english.stance import asks_openly
 from locum.routing.english.words import keys
@@ -23,20 +27,59 @@ def bound(meanings: Meanings, reading: Candidate, sentence: Sentence) -> tuple[C
     for parameter in (each for each in target.parameters if each.name in (*reading.missing, *reading.borrowed)):
         if parameter.name in reading.borrowed and not _is_outdone(meanings, parameter, reading, sentence):
             continue
-        counted = parameter.shape is Shape.ITEMS and len(reading.unplaced) == 1
+        if parameter.shape is Shape.ITEMS and (again := _repeated(meanings, parameter, sentence, uses)):
+            uses.by_path[parameter.name,] = again
+            found.append(parameter.name)
+            continue
+        asked = (
+            meanings.counts.get(parameter.count.name)
+            if parameter.shape is Shape.ITEMS and reading.refers_back
+            else None
+        )
+        figures = reading.unplaced or ([str(asked)] if asked else [])
+        counted = parameter.shape is Shape.ITEMS and len(figures) == 1
         wanted, path = (parameter.thing, (parameter.name, 0, parameter.thing.name)) if counted else (parameter, None)
         if (thing := _referent(meanings, wanted, reading, sentence, uses, eager=counted)) is None:
             continue
-        if path and not thing.plural and (count := parameter.count.parse(reading.unplaced[0])):
+        if thing.of and {*map(str, thing.of.values)} & {*map(str, reading.calls[0].values())}:
+            continue  # One number is not both an amount and the code of a record.
+        if (
+            path
+            and not thing.plural
+            and cues.EACH not in keys(reading.text)
+            and (count := parameter.count.parse(figures[0]))
+        ):
             calls = tuple(call | {parameter.name: [{parameter.count.name: count}]} for call in calls)
-            uses.words.append(reading.unplaced[0])
+            uses.words.append(figures[0])
         elif path:
             continue
+        uses.words += [str(value) for value in (thing.of.values if thing.of else ()) if str(value) in reading.unplaced]
         uses.by_path[path or (parameter.name,)] = Use(thing)
         found.append(parameter.name)
         if not path:
             calls = tuple({name: value for name, value in call.items() if name != parameter.name} for call in calls)
     return settled(reading.model_copy(update={"calls": calls}), found, uses), uses
+
+
+def _repeated(meanings: Meanings, parameter: Parameter, sentence: Sentence, uses: Uses) -> Use | None:
+    """ "The same again": the items of a record at hand, which a read lists with the fields that this argument needs."""
+    if cues.REPEATING.isdisjoint(keys(sentence.text)):
+        return None
+    change = difference(sentence.whole.words, [each.text for each in sentence.whole.mentions])
+    if change and not change.scales:
+        return None
+    name, count = parameter.thing.name, parameter.count.name
+    for phrase in (each for each in meanings.book.phrases if each.gives.plural and not each.picks):
+        [listed, *_] = names_in(phrase.gives.formula)
+        fields = plain(meanings.directory.signatures[phrase.target].facts["properties"][listed].get("items"))
+        of = next((each for each in (*sentence.at.values(), *meanings.things) if each.kind == phrase.takes), None)
+        if of and not of.plural and {name, count} <= fields.get("properties", {}).keys():
+            amount = (change.formula if change else "{}").replace("{}", f"each.{count}")
+            items = Yield(f"[{{{name!r}: each.{name}, {count!r}: {amount}}} for each in {listed}]", parameter.name)
+            uses.spoken += [offset for offset, thing in sentence.at.items() if thing == of]
+            uses.words += [change.word.text] if change else []
+            return Use(Thing(parameter.name, phrase=replace(phrase, gives=items), of=of))
+    return None
 
 
 def settled(reading: Candidate, found: Sequence[str], uses: Uses) -> Candidate:
@@ -63,7 +106,10 @@ def _is_outdone(meanings: Meanings, parameter: Parameter, reading: Candidate, se
     weak = any(m.text == reading.borrowed[parameter.name][0] and m.strength <= WEAK for m in sentence.whole.mentions)
     several = len(reading.borrowed[parameter.name]) > 1 and is_plural(reading.text, plainly=True)
     coded = (weak or several) and meanings.book.resolve(kind, meanings.named)
-    return bool(coded) or any(thing.kind == kind for thing in (*near, *inside))
+    # A name that a phrase has for one kind of thing is not lent to be another.
+    owners = (each.of for each in sentence.at.values() if each.of and each.of.kind != kind)
+    taken = any(reading.borrowed[parameter.name][0] in each.values for each in owners)
+    return bool(coded) or taken or any(thing.kind == kind for thing in (*near, *inside))
 
 
 def _referent(
@@ -86,8 +132,11 @@ def _referent(
         *(each for offset, each in sorted(sentence.at.items()) if offset >= here and not reading.writes),
     ]
     if (found := meanings.book.resolve(kind, [*in_message, *meanings.in_mind])) is None:
-        each = cues.EACH in keys(reading.text) and not reading.writes
-        return meanings.book.each_of(kind, [*in_message, *meanings.in_mind]) if each else None
+        if cues.EACH in keys(reading.text) and not reading.writes:
+            return meanings.book.each_of(kind, [*in_message, *meanings.in_mind])
+        # "Her last loan was one book. Renew it." is about what the loan holds.
+        sole = points and cues.ONE in keys(sentence.text) and meanings.book.each_of(kind, in_message)
+        return replace(sole, one=True, said=reading.text) if sole else None
     if found[1] < len(in_message):
         plain = len({each for each in in_message if each.kind == in_message[found[1]].kind}) == 1
         meant = points or (found[0].kind == in_message[found[1]].kind and not reading.is_a_remark)
@@ -97,6 +146,12 @@ def _referent(
             else None
         )
     # What an earlier turn has named in so many words is recalled as it is for any request.
+    if (
+        parameter.shape is Shape.CODE
+        and speaks_of_people(reading.text)
+        and any(m.strength > WEAK for m in sentence.whole.mentions if m.shape is Shape.TEXT)
+    ):
+        return None  # "They" is whoever has just been named.
     if found[0].plural:
         return found[0] if is_plural(reading.text, plainly=reading.writes) else None
     return found[0] if eager or (points and found[0].phrase and reading.writes) else None

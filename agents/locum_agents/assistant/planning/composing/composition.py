@@ -12,6 +12,7 @@ from locum.contract.turn import StepAnswer
 from locum.plan.checker import flaws
 from locum.plan.model import Ask, Errand, Plan, own_answer
 from locum.routing.candidates import MISSING, Candidate
+from locum.routing.english import cues
 from locum.routing.english.operators import TOTAL, Part, has_a_condition, is_idle, parts_of
 from locum.routing.english.references import with_plain_words, with_what_was_counted
 from locum.routing.english.stance import quotes_a_request
@@ -34,11 +35,12 @@ from locum_agents.assistant.planning.composing.meanings import Meanings
 from locum_agents.assistant.planning.composing.parts import Ranked, with_their_conditions, with_their_requests
 from locum_agents.assistant.planning.composing.sentence import Sentence, Uses
 from locum_agents.assistant.planning.errands import with_errands
-from locum_agents.assistant.planning.references import things_in_mind
+from locum_agents.assistant.planning.references import counts_in_mind, things_in_mind
 from locum_agents.assistant.store.memory import LEFT_UNDONE, Memory
 
 MAX_WORDS = 120
 MAX_PARTS = 5
+MAX_BARE_WORDS = 16
 SOUND = 0.6
 WORDED_ALIKE = 0.85
 WORDED = 0.12
@@ -76,6 +78,7 @@ class Composer:
         )
         meanings.heard = [turn.message for turn in recent if len(turn.message.split()) <= MAX_WORDS]
         meanings.asked = [each.target for turn in recent for each in turn.requests]
+        meanings.counts = counts_in_mind(self.memory, self.directory)
         if not meanings.asked and (amount := meanings.last_amount(())) and amount.phrase:
             meanings.asked = [amount.phrase.target]
         parts = list(islice(parts_of(words, ConditionReader(meanings).is_one), MAX_PARTS + 1))
@@ -84,7 +87,7 @@ class Composer:
         if (
             parts == [Part(words)]
             and _is_complete(plain, len(whole.words))
-            and not (meanings.rewritten(words).at or TOTAL.search(words))
+            and not (meanings.rewritten(words).at or TOTAL.search(words) or cues.THAN in keys(words))
         ):
             return None
         parts = with_their_conditions(parts, ConditionReader(meanings), "".join(meanings.heard))
@@ -106,6 +109,26 @@ class Composer:
         told = {step.playbook if not (step.each or step.tests) else None for step in plan.steps if not step.quiet}
         once = len({step.name for step in plan.steps}) == len(plan.steps) and len(told) == 1 and not plan.own
         return Composed(plan.changed(playbook=told.pop() if once else None), accounts)
+
+    def as_a_phrase(self, plan: Plan, words: str, plain: Plan) -> Plan | None:
+        """A question that is like no example, and is no more than a phrase: "cheapest?", "are they over?"."""
+        said, memory = self.directory.index.whole(words), self.memory
+        if len(said.words) > MAX_BARE_WORDS:
+            return None
+        meanings = Meanings(self.directory, things_in_mind(memory, words, self.directory), memory.listed_by, said)
+        if memory.listed and memory.listed_age <= 2:
+            meanings.book = meanings.book.beside_a_list(memory.listed_by)
+        if (thing := meanings.all_that_is_said(said)) is None or thing.phrase is None:
+            return None
+        if not thing.phrase.gives.selects and any(
+            each.target == thing.phrase.target and each.arguments for each in plain.requests
+        ):
+            return None
+        lookups = Lookups(plan, self.directory)
+        self._answer(
+            thing, lookups, only_its_source=not (thing.phrase.gives.names_things or thing.phrase.gives.numeric)
+        )
+        return None if flaws(lookups.plan, self.directory.signatures) else lookups.plan
 
     def _is_a_playbook(self, words: str, plain: Sequence[Candidate]) -> bool:
         """A playbook may have the condition built in."""
@@ -159,6 +182,8 @@ class Composer:
         ):
             raise _NoFit
         found = sentence.restored(found, [*(word for _, given in readings for word in given.words), *sentence.names])
+        if part.condition and not (tested or readings):
+            lookups.plan = lookups.plan.saying(_unchecked(part.condition))
         if part.text and not (readings or loose):
             # It may only say what the next part is about.
             lends = not part.condition and bool(sentence.whole.mentions)
@@ -186,7 +211,13 @@ class Composer:
         governed = [each for each in found.kept if each.writes] or found.kept
         for reading, given in readings:
             tests = self._tests(part if reading in governed else Part(""), sentence, reading, given, meanings)
-            if tests is None:
+            if tests is None and not any(each.writes for each in (*plain, *found.kept)):
+                # A look-up does no harm, so it is made either way.
+                lookups.plan = lookups.plan.noting(
+                    f"I cannot check whether \u201c{part.condition}\u201d, so I looked it up anyway."
+                )
+                self._ask(reading, given, [], part, lookups)
+            elif tests is None:
                 lookups.plan = lookups.plan.saying(_unchecked(part.condition))
             else:
                 self._ask(reading, given, tests, part, lookups)
@@ -208,7 +239,13 @@ class Composer:
         ):
             return False
         read, index = plain[0], self.directory.index
-        picks = any(each.phrase and (each.phrase.picks or not each.phrase.needed) for each in things)
+        # A list that has the latest first tells "when did she last borrow?" by itself.
+        first = bool(found.kept) and all(
+            t.phrase and t.phrase.target == read.target and t.phrase.gives.is_the_first for t in things
+        )
+        picks = not first and any(each.phrase and (each.phrase.picks or not each.phrase.needed) for each in things)
+        if first and found.kept[0].score > read.score:
+            return False
         if read.doubts or read.score < SOUND or picks or any(each.of and each.of.phrase for each in things):
             return False
         if found.kept and any(QUANTIFIERS.intersection(keys(each.said)) for each in things):
@@ -226,7 +263,12 @@ class Composer:
 
     def _read(self, sentence: Sentence, meanings: Meanings) -> Ranked[tuple[list[tuple[Candidate, Uses]], Reckoning]]:
         ranking = yield sentence.text
-        filled = [bound(meanings, each, sentence) for each in ranking.candidates if sentence.asks_in(each)]
+        meant = (each for each in ranking.candidates if sentence.asks_in(each) and (each.writes or not sentence.like))
+        meant = (
+            each for each in meant if not sentence.takes_a_code_for_an_amount(each, self.directory.targets[each.target])
+        )
+        meant = (each for each in meant if not meanings.only_shows_a_list(each, sentence))
+        filled = [bound(meanings, each, sentence) for each in meant]
         uses = {(each.target, each.start, each.end): found for each, found in filled}
         ranking = self.recall(ranking.model_copy(update={"candidates": tuple(each for each, _ in filled)}))
         completed, spoken_of = [], meanings.facts_in(sentence)
@@ -287,13 +329,21 @@ class Composer:
         """The user asks for the thing itself."""
         assert thing.phrase is not None
         gives, reads = thing.phrase.gives, self.directory.reads_of(thing.kind, thing.phrase.target)
-        if gives.numeric:
+        if gives.numeric and gives.selects:
             label = thing.said.removeprefix("the ")
             lookups.tell(Use(thing), label[:1].upper() + label[1:])
-        elif only_its_source or gives.is_a_fact or not reads or (gives.plural and not thing.phrase.picks):
+        elif (
+            only_its_source
+            or gives.numeric
+            or gives.is_a_fact
+            or not reads
+            or (gives.plural and not thing.phrase.picks)
+        ):
             lookups.show(thing)
         else:
-            lookups.ask(reads[0].key, {}, {(reads[0].required[0],): Use(thing)})
+            # The read that tells what it was picked by, if there is one.
+            read = next((each for each in reads if set(gives.picked_by) & set(each.facts)), reads[0])
+            lookups.ask(read.key, {}, {(read.required[0],): Use(thing)})
 
 
 def _is_complete(plain: Sequence[Candidate], length: int) -> bool:
@@ -328,6 +378,11 @@ def _is_no_better(sentence: Sentence, found: Reckoning, plain: Sequence[Candidat
         and all(each.score < LIKE_AN_EXAMPLE for each in users)
         and any(not each.missing and each.score > SOUND for each in plain if not each.writes and not each.doubts)
     ):
+        return True
+    changes = {
+        each.target for each in plain if each.writes and each.score > SOUND and not (each.missing or each.withheld)
+    }
+    if changes and any(each.writes and each.target not in changes and each.score < SOUND for each in users):
         return True
     sources = {each.phrase.target for each in sentence.at.values() if each.phrase and not each.phrase.picks}
     best = max((each.score for each in plain if each.target in sources and not each.missing), default=0)

@@ -8,6 +8,7 @@ from functools import reduce
 from locum.plan.yields import Yield
 from locum.routing.english import cues
 from locum.routing.english.dates import read_date
+from locum.routing.english.grammar import adds_nothing
 from locum.routing.english.numbers import is_ambiguous, read_number
 from locum.routing.english.operators import (
     ENOUGH,
@@ -158,7 +159,7 @@ class ConditionReader:
         return all(
             place in places
             or (found and found.start <= place < found.end)
-            or word.key in IN_A_CONDITION
+            or adds_nothing(word.key, IN_A_CONDITION)
             or word.key in spare
             or {without_possessive(word.text).lower(), singular(word.key)} & self.meanings.kinds
             or word.text in ",?.!"
@@ -167,7 +168,8 @@ class ConditionReader:
 
     def _with_a_figure(self, comparison: Comparison) -> tuple[str, str] | None:
         """The rest of its words, and the number or the day that it compares with, as a formula."""
-        first = next(iter(self.meanings.directory.index.whole(comparison.right).words), None)
+        words = self.meanings.directory.index.whole(comparison.right).words
+        first = next((word for word in words if word.key not in cues.INDEFINITE), None)
         if first is None or is_ambiguous(first.text):
             return None
         rest = f"{comparison.left} much {comparison.right[first.end :]}"
@@ -185,10 +187,15 @@ class ConditionReader:
         if (figure := self._with_a_figure(comparison)) is None:
             return self._compared_with_another(comparison)
         sentence, dated = self._read(figure[0]), figure[1].startswith("date")
-        money = any(each.currency for each in self.meanings.directory.index.whole(right).mentions[:1])
+        mentions = self.meanings.directory.index.whole(right).mentions
+        money, counted = any(each.currency for each in mentions[:1]), any(each.counted for each in mentions)
 
         def wanted(gives: Yield) -> bool:
-            return gives.dated if dated else gives.numeric and (gives.whole != money if money or counting else True)
+            return (
+                gives.dated
+                if dated
+                else gives.numeric and (gives.whole != money if money or counting or counted else True)
+            )
 
         value = self._spoken(sentence, wanted) or (None if dated or counting else self._unnamed(sentence, wanted))
         return Use(value, f"{{}} {sign} {figure[1]}").negated(is_negated(sentence.whole)) if value else None

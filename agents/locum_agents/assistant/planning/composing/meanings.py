@@ -4,15 +4,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
+from locum.contract.base import JsonObject
 from locum.plan.yields import Yield, kind_of
 from locum.routing.arguments import WEAK
 from locum.routing.candidates import Candidate
 from locum.routing.clauses import Clause
 from locum.routing.english import cues
+from locum.routing.english.grammar import adds_nothing
 from locum.routing.english.operators import THE_ONES
 from locum.routing.english.references import is_plural
-from locum.routing.english.vocabulary import NEGATIONS
-from locum.routing.english.words import keys
+from locum.routing.english.vocabulary import IN_A_CONDITION, MODALS, NEGATIONS, QUANTIFIERS
+from locum.routing.english.words import keys, stem
+from locum.routing.leftovers import tells
 from locum.routing.phrases import Spotted, Thing
 from locum.routing.target import Shape
 from locum_agents.assistant.catalogue import Directory
@@ -36,6 +39,8 @@ class Meanings:
         """The last message and the earlier parts of this one, for "if so"."""
         self.asked: list[str] = []
         """The reads that were last asked for."""
+        self.counts: JsonObject = {}
+        """The arguments of the reads of a moment ago, for "have we 5?" and then "book them"."""
         coded = {kind_of(p.name, p.schema): p for t in directory.targets.values() for p in t.parameters if p.required}
         self.named = [
             Thing(kind, (value,))
@@ -144,6 +149,44 @@ class Meanings:
         of = self.book.resolve(found[0].takes, things) if len(found) == 1 else None
         return of and Thing(found[0].gives.kind, phrase=found[0], of=of[0])
 
+    def all_that_is_said(self, said: Clause) -> Thing | None:
+        """The phrase that leaves only small words, or the name of a fact of its read, unexplained."""
+        for found in self.book.find(said, lambda _: True, self.things, {}):
+            assert found.thing.phrase is not None
+            facts = self.directory.targets[found.thing.phrase.target].fact_stems
+            rest = [*said.words[: found.start], *said.words[found.end :]]
+            plain = all(not tells(w) or adds_nothing(w.key, IN_A_CONDITION) or stem(w.key) in facts for w in rest)
+            turned = found.thing.phrase.gives.names_things and _is_turned(said, found)
+            if (
+                plain
+                and not turned
+                and not any(word.key in cues.ASKING_WHY for word in rest)
+                and self._is_in_reach(found)
+            ):
+                return found.thing
+        return None
+
+    def only_shows_a_list(self, reading: Candidate, sentence: Sentence) -> bool:
+        """ "The loans, with their dates" asks nothing of each item, if the list's examples have those words."""
+        lists = [t.phrase for t in sentence.at.values() if t.phrase and t.phrase.gives.plural and not t.phrase.picks]
+        if (
+            reading.writes
+            or len(lists) != 1
+            or len(sentence.at) > 1
+            or not lists[0].needed
+            or (reading.target == lists[0].target)
+        ):
+            return False
+        own, words = self.directory.targets[lists[0].target].stems, sentence.whole.words[reading.start : reading.end]
+        rest = [word for place, word in enumerate(words, reading.start) if place not in sentence.background]
+        plain = all(
+            word.key not in MODALS | cues.ASKING_WHY and (not tells(word) or stem(word.key) in own) for word in rest
+        )
+        return plain and not (
+            cues.WITHIN & {word.key for word in rest}
+            and QUANTIFIERS & {*keys(reading.text), *keys(next(iter(sentence.at.values())).said)}
+        )
+
     def facts_in(self, sentence: Sentence) -> set[tuple[str, int]]:
         """For a sentence about what a phrase stands for: the reads whose facts it speaks of, and where."""
         found = self.book.find(sentence.whole, lambda gives: not gives.names_things, [], sentence.at)
@@ -194,5 +237,7 @@ def _narrowed(
 
 
 def _is_turned(clause: Clause, found: Spotted) -> bool:
-    """ "Loans that are not late" are not the late loans."""
-    return any(word.key in NEGATIONS for word in clause.words[max(found.start - 1, 0) : found.end])
+    """ "Loans that are not late" are not the late loans, and "how many" asks for no sum of money."""
+    words, gives = clause.words[max(found.start - 1, 0) : found.end], found.thing.phrase and found.thing.phrase.gives
+    counts = words[0].key == cues.MANY and gives and gives.numeric and not gives.whole
+    return bool(counts) or any(word.key in NEGATIONS for word in words)

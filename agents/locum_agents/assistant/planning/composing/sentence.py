@@ -13,6 +13,7 @@ from locum.routing.english.vocabulary import QUANTIFIERS
 from locum.routing.english.words import keys
 from locum.routing.leftovers import Reckoning
 from locum.routing.phrases import Thing
+from locum.routing.target import Shape, Target
 from locum.routing.words import Kind
 from locum_agents.assistant.planning.composing.lookups import Use
 
@@ -63,6 +64,11 @@ class Sentence:
         things = (self.at[at] for at in self.offsets_in(reading))
         named = any(t.phrase and not t.phrase.needed and not QUANTIFIERS.isdisjoint(keys(t.said)) for t in things)
         return named or not self.offsets_in(reading) or asks_something(self.whole.words[reading.start : reading.end])
+
+    def takes_a_code_for_an_amount(self, reading: Candidate, target: Target) -> bool:
+        """A number that a phrase is about names a record."""
+        amounts = (reading.calls[0].get(each.name) for each in target.parameters if each.shape is Shape.NUMBER)
+        return any(str(each) in self.names for each in amounts)
 
     def is_asked_about(self, offset: int) -> bool:
         cuts = [w.start for w in self.whole.words if w.kind is Kind.MARK or w.key in cues.BETWEEN_STEPS]

@@ -1,0 +1,47 @@
+"""What a dictionary says of a word. It holds no names, so a word that it lacks is likely to be one."""
+
+from functools import lru_cache
+
+from lemminflect import getAllLemmas
+
+from locum.routing.english.vocabulary import HEDGES
+
+
+@lru_cache(maxsize=16384)
+def lemmas(key: str) -> dict[str, tuple[str, ...]]:
+    """Its base forms, by part of speech."""
+    return getAllLemmas(key) if key.isalpha() and len(key) < 30 else {}
+
+
+def forms(key: str) -> list[str]:
+    """The regular ones of a verb: "lifted" and "lifting"."""
+    return [f"{key.removesuffix('e')}{end}" for end in ("ed", "ing")] if is_a_plain_verb(key) else []
+
+
+def is_only_a_verb(key: str) -> bool:
+    """Or an adverb. Neither names a thing."""
+    return bool(lemmas(key)) and lemmas(key).keys() <= {"VERB", "AUX", "ADV"}
+
+
+def is_a_plain_verb(key: str) -> bool:
+    """In the form that gives an order."""
+    return key in lemmas(key).get("VERB", ())
+
+
+def is_a_participle(key: str) -> bool:
+    return key.endswith("ing") and not is_a_plain_verb(key) and "VERB" in lemmas(key)
+
+
+def tells_what_is_done(key: str) -> bool:
+    """As "wants" and "lost" do."""
+    return "VERB" in lemmas(key) and "NOUN" not in lemmas(key) and not is_a_plain_verb(key)
+
+
+def utmost(key: str) -> str:
+    """The larger of some things is the largest."""
+    return f"{key[:-2]}est" if key.endswith("er") and key not in lemmas(key).get("ADJ", (key,)) else key
+
+
+def adds_nothing(key: str, small: frozenset[str]) -> bool:
+    """One of the `small` words, or an adverb such as "presently"."""
+    return key in small or (key.endswith("ly") and lemmas(key).keys() == {"ADV"} and key not in HEDGES)
