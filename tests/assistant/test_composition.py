@@ -67,6 +67,22 @@ def proposed(result):
         (["Tekni asked about the 1968 Ford Mustang. What do they owe?"], "credit_standing", "customer", [328]),
         (["orders of Euro+", "which ones got cancelled?"], "order_status", "order", [10262]),
         (["I have Tekni Collectables on the phone", "what do they owe?"], "credit_standing", "customer", [328]),
+        (["credit of Herkku", "I have Tekni on the line", "what do they owe?"], "credit_standing", "customer", [328]),
+        (["credit of Tekni", "A pity. Who looks after them?"], "who_handles", "customer", [328]),
+        (["price of the Enzo", "how many of the yacht was it"], "in_stock", "product", ["S72_3212"]),
+        (["stock of the Mayflower", "Titanic?"], "in_stock", "product", ["S700_3505"]),
+        (["price of the 1968 Mustang", "stock of the Mustang"], "in_stock", "product", ["S12_1099"]),
+        (["status of 10401", "what's the Volvo order worth?"], "order_ready", "order", [10334]),
+        (["status of 10421", "any notes on that one"], "why_delayed", "order", [10421]),
+        (["which orders are disputed?", "biggest?"], "order_ready", "order", [10417]),
+        (["orders on hold", "why is the last one late?"], "why_delayed", "order", [10334]),
+        (["orders on hold", "why is the biggest one held?", "No, the Volvo one"], "why_delayed", "order", [10334]),
+        (["orders of Tekni", "Can the one that's on hold go out now?"], "can_fulfil", "order", [10401]),
+        (["what is low?", "and if you go up to 100?"], "low_stock", "product_count", [2]),
+        (["list all canceled ordres"], "orders_by_status", "status", ["Cancelled"]),
+        (["Petit Auto emailed asking where 10423 is"], "order_status", "order", [10423]),
+        (["stock check S18_2795 S700_3167"], "in_stock", "product", ["S18_2795", "S700_3167"]),
+        (["list the held orders with their dates and values"], "order_status", "order", []),
     ],
 )
 def test_one_answer_feeds_the_next(real, messages, skill, fact, values):
@@ -128,6 +144,33 @@ def test_one_answer_feeds_the_next(real, messages, skill, fact, values):
         ),
         (["send the customer on 10401 an email explaining the hold"], []),
         (["record a payment of $20 and 50 cents from Tekni"], []),
+        (["credit of Tekni", "That's peanuts. Put their limit up to 45k"], [("set_credit_limit", 328, "45000.00")]),
+        (["what is running low?", "order 400 of the first one"], [("reorder", "S24_2000", 400)]),
+        (["Reorder enough S32_1374 to double what we've got"], [("reorder", "S32_1374", 178)]),
+        (["need 90 more Diamond T620 in stock, pls reorder"], [("reorder", "S50_1392", 90)]),
+        (["make the Diablo five dollars cheaper than the Pont Yacht"], [("change_price", "S24_2972", "49.60")]),
+        (["make double decker gift stores' credit limit 47500"], [("set_credit_limit", 489, "47500.00")]),
+        (["Release the held orders, except where the customer is over their limit"], [("release_hold", 10334)]),
+        (["Extreme Desk say half of 10418 arrived crushed, please log a dispute."], [("open_dispute", 10418)]),
+        (["credit of Tekni", "total of those two payments?"], []),
+        (["status of 10414", "Can we split it and ship half now?"], []),
+        (["credit of Tekni", "Can you issue them a credit note for 10% of it?"], []),
+        (["10334 stays on hold. No releasing it."], []),
+        (["I've already posted the 4,100 payment from Tekni"], []),
+        (["On no account should the credit limit of Tekni be increased to $55,000."], []),
+        (["Say we reordered 300 of S24_2000, how many would we have then?"], []),
+        (
+            ["Today's post: Tekni 2,000 and La Rochelle 1,250.50. Please record both payments."],
+            [("record_payment", 328, "2000.00"), ("record_payment", 119, "1250.50")],
+        ),
+        (
+            ["Marseille Mini Autos want their last order again but twice the quantity"],
+            [("place_order", 350, [{"product": "S32_2206", "quantity": 96}])],
+        ),
+        (
+            ["do we have 20 of S10_1949?", "order those for Petit Auto"],
+            [("place_order", 314, [{"product": "S10_1949", "quantity": 20}])],
+        ),
         (
             ["price of S10_1949", "order 5 for Petit Auto"],
             [("place_order", 314, [{"product": "S10_1949", "quantity": 5}])],
@@ -190,6 +233,8 @@ def test_a_sum_is_worked_out_by_code(real):
         ("which customers are not over their limit?", "not over their limit"),
         ("check the status of 10420 and change the delivery address to Melbourne", "change the delivery address"),
         ("cancel 10422 if the weather is bad", "the weather is bad"),
+        ("Who's over their limit? Post the list in the finance channel.", "Post the list"),
+        ("how many Setra Buses are on it", "on it"),
     ],
 )
 def test_what_is_left_out_is_named(real, message, left):
@@ -199,7 +244,14 @@ def test_what_is_left_out_is_named(real, message, left):
 
 @pytest.mark.parametrize(
     "message",
-    ["what's our best selling product?", "what is Tekni's address?", "delete customer Tekni", "mark 10425 as shipped"],
+    [
+        "what's our best selling product?",
+        "what is Tekni's address?",
+        "delete customer Tekni",
+        "mark 10425 as shipped",
+        "what did we pay for the Enzo?",
+        "I need the tracking number for 10419",
+    ],
 )
 def test_the_nearest_skill_is_not_passed_off_as_the_answer(real, message):
     result = last(real, message)
@@ -266,6 +318,37 @@ def test_a_request_of_its_own_corrects_no_proposal_even_out_of_focus(shop, reque
     first = shop.ask("set the credit limit of Petit Auto to 90,000", "manager")
     result = shop.ask(request_, "manager", thread_id=first.thread_id, focus="supply")
     assert "set_credit_limit" not in [each.skill for each in result.answers]
+
+
+@pytest.mark.parametrize(
+    ("messages", "name", "value"),
+    [
+        (["raise the limit of Vitachrome to 85,000", "Boss says 82,500 is as high as we go"], "limit", "82500"),
+        (["Handji paid 2,326.18", "forgot to say, the cheque number is KL448120"], "reference", "KL448120"),
+        (["what is low?", "reorder 500 of the BSA", "Actually make the BSA 800, we're nearly out"], "quantity", 800),
+    ],
+)
+def test_a_value_that_makes_sense_only_as_a_correction_is_one(shop, messages, name, value):
+    result = last(shop, *messages, dry_run=False)
+    assert ([each.arguments[name] for each in result.answers], result.notices) == ([value], ())
+
+
+def test_another_change_to_the_same_record_can_take_a_proposals_place(shop):
+    result = last(shop, "cancel order 10401", "Don't cancel, release it instead.", dry_run=False)
+    assert [(each.skill, each.reason == "withdrawn", each.needs_the_user) for each in result.answers] == [
+        ("cancel_order", True, False),
+        ("release_hold", False, True),
+    ]
+
+
+def test_one_of_several_proposals_is_withdrawn_by_its_name(shop):
+    result = last(shop, "reorder 101 of everything under 100 in stock", "Leave out the Mustang.", dry_run=False)
+    assert [(each.reason, each.arguments["product"]) for each in result.answers] == [("withdrawn", "S12_1099")]
+
+
+def test_a_difference_and_a_bare_total_are_worked_out_by_code(real):
+    assert last(real, "How much more is the Ferrari Enzo than the 360 Spider?").message.endswith("38.46")
+    assert last(real, "which orders are disputed?", "total?").message.endswith("61,158.78")
 
 
 def test_a_corrected_difference_is_worked_out_again(shop):

@@ -75,10 +75,6 @@ class Yield:
         return any(isinstance(each, ast.Call) or getattr(each, "ifs", None) for each in ast.walk(parse(self.formula)))
 
     @property
-    def is_the_first(self) -> bool:
-        return "[0]" in self.formula and not self.selects
-
-    @property
     def picked_by(self) -> list[str]:
         """The fields that decide which item is the largest or the smallest."""
         keys = (each for each in ast.walk(parse(self.formula)) if isinstance(each, ast.Lambda))

@@ -126,6 +126,8 @@ class _Filling:
         told = max(stops, default=-1) if self.target.writes else -1
 
         def is_for(parameter: Parameter, mention: Mention) -> bool:
+            if parameter.shape is Shape.NUMBER and not self.target.required and mention.text.isalpha():
+                return mention.before in parameter.before | cues.BEFORE_A_BOUND  # "The other two" sets nothing.
             if parameter.shape is Shape.NUMBER and mention.start < told:
                 return _may_be_meant(parameter, mention, self.clause.words[told - self.clause.start :])
             return not (parameter.shape is Shape.TEXT and mention in asides)

@@ -177,7 +177,9 @@ def _unplaced(target: Target, clause: Clause, filled: Filled, words: Sequence[Wo
         old = each.before in cues.BEFORE_AN_OLD_VALUE | {cues.BY}
         # As a name does, a record's key only says whose it is. The user is told that it was not used.
         whose = each.argument or (each.before == "(" and not (lacks_a_number or target.takes_items))
-        whose = whose or (each.shape is Shape.TEXT and each.text[0].isalpha() and not target.takes_text)
+        whose = whose or (
+            each.shape is Shape.TEXT and each.text.rpartition(" ")[2].isdecimal() and not target.takes_text
+        )
         a_word = each.shape is Shape.TEXT and " " not in each.text and "_" not in each.text and each.text[0].isalpha()
         if (
             each.shape is Shape.TEXT and cues.THAN in (word.key for word in words[: each.start - clause.start][-2:])

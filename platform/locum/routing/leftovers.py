@@ -74,7 +74,7 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         places = [place for place in range(each.start, each.end) if place not in values]
         general = {stem(name) for name in kinds if not target.required or name in target.required}
         telling = [words[p] for p in places if tells(words[p]) and stem(words[p].key) not in general]
-        spoken = own | target.phrase_stems | target.fact_stems
+        spoken = own | target.phrase_stems | target.fact_stems | {stem(name) for name in each.calls[0]}
         odd = [
             word for word in telling if stem(word.key) not in (spoken if target.required else own | target.fact_stems)
         ]
@@ -114,12 +114,15 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         dated = any(re.fullmatch(_DAY, str(value)) for value in each.calls[0].values())
         explained |= {place for place, word in enumerate(words) if dated and word.kind is Kind.TIME}
         explained |= values | {place for place in places if stem(words[place].key) in own and tells(words[place])}
-        explained |= {place for place, word in enumerate(words) if stem(word.key) in target.fact_stems}
+        told = target.fact_stems | {stem(name) for name in each.calls[0]}
+        explained |= {place for place, word in enumerate(words) if stem(word.key) in told}
         remarks = {p for c in pieces if _is_a_remark(c, explained) for p in range(c.start, c.end)}
         if not (each.withheld or each.missing):
             undone += _qualifiers(whole, each, target, [place for place in places if place not in remarks])
         strange = (Kind.NOVEL,) if each.writes else (Kind.NOVEL, Kind.DOMAIN)
-        passed += [word.text for word in odd if word.kind in strange and each.score < DOUBTFUL]
+        passed += [
+            word.text for word in odd if word.kind in strange and not is_everyday(word.key) and each.score < DOUBTFUL
+        ]
     undone += [each.text for each in declined if kept and each.withheld == "beyond" and not each.is_a_remark]
     given = {str(value) for each in kept for call in each.calls for _, value in leaves(call)}
     for piece in pieces if kept else ():
@@ -130,6 +133,12 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
             continue
         if 2 * len(odd) <= len(places) or _holds_a_request(piece, kept, explained):
             continue
+        if (
+            any(each.writes and all(stem(w.key) in index.target(each.target).stems for w in odd) for each in kept)
+            and not piece.mentions
+            and any(w.key in cues.POINTING for w in piece.words)
+        ):
+            continue  # "Can you enter that?" asks again for the change.
         figures = any(word.kind is Kind.TIME or word.text[0].isdigit() for word in odd) and any(
             each.writes for each in kept
         )
@@ -144,7 +153,7 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
             and len(piece.mentions) == 1
         ):
             continue  # It has said what the request is about.
-        elif piece.words[0].key in QUESTION_WORDS or any(word.kind is not Kind.COMMON for word in odd):
+        elif piece.words[0].key in QUESTION_WORDS or not _is_chat(piece, odd, lends=lends):
             passed.append(piece.text)
     # A share that stands by itself, as in "plus 10%", belongs to no piece.
     apart = (w for p, w in enumerate(whole.words) if w.is_a_share and not any(c.start <= p < c.end for c in pieces))
@@ -158,6 +167,18 @@ def is_worded_as(said: Clause, target: Target, *, wholly: bool = False) -> bool:
     words = (word for place, word in enumerate(said.words) if tells(word) and place not in values)
     wanted = (word for word in words if wholly or word.key in CHANGING or not is_everyday(word.key))
     return all(stem(word.key) in target.stems for word in wanted)
+
+
+def _is_chat(piece: Clause, odd: Sequence[Word], *, lends: bool) -> bool:
+    """Everyday words that give no order, as in "last thing" or "now Ada"."""
+    named = {
+        word
+        for each in piece.mentions
+        if lends
+        for word in piece.words[each.start - piece.start : each.end - piece.start]
+    }
+    plain = not is_a_plain_verb(piece.words[0].key) and NEGATIONS.isdisjoint(word.key for word in piece.words)
+    return all(word in named or word.kind is Kind.COMMON or (plain and is_everyday(word.key)) for word in odd)
 
 
 def _orders_something_else(piece: Clause, kept: Sequence[Candidate], index: Index) -> bool:

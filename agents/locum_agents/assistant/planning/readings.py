@@ -19,9 +19,11 @@ from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.planning.composing.composition import Composer
 from locum_agents.assistant.planning.composing.parts import Ranked
+from locum_agents.assistant.planning.composing.telling import as_a_phrase
 from locum_agents.assistant.planning.errands import which_of, with_errands
-from locum_agents.assistant.planning.references import with_choice, with_subjects
+from locum_agents.assistant.planning.references import with_choice
 from locum_agents.assistant.planning.small_talk import to_an_introduction, to_small_talk
+from locum_agents.assistant.planning.subjects import with_subjects
 from locum_agents.assistant.state import TurnState
 from locum_agents.assistant.store.memory import LEFT_UNDONE
 
@@ -68,7 +70,7 @@ def _planned(plan: Plan, state: TurnState, ranking: Ranking, context: TurnContex
             each.withheld or each.writes or (each.score > LIKE_AN_EXAMPLE and not each.missing)
             for each in choose(ranking)
         )
-        plan = (free and not sure and composer.as_a_phrase(plan, words, read)) or read
+        plan = (free and not sure and as_a_phrase(plan, words, read.requests, memory, directory)) or read
     if not (plan.steps or plan.own):
         plan = to_small_talk(plan, memory, directory.index.whole(words)) or _declined(
             plan, words, ranking, context, request.focus

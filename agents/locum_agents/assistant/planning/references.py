@@ -1,6 +1,6 @@
 """Words that lean on earlier turns: "and 4711?", "close it", "the second one"."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from locum.contract.base import JsonObject
@@ -8,42 +8,29 @@ from locum.plan.arguments import leaves
 from locum.plan.model import Errand
 from locum.plan.yields import kind_of
 from locum.routing.arguments import WEAK
-from locum.routing.candidates import MISSING, Candidate
-from locum.routing.clauses import Clause
 from locum.routing.corrections import corrections
 from locum.routing.english import cues
 from locum.routing.english.changes import sounds_like_a_correction
-from locum.routing.english.grammar import is_a_plain_verb
 from locum.routing.english.references import (
     asks_something,
-    described_by_a_name,
     introduced,
-    is_definite,
-    is_indefinite,
     is_only_values,
     is_plural,
     item_described,
     item_named,
     item_picked,
     items_picked,
-    names_the,
     other_item,
-    says_what_to_do,
-    speaks_of_people,
     speaks_of_two,
     without_likewise,
 )
-from locum.routing.english.words import stem
-from locum.routing.leftovers import tells
+from locum.routing.english.words import is_everyday
 from locum.routing.phrases import Thing
-from locum.routing.router import Ranking
-from locum.routing.target import Shape, Target, Value
+from locum.routing.target import Shape, Value
 from locum.routing.workers import SHORT
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.store.memory import FORGOTTEN_AFTER, Memory, Subject
 
-AGEING = 0.03
-OWN_WORD = 0.3
 IN_MIND = 4
 """For how many turns a phrase can be about a thing without naming it."""
 
@@ -187,14 +174,6 @@ def counts_in_mind(memory: Memory, directory: Directory) -> JsonObject:
     return {name: value for each in same for name, value in each.arguments.items()}
 
 
-def with_subjects(ranking: Ranking, memory: Memory, own: Mapping[str, str], directory: Directory) -> Ranking:
-    """`own` holds what the user is limited to, which goes without saying."""
-    filled = sorted(
-        (_filled(each, memory, own, directory) for each in ranking.candidates), key=lambda each: -each.score
-    )
-    return ranking.model_copy(update={"candidates": tuple(filled), "unfilled": ranking.candidates})
-
-
 def once_more(message: str, words: str, memory: Memory, directory: Directory, *, strict: bool) -> list[Errand]:
     """The last requests again for another value, or the natural one for an item of a list. `words` are as read.
 
@@ -213,6 +192,17 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
     if strict and any(directory.targets[each.target].writes for each in last):
         return []
     plain = is_only_values(said, {name for each in last for name in each.arguments}, strict=strict)
+    # "And if you go up to 20?" gives a read another figure, and has no word of any skill's.
+    everyday = all(is_everyday(w.key) or not w.key.isalpha() for w in said.words) and not any(
+        directory.targets[each.target].writes for each in last
+    )
+    plain |= (
+        likewise
+        and not strict
+        and everyday
+        and [each.shape for each in said.mentions] == [Shape.NUMBER]
+        and said.mentions[0].before == cues.TO
+    )
     # Without an "and", only a code or a name with a question mark says enough, and never for a write.
     asked = message.rstrip().endswith("?") and all(each.shape is Shape.TEXT for each in said.mentions)
     if not plain or not (likewise or asked or all(each.shape is Shape.CODE for each in said.mentions)):
@@ -237,94 +227,10 @@ def _about_the_item(message: str, last: Sequence[Errand], memory: Memory, direct
     item, lister = {name: each.value for name, each in memory.subjects.items()}, memory.listed_by.partition(".")[0]
     known = [
         *(each.target for each in last),
+        *(key for turn in memory.recent[-1:] for key in turn.answered_by if key in directory.targets),
         *sorted(directory.skills, key=lambda key: not key.startswith(f"{lister}.")),
     ]
     for target in (directory.targets[key] for key in known if key != memory.listed_by):
         if not target.writes and target.required and set(target.required) <= set(item):
             return [Errand(target=target.key, arguments={name: item[name] for name in target.required}, text=message)]
     return []
-
-
-def _without_guesses(candidate: Candidate, memory: Memory) -> Candidate:
-    """In "Too slow. Close it.", the thing that was just spoken of is meant, and "slow" names nothing."""
-    fresh = [name for name in candidate.guessed if name in memory.subjects and memory.subjects[name].age <= 2]
-    wrong = [name for name in fresh if name in candidate.borrowed or candidate.refers_back]
-    if not wrong:
-        return candidate
-    return candidate.model_copy(
-        update={
-            "calls": ({name: value for name, value in candidate.calls[0].items() if name not in wrong},),
-            "borrowed": {name: values for name, values in candidate.borrowed.items() if name not in wrong},
-            "missing": (*candidate.missing, *wrong),
-            "score": candidate.score - MISSING * (not candidate.missing),
-        }
-    )
-
-
-def _is_its_own_word(said: Clause, target: Target, directory: Directory) -> bool:
-    """A follow-up such as "any notes?" is like no example. Its words tell, if one read of that thing has them."""
-    words = {stem(word.key) for word in said.words if tells(word)}
-    alike = [each for each in directory.targets.values() if each.required == target.required and words <= each.stems]
-    return 0 < len(words) < 3 and [
-        each.key for each in alike if not each.writes or is_a_plain_verb(said.words[0].key)
-    ] == [target.key]
-
-
-def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], directory: Directory) -> Candidate:
-    target, found = directory.targets[candidate.target], {}
-    if target.key != memory.listed_by and target.takes_text:
-        lent = {
-            name: tuple(from_the_list({name: v}, memory)[name] for v in of) for name, of in candidate.borrowed.items()
-        }
-        listed = tuple(from_the_list(each, memory) for each in candidate.calls)
-        candidate = candidate.model_copy(update={"calls": listed, "borrowed": lent})
-    candidate = _without_guesses(candidate, memory)
-    last_was_declined = bool(memory.recent and memory.recent[-1].said)
-    said = directory.index.whole(candidate.text)
-    names_another = any(each.strength > WEAK for each in said.mentions)
-    for parameter in (each for each in target.parameters if each.name in candidate.missing):
-        subject = memory.subjects.get(parameter.name)
-        named = names_the(parameter.name, candidate.text)
-        # A change that names nothing else is about what was just spoken of.
-        implied = (
-            not (target.writes and candidate.unused)
-            and subject
-            and subject.age
-            <= (
-                IN_MIND
-                if is_definite(candidate.text) or not (target.writes or names_another)
-                else 1 + (not target.writes and last_was_declined)
-            )
-            and not is_indefinite(candidate.text)
-        )
-        usable = subject and (subject.said or not target.writes) and (candidate.refers_back or named or implied)
-        # "The Ada loan" is not whichever loan was last spoken of.
-        usable = usable and not (described_by_a_name(parameter.name, candidate.text) and not candidate.refers_back)
-        usable = usable and not (parameter.shape is Shape.CODE and speaks_of_people(candidate.text) and not named)
-        # A change never takes its amount from an earlier one.
-        usable = usable and (
-            not target.writes or (says_what_to_do(candidate.text) and parameter.shape is not Shape.NUMBER)
-        )
-        if parameter.name in own and (value := parameter.read(own[parameter.name])) is not None:
-            found[parameter.name] = (value, 0.0)
-        elif subject and usable and (value := parameter.read(str(subject.value))) is not None:
-            found[parameter.name] = (value, AGEING * (subject.age + (not subject.said)))
-    if not found:
-        return candidate
-    missing = tuple(name for name in candidate.missing if name not in found)
-    regained = 0 if missing else MISSING - max(loss for _, loss in found.values())
-    regained += OWN_WORD * (not (missing or target.writes) and _is_its_own_word(said, target, directory))
-    doubts = (
-        *(each for each in candidate.doubts if missing or not each.startswith("lacks")),
-        f"takes {', '.join(found)} from {'the user' if set(found) <= set(own) else 'an earlier turn'}",
-    )
-    calls = tuple(call | {name: value for name, (value, _) in found.items()} for call in candidate.calls)
-    return candidate.model_copy(
-        update={
-            "calls": calls,
-            "missing": missing,
-            "recalled": tuple(found),
-            "score": round(candidate.score + regained, 3),
-            "doubts": doubts,
-        }
-    )

@@ -1,5 +1,6 @@
 """Read a message about something open by English rules. With a chat model, they read only what is plain."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -317,6 +318,17 @@ class Replies:
         for each in (each for each in parameters if each.shape is Shape.ITEMS):
             names = [str(item.get(each.thing.name)) for item in proposal.arguments.get(each.name, ())]
             message = with_item_named(message, names)
+        # It may hold a record's key, while the user speaks of the name that they were shown.
+        held = [proposal.arguments.get(each.name) for each in parameters if each.shape in (Shape.TEXT, Shape.ITEMS)]
+        for mention in self.directory.index.whole(message).mentions if len(held) == 1 else ():
+            name = re.sub(r" \d+$", "", mention.text)
+            if (
+                mention.shape is Shape.TEXT
+                and not mention.ordinary
+                and item_named(name, [proposal.message]) is not None
+                and item_named(mention.text, [proposal.message]) is None
+            ):
+                message = message.replace(name, str(held[0]), 1)
         return self.directory.index.whole(message)
 
     def _corrected(self, plan: Plan, proposals: Sequence[Parked]) -> Plan | None:
@@ -331,8 +343,8 @@ class Replies:
             return None
         if all(asks_for_something_else(said, targets[each.key], each.arguments) for each in proposals):
             return None
-        fitting = [each for each in proposals if corrections(said, targets[each.key], each.arguments)]
-        named = [each for each in fitting if points_at(said, targets[each.key].parameters, each.arguments)]
+        fitting = [each for each in proposals if corrections(self._said(each), targets[each.key], each.arguments)]
+        named = [each for each in fitting if points_at(self._said(each), targets[each.key].parameters, each.arguments)]
         # Once the thread has turned to something else, "that" is no longer the proposal.
         moved_on = any(each.requests for each in self.memory.recent[len(self.memory.recent) - proposals[0].age + 1 :])
         if moved_on and not (named or (fitting and reaches_back(message))):

@@ -79,6 +79,8 @@ class Recollection(Frozen):
     said: str = ""
     """What the planning model wrote for the user."""
     asked: bool = False
+    answered_by: tuple[str, ...] = Field(default=(), exclude_if=lambda given: not given)
+    """The skills whose answers were shown, where the plan was not made of plain requests."""
 
 
 class Holder(Frozen):
@@ -153,6 +155,7 @@ def remember(memory: Memory, turn: Happened, arguments: Collection[str]) -> Memo
         requests=tuple(_brief(each) for each in plan.requests[:4]),
         findings=tuple(turn.findings),
         said=" ".join(each.message for each in written)[:MESSAGE_CHARACTERS],
+        answered_by=tuple(dict.fromkeys(f"{e.agent}.{e.skill}" for e in useful if not plan.requests))[:4],
         asked=any(each.needs_the_user for each in written),
     )
     recent = (*memory.recent, exchange)

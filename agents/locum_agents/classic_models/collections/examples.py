@@ -58,6 +58,7 @@ CREDIT_STANDING = (
     "what does {customer} have left to pay",
     "is {customer} in the red with us",
     "how much does {customer} still have to pay",
+    "where do they stand",
 )
 
 WHO_IS_OVER_LIMIT = (

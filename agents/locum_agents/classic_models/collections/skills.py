@@ -50,7 +50,7 @@ async def record_payment(
     if isinstance(number := await identify(turn, "customer", customer), Answer):
         return number
     account = Account.model_validate(await turn.tools.call("get_account", customer=number))
-    when = f" on {paid_on}" if paid_on else ""
+    when = (f" on {paid_on}" if paid_on else "") + (f", with reference {reference}" if reference else "")
     given = {name: value for name, value in (("reference", reference), ("paid_on", paid_on)) if value}
     return Answer.propose(
         f"Record a payment of {money(amount)} from {account.customer_name} ({number}){when}. "

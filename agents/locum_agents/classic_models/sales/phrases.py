@@ -12,12 +12,17 @@ _LINE = "line|item|product|model"
 _PLAIN = (Status.IN_PROCESS, Status.CANCELLED, Status.RESOLVED)
 
 
-def _picks(orders: str, *whose: str) -> dict[str, list[str]]:
+def _picks(orders: str, latest: str, *whose: str) -> dict[str, list[str]]:
     """From a list of orders that has the latest first."""
     sayings = {
         f"[each.order for each in {orders}]": ["orders"],
-        f"{orders}[0].order": [f"{_LATEST} order|one|shipment|delivery time?"],
-        f"{orders}[1].order": [f"second {_LATEST} order|one", "order|one before last", "previous one"],
+        f"{orders}[0].order": [f"{_LATEST} order|shipment|delivery time?", f"{latest} one"],
+        f"{orders}[1].order": [
+            f"second {_LATEST} order",
+            f"second {latest} one",
+            "order|one before last",
+            "previous one",
+        ],
         f"{orders}[-1].order": [f"{_OLDEST} order|one", "first order"],
         f"max({orders}, key=lambda each: each.value).order": [f"{_LARGEST} order|one", "order|one worth most"],
         f"min({orders}, key=lambda each: each.value).order": [f"{_SMALLEST} order|one"],
@@ -65,7 +70,7 @@ ORDER_READY = {
 _ORDERS = "orders|ones|anything|something"
 _HAVING = "[each.order for each in recent if each.status in {}]"
 CUSTOMER_ORDERS = (
-    _picks("recent", "{customer}")
+    _picks("recent", _LATEST, "{customer}")
     | {_HAVING.format([each.value]): [f"{{customer}} {each.lower()} {_ORDERS}"] for each in (*_PLAIN, Status.SHIPPED)}
     | {
         _HAVING.format(["Cancelled"]): [
@@ -89,7 +94,8 @@ CUSTOMER_ORDERS = (
     }
 )
 _HAVE_A_STATUS = ("{status}", "{status=On Hold} held")
-ORDERS_BY_STATUS = _picks("orders", *_HAVE_A_STATUS) | {
+# Among several customers' orders, "the last one" is the one at the end of the list.
+ORDERS_BY_STATUS = _picks("orders", _LATEST.replace("last|", ""), *_HAVE_A_STATUS) | {
     "[each.order for each in orders]": [
         "{status} orders|everything|anything|ones",
         "{status=On Hold} held orders",

@@ -94,6 +94,7 @@ IN_STOCK = (
     "can stock cover {quantity} {product}",
     "show me the warehouse stock for each of them",
     "is it possible to take {quantity} {product} from stock",
+    "stock check {product}",
 )
 
 LOW_STOCK = (

@@ -19,7 +19,6 @@ def forms(key: str) -> list[str]:
 
 
 def is_only_a_verb(key: str) -> bool:
-    """Or an adverb. Neither names a thing."""
     return bool(lemmas(key)) and lemmas(key).keys() <= {"VERB", "AUX", "ADV"}
 
 

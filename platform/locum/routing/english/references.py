@@ -12,6 +12,7 @@ from locum.routing.english.vocabulary import (
     CHANGING,
     COMMON_WORDS,
     FUNCTION_WORDS,
+    MODALS,
     PREPOSITIONS,
     QUESTION_WORDS,
     REQUESTING,
@@ -164,6 +165,7 @@ def asks_something(words: Sequence[Word]) -> bool:
     plain = FUNCTION_WORDS | REQUESTING | {"pull", "grab", "take", "moment", "right", "present"}
     turns = any(word.key in ("why", "whys", "when", "where", "much", "whose") for word in words)
     turns |= any(pair in (("in", "it"), ("on", "it")) for pair in pairwise(word.key for word in words))
+    turns |= any(a.key in MODALS and b.key == "it" for a, b in pairwise(words))
     turns |= "about" in [word.key for word in words if word.kind is not Kind.MARK][-1:]
     return turns or any(word.kind is not Kind.MARK and word.key not in plain for word in words)
 

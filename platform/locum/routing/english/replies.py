@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import Any
 
 from locum.routing.clauses import Clause
-from locum.routing.english.numbers import currency_in
+from locum.routing.english.numbers import currency_in, is_number
 from locum.routing.english.vocabulary import (
     AROUND_MORE,
     AUXILIARIES,
@@ -66,7 +66,7 @@ def asks_to_go_on(reply: str) -> bool:
 
 
 def asks_for_more(reply: str) -> bool:
-    said = set(keys(reply))
+    said = {key for key in keys(reply) if not (is_number(key) and "other" in keys(reply))}
     return bool(said & MORE) and said <= MORE | AROUND_MORE
 
 

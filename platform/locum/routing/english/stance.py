@@ -125,14 +125,6 @@ def is_asked_for(word: Word, text: str) -> bool:
     return bool(re.search(rf"(?i)^what(?:.?s| is| was) the (?:\w+ )?{re.escape(word.text)} (?:of|on|for)\b", text))
 
 
-def instructs(words: Sequence[Word]) -> bool:
-    """Whether any sentence could be an instruction."""
-    ends = [index for index, word in enumerate(words) if word.text in _SENTENCE_ENDS]
-    spans = zip([0, *(end + 1 for end in ends)], [*ends, len(words)], strict=True)
-    stances = {stance_of(words, start, end) for start, end in spans if start < end}
-    return Stance.INSTRUCTS in stances and not stances & {Stance.FORBIDS, Stance.SUPPOSES, Stance.ALLUDES}
-
-
 def is_a_question(words: Sequence[Word]) -> bool:
     """ "How about 5?" only suggests a value."""
     return bool(_ASKED.match(said := _said(words))) and not re.search(r"\b(?:how|what) about\b", said)

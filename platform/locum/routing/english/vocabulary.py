@@ -24,7 +24,7 @@ SUBORDINATORS = word_set("before after since because although though while as un
 PREPOSITIONS = word_set("of for by to in on at from with about against")
 UNDOING = word_set("cancel undo reverse revert reopen refund remove delete void withdraw scrap drop stop retract")
 OPPOSITES = {"on": "off", "off": "on", "in": "out", "out": "in"}
-MEASURES = word_set("x of the more extra unit units piece pieces pcs qty quantity each")
+MEASURES = word_set("x of the those more extra unit units piece pieces pcs qty quantity each")
 """Words between a count and what it counts."""
 SHORTHAND = {"wat": "what", "wats": "whats", "wot": "what", "abt": "about", "hav": "have", "r": "are", "y": "why"}
 """Shorthand that no rule for slips would put right."""
@@ -114,8 +114,8 @@ LEAD_INS = re.compile(r"^(?:(?:can|could|would|will) you |(?:id like|i would lik
 """Even a request for a change means the same without these two."""
 BETWEEN_REQUESTS = word_set("and also plus vs versus")
 GOING_ON = ("resume", "continue", "go on", "carry on", "is it done", "is it done yet", "is it ready", "any news")
-MORE = word_set("more rest next page remaining others")
-AROUND_MORE = word_set("show me the please see give list of them ones and now all can i you")
+MORE = word_set("more rest next page remaining others other")
+AROUND_MORE = word_set("show me the please see give list of them ones and now all can i you what are whats")
 TAKING_BACK = ("never mind", "nevermind", "forget it", "forget that", "withdraw", "withdraw it", "withdraw that")
 """They mean one thing, whatever is open."""
 

@@ -19,7 +19,6 @@ from locum.routing.english.stance import quotes_a_request
 from locum.routing.english.vocabulary import QUANTIFIERS
 from locum.routing.english.words import keys
 from locum.routing.leftovers import LIKE_AN_EXAMPLE, Reckoning, account, is_worded_as
-from locum.routing.phrases import Thing
 from locum.routing.router import Ranking, choose, rivals
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.composing.amounts import (
@@ -34,13 +33,13 @@ from locum_agents.assistant.planning.composing.lookups import Lookups, TwoLists,
 from locum_agents.assistant.planning.composing.meanings import Meanings
 from locum_agents.assistant.planning.composing.parts import Ranked, with_their_conditions, with_their_requests
 from locum_agents.assistant.planning.composing.sentence import Sentence, Uses
+from locum_agents.assistant.planning.composing.telling import tell, tell_those_that_pass
 from locum_agents.assistant.planning.errands import with_errands
 from locum_agents.assistant.planning.references import counts_in_mind, things_in_mind
 from locum_agents.assistant.store.memory import LEFT_UNDONE, Memory
 
 MAX_WORDS = 120
 MAX_PARTS = 5
-MAX_BARE_WORDS = 16
 SOUND = 0.6
 WORDED_ALIKE = 0.85
 WORDED = 0.12
@@ -110,26 +109,6 @@ class Composer:
         once = len({step.name for step in plan.steps}) == len(plan.steps) and len(told) == 1 and not plan.own
         return Composed(plan.changed(playbook=told.pop() if once else None), accounts)
 
-    def as_a_phrase(self, plan: Plan, words: str, plain: Plan) -> Plan | None:
-        """A question that is like no example, and is no more than a phrase: "cheapest?", "are they over?"."""
-        said, memory = self.directory.index.whole(words), self.memory
-        if len(said.words) > MAX_BARE_WORDS:
-            return None
-        meanings = Meanings(self.directory, things_in_mind(memory, words, self.directory), memory.listed_by, said)
-        if memory.listed and memory.listed_age <= 2:
-            meanings.book = meanings.book.beside_a_list(memory.listed_by)
-        if (thing := meanings.all_that_is_said(said)) is None or thing.phrase is None:
-            return None
-        if not thing.phrase.gives.selects and any(
-            each.target == thing.phrase.target and each.arguments for each in plain.requests
-        ):
-            return None
-        lookups = Lookups(plan, self.directory)
-        self._answer(
-            thing, lookups, only_its_source=not (thing.phrase.gives.names_things or thing.phrase.gives.numeric)
-        )
-        return None if flaws(lookups.plan, self.directory.signatures) else lookups.plan
-
     def _is_a_playbook(self, words: str, plain: Sequence[Candidate]) -> bool:
         """A playbook may have the condition built in."""
         if (
@@ -172,7 +151,8 @@ class Composer:
         uses = [(path, use) for _, given in readings for path, use in given.by_path.items()]
         drawn = {thing for thing in loose.values() if any(use.thing.draws_on(thing) for _, use in uses)}
         unused = {at: thing for at, thing in loose.items() if thing not in drawn}
-        if any(not (t.phrase or sentence.filters.get(at)) or sentence.is_asked_about(at) for at, t in unused.items()):
+        asked_about = any(map(sentence.is_asked_about, unused)) and not meanings.only_shows_a_list(sentence)
+        if asked_about or any(not (thing.phrase or sentence.filters.get(at)) for at, thing in unused.items()):
             raise _NoFit
         sums = [each for reading, given in readings for each in sums_asked(meanings, reading, sentence, given)]
         if sentence.like and not any(sentence.like in given.words for _, given in readings):
@@ -194,7 +174,8 @@ class Composer:
         needed |= any(len(use.thing.values) != 1 or len(path) > 1 for path, use in uses)
         for offset, thing in loose.items():
             if (filters := sentence.filters.get(offset)) and offset in unused:
-                self._list(thing, filters, lookups)
+                if not tell_those_that_pass(thing, filters, lookups):
+                    raise _NoFit
                 needed = True
                 continue
             if thing.phrase is None or (offset in unused and sentence.is_background(offset)):
@@ -206,7 +187,7 @@ class Composer:
             sliced = thing.phrase.gives.plural and thing.phrase.picks
             listed = same and not (thing.phrase.gives.selects or sliced) and not sentence.implied
             needed |= not listed
-            self._answer(thing, lookups, only_its_source=listed or (thing in drawn and not thing.phrase.gives.selects))
+            tell(thing, lookups, only_its_source=listed or (thing in drawn and not thing.phrase.gives.selects))
         # A read beside a change goes ahead whatever the condition.
         governed = [each for each in found.kept if each.writes] or found.kept
         for reading, given in readings:
@@ -239,13 +220,7 @@ class Composer:
         ):
             return False
         read, index = plain[0], self.directory.index
-        # A list that has the latest first tells "when did she last borrow?" by itself.
-        first = bool(found.kept) and all(
-            t.phrase and t.phrase.target == read.target and t.phrase.gives.is_the_first for t in things
-        )
-        picks = not first and any(each.phrase and (each.phrase.picks or not each.phrase.needed) for each in things)
-        if first and found.kept[0].score > read.score:
-            return False
+        picks = any(each.phrase and (each.phrase.picks or not each.phrase.needed) for each in things)
         if read.doubts or read.score < SOUND or picks or any(each.of and each.of.phrase for each in things):
             return False
         if found.kept and any(QUANTIFIERS.intersection(keys(each.said)) for each in things):
@@ -267,7 +242,7 @@ class Composer:
         meant = (
             each for each in meant if not sentence.takes_a_code_for_an_amount(each, self.directory.targets[each.target])
         )
-        meant = (each for each in meant if not meanings.only_shows_a_list(each, sentence))
+        meant = (each for each in meant if not meanings.only_shows_a_list(sentence, each))
         filled = [bound(meanings, each, sentence) for each in meant]
         uses = {(each.target, each.start, each.end): found for each, found in filled}
         ranking = self.recall(ranking.model_copy(update={"candidates": tuple(each for each, _ in filled)}))
@@ -314,36 +289,6 @@ class Composer:
                 text=part.text,
                 otherwise=f"Nothing was {done}, since {why}.",
             )
-
-    def _list(self, thing: Thing, filters: Sequence[Use], lookups: Lookups) -> None:
-        """The user asks which items of a list pass some tests. Each that does is told by the read that was tested."""
-        tested = filters[0].thing.phrase
-        reads = self.directory.reads_of(thing.kind, "")
-        own = [each for each in reads if tested and each.key == tested.target and not tested.is_a_verdict]
-        if not reads:
-            raise _NoFit
-        read = (own or reads)[0]
-        lookups.ask(read.key, {}, {(read.required[0],): Use(thing)}, filters, otherwise="None of them fits.")
-
-    def _answer(self, thing: Thing, lookups: Lookups, *, only_its_source: bool) -> None:
-        """The user asks for the thing itself."""
-        assert thing.phrase is not None
-        gives, reads = thing.phrase.gives, self.directory.reads_of(thing.kind, thing.phrase.target)
-        if gives.numeric and gives.selects:
-            label = thing.said.removeprefix("the ")
-            lookups.tell(Use(thing), label[:1].upper() + label[1:])
-        elif (
-            only_its_source
-            or gives.numeric
-            or gives.is_a_fact
-            or not reads
-            or (gives.plural and not thing.phrase.picks)
-        ):
-            lookups.show(thing)
-        else:
-            # The read that tells what it was picked by, if there is one.
-            read = next((each for each in reads if set(gives.picked_by) & set(each.facts)), reads[0])
-            lookups.ask(read.key, {}, {(read.required[0],): Use(thing)})
 
 
 def _is_complete(plain: Sequence[Candidate], length: int) -> bool:

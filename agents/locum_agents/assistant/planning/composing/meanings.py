@@ -166,26 +166,23 @@ class Meanings:
                 return found.thing
         return None
 
-    def only_shows_a_list(self, reading: Candidate, sentence: Sentence) -> bool:
-        """ "The loans, with their dates" asks nothing of each item, if the list's examples have those words."""
-        lists = [t.phrase for t in sentence.at.values() if t.phrase and t.phrase.gives.plural and not t.phrase.picks]
-        if (
-            reading.writes
-            or len(lists) != 1
-            or len(sentence.at) > 1
-            or not lists[0].needed
-            or (reading.target == lists[0].target)
-        ):
+    def only_shows_a_list(self, sentence: Sentence, reading: Candidate | None = None) -> bool:
+        """ "The loans, with their dates" asks nothing of each item, if the list's examples have those words.
+
+        It is asked of one reading's words, or of them all.
+        """
+        [thing, *others] = [*sentence.at.values()] or [None]
+        phrase = thing and thing.phrase
+        if others or not (thing and phrase and phrase.gives.plural and phrase.needed) or phrase.picks:
             return False
-        own, words = self.directory.targets[lists[0].target].stems, sentence.whole.words[reading.start : reading.end]
-        rest = [word for place, word in enumerate(words, reading.start) if place not in sentence.background]
-        plain = all(
-            word.key not in MODALS | cues.ASKING_WHY and (not tells(word) or stem(word.key) in own) for word in rest
-        )
-        return plain and not (
-            cues.WITHIN & {word.key for word in rest}
-            and QUANTIFIERS & {*keys(reading.text), *keys(next(iter(sentence.at.values())).said)}
-        )
+        if reading and (reading.writes or reading.target == phrase.target):
+            return False
+        places = range(reading.start, reading.end) if reading else range(len(sentence.whole.words))
+        words = [sentence.whole.words[place] for place in places if place not in sentence.background]
+        said, own = {word.key for word in words}, self.directory.targets[phrase.target].stems
+        of_each = said & cues.WITHIN and QUANTIFIERS & {*said, *keys(thing.said)}
+        known = all(not tells(word) or stem(word.key) in own for word in words)
+        return known and not (of_each or said & (MODALS | cues.ASKING_WHY))
 
     def facts_in(self, sentence: Sentence) -> set[tuple[str, int]]:
         """For a sentence about what a phrase stands for: the reads whose facts it speaks of, and where."""

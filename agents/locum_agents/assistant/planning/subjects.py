@@ -1,0 +1,119 @@
+"""Fill what a reading lacks from what the thread is about."""
+
+from collections.abc import Mapping
+
+from locum.routing.arguments import WEAK
+from locum.routing.candidates import MISSING, Candidate
+from locum.routing.clauses import Clause
+from locum.routing.english.grammar import is_a_plain_verb
+from locum.routing.english.references import (
+    described_by_a_name,
+    is_definite,
+    is_indefinite,
+    names_the,
+    says_what_to_do,
+    speaks_of_people,
+)
+from locum.routing.english.words import stem
+from locum.routing.leftovers import tells
+from locum.routing.router import Ranking
+from locum.routing.target import Shape, Target
+from locum_agents.assistant.catalogue import Directory
+from locum_agents.assistant.planning.references import IN_MIND, from_the_list
+from locum_agents.assistant.store.memory import Memory
+
+AGEING = 0.03
+OWN_WORD = 0.3
+
+
+def with_subjects(ranking: Ranking, memory: Memory, own: Mapping[str, str], directory: Directory) -> Ranking:
+    """`own` holds what the user is limited to, which goes without saying."""
+    filled = sorted(
+        (_filled(each, memory, own, directory) for each in ranking.candidates), key=lambda each: -each.score
+    )
+    return ranking.model_copy(update={"candidates": tuple(filled), "unfilled": ranking.candidates})
+
+
+def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], directory: Directory) -> Candidate:
+    target, found = directory.targets[candidate.target], {}
+    if target.key != memory.listed_by and target.takes_text:
+        lent = {
+            name: tuple(from_the_list({name: v}, memory)[name] for v in of) for name, of in candidate.borrowed.items()
+        }
+        listed = tuple(from_the_list(each, memory) for each in candidate.calls)
+        candidate = candidate.model_copy(update={"calls": listed, "borrowed": lent})
+    candidate = _without_guesses(candidate, memory)
+    last_was_declined = bool(memory.recent and memory.recent[-1].said)
+    said = directory.index.whole(candidate.text)
+    names_another = any(each.strength > WEAK for each in said.mentions)
+    for parameter in (each for each in target.parameters if each.name in candidate.missing):
+        subject = memory.subjects.get(parameter.name)
+        named = names_the(parameter.name, candidate.text)
+        # A change that names nothing else is about what was just spoken of.
+        implied = (
+            not (target.writes and candidate.unused)
+            and subject
+            and subject.age
+            <= (
+                IN_MIND
+                if is_definite(candidate.text) or not (target.writes or names_another)
+                else 1 + (not target.writes and last_was_declined)
+            )
+            and not is_indefinite(candidate.text)
+        )
+        usable = subject and (subject.said or not target.writes) and (candidate.refers_back or named or implied)
+        # "The Ada loan" is not whichever loan was last spoken of.
+        usable = usable and not (described_by_a_name(parameter.name, candidate.text) and not candidate.refers_back)
+        usable = usable and not (parameter.shape is Shape.CODE and speaks_of_people(candidate.text) and not named)
+        # A change never takes its amount from an earlier one.
+        usable = usable and (
+            not target.writes or (says_what_to_do(candidate.text) and parameter.shape is not Shape.NUMBER)
+        )
+        if parameter.name in own and (value := parameter.read(own[parameter.name])) is not None:
+            found[parameter.name] = (value, 0.0)
+        elif subject and usable and (value := parameter.read(str(subject.value))) is not None:
+            found[parameter.name] = (value, AGEING * (subject.age + (not subject.said)))
+    if not found:
+        return candidate
+    missing = tuple(name for name in candidate.missing if name not in found)
+    regained = 0 if missing else MISSING - max(loss for _, loss in found.values())
+    regained += OWN_WORD * (not (missing or target.writes) and _is_its_own_word(said, target, directory))
+    doubts = (
+        *(each for each in candidate.doubts if missing or not each.startswith("lacks")),
+        f"takes {', '.join(found)} from {'the user' if set(found) <= set(own) else 'an earlier turn'}",
+    )
+    calls = tuple(call | {name: value for name, (value, _) in found.items()} for call in candidate.calls)
+    return candidate.model_copy(
+        update={
+            "calls": calls,
+            "missing": missing,
+            "recalled": tuple(found),
+            "score": round(candidate.score + regained, 3),
+            "doubts": doubts,
+        }
+    )
+
+
+def _without_guesses(candidate: Candidate, memory: Memory) -> Candidate:
+    """In "Too slow. Close it.", the thing that was just spoken of is meant, and "slow" names nothing."""
+    fresh = [name for name in candidate.guessed if name in memory.subjects and memory.subjects[name].age <= 2]
+    wrong = [name for name in fresh if name in candidate.borrowed or candidate.refers_back]
+    if not wrong:
+        return candidate
+    return candidate.model_copy(
+        update={
+            "calls": ({name: value for name, value in candidate.calls[0].items() if name not in wrong},),
+            "borrowed": {name: values for name, values in candidate.borrowed.items() if name not in wrong},
+            "missing": (*candidate.missing, *wrong),
+            "score": candidate.score - MISSING * (not candidate.missing),
+        }
+    )
+
+
+def _is_its_own_word(said: Clause, target: Target, directory: Directory) -> bool:
+    """A follow-up such as "any notes?" is like no example. Its words tell, if one read of that thing has them."""
+    words = {stem(word.key) for word in said.words if tells(word)}
+    alike = [each for each in directory.targets.values() if each.required == target.required and words <= each.stems]
+    return 0 < len(words) < 3 and [
+        each.key for each in alike if not each.writes or is_a_plain_verb(said.words[0].key)
+    ] == [target.key]
