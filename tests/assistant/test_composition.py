@@ -78,6 +78,7 @@ def proposed(result):
         (["orders on hold", "why is the last one late?"], "why_delayed", "order", [10334]),
         (["orders on hold", "why is the biggest one held?", "No, the Volvo one"], "why_delayed", "order", [10334]),
         (["orders of Tekni", "Can the one that's on hold go out now?"], "can_fulfil", "order", [10401]),
+        (["which orders are disputed?", "And the third dispute, what's that about?"], "why_delayed", "order", [10406]),
         (["what is low?", "and if you go up to 100?"], "low_stock", "product_count", [2]),
         (["list all canceled ordres"], "orders_by_status", "status", ["Cancelled"]),
         (["Petit Auto emailed asking where 10423 is"], "order_status", "order", [10423]),
@@ -155,6 +156,9 @@ def test_one_answer_feeds_the_next(real, messages, skill, fact, values):
         (["credit of Tekni", "total of those two payments?"], []),
         (["status of 10414", "Can we split it and ship half now?"], []),
         (["credit of Tekni", "Can you issue them a credit note for 10% of it?"], []),
+        (["orders in process", "what's on the Petit Auto one?", "Diecast Classics just rang. Cancel it please"], []),
+        (["status of 10423", "Petit Auto just rang. Cancel it please"], [("cancel_order", 10423)]),
+        (["status of 10424", "No, the disputed one, 10417"], []),
         (["10334 stays on hold. No releasing it."], []),
         (["I've already posted the 4,100 payment from Tekni"], []),
         (["On no account should the credit limit of Tekni be increased to $55,000."], []),
@@ -234,6 +238,7 @@ def test_a_sum_is_worked_out_by_code(real):
         ("check the status of 10420 and change the delivery address to Melbourne", "change the delivery address"),
         ("cancel 10422 if the weather is bad", "the weather is bad"),
         ("Who's over their limit? Post the list in the finance channel.", "Post the list"),
+        ("are any of these customers over their credit limit?", "these customers"),
         ("how many Setra Buses are on it", "on it"),
     ],
 )
@@ -272,7 +277,7 @@ def test_a_verdict_is_shown_in_words_that_fit_the_question(real, message, verdic
     assert (result.verdict, result.label, result.message[: len(opens)]) == (verdict, label, opens)
 
 
-@pytest.mark.parametrize("follow_up", ["show me all the lines", "show me the rest"])
+@pytest.mark.parametrize("follow_up", ["show me all the lines", "show me the rest", "what are the other 9 lines?"])
 def test_a_list_that_a_message_cuts_short_is_given_whole_on_request(real, follow_up):
     assert last(real, "what is in order 10401?", follow_up, dry_run=False).message.count("\n- ") == 12
 

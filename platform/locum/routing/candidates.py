@@ -31,6 +31,8 @@ PASSED_OVER = 0.4
 ALIGNED = 0.2
 """What it gains when every word has its place in the examples."""
 
+FULL_NAME = 2.3
+"""Only several words with capitals are stronger."""
 WRITE = 0.33
 """The least score at which a clause is read as a write."""
 
@@ -64,6 +66,8 @@ class Candidate(Frozen):
     borrowed: dict[str, tuple[Value, ...]]
     recalled: tuple[str, ...] = ()
     """The arguments that an earlier turn has supplied."""
+    others: tuple[str, ...] = ()
+    """The full names in the message that it makes no use of."""
     guessed: tuple[str, ...] = ()
     """The arguments that hold an everyday word, which is a name only if nothing better is at hand."""
     writes: bool = False
@@ -160,6 +164,11 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         missing=filled.missing,
         borrowed=filled.borrowed,
         guessed=tuple(name for name, value in filled.calls[0].items() if isinstance(value, str) and value in ordinary),
+        others=tuple(
+            m.text
+            for m in whole.mentions
+            if m.shape is Shape.TEXT and m.strength > FULL_NAME and m.text not in str(filled.calls)
+        ),
         writes=target.writes,
         refers_back=clause.refers_back or any(word.key in cues.POINTING_LOOSELY for word in clause.words),
         doubts=tuple(doubts),

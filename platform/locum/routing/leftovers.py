@@ -305,6 +305,10 @@ def _qualifiers(whole: Clause, reading: Candidate, target: Target, places: Seque
             and any(m.shape is Shape.TEXT for m in whole.mentions if 0 < m.start - place < 3)
         ):
             yield whole.text[word.start : words[end - 1].end]
+        elif (unbound and word.key in cues.AT_HAND) or (
+            not reading.writes and word.key in cues.GIVEN and [w.key for w in words[place + 1 : end]] == [cues.THAT]
+        ):
+            yield whole.text[word.start : words[min(end, place + 2) - 1].end]
         elif word.kind is Kind.TIME and lists and not set(word.key.split()) <= own:
             yield said(place, place + 1)
         elif (unbound and word.key in NEGATIONS) or (

@@ -207,6 +207,8 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
     asked = message.rstrip().endswith("?") and all(each.shape is Shape.TEXT for each in said.mentions)
     if not plain or not (likewise or asked or all(each.shape is Shape.CODE for each in said.mentions)):
         return []
+    if len({each.shape for each in said.mentions}) > 1 and not any(each.shape is Shape.CODE for each in said.mentions):
+        return []  # A count and a name are one request, and no two repeats.
     again = []
     for request in last:
         target = directory.targets[request.target]

@@ -237,7 +237,7 @@ class Replies:
 
     def _dropped(self, proposals: Sequence[Parked]) -> list[Parked]:
         """Of several proposals, the one that "drop the red one" or "leave 4711" names."""
-        said, targets = self.directory.index.whole(self.request.message), self.directory.targets
+        said, targets = self.directory.index.whole(self.request.message.partition(",")[0]), self.directory.targets
         named = [each for each in proposals if points_at(said, targets[each.key].parameters, each.arguments)]
         if not named and len(said.mentions) == 1:  # A look-up gave its key, and the user knows its name.
             place = item_named(said.mentions[0].text, [each.message for each in proposals])
@@ -296,7 +296,10 @@ class Replies:
     def superseded(self) -> tuple[Parked, str] | None:
         """After "close 4711", "don't close it, renew it instead" withdraws that proposal and asks for the other."""
         last, message = [each for each in self.parked if each.awaits_approval and each.age == 1], self.request.message
-        wanted = [each for each in self.readings if each.writes and not (each.withheld or each.missing)]
+        wanted = [each for each in self.readings if not (each.withheld or each.missing)]
+        if len(last) == len(wanted) == 1 and not wanted[0].writes:
+            forbids = any(each.withheld == "forbidden" and each.target == last[0].key for each in self.readings)
+            return (last[0], wanted[0].text) if forbids and self._forbids(last[0]) else None
         if len(last) != 1 or len(wanted) != 1 or wanted[0].target == last[0].key or not replaces_the_last(message):
             return None
         same = wanted[0].calls[0] and wanted[0].calls[0].items() <= last[0].arguments.items()

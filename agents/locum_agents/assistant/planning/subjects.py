@@ -10,6 +10,7 @@ from locum.routing.english.references import (
     described_by_a_name,
     is_definite,
     is_indefinite,
+    item_named,
     names_the,
     says_what_to_do,
     speaks_of_people,
@@ -65,6 +66,10 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
         # "The Ada loan" is not whichever loan was last spoken of.
         usable = usable and not (described_by_a_name(parameter.name, candidate.text) and not candidate.refers_back)
         usable = usable and not (parameter.shape is Shape.CODE and speaks_of_people(candidate.text) and not named)
+        # In "Ada Byron rang. Close it.", the change is to nothing of someone else's.
+        usable = usable and not (
+            target.writes and any(not _is_known_as(each, parameter.name, memory) for each in candidate.others)
+        )
         # A change never takes its amount from an earlier one.
         usable = usable and (
             not target.writes or (says_what_to_do(candidate.text) and parameter.shape is not Shape.NUMBER)
@@ -92,6 +97,18 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
             "doubts": doubts,
         }
     )
+
+
+def _is_known_as(name: str, kind: str, memory: Memory) -> bool:
+    """Whether it is a name of the thread's subject of that kind, or of what that belongs to."""
+    subject = memory.subjects[kind]
+    keys = {(kind, subject.value), *subject.beside.items()}
+    tied = [each for other, each in memory.subjects.items() if keys & {(other, each.value), *each.beside.items()}]
+    listed = [
+        names for item, names in zip(memory.listed, memory.listed_as, strict=False) if item.get(kind) == subject.value
+    ]
+    known = " ".join([*listed, *(f"{each.value} {each.called}" for each in tied)])
+    return item_named(name, [known]) is not None
 
 
 def _without_guesses(candidate: Candidate, memory: Memory) -> Candidate:

@@ -58,6 +58,8 @@ class Subject(Frozen):
     age: int = 1
     beside: dict[str, str | int] = Field(default_factory=dict, exclude_if=lambda given: not given)
     """What its answer tied it to, such as a loan's member. When the thread turns to another, it is retired."""
+    called: str = Field(default="", exclude_if=lambda given: not given)
+    """The names that its answers held, by which a rule knows it. No model is shown them."""
 
 
 class Finding(Frozen):
@@ -241,9 +243,20 @@ def _subjects(
             beside = {k: v for each in facts if name in each for k, v in each.items() if k == name or k in tied}
             # What the user has named stays theirs when an answer mentions it again.
             still = name in subjects and subjects[name].said and values == {subjects[name].beside.get(name)}
+            same = name in subjects and (values == {subjects[name].value} or still)
+            texts = (v for each in useful for v in each.facts.values() if isinstance(v, str) and name in each.facts)
+            called = " ".join(
+                dict.fromkeys([*([subjects[name].called] if same else []), *(v[:VALUE_CHARACTERS] for v in texts)])
+            )
             subjects.pop(name, None)  # With two in one turn, "it" is neither.
             subjects |= (
-                {name: Subject(value=values.pop(), said=said or still, beside=beside)} if len(values) == 1 else {}
+                {
+                    name: Subject(
+                        value=values.pop(), said=said or still, beside=beside, called=called[: 4 * VALUE_CHARACTERS]
+                    )
+                }
+                if len(values) == 1
+                else {}
             )
     return {name: each for name, each in subjects.items() if each.age <= FORGOTTEN_AFTER}
 

@@ -53,9 +53,11 @@ def is_background(clause: Clause, whole: Clause, end: int, stop: int) -> bool:
     """ "Ada wants two. Have we any?" gives the background of a question, and no instruction."""
     if not (clause.words[0].key in ("the", "they") or any(each.start == clause.start for each in clause.mentions)):
         return False
-    ends = [end, *(place for place in range(clause.start, stop) if whole.words[place].text in ".!")]
+    ends = [end, *(place for place in range(clause.start, stop) if whole.words[place].text in ".!,")]
     queried = [word.text for word in whole.words[clause.end : clause.end + 1]] == ["?"] and "you" not in clause.text
-    return queried or any(asks_after(whole.words, each) for each in ends)
+    said = {word.key for word in clause.words}
+    describes = clause.words[0].key == "the" and "one" in said and said.isdisjoint(AUXILIARIES | {"to", "it"})
+    return queried or describes or any(asks_after(whole.words, each) for each in ends)
 
 
 def prose_span(clause: Clause, unused: Collection[Mention], whole: Clause) -> range | None:

@@ -36,5 +36,5 @@ VAGUE = word_set("story deal details info much")
 """Of one thing, they ask no more than to be shown it."""
 IDENTIFYING, DISTRIBUTING = word_set("number numbers code codes"), word_set("each both apiece")
 REPEATING, ASKING_WHY = word_set("repeat again same duplicate copy"), word_set("why whys when where about")
-IT, WITHIN = "it", word_set("on in")
+IT, THAT, WITHIN, GIVEN, AT_HAND = "it", "that", word_set("on in"), word_set("with after"), word_set("these those")
 BEFORE_AN_ASIDE = word_set("for before since as")

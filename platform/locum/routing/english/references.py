@@ -22,7 +22,7 @@ from locum.routing.mentions import Mention
 from locum.routing.target import Shape
 from locum.routing.words import Kind, Word, folded
 
-_ORDINAL = re.compile(r"\b(?:the|number) (\w+)(?: one\b|(?=\W*$))", re.IGNORECASE)
+_ORDINAL = re.compile(r"(?i)\b(?:the|number) (\w+)(?: one\b|(?<=rd|nd|th) [a-z]+(?=[,?]|$)|(?=\W*$))")
 _DESCRIBED = (
     r"(?i)\bthe (?:((?:(?!the )\S+ ){{1,4}}?)(?:one|{0})\b|(?:one|{0}) (?:for|from|that\S*|which) ([^,.?!]+))"
     r"|\b([\w+]+)['\u2019]s?(?: (?:one|{0})\b|(?=\W*$|,))"
@@ -76,7 +76,7 @@ def other_item(message: str, in_mind: Sequence[int], count: int) -> tuple[int, s
 
 
 def speaks_of_two(text: str) -> bool:
-    return bool(re.search(r"(?i)\b(?:both|either|the two|which (?:one|is|has))\b", text))
+    return bool(re.search(r"(?i)\b(?:both|either|the two|of each(?= come| cost|\W*$)|which (?:one|is|has))\b", text))
 
 
 def item_named(words: str, items: Sequence[str]) -> int | None:

@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import Any
 
 from locum.routing.clauses import Clause
-from locum.routing.english.numbers import currency_in, is_number
+from locum.routing.english.numbers import currency_in
 from locum.routing.english.vocabulary import (
     AROUND_MORE,
     AUXILIARIES,
@@ -66,7 +66,9 @@ def asks_to_go_on(reply: str) -> bool:
 
 
 def asks_for_more(reply: str) -> bool:
-    said = {key for key in keys(reply) if not (is_number(key) and "other" in keys(reply))}
+    said = set(
+        keys(re.sub(r"(?is)^.*?((?:what are )?the other) (?!one)(?:\d+|t[wh]\w+|f[oi]\w+)(?: \w+s)?", r"\1", reply))
+    )
     return bool(said & MORE) and said <= MORE | AROUND_MORE
 
 
@@ -83,14 +85,8 @@ def keeps(reply: str) -> bool:
 def declines(reply: str) -> bool:
     """Whether a reply is no more than "never mind"."""
     said = set() if keeps(reply) else set(keys(reply))
-    return bool(said & _REFUSALS) and said <= _REFUSALS | FUNCTION_WORDS | {
-        "mind",
-        "bother",
-        "wait",
-        "sorry",
-        "proposal",
-        "request",
-    }
+    spare = FUNCTION_WORDS | {"mind", "bother", "wait", "sorry", "proposal", "request"}
+    return bool(said & _REFUSALS) and said <= _REFUSALS | spare
 
 
 def gives_up(reply: str) -> bool:

@@ -182,9 +182,12 @@ def sums_asked(meanings: Meanings, reading: Candidate, sentence: Sentence, uses:
             uses.words.append(total[0])
             filters = tuple(test for tests in sentence.filters.values() for test in tests)
             yield Use(replace(value, of=several), over="sum", among=filters), "In total"
-        elif len(counts) == 1 and value.phrase.gives.is_a_rate and not value.plural:
+        elif len(counts) == 1 and value.phrase.gives.is_a_rate:
             uses.words.append(counts[0].text)
-            yield Use(value, f"{{}} * {read_number(counts[0].text)}"), f"For {counts[0].text}"
+            yield (
+                Use(replace(value, of=several or value.of), f"{{}} * {read_number(counts[0].text)}"),
+                f"For {counts[0].text}",
+            )
         return
 
 

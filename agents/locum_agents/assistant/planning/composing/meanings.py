@@ -171,9 +171,9 @@ class Meanings:
 
         It is asked of one reading's words, or of them all.
         """
-        [thing, *others] = [*sentence.at.values()] or [None]
-        phrase = thing and thing.phrase
-        if others or not (thing and phrase and phrase.gives.plural and phrase.needed) or phrase.picks:
+        thing = next(iter(sentence.at.values()), None)
+        phrase = thing.phrase if thing else None
+        if len(sentence.at) > 1 or not (thing and phrase and phrase.gives.plural and phrase.needed) or phrase.picks:
             return False
         if reading and (reading.writes or reading.target == phrase.target):
             return False
