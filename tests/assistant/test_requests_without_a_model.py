@@ -17,4 +17,4 @@ def test_english_requests_are_right_or_say_that_they_are_not(tmp_path):
     wrong = [each for each in played if each["faults"]]
     silent = [each for each in wrong if not (each["notices"] or any(word in each["replies"][-1] for word in DOUBTS))]
     print(len(played) - len(wrong), "of", len(played), "are right;", len(silent), "are wrong with no word of doubt")
-    assert (len(played), len(played) - len(wrong) >= 29, len(silent) <= 2) == (42, True, True)
+    assert (len(played), len(played) - len(wrong) >= 32, len(silent) <= 2) == (42, True, True)

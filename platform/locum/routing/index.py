@@ -97,6 +97,10 @@ class Index:
         return "lexical" in vars(self)
 
     @cached_property
+    def phrase_stems(self) -> frozenset[str]:
+        return frozenset(word for target in self.targets for word in target.phrase_stems)
+
+    @cached_property
     def lexical(self) -> _Model:
         return _Model(self.examples, self._labels, len(self.targets), None)
 

@@ -120,9 +120,10 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         if not (each.withheld or each.missing):
             undone += _qualifiers(whole, each, target, [place for place in places if place not in remarks])
         strange = (Kind.NOVEL,) if each.writes else (Kind.NOVEL, Kind.DOMAIN)
-        passed += [
-            word.text for word in odd if word.kind in strange and not is_everyday(word.key) and each.score < DOUBTFUL
-        ]
+        # An everyday word matters if another read has a phrase with it.
+        elsewhere = index.phrase_stems - target.phrase_stems
+        notable = (w for w in odd if w.kind in strange and (not is_everyday(w.key) or stem(w.key) in elsewhere))
+        passed += [word.text for word in notable if each.score < DOUBTFUL]
     undone += [each.text for each in declined if kept and each.withheld == "beyond" and not each.is_a_remark]
     given = {str(value) for each in kept for call in each.calls for _, value in leaves(call)}
     for piece in pieces if kept else ():

@@ -207,7 +207,7 @@ class MentionReader:
             return 2.0
         if word.kind is Kind.NOVEL and lemmas(word.key) and not (word.capital or word.quoted):
             owned = index and words[index - 1].text[0].isupper() and is_possessive(words[index - 1])
-            if is_only_a_verb(word.key) or owned:
+            if is_only_a_verb(word.key) or owned or (index and words[index - 1].key in cues.DEGREES):
                 return _LINK
         # In "has Ada hit her limit", a plain word between a name with a capital and a pronoun is a verb.
         verb = index and words[index - 1].capital and any(w.key in cues.POINTING for w in words[index + 1 : index + 2])

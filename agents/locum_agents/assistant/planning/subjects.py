@@ -113,7 +113,11 @@ def _is_known_as(name: str, kind: str, memory: Memory) -> bool:
 
 def _without_guesses(candidate: Candidate, memory: Memory) -> Candidate:
     """In "Too slow. Close it.", the thing that was just spoken of is meant, and "slow" names nothing."""
-    fresh = [name for name in candidate.guessed if name in memory.subjects and memory.subjects[name].age <= 2]
+    recent = {name: each for name, each in memory.subjects.items() if each.age <= 2}
+    # In "Ada says that they have paid", Ada may be someone whom the last answer about them has named.
+    words = {name: value for name, value in candidate.calls[0].items() if isinstance(value, str) and value.isalpha()}
+    known = (name for name in words.keys() & recent if item_named(words[name], [recent[name].called]) is not None)
+    fresh = [name for name in dict.fromkeys([*candidate.guessed, *known]) if name in recent]
     wrong = [name for name in fresh if name in candidate.borrowed or candidate.refers_back]
     if not wrong:
         return candidate

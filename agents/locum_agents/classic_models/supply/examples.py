@@ -41,6 +41,7 @@ CAN_FULFIL = (
     "which items on {order} are we short of",
     "availability of the items in {order}",
     "stock coverage for {order}",
+    "is {order} going to come up short",
 )
 
 IN_STOCK = (

@@ -197,7 +197,8 @@ def with_the_amount_named(meanings: Meanings, text: str, asked: Sequence[str]) -
     told, stop, last = text.rpartition(". ")
     if told and (found := meanings.book.find(index.whole(told), lambda gives: gives.numeric, meanings.things, {})):
         spoken_of = [each.thing.phrase.target for each in found[:1] if each.thing.phrase]
-        return told + stop + with_the_amount_named(meanings, last, spoken_of)
+        named = with_the_amount_named(meanings, last, spoken_of)
+        return told + stop + (named if named != last else with_the_amount_named(meanings, last, asked))
     if (pronoun := pronoun_for_an_amount(index.whole(text))) is None:
         return text
     gives = [each.gives for each in meanings.book.phrases if each.target in asked]
