@@ -342,6 +342,14 @@ def test_a_value_that_makes_sense_only_as_a_correction_is_one(shop, messages, na
     assert ([each.arguments[name] for each in result.answers], result.notices) == ([value], ())
 
 
+@pytest.mark.parametrize("words", ["hm, 10414 was much the same", "record a payment from Tekni"])
+def test_a_message_with_no_new_amount_corrects_nothing(shop, words):
+    first = shop.ask("Tekni paid 1,234" if "Tekni" in words else "cancel order 10407", "manager")
+    result = shop.ask(words, "manager", thread_id=first.thread_id)
+    assert "unclear" not in [each.reason for each in result.answers]
+    assert shop.approval(first.answers[0].approval_id, "manager").state == "pending"
+
+
 def test_another_change_to_the_same_record_can_take_a_proposals_place(shop):
     result = last(shop, "cancel order 10401", "Don't cancel, release it instead.", dry_run=False)
     assert [(each.skill, each.reason == "withdrawn", each.needs_the_user) for each in result.answers] == [

@@ -7,7 +7,6 @@ from itertools import islice
 from rapidfuzz import fuzz
 
 from locum.contract.base import JsonObject
-from locum.plan.arguments import leaves
 from locum.routing.arguments import WEAK, find_items
 from locum.routing.clauses import Clause, pieces_of
 from locum.routing.english import cues
@@ -48,10 +47,11 @@ def points_at(clause: Clause, parameters: Sequence[Parameter], arguments: JsonOb
     return any(_is(each, slot.value) for each in _values(clause, slots) for slot in slots)
 
 
-def is_near(clause: Clause, arguments: JsonObject) -> bool:
-    """Whether its one figure is so close to one of theirs that it is meant in its place, whatever is said around it."""
+def is_near(clause: Clause, target: Target, arguments: JsonObject) -> bool:
+    """Whether its one figure is so close to an amount of theirs that it is meant in its place."""
     said = [read_number(each.text) for each in clause.mentions if each.shape is not Shape.TEXT]
-    held = filter(None, (read_number(str(value)) for _, value in leaves(arguments)))
+    amounts = (slot.value for slot in _slots(target.parameters, arguments) if slot.parameter.shape is Shape.NUMBER)
+    held = filter(None, (read_number(str(value)) for value in amounts))
     return len(said) == 1 and any(said[0] and said[0] != each and each / 2 <= said[0] <= each * 2 for each in held)
 
 
@@ -60,7 +60,7 @@ def asks_for_something_else(clause: Clause, target: Target, arguments: JsonObjec
     names = (field.name.replace("_", " ") for each in target.parameters for field in (each, *each.fields))
     own = {stem(key) for text in (*target.examples, *names, *CORRECTING) for key in keys(text)}
     values = {place for each in clause.mentions if not each.ordinary for place in range(each.start, each.end)}
-    corrects, words = sounds_like_a_correction(clause.text) or is_near(clause, arguments or {}), clause.words
+    corrects, words = sounds_like_a_correction(clause.text) or is_near(clause, target, arguments or {}), clause.words
     for start, end in pieces_of(words, values):
         rest = [
             words[place] for place in range(start, end) if place not in values and stem(words[place].key) not in own

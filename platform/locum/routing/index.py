@@ -209,7 +209,7 @@ class Index:
 
 def _terms(target: Target) -> list[str]:
     options = [str(value) for each in target.parameters for value in each.schema.get("enum", ())[:MAX_OPTIONS]]
-    return [each.replace("_", " ") for each in (*options, *target.facts)]
+    return [each.replace("_", " ") for each in (*options, *target.facts, *target.keywords)]
 
 
 def _own_words(target: Target, targets: Sequence[Target]) -> set[str]:

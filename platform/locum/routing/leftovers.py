@@ -129,7 +129,7 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
     for piece in pieces if kept else ():
         places = [place for place in range(piece.start, piece.end) if tells(whole.words[place])]
         odd = [whole.words[place] for place in places if place not in explained]
-        if _orders_something_else(piece, kept, index):
+        if _asks_for_another_change(piece, kept, index):
             undone.append(piece.text)
             continue
         if 2 * len(odd) <= len(places) or _holds_a_request(piece, kept, explained):
@@ -182,7 +182,7 @@ def _is_chat(piece: Clause, odd: Sequence[Word], *, lends: bool) -> bool:
     return all(word in named or word.kind is Kind.COMMON or (plain and is_everyday(word.key)) for word in odd)
 
 
-def _orders_something_else(piece: Clause, kept: Sequence[Candidate], index: Index) -> bool:
+def _asks_for_another_change(piece: Clause, kept: Sequence[Candidate], index: Index) -> bool:
     """It opens with a verb for a change, which none of the chosen skills has a word for."""
     known = {word for each in kept for word in index.target(each.target).stems}
     given = (str(value) for each in kept for call in each.calls for _, value in leaves(call))

@@ -64,7 +64,7 @@ class Mention:
 
     @property
     def counts_things(self) -> bool:
-        """As "two" does in "two payments", where it is no sum of money."""
+        """As "two" does in "two loans", where it is no sum of money."""
         plural = self.after not in lemmas(self.after).get("NOUN", (self.after,))
         return self.shape is Shape.NUMBER and self.text.isalpha() and plural and not self.currency
 

@@ -249,18 +249,17 @@ class Replies:
     def _leans_on(self, proposal: Parked) -> bool:
         """Whether the message, straight after a proposal, has values that make sense only as a change to it."""
         said = self._said(proposal)
-        if proposal.age != 1 or asks_for_another(said.text):
+        target = self.directory.targets[proposal.key]
+        if proposal.age != 1 or asks_for_another(said.text) or not corrections(said, target, proposal.arguments):
             return False
         partial = (each.target == proposal.key and (each.missing or each.recalled) for each in self.readings)
         if self.readings and all(partial):
             return all(
-                points_at(
-                    replace(said, mentions=(each,)), self.directory.targets[proposal.key].parameters, proposal.arguments
-                )
+                points_at(replace(said, mentions=(each,)), target.parameters, proposal.arguments)
                 for each in said.mentions
                 if each.shape is Shape.TEXT and not each.ordinary
             )
-        return all(each.score < CLEAR_REQUEST for each in self.readings) and is_near(said, proposal.arguments)
+        return all(each.score < CLEAR_REQUEST for each in self.readings) and is_near(said, target, proposal.arguments)
 
     def _with_more_items(self, proposal: Parked, reading: Candidate) -> JsonObject | None:
         """ "They also want two of B" goes on the list that is waiting, unless it names someone else."""
@@ -338,7 +337,7 @@ class Replies:
         if not proposals:
             return None
         said, message, targets = self._said(proposals[0]), self.request.message, self.directory.targets
-        alone = said.bare or not self.readings
+        alone = said.bare or not (self.readings or any(each.shape is Shape.CODE for each in said.mentions))
         just_a_number = alone and proposals[0].age == 1 and all(each.text[0].isdigit() for each in said.mentions)
         corrects = sounds_like_a_correction(message) or any(map(self._leans_on, proposals))
         dated = corrects and any(word.kind is Kind.TIME for word in said.words)

@@ -133,7 +133,7 @@ def _still_pending(plan: Plan, answers: Sequence[StepAnswer], parked: Sequence[P
             and each.task_id not in taken
         ):
             said = shorten(each.message, 160, placeholder="\u2026")
-            yield f"An earlier proposal is still pending as well: \u201c{said}\u201d Withdraw it unless you want both."
+            yield f"An earlier proposal is still pending as well, as {each.approval_id}: \u201c{said}\u201d"
 
 
 def _given_up(before: Memory, after: Memory, plan: Plan, answers: Sequence[StepAnswer]) -> Iterator[str]:

@@ -24,7 +24,8 @@ from locum.routing.words import Kind, Word, folded
 
 _ORDINAL = re.compile(r"(?i)\b(?:the|number) (\w+)(?: one\b|(?<=rd|nd|th) [a-z]+(?=[,?]|$)|(?=\W*$))")
 _DESCRIBED = (
-    r"(?i)\bthe (?:((?:(?!the |that )\S*[^\s.?!] ){{1,4}}?)(?:one|{0})\b|(?:one|{0}) (?:for|from|that\S*|which) ([^,.?!]+))"
+    r"(?i)\bthe (?:((?:(?!the |that )\S*[^\s.?!] ){{1,4}}?)(?:one|{0})\b"
+    r"|(?:one|{0}) (?:for|from|that\S*|which) ([^,.?!]+))"
     r"|\b([\w+]+)['\u2019]s?(?: (?:one|{0})\b|(?=\W*$|,))"
 )
 _SEVERAL = re.compile(
