@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harness.backends import DEFAULT, database_url
 from harness.forks import Fork, run
+from harness.needs import ROOT
 from locum.testing import EstateClient, free_ports
 from locum_agents.classic_models.demo import DEMO
 
@@ -24,9 +25,9 @@ def locum_json(*arguments, **options):
 
 
 @contextmanager
-def started(home, *arguments, port=None, backend=DEFAULT, **options):
+def started(home, *arguments, port=None, backend=DEFAULT, module="locum", **options):
     """`locum demo` or `locum up`, headless, until the block ends. It must then stop cleanly."""
-    command = ["locum", *arguments, "--headless", "--home", home, "--port", port or free_ports()]
+    command = [module, *arguments, "--headless", "--home", home, "--port", port or free_ports()]
     if backend != "sqlite":
         named = next((Path(each) for each in arguments[1:2] if not str(each).startswith("-")), options.get("cwd"))
         url = database_url(DEMO.estate if arguments[0] == "demo" else named, home, backend)
@@ -42,3 +43,9 @@ def started(home, *arguments, port=None, backend=DEFAULT, **options):
         finally:
             process.terminate()
         assert process.wait(30) == 0
+
+
+def started_apart(home, file, *, port=None, **variables):
+    """`locum up --split` for an estate of the harness, with each service in a fork."""
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")} | variables
+    return started(home, "up", file, "--split", port=port, module="harness.forking", env=environment)

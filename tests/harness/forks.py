@@ -1,7 +1,7 @@
 """Start `python -m MODULE` as a fork of a process that has done the imports, which take longer than most commands.
 
 It is a process of its own, with its own environment, folder and streams, and it can be killed. The tests of the
-install, of the docs' shell examples and of `--split` start fresh interpreters, and so cover the imports themselves.
+install, of the docs' shell examples and of `--split` itself start fresh interpreters, and so cover the imports.
 """
 
 import atexit
@@ -25,6 +25,9 @@ _FORKS.set_forkserver_preload(
         *("locum.specialist.graphs.runner", "langchain.agents", "aiohttp"),
         *("locum.cli.main", "locum.llm.chat", "locum.specialist.host", "locum.tools.host", "psycopg", "pytest"),
         *("locum_agents.assistant.app", "locum_console.app", "locum_gateway.app", "locum_identity.app"),
+        *("locum.launch.process", "locum.launch.checks", "locum.launch.declared", "locum.launch.supervisor"),
+        *("httpcore2", "httpcore", "anyio._backends._asyncio", "numpy.ma", "numpy.random", "valkey.asyncio"),
+        *("sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite"),
     ]
 )
 
@@ -72,6 +75,8 @@ class Fork(ExitStack):
 
     def poll(self):
         return self._process.exitcode
+
+    returncode = property(poll)
 
     def wait(self, timeout=None):
         self._process.join(timeout)

@@ -17,8 +17,8 @@ import pytest
 from harness.approvals import decide, file, listed, proposed, redeem, thread
 from harness.bank import entries
 from harness.branch import branch_file, set_state
-from harness.command import started
-from harness.needs import ROOT, missing
+from harness.command import started_apart
+from harness.needs import missing
 from harness.tokens import issued, through_assistant
 from harness.tripwires import Proxy, Tripwire
 from harness.waiting import eventually
@@ -132,8 +132,9 @@ def split(tmp_path_factory):
             del estate["tool_servers"]["vault"]["writes"]["unruled"]
             estate["tool_servers"]["vault"]["url"] = proxies["vault"].url
 
-        environment = os.environ | {"PYTHONPATH": str(ROOT / "tests"), "BANK_PAUSE": str(folder / "pause")}
-        run = started(folder / "home", "up", branch_file(folder, behind_proxies), "--split", port=port, env=environment)
+        run = started_apart(
+            folder / "home", branch_file(folder, behind_proxies), port=port, BANK_PAUSE=folder / "pause"
+        )
         yield stack.enter_context(run), proxies, count(7100)
 
 

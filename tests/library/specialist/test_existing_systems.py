@@ -5,9 +5,8 @@ import signal
 import pytest
 
 from harness.backends import running_estate
-from harness.command import started
+from harness.command import started_apart
 from harness.helpdesk import STATIC, Systems, helpdesk_file
-from harness.needs import ROOT
 from harness.servers import served
 from harness.tokens import claims_of, through_assistant
 from harness.tripwires import files_with
@@ -168,9 +167,7 @@ def test_a_write_in_doubt_is_sent_again_only_if_its_key_is_honoured(desk, tool, 
 
 def test_a_specialist_that_is_killed_while_it_sends_does_not_send_again(desk, tmp_path):
     file = helpdesk_file(tmp_path, desk, *desk.urls, lambda settings: settings["tool_servers"]["api"].update(seconds=2))
-    with started(
-        tmp_path / "home", "up", file, "--split", env=os.environ | {"PYTHONPATH": str(ROOT / "tests")}
-    ) as estate:
+    with started_apart(tmp_path / "home", file) as estate:
         desk.script.append("hang")
         approval = estate.approval(propose(estate, "api.close_ticket", CLOSE))
         body = {"decision": "approve", "digest": approval.digest}
