@@ -7,6 +7,7 @@ import pytest
 
 from harness import phrasings
 from harness.approvals import proposed
+from harness.waiting import eventually
 
 
 def fact(estate, question, name):
@@ -225,6 +226,7 @@ def test_a_ship_check_says_that_an_agent_is_disabled(shop):
         assert "supply is disabled" in shop.ask("can we ship order 10424?").message
     finally:
         shop.administer("PATCH", "/v1/agents/supply", set={"disabled": False})
+    eventually(lambda: shop.ask("what is running low?").status == "answered")
 
 
 def approvals_of(estate, message, user="rep", **fields):

@@ -222,6 +222,9 @@ playbooks:
       - can the order {order} be sent to the client
       - ok to send out {order}?
       - is {order} in a position to be shipped
+      - full pre-shipment check on {order}
+      - is it safe to load {order} on the lorry
+      - does {order} tick every box for shipping
 
   credit_release:
     description: Check the credit of an order's customer, and release its hold if they are within their limit.

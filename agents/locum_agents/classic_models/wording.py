@@ -21,6 +21,10 @@ def listed(heading: str, items: Iterable[str], total: int, offset: int = 0) -> s
     return "\n".join([heading, *lines, *([f"- and {left:,} more"] if left > 0 else [])])
 
 
+def noted(remark: str | None) -> str:
+    return f' The note will say: "{remark}"' if remark else ""
+
+
 def cents(amount: Decimal) -> Decimal:
     """One spelling for each amount, so that the same request makes the same action."""
     return amount.quantize(Decimal("0.01"))

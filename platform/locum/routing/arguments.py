@@ -13,7 +13,7 @@ from locum.routing.english.numbers import read_number
 from locum.routing.english.operators import TIMES
 from locum.routing.english.references import speaks_of_people
 from locum.routing.english.vocabulary import AUXILIARIES, DETERMINERS, MEASURES
-from locum.routing.mentions import Mention
+from locum.routing.mentions import ORDINARY, Mention
 from locum.routing.target import Parameter, Shape, Target, Value
 from locum.routing.words import Kind, Word, letters_of
 
@@ -149,7 +149,10 @@ class _Filling:
     def _borrow(self, parameter: Parameter, elsewhere: Sequence[Mention], to_beat: float) -> bool:
         clause = self.clause
         unmistakable = self.target.writes and "pattern" in parameter.schema
-        if not (parameter.required or unmistakable or (parameter.shape is Shape.NUMBER and clause.refers_to_amount)):
+        # Whoever takes a thing that was counted takes its count.
+        taken = [each for each in elsewhere if each.counted and [each.text] in self.values.values()]
+        amount = parameter.shape is Shape.NUMBER and (clause.refers_to_amount or (taken and clause.refers_loosely))
+        if not (parameter.required or unmistakable or amount):
             return False
         others = _nearest(parameter, clause, elsewhere)
         if not others or others[0].strength <= to_beat:
@@ -247,6 +250,8 @@ def _counts_requests(mention: Mention, calls: int) -> bool:
 def fits(parameter: Parameter, mention: Mention) -> bool:
     if parameter.shape is Shape.TEXT:
         named = mention.shape is Shape.TEXT and mention.argument in ("", parameter.name)
+        # "Which shops" asks for some, and names none.
+        named &= not (mention.ordinary and mention.before in cues.CHOOSING - parameter.before)
         return named or (mention.shape is Shape.NUMBER and mention.may_be_a_key)
     if not parameter.takes_currency(mention.currency) or mention.before in cues.ROUNDING:
         return False
@@ -269,6 +274,7 @@ def _evidence(parameter: Parameter, mention: Mention) -> float:
     natural = 0.1 * (parameter.shape is mention.shape) + 0.15 * parameter.required + (parameter.shape is Shape.CODE)
     # What could be a code is an amount only if no other number is.
     strength = 0.5 if parameter.shape is Shape.NUMBER and mention.shape is Shape.CODE else mention.strength
+    strength -= ORDINARY * mention.ordinary
     return strength + 0.2 * cued + (mention.before == parameter.name) + natural
 
 

@@ -15,6 +15,7 @@ from locum.routing.english.dates import day_meant, read_date
 from locum.routing.english.numbers import is_ambiguous
 from locum.routing.english.operators import FURTHER, TIMES
 from locum.routing.english.stance import Stance, contradicts, stance_of
+from locum.routing.english.words import stem
 from locum.routing.target import BEYOND, Shape, Target, Value
 from locum.routing.words import MAX_CHARACTERS, Kind, Word
 
@@ -35,6 +36,7 @@ FULL_NAME = 2.3
 """Only several words with capitals are stronger."""
 WRITE = 0.33
 """The least score at which a clause is read as a write."""
+WORDLESS = 0.42
 
 Withheld = Literal["forbidden", "supposed", "alluded", "reversed", "unplaced", "unaligned", "unread", "beyond"]
 
@@ -137,6 +139,9 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
     # What it lacks may yet be recalled or looked up, and a code that it leaves unused may say where.
     if score + (MISSING + doubts.get(CODE_UNUSED, 0) * target.writes) * bool(filled.missing) <= WRITE * target.writes:
         return None
+    # Likeness alone is too little for a change, unless it is close.
+    if target.writes and score < WORDLESS and not _has_its_word(target, clause):
+        return None
     stance = stance_of(whole.words, clause.start, stop) if target.writes else Stance.INSTRUCTS
     if stance is Stance.ASKS or (target.writes and is_background(clause, whole, end, stop)):
         return None
@@ -170,7 +175,7 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
             if m.shape is Shape.TEXT and m.strength > FULL_NAME and m.text not in str(filled.calls)
         ),
         writes=target.writes,
-        refers_back=clause.refers_back or any(word.key in cues.POINTING_LOOSELY for word in clause.words),
+        refers_back=clause.refers_loosely,
         doubts=tuple(doubts),
         withheld=withheld,
         unplaced=unplaced,
@@ -214,6 +219,10 @@ def _unplaced(target: Target, clause: Clause, filled: Filled, words: Sequence[Wo
     )
 
 
+def _has_its_word(target: Target, clause: Clause) -> bool:
+    return any(word.kind in (Kind.DOMAIN, Kind.TYPO) and stem(word.key) in target.stems for word in clause.words)
+
+
 def _is_its_number(target: Target, clause: Clause, filled: Filled) -> bool:
     """A bare number could stand for a name, and here it stands for an amount."""
     named = any(
@@ -253,10 +262,11 @@ def _doubts(target: Target, clause: Clause, filled: Filled, whole: Clause, *, de
         ),
         CODE_UNUSED: UNUSED_CODE * any(each.shape is Shape.CODE for each in filled.unused),
         "leaves a name unused": UNUSED_NAME * min(name, 1 if described else 3),
-        "takes an everyday word for a name": GUESSED_NAME * (part and guessed),
+        "takes an everyday word for a name": (GUESSED_NAME if part else BORROWED) * guessed,
         "passes over a clear value": PASSED_OVER * _passes_over(target, clause, filled, whole),
         "takes money for a count": UNUSED_FIGURE * (paid and bool(counts)),
         "takes what may be a code for an amount": UNUSED_FIGURE * coded,
+        "only names a record": 2 * PART * (part and clause.only_names),
         "has only small words": PART * (part and empty and bool(filled.borrowed or filled.missing)),
         # A few words always look like something. With no argument to show for them, they may be only an aside.
         "is a small part of the message": PART * (part and not target.required) / len(clause.words) ** 0.5,

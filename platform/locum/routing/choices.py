@@ -1,14 +1,18 @@
 """Which of a question's choices a reply names."""
 
+import re
 from collections.abc import Sequence
 
 from rapidfuzz import fuzz
 
 from locum.contract.answer import Choice
+from locum.routing.english import cues
 from locum.routing.english.replies import FILLERS, picking_words, place_in_list, takes_what_is_offered
-from locum.routing.english.vocabulary import FUNCTION_WORDS, NEGATIONS
+from locum.routing.english.vocabulary import FUNCTION_WORDS, NEGATIONS, QUANTIFIERS
 from locum.routing.english.words import keys
 from locum.routing.words import folded
+
+_BETWEEN = re.compile(r",|&|\band\b")
 
 
 def pick(reply: str, choices: Sequence[Choice], *, by_label_only: bool = False) -> Choice | None:
@@ -35,6 +39,15 @@ def pick(reply: str, choices: Sequence[Choice], *, by_label_only: bool = False) 
         if len(fitting) == 1 and not set(said) <= FUNCTION_WORDS:
             return fitting[0]
     return None
+
+
+def picks(reply: str, choices: Sequence[Choice]) -> list[Choice]:
+    """The choices of a reply that names several: "1 and 3", "both". Empty for any other reply."""
+    if set(keys(reply)) - FILLERS - {cues.OF, "them"} in ({each} for each in QUANTIFIERS - {"any"}):
+        return list(choices)
+    found = [pick(part, choices) for part in _BETWEEN.split(reply) if keys(part)] if choices else []
+    distinct = list({str(each.value): each for each in found if each}.values())
+    return distinct if len(distinct) == len(found) > 1 and not pick(reply, choices) else []
 
 
 def named_choice(reply: str, choices: Sequence[Choice]) -> Choice | None:

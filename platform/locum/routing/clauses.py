@@ -25,7 +25,7 @@ from locum.routing.english.vocabulary import (
     JOINING_PHRASES,
 )
 from locum.routing.english.words import is_everyday
-from locum.routing.mentions import Mention, MentionReader
+from locum.routing.mentions import ORDINARY, Mention, MentionReader
 from locum.routing.target import Shape
 from locum.routing.words import MAX_CHARACTERS, Kind, Word
 
@@ -57,7 +57,7 @@ class Clause:
         """The likeliest name. With none, a bare number may stand for one."""
         for shape in (Shape.TEXT, Shape.NUMBER):
             if found := [each for each in self.mentions if each.shape is shape]:
-                return max(found, key=lambda each: (each.strength, each.start))
+                return max(found, key=lambda each: (each.strength - ORDINARY * each.ordinary, each.start))
         return None
 
     @property
@@ -69,9 +69,21 @@ class Clause:
         )
         return _is_bare(self.words, self.start, values) and not asks_how_many
 
+    @property
+    def only_names(self) -> bool:
+        """As "loan 4711" and "what about Ada" do, which in a longer message say what the rest is about."""
+        values = {place for each in self.mentions for place in range(each.start - each.labelled, each.end)}
+        return bool(values) and all(
+            w.key in cues.TURNING for p, w in enumerate(self.words, self.start) if p not in values
+        )
+
     @cached_property
     def refers_back(self) -> bool:
         return any(word.key in BACK_REFERENCES for word in self.words)
+
+    @property
+    def refers_loosely(self) -> bool:
+        return self.refers_back or any(word.key in cues.POINTING_LOOSELY for word in self.words)
 
     @property
     def labels(self) -> set[str]:

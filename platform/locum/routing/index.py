@@ -12,14 +12,16 @@ from locum.contract.skill import PHRASE_SLOT
 from locum.llm.embedder import Matrix
 from locum.routing.candidates import MISSING, Candidate, Likeness, read_as
 from locum.routing.clauses import Clause, clauses_of
-from locum.routing.english.vocabulary import COMMON_WORDS, ELSEWHERE, FUNCTION_WORDS, SMALL_TALK
+from locum.routing.english import cues
+from locum.routing.english.grammar import lemmas
+from locum.routing.english.vocabulary import AUXILIARIES, COMMON_WORDS, ELSEWHERE, FUNCTION_WORDS, SMALL_TALK
 from locum.routing.english.words import keys, stem
 from locum.routing.lessons import MAX_OPTIONS, lessons
 from locum.routing.lexicon import Vocabulary
 from locum.routing.mentions import MentionReader
 from locum.routing.scorer import Fit, Matcher
 from locum.routing.target import BEYOND, Shape, Target
-from locum.routing.words import Kind
+from locum.routing.words import Kind, Word
 
 SHORTLIST = 8
 NOBODY = 0.5
@@ -28,7 +30,7 @@ TAKEN = 0.55
 """Small talk that is this like an example is that skill's business after all."""
 REFUSED = 0.03
 """The share of the examples, each left out in turn, that may fall below the floor."""
-KEYWORD = 0.25
+KEYWORD = 0.3
 LIKE_THE_UNSERVED = 0.35
 FLOORS = (0.1, 0.2)
 """A few examples say little about their spread, and many that are nearly alike overstate it."""
@@ -133,7 +135,18 @@ class Index:
         said = [place for place, word in enumerate(words) if word.kind is not Kind.MARK]
         if said and words[said[-1]].kind is Kind.COMMON and tuple(words[p].key for p in said[:-1]) in self._openings:
             words[said[-1]] = replace(words[said[-1]], kind=Kind.NOVEL)
+        for place in (place for place in said[1:] if self._names_a_class(words, place)):
+            words[place] = replace(words[place], kind=Kind.NOVEL)
         return Clause(0, len(words), text, tuple(words), tuple(self._reader.read(text, words, 0, len(words))), True)
+
+    def _names_a_class(self, words: Sequence[Word], place: int) -> bool:
+        """As "books" does in "which books have we?", where the examples know "book" only as a verb."""
+        word, after = words[place], [each.key for each in words[place + 1 : place + 2] if each.kind is not Kind.MARK]
+        plural = word.kind is Kind.DOMAIN and word.key not in lemmas(word.key).get("NOUN", (word.key,))
+        asked_for = plural and words[place - 1].key in cues.BEFORE_A_CLASS and AUXILIARIES.issuperset(after)
+        return asked_for and not any(
+            word.key in each.stems | each.phrase_stems | each.fact_stems for each in self.targets
+        )
 
     def read(self, text: str) -> Reading:
         whole = self.whole(text)

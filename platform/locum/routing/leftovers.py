@@ -13,6 +13,7 @@ from locum.routing.clauses import Clause
 from locum.routing.english import cues
 from locum.routing.english.grammar import is_a_participle, is_a_plain_verb, lemmas
 from locum.routing.english.references import says_what_to_do
+from locum.routing.english.replies import agrees, remark_in
 from locum.routing.english.sentences import is_a_further_request
 from locum.routing.english.stance import is_a_change, is_a_question, is_asked_for
 from locum.routing.english.vocabulary import (
@@ -172,6 +173,8 @@ def is_worded_as(said: Clause, target: Target, *, wholly: bool = False) -> bool:
 
 def _is_chat(piece: Clause, odd: Sequence[Word], *, lends: bool) -> bool:
     """Everyday words that give no order, as in "last thing" or "now Ada"."""
+    if agrees(piece.text) or (remark_in(piece.text) == "correction" and lends):
+        return True
     named = {
         word
         for each in piece.mentions

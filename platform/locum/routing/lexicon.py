@@ -47,7 +47,7 @@ class Vocabulary:
             *words,
             *sorted(FUNCTION_WORDS),
             *sorted(COMMON_WORDS),
-            *(each for word in words for each in forms(word)),
+            *(each for word in (*words, *sorted(COMMON_WORDS)) for each in forms(word)),
         ]
         self._spellings = [
             word for word in dict.fromkeys(known) if word.isalpha() and (len(word) > 3 or word in self._frequent)
@@ -130,7 +130,8 @@ class Vocabulary:
         if in_lower_case and key in self._shortened:
             return self._shortened[key]
         near = process.extract(key, self._spellings, scorer=OSA.distance, score_cutoff=1 if len(key) < 8 else 2)
-        for spelling, slips, _ in near:
+        # Of two that are as near, the one with the same ending keeps a plural a plural.
+        for spelling, slips, _ in sorted(near, key=lambda each: (each[1], each[0].endswith("s") != key.endswith("s"))):
             likely = in_lower_case and slips == 1 and spelling in self._frequent and spelling[0] == key[0]
             if lemmas(key):
                 if likely and len(key) > 3 and Counter(key) <= Counter(spelling):

@@ -14,7 +14,7 @@ from locum.routing.english import cues
 from locum.routing.english.dates import is_a_weekday
 from locum.routing.english.grammar import is_only_a_verb, lemmas
 from locum.routing.english.numbers import currency_in, is_number
-from locum.routing.english.vocabulary import DETERMINERS, LEGAL_FORMS, MEASURES, NAME_LINKS
+from locum.routing.english.vocabulary import DETERMINERS, LEGAL_FORMS, MEASURES, NAME_LINKS, QUESTION_WORDS
 from locum.routing.english.words import is_everyday, is_possessive, without_possessive
 from locum.routing.target import Parameter, Shape
 from locum.routing.words import Kind, Word
@@ -25,6 +25,8 @@ _LINK = -0.45
 """Less than a word with a capital adds, so that a name is not split at its "of"."""
 _BREAK = -100.0
 _CUE = 0.3
+ORDINARY = 0.4
+"""How far a word of the dictionary stands behind another, if either could be the name."""
 MAX_GAP = 8
 """How many familiar words in a row can stand inside a name."""
 _KEY = re.compile(r"\w*(?:_\w*\d|[A-Za-z]\d{4})\w*")
@@ -101,7 +103,7 @@ class MentionReader:
             lead = next((i for i in range(first - 1, start - 1, -1) if words[i].key not in MEASURES), None)
             counted = lead is not None and lead in counts
             after = words[last].key if last < end else ""
-            key &= after not in MEASURES - {cues.THE} and before not in cues.BEFORE_A_BOUND
+            key &= after not in MEASURES - {cues.THE} and before not in cues.BEFORE_A_BOUND | cues.BEFORE_A_FEW
             # The word after it counts only in lower case, or as a code: a name may start with Euro.
             beside = text[max(words[first].start - 2, 0) : words[last - 1].end + 2]
             unit = words[last].text if after and not words[last].text.istitle() else ""
@@ -132,7 +134,7 @@ class MentionReader:
         weights = {i: _BREAK if i in alone else self._weight(words, i) for i in range(start, end)}
         inner = {place for place in range(start + 1, end - 1) if place not in codes and _is_within_a_name(words, place)}
         whole, alone, weights = whole - inner, alone | inner, weights | dict.fromkeys(inner, 1.0)
-        weights |= dict.fromkeys(_between_names(words, start, end), _BREAK)
+        weights |= dict.fromkeys((*_between_names(words, start, end), *_before_an_aside(words, start, end)), _BREAK)
         counts, counting = set(), False
         for index in range(start, end):
             if index not in alone and is_number(words[index].text):
@@ -179,6 +181,7 @@ class MentionReader:
         if (
             word.kind is Kind.TYPO
             and word.text.istitle()
+            and word.key not in QUESTION_WORDS
             and any(each.capital for each in words[index + 1 : index + 2])
         ):
             return _CAPITAL_WEIGHTS[Kind.TYPO]
@@ -262,6 +265,14 @@ def _between_names(words: Sequence[Word], start: int, end: int) -> Iterator[int]
         opened = any(word.text == cues.THE or _YEAR.fullmatch(word.text) for word in words[place + 1 : end][:1])
         left, right = length(range(place - 1, start - 1, -1)[:3]), length(range(place + 1 + opened, end)[:3])
         if left and right and (left + right > 2 or opened or words[place].text == ","):
+            yield place
+
+
+def _before_an_aside(words: Sequence[Word], start: int, end: int) -> Iterator[int]:
+    """Each comma that ends a name with capitals, since a word in lower case follows it."""
+    for place in range(start + 1, end - 1):
+        after = words[place + 1]
+        if words[place].text == "," and words[place - 1].capital and after.text.islower() and lemmas(after.key):
             yield place
 
 

@@ -133,6 +133,14 @@ class Spotted:
     """0 if its slot is filled in the phrase itself, and otherwise how far back the thing was."""
 
     @property
+    def is_one_of_all(self) -> bool:
+        phrase = self.thing.phrase
+        return bool(self.thing.one and phrase and phrase.slot and phrase.slot.shape is Shape.OPTION)
+
+    def narrows_to(self, other: "Spotted") -> bool:
+        return (other.start, other.end, other.remoteness) == (self.start, self.end, 1) and other.thing.one
+
+    @property
     def by_a_name(self) -> bool:
         """Any words can be read as a name, so another reading of them goes first."""
         return bool(self.thing.phrase and self.thing.phrase.slot and self.thing.phrase.slot.shape is Shape.TEXT)
@@ -204,7 +212,8 @@ class Phrasebook:
         return sorted(
             found,
             key=lambda each: (
-                bool(each.remoteness),
+                # "The late loan" is the one of whoever was just spoken of, before it is anybody's.
+                2 if each.is_one_of_all and any(each.narrows_to(other) for other in found) else bool(each.remoteness),
                 -each.hits,
                 each.remoteness,
                 each.start - each.end,

@@ -18,7 +18,7 @@ Rows = NDArray[np.intp]
 
 RIDGE = 0.1
 SHARPNESS = 2.0
-LEXICAL_SHARE = 0.15
+LEXICAL_SHARE = 0.2
 NEARNESS = 0.3
 """What a score loses as its label's centre is further off than the nearest. Regression ranks runners-up poorly."""
 BLOCK = 2500

@@ -18,7 +18,8 @@ from locum.routing.english.numbers import read_number
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.state import Parked, own_words
-from locum_agents.assistant.store.memory import Finding, Memory, state_of
+from locum_agents.assistant.store.findings import Finding, state_of
+from locum_agents.assistant.store.memory import Memory
 
 RULES = files(__package__).joinpath("rules.md").read_text(encoding="utf-8")
 WHOLE_CATALOGUE = 32

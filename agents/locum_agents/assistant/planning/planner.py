@@ -22,7 +22,8 @@ from locum_agents.assistant.planning.grounding import Unsound
 from locum_agents.assistant.planning.matcher import fast_path, finished, stopped
 from locum_agents.assistant.planning.vetting import Vetting
 from locum_agents.assistant.state import TurnState
-from locum_agents.assistant.store.memory import LEFT_UNDONE, findings_of
+from locum_agents.assistant.store.findings import findings_of
+from locum_agents.assistant.store.memory import LEFT_UNDONE
 from locum_agents.assistant.turn.halt import Halted
 
 MAX_ROUNDS = 4

@@ -1,5 +1,6 @@
 """Words that lean on earlier turns: "and 4711?", "close it", "the second one"."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from locum.plan.arguments import leaves
 from locum.plan.model import Errand
 from locum.plan.yields import kind_of
 from locum.routing.arguments import WEAK
+from locum.routing.candidates import FULL_NAME
 from locum.routing.corrections import corrections
 from locum.routing.english import cues
 from locum.routing.english.changes import sounds_like_a_correction
@@ -20,11 +22,11 @@ from locum.routing.english.references import (
     item_named,
     item_picked,
     items_picked,
-    other_item,
+    other_items,
     speaks_of_two,
     without_likewise,
 )
-from locum.routing.english.words import is_everyday
+from locum.routing.english.words import is_everyday, keys
 from locum.routing.phrases import Thing
 from locum.routing.target import Shape, Value
 from locum.routing.workers import SHORT
@@ -33,11 +35,12 @@ from locum_agents.assistant.store.memory import FORGOTTEN_AFTER, Memory, Subject
 
 IN_MIND = 4
 """For how many turns a phrase can be about a thing without naming it."""
+_LONE_YEAR = re.compile(rf"(?<={cues.THE} )((?:1[89]|20)\d\d)(?:( {cues.ONE}\b)|(?= \w+ (?:{cues.THE} )?\d{{4}} ))")
 
 
 def with_choice(message: str, memory: Memory, directory: Directory) -> tuple[str, Memory]:
     """An item that is picked from the last list becomes the subject, and its words become "it"."""
-    if again := _for_another(message, memory, directory):
+    if again := _for_another(message, memory, directory) or _with_its_name(message, memory, directory):
         return again, memory
     memory = _with_what_was_only_mentioned(memory, directory)
     own = (each for each in directory.phrasebook.phrases if each.target == memory.listed_by)
@@ -49,22 +52,31 @@ def with_choice(message: str, memory: Memory, directory: Directory) -> tuple[str
         for word in group
     }
     names = memory.listed_as if not memory.unfinished else ()
-    if several := items_picked(message, len(memory.listed)):
+    count = len(memory.listed)
+    several = items_picked(message, count) or (names and other_items(message, _places_in_mind(memory), count))
+    if several and several[0][1:]:
+        listed, called = ([each[place] for place in several[0] if each] for each in (memory.listed, names))
         return several[1], memory.model_copy(
-            update={"listed": memory.listed[several[0]], "listed_as": names[several[0]]}
+            update={"listed": listed, "listed_as": called, "listed_age": 1, "subjects": {}}
         )
-    if (
-        not memory.listed
-        or (
-            found := item_picked(message, len(memory.listed), taken)
-            or item_described(message, names, next(iter(memory.listed[0]), ""))
-            or other_item(message, _places_in_mind(memory), len(memory.listed))
-        )
-        is None
-    ):
-        return message, memory
+    found = (several[0][0], several[1]) if several else item_picked(message, count, taken)
+    if not count or not (found := found or item_described(message, names, next(iter(memory.listed[0]), ""))):
+        return message, _with_the_item_named(message, memory, directory)
     picked = {name: Subject(value=value, said=True, age=0) for name, value in memory.listed[found[0]].items()}
     return found[1], memory.model_copy(update={"subjects": picked, "listed_age": FORGOTTEN_AFTER})
+
+
+def _with_the_item_named(message: str, memory: Memory, directory: Directory) -> Memory:
+    """After a list of loans, "Ada Byron rang, is it due?" is about hers."""
+    if not memory.listed_as or memory.listed_age > IN_MIND or len(message) > SHORT:
+        return memory
+    said = directory.index.whole(message)
+    names = [each.text for each in said.mentions if each.strength > WEAK and each.shape is Shape.TEXT]
+    place = item_named(names[0], memory.listed_as) if len(names) == len(said.mentions) == 1 else None
+    if place is None or cues.IT not in keys(message):
+        return memory
+    picked = {name: Subject(value=value, said=False, age=0) for name, value in memory.listed[place].items()}
+    return memory.model_copy(update={"subjects": picked})
 
 
 def _for_another(message: str, memory: Memory, directory: Directory) -> str | None:
@@ -91,27 +103,41 @@ def _for_another(message: str, memory: Memory, directory: Directory) -> str | No
     return last.message.replace(old[0], new.text) if len(old) == 1 and new.strength >= 1 else None
 
 
+def _with_its_name(message: str, memory: Memory, directory: Directory) -> str | None:
+    """A year stands for a name that opens with another: "the 1965 and 1984 Dune", and then "the 2021 one"."""
+    if len(message) > SHORT or not (lone := _LONE_YEAR.search(message)) or (memory.listed and memory.listed_age == 1):
+        return None
+    texts = [message[lone.end(1) :], *(each.message for each in memory.recent[-1:] if lone[2])]
+    names = (m.text for text in texts for m in directory.index.whole(text[:SHORT]).mentions if m.shape is Shape.TEXT)
+    name = next((each[4:] for each in names if re.match(r"\d{4} ", each)), None)
+    return name and f"{message[: lone.end(1)]}{name}{message[lone.end() :]}"
+
+
 def _with_what_was_only_mentioned(memory: Memory, directory: Directory) -> Memory:
     """After "I have Ada on the phone", which asks for nothing, a question about "them" is about Ada."""
-    if (
-        not memory.recent
-        or (memory.listed and memory.listed_age == 1)
-        or any(each.age == 1 for each in memory.subjects.values())
-    ):
+    if not memory.recent or (memory.listed and memory.listed_age == 1):
         return memory
     said = directory.index.whole(memory.recent[-1].message)
-    if (memory.subjects or memory.listed) and not (memory.recent[-1].said and introduced(said)):
+    fresh = {name: each for name, each in memory.subjects.items() if each.age == 1}
+    known = [" ".join([*memory.listed_as, *(f"{each.value} {each.called}" for each in memory.subjects.values())])]
+    names = [
+        m for m in said.mentions if m.shape is Shape.TEXT and m.strength > WEAK and item_named(m.text, known) is None
+    ]
+    # Where the thread is about something already, only a full name or an introduction turns it.
+    clear = any(each.strength > FULL_NAME for each in names) or (memory.recent[-1].said and introduced(said))
+    if len(names) != 1 or ((memory.subjects or memory.listed) and not clear):
         return memory
-    names = [each.text for each in said.mentions if each.shape is Shape.TEXT and each.strength > WEAK]
     wanted = {p.name for target in directory.targets.values() for p in target.parameters if p.shape is Shape.TEXT}
-    subjects = {name: Subject(value=names[0], said=False) for name in sorted(wanted) if len(names) == 1}
-    return memory.model_copy(update={"subjects": subjects}) if subjects else memory
+    if directory.phrasebook.kinds.intersection(fresh) - wanted:
+        return memory
+    subjects = {name: Subject(value=names[0].text, said=False) for name in sorted(wanted)} | fresh
+    return memory.model_copy(update={"subjects": subjects})
 
 
 def _places_in_mind(memory: Memory) -> list[int]:
     """Those of the listed items that the thread has since been about."""
     known = {value for each in memory.subjects.values() for value in (each.value, *each.beside.values())}
-    return [place for place, item in enumerate(memory.listed) if known.issuperset(item.values())]
+    return [place for place, item in enumerate(memory.listed) if next(iter(item.values()), None) in known]
 
 
 def _asked_together(memory: Memory, words: str) -> Iterator[tuple[str, tuple[Value, ...]]]:
@@ -183,12 +209,18 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
     rest = without_likewise(words)
     likewise = rest != words
     said = directory.index.whole(rest)
-    if words != message:
-        return (
-            _about_the_item(message, last, memory, directory)
-            if not is_plural(rest, plainly=True) and not (said.mentions or asks_something(said.words))
-            else []
-        )
+    if words != message and said.refers_back:
+        picked = [{name: each.value for name, each in memory.subjects.items()}]
+        items = memory.listed if is_plural(rest, plainly=True) else picked
+        keyed = {str(value) for item in items for value in item.values()}
+        other = any(each.text not in keyed for each in said.mentions)
+        if other or asks_something([word for word in said.words if word.text not in keyed]):
+            return []
+        return [each for item in items for each in _about_the_item(item, message, last, memory, directory)]
+    if not strict and said.bare and [each.shape for each in said.mentions] == [Shape.CODE] and not last:
+        coded = (p for target in directory.targets.values() for p in target.parameters if p.required)
+        item = {p.name: value for p in coded if p.shape is Shape.CODE and (value := p.parse(said.mentions[0].text))}
+        return _about_the_item(item, message, last, memory, directory) if len(item) == 1 else []
     if strict and any(directory.targets[each.target].writes for each in last):
         return []
     plain = is_only_values(said, {name for each in last for name in each.arguments}, strict=strict)
@@ -225,14 +257,17 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
     return again
 
 
-def _about_the_item(message: str, last: Sequence[Errand], memory: Memory, directory: Directory) -> list[Errand]:
-    item, lister = {name: each.value for name, each in memory.subjects.items()}, memory.listed_by.partition(".")[0]
+def _about_the_item(
+    item: JsonObject, message: str, last: Sequence[Errand], memory: Memory, directory: Directory
+) -> list[Errand]:
+    lister, unsettled = memory.listed_by.partition(".")[0], [each.unsettled for each in memory.recent[-1:]]
     known = [
+        *(key for key in unsettled if key in directory.targets),
         *(each.target for each in last),
         *(key for turn in memory.recent[-1:] for key in turn.answered_by if key in directory.targets),
         *sorted(directory.skills, key=lambda key: not key.startswith(f"{lister}.")),
     ]
     for target in (directory.targets[key] for key in known if key != memory.listed_by):
-        if not target.writes and target.required and set(target.required) <= set(item):
+        if (not target.writes or target.key in unsettled) and target.required and set(target.required) <= set(item):
             return [Errand(target=target.key, arguments={name: item[name] for name in target.required}, text=message)]
     return []

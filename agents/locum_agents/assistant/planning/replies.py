@@ -12,7 +12,7 @@ from locum.contract.turn import StepAnswer, TurnRequest
 from locum.plan.model import Errand, Plan, own_answer
 from locum.routing.arguments import items_in
 from locum.routing.candidates import Candidate
-from locum.routing.choices import named_choice, only_picks, pick
+from locum.routing.choices import named_choice, only_picks, pick, picks
 from locum.routing.clauses import Clause
 from locum.routing.corrections import asks_for_something_else, corrections, is_near, points_at
 from locum.routing.english import replies
@@ -30,10 +30,10 @@ from locum.routing.english.references import item_named, with_item_named
 from locum.routing.english.replies import agrees, declines, value_in
 from locum.routing.english.stance import asks_after
 from locum.routing.english.words import keys
-from locum.routing.target import Parameter, Shape, parameter_at
+from locum.routing.target import Parameter, Shape, parameter_at, with_value
 from locum.routing.words import Kind
 from locum_agents.assistant.catalogue import Directory
-from locum_agents.assistant.planning.errands import which_of
+from locum_agents.assistant.planning.errands import which_of, with_errands
 from locum_agents.assistant.planning.follow_ups import FollowUps
 from locum_agents.assistant.planning.references import from_the_list
 from locum_agents.assistant.state import Parked
@@ -101,14 +101,32 @@ class Replies:
             return self._withdrawn(plan, [each for each in working if each.age == working[0].age])
         if working and reply_to:
             return do.resume(plan, working)
+        if (several := self._for_several_choices(plan)) is not None:
+            return several
         if question := self._question_answered():
             answers = named_choice(message, question.choices) or self._is_spelt_as_a_value(question)
-            if declines(message) and not answers and not self._is_no(question):
+            if self._turns_down(question) and not answers and not self._is_no(question):
                 return do.withdraw(plan, question)
             return self._replied(plan, question)
         if replies.asks_for_more(message) and self.memory.unfinished:
             return do.more(plan)
         return self._about_a_proposal(plan)
+
+    def _turns_down(self, question: Parked) -> bool:
+        """To a list of choices, "neither" does so whatever follows it, unless that is a name or a request."""
+        message = self.request.message
+        idle = not self.directory.index.whole(message).mentions and all(each.missing for each in self.readings)
+        return declines(message) or bool(question.choices and idle and declines(message.partition(",")[0]))
+
+    def _for_several_choices(self, plan: Plan) -> Plan | None:
+        """A look-up is made for each record that the reply picks."""
+        for question in (each for each in self.parked if each.is_a_question and each.age == 1 and each.asks_for):
+            target, picked = self.directory.targets.get(question.key), picks(self.request.message, question.choices)
+            if picked and target and not target.writes and not self._do.suspended_on(question):
+                calls = [with_value(question.arguments, question.asks_for or "", each.value) for each in picked]
+                errands = [Errand(target=target.key, arguments=each, text=self.request.message) for each in calls]
+                return with_errands(plan.changed(closes=(*plan.closes, question.task_id)), errands, self.directory)
+        return None
 
     def _replied(self, plan: Plan, question: Parked) -> Plan:
         """One pick settles a name for every step that asks about it. Any other list is put next."""
@@ -143,6 +161,11 @@ class Replies:
             return None
         if wanted.shape is Shape.ITEMS:
             return list(items_in(self.directory.index.whole(message), wanted)) or None
+        said = self.directory.index.whole(message)
+        names = [each for each in said.mentions if each.shape is Shape.TEXT and not each.ordinary]
+        # In "the Dune that we spoke of", the name is a small part of the reply.
+        if wanted.shape is Shape.TEXT and len(names) == 1 and len(said.words) - names[0].end > 3:
+            return str(from_the_list({wanted.name: names[0].text}, self.memory)[wanted.name])
         return value_in(message, wanted)
 
     def _question_answered(self) -> Parked | None:
@@ -155,7 +178,7 @@ class Replies:
         fresh = [each for each in questions if each.age == 1]
         if fresh and self._is_spelt_as_a_value(fresh[0]):
             return fresh[0]
-        if fresh and (declines(message) or (agrees(message) and self._value(fresh[0]) is True)):
+        if fresh and (self._turns_down(fresh[0]) or (agrees(message) and self._value(fresh[0]) is True)):
             return fresh[0]
         if replies.gives_nothing(message):
             return None

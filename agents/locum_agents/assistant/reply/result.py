@@ -1,5 +1,6 @@
 """A turn's result. Code sets the status and the verdict, names what failed, and relays a parked message unchanged."""
 
+import re
 from collections.abc import Iterator, Sequence
 from textwrap import shorten
 
@@ -12,11 +13,16 @@ from locum.contract.turn import StepAnswer, TurnResult
 from locum.plan.model import ASSISTANT, Ask, Plan, is_open
 from locum.plan.results import DECLINED
 from locum.plan.schedule import Schedule
+from locum.routing.english import cues
+from locum.routing.english.words import keys
+from locum.routing.workers import SHORT
+from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.reply import verdicts, wording
 from locum_agents.assistant.reply.composer import Material, Unfaithful, compose_with
 from locum_agents.assistant.state import Parked, TurnState, hands_back, own_words
-from locum_agents.assistant.store.memory import Happened, Memory, corrected, findings_of, remember
+from locum_agents.assistant.store.findings import findings_of
+from locum_agents.assistant.store.memory import Happened, Memory, corrected, remember
 
 
 async def compose(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
@@ -40,6 +46,7 @@ async def compose(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
         request.dry_run,
     )
     memory = remember(state["memory"], happened, directory.argument_names)
+    notices += _not_counted(plan, shown, state["parked"], directory)
     notices += _given_up(state["memory"], memory, plan, answers)
     result = TurnResult(
         thread_id=context.turn.thread_id,
@@ -131,9 +138,27 @@ def _still_pending(plan: Plan, answers: Sequence[StepAnswer], parked: Sequence[P
             and (each.agent, each.skill) in asked
             and each.approval_id not in now
             and each.task_id not in taken
+            and all(each.message != other.message for other in new)
         ):
             said = shorten(each.message, 160, placeholder="\u2026")
             yield f"An earlier proposal is still pending as well, as {each.approval_id}: \u201c{said}\u201d"
+
+
+def _not_counted(
+    plan: Plan, shown: Sequence[StepAnswer], parked: Sequence[Parked], directory: Directory
+) -> Iterator[str]:
+    """A look-up tells how things are, and the user may take it for how they will be after a proposal."""
+    reads = [each for each in shown if not (each.needs_the_user or each.proposal or each.step in plan.follow_ups)]
+    points = cues.THAT in keys(plan.message[:SHORT])
+    taken = {each.task_id for each in plan.follow_ups.values()}
+    for each in {
+        each.approval_id: each for each in parked if each.awaits_approval and each.task_id not in taken
+    }.values():
+        near = (read for read in reads if read.agent == each.agent or (points and each.age == 1))
+        about = {str(value) for read in near for name, value in read.facts.items() if name in directory.argument_names}
+        if about.intersection(re.findall(r"\w+", each.message)):
+            said = shorten(each.message, 300, placeholder="\u2026")
+            yield f"This is how things stand without the change that still waits for approval: \u201c{said}\u201d"
 
 
 def _given_up(before: Memory, after: Memory, plan: Plan, answers: Sequence[StepAnswer]) -> Iterator[str]:

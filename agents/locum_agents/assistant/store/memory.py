@@ -6,9 +6,9 @@ It holds the user's own words, and facts with their types. It never holds an ans
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from datetime import date
 
 from pydantic import Field
 
@@ -16,11 +16,8 @@ from locum.contract.answer import HANDED_BACK
 from locum.contract.base import Frozen, JsonObject
 from locum.contract.tables import untold_rows
 from locum.contract.turn import StepAnswer
-from locum.plan.checker import Signature
-from locum.plan.model import ASSISTANT, Ask, Errand, Pick, Plan, Ruling, Step
-from locum.plan.results import Result
-from locum.plan.schedule import Schedule
-from locum.plan.values import packed, typed
+from locum.plan.model import ASSISTANT, Ask, Errand, Plan, Step
+from locum_agents.assistant.store.findings import Finding
 
 RECENT_TURNS = 8
 MESSAGE_CHARACTERS = 1500
@@ -30,25 +27,12 @@ FORGOTTEN_AFTER = 6
 MAX_SUMMARISED = 12
 MAX_SUSPENDED = 4
 
+ONLY_ONE = "len(found) == 1"
+"""The test of a change to one thing, which a look-up has to find."""
 IN_FULL = "show all"
 """Stands for the user's words in a call that is made again for the items that its message left out."""
 LEFT_UNDONE, REMARK = "left_undone", "remark"
 """The reasons of what the assistant says by itself: of a part of the message, and otherwise."""
-
-_KNOWN_ENDS = frozenset(
-    {
-        "executed",
-        "rejected",
-        "withdrawn",
-        "expired",
-        "not_found",
-        "forbidden",
-        "invalid_input",
-        "deadline",
-        "unavailable",
-    }
-)
-"""An agent can put anything in a `reason` or in an error's code, so a planner is told only these."""
 
 
 class Subject(Frozen):
@@ -62,18 +46,6 @@ class Subject(Frozen):
     """The names that its answers held, by which a rule knows it. No model is shown them."""
 
 
-class Finding(Frozen):
-    """What one step came to, for a model that plans."""
-
-    name: str
-    skill: str
-    arguments: Any = None
-    value: Any = None
-    """Packed, as are the arguments, so that it is still known which facts are inert."""
-    state: str = ""
-    quiet: bool = False
-
-
 class Recollection(Frozen):
     message: str
     requests: tuple[Errand, ...]
@@ -83,6 +55,8 @@ class Recollection(Frozen):
     asked: bool = False
     answered_by: tuple[str, ...] = Field(default=(), exclude_if=lambda given: not given)
     """The skills whose answers were shown, where the plan was not made of plain requests."""
+    unsettled: str = Field(default="", exclude_if=lambda given: not given)
+    """The change that was not proposed, since the user has yet to say which item of a list it is for."""
 
 
 class Holder(Frozen):
@@ -158,6 +132,7 @@ def remember(memory: Memory, turn: Happened, arguments: Collection[str]) -> Memo
         findings=tuple(turn.findings),
         said=" ".join(each.message for each in written)[:MESSAGE_CHARACTERS],
         answered_by=tuple(dict.fromkeys(f"{e.agent}.{e.skill}" for e in useful if not plan.requests))[:4],
+        unsettled=next((".".join(each.names) for each in plan.steps if _lacks_its_item(each, turn)), ""),
         asked=any(each.needs_the_user for each in written),
     )
     recent = (*memory.recent, exchange)
@@ -176,6 +151,10 @@ def remember(memory: Memory, turn: Happened, arguments: Collection[str]) -> Memo
         held=_held(memory.held, turn),
         language=turn.language,
     )
+
+
+def _lacks_its_item(step: Step, turn: Happened) -> bool:
+    return [each.text for each in step.tests] == [ONLY_ONE] and not any(each.proposal for each in turn.answers)
 
 
 def _suspended(earlier: Sequence[Plan], turn: Happened) -> tuple[Plan, ...]:
@@ -216,6 +195,8 @@ def _subjects(
     given = [_keys(each.arguments, arguments) for each in turn.plan.requests] if useful else []
     if not (turn.plan.by_model or turn.plan.requests):  # What the user has described is as good as named.
         given += [_keys(each.arguments, arguments) for each in useful]
+        earlier = [_keys(e.arguments, arguments) for e in turn.answers if useful and e.verdict != "unknown"]
+        given += [each for each in earlier if all(each.keys().isdisjoint(other) for other in given)]
     # The user has named something since, which could not be placed. "It" may mean that, so no change rests on it.
     if not useful and not turn.plan.follow_ups and re.search(r"\d{3}", turn.message):
         subjects = {name: each.model_copy(update={"said": False}) for name, each in subjects.items()}
@@ -306,59 +287,6 @@ def _held(held: Holder | None, turn: Happened) -> Holder | None:
     return held.model_copy(update={"active": False}) if held and elsewhere else held
 
 
-def findings_of(plan: Plan, schedule: Schedule, signatures: Mapping[str, Signature]) -> list[Finding]:
-    ruled = {each for step in plan.steps if isinstance(step.work, Ruling) for each in step.work.of.values()}
-    found: dict[str, Finding] = {}
-    for step in (each for each in plan.steps if each.id not in ruled):
-        outcome, name = schedule.outcome_of(step), step.name.replace("-", "_") or step.names[1]
-        results = outcome if isinstance(outcome, list) else [outcome]
-        states = Counter(_state(each) for each in results)
-        if (signatures.get(_what(step)) or Signature("", {}, {})).writes and states[""]:
-            states["refused by the skill"] = states.pop("")
-        state = ", ".join(f"{count} {word}" if step.each else word for word, count in states.items() if word)
-        answer = outcome.answer if isinstance(outcome, Result) and isinstance(step.work, Ask) else None
-        signature = signatures.get(skill := _what(step))
-        has_value = isinstance(outcome, list) or (outcome is not None and outcome.worked and not state)
-        if name in found and not plan.by_model:
-            name = f"{name}{step.id}"
-        found[name] = Finding(
-            name=name,
-            skill=skill,
-            arguments=packed(typed(answer.arguments, signature.arguments)) if answer and signature else None,
-            value=packed(schedule.value_of(step.id)) if has_value or "executed" in states else None,
-            state=state,
-            quiet=step.quiet,
-        )
-    return list(found.values())
-
-
-def _what(step: Step) -> str:
-    if isinstance(step.work, Ask):
-        return step.work.skill
-    return (
-        f"choose {json.dumps(step.work.wanted, ensure_ascii=False)}"
-        if isinstance(step.work, Pick)
-        else step.playbook or "value"
-    )
-
-
-def _state(result: Result | None) -> str:
-    if result is None:
-        return "waits"
-    return state_of(result.answer) if result.answer else "" if result.worked else "not run"
-
-
-def state_of(answer: StepAnswer) -> str:
-    """How a step stands, in words that are the assistant's own. Empty for an ordinary answer."""
-    if answer.skipped or answer.running:
-        return "not run" if answer.skipped else "running"
-    if answer.needs_the_user or answer.proposal:
-        return "proposed" if answer.approval_id or answer.proposal else "asked the user"
-    if (end := answer.error.code if answer.error else answer.reason) in _KNOWN_ENDS:
-        return str(end)
-    return "failed" if answer.error else "could not tell" if answer.verdict == "unknown" else ""
-
-
 def _keys(fields: JsonObject, arguments: Collection[str]) -> dict[str, str | int]:
     short = {
         name: value
@@ -393,8 +321,16 @@ def _names(answers: Sequence[StepAnswer], listed: Sequence[JsonObject], argument
     lists = (value for each in answers for value in each.facts.values() if isinstance(value, list))
     items = [item for each in lists for item in each if isinstance(item, dict) and _keys(item, arguments) in listed]
     items = items or [each.facts for each in answers]
-    names = (" ".join(each[:VALUE_CHARACTERS] for each in item.values() if isinstance(each, str)) for item in items)
+    names = (" ".join(_in_words(each) for each in item.values() if isinstance(each, str)) for item in items)
     return tuple(names) if len(items) == len(listed) else ()
+
+
+def _in_words(value: str) -> str:
+    """People pick a dated item by its month or its year."""
+    try:
+        return f"{value} {date.fromisoformat(value):%B %b %Y}"
+    except ValueError:
+        return value[:VALUE_CHARACTERS]
 
 
 def _brief(errand: Errand) -> Errand:

@@ -46,6 +46,16 @@ FIND_PRODUCT = (
     "what is the full name of the {product} we sell",
     "what are the options for a {product}",
     "which {product} exist",
+    "list the {product}",
+    "show everything under {product}",
+    "what is in the {product} line",
+    "all products with {product} in the title",
+    "keyword {product}",
+    "what {product} items do we list",
+    "what other {product} do we have",
+    "any suggestions for a {product}",
+    "let me browse the {product}",
+    "a customer collects {product}, what can I offer",
 )
 
 PRODUCT_PRICE = (
@@ -88,6 +98,9 @@ PRODUCT_PRICE = (
     "how much would 24 of them be",
     "how many dollars per piece is the {product}",
     "a price on the {product}, before any discount",
+    "price tag on the {product}",
+    "how dear is the {product}",
+    "{product}, how many bucks",
 )
 
 CHANGE_PRICE = (

@@ -9,7 +9,8 @@ FIND_PRODUCT = {
         "{product} lowest price|priced product? model? one?",
     ],
     "max(products, key=lambda each: each.price).product": [
-        "{product} most? expensive|dearest|priciest product? model? one? sell?",
+        "{product} dearest|priciest product? model? one? sell?",
+        "{product} most|more expensive product? model? one? sell?",
         "{product} costs most",
         "{product} highest price|priced product? model? one?",
     ],

@@ -59,6 +59,8 @@ CREDIT_STANDING = (
     "is {customer} in the red with us",
     "how much does {customer} still have to pay",
     "where do they stand",
+    "how big is the tab of {customer}",
+    "is {customer} under their ceiling",
 )
 
 WHO_IS_OVER_LIMIT = (
@@ -97,6 +99,8 @@ WHO_IS_OVER_LIMIT = (
     "accounts with negative headroom",
     "the credit limit exceptions list",
     "where is the balance greater than the limit",
+    "who's over",
+    "which shops have bust their limit",
 )
 
 RECORD_PAYMENT = (

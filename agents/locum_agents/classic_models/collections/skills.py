@@ -54,7 +54,8 @@ async def record_payment(
     given = {name: value for name, value in (("reference", reference), ("paid_on", paid_on)) if value}
     return Answer.propose(
         f"Record a payment of {money(amount)} from {account.customer_name} ({number}){when}. "
-        f"Its balance before this payment is {money(account.balance)}.",
+        f"That takes its balance from {money(account.balance)} to {money(account.balance - amount)}, "
+        f"against a limit of {money(account.credit_limit)}.",
         "record_payment",
         {"customer": account.customer, "amount": cents(amount), **given},
         seen={"customer_name": account.customer_name},

@@ -57,6 +57,12 @@ ORDER_STATUS = (
     "the customer is chasing {order}",
     "is there a dispute open on {order}",
     "what is {order} showing as in the system",
+    "show order {order}",
+    "show {order}",
+    "what became of {order}",
+    "give me a summary of order {order}",
+    "bring me up to date on {order}",
+    "the details of order {order}",
 )
 
 ORDER_READY = (
@@ -108,6 +114,12 @@ ORDER_READY = (
     "do we have the green light from sales for {order}",
     "what items and how many of each are on {order}",
     "remind me what's in {order}",
+    "is {order} free of holds and disputes",
+    "has sales authorised the dispatch of {order}",
+    "does sales have any objection to {order}",
+    "is {order} approved for release",
+    "any block from the sales side on {order}",
+    "how much did the customer spend on {order}",
 )
 
 CUSTOMER_ORDERS = (
@@ -154,6 +166,10 @@ CUSTOMER_ORDERS = (
     "orders on the {customer} account, with dates, statuses and values",
     "which order would that be",
     "which orders has {customer} made until now",
+    "what has come in from {customer} lately",
+    "the last 3 orders of {customer}",
+    "anything new from {customer}",
+    "order records for {customer}",
 )
 
 ORDERS_BY_STATUS = (

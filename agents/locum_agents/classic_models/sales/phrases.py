@@ -3,7 +3,7 @@
 from locum_agents.classic_models.data.tables import Status
 from locum_agents.classic_models.wording import FEW
 
-_LATEST = "most? latest|last|newest|recent|recently placed|put|made?"
+_LATEST = "most? latest|last|newest|recent placed|put|made?"
 _OLDEST = "oldest|earliest|longest"
 _LARGEST = "most? largest|biggest|highest|valuable|expensive value?"
 _SMALLEST = "smallest|lowest|cheapest value?"
@@ -16,7 +16,11 @@ def _picks(orders: str, latest: str, *whose: str) -> dict[str, list[str]]:
     """From a list of orders that has the latest first."""
     sayings = {
         f"[each.order for each in {orders}]": ["orders"],
-        f"{orders}[0].order": [f"{_LATEST} order|shipment|delivery time?", f"{latest} one"],
+        f"{orders}[0].order": [
+            f"{_LATEST} order|shipment|delivery time?",
+            "most recently order|one placed?",
+            f"{latest} one",
+        ],
         f"{orders}[1].order": [
             f"second {_LATEST} order",
             f"second {latest} one",
@@ -84,7 +88,10 @@ CUSTOMER_ORDERS = (
             f"{{customer}} waiting|yet|left ship|go out? {_ORDERS}",
             "{customer}'s order",
         ],
-        _HAVING.format(["On Hold"]): [f"{{customer}} on hold {_ORDERS}", f"{{customer}} held|stuck|blocked {_ORDERS}"],
+        _HAVING.format(["On Hold"]): [
+            f"{{customer}} on hold stuck? {_ORDERS}",
+            f"{{customer}} held|stuck|blocked up? {_ORDERS}",
+        ],
         _HAVING.format(["Disputed"]): [
             f"{{customer}} disputed {_ORDERS}",
             f"{{customer}} in|under dispute {_ORDERS}",

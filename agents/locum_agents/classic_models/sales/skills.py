@@ -9,7 +9,7 @@ from locum_agents.classic_models.data.changes import NewStatus
 from locum_agents.classic_models.data.tables import Status
 from locum_agents.classic_models.sales import examples, phrases
 from locum_agents.classic_models.sales.tools import CustomerOrders, Line, Order, OrdersInStatus, Quote, WantedLines
-from locum_agents.classic_models.wording import counted, listed, money
+from locum_agents.classic_models.wording import counted, listed, money, noted
 
 NAMED_LINES = 3
 
@@ -143,7 +143,7 @@ async def cancel_order(turn: Turn, order: OrderNumber, reason: Remark | None = N
     if found.status not in (Status.IN_PROCESS, Status.ON_HOLD):
         return Answer.no(f"Order {order} is {found.status}, so it cannot be cancelled.", reason="wrong_status")
     return Answer.propose(
-        f"Cancel order {order} of {found.customer_name}, worth {money(found.value)}.",
+        f"Cancel order {order} of {found.customer_name}, worth {money(found.value)}.{noted(reason)}",
         "cancel_order",
         {"order": order, **({"reason": reason} if reason else {})},
         seen={"status": found.status, "value": found.value},

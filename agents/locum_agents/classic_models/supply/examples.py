@@ -42,6 +42,11 @@ CAN_FULFIL = (
     "availability of the items in {order}",
     "stock coverage for {order}",
     "is {order} going to come up short",
+    "compare {order} with what is in the warehouse",
+    "check {order} against what's on hand",
+    "are all the models for {order} available",
+    "has the warehouse got what it needs to pack {order}",
+    "can we make up {order} from the racks",
 )
 
 IN_STOCK = (
@@ -96,6 +101,13 @@ IN_STOCK = (
     "show me the warehouse stock for each of them",
     "is it possible to take {quantity} {product} from stock",
     "stock check {product}",
+    "how are we fixed for {product}",
+    "current holdings of the {product}",
+    "is the {product} on the shelves or not",
+    "can we spare {quantity} {product}",
+    "they want {quantity} of the {product}, can we manage that",
+    "can we do that",
+    "could we manage that",
 )
 
 LOW_STOCK = (
@@ -140,6 +152,9 @@ LOW_STOCK = (
     "what is dwindling",
     "where are the shelves bare",
     "which articles are nearly finished",
+    "send me the reorder list",
+    "what do we need to buy more of",
+    "where is stock tight",
 )
 
 REORDER = (

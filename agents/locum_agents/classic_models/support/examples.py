@@ -48,6 +48,10 @@ WHY_DELAYED = (
     "is there a note on {order}",
     "on what grounds was {order} placed on hold",
     "what explanation can I give for the wait on {order}",
+    "what's the snag with {order}",
+    "where is the bottleneck on {order}",
+    "why is {order} so slow",
+    "any special instructions on {order}",
 )
 
 WHO_HANDLES = (
@@ -94,6 +98,8 @@ WHO_HANDLES = (
     "who do I chase about {customer}",
     "which seller is responsible for {customer}",
     "who's got {customer}",
+    "whose patch is {customer} on",
+    "whose territory or book is {customer} in",
 )
 
 OPEN_DISPUTE = (

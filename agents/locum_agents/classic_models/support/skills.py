@@ -9,7 +9,7 @@ from locum_agents.classic_models.data.changes import NewStatus
 from locum_agents.classic_models.data.tables import Status
 from locum_agents.classic_models.support import examples
 from locum_agents.classic_models.support.tools import Case, Contact
-from locum_agents.classic_models.wording import counted
+from locum_agents.classic_models.wording import counted, noted
 
 MAX_NOTE = 600
 EXPLAIN = (
@@ -86,7 +86,9 @@ async def open_dispute(turn: Turn, order: OrderNumber, reason: Remark | None = N
     if case.status not in (Status.SHIPPED, Status.RESOLVED):
         return Answer.no(f"Order {order} is {case.status}, so no dispute can be opened on it.", reason="wrong_status")
     arguments = {"order": order, **({"reason": reason} if reason else {})}
-    return Answer.propose(f"Open a dispute on order {order}.", "open_dispute", arguments, seen={"status": case.status})
+    return Answer.propose(
+        f"Open a dispute on order {order}.{noted(reason)}", "open_dispute", arguments, seen={"status": case.status}
+    )
 
 
 @support.skill(scope="support:write", examples=examples.RESOLVE_DISPUTE, writes=True)
@@ -96,5 +98,5 @@ async def resolve_dispute(turn: Turn, order: OrderNumber, resolution: Remark | N
     if case.status != Status.DISPUTED:
         return Answer.no(f"Order {order} is {case.status}, so it has no dispute to resolve.", reason="wrong_status")
     arguments = {"order": order, **({"resolution": resolution} if resolution else {})}
-    message = f"Resolve the dispute on order {order}."
+    message = f"Resolve the dispute on order {order}.{noted(resolution)}"
     return Answer.propose(message, "resolve_dispute", arguments, seen={"status": case.status})

@@ -18,6 +18,8 @@ HOW_MANY = word_set("qty quantity units")
 AROUND_VALUES = DETERMINERS | JOINERS | MEASURES | word_set("one please pls")
 COMPARING = word_set("than vs versus")
 BEFORE_A_BOUND = word_set("than under over below above")
+BEFORE_A_FEW, CHOOSING = word_set("last first top latest"), word_set("which many")
+BEFORE_A_CLASS, TURNING = word_set("what which other any model our"), word_set("what how about now the")
 IN_A_LIST = JOINERS | COMPARING | {"or"}
 BETWEEN_NAMES = word_set("and ,")
 BETWEEN_STEPS = word_set("and then")
@@ -36,5 +38,11 @@ VAGUE = word_set("story deal details info much")
 """Of one thing, they ask no more than to be shown it."""
 IDENTIFYING, DISTRIBUTING = word_set("number numbers code codes"), word_set("each both apiece")
 REPEATING, ASKING_WHY = word_set("repeat again same duplicate copy"), word_set("why whys when where about")
-IT, THAT, WITHIN, GIVEN, AT_HAND = "it", "that", word_set("on in"), word_set("with after"), word_set("these those")
+IT, THAT, WITHIN, GIVEN, AT_HAND = (
+    "it",
+    "that",
+    word_set("on in"),
+    word_set("with after"),
+    word_set("these those theirs"),
+)
 BEFORE_AN_ASIDE, DEGREES = word_set("for before since as"), word_set("too very quite")

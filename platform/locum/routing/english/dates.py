@@ -14,7 +14,8 @@ _ONE_DAY = (
     rf"(?:day[ ](?:before|after)[ ])?(?:yesterday|tomorrow)|today|(?:last|next)[ ]{_WEEKDAY}|\w+[ ](?:day|week)s?[ ]ago"
     rf"|(?:{_DAY}[ ](?:of[ ])?{_MONTH}|{_MONTH}[ ]{_DAY})(?:,?[ ]20\d\d)?"
 )
-DATE = rf"(?i:\b(?:{_ONE_DAY}|(?:last|next|this|on)[ ](?:{_WEEKDAY}|week|month|quarter|year)|\d\d?/\d\d?/\d+)\b)"
+_SPAN = rf"(?:last|next|this|on)[ ](?:{_WEEKDAY}|week|month|quarter|year)|(?:(?<=\bin[ ])|(?<=\bsince[ ])){_MONTH}"
+DATE = rf"(?i:\b(?:{_ONE_DAY}|{_SPAN}|\d\d?/\d\d?/\d+)\b)"
 """Words that name a time, whether or not that is one certain day."""
 _DAYS = {"yesterday": -1, "before": -1, "last": -1, "tomorrow": 1, "after": 1, "next": 1}
 

@@ -14,8 +14,9 @@ def lemmas(key: str) -> dict[str, tuple[str, ...]]:
 
 
 def forms(key: str) -> list[str]:
-    """The regular ones of a verb: "lifted" and "lifting"."""
-    return [f"{key.removesuffix('e')}{end}" for end in ("ed", "ing")] if is_a_plain_verb(key) else []
+    """The regular ones: "lifts", "lifted" and "lifting"."""
+    found = (f"{key}s", *(f"{key.removesuffix('e')}{end}" for end in ("ed", "ing") if is_a_plain_verb(key)))
+    return [each for each in found if lemmas(each)]
 
 
 def is_only_a_verb(key: str) -> bool:

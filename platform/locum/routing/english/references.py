@@ -35,7 +35,7 @@ _SEVERAL = re.compile(
 _ALL_OF = re.compile(r"\b(?:(?:all|both|which|each)(?: of)?(?: the| our)?|of our)$")
 _LIKEWISE = re.compile(
     r"^\W*(?:(?:ok|okay|now|and|also|then|(?:what|how) about|(?:the )?same (?:\w+ )?(?:for|with)|for"
-    r"|no|sorry|oops|i meant?|next|thanks|thank you|please|do(?= the same)|that of)\b\W*)+",
+    r"|no|sorry|oops|i meant?|good|great|fine|next|thanks|thank you|please|do(?= the same)|that of)\b\W*)+",
     re.I,
 )
 
@@ -51,12 +51,12 @@ def item_picked(message: str, count: int, taken: Collection[str]) -> tuple[int, 
     return None
 
 
-def items_picked(message: str, count: int) -> tuple[slice, str] | None:
+def items_picked(message: str, count: int) -> tuple[Sequence[int], str] | None:
     """The same for "the first two", with "them"."""
     found = _SEVERAL.search(message)
     if not found or not 1 < (size := int(read_number(found[2]) or 0)) <= count:
         return None
-    places = slice(size) if found[1].lower() in ("first", "top") else slice(-size, None)
+    places = range(size) if found[1].lower() in ("first", "top") else range(count - size, count)
     return places, f"{message[: found.start()]}them{message[found.end() :]}"
 
 
@@ -68,12 +68,15 @@ def item_described(message: str, items: Sequence[str], kind: str) -> tuple[int, 
     return None
 
 
-def other_item(message: str, in_mind: Sequence[int], count: int) -> tuple[int, str] | None:
-    """The same for "the other one", of two."""
-    found = re.search(r"(?i)\bthe other(?: one\b|(?=\W*$))", message)
-    if not found or count != 2 or len(in_mind) != 1:
+def other_items(message: str, in_mind: Sequence[int], count: int) -> tuple[list[int], str] | None:
+    """The same for "the other one" and "the other two", if the thread has not been about just so many."""
+    found = re.search(r"\b[Tt]he other(?:s| (one|two|three|four|\d)s?(?: [A-Z]\w+s)?\b|(?=\W*$))", message)
+    rest = [place for place in range(count) if place not in in_mind]
+    if not (found and in_mind and rest) or len(rest) != (
+        len(rest) if found[0][-1] == "s" else read_number(found[1] or "1") or 1
+    ):
         return None
-    return 1 - in_mind[0], f"{message[: found.start()]}it{message[found.end() :]}"
+    return rest, f"{message[: found.start()]}{'them' if rest[1:] else 'it'}{message[found.end() :]}"
 
 
 def speaks_of_two(text: str) -> bool:
@@ -180,7 +183,7 @@ def asks_for_all(text: str, names: Collection[str]) -> bool:
 
 def says_what_to_do(text: str) -> bool:
     """ "Make it 5" could be about any number."""
-    telling = (CHANGING - {"add", "amend", "change", "move", "switch"}) | {"more", "another", "top"}
+    telling = (CHANGING - {"add", "amend", "change", "move", "switch"}) | {"more", "another", "top", "up", "down"}
     return any(key.isalpha() and (key in telling or key not in FUNCTION_WORDS | COMMON_WORDS) for key in keys(text))
 
 

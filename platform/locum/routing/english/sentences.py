@@ -36,6 +36,7 @@ _POLITE = re.compile(
     r"|\bi(?:'d| would| should) (?:be grateful|appreciate it) (?:if you could|for)|\bhereby\b"
     r"|\b(?:please|pls|kindly|these days)\b|\bfor me(?= please$|$)"
 )
+_SHOWING = re.compile(r"^(?:(?:pull|call|dig) up|gimme|let me see|can i see)\b")
 PRONOUN = re.compile(
     r"\b(?:(?:that|this|each) one|each of th(?:em|ose)|its?|the(?:y|m|ir|se)(?:'[rv]e)?|those"
     r"|that(?= for$| up| off| down|$)|(?:(?<=^is )|(?<=^was )|(?<=^has )|(?<=^did )|(?<=^can ))that)\b(?!')"
@@ -45,7 +46,8 @@ CUTS = JOINERS | {*".?!;:,/\n-\u2013\u2014", "because"}
 
 def with_plain_counts(masked: str) -> str:
     """However things are counted, and however many are listed, they read as one count and one name."""
-    return _FURTHER_ITEMS.sub(_COUNTED, _ITEM.sub(_COUNTED, " ".join(_POLITE.sub("", masked).split()) or masked))
+    plain = " ".join(_POLITE.sub("", masked).split()) or masked
+    return _FURTHER_ITEMS.sub(_COUNTED, _ITEM.sub(_COUNTED, _SHOWING.sub("show", plain)))
 
 
 def with_one_name(masked: str) -> str:

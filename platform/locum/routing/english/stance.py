@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from enum import Enum, auto
 from itertools import pairwise
 
+from locum.routing.english.grammar import is_a_plain_verb
 from locum.routing.english.vocabulary import (
     AUXILIARIES,
     CHANGING,
@@ -24,7 +25,7 @@ from locum.routing.words import Kind, Word
 _SENTENCE_ENDS = frozenset(".?!;\n")
 _POLITE_IF = re.compile(r"\bif (?:you (?:can|could|would|dont mind|have a \w+|get a \w+)|possible|thats ok)\b")
 _NEGATED = re.compile(
-    r"\b(?:not|never|no (?:need|longer|reason|point|one)|nobody|without|avoid|stop|refrain|against \w+ing"
+    r"\b(?:not|never|no (?:need|longer|reason|point|one)|nobodys?|without|avoid|stop|refrain|against \w+ing"
     r"|(?<!the )hold off|(?:^|(?<=[.!] ))(?:keep|leave|no \w+)|no (?:account|circumstances)"
     r"|(?:i|we|ive|weve) (?:have )?already|(?:do|does|did|is|are|was|ca|wo|would|should|must|need|could)nt|cannot)\b"
 )
@@ -36,6 +37,7 @@ _SUPPOSED = re.compile(
 _ASKED = re.compile(
     r"^(?:(?:hi|hey|so|and|ok|also|please|pls|tell me|check|show me|actually|no|sorry|wait|oh) |, )*"
     r"(?:whats?|which|whos?|whose|why|when|wheres?|hows?|is|are|was|were|has|have (?:we|they|you|i)|had|does|did"
+    r"|(?:can|could) we (?:do|manage|cover) (?:that|it|this)|(?:check|confirm|verify) (?:\w+ ){1,3}(?:is|has)(?:nt)?"
     r"|do (?:we|they|you|i)|(?:can|could|will|would|should) (?!(?:you|u|we|i|someone|somebody|it be possible)\b))\b"
 )
 _VAGUE = re.compile(
@@ -67,6 +69,9 @@ def stance_of(words: Sequence[Word], start: int, end: int) -> Stance:
     own, before = _said(words[start:end]), _said(words[first:start])
     queried = [word.text for word in words[end : end + 1]] == ["?"] and start == first and own.split()[1:2] == ["of"]
     if (queried or _ASKED.match(own)) and not _SUPPOSED.search(own):
+        return Stance.ASKS
+    # In "is it free of fines and renewals", the last piece has no verb, and is more of the question.
+    if _ASKED.match(before) and before.endswith(" and") and not any(is_a_plain_verb(w.key) for w in words[start:end]):
         return Stance.ASKS
     rest = _said(words[end:])
     forbidden_before = _FORBIDDING.search(before) and not re.search(r"\b(?:but|just|instead)\b", f"{before} {own}")

@@ -318,11 +318,8 @@ def _is_no_better(sentence: Sentence, found: Reckoning, plain: Sequence[Candidat
     """ "Which models do we sell?" asks no more than the read behind its phrase answers."""
     users = [each for each in found.kept if sentence.offsets_in(each)]
     weak = any(each in found.unexplained or each.score < LIKE_AN_EXAMPLE for each in users)
-    if (
-        users
-        and all(each.score < LIKE_AN_EXAMPLE for each in users)
-        and any(not each.missing and each.score > SOUND for each in plain if not each.writes and not each.doubts)
-    ):
+    sound = max((each.score for each in plain if not (each.missing or each.writes or each.doubts)), default=0)
+    if users and sound > SOUND and all(each.score < max(LIKE_AN_EXAMPLE, sound - 2 * PLAINLY) for each in users):
         return True
     changes = {
         each.target for each in plain if each.writes and each.score > SOUND and not (each.missing or each.withheld)

@@ -12,6 +12,7 @@ from locum.plan.values import packed
 from locum.routing.phrases import Thing
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.errands import as_said, with_step
+from locum_agents.assistant.store.memory import ONLY_ONE
 
 
 class TwoLists(Exception):
@@ -73,7 +74,7 @@ class Lookups:
             bindings.append(Binding(path=path, formula=formula, authored=True))
             loops.append(loop)
             if use.thing.one and loop and self.directory.targets[skill].writes:
-                guards.append(Formula(text="len(found) == 1", inputs={"found": loop}))
+                guards.append(Formula(text=ONLY_ONE, inputs={"found": loop}))
                 several = f"more than one fits \u201c{use.thing.said}\u201d"
                 alone = f"I have proposed nothing, since none or {several}. Say which."
                 otherwise = f"{otherwise.removesuffix('.')}, or since none or {several}." if tests else alone
