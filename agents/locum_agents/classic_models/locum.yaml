@@ -55,6 +55,7 @@ assistant:
     - who is our biggest customer
     - what were our total sales last quarter
     - how many {product} did we sell last year
+    - how many {product} are on open orders
     - which customers have bought the {product}
     - what is our best selling product
     - forecast demand for the {product}
@@ -222,6 +223,7 @@ playbooks:
       - can the order {order} be sent to the client
       - ok to send out {order}?
       - is {order} in a position to be shipped
+      - anything to stop {order} going out
       - full pre-shipment check on {order}
       - is it safe to load {order} on the lorry
       - does {order} tick every box for shipping

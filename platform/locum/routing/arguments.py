@@ -11,7 +11,7 @@ from locum.routing.english.dates import day_meant
 from locum.routing.english.grammar import is_a_participle, lemmas
 from locum.routing.english.numbers import read_number
 from locum.routing.english.operators import TIMES
-from locum.routing.english.references import speaks_of_people
+from locum.routing.english.references import is_plural, speaks_of_people
 from locum.routing.english.vocabulary import AUXILIARIES, DETERMINERS, MEASURES
 from locum.routing.mentions import ORDINARY, Mention
 from locum.routing.target import Parameter, Shape, Target, Value
@@ -229,12 +229,12 @@ def _paired_calls(target: Target, clause: Clause, whole: Clause) -> Filled | Non
     if len(wanted) != 2 or {each.shape for each in wanted} != {Shape.NUMBER, Shape.TEXT}:
         return None
     pair = Parameter("", True, Shape.ITEMS, {}, frozenset(), frozenset(), wanted)
-    for said in (clause, whole) if target.writes else (clause,):
+    for said in (clause, whole) if target.writes or is_plural(clause.text, plainly=True) else (clause,):
         items = [item for item in find_items(said, said.mentions, pair) if item.count]
         taken = {each for item in items for each in (item.thing, item.count)}
         rest = [each for each in said.mentions if each not in taken and not _counts_requests(each, len(items))]
         if len(items) > 1 and all(pair.count.takes_currency(each.currency) for each in said.mentions):
-            exact = pair.count.schema.get("type") == "integer" and said is clause
+            exact = pair.count.schema.get("type") == "integer" and (said is clause or not target.writes)
             if exact or all(each.ordinary for each in rest):
                 return Filled(tuple(item.value for item in items), (), {}, tuple(rest) if said is clause else ())
         if any(not (each.ordinary or (each.text.isalpha() and each.shape is Shape.NUMBER)) for each in said.mentions):

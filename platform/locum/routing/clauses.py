@@ -127,6 +127,9 @@ class Clause:
                 spoken[max(each.start - 1 - self.start, 0) : each.end - self.start] = ["", ""]
             elif mask := NAME_MASK if name and named else masks.get(each.shape):
                 spoken[each.start - self.start : each.end - self.start] = [mask] + [""] * (each.end - each.start - 1)
+        for before, each in pairwise(self.mentions):  # A code in letters, straight after a name, is the end of it.
+            if name and before.shape is Shape.TEXT and each.start == before.end and each.text[0].isalpha():
+                spoken[each.start - self.start : each.end - self.start] = [""] * (each.end - each.start)
         spoken[self._aside :] = [""] * len(spoken[self._aside :])
         said = " ".join(
             each

@@ -10,7 +10,7 @@ from locum.contract.base import JsonObject
 from locum.routing.arguments import WEAK, find_items
 from locum.routing.clauses import Clause, pieces_of
 from locum.routing.english import cues
-from locum.routing.english.changes import sounds_like_a_correction
+from locum.routing.english.changes import adds_to_the_last, sounds_like_a_correction
 from locum.routing.english.numbers import is_number, read_number
 from locum.routing.english.stance import is_a_question
 from locum.routing.english.vocabulary import CORRECTING, LESS, MORE_OF
@@ -52,7 +52,12 @@ def is_near(clause: Clause, target: Target, arguments: JsonObject) -> bool:
     said = [read_number(each.text) for each in clause.mentions if each.shape is not Shape.TEXT]
     amounts = (slot.value for slot in _slots(target.parameters, arguments) if slot.parameter.shape is Shape.NUMBER)
     held = filter(None, (read_number(str(value)) for value in amounts))
-    return len(said) == 1 and any(said[0] and said[0] != each and each / 2 <= said[0] <= each * 2 for each in held)
+    bound = any(each.before in cues.BEFORE_A_BOUND for each in clause.mentions)
+    return (
+        len(said) == 1
+        and not bound
+        and any(said[0] and said[0] != each and each / 2 <= said[0] <= each * 2 for each in held)
+    )
 
 
 def asks_for_something_else(clause: Clause, target: Target, arguments: JsonObject | None = None) -> bool:
@@ -97,6 +102,15 @@ def corrections(clause: Clause, target: Target, arguments: JsonObject) -> list[C
                 )
                 for way in ways
             ]
+        if merged := _merged(clause, listed, items):
+            return [Correction(arguments | {listed.name: merged}, clause.text)]
+        # What is wanted "as well" takes the place of nothing.
+        if (
+            adds_to_the_last(clause.text)
+            and pointers
+            and any(m.shape is Shape.TEXT and m not in pointers for m in values)
+        ):
+            return []
         if said & cues.REMOVING and all(each.shape is Shape.TEXT for each in values):
             kept = [item for n, item in enumerate(items) if f"{listed.name}.{n}" not in {s.item for s in pointed}]
             return [Correction(arguments | {listed.name: kept}, clause.text)] if 0 < len(kept) < len(items) else []
@@ -123,6 +137,23 @@ def corrections(clause: Clause, target: Target, arguments: JsonObject) -> list[C
         ):
             readings.append(Correction(changed, ", ".join(labels)))
     return list(islice(readings, MAX_READINGS))
+
+
+def _merged(clause: Clause, listed: Parameter, items: Sequence[JsonObject]) -> list[JsonObject]:
+    """Of several counted things, each is the new count of an item, or else one more item."""
+    given, name = [each for each in find_items(clause, clause.mentions, listed) if each.count], listed.thing.name
+    if len(given) < 2 or not {word.key for word in clause.words}.isdisjoint(
+        cues.REMOVING | {cues.NOT} | MORE_OF | LESS
+    ):
+        return []
+    merged = list(items)
+    for each in given:
+        places = [place for place, item in enumerate(items) if _is(each.thing, item.get(name))]
+        if len(places) == 1:
+            merged[places[0]] = each.value | {name: items[places[0]][name]}
+        else:
+            merged.append(each.value)
+    return merged
 
 
 def _added(clause: Clause, listed: Parameter) -> tuple[int, list[JsonObject]] | None:

@@ -11,7 +11,7 @@ from locum.routing.arguments import WEAK
 from locum.routing.candidates import Candidate
 from locum.routing.clauses import Clause
 from locum.routing.english import cues
-from locum.routing.english.grammar import is_a_participle, is_a_plain_verb, lemmas
+from locum.routing.english.grammar import is_a_participle, is_a_plain_verb, is_an_exclamation, lemmas
 from locum.routing.english.references import says_what_to_do
 from locum.routing.english.replies import agrees, remark_in
 from locum.routing.english.sentences import is_a_further_request
@@ -173,7 +173,11 @@ def is_worded_as(said: Clause, target: Target, *, wholly: bool = False) -> bool:
 
 def _is_chat(piece: Clause, odd: Sequence[Word], *, lends: bool) -> bool:
     """Everyday words that give no order, as in "last thing" or "now Ada"."""
-    if agrees(piece.text) or (remark_in(piece.text) == "correction" and lends):
+    if (
+        agrees(piece.text)
+        or (len(piece.words) == 1 and is_an_exclamation([piece.words[0].key, ",", ""]))
+        or (remark_in(piece.text) == "correction" and lends)
+    ):
         return True
     named = {
         word
@@ -310,7 +314,9 @@ def _qualifiers(whole: Clause, reading: Candidate, target: Target, places: Seque
         ):
             yield whole.text[word.start : words[end - 1].end]
         elif (unbound and word.key in cues.AT_HAND) or (
-            not reading.writes and word.key in cues.GIVEN and [w.key for w in words[place + 1 : end]] == [cues.THAT]
+            not reading.writes
+            and word.key in cues.GIVEN
+            and " ".join(w.key for w in words[place + 1 : end]) in cues.JUST_NOW
         ):
             yield whole.text[word.start : words[min(end, place + 2) - 1].end]
         elif word.kind is Kind.TIME and lists and not set(word.key.split()) <= own:

@@ -12,7 +12,7 @@ from itertools import takewhile
 
 from locum.routing.english import cues
 from locum.routing.english.dates import is_a_weekday
-from locum.routing.english.grammar import is_only_a_verb, lemmas
+from locum.routing.english.grammar import is_an_exclamation, is_only_a_verb, lemmas
 from locum.routing.english.numbers import currency_in, is_number
 from locum.routing.english.vocabulary import DETERMINERS, LEGAL_FORMS, MEASURES, NAME_LINKS, QUESTION_WORDS
 from locum.routing.english.words import is_everyday, is_possessive, without_possessive
@@ -152,6 +152,9 @@ class MentionReader:
             ordinary = all(lemmas(word.key) and not (word.capital or word.quoted) for word in run)
             # Whoever gives other names their capitals would give these words theirs.
             strength = min(strength, 1) if ordinary and any(word.capital for word in words) else strength
+            # What is listed after a counted name is one too.
+            between = [word.key for word in words[found[-1].end : first]] if found and found[-1].counted else []
+            ordinary &= not (between[1:] == [cues.THE] and between[0] in cues.BETWEEN_NAMES and last == len(words))
             found.append(replace(mention(Shape.TEXT, first, last, strength + _CUE * cued), ordinary=ordinary))
         taken = {index for each in found for index in range(each.start, each.end)}
         numbers = [i for i in range(start, end) if i not in taken and is_number(words[i].text)]
@@ -192,6 +195,8 @@ class MentionReader:
             and word.text.isalpha()
             and any(w.text in cues.AFTER_A_VERB for w in words[index + 1 : index + 2])
         ):
+            return _BREAK
+        if opens and not word.quoted and is_an_exclamation([each.key for each in words[index : index + 3]]):
             return _BREAK
         if (
             word.kind is Kind.TYPO

@@ -187,6 +187,13 @@ class Phrasebook:
             None,
         )
 
+    def own_of(self, kind: str, things: Sequence[Thing]) -> Thing | None:
+        """What "their loan" would mean, of the nearest thing."""
+        owned = (each for each in self.phrases if each.owned and each.gives.kind == kind and kind in each.needed[-1])
+        return next(
+            (Thing(kind, phrase=p, of=of, one=True) for p in owned for of in things[:1] if p.takes == of.kind), None
+        )
+
     def find(
         self, clause: Clause, wanted: Callable[[Yield], bool], things: Sequence[Thing], at: Mapping[int, Thing]
     ) -> list[Spotted]:
@@ -301,7 +308,8 @@ class Phrasebook:
             one = bool(odd) and around.isdisjoint(QUANTIFIERS)
             optional = phrase.slot and phrase.slot.shape is Shape.OPTION
             narrowed = len(phrase.needed) > 1 or (optional and phrase.fixed is None)
-            relative = around & cues.DESCRIBING or (not optional and around & cues.HAVING)
+            asked = start > 0 and words[start - 1].key in AUXILIARIES and not phrase.slot  # "Is the member still late?"
+            relative = not asked and (around & cues.DESCRIBING or (not optional and around & cues.HAVING))
             described = odd and (relative or (odd[-1] is words[span.end - 1] and around.isdisjoint(AUXILIARIES)))
             whose = (
                 any(w.key in cues.THEIRS for w in words[max(start - 3, 0) : span.end])

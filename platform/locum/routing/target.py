@@ -11,6 +11,7 @@ from typing import Any
 
 from locum.contract.base import JsonObject
 from locum.contract.skill import SLOT, SkillSchema
+from locum.plan.arguments import PICKS
 from locum.routing.english.dates import TODAY, read_date
 from locum.routing.english.numbers import is_ambiguous, read_number
 from locum.routing.english.words import keys, stem
@@ -220,6 +221,11 @@ class Target:
     @property
     def takes_items(self) -> bool:
         return any(parameter.shape is Shape.ITEMS for parameter in self.parameters)
+
+    @property
+    def searches(self) -> bool:
+        """Its words stand for whatever they fit, and not for one record."""
+        return any(each.shape is Shape.TEXT and each.schema.get(PICKS) is False for each in self.parameters)
 
     @property
     def takes_text(self) -> bool:

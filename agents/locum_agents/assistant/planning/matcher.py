@@ -13,6 +13,7 @@ from locum.routing.candidates import Candidate
 from locum.routing.coverage import accounts_for, is_small_talk
 from locum.routing.english.dates import TODAY
 from locum.routing.english.replies import agrees
+from locum.routing.leftovers import DOUBTFUL
 from locum.routing.router import Ranking, choose, rivals
 from locum.routing.target import Shape
 from locum.routing.workers import SHORT, reading_of
@@ -106,7 +107,10 @@ def _by_rule(plan: Plan, state: TurnState, ranking: Ranking, context: TurnContex
         return held
     if (alone or replies.is_plain()) and (found := replies.read(following)):
         return found
-    if again := _again(state, directory, plain=not alone):
+    asks_a_change = any(
+        each.writes and each.score > DOUBTFUL and not (each.missing or each.withheld) for each in chosen
+    )
+    if not asks_a_change and (again := _again(state, directory, plain=not alone)):
         return with_errands(following, again, directory)
     return fast_path(plan, state, ranking, context) if not alone and context.models.settings.routing == "auto" else None
 

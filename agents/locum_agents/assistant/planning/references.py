@@ -26,6 +26,7 @@ from locum.routing.english.references import (
     speaks_of_two,
     without_likewise,
 )
+from locum.routing.english.vocabulary import QUANTIFIERS
 from locum.routing.english.words import is_everyday, keys
 from locum.routing.phrases import Thing
 from locum.routing.target import Shape, Value
@@ -166,7 +167,7 @@ def _as_earlier(argument: str, name: str, memory: Memory) -> str:
     asked = (leaves(each.arguments) for turn in memory.recent[-IN_MIND:] for each in turn.requests)
     said = (value for each in asked for path, value in each if path[-1] == argument and isinstance(value, str))
     longer = [each for each in dict.fromkeys(said) if len(each.split()) > len(name.split())]
-    return name if (place := item_named(name, longer)) is None else longer[place]
+    return name if name.endswith("s") or (place := item_named(name, longer)) is None else longer[place]
 
 
 def things_in_mind(memory: Memory, words: str, directory: Directory) -> list[Thing]:
@@ -179,7 +180,8 @@ def things_in_mind(memory: Memory, words: str, directory: Directory) -> list[Thi
     if is_plural(words) and memory.listed_age != 1:
         found = [*((0, Thing(kinds.get(name, name), of)) for name, of in _asked_together(memory, words)), *found]
     if memory.listed and memory.listed_age <= IN_MIND and is_plural(words):
-        found = [pair for pair in found if pair[0] < memory.listed_age or pair[1].kind not in memory.listed[0]]
+        newer = 0 if QUANTIFIERS.intersection(keys(words)) and memory.listed_age <= 2 else memory.listed_age
+        found = [pair for pair in found if pair[0] < newer or pair[1].kind not in memory.listed[0] or pair[1].plural]
         for name in memory.listed[0]:
             values = tuple(dict.fromkeys(item[name] for item in memory.listed if name in item))
             found.append((memory.listed_age, Thing(kinds.get(name, name), values)))
@@ -190,14 +192,18 @@ def things_in_mind(memory: Memory, words: str, directory: Directory) -> list[Thi
     return [thing for _, thing in sorted(found, key=lambda pair: pair[0])]
 
 
-def counts_in_mind(memory: Memory, directory: Directory) -> JsonObject:
-    """The arguments of the last two turns' reads, if those are about what the thread is still about."""
-    asked = [each for turn in memory.recent[-2:] for each in turn.requests if each.target in directory.targets]
+def counts_in_mind(memory: Memory, directory: Directory) -> list[JsonObject]:
+    """The arguments of the last two turns' reads, latest first, if the thread is still about their things."""
+    turns = [[each for each in turn.requests if each.target in directory.targets] for turn in memory.recent[-2:]]
+    if any(directory.targets[each.target].writes for asked in turns for each in asked):
+        return []
     subjects = {name: each.value for name, each in memory.subjects.items()}
-    if any(directory.targets[each.target].writes for each in asked):
-        return {}
-    same = (each for each in asked if all(subjects.get(name, value) == value for name, value in each.arguments.items()))
-    return {name: value for each in same for name, value in each.arguments.items()}
+    same = [
+        [each.arguments for each in asked]
+        for asked in reversed(turns)
+        if any(all(subjects.get(name, value) == value for name, value in each.arguments.items()) for each in asked)
+    ]
+    return next((asked for asked in same if any(len(each) > 1 for each in asked)), [])
 
 
 def once_more(message: str, words: str, memory: Memory, directory: Directory, *, strict: bool) -> list[Errand]:
@@ -208,7 +214,7 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
     last = [each for each in (memory.recent[-1].requests if memory.recent else ()) if each.target in directory.targets]
     rest = without_likewise(words)
     likewise = rest != words
-    said = directory.index.whole(rest)
+    said = directory.index.whole(rest if strict else rest.partition(f" {cues.NOT} ")[0])
     if words != message and said.refers_back:
         picked = [{name: each.value for name, each in memory.subjects.items()}]
         items = memory.listed if is_plural(rest, plainly=True) else picked
@@ -241,19 +247,21 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
         return []
     if len({each.shape for each in said.mentions}) > 1 and not any(each.shape is Shape.CODE for each in said.mentions):
         return []  # A count and a name are one request, and no two repeats.
+    # Of several requests, the one that it names is asked again as it was.
+    named = [each for each in last if all(m.text in each.arguments.values() for m in said.mentions)]
+    if named and not any(directory.targets[each.target].writes for each in named):
+        return [each.model_copy(update={"text": message}) for each in named]
     again = []
     for request in last:
         target = directory.targets[request.target]
         for mention in said.mentions if likewise or not target.writes else ():
             if target.writes and mention.shape is Shape.NUMBER:
                 continue  # It could be the amount, or whose it is.
-            one = replace(said, words=(), mentions=(mention,))
+            one = replace(said, words=(), mentions=(replace(mention, ordinary=False),))
             found = corrections(one, target, request.arguments)
-            again += (
-                [Errand(target=request.target, arguments=from_the_list(found[0].arguments, memory), text=message)]
-                if len(found) == 1
-                else []
-            )
+            if len(found) == 1:
+                arguments = found[0].arguments if target.searches else from_the_list(found[0].arguments, memory)
+                again.append(Errand(target=request.target, arguments=arguments, text=message))
     return again
 
 

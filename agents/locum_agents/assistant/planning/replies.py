@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
+from textwrap import shorten
 
 from pydantic import JsonValue
 
@@ -26,7 +27,7 @@ from locum.routing.english.changes import (
 )
 from locum.routing.english.numbers import read_number
 from locum.routing.english.operators import with_another_difference
-from locum.routing.english.references import item_named, with_item_named
+from locum.routing.english.references import is_plural, item_named, with_item_named
 from locum.routing.english.replies import agrees, declines, value_in
 from locum.routing.english.stance import asks_after
 from locum.routing.english.words import keys
@@ -233,7 +234,7 @@ class Replies:
             return self._amended(plan, proposals[0]) if proposals else None
         if named := [each for each in proposals if each.awaits_approval and replies.takes_back(message, each.skill)]:
             return self._withdrawn(plan, [each for each in named if each.age == named[0].age])
-        if dropped := self._dropped(waiting):
+        if dropped := self._dropped(waiting) or self._described([each for each in proposals if each.awaits_approval]):
             return self._withdrawn(plan, dropped)
         if readings and all(each.withheld == "forbidden" for each in readings):
             forbidden = [each for each in proposals if each.awaits_approval and self._forbids(each)]
@@ -268,6 +269,20 @@ class Replies:
         clear = any(each.score >= CLEAR_REQUEST and not (each.missing or each.withheld) for each in self.readings)
         one = len(proposals) > 1 and len(named) == len(said.mentions) == 1
         return named if one and drops_what_it_names(said.text) and not clear else []
+
+    def _described(self, proposals: Sequence[Parked]) -> list[Parked]:
+        """Those that "forget the Dune booking" or "scrap both" takes back, by words of their own messages."""
+        if (words := replies.what_is_taken_back(self.request.message)) is None or not proposals:
+            return []
+        if any(
+            each.writes and each.score >= CLEAR_REQUEST and not (each.missing or each.withheld)
+            for each in self.readings
+        ):
+            return []
+        if not words:
+            return list(proposals) if len(proposals) == 1 or is_plural(self.request.message, plainly=True) else []
+        place = item_named(words, [f"{each.message} {each.skill.replace('_', ' ')}" for each in proposals])
+        return [] if place is None else [proposals[place]]
 
     def _leans_on(self, proposal: Parked) -> bool:
         """Whether the message, straight after a proposal, has values that make sense only as a change to it."""
@@ -332,7 +347,10 @@ class Replies:
         said, own = self._said(proposal), self.directory.targets[proposal.key].parameters
         names = {field.name for each in own for field in (each, *each.fields)}
         others = {p.name for each in readings for p in self.directory.targets[each.target].parameters} - names
-        elsewhere = all(each.writes and each.target != proposal.key for each in readings)
+        # "Change it to 5 of A" has a verb of its own, whichever change it is most like.
+        elsewhere = all(
+            e.writes and (e.target != proposal.key or (e.recalled and reaches_back(said.text))) for e in readings
+        )
         about_it = all(each.recalled for each in readings) or points_at(said, own, proposal.arguments)
         fits = about_it and corrections(said, self.directory.targets[proposal.key], proposal.arguments)
         return bool(elsewhere and fits and others.isdisjoint(word.key for word in said.words))
@@ -371,7 +389,9 @@ class Replies:
         fitting = [each for each in proposals if corrections(self._said(each), targets[each.key], each.arguments)]
         named = [each for each in fitting if points_at(self._said(each), targets[each.key].parameters, each.arguments)]
         # Once the thread has turned to something else, "that" is no longer the proposal.
-        moved_on = any(each.requests for each in self.memory.recent[len(self.memory.recent) - proposals[0].age + 1 :])
+        moved_on = any(
+            each.requests or each.said for each in self.memory.recent[len(self.memory.recent) - proposals[0].age + 1 :]
+        )
         if moved_on and not (named or (fitting and reaches_back(message))):
             return None
         meant = named or fitting or proposals
@@ -403,6 +423,12 @@ class Replies:
     def _withdrawn(self, plan: Plan, parked: Sequence[Parked]) -> Plan | None:
         for each in _distinct(parked):
             plan = self._do.withdraw(plan, each)
+        taken = {each.approval_id for each in parked}
+        if standing := [
+            each for each in _distinct(self.parked) if each.awaits_approval and each.approval_id not in taken
+        ]:
+            said = ", ".join(f"\u201c{shorten(each.message, 100, placeholder='…')}\u201d" for each in standing[:5])
+            plan = plan.noting(f"Still waiting for approval: {said}")
         return plan if parked else None
 
 

@@ -16,12 +16,12 @@ from locum.routing.english.references import (
     speaks_of_people,
 )
 from locum.routing.english.words import stem
-from locum.routing.leftovers import tells
+from locum.routing.leftovers import LIKE_AN_EXAMPLE, tells
 from locum.routing.router import Ranking
 from locum.routing.target import Shape, Target
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.references import IN_MIND, from_the_list
-from locum_agents.assistant.store.memory import Memory
+from locum_agents.assistant.store.memory import Memory, Subject
 
 AGEING = 0.03
 OWN_WORD = 0.3
@@ -30,14 +30,27 @@ OWN_WORD = 0.3
 def with_subjects(ranking: Ranking, memory: Memory, own: Mapping[str, str], directory: Directory) -> Ranking:
     """`own` holds what the user is limited to, which goes without saying."""
     filled = sorted(
-        (_filled(each, memory, own, directory) for each in ranking.candidates), key=lambda each: -each.score
+        (_filled(each, _with_what_precedes(memory, each, ranking), own, directory) for each in ranking.candidates),
+        key=lambda each: -each.score,
     )
     return ranking.model_copy(update={"candidates": tuple(filled), "unfilled": ranking.candidates})
 
 
+def _with_what_precedes(memory: Memory, candidate: Candidate, ranking: Ranking) -> Memory:
+    """What a clear request earlier in the message is about is nearer than anything of an earlier turn."""
+    before = (each for each in ranking.candidates if each.end <= candidate.start and each.score > LIKE_AN_EXAMPLE)
+    if not candidate.missing or (first := next((e for e in before if not (e.missing or e.calls[1:])), None)) is None:
+        return memory
+    named = {
+        name: value for name, value in first.calls[0].items() if isinstance(value, str) and name in candidate.missing
+    }
+    nearer = {name: Subject(value=value, said=False) for name, value in named.items() if name in memory.subjects}
+    return memory.model_copy(update={"subjects": memory.subjects | nearer}) if nearer else memory
+
+
 def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], directory: Directory) -> Candidate:
     target, found = directory.targets[candidate.target], {}
-    if target.key != memory.listed_by and target.takes_text:
+    if target.key != memory.listed_by and target.takes_text and not target.searches:
         lent = {
             name: tuple(from_the_list({name: v}, memory)[name] for v in of) for name, of in candidate.borrowed.items()
         }

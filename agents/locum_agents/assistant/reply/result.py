@@ -16,7 +16,6 @@ from locum.plan.schedule import Schedule
 from locum.routing.english import cues
 from locum.routing.english.words import keys
 from locum.routing.workers import SHORT
-from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.reply import verdicts, wording
 from locum_agents.assistant.reply.composer import Material, Unfaithful, compose_with
@@ -46,7 +45,7 @@ async def compose(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
         request.dry_run,
     )
     memory = remember(state["memory"], happened, directory.argument_names)
-    notices += _not_counted(plan, shown, state["parked"], directory)
+    notices += _not_counted(plan, shown, state["parked"])
     notices += _given_up(state["memory"], memory, plan, answers)
     result = TurnResult(
         thread_id=context.turn.thread_id,
@@ -138,15 +137,20 @@ def _still_pending(plan: Plan, answers: Sequence[StepAnswer], parked: Sequence[P
             and (each.agent, each.skill) in asked
             and each.approval_id not in now
             and each.task_id not in taken
+            and (each.age == 1 or any(_same_record(each, other) for other in new))
             and all(each.message != other.message for other in new)
         ):
             said = shorten(each.message, 160, placeholder="\u2026")
             yield f"An earlier proposal is still pending as well, as {each.approval_id}: \u201c{said}\u201d"
 
 
-def _not_counted(
-    plan: Plan, shown: Sequence[StepAnswer], parked: Sequence[Parked], directory: Directory
-) -> Iterator[str]:
+def _same_record(one: StepAnswer, other: StepAnswer) -> bool:
+    return any(
+        other.arguments.get(name) == value for name, value in one.arguments.items() if not isinstance(value, list)
+    )
+
+
+def _not_counted(plan: Plan, shown: Sequence[StepAnswer], parked: Sequence[Parked]) -> Iterator[str]:
     """A look-up tells how things are, and the user may take it for how they will be after a proposal."""
     reads = [each for each in shown if not (each.needs_the_user or each.proposal or each.step in plan.follow_ups)]
     points = cues.THAT in keys(plan.message[:SHORT])
@@ -155,7 +159,7 @@ def _not_counted(
         each.approval_id: each for each in parked if each.awaits_approval and each.task_id not in taken
     }.values():
         near = (read for read in reads if read.agent == each.agent or (points and each.age == 1))
-        about = {str(value) for read in near for name, value in read.facts.items() if name in directory.argument_names}
+        about = {str(value) for read in near for name, value in read.facts.items() if name in read.arguments}
         if about.intersection(re.findall(r"\w+", each.message)):
             said = shorten(each.message, 300, placeholder="\u2026")
             yield f"This is how things stand without the change that still waits for approval: \u201c{said}\u201d"

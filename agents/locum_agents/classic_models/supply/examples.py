@@ -108,6 +108,9 @@ IN_STOCK = (
     "they want {quantity} of the {product}, can we manage that",
     "can we do that",
     "could we manage that",
+    "what's on hand for the {product}",
+    "do we have them",
+    "have we got those in stock",
 )
 
 LOW_STOCK = (

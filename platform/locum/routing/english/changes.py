@@ -16,7 +16,7 @@ _CORRECTS = re.compile(
     r"(?:make|change|(?:set|put|bump|raise|lower|reduce|increase) (?:that|it|this)|actually|add|also add|remove|drop)\b"
     r"|^(?:no|oops|wait|sorry|hang on|hold on) |\b(?:instead|i meant?|should (?:be|have been)|correction|rather"
     r"|actually|second thoughts?|my (?:mistake|bad)|typo|wrong|mis(?:read|heard|typed)|(?:forgot|omitted) to)\b"
-    r"|\bchanged \w+ mind\b"
+    r"|\bchanged \w+ mind\b|\d.* not \d"
 )
 _REPLACES = re.compile(r"^(?:no|nope|oops|sorry|wait) |\b(?:instead|i meant?|actually|correction|rather)\b")
 
@@ -46,12 +46,15 @@ def drops_what_it_names(text: str) -> bool:
 
 def reaches_back(text: str) -> bool:
     """Whether a correction is plainly one, even after the talk has turned to something else."""
-    return replaces_the_last(text) or not {"make", "add"}.isdisjoint(keys(text))
+    return bool(re.search(r"(?i)\b(?:make|add|change|instead|actually|correction|rather|not \d+)\b", text))
 
 
 def is_background(clause: Clause, whole: Clause, end: int, stop: int) -> bool:
     """ "Ada wants two. Have we any?" gives the background of a question, and no instruction."""
-    if not (clause.words[0].key in ("the", "they") or any(each.start == clause.start for each in clause.mentions)):
+    if not (
+        clause.words[0].key in ("the", "they", "he", "she")
+        or any(each.start == clause.start for each in clause.mentions)
+    ):
         return False
     ends = [end, *(place for place in range(clause.start, stop) if whole.words[place].text in ".!,")]
     queried = [word.text for word in whole.words[clause.end : clause.end + 1]] == ["?"] and "you" not in clause.text

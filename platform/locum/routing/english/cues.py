@@ -42,7 +42,8 @@ IT, THAT, WITHIN, GIVEN, AT_HAND = (
     "it",
     "that",
     word_set("on in"),
-    word_set("with after"),
+    word_set("with after before"),
     word_set("these those theirs"),
 )
+JUST_NOW = ("that", "this", "that one", "this one")
 BEFORE_AN_ASIDE, DEGREES = word_set("for before since as"), word_set("too very quite")

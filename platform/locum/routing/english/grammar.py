@@ -1,5 +1,6 @@
 """What a dictionary says of a word. It holds no names, so a word that it lacks is likely to be one."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 from lemminflect import getAllLemmas
@@ -21,6 +22,11 @@ def forms(key: str) -> list[str]:
 
 def is_only_a_verb(key: str) -> bool:
     return bool(lemmas(key)) and lemmas(key).keys() <= {"VERB", "AUX", "ADV"}
+
+
+def is_an_exclamation(said: Sequence[str]) -> bool:
+    """As the first of "brilliant, thanks" is."""
+    return bool(said[2:]) and said[1] in ",.!" and ("ADJ" in lemmas(said[0]) or is_only_a_verb(said[0]))
 
 
 def is_a_plain_verb(key: str) -> bool:

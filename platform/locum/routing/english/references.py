@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
 from locum.routing.clauses import Clause
+from locum.routing.english.dates import read_date
 from locum.routing.english.numbers import read_number
 from locum.routing.english.replies import place_in_list
 from locum.routing.english.vocabulary import (
@@ -86,6 +87,7 @@ def speaks_of_two(text: str) -> bool:
 def item_named(words: str, items: Sequence[str]) -> int | None:
     said = {singular(key) for key in keys(folded(words)) if key not in FUNCTION_WORDS}
     fits = [place for place, each in enumerate(items) if said and said <= set(map(singular, keys(folded(each))))]
+    fits = fits or [place for place, each in enumerate(items) if (read_date(words.strip()) or "?" * 9)[4:] in each]
     return fits[0] if len(fits) == 1 else None
 
 
@@ -189,7 +191,7 @@ def says_what_to_do(text: str) -> bool:
 
 def is_definite(message: str) -> bool:
     """ "Close the case" is about one that is known already."""
-    return bool(re.search(r"(?i)\bthe \w+\W*$", message))
+    return bool(re.search(r"(?i)\bthe \w+(?:,? (?:please|then|now))?\W*$", message))
 
 
 def is_indefinite(message: str) -> bool:

@@ -104,6 +104,15 @@ def takes_back(reply: str, skill: str) -> bool:
     return len(said) > 1 and said[0] in UNDOING and stem(said[0]) not in name and {stem(w) for w in said[1:]} <= name
 
 
+def what_is_taken_back(reply: str) -> str | None:
+    """The words that say which proposal, in "forget the Dune one, keep the rest". Empty for "scrap both"."""
+    found = re.search(r"(?i)(?:^|[.,!] )(?:\w+ )?(?:forget|undo|scrap|scratch|withdraw|retract) ([^,.!?]+)", reply)
+    return (
+        found
+        and re.sub(r"(?i) so .*|\b(?:change|proposal|request|earlier|both|all|of|th[eoa]\w*)s?\b", "", found[1]).strip()
+    )
+
+
 def agrees(reply: str) -> bool:
     """Whether a reply is no more than "yes, go ahead"."""
     said = set(keys(reply))

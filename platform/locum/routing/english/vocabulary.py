@@ -88,7 +88,7 @@ MODALS = word_set("can could cant cannot couldnt will would should")
 ELLIPTIC = (IN_A_PHRASE - MODALS) | word_set("if so yes there theres then indeed case true one ones")
 """A condition with no other words leans on the question before it."""
 IN_A_CONDITION = ELLIPTIC | word_set(
-    "right moment today dollars units i us some again also just dropped fallen fell risen climbed stands"
+    "right moment point today dollars units i us some again also just dropped fallen fell risen climbed stands"
     " down as showing shown shows marked recorded listed something remains though"
 )
 """Words that a condition means the same without, apart from its negation."""

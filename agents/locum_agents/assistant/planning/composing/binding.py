@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from locum.contract.base import JsonObject
 from locum.contract.schemas import plain
 from locum.plan.formula import names_in
 from locum.plan.yields import Yield, kind_of
@@ -31,8 +32,12 @@ def bound(meanings: Meanings, reading: Candidate, sentence: Sentence) -> tuple[C
             uses.by_path[parameter.name,] = again
             found.append(parameter.name)
             continue
+        if parameter.shape is Shape.ITEMS and (basket := _basket(meanings, parameter, reading)):
+            calls = tuple(call | {parameter.name: basket} for call in calls)
+            found.append(parameter.name)
+            continue
         asked = (
-            meanings.counts.get(parameter.count.name)
+            next((each[parameter.count.name] for each in meanings.counts if parameter.count.name in each), None)
             if parameter.shape is Shape.ITEMS and reading.refers_back
             else None
         )
@@ -59,6 +64,13 @@ def bound(meanings: Meanings, reading: Candidate, sentence: Sentence) -> tuple[C
         if not path:
             calls = tuple({name: value for name, value in call.items() if name != parameter.name} for call in calls)
     return settled(reading.model_copy(update={"calls": calls}), found, uses), uses
+
+
+def _basket(meanings: Meanings, parameter: Parameter, reading: Candidate) -> list[JsonObject]:
+    """Several counted things that were asked about a moment ago, for "have we those?" and then "book them"."""
+    names = (parameter.thing.name, parameter.count.name)
+    items = [{name: each[name] for name in names} for each in meanings.counts if each.keys() >= set(names)]
+    return items if items[1:] and reading.refers_back and not reading.unplaced else []
 
 
 def _repeated(meanings: Meanings, parameter: Parameter, sentence: Sentence, uses: Uses) -> Use | None:
@@ -134,6 +146,8 @@ def _referent(
     if (found := meanings.book.resolve(kind, [*in_message, *meanings.in_mind])) is None:
         if cues.EACH in keys(reading.text) and not reading.writes:
             return meanings.book.each_of(kind, [*in_message, *meanings.in_mind])
+        if names_the(parameter.name, reading.text) and (own := meanings.book.own_of(kind, meanings.in_mind)):
+            return replace(own, said=f"{cues.THAT} {parameter.name}")
         # "Her last loan was one book. Renew it." is about what the loan holds.
         sole = points and cues.ONE in keys(sentence.text) and meanings.book.each_of(kind, in_message)
         return replace(sole, one=True, said=reading.text) if sole else None

@@ -18,7 +18,7 @@ from locum.routing.english.references import with_plain_words, with_what_was_cou
 from locum.routing.english.stance import quotes_a_request
 from locum.routing.english.vocabulary import QUANTIFIERS
 from locum.routing.english.words import keys
-from locum.routing.leftovers import LIKE_AN_EXAMPLE, Reckoning, account, is_worded_as
+from locum.routing.leftovers import LIKE_AN_EXAMPLE, Reckoning, account, is_worded_as, tells
 from locum.routing.router import Ranking, choose, rivals
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.composing.amounts import (
@@ -69,6 +69,8 @@ class Composer:
         """None if the message needs no more than the `plain` readings."""
         whole = self.directory.index.whole(words)
         if whole.is_cut or len(whole.words) > MAX_WORDS or quotes_a_request(whole.words):
+            return None
+        if plain and all(each.withheld == "beyond" and each.score > WORDED_ALIKE for each in plain):
             return None
         words = with_plain_words(whole, listed=bool(self.memory.listed))
         whole, recent = self.directory.index.whole(words), self.memory.recent[-1:]
@@ -319,7 +321,12 @@ def _is_no_better(sentence: Sentence, found: Reckoning, plain: Sequence[Candidat
     users = [each for each in found.kept if sentence.offsets_in(each)]
     weak = any(each in found.unexplained or each.score < LIKE_AN_EXAMPLE for each in users)
     sound = max((each.score for each in plain if not (each.missing or each.writes or each.doubts)), default=0)
-    if users and sound > SOUND and all(each.score < max(LIKE_AN_EXAMPLE, sound - 2 * PLAINLY) for each in users):
+    wordless = sound > WORDED_ALIKE and not any(map(tells, sentence.whole.words))
+    if (
+        users
+        and sound > SOUND
+        and (wordless or all(each.score < max(LIKE_AN_EXAMPLE, sound - 2 * PLAINLY) for each in users))
+    ):
         return True
     changes = {
         each.target for each in plain if each.writes and each.score > SOUND and not (each.missing or each.withheld)

@@ -39,7 +39,7 @@ class Meanings:
         """The last message and the earlier parts of this one, for "if so"."""
         self.asked: list[str] = []
         """The reads that were last asked for."""
-        self.counts: JsonObject = {}
+        self.counts: list[JsonObject] = []
         """The arguments of the reads of a moment ago, for "have we 5?" and then "book them"."""
         coded = {kind_of(p.name, p.schema): p for t in directory.targets.values() for p in t.parameters if p.required}
         self.named = [
