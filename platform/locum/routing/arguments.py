@@ -82,6 +82,7 @@ class Filled:
 class _Filling:
     target: Target
     clause: Clause
+    whole: Clause
     free: list[Mention]
     values: dict[str, list[Any]] = field(default_factory=dict)
     borrowed: dict[str, tuple[Value, ...]] = field(default_factory=dict)
@@ -122,21 +123,25 @@ class _Filling:
         }
         alone = {shape for shape in _SINGLE if sum(each.shape is shape for each in wanting) == 1}
         each_one = any(word.key in cues.DISTRIBUTING for word in self.clause.words)
-        stops = (i for i, word in enumerate(self.clause.words[:-1], self.clause.start) if word.text in (".", "!"))
-        told = max(stops, default=-1) if self.target.writes else -1
+        placed = list(enumerate(self.clause.words, self.clause.start))
+        told = max((i for i, word in placed[:-1] if word.text in (".", "!")), default=-1)
+        excluded = min((i for i, word in placed if word.key in cues.SETTING_APART), default=self.clause.end)
+        asides |= {each for each in self.free if each.start > excluded}
 
         def is_for(parameter: Parameter, mention: Mention) -> bool:
             if parameter.shape is Shape.NUMBER and not self.target.required and mention.text.isalpha():
                 return mention.before in parameter.before | cues.BEFORE_A_BOUND  # "The other two" sets nothing.
-            if parameter.shape is Shape.NUMBER and mention.start < told:
+            if parameter.shape is Shape.NUMBER and mention.start < told and self.target.writes:
                 return _may_be_meant(parameter, mention, self.clause.words[told - self.clause.start :])
             return not (parameter.shape is Shape.TEXT and mention in asides)
 
         while pairs := [(p, m) for p in wanting for m in self.free if fits(p, m) and is_for(p, m)]:
-            parameter, own = max(pairs, key=lambda pair: _evidence(*pair))
+            # Words in lower case in an earlier sentence stand behind those of the request itself.
+            parameter, own = max(pairs, key=lambda p: (p[1].start > told or not p[1].text.islower(), _evidence(*p)))
             wanting.remove(parameter)
             doubtful = own.strength <= WEAK and (self.clause.refers_back or (own.ordinary and own.is_faint))
-            if not (doubtful and self._borrow(parameter, elsewhere, own.strength)):
+            rivals = [each for each in elsewhere if self.clause.refers_back or not each.text.islower()]
+            if not (doubtful and self._borrow(parameter, rivals, own.strength)):
                 lists = parameter.shape in alone and (
                     each_one or not self.target.writes or len(self.target.required) < 2
                 )
@@ -170,6 +175,11 @@ class _Filling:
             return False
         if self.target.writes and (len({each.text for each in others}) > 1 or not (plain or clause.mentions)):
             return False
+        # "They" are all that were listed together.
+        listed = _listed_with(others[0], parameter, elsewhere, self.whole) if is_plural(clause.text) else []
+        if listed[1:] and not self.target.writes and parameter.shape is Shape.TEXT:
+            self.values[parameter.name] = [parameter.read(each.text) for each in listed]
+            return True
         self.borrowed[parameter.name] = tuple(
             value for each in others if (value := parameter.read(each.text)) is not None
         )
@@ -182,7 +192,7 @@ def fill(target: Target, clause: Clause, whole: Clause) -> Filled:
     elsewhere = [each for each in whole.mentions if each.end <= clause.start or each.start >= clause.end]
     if several_calls := _paired_calls(target, clause, whole):
         return several_calls
-    filling = _Filling(target, clause, list(clause.mentions))
+    filling = _Filling(target, clause, whole, list(clause.mentions))
     lists = [each for each in target.parameters if each.shape is Shape.ITEMS][:1]
     for parameter in lists:
         filling.take_items(parameter, counted=True)
@@ -314,6 +324,7 @@ def _nearest(parameter: Parameter, clause: Clause, elsewhere: Sequence[Mention])
 
     plausible = (each for each in elsewhere if not _is_a_stray_word(each, clause) and each.after != TIMES)
     found = [each for each in plausible if fits(parameter, each)]
+    found = [each for each in found if each.shape is parameter.shape] or found
     strong = [each for each in found if each.strength > WEAK]
     opening = [each for each in found if each.text[0].isupper()] if all(map(is_unlikely, strong)) else []
     return sorted({*strong, *opening} if strong else found, key=remoteness)
@@ -327,7 +338,7 @@ def _listed_with(chosen: Mention, parameter: Parameter, mentions: Sequence[Menti
     for each in alike[1:]:
         between = clause.words[groups[-1][-1].end - clause.start : each.start - clause.start]
         joined = [word for word in between if word.key in cues.IN_A_LIST or word.text in ",/"]
-        fillers = DETERMINERS | {parameter.name}
+        fillers = DETERMINERS | {parameter.name} | (cues.WITHIN if joined else set())
         only = all(word in joined or word.key in fillers or word.kind is Kind.MARK for word in between)
         names = (
             parameter.shape is Shape.TEXT

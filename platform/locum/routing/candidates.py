@@ -267,6 +267,9 @@ def _doubts(target: Target, clause: Clause, filled: Filled, whole: Clause, *, de
         "takes money for a count": UNUSED_FIGURE * (paid and bool(counts)),
         "takes what may be a code for an amount": UNUSED_FIGURE * coded,
         "only names a record": 2 * PART * (part and clause.only_names),
+        "is only a label": 2
+        * PART
+        * (clause.start > 0 and [w.text for w in whole.words[clause.start + 1 :][:1]] == [":"]),
         "has only small words": PART * (part and empty and bool(filled.borrowed or filled.missing)),
         # A few words always look like something. With no argument to show for them, they may be only an aside.
         "is a small part of the message": PART * (part and not target.required) / len(clause.words) ** 0.5,

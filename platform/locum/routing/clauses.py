@@ -20,6 +20,7 @@ from locum.routing.english.sentences import (
     with_one_name,
     with_plain_counts,
 )
+from locum.routing.english.stance import is_a_question
 from locum.routing.english.vocabulary import (
     BACK_REFERENCES,
     JOINING_PHRASES,
@@ -165,6 +166,11 @@ def clauses_of(text: str, words: tuple[Word, ...], reader: MentionReader) -> tup
     pieces = [(pieces[i][0], pieces[i : i + size][-1][1]) for i in range(0, len(pieces), size)]
     spans = {(first[0], last[1]) for i, first in enumerate(pieces) for last in pieces[i : i + MAX_JOINED]}
     spans |= {(pieces[0][0], pieces[-1][1])} if pieces else set()
+    # A whole question and what follows it are never one request.
+    asked = [
+        end for start, end in pieces if end < len(words) and words[end].text == "?" and is_a_question(words[start:end])
+    ]
+    spans = {(start, end) for start, end in spans if not any(start < each < end for each in asked)}
     told = background_of(Clause(0, len(words), text, words, tuple(mentions), asks=True))
     asking = [start for start, end in pieces if is_asking(words, start, end) and start not in told]
     return tuple(

@@ -85,7 +85,7 @@ def corrections(clause: Clause, target: Target, arguments: JsonObject) -> list[C
         return []
     parameters = target.parameters
     said, slots = {word.key for word in clause.words}, list(_slots(parameters, arguments))
-    values = list(_values(clause, slots))
+    values = list({read_number(each.text) or each: each for each in _values(clause, slots)}.values())
     pointers = {each: found for each in values if (found := [s for s in slots if _is(each, s.value)])}
     pointed = [slot for found in pointers.values() for slot in found]
     if listed := next((each for each in parameters if each.shape is Shape.ITEMS), None):

@@ -185,6 +185,8 @@ def _is_chat(piece: Clause, odd: Sequence[Word], *, lends: bool) -> bool:
         if lends
         for word in piece.words[each.start - piece.start : each.end - piece.start]
     }
+    if len(piece.words) < 3 and piece.words[0].key in cues.IN_PASSING and all(is_everyday(w.key) for w in odd):
+        return True
     plain = not is_a_plain_verb(piece.words[0].key) and NEGATIONS.isdisjoint(word.key for word in piece.words)
     return all(word in named or word.kind is Kind.COMMON or (plain and is_everyday(word.key)) for word in odd)
 

@@ -179,6 +179,8 @@ class MentionReader:
             return _BREAK if parts else _LINK
         if is_possessive(word) and is_a_weekday(without_possessive(word.text)):
             return _BREAK
+        if index and words[index - 1].key == cues.MY and not word.capital and word.text.isalnum():
+            return _BREAK
         if word.text.isupper() and len(word.text) == 3 and currency_in(word.text):
             return _BREAK
         if (
@@ -206,7 +208,9 @@ class MentionReader:
         ):
             return (
                 0.3
-                if words[index - 1].key in NAME_LINKS or (words[index - 1].key == cues.THE and is_everyday(word.key))
+                if words[index - 1].key in NAME_LINKS
+                or words[index - 1].text.isdecimal()
+                or (words[index - 1].key == cues.THE and is_everyday(word.key))
                 else _WEIGHTS[Kind.TYPO]
             )
         if word.kind in (Kind.MARK, Kind.TIME) or word.text in cues.COMPARING | {cues.OR, cues.NOT}:
@@ -262,8 +266,13 @@ def _is_within_a_name(words: Sequence[Word], place: int) -> bool:
 def _between_names(words: Sequence[Word], start: int, end: int) -> Iterator[int]:
     """Each "and" or comma that has a name of several words beside it. "Lamb and Sons" is one name."""
 
+    capitals = any(word.capital for word in words)
+
+    def is_of_a_name(word: Word) -> bool:
+        return word.text[0].isupper() or (not capitals and word.kind is Kind.NOVEL and word.text.isalpha())
+
     def length(places: range) -> int:
-        named = takewhile(lambda place: words[place].text[0].isupper() and words[place].key not in LEGAL_FORMS, places)
+        named = takewhile(lambda place: is_of_a_name(words[place]) and words[place].key not in LEGAL_FORMS, places)
         return sum(words[place].capital or words[place].kind is Kind.NOVEL for place in named)
 
     for place in (place for place in range(start, end) if words[place].text in cues.BETWEEN_NAMES):

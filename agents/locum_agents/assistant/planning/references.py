@@ -27,7 +27,8 @@ from locum.routing.english.references import (
     without_likewise,
 )
 from locum.routing.english.vocabulary import QUANTIFIERS
-from locum.routing.english.words import is_everyday, keys
+from locum.routing.english.words import is_everyday, keys, stem
+from locum.routing.leftovers import tells
 from locum.routing.phrases import Thing
 from locum.routing.target import Shape, Value
 from locum.routing.workers import SHORT
@@ -68,16 +69,21 @@ def with_choice(message: str, memory: Memory, directory: Directory) -> tuple[str
 
 
 def _with_the_item_named(message: str, memory: Memory, directory: Directory) -> Memory:
-    """After a list of loans, "Ada Byron rang, is it due?" is about hers."""
-    if not memory.listed_as or memory.listed_age > IN_MIND or len(message) > SHORT:
+    """After a list of loans, "Ada Byron rang, is it due?" is about hers, and "a late one! Why is it?" about that."""
+    if not (memory.listed and memory.listed_as) or memory.listed_age > IN_MIND or len(message) > SHORT:
         return memory
     said = directory.index.whole(message)
     names = [each.text for each in said.mentions if each.strength > WEAK and each.shape is Shape.TEXT]
     place = item_named(names[0], memory.listed_as) if len(names) == len(said.mentions) == 1 else None
-    if place is None or cues.IT not in keys(message):
+    if not said.mentions and memory.listed_age == 1 and memory.subjects.keys().isdisjoint(memory.listed[0]):
+        stems = [set(map(stem, keys(each))) for each in memory.listed_as]
+        told = {stem(word.key) for word in said.words if tells(word)} - set.intersection(*stems)
+        fitting = [place for place, each in enumerate(stems) if each & told]
+        place = fitting[0] if len(fitting) == 1 else None
+    if place is None or {cues.IT, cues.ONE}.isdisjoint(keys(message)):
         return memory
-    picked = {name: Subject(value=value, said=False, age=0) for name, value in memory.listed[place].items()}
-    return memory.model_copy(update={"subjects": picked})
+    picked = {name: Subject(value=value, said=bool(names), age=0) for name, value in memory.listed[place].items()}
+    return memory.model_copy(update={"subjects": (memory.subjects if not names else {}) | picked})
 
 
 def _for_another(message: str, memory: Memory, directory: Directory) -> str | None:
@@ -247,6 +253,12 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
         return []
     if len({each.shape for each in said.mentions}) > 1 and not any(each.shape is Shape.CODE for each in said.mentions):
         return []  # A count and a name are one request, and no two repeats.
+    if not last and len(said.mentions) == 1 and said.mentions[0].shape is Shape.TEXT:
+        reads = (directory.targets.get(key) for turn in memory.recent[-1:] for key in turn.answered_by[-1:])
+        for read in (
+            each for each in reads if each and each.takes_text and len(each.required) == 1 and not each.writes
+        ):
+            return [Errand(target=read.key, arguments={read.required[0]: said.mentions[0].text}, text=message)]
     # Of several requests, the one that it names is asked again as it was.
     named = [each for each in last if all(m.text in each.arguments.values() for m in said.mentions)]
     if named and not any(directory.targets[each.target].writes for each in named):

@@ -25,6 +25,7 @@ from locum_agents.assistant.store.memory import Memory, Subject
 
 AGEING = 0.03
 OWN_WORD = 0.3
+ANOTHER_KIND = 0.2
 
 
 def with_subjects(ranking: Ranking, memory: Memory, own: Mapping[str, str], directory: Directory) -> Ranking:
@@ -56,7 +57,7 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
         }
         listed = tuple(from_the_list(each, memory) for each in candidate.calls)
         candidate = candidate.model_copy(update={"calls": listed, "borrowed": lent})
-    candidate = _without_guesses(candidate, memory)
+    candidate = _without_guesses(_unless_of_another_kind(candidate, target, memory), memory)
     last_was_declined = bool(memory.recent and memory.recent[-1].said)
     said = directory.index.whole(candidate.text)
     names_another = any(each.strength > WEAK for each in said.mentions)
@@ -73,7 +74,10 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
                 if is_definite(candidate.text) or not (target.writes or names_another)
                 else 1 + (not target.writes and last_was_declined)
             )
-            and not is_indefinite(candidate.text)
+            and not (
+                is_indefinite(candidate.text)
+                and (parameter.name in candidate.text or parameter.shape is not Shape.CODE)
+            )
         )
         usable = subject and (subject.said or not target.writes) and (candidate.refers_back or named or implied)
         # "The Ada loan" is not whichever loan was last spoken of.
@@ -84,9 +88,8 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
             target.writes and any(not _is_known_as(each, parameter.name, memory) for each in candidate.others)
         )
         # A change never takes its amount from an earlier one.
-        usable = usable and (
-            not target.writes or (says_what_to_do(candidate.text) and parameter.shape is not Shape.NUMBER)
-        )
+        instructs = says_what_to_do(candidate.text) or target.key.rpartition(".")[2].split("_")[0] in said.text.split()
+        usable = usable and (not target.writes or (instructs and parameter.shape is not Shape.NUMBER))
         if parameter.name in own and (value := parameter.read(own[parameter.name])) is not None:
             found[parameter.name] = (value, 0.0)
         elif subject and usable and (value := parameter.read(str(subject.value))) is not None:
@@ -122,6 +125,22 @@ def _is_known_as(name: str, kind: str, memory: Memory) -> bool:
     ]
     known = " ".join([*listed, *(f"{each.value} {each.called}" for each in tied)])
     return item_named(name, [known]) is not None
+
+
+def _unless_of_another_kind(candidate: Candidate, target: Target, memory: Memory) -> Candidate:
+    """A name that the thread has had for a member is not likely to be a book's."""
+    texts = (each.name for each in target.parameters if each.shape is Shape.TEXT)
+    for name, value in ((name, candidate.calls[0].get(name)) for name in texts):
+        if not isinstance(value, str) or value.islower():
+            continue
+        known = (pair for pair in memory.subjects.items() if item_named(value, [pair[1].called]) is not None)
+        kinds = {kind for own, each in known for kind in (own, *each.beside)}
+        if memory.listed and (place := item_named(value, memory.listed_as)) is not None:
+            kinds |= set(memory.listed[place])
+        if kinds and name not in kinds:
+            doubts = (*candidate.doubts, f"takes a name of something else for its {name}")
+            return candidate.model_copy(update={"score": candidate.score - ANOTHER_KIND, "doubts": doubts})
+    return candidate
 
 
 def _without_guesses(candidate: Candidate, memory: Memory) -> Candidate:

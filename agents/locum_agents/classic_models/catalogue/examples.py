@@ -46,7 +46,7 @@ FIND_PRODUCT = (
     "what is the full name of the {product} we sell",
     "what are the options for a {product}",
     "which {product} exist",
-    "list the {product}",
+    "list the {product} we do",
     "show everything under {product}",
     "what is in the {product} line",
     "all products with {product} in the title",
@@ -56,6 +56,8 @@ FIND_PRODUCT = (
     "any suggestions for a {product}",
     "let me browse the {product}",
     "a customer collects {product}, what can I offer",
+    "list the {product} range",
+    "any other {product}",
 )
 
 PRODUCT_PRICE = (

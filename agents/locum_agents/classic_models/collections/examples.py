@@ -61,6 +61,7 @@ CREDIT_STANDING = (
     "where do they stand",
     "how big is the tab of {customer}",
     "is {customer} under their ceiling",
+    "how much of it have they used",
 )
 
 WHO_IS_OVER_LIMIT = (
@@ -211,4 +212,5 @@ SET_CREDIT_LIMIT = (
     "make the credit limit of {customer} {limit}",
     "tighten {customer} to a limit of {limit}",
     "the limit of {customer} needs to go to {limit}",
+    "set {customer} to {limit}",
 )

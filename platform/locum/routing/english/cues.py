@@ -15,7 +15,7 @@ BEFORE_A_NEW_NAME = word_set("for to")
 BEFORE_A_PARTY = word_set("for from to")
 AFTER_A_BASE = word_set("plus minus less")
 HOW_MANY = word_set("qty quantity units")
-AROUND_VALUES = DETERMINERS | JOINERS | MEASURES | word_set("one please pls")
+AROUND_VALUES = DETERMINERS | JOINERS | MEASURES | word_set("one please pls too on")
 COMPARING = word_set("than vs versus")
 BEFORE_A_BOUND = word_set("than under over below above")
 BEFORE_A_FEW, CHOOSING = word_set("last first top latest"), word_set("which many")
@@ -24,6 +24,7 @@ IN_A_LIST = JOINERS | COMPARING | {"or"}
 BETWEEN_NAMES = word_set("and ,")
 BETWEEN_STEPS = word_set("and then")
 EXCLUDING = word_set("not non isnt arent except excluding")
+SETTING_APART, MY = word_set("besides except excluding"), "my"
 ADDING, REMOVING = word_set("add"), word_set("remove drop without")
 POINTING = BACK_REFERENCES | {"that"}
 POINTING_AT_A_THING = word_set("it that this the enough")
@@ -45,5 +46,5 @@ IT, THAT, WITHIN, GIVEN, AT_HAND = (
     word_set("with after before"),
     word_set("these those theirs"),
 )
-JUST_NOW = ("that", "this", "that one", "this one")
+JUST_NOW, IN_PASSING = ("that", "this", "that one", "this one"), word_set("last no next another very")
 BEFORE_AN_ASIDE, DEGREES = word_set("for before since as"), word_set("too very quite")

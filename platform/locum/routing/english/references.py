@@ -36,7 +36,7 @@ _SEVERAL = re.compile(
 _ALL_OF = re.compile(r"\b(?:(?:all|both|which|each)(?: of)?(?: the| our)?|of our)$")
 _LIKEWISE = re.compile(
     r"^\W*(?:(?:ok|okay|now|and|also|then|(?:what|how) about|(?:the )?same (?:\w+ )?(?:for|with)|for"
-    r"|no|sorry|oops|i meant?|good|great|fine|next|thanks|thank you|please|do(?= the same)|that of)\b\W*)+",
+    r"|no|sorry|oops|i (?:just )?meant?|good|great|fine|next|thanks|thank you|please|do(?= the same)|that of)\b\W*)+",
     re.I,
 )
 
@@ -85,8 +85,9 @@ def speaks_of_two(text: str) -> bool:
 
 
 def item_named(words: str, items: Sequence[str]) -> int | None:
-    said = {singular(key) for key in keys(folded(words)) if key not in FUNCTION_WORDS}
-    fits = [place for place, each in enumerate(items) if said and said <= set(map(singular, keys(folded(each))))]
+    said, *held = ({singular(re.sub(r"\+$|\.00$", "", key)) for key in keys(folded(each))} for each in (words, *items))
+    said -= {*map(singular, FUNCTION_WORDS)}
+    fits = [place for place, each in enumerate(held) if said and said <= each]
     fits = fits or [place for place, each in enumerate(items) if (read_date(words.strip()) or "?" * 9)[4:] in each]
     return fits[0] if len(fits) == 1 else None
 

@@ -32,9 +32,9 @@ _FURTHER_NAMES = re.compile(
     rf"\b{NAME_MASK}(?: (?:and )?(?:the )?{NAME_MASK}\b(?= {NAME_MASK}| and|$))+|\b(?:{NAME_MASK} )+and {NAME_MASK}\b"
 )
 _POLITE = re.compile(
-    r"^(?:(?:hi|hey|hello|ok|okay|well|so|fine|great) )*(?:(?:can|could|would) (?:you|u) (?:be so kind as to )?)?"
+    r"^(?:(?:hi|hey|hello|ok|okay|well|so|fine|great|whether) )*(?:(?:can|could|would) (?:you|u) (?:be so kind as to )?)?"
     r"|\bi(?:'d| would| should) (?:be grateful|appreciate it) (?:if you could|for)|\bhereby\b"
-    r"|\b(?:please|pls|kindly|these days)\b|\bfor me(?= please$|$)"
+    r"|^if |\b(?:please|pls|kindly|these days)\b|\bfor me(?= please$|$)"
 )
 _SHOWING = re.compile(r"^(?:(?:pull|call|dig) up|gimme|let me see|can i see)\b")
 PRONOUN = re.compile(
@@ -82,7 +82,7 @@ def only_tells(said: Sequence[str], *, named: bool) -> bool:
 
 def reports_a_question(said: Sequence[str], place: int) -> bool:
     """As "asking" does in "Ada is asking where it is"."""
-    return place > 1 and said[place] in ("asking", "asks", "asked") and said[place + 1] in QUESTION_WORDS
+    return place > 1 and said[place] in ("asking", "asks", "asked", "know") and said[place + 1] in QUESTION_WORDS
 
 
 def is_a_further_request(said: Sequence[str], before: str, *, queried: bool, odd: int) -> bool:

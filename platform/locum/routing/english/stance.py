@@ -25,9 +25,9 @@ from locum.routing.words import Kind, Word
 _SENTENCE_ENDS = frozenset(".?!;\n")
 _POLITE_IF = re.compile(r"\bif (?:you (?:can|could|would|dont mind|have a \w+|get a \w+)|possible|thats ok)\b")
 _NEGATED = re.compile(
-    r"\b(?:not|never|no (?:need|longer|reason|point|one)|nobodys?|without|avoid|stop|refrain|against \w+ing"
-    r"|(?<!the )hold off|(?:^|(?<=[.!] ))(?:keep|leave|no (?!i |no|sorry|wait|make|its)\w+)"
-    r"|no (?:account|circumstances)|(?:i|we|ive|weve) (?:have )?already|(?:do|does|did|is|are|was|ca|wo|would|should|must|need|could)nt|cannot)\b"
+    r"\b(?:not|never|no (?:need|longer|reason|point|one|account|circumstances)|nobodys?|without|avoid|stop|refrain"
+    r"|against \w+ing|(?<!the )hold off|(?:^|(?<=[.!] ))(?:keep|leave|no (?!i |no|sorry|wait|make|its)\w+)"
+    r"|(?:i|we|ive|weve) (?:have )?already|(?:do|does|did|is|are|was|ca|wo|would|should|must|need|could)nt|cannot)\b"
 )
 _FORBIDDING = re.compile(r"(?:^|, )(?:please |pls )?(?:dont|do not|never)\b(?! (?:forget|worry))")
 _SUPPOSED = re.compile(

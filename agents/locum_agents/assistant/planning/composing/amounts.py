@@ -49,6 +49,10 @@ def _amount(meanings: Meanings, parameter: Parameter, reading: Candidate, senten
     ):
         reading = reading.model_copy(update={"start": 0})
     words, after = whole.words[reading.start : reading.end], whole.words[reading.end : reading.end + 2]
+    # A figure in the background is no difference, if the request has one of its own.
+    asking = [place for place in range(reading.start, reading.end) if place not in sentence.background]
+    if any(each.shape is not Shape.TEXT and each.start in asking for each in whole.mentions) and not lacking:
+        words = tuple(whole.words[place] for place in asking)
     things = meanings.things_of(reading, uses)
     if not things or not all(parameter.takes_currency(each.currency) for each in whole.mentions):
         return None

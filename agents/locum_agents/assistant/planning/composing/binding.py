@@ -8,7 +8,7 @@ from locum.contract.schemas import plain
 from locum.plan.formula import names_in
 from locum.plan.yields import Yield, kind_of
 from locum.routing.arguments import WEAK
-from locum.routing.candidates import CODE_UNUSED, MISSING, UNUSED_CODE, Candidate
+from locum.routing.candidates import CODE_UNUSED, FULL_NAME, MISSING, UNUSED_CODE, Candidate
 from locum.routing.english import cues
 from locum.routing.english.operators import difference
 from locum.routing.english.references import is_plural, names_the, speaks_of_people
@@ -166,6 +166,8 @@ def _referent(
         and any(m.strength > WEAK for m in sentence.whole.mentions if m.shape is Shape.TEXT)
     ):
         return None  # "They" is whoever has just been named.
+    if found[0].plural and any(m.strength > FULL_NAME for m in sentence.whole.mentions):
+        return None
     if found[0].plural:
         return found[0] if is_plural(reading.text, plainly=reading.writes) else None
     return found[0] if eager or (points and found[0].phrase and reading.writes) else None
