@@ -60,6 +60,7 @@ assistant:
     - what is our best selling product
     - forecast demand for the {product}
     - what did we pay for the {product}
+    - what do we pay the supplier for {product}
     - what is our cost price on {product}
     - what is the margin on the {product}
     - what do competitors charge for the {product}

@@ -126,9 +126,11 @@ class _Filling:
         placed = list(enumerate(self.clause.words, self.clause.start))
         told = max((i for i, word in placed[:-1] if word.text in (".", "!")), default=-1)
         excluded = min((i for i, word in placed if word.key in cues.SETTING_APART), default=self.clause.end)
-        asides |= {each for each in self.free if each.start > excluded}
+        asides |= {each for each in self.free if each.start > excluded or each.before in cues.BEFORE_A_TIME}
 
         def is_for(parameter: Parameter, mention: Mention) -> bool:
+            if mention.shape is Shape.NUMBER and mention.text.isalpha() and mention.before == cues.THE:
+                return self.target.writes
             if parameter.shape is Shape.NUMBER and not self.target.required and mention.text.isalpha():
                 return mention.before in parameter.before | cues.BEFORE_A_BOUND  # "The other two" sets nothing.
             if parameter.shape is Shape.NUMBER and mention.start < told and self.target.writes:
@@ -297,6 +299,8 @@ def _may_be_meant(parameter: Parameter, amount: Mention, request: Sequence[Word]
 
 def _is_a_stray_word(mention: Mention, clause: Clause) -> bool:
     """One weak word in lower case can be lent only if it comes before the clause, where a subject would."""
+    if mention.shape is Shape.TEXT and mention.before in cues.BEFORE_A_TIME:
+        return True
     if mention.ordinary and mention.strength <= 1:
         opens = mention.start < 2 or mention.text[0].isupper()
         return not (opens and (mention.after in AUXILIARIES or "VERB" in lemmas(mention.after)))

@@ -10,7 +10,7 @@ from locum.contract.base import JsonObject
 from locum.routing.arguments import WEAK, find_items
 from locum.routing.clauses import Clause, pieces_of
 from locum.routing.english import cues
-from locum.routing.english.changes import adds_to_the_last, sounds_like_a_correction
+from locum.routing.english.changes import sounds_like_a_correction
 from locum.routing.english.numbers import is_number, read_number
 from locum.routing.english.stance import is_a_question
 from locum.routing.english.vocabulary import CORRECTING, LESS, MORE_OF
@@ -104,17 +104,14 @@ def corrections(clause: Clause, target: Target, arguments: JsonObject) -> list[C
             ]
         if merged := _merged(clause, listed, items):
             return [Correction(arguments | {listed.name: merged}, clause.text)]
-        # What is wanted "as well" takes the place of nothing.
-        if (
-            adds_to_the_last(clause.text)
-            and pointers
-            and any(m.shape is Shape.TEXT and m not in pointers for m in values)
-        ):
-            return []
         if said & cues.REMOVING and all(each.shape is Shape.TEXT for each in values):
             kept = [item for n, item in enumerate(items) if f"{listed.name}.{n}" not in {s.item for s in pointed}]
             return [Correction(arguments | {listed.name: kept}, clause.text)] if 0 < len(kept) < len(items) else []
 
+    # One name takes the place of another that is named too only if the words say so.
+    names = {each in pointers for each in values if each.shape is Shape.TEXT}
+    if len(names) == 2 and said.isdisjoint(cues.REPLACING):
+        return []
     new = [each for each in values if each not in pointers or len(values) == 1][:MAX_VALUES]
     options = [
         (each, found) for each in new if (found := _meant(each, slots, pointed if each not in pointers else [], said))
@@ -146,6 +143,8 @@ def _merged(clause: Clause, listed: Parameter, items: Sequence[JsonObject]) -> l
         cues.REMOVING | {cues.NOT} | MORE_OF | LESS
     ):
         return []
+    if not cues.SOLELY.isdisjoint(word.key for word in clause.words[given[0].thing.start - 2 :]):
+        return [each.value for each in given]
     merged = list(items)
     for each in given:
         places = [place for place, item in enumerate(items) if _is(each.thing, item.get(name))]

@@ -133,6 +133,8 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         if _asks_for_another_change(piece, kept, index):
             undone.append(piece.text)
             continue
+        if piece.only_names and any(each.borrowed for each in kept):
+            continue
         if 2 * len(odd) <= len(places) or _holds_a_request(piece, kept, explained):
             continue
         if (

@@ -66,9 +66,10 @@ class Mention:
 
     @property
     def counts_things(self) -> bool:
-        """As "two" does in "two loans", where it is no sum of money."""
+        """As in "two loans" and "30 Dunes", where it is no sum of money."""
         plural = self.after not in lemmas(self.after).get("NOUN", (self.after,))
-        return self.shape is Shape.NUMBER and self.text.isalpha() and plural and not self.currency
+        named = self.after.endswith("s") and not (lemmas(self.after) or is_everyday(self.after))
+        return self.shape is Shape.NUMBER and (named or (self.text.isalpha() and plural)) and not self.currency
 
     @property
     def is_a_year(self) -> bool:

@@ -1,7 +1,6 @@
 """From the matcher's readings to a plan that does what they ask, and names what they leave out."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from textwrap import shorten
 from typing import cast
@@ -10,16 +9,15 @@ from locum.contract.skill import SLOT
 from locum.plan.model import Errand, Plan, own_answer
 from locum.routing.candidates import Candidate
 from locum.routing.english.replies import is_a_reason
-from locum.routing.english.stance import asks_openly
 from locum.routing.english.vocabulary import FUNCTION_WORDS, SMALL_TALK
 from locum.routing.english.words import keys
 from locum.routing.leftovers import DOUBTFUL, LIKE_AN_EXAMPLE, Reckoning, account
 from locum.routing.router import FURTHER, Ranking, choose, rivals
-from locum.routing.target import Shape
 from locum.routing.words import ENDING, MAX_CHARACTERS
 from locum.routing.workers import reading_of
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
+from locum_agents.assistant.planning.background import with_a_reason, without_background
 from locum_agents.assistant.planning.composing.composition import Composer
 from locum_agents.assistant.planning.composing.parts import Ranked
 from locum_agents.assistant.planning.composing.telling import as_a_phrase
@@ -92,8 +90,8 @@ def from_readings(plan: Plan, state: TurnState, ranking: Ranking, directory: Dir
         found = account(words, read, directory.index, directory.phrasebook.kinds)
     # With a focus, the user has said whose business it is.
     chosen: Sequence[Candidate] = read if state["request"].focus else found.kept
-    chosen, found = _without_background(chosen, found, words)
-    chosen, found = _with_a_reason(chosen, found, directory)
+    chosen, found = without_background(chosen, found, words)
+    chosen, found = with_a_reason(chosen, found, directory.index)
     reasons = {
         e.excuse: LEFT_UNDONE if e.withheld == "reversed" else "not_an_instruction" for e in chosen if e.withheld
     }
@@ -114,34 +112,6 @@ def from_readings(plan: Plan, state: TurnState, ranking: Ranking, directory: Dir
     for each in (each for each in found.unexplained if each in chosen and each.score < DOUBTFUL and errands):
         plan = plan.noting(f"I took that to be about this: {directory.signatures[each.target].title}.")
     return _owning_up(plan, [found], directory) if errands else plan
-
-
-def _without_background(
-    chosen: Sequence[Candidate], found: Reckoning, words: str
-) -> tuple[Sequence[Candidate], Reckoning]:
-    """Before a clear request for a change, a statement that is only a little like a look-up asks for none."""
-    change = next((each for each in chosen if each.writes and each.score > DOUBTFUL and not each.withheld), None)
-    if change is None or "?" in words:
-        return chosen, found
-    before = (each for each in chosen if each.end < change.start and each.score < LIKE_AN_EXAMPLE)
-    faint = [each for each in before if not (each.writes or asks_openly(each.text))]
-    idle = (each.text for each in faint if not any(str(value) in each.text for value in change.calls[0].values()))
-    return [each for each in chosen if each not in faint], replace(found, passed_over=(*idle, *found.passed_over))
-
-
-def _with_a_reason(
-    chosen: Sequence[Candidate], found: Reckoning, directory: Directory
-) -> tuple[Sequence[Candidate], Reckoning]:
-    """What is remarked beside one change is its note, if it takes one and has none yet."""
-    remarks = [each for each in found.passed_over if len(keys(each)) > 2]
-    if len(chosen) != 1 or not (remarks and chosen[0].writes) or chosen[0].withheld:
-        return chosen, found
-    [change], note = chosen, "; ".join(remarks)
-    for each in (each for each in directory.targets[change.target].parameters if each.shape is Shape.PROSE):
-        if each.name not in change.calls[0] and len(note) <= each.schema["maxLength"]:
-            noted = change.model_copy(update={"calls": tuple(call | {each.name: note} for call in change.calls)})
-            return [noted], replace(found, passed_over=tuple(p for p in found.passed_over if p not in remarks))
-    return chosen, found
 
 
 def _errands(reading: Candidate, text: str) -> list[Errand]:

@@ -82,7 +82,9 @@ def _with_the_item_named(message: str, memory: Memory, directory: Directory) -> 
         place = fitting[0] if len(fitting) == 1 else None
     if place is None or {cues.IT, cues.ONE}.isdisjoint(keys(message)):
         return memory
-    picked = {name: Subject(value=value, said=bool(names), age=0) for name, value in memory.listed[place].items()}
+    # With another item at hand, "it" could be either, so no change rests on it.
+    sure = bool(names) and next(iter(memory.listed[place])) not in memory.subjects
+    picked = {name: Subject(value=value, said=sure, age=0) for name, value in memory.listed[place].items()}
     return memory.model_copy(update={"subjects": (memory.subjects if not names else {}) | picked})
 
 
@@ -260,7 +262,7 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
         ):
             return [Errand(target=read.key, arguments={read.required[0]: said.mentions[0].text}, text=message)]
     # Of several requests, the one that it names is asked again as it was.
-    named = [each for each in last if all(m.text in each.arguments.values() for m in said.mentions)]
+    named = [each for each in last if all(m.text in map(str, each.arguments.values()) for m in said.mentions)]
     if named and not any(directory.targets[each.target].writes for each in named):
         return [each.model_copy(update={"text": message}) for each in named]
     again = []

@@ -16,7 +16,7 @@ from locum.routing.candidates import Candidate
 from locum.routing.choices import named_choice, only_picks, pick, picks
 from locum.routing.clauses import Clause
 from locum.routing.corrections import asks_for_something_else, corrections, is_near, points_at
-from locum.routing.english import replies
+from locum.routing.english import cues, replies
 from locum.routing.english.changes import (
     adds_to_the_last,
     asks_for_another,
@@ -25,12 +25,14 @@ from locum.routing.english.changes import (
     replaces_the_last,
     sounds_like_a_correction,
 )
+from locum.routing.english.grammar import lemmas
 from locum.routing.english.numbers import read_number
 from locum.routing.english.operators import with_another_difference
 from locum.routing.english.references import is_plural, item_named, with_item_named
 from locum.routing.english.replies import agrees, declines, value_in
 from locum.routing.english.stance import asks_after
 from locum.routing.english.words import keys
+from locum.routing.leftovers import tells
 from locum.routing.target import Parameter, Shape, parameter_at, with_value
 from locum.routing.words import Kind
 from locum_agents.assistant.catalogue import Directory
@@ -45,6 +47,7 @@ CLEAR_REQUEST = 0.5
 MAX_REPLY_WORDS = 8
 WHICH = "More than one proposal is open. Say which you mean, or withdraw it and ask again."
 UNCLEAR = 'I could not tell what to change, so the proposal stands. Give the new value, or say "never mind".'
+NONE_WAITS = "No proposal in this thread is waiting, so there is nothing to withdraw."
 KEPT = 'The proposal stands. To take it back, say "never mind".'
 
 
@@ -191,7 +194,9 @@ class Replies:
             if not items_in(self.directory.index.whole(message), wanted):
                 return False
         elif (
-            len(keys(message)) > MAX_REPLY_WORDS and question.asks_for and not (wanted and wanted.shape is Shape.PROSE)
+            len(keys(message)) > MAX_REPLY_WORDS
+            and question.asks_for
+            and not (wanted and wanted.shape in (Shape.PROSE, Shape.CODE))
         ):
             return False
         elif wanted and wanted.shape in (Shape.CODE, Shape.NUMBER, Shape.OPTION):
@@ -220,6 +225,10 @@ class Replies:
             return self._do.show(plan, waiting[0], message).changed(notices=plan.notices)
         if waiting and replies.keeps(message):
             return plan.saying(own_answer("", {}, KEPT, reason="unclear"))
+        if described := self._described([each for each in proposals if each.awaits_approval]):
+            return self._withdrawn(plan, described)
+        if not waiting and replies.what_is_taken_back(message) == "" and cues.PROPOSAL in keys(message):
+            return plan.saying(own_answer("", {}, NONE_WAITS, reason="unclear"))
         if declines(message) or (
             replies.gives_up(message)
             and all(each.score < CLEAR_REQUEST or (each.recalled and each.writes) for each in readings)
@@ -234,7 +243,7 @@ class Replies:
             return self._amended(plan, proposals[0]) if proposals else None
         if named := [each for each in proposals if each.awaits_approval and replies.takes_back(message, each.skill)]:
             return self._withdrawn(plan, [each for each in named if each.age == named[0].age])
-        if dropped := self._dropped(waiting) or self._described([each for each in proposals if each.awaits_approval]):
+        if dropped := self._dropped(waiting):
             return self._withdrawn(plan, dropped)
         if readings and all(each.withheld == "forbidden" for each in readings):
             forbidden = [each for each in proposals if each.awaits_approval and self._forbids(each)]
@@ -256,7 +265,9 @@ class Replies:
             and not clear[0].withheld
             and replaces_the_last(message)
         ):
-            return self._do.amend(plan, same[0], clear[0].calls[0], message)
+            # What is not said again stays, if it is for the same record.
+            kept = same[0].arguments if clear[0].recalled else {}
+            return self._do.amend(plan, same[0], kept | clear[0].calls[0], message)
         return None
 
     def _dropped(self, proposals: Sequence[Parked]) -> list[Parked]:
@@ -272,17 +283,22 @@ class Replies:
 
     def _described(self, proposals: Sequence[Parked]) -> list[Parked]:
         """Those that "forget the Dune booking" or "scrap both" takes back, by words of their own messages."""
-        if (words := replies.what_is_taken_back(self.request.message)) is None or not proposals:
+        message = self.request.message
+        if (words := replies.what_is_taken_back(message)) is None or not proposals:
             return []
-        if any(
-            each.writes and each.score >= CLEAR_REQUEST and not (each.missing or each.withheld)
-            for each in self.readings
-        ):
+        whole = (each for each in self.readings if not (each.missing or each.withheld or each.recalled))
+        if any(each.writes and each.score >= CLEAR_REQUEST for each in whole):
             return []
         if not words:
-            return list(proposals) if len(proposals) == 1 or is_plural(self.request.message, plainly=True) else []
-        place = item_named(words, [f"{each.message} {each.skill.replace('_', ' ')}" for each in proposals])
-        return [] if place is None else [proposals[place]]
+            latest = [each for each in proposals if each.age == proposals[0].age and cues.PROPOSAL in keys(message)]
+            return list(proposals) if is_plural(message, plainly=True) else latest
+        said = [word for word in self.directory.index.whole(words).words if tells(word)]
+        having = [{word for word in said if item_named(word.text, [each.message]) == 0} for each in proposals]
+        best = [each for each, found in zip(proposals, having, strict=True) if found and found == max(having, key=len)]
+        # A name, a figure or another change's noun that it lacks shows that something else is meant.
+        nouns = {part for key, each in self.directory.skills.items() if each.writes for part in key.split("_")[1:]}
+        lacked = [word for word in {*said} - max(having, key=len) if word.key in nouns or not lemmas(word.key)]
+        return best if len({each.message for each in best}) == 1 and not lacked else []
 
     def _leans_on(self, proposal: Parked) -> bool:
         """Whether the message, straight after a proposal, has values that make sense only as a change to it."""
@@ -372,6 +388,16 @@ class Replies:
                 and item_named(mention.text, [proposal.message]) is None
             ):
                 message = message.replace(name, str(held[0]), 1)
+        things = [
+            str(item.get(each.thing.name))
+            for each in parameters
+            if each.shape is Shape.ITEMS
+            for item in proposal.arguments.get(each.name, ())
+        ]
+        lines = [next((line for line in proposal.message.splitlines() if each in line), each) for each in things]
+        for mention in (each for each in self.directory.index.whole(message).mentions if each.shape is Shape.TEXT):
+            if (place := item_named(mention.text, lines)) is not None:
+                message = message.replace(mention.text, things[place], 1)
         return self.directory.index.whole(message)
 
     def _corrected(self, plan: Plan, proposals: Sequence[Parked]) -> Plan | None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from locum.routing.arguments import WEAK
 from locum.routing.candidates import MISSING, Candidate
 from locum.routing.clauses import Clause
+from locum.routing.english import cues
 from locum.routing.english.grammar import is_a_plain_verb
 from locum.routing.english.references import (
     described_by_a_name,
@@ -15,7 +16,7 @@ from locum.routing.english.references import (
     says_what_to_do,
     speaks_of_people,
 )
-from locum.routing.english.words import stem
+from locum.routing.english.words import keys, stem
 from locum.routing.leftovers import LIKE_AN_EXAMPLE, tells
 from locum.routing.router import Ranking
 from locum.routing.target import Shape, Target
@@ -40,11 +41,10 @@ def with_subjects(ranking: Ranking, memory: Memory, own: Mapping[str, str], dire
 def _with_what_precedes(memory: Memory, candidate: Candidate, ranking: Ranking) -> Memory:
     """What a clear request earlier in the message is about is nearer than anything of an earlier turn."""
     before = (each for each in ranking.candidates if each.end <= candidate.start and each.score > LIKE_AN_EXAMPLE)
-    if not candidate.missing or (first := next((e for e in before if not (e.missing or e.calls[1:])), None)) is None:
+    wanted = (*candidate.missing, *candidate.guessed)
+    if not wanted or (first := next((e for e in before if not (e.missing or e.calls[1:])), None)) is None:
         return memory
-    named = {
-        name: value for name, value in first.calls[0].items() if isinstance(value, str) and name in candidate.missing
-    }
+    named = {name: value for name, value in first.calls[0].items() if isinstance(value, str) and name in wanted}
     nearer = {name: Subject(value=value, said=False) for name, value in named.items() if name in memory.subjects}
     return memory.model_copy(update={"subjects": memory.subjects | nearer}) if nearer else memory
 
@@ -83,6 +83,7 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
         # "The Ada loan" is not whichever loan was last spoken of.
         usable = usable and not (described_by_a_name(parameter.name, candidate.text) and not candidate.refers_back)
         usable = usable and not (parameter.shape is Shape.CODE and speaks_of_people(candidate.text) and not named)
+        usable = usable and not (parameter.shape is Shape.CODE and cues.THEIR_OWN in keys(candidate.text))
         # In "Ada Byron rang. Close it.", the change is to nothing of someone else's.
         usable = usable and not (
             target.writes and any(not _is_known_as(each, parameter.name, memory) for each in candidate.others)
@@ -118,8 +119,8 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
 def _is_known_as(name: str, kind: str, memory: Memory) -> bool:
     """Whether it is a name of the thread's subject of that kind, or of what that belongs to."""
     subject = memory.subjects[kind]
-    keys = {(kind, subject.value), *subject.beside.items()}
-    tied = [each for other, each in memory.subjects.items() if keys & {(other, each.value), *each.beside.items()}]
+    ties = {(kind, subject.value), *subject.beside.items()}
+    tied = [each for other, each in memory.subjects.items() if ties & {(other, each.value), *each.beside.items()}]
     listed = [
         names for item, names in zip(memory.listed, memory.listed_as, strict=False) if item.get(kind) == subject.value
     ]

@@ -153,14 +153,15 @@ def _same_record(one: StepAnswer, other: StepAnswer) -> bool:
 def _not_counted(plan: Plan, shown: Sequence[StepAnswer], parked: Sequence[Parked]) -> Iterator[str]:
     """A look-up tells how things are, and the user may take it for how they will be after a proposal."""
     reads = [each for each in shown if not (each.needs_the_user or each.proposal or each.step in plan.follow_ups)]
-    points = cues.THAT in keys(plan.message[:SHORT])
+    words = set(keys(plan.message[:SHORT]))
+    points, supposes = cues.THAT in words, bool(reads) and cues.THAT in words and not words.isdisjoint(cues.SUPPOSING)
     taken = {each.task_id for each in plan.follow_ups.values()}
     for each in {
         each.approval_id: each for each in parked if each.awaits_approval and each.task_id not in taken
     }.values():
         near = (read for read in reads if read.agent == each.agent or (points and each.age == 1))
         about = {str(value) for read in near for name, value in read.facts.items() if name in read.arguments}
-        if about.intersection(re.findall(r"\w+", each.message)):
+        if (supposes and each.age == parked[0].age) or about.intersection(re.findall(r"\w+", each.message)):
             said = shorten(each.message, 300, placeholder="\u2026")
             yield f"This is how things stand without the change that still waits for approval: \u201c{said}\u201d"
 

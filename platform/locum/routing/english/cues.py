@@ -8,7 +8,7 @@ EACH, MANY, ONE, NEW, NOT, OR, TODAY, THE = "each", "many", "one", "new", "not",
 AFTER_A_VERB = word_set("the a an all every each our through")
 BEFORE_AN_OLD_VALUE = word_set("from was not")
 """As in "from 5 to 7" and "7, not 5"."""
-BEFORE_A_YEAR = word_set("in since during before after")
+BEFORE_A_YEAR, BEFORE_A_TIME = word_set("in since during before after"), word_set("since during before until")
 BEFORE_A_COUNT = word_set("x qty quantity (")
 BEFORE_ANOTHER_COUNT = word_set("a another")
 BEFORE_A_NEW_NAME = word_set("for to")
@@ -24,12 +24,13 @@ IN_A_LIST = JOINERS | COMPARING | {"or"}
 BETWEEN_NAMES = word_set("and ,")
 BETWEEN_STEPS = word_set("and then")
 EXCLUDING = word_set("not non isnt arent except excluding")
-SETTING_APART, MY = word_set("besides except excluding"), "my"
+SETTING_APART, SOLELY, MY = word_set("besides except excluding"), word_set("only nothing"), "my"
 ADDING, REMOVING = word_set("add"), word_set("remove drop without")
+REPLACING = word_set("not instead rather replace swap switch change meant mean")
 POINTING = BACK_REFERENCES | {"that"}
 POINTING_AT_A_THING = word_set("it that this the enough")
 POINTING_LOOSELY = word_set("that this more")
-OPENING_A_PHRASE = (QUANTIFIERS | BACK_REFERENCES | {"the", "our"}) - {"it"}
+OPENING_A_PHRASE = (QUANTIFIERS | BACK_REFERENCES | {"the", "our", "that"}) - {"it"}
 DESCRIBING, HAVING = word_set("that thats which still"), word_set("has have")
 EXISTING = HAVING | word_set("there theres got")
 STANDING_IN = word_set("one ones")
@@ -39,12 +40,7 @@ VAGUE = word_set("story deal details info much")
 """Of one thing, they ask no more than to be shown it."""
 IDENTIFYING, DISTRIBUTING = word_set("number numbers code codes"), word_set("each both apiece")
 REPEATING, ASKING_WHY = word_set("repeat again same duplicate copy"), word_set("why whys when where about")
-IT, THAT, WITHIN, GIVEN, AT_HAND = (
-    "it",
-    "that",
-    word_set("on in"),
-    word_set("with after before"),
-    word_set("these those theirs"),
-)
+IT, THAT, THEIR_OWN, PROPOSAL, SUPPOSING = "it", "that", "theirs", "proposal", word_set("would once")
+WITHIN, GIVEN, AT_HAND = word_set("on in"), word_set("with after before"), word_set("these those theirs")
 JUST_NOW, IN_PASSING = ("that", "this", "that one", "this one"), word_set("last no next another very")
 BEFORE_AN_ASIDE, DEGREES = word_set("for before since as"), word_set("too very quite")

@@ -25,7 +25,7 @@ from locum.routing.words import Kind, Word, folded
 
 _ORDINAL = re.compile(r"(?i)\b(?:the|number) (\w+)(?: one\b|(?<=rd|nd|th) [a-z]+(?=[,?]|$)|(?=\W*$))")
 _DESCRIBED = (
-    r"(?i)\bthe (?:((?:(?!the |that )\S*[^\s.?!] ){{1,4}}?)(?:one|{0})\b"
+    r"(?i)\bth(?:e|at) (?:((?:(?!the |that )\S*[^\s.?!] ){{1,4}}?)(?:one|{0})\b"
     r"|(?:one|{0}) (?:for|from|that\S*|which) ([^,.?!]+))"
     r"|\b([\w+]+)['\u2019]s?(?: (?:one|{0})\b|(?=\W*$|,))"
 )
@@ -131,12 +131,12 @@ def without_likewise(message: str) -> str:
 def is_only_values(said: Clause, labels: Collection[str], *, strict: bool) -> bool:
     """Whether it gives values and asks nothing. Unless `strict`, any small word or mark may stand between them."""
     values = {index for each in said.mentions for index in range(each.start, each.end)}
-    spare = {"and", "please", ",", ".", "?", "!"} if strict else FUNCTION_WORDS
+    spare = {"and", "please", ",", ".", "?", "!"} if strict else FUNCTION_WORDS - QUESTION_WORDS - AUXILIARIES
     plain = all(
         index in values or word.key in labels or word.key in spare or not (strict or word.key.isalnum())
         for index, word in enumerate(said.words)
     )
-    return bool(values) and plain and said.words[0].key not in QUESTION_WORDS | AUXILIARIES
+    return bool(values) and plain
 
 
 def names_the(kind: str, message: str) -> bool:

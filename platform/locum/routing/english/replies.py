@@ -106,7 +106,7 @@ def takes_back(reply: str, skill: str) -> bool:
 
 def what_is_taken_back(reply: str) -> str | None:
     """The words that say which proposal, in "forget the Dune one, keep the rest". Empty for "scrap both"."""
-    found = re.search(r"(?i)(?:^|[.,!] )(?:\w+ )?(?:forget|undo|scrap|scratch|withdraw|retract) ([^,.!?]+)", reply)
+    found = re.search(r"(?i)(?:^|[.,!] )(?:\w+ )?(?:forget|undo|scrap|scratch|withdraw|don.?t touch) ([^,.!?]+)", reply)
     return (
         found
         and re.sub(r"(?i) so .*|\b(?:change|proposal|request|earlier|both|all|of|th[eoa]\w*)s?\b", "", found[1]).strip()

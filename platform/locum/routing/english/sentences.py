@@ -32,9 +32,9 @@ _FURTHER_NAMES = re.compile(
     rf"\b{NAME_MASK}(?: (?:and )?(?:the )?{NAME_MASK}\b(?= {NAME_MASK}| and|$))+|\b(?:{NAME_MASK} )+and {NAME_MASK}\b"
 )
 _POLITE = re.compile(
-    r"^(?:(?:hi|hey|hello|ok|okay|well|so|fine|great|whether) )*(?:(?:can|could|would) (?:you|u) (?:be so kind as to )?)?"
+    r"^(?:(?:hi|hey|hello|ok|okay|well|so|fine|great) )*(?:(?:can|could|would) (?:you|u) (?:be so kind as to )?)?"
     r"|\bi(?:'d| would| should) (?:be grateful|appreciate it) (?:if you could|for)|\bhereby\b"
-    r"|^if |\b(?:please|pls|kindly|these days)\b|\bfor me(?= please$|$)"
+    r"|^(?:if|whether) |\b(?:please|pls|kindly|these days)\b|\bfor me(?= please$|$)"
 )
 _SHOWING = re.compile(r"^(?:(?:pull|call|dig) up|gimme|let me see|can i see)\b")
 PRONOUN = re.compile(

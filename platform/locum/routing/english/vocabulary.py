@@ -54,7 +54,7 @@ FUNCTION_WORDS = (
         " any some all each every both either many much more most few several other another else same such"
         " anything something everything nothing anyone anybody everyone everybody nobody none"
         " please pls plz thanks thank thx ta cheers hi hello hey hiya yo ok okay oh ah um hmm btw fyi asap atm"
-        " hm ooh ouch ugh argh yikes lol haha phew whoops gosh i.e e.g etc mo"
+        " hm ooh ouch ugh argh yikes lol haha phew whoops gosh i.e e.g etc mo nvm"
         " just still yet already ever again too very really quite actually currently now today"
         " get gets got getting gotten go goes going gone went gimme gonna wanna lemme kindly"
     )

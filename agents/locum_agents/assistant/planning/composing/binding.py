@@ -34,6 +34,7 @@ def bound(meanings: Meanings, reading: Candidate, sentence: Sentence) -> tuple[C
             continue
         if parameter.shape is Shape.ITEMS and (basket := _basket(meanings, parameter, reading)):
             calls = tuple(call | {parameter.name: basket} for call in calls)
+            uses.words += [str(each[parameter.count.name]) for each in basket]
             found.append(parameter.name)
             continue
         asked = (
@@ -132,6 +133,11 @@ def _referent(
         parameter.shape is Shape.CODE and not inside and speaks_of_people(reading.text, asking_who=True)
     ):
         return None
+    if cues.THEIR_OWN in keys(reading.text) and parameter.shape is Shape.CODE and not inside:
+        names = [each.text for each in sentence.whole.mentions if each.shape is Shape.TEXT and each.strength > WEAK]
+        owners = [Thing(each, (name,)) for name in names[:1] for each in sorted(meanings.kinds)] or meanings.things
+        owned = (meanings.book.own_of(kind, [each]) for each in owners if each.kind != kind)
+        return next((replace(each, said=cues.THEIR_OWN) for each in owned if each), None)
     for offset in sorted(inside, key=lambda each: sentence.at[each].kind != kind):
         if found := meanings.book.resolve(kind, [sentence.at[offset]]):
             uses.spoken.append(offset)

@@ -21,6 +21,7 @@ from locum.routing.english.words import keys
 from locum.routing.leftovers import LIKE_AN_EXAMPLE, Reckoning, account, is_worded_as, tells
 from locum.routing.router import Ranking, choose, rivals
 from locum_agents.assistant.catalogue import Directory
+from locum_agents.assistant.planning.background import with_a_reason
 from locum_agents.assistant.planning.composing.amounts import (
     sums_asked,
     with_amounts,
@@ -164,6 +165,9 @@ class Composer:
         ):
             raise _NoFit
         found = sentence.restored(found, [*(word for _, given in readings for word in given.words), *sentence.names])
+        noted, found = with_a_reason([reading for reading, _ in readings], found, self.directory.index)
+        found = replace(found, kept=tuple(noted))
+        readings = [(reading, given) for reading, (_, given) in zip(noted, readings, strict=True)]
         if part.condition and not (tested or readings):
             lookups.plan = lookups.plan.saying(_unchecked(part.condition))
         if part.text and not (readings or loose):
@@ -172,7 +176,7 @@ class Composer:
             found = replace(found, passed_over=(part.text,)) if lends else replace(found, undone=(part.text,))
             meanings.note_names(sentence.whole)
         accounts.append(found)
-        needed = bool(part.condition or sums) or text != part.text
+        needed = bool(part.condition or sums) or text != part.text or any(given.words for _, given in readings)
         needed |= any(len(use.thing.values) != 1 or len(path) > 1 for path, use in uses)
         for offset, thing in loose.items():
             if (filters := sentence.filters.get(offset)) and offset in unused:

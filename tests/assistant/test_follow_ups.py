@@ -1,0 +1,147 @@
+"""What a message means in the light of the thread, and of its own background, with no chat model."""
+
+from decimal import Decimal
+from secrets import token_hex
+
+import pytest
+
+from harness.approvals import pending_for
+
+
+def talk(estate, *messages):
+    """The last result, and the tool and arguments of each proposal that then waits."""
+    user = estate.sign_in(roles=["manager"])
+    thread_id = token_hex(8)
+    result = [user.ask(message, thread_id=thread_id) for message in messages][-1]
+    return result, [{"tool": each["tool"], **each["arguments"]} for each in pending_for(estate, user.name)]
+
+
+@pytest.mark.parametrize(
+    ("messages", "skill", "fact", "values"),
+    [
+        (["pull up 10203"], None, "order", [10203]),
+        (["Order 10421: cleared on the sales desk?"], "order_ready", "order", [10421]),
+        (["how expensive is the Mayflower?"], "product_price", "product", ["S700_1938"]),
+        (["when did Muscle Machine last order?"], "customer_orders", "customer", [151]),
+        (["price tag on the knucklehead"], "product_price", "product", ["S18_2625"]),
+        (["what's on hand for the Vespa GS150?"], "in_stock", "product", ["S18_3782"]),
+        (["what other ships do we have?"], "find_product", "match_count", [9]),
+        (["price of the Ferrari Enzo", "what other ferraris do we have"], "find_product", "match_count", [2]),
+        (["I'm putting together the autumn promo. What schooners do we carry?"], "find_product", "match_count", [2]),
+        (["extreme desk and lordine souveniers balances"], "credit_standing", "customer", [412, 386]),
+        (["how's stock on the Bluenose, and on HMS Bounty?"], "in_stock", "product", ["S700_1138", "S700_2047"]),
+        (
+            ["what Harleys do we sell?", "how many of the Knucklehead do we have?", "and the other two?"],
+            "in_stock",
+            "product",
+            ["S10_1678", "S10_4698"],
+        ),
+        (["stock of the Harley", "the chopper and the drag bike"], "in_stock", "product", ["S10_1678", "S10_4698"]),
+        (["stock of the Dodge Charger", "both"], "in_stock", "product", ["S12_3380", "S12_4675"]),
+        (["price of the 1969 Dodge Charger", "and the 1968 one?"], "product_price", "product", ["S12_3380"]),
+        (["orders of Sharp Gifts", "why has the April 22nd one not gone out?"], "why_delayed", "order", [10407]),
+        (["orders in process", "is the euro one covered by stock"], "can_fulfil", "order", [10424]),
+        (
+            ["She wants 20 of the Vespa and 15 of the Citroen. Have we got those in stock?"],
+            "in_stock",
+            "product",
+            ["S18_3782", "S24_2887"],
+        ),
+        (
+            ["status of 10424", "Diecast Classics want 100 of the BMW F650, can we do that?", "what do they owe?"],
+            "credit_standing",
+            "customer",
+            [157],
+        ),
+        (
+            ["stock of the Enzo", "whats the yacht sell for and how many left"],
+            None,
+            "product",
+            ["S72_3212", "S72_3212"],
+        ),
+    ],
+)
+def test_a_look_up_is_about_what_was_meant_and_proposes_nothing(shop, messages, skill, fact, values):
+    result, pending = talk(shop, *messages)
+    assert ([each.facts.get(fact) for each in result.answers], pending) == (values, [])
+    assert skill is None or {each.skill for each in result.answers} == {skill}
+
+
+def lines(*pairs):
+    return [{"product": product, "quantity": quantity} for product, quantity in pairs]
+
+
+ENZO, SPIDER = "set the price of the Enzo to 210", "set the price of the 360 Spider to 170"
+TEKNI = "set the credit limit of Tekni to 45,000"
+
+
+@pytest.mark.parametrize(
+    ("messages", "name", "values"),
+    [
+        (["is 10422 free of sales holds and cancellations"], "tool", []),
+        (["Tekni is only about 500 over. Bump their limit to 45k."], "limit", ["45000.00"]),
+        ([TEKNI, "what about volvo, are they still over"], "customer", [328]),
+        ([TEKNI, "no dont touch teknis limit, I was only asking"], "tool", []),
+        ([TEKNI, "status of 10422", "withdraw that proposal"], "tool", []),
+        (["status of 10422", "withdraw that proposal"], "tool", []),
+        ([ENZO, SPIDER, "forget the enzo price change, keep the spider one"], "product", ["S18_3232"]),
+        ([ENZO, SPIDER, "Never mind. Scrap the Enzo increase."], "product", ["S18_3232"]),
+        ([ENZO, SPIDER, "scrap both of those"], "tool", []),
+        (["set the price of the Cayenne to 106", "any harleys under $100"], "price", ["106.00"]),
+        (["release 10401", "orders of Sharp Gifts", "what is the weather?", "I mean 10407."], "order", [10401]),
+        (["status of 10401", "balance of Volvo", "release theirs"], "order", [10334]),
+        (["balance of Gifts4AllAges", "cancel the held order"], "order", [10414]),
+        (["cancel the held order", "the Volvo one"], "order", [10334]),
+        (["cancel the held order", "10334"], "order", [10334]),
+        (["stock of the Pont Yacht", "ok get 300 more in"], "quantity", [300]),
+        (["record 500 from Tekni, reference VB-7731"], "reference", ["VB-7731"]),
+        (
+            ["record 20,000 from Tekni, cheque SZ44812", "Sorry, I misread the cheque. It is $22,000, same number."],
+            "reference",
+            ["SZ44812"],
+        ),
+        (
+            ["record 20,000 from Tekni", "My apologies, I misread the cheque. The amount is $22,000."],
+            "amount",
+            ["22000.00"],
+        ),
+        (
+            ["status of 10400", "They say the boxes arrived crushed. Open a dispute."],
+            "reason",
+            ["They say the boxes arrived crushed"],
+        ),
+        (
+            ["She wants 20 of the Vespa and 15 of the Citroen. Have we got those?", "order those for Petit Auto"],
+            "lines",
+            [lines(("S18_3782", 20), ("S24_2887", 15))],
+        ),
+        (
+            ["order 20 S12_1108 and 15 S18_3232 for Petit Auto", "make it 30 enzos"],
+            "lines",
+            [lines(("S12_1108", 30), ("S18_3232", 15))],
+        ),
+    ],
+)
+def test_only_what_was_meant_is_left_waiting(shop, messages, name, values):
+    found = [each[name] for each in talk(shop, *messages)[1]]
+    if name == "lines":
+        found = [lines(*((line["product"], line["quantity"]) for line in each)) for each in found]
+    assert found == values
+
+
+def test_a_look_up_says_that_it_does_not_count_a_proposal_and_shows_what_that_would_do(shop):
+    result, _ = talk(shop, "record 10,000 from Sharp Gifts", "would that get them back under the limit?")
+    [notice] = result.notices
+    after = Decimal(result.answers[0].facts["balance"]) - 10_000
+    assert ("still waits for approval" in notice, f"to ${after:,}" in notice) == (True, True)
+    assert talk(shop, "record 10,000 from Sharp Gifts", "what does Tekni owe?")[0].notices == ()
+
+
+def test_a_withdrawal_names_what_still_waits(shop):
+    result, _ = talk(shop, ENZO, SPIDER, "undo the enzo change")
+    assert [("Spider" in each, "Enzo" in each) for each in result.notices] == [(True, False)]
+
+
+def test_a_list_that_has_been_forgotten_is_picked_from_no_more(shop):
+    result, _ = talk(shop, "orders on hold", *["price of the Enzo"] * 7, "Volvo Model Replicas rang. Why is it late?")
+    assert (result.status, result.answers[-1].asks_for) == ("needs_the_user", "order")
