@@ -86,6 +86,7 @@ TEKNI = "set the credit limit of Tekni to 45,000"
         (["status of 10422", "withdraw that proposal"], "tool", []),
         ([ENZO, SPIDER, "forget the enzo price change, keep the spider one"], "product", ["S18_3232"]),
         ([ENZO, SPIDER, "Never mind. Scrap the Enzo increase."], "product", ["S18_3232"]),
+        ([ENZO, "dont forget the enzo change"], "product", ["S12_1108"]),
         ([ENZO, SPIDER, "scrap both of those"], "tool", []),
         (["set the price of the Cayenne to 106", "any harleys under $100"], "price", ["106.00"]),
         (["release 10401", "orders of Sharp Gifts", "what is the weather?", "I mean 10407."], "order", [10401]),

@@ -1,4 +1,4 @@
-"""Which of a question's choices a reply names."""
+"""Which of a question's choices, or of a list's items, some words name."""
 
 import re
 from collections.abc import Sequence
@@ -7,9 +7,10 @@ from rapidfuzz import fuzz
 
 from locum.contract.answer import Choice
 from locum.routing.english import cues
+from locum.routing.english.dates import read_date
 from locum.routing.english.replies import FILLERS, picking_words, place_in_list, takes_what_is_offered
 from locum.routing.english.vocabulary import FUNCTION_WORDS, NEGATIONS, QUANTIFIERS
-from locum.routing.english.words import keys
+from locum.routing.english.words import keys, singular
 from locum.routing.words import folded
 
 _BETWEEN = re.compile(r",|&|\band\b")
@@ -48,6 +49,15 @@ def picks(reply: str, choices: Sequence[Choice]) -> list[Choice]:
     found = [pick(part, choices) for part in _BETWEEN.split(reply) if keys(part)] if choices else []
     distinct = list({str(each.value): each for each in found if each}.values())
     return distinct if len(distinct) == len(found) > 1 and not pick(reply, choices) else []
+
+
+def item_named(words: str, items: Sequence[str]) -> int | None:
+    """The place of the one item that has all these words, or the day that they name."""
+    said, *held = ({singular(re.sub(r"\+$|\.00$", "", key)) for key in keys(folded(each))} for each in (words, *items))
+    said -= {*map(singular, FUNCTION_WORDS)}
+    fits = [place for place, each in enumerate(held) if said and said <= each]
+    fits = fits or [place for place, each in enumerate(items) if (read_date(words.strip()) or "?" * 9)[4:] in each]
+    return fits[0] if len(fits) == 1 else None
 
 
 def named_choice(reply: str, choices: Sequence[Choice]) -> Choice | None:

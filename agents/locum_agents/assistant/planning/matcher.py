@@ -19,6 +19,7 @@ from locum.routing.target import Shape
 from locum.routing.workers import SHORT, reading_of
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
+from locum_agents.assistant.planning.amendments import Amendments
 from locum_agents.assistant.planning.errands import with_errands
 from locum_agents.assistant.planning.follow_ups import FollowUps
 from locum_agents.assistant.planning.proposals import to_proposals
@@ -88,8 +89,8 @@ async def _restated(
 ) -> tuple[Plan | None, Ranking]:
     """A proposal is withdrawn, and another asked for: with a corrected figure to work from, or a different change."""
     request, memory, directory = state["request"], state["memory"], context.directory
-    replies = Replies(request, state["parked"], memory, choose(ranking), directory)
-    if request.focus or len(request.message) > SHORT or (found := replies.restated() or replies.superseded()) is None:
+    reader = Amendments(request, state["parked"], memory, choose(ranking), directory)
+    if request.focus or len(request.message) > SHORT or (found := reader.restated() or reader.superseded()) is None:
         return None, ranking
     again = state.copy()
     again["request"] = request.model_copy(update={"message": found[1], "reply_to": None})

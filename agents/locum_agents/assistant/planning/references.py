@@ -10,6 +10,7 @@ from locum.plan.model import Errand
 from locum.plan.yields import kind_of
 from locum.routing.arguments import WEAK
 from locum.routing.candidates import FULL_NAME
+from locum.routing.choices import item_named
 from locum.routing.corrections import corrections
 from locum.routing.english import cues
 from locum.routing.english.changes import sounds_like_a_correction
@@ -19,7 +20,6 @@ from locum.routing.english.references import (
     is_only_values,
     is_plural,
     item_described,
-    item_named,
     item_picked,
     items_picked,
     other_items,
@@ -45,6 +45,7 @@ def with_choice(message: str, memory: Memory, directory: Directory) -> tuple[str
     if again := _for_another(message, memory, directory) or _with_its_name(message, memory, directory):
         return again, memory
     memory = _with_what_was_only_mentioned(memory, directory)
+    # The list's own phrases may give a word another meaning: its "last" may be its latest.
     own = (each for each in directory.phrasebook.phrases if each.target == memory.listed_by)
     taken = {
         word

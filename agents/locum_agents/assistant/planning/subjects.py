@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from locum.routing.arguments import WEAK
 from locum.routing.candidates import MISSING, Candidate
+from locum.routing.choices import item_named
 from locum.routing.clauses import Clause
 from locum.routing.english import cues
 from locum.routing.english.grammar import is_a_plain_verb
@@ -11,7 +12,6 @@ from locum.routing.english.references import (
     described_by_a_name,
     is_definite,
     is_indefinite,
-    item_named,
     names_the,
     says_what_to_do,
     speaks_of_people,

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
+from locum.routing.choices import item_named
 from locum.routing.clauses import Clause
-from locum.routing.english.dates import read_date
 from locum.routing.english.numbers import read_number
 from locum.routing.english.replies import place_in_list
 from locum.routing.english.vocabulary import (
@@ -18,10 +18,10 @@ from locum.routing.english.vocabulary import (
     QUESTION_WORDS,
     REQUESTING,
 )
-from locum.routing.english.words import keys, singular
+from locum.routing.english.words import keys
 from locum.routing.mentions import Mention
 from locum.routing.target import Shape
-from locum.routing.words import Kind, Word, folded
+from locum.routing.words import Kind, Word
 
 _ORDINAL = re.compile(r"(?i)\b(?:the|number) (\w+)(?: one\b|(?<=rd|nd|th) [a-z]+(?=[,?]|$)|(?=\W*$))")
 _DESCRIBED = (
@@ -42,10 +42,7 @@ _LIKEWISE = re.compile(
 
 
 def item_picked(message: str, count: int, taken: Collection[str]) -> tuple[int, str] | None:
-    """The place of the item that it picks from a list, and the message with "it" for those words.
-
-    A word that is `taken` means something else of this list: its "last" may be its latest.
-    """
+    """The place of the item that it picks, and the message with "it" for those words. A `taken` word picks none."""
     for found in _ORDINAL.finditer(message):
         if found[1].lower() not in ("one", *taken) and (place := place_in_list(found[1].lower(), count)) is not None:
             return place, f"{message[: found.start()]}it{message[found.end() :]}"
@@ -73,23 +70,13 @@ def other_items(message: str, in_mind: Sequence[int], count: int) -> tuple[list[
     """The same for "the other one" and "the other two", if the thread has not been about just so many."""
     found = re.search(r"\b[Tt]he other(?:s| (one|two|three|four|\d)s?(?: [A-Z]\w+s)?\b|(?=\W*$))", message)
     rest = [place for place in range(count) if place not in in_mind]
-    if not (found and in_mind and rest) or len(rest) != (
-        len(rest) if found[0][-1] == "s" else read_number(found[1] or "1") or 1
-    ):
+    if not (found and in_mind and rest) or (found[0][-1] != "s" and len(rest) != (read_number(found[1] or "") or 1)):
         return None
     return rest, f"{message[: found.start()]}{'them' if rest[1:] else 'it'}{message[found.end() :]}"
 
 
 def speaks_of_two(text: str) -> bool:
     return bool(re.search(r"(?i)\b(?:both|either|the two|of each(?= come| cost|\W*$)|which (?:one|is|has))\b", text))
-
-
-def item_named(words: str, items: Sequence[str]) -> int | None:
-    said, *held = ({singular(re.sub(r"\+$|\.00$", "", key)) for key in keys(folded(each))} for each in (words, *items))
-    said -= {*map(singular, FUNCTION_WORDS)}
-    fits = [place for place, each in enumerate(held) if said and said <= each]
-    fits = fits or [place for place, each in enumerate(items) if (read_date(words.strip()) or "?" * 9)[4:] in each]
-    return fits[0] if len(fits) == 1 else None
 
 
 def with_item_named(message: str, names: Sequence[str]) -> str:

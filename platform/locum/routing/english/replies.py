@@ -16,6 +16,7 @@ from locum.routing.english.vocabulary import (
     SMALL_TALK,
     TAKING_BACK,
     UNDOING,
+    word_set,
 )
 from locum.routing.english.words import keys, stem
 from locum.routing.target import Parameter, Shape, Value
@@ -25,28 +26,15 @@ DROPPED = "All right, I have dropped that question."
 
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()  # noqa: SIM905
 _CARDINALS = "one two three four five six seven eight nine ten".split()  # noqa: SIM905
-FILLERS = frozenset(
-    {"i", "mean", "meant", "want", "the", "that", "its", "it", "is", "one", "number", "no", "option", "choice"}
-    | {"please", "pls", "thanks", "sorry", "oh", "ok", "okay", "yes", "yeah", "yep", "y", "correct", "right"}
+_AGREEMENT = word_set("yes yeah yep y correct right ok okay that")
+FILLERS = _AGREEMENT | word_set(
+    "i mean meant want the its it is one number no option choice please pls thanks sorry oh"
 )
-_AGREEMENT = frozenset({"yes", "yeah", "yep", "y", "correct", "right", "ok", "okay", "that"})
-_ASSENT = (_AGREEMENT - {"that"}) | {
-    "sure",
-    "approve",
-    "approved",
-    "confirm",
-    "confirmed",
-    "proceed",
-    "ahead",
-    "do",
-    "fine",
-}
-_AROUND_ASSENT = frozenset({"i", "it", "that", "thats", "is", "its", "go", "please", "and", "thanks", "this", "all"})
-_EXCLUDING = frozenset({"not", "but", "except", "dont", "never", "anything", "isnt"})
-_REFUSALS = frozenset(
-    {"no", "nope", "none", "neither", "never", "nevermind", "forget", "cancel", "stop", "skip"}
-    | {"dont", "withdraw", "reject", "scrap", "scratch", "abort"}
-)
+_ASSENT = (_AGREEMENT - {"that"}) | word_set("sure approve approved confirm confirmed proceed ahead do fine")
+_AROUND_ASSENT = word_set("i it that thats is its go please and thanks this all")
+_EXCLUDING = word_set("not but except dont never anything isnt")
+_REFUSALS = word_set("no nope none neither never nevermind forget cancel stop skip dont withdraw reject scrap scratch")
+_REFUSALS |= {"abort"}
 _PLEASANTRIES = FUNCTION_WORDS | {word for sentence in SMALL_TALK for word in keys(sentence)}
 
 
@@ -73,7 +61,7 @@ def asks_for_more(reply: str) -> bool:
 
 
 def plainly_declines(reply: str) -> bool:
-    return " ".join(key for key in keys(reply) if key != "please") in TAKING_BACK
+    return " ".join(key for key in keys(reply) if key != "please") in (*TAKING_BACK, "no", "stop", "cancel")
 
 
 def keeps(reply: str) -> bool:
@@ -106,11 +94,9 @@ def takes_back(reply: str, skill: str) -> bool:
 
 def what_is_taken_back(reply: str) -> str | None:
     """The words that say which proposal, in "forget the Dune one, keep the rest". Empty for "scrap both"."""
-    found = re.search(r"(?i)(?:^|[.,!] )(?:\w+ )?(?:forget|undo|scrap|scratch|withdraw|don.?t touch) ([^,.!?]+)", reply)
-    return (
-        found
-        and re.sub(r"(?i) so .*|\b(?:change|proposal|request|earlier|both|all|of|th[eoa]\w*)s?\b", "", found[1]).strip()
-    )
+    verb = r"(?:^|[.,!] )(?:(?!dont|never)\w+ )?(?:forget|undo|scrap|scratch|withdraw|don.?t touch)"
+    idle = r"(?i) so .*|\b(?:change|proposal|request|earlier|both|all|of|the|them|that|this|these|those)s?\b"
+    return (found := re.search(rf"(?i){verb} ([^,.!?]+)", reply)) and re.sub(idle, "", found[1]).strip()
 
 
 def agrees(reply: str) -> bool:
@@ -161,10 +147,6 @@ def place_in_list(word: str, count: int) -> int | None:
 
 def is_a_bare_no(reply: str) -> bool:
     return keys(reply) == ["no"]
-
-
-def declines_in_a_word(reply: str) -> bool:
-    return keys(reply) in (["no"], ["stop"], ["cancel"])
 
 
 def gives_nothing(reply: str) -> bool:

@@ -59,15 +59,10 @@ FUNCTION_WORDS = (
         " get gets got getting gotten go goes going gone went gimme gonna wanna lemme kindly"
     )
 )
-QUALIFIERS = (
-    BACK_REFERENCES
-    | NEGATIONS
-    | word_set(
-        "if whether unless nor except but or than over under above below before after since"
-        " until till while between within by per all each every both either any other another else same most more"
-        " less fewer few only everything anything nothing everyone anyone none that this one ones there again too"
-        " also instead actually still now today"
-    )
+QUALIFIERS = (BACK_REFERENCES | NEGATIONS) | word_set(
+    "if whether unless nor except but or than over under above below before after since until till while between"
+    " within by per all each every both either any other another else same most more less fewer few only everything"
+    " anything nothing everyone anyone none that this one ones there again too also instead actually still now today"
 )
 """Words that change what is asked, wherever they stand."""
 NEUTRAL_WORDS = (

@@ -1,0 +1,313 @@
+"""Read, by English rules, a message that corrects, replaces or withdraws an open proposal."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from textwrap import shorten
+
+from locum.contract.base import JsonObject
+from locum.contract.turn import TurnRequest
+from locum.plan.model import Errand, Plan, own_answer
+from locum.routing.candidates import Candidate
+from locum.routing.choices import item_named
+from locum.routing.clauses import Clause
+from locum.routing.corrections import asks_for_something_else, corrections, is_near, points_at
+from locum.routing.english import cues, replies
+from locum.routing.english.changes import (
+    adds_to_the_last,
+    asks_for_another,
+    drops_what_it_names,
+    reaches_back,
+    replaces_the_last,
+    sounds_like_a_correction,
+)
+from locum.routing.english.grammar import lemmas
+from locum.routing.english.numbers import read_number
+from locum.routing.english.operators import with_another_difference
+from locum.routing.english.references import is_plural, with_item_named
+from locum.routing.english.replies import agrees, declines
+from locum.routing.english.stance import asks_after
+from locum.routing.english.words import keys
+from locum.routing.leftovers import tells
+from locum.routing.target import Shape
+from locum.routing.words import Kind
+from locum_agents.assistant.catalogue import Directory
+from locum_agents.assistant.planning.errands import which_of
+from locum_agents.assistant.planning.follow_ups import FollowUps
+from locum_agents.assistant.planning.references import from_the_list
+from locum_agents.assistant.state import Parked
+from locum_agents.assistant.store.memory import Memory
+
+CLEAR_REQUEST = 0.5
+"""A message that matches a skill this well is a request, even just after a question."""
+WHICH = "More than one proposal is open. Say which you mean, or withdraw it and ask again."
+UNCLEAR = 'I could not tell what to change, so the proposal stands. Give the new value, or say "never mind".'
+NONE_WAITS = "No proposal in this thread is waiting, so there is nothing to withdraw."
+KEPT = 'The proposal stands. To take it back, say "never mind".'
+
+
+@dataclass(frozen=True)
+class Amendments:
+    request: TurnRequest
+    parked: Sequence[Parked]
+    """The latest turn's first, in the order in which they were said."""
+    memory: Memory
+    readings: Sequence[Candidate]
+    directory: Directory
+
+    @property
+    def _do(self) -> FollowUps:
+        return FollowUps(self.parked, self.memory, self.directory)
+
+    def read(self, plan: Plan) -> Plan | None:
+        """No word approves one."""
+        message, reply_to, readings = self.request.message, self.request.reply_to, self.readings
+        proposals = [each for each in self.parked if each.approval_id and each.key in self.directory.skills]
+        proposals = [each for each in proposals if reply_to in (None, each.task_id)]
+        latest = [each for each in proposals if each.age == proposals[0].age]
+        waiting = [each for each in latest if each.awaits_approval or reply_to]
+        if agrees(message):
+            for each in _distinct(waiting):
+                plan = self._do.show(plan, each, message)
+            return plan if waiting else None
+        if len(waiting) == 1 and waiting[0].age == 1 and replies.asks_what_it_comes_to(message):
+            return self._do.show(plan, waiting[0], message).changed(notices=plan.notices)
+        if waiting and replies.keeps(message):
+            return plan.saying(own_answer("", {}, KEPT, reason="unclear"))
+        if described := self._described([each for each in proposals if each.awaits_approval]):
+            return self.withdrawn(plan, described)
+        if not waiting and replies.what_is_taken_back(message) == "" and cues.PROPOSAL in keys(message):
+            return plan.saying(own_answer("", {}, NONE_WAITS, reason="unclear"))
+        if declines(message) or (
+            replies.gives_up(message)
+            and all(each.score < CLEAR_REQUEST or (each.recalled and each.writes) for each in readings)
+        ):
+            # A bare "no" is about what was just said. "Never mind" can reach further back.
+            quiet = len(list(takewhile(lambda each: not each.requests, reversed(self.memory.recent))))
+            reaches = reply_to or (
+                not replies.is_a_bare_no(message) and (not readings or (waiting and waiting[0].age <= quiet + 1))
+            )
+            return self.withdrawn(plan, [each for each in latest if each.age == 1] or (waiting if reaches else []))
+        if reply_to:
+            return self._amended(plan, proposals[0]) if proposals else None
+        if named := [each for each in proposals if each.awaits_approval and replies.takes_back(message, each.skill)]:
+            return self.withdrawn(plan, [each for each in named if each.age == named[0].age])
+        if dropped := self._dropped(waiting):
+            return self.withdrawn(plan, dropped)
+        if readings and all(each.withheld == "forbidden" for each in readings):
+            forbidden = [each for each in proposals if each.awaits_approval and self._forbids(each)]
+            if forbidden or not sounds_like_a_correction(message):
+                return self.withdrawn(plan, forbidden)
+            readings = []
+        if len(waiting) == len(readings) == 1 and (longer := self._with_more_items(waiting[0], readings[0])):
+            return self._do.amend(plan, waiting[0], self._as_listed(waiting[0], longer), message)
+        clear = [each for each in readings if each.score >= CLEAR_REQUEST and not each.missing]
+        # In "actually 20, not 5", the figures speak for a correction, and only memory for a question.
+        corrects = sounds_like_a_correction(message) and any(map(str.isdigit, message))
+        changes = clear and sounds_like_a_correction(message) and any(self._may_correct(p, clear) for p in waiting)
+        changes = changes or (len(waiting) == 1 and self._leans_on(waiting[0]))
+        if not clear or changes or (corrects and all(each.recalled and not each.writes for each in clear)):
+            return self._corrected(plan, waiting or [each for each in latest if each.age == 1])
+        same = [each for each in waiting if each.age == 1 and each.key == clear[0].target]
+        if (
+            len(same) == len(readings) == len(clear[0].calls) == 1
+            and not clear[0].withheld
+            and replaces_the_last(message)
+        ):
+            # What is not said again stays, if it is for the same record.
+            kept = same[0].arguments if clear[0].recalled else {}
+            return self._do.amend(plan, same[0], kept | clear[0].calls[0], message)
+        return None
+
+    def _dropped(self, proposals: Sequence[Parked]) -> list[Parked]:
+        """Of several proposals, the one that "drop the red one" or "leave 4711" names."""
+        said, targets = self.directory.index.whole(self.request.message.partition(",")[0]), self.directory.targets
+        named = [each for each in proposals if points_at(said, targets[each.key].parameters, each.arguments)]
+        if not named and len(said.mentions) == 1:  # A look-up gave its key, and the user knows its name.
+            place = item_named(said.mentions[0].text, [each.message for each in proposals])
+            named = [] if place is None else [proposals[place]]
+        clear = any(each.score >= CLEAR_REQUEST and not (each.missing or each.withheld) for each in self.readings)
+        one = len(proposals) > 1 and len(named) == len(said.mentions) == 1
+        return named if one and drops_what_it_names(said.text) and not clear else []
+
+    def _described(self, proposals: Sequence[Parked]) -> list[Parked]:
+        """Those that "forget the Dune booking" or "scrap both" takes back, by words of their own messages."""
+        message = self.request.message
+        if (words := replies.what_is_taken_back(message)) is None or not proposals:
+            return []
+        whole = (each for each in self.readings if not (each.missing or each.withheld or each.recalled))
+        if any(each.writes and each.score >= CLEAR_REQUEST for each in whole):
+            return []
+        if not words:
+            latest = [each for each in proposals if each.age == proposals[0].age and cues.PROPOSAL in keys(message)]
+            return list(proposals) if is_plural(message, plainly=True) else latest
+        said = [word for word in self.directory.index.whole(words).words if tells(word)]
+        having = [{word for word in said if item_named(word.text, [each.message]) == 0} for each in proposals]
+        best = [each for each, found in zip(proposals, having, strict=True) if found and found == max(having, key=len)]
+        # A name, a figure or another change's noun that it lacks shows that something else is meant.
+        nouns = {part for key, each in self.directory.skills.items() if each.writes for part in key.split("_")[1:]}
+        lacked = [word for word in {*said} - max(having, key=len) if word.key in nouns or not lemmas(word.key)]
+        return best if len({each.message for each in best}) == 1 and not lacked else []
+
+    def _leans_on(self, proposal: Parked) -> bool:
+        """Whether the message, straight after a proposal, has values that make sense only as a change to it."""
+        said = self._said(proposal)
+        target = self.directory.targets[proposal.key]
+        if proposal.age != 1 or asks_for_another(said.text) or not corrections(said, target, proposal.arguments):
+            return False
+        partial = (each.target == proposal.key and (each.missing or each.recalled) for each in self.readings)
+        if self.readings and all(partial):
+            return all(
+                points_at(replace(said, mentions=(each,)), target.parameters, proposal.arguments)
+                for each in said.mentions
+                if each.shape is Shape.TEXT and not each.ordinary
+            )
+        return all(each.score < CLEAR_REQUEST for each in self.readings) and is_near(said, target, proposal.arguments)
+
+    def _with_more_items(self, proposal: Parked, reading: Candidate) -> JsonObject | None:
+        """ "They also want two of B" goes on the list that is waiting, unless it names someone else."""
+        if reading.target != proposal.key or reading.withheld or not adds_to_the_last(self.request.message):
+            return None
+        said = {name: value for name, value in reading.calls[0].items() if name not in reading.recalled}
+        lists = {
+            name: [*proposal.arguments.get(name, ()), *value] for name, value in said.items() if isinstance(value, list)
+        }
+        same = all(
+            proposal.arguments.get(name) == value for name, value in (reading.calls[0].items()) if name not in lists
+        )
+        return proposal.arguments | lists if lists and same else None
+
+    def restated(self) -> tuple[Parked, str] | None:
+        """After "raise it by 5", "make it 7" is that request again with the new figure, in place of its proposal."""
+        last = [each for each in self.parked if each.awaits_approval and each.age == 1]
+        sums = (
+            [last[0].arguments[name] for name, origin in last[0].origins.items() if origin.source == "sum"]
+            if last
+            else []
+        )
+        if len(last) != 1 or len(sums) != 1 or not self.memory.recent or last[0].key not in self.directory.targets:
+            return None
+        said, earlier = (
+            self.directory.index.whole(each) for each in (self.request.message, self.memory.recent[-1].message)
+        )
+        if asks_for_something_else(said, self.directory.targets[last[0].key]):
+            return None
+        again = with_another_difference(earlier, said, read_number(str(sums[0])))
+        return (last[0], again) if again else None
+
+    def superseded(self) -> tuple[Parked, str] | None:
+        """After "close 4711", "don't close it, renew it instead" withdraws that proposal and asks for the other."""
+        last, message = [each for each in self.parked if each.awaits_approval and each.age == 1], self.request.message
+        wanted = [each for each in self.readings if not (each.withheld or each.missing)]
+        if len(last) == len(wanted) == 1 and not wanted[0].writes:
+            forbids = any(each.withheld == "forbidden" and each.target == last[0].key for each in self.readings)
+            return (last[0], wanted[0].text) if forbids and self._forbids(last[0]) else None
+        if len(last) != 1 or len(wanted) != 1 or wanted[0].target == last[0].key or not replaces_the_last(message):
+            return None
+        same = wanted[0].calls[0] and wanted[0].calls[0].items() <= last[0].arguments.items()
+        return (last[0], wanted[0].text) if same else None
+
+    def _may_correct(self, proposal: Parked, readings: Sequence[Candidate]) -> bool:
+        """Whether the words are about what it holds, and name no argument that only another change has."""
+        said, own = self._said(proposal), self.directory.targets[proposal.key].parameters
+        names = {field.name for each in own for field in (each, *each.fields)}
+        others = {p.name for each in readings for p in self.directory.targets[each.target].parameters} - names
+        # "Change it to 5 of A" has a verb of its own, whichever change it is most like.
+        elsewhere = all(
+            e.writes and (e.target != proposal.key or (e.recalled and reaches_back(said.text))) for e in readings
+        )
+        about_it = all(each.recalled for each in readings) or points_at(said, own, proposal.arguments)
+        fits = about_it and corrections(said, self.directory.targets[proposal.key], proposal.arguments)
+        return bool(elsewhere and fits and others.isdisjoint(word.key for word in said.words))
+
+    def _said(self, proposal: Parked) -> Clause:
+        """The message, with an item that it picks by its place called by its name."""
+        message, parameters = self.request.message, self.directory.targets[proposal.key].parameters
+        for each in (each for each in parameters if each.shape is Shape.ITEMS):
+            names = [str(item.get(each.thing.name)) for item in proposal.arguments.get(each.name, ())]
+            message = with_item_named(message, names)
+        # It may hold a record's key, while the user speaks of the name that they were shown.
+        held = [proposal.arguments.get(each.name) for each in parameters if each.shape in (Shape.TEXT, Shape.ITEMS)]
+        for mention in self.directory.index.whole(message).mentions if len(held) == 1 else ():
+            name = re.sub(r" \d+$", "", mention.text)
+            if (
+                mention.shape is Shape.TEXT
+                and not mention.ordinary
+                and item_named(name, [proposal.message]) is not None
+                and item_named(mention.text, [proposal.message]) is None
+            ):
+                message = message.replace(name, str(held[0]), 1)
+        things = [
+            str(item.get(each.thing.name))
+            for each in parameters
+            if each.shape is Shape.ITEMS
+            for item in proposal.arguments.get(each.name, ())
+        ]
+        lines = [next((line for line in proposal.message.splitlines() if each in line), each) for each in things]
+        for mention in (each for each in self.directory.index.whole(message).mentions if each.shape is Shape.TEXT):
+            if (place := item_named(mention.text, lines)) is not None:
+                message = message.replace(mention.text, things[place], 1)
+        return self.directory.index.whole(message)
+
+    def _corrected(self, plan: Plan, proposals: Sequence[Parked]) -> Plan | None:
+        if not proposals:
+            return None
+        said, message, targets = self._said(proposals[0]), self.request.message, self.directory.targets
+        alone = said.bare or not (self.readings or any(each.shape is Shape.CODE for each in said.mentions))
+        just_a_number = alone and proposals[0].age == 1 and all(each.text[0].isdigit() for each in said.mentions)
+        corrects = sounds_like_a_correction(message) or any(map(self._leans_on, proposals))
+        dated = corrects and any(word.kind is Kind.TIME for word in said.words)
+        if not (said.mentions or dated) or asks_after(said.words, 0) or not (corrects or just_a_number):
+            return None
+        if all(asks_for_something_else(said, targets[each.key], each.arguments) for each in proposals):
+            return None
+        fitting = [each for each in proposals if corrections(self._said(each), targets[each.key], each.arguments)]
+        named = [each for each in fitting if points_at(self._said(each), targets[each.key].parameters, each.arguments)]
+        # Once the thread has turned to something else, "that" is no longer the proposal.
+        moved_on = any(
+            each.requests or each.said for each in self.memory.recent[len(self.memory.recent) - proposals[0].age + 1 :]
+        )
+        if moved_on and not (named or (fitting and reaches_back(message))):
+            return None
+        meant = named or fitting or proposals
+        return (
+            self._amended(plan, meant[0])
+            if len(meant) == 1
+            else plan.saying(own_answer("", {}, WHICH, reason="unclear"))
+        )
+
+    def _amended(self, plan: Plan, proposal: Parked) -> Plan:
+        message, target = self.request.message, self.directory.targets[proposal.key]
+        found = corrections(self._said(proposal), target, proposal.arguments)
+        if len(found) == 1:
+            return self._do.amend(plan, proposal, self._as_listed(proposal, found[0].arguments), message)
+        ways = [(each.label, [Errand(target=proposal.key, arguments=each.arguments, text=message)]) for each in found]
+        return plan.saying(
+            which_of(ways, amends=proposal.task_id) if ways else own_answer("", {}, UNCLEAR, reason="unclear")
+        )
+
+    def _as_listed(self, proposal: Parked, arguments: JsonObject) -> JsonObject:
+        """A short name in what has changed may be that of an item in the last list."""
+        changed = {name: value for name, value in arguments.items() if value != proposal.arguments.get(name)}
+        return arguments | from_the_list(changed, self.memory)
+
+    def _forbids(self, proposal: Parked) -> bool:
+        calls = (call for each in self.readings if each.target == proposal.key for call in each.calls)
+        return any(call.items() <= proposal.arguments.items() and (call or proposal.age == 1) for call in calls)
+
+    def withdrawn(self, plan: Plan, parked: Sequence[Parked]) -> Plan | None:
+        for each in _distinct(parked):
+            plan = self._do.withdraw(plan, each)
+        taken = {each.approval_id for each in parked}
+        if standing := [
+            each for each in _distinct(self.parked) if each.awaits_approval and each.approval_id not in taken
+        ]:
+            said = ", ".join(f"\u201c{shorten(each.message, 100, placeholder='…')}\u201d" for each in standing[:5])
+            plan = plan.noting(f"Still waiting for approval: {said}")
+        return plan if parked else None
+
+
+def _distinct(parked: Sequence[Parked]) -> list[Parked]:
+    """Several tasks may wait for one approval."""
+    return list({each.approval_id or each.task_id: each for each in reversed(parked)}.values())[::-1]
