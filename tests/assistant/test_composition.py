@@ -260,6 +260,8 @@ def test_what_is_left_out_is_named(real, message, left):
         "mark 10425 as shipped",
         "what did we pay for the Enzo?",
         "I need the tracking number for 10419",
+        "why do cats purr",
+        "how does the electoral college work",
     ],
 )
 def test_the_nearest_skill_is_not_passed_off_as_the_answer(real, message):

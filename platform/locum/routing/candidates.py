@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import Literal, NamedTuple
 
 from locum.contract.base import Frozen, JsonObject
 from locum.routing.alignment import align, needs_aligning
-from locum.routing.arguments import WEAK, Filled, fill
+from locum.routing.arguments import Filled, fill
 from locum.routing.clauses import Clause
+from locum.routing.doubts import A_REMARK, CODE_UNUSED, MISSING, doubts_of
 from locum.routing.english import cues
 from locum.routing.english.changes import is_background, prose_span
 from locum.routing.english.dates import day_meant, read_date
@@ -19,18 +19,8 @@ from locum.routing.english.words import stem
 from locum.routing.target import BEYOND, Shape, Target, Value
 from locum.routing.words import MAX_CHARACTERS, Kind, Word
 
-# What a score loses when the arguments speak against the target.
-MISSING = 0.3
-BORROWED = 0.03
-UNUSED_CODE = 0.3
-UNUSED_FIGURE = 0.12
-UNUSED_NAME = 0.08
-REMARK = 0.25
-PART = 0.3
-GUESSED_NAME = 0.2
-PASSED_OVER = 0.4
 ALIGNED = 0.2
-"""What it gains when every word has its place in the examples."""
+"""What a score gains when every word has its place in the examples."""
 
 FULL_NAME = 2.3
 """Only several words with capitals are stronger."""
@@ -40,8 +30,6 @@ WORDLESS = 0.42
 
 Withheld = Literal["forbidden", "supposed", "alluded", "reversed", "unplaced", "unaligned", "unread", "beyond"]
 
-CODE_UNUSED = "leaves a code unused"
-_A_REMARK = "is a remark, and not a request"
 _WITHHELD: dict[Stance, Withheld] = {
     Stance.FORBIDS: "forbidden",
     Stance.SUPPOSES: "supposed",
@@ -87,7 +75,7 @@ class Candidate(Frozen):
 
     @property
     def is_a_remark(self) -> bool:
-        return _A_REMARK in self.doubts
+        return A_REMARK in self.doubts
 
     @property
     def excuse(self) -> str:
@@ -130,7 +118,7 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
             missing=tuple(name for name in filled.missing if name != prose.name),
             unused=tuple(each for each in filled.unused if each.start < span.start),
         )
-    doubts = _doubts(target, clause, filled, whole, described=described)
+    doubts = doubts_of(target, clause, filled, whole, described=described)
     lacking = [each for each in target.parameters if each.name in (*filled.missing, *filled.borrowed)]
     meant = [each.thing.shape if each.shape is Shape.ITEMS else each.shape for each in lacking]
     alike = [likeness.named if masks_name else likeness.plain, *(likeness.referred.get(each, 0) for each in meant)]
@@ -230,49 +218,3 @@ def _is_its_number(target: Target, clause: Clause, filled: Filled) -> bool:
         for each in target.parameters
     )
     return bool(clause.name and clause.name.shape is Shape.NUMBER and not named)
-
-
-def _passes_over(target: Target, clause: Clause, filled: Filled, whole: Clause) -> bool:
-    """In "4711: any renewals?", the value that opens the message is what it is about, and no doubtful word is."""
-    first = whole.mentions[0] if whole.mentions else None
-    if not first or first.start or first.strength <= WEAK or not first.end <= clause.start <= first.end + 1:
-        return False
-    named = {call.get(p.name) for call in filled.calls for p in target.parameters if p.shape is Shape.TEXT}
-    return any(m.text in named and m.strength <= WEAK and not m.text[0].isupper() for m in clause.mentions)
-
-
-def _doubts(target: Target, clause: Clause, filled: Filled, whole: Clause, *, described: bool) -> dict[str, float]:
-    name = max((each.strength for each in filled.unused if each.shape is Shape.TEXT), default=0)
-    part = any(word.kind is not Kind.MARK for word in chain(whole.words[: clause.start], whole.words[clause.end :]))
-    guessed = any(each.ordinary and each.is_faint and each not in filled.unused for each in clause.mentions)
-    paid = any(each.currency and each not in filled.unused for each in clause.mentions)
-    numbers = [each for each in target.parameters if each.shape is Shape.NUMBER]
-    counts = numbers and all(each.schema["type"] == "integer" and "x-currency" not in each.schema for each in numbers)
-    amounts = {str(filled.calls[0].get(each.name)) for each in numbers}
-    cues_of = {word for each in numbers for word in each.before}
-    coded = any(m.shape is Shape.CODE and m.text in amounts and m.before not in cues_of for m in clause.mentions)
-    empty = all(w.kind in (Kind.FUNCTION, Kind.MARK) and w.key not in cues.POINTING | {cues.EACH} for w in clause.words)
-    doubts = {
-        f"lacks {', '.join(filled.missing)}": MISSING * bool(filled.missing),
-        f"takes {', '.join(filled.borrowed)} from elsewhere in the message": BORROWED * bool(filled.borrowed),
-        "leaves a figure unused": UNUSED_FIGURE
-        * (
-            bool(target.parameters)
-            and any(each.shape is Shape.NUMBER and not (each.may_be_a_key or each.is_a_year) for each in filled.unused)
-        ),
-        CODE_UNUSED: UNUSED_CODE * any(each.shape is Shape.CODE for each in filled.unused),
-        "leaves a name unused": UNUSED_NAME * min(name, 1 if described else 3),
-        "takes an everyday word for a name": (GUESSED_NAME if part else BORROWED) * guessed,
-        "passes over a clear value": PASSED_OVER * _passes_over(target, clause, filled, whole),
-        "takes money for a count": UNUSED_FIGURE * (paid and bool(counts)),
-        "takes what may be a code for an amount": UNUSED_FIGURE * coded,
-        "only names a record": 2 * PART * (part and clause.only_names),
-        "is only a label": 2
-        * PART
-        * (clause.start > 0 and [w.text for w in whole.words[clause.start + 1 :][:1]] == [":"]),
-        "has only small words": PART * (part and empty and bool(filled.borrowed or filled.missing)),
-        # A few words always look like something. With no argument to show for them, they may be only an aside.
-        "is a small part of the message": PART * (part and not target.required) / len(clause.words) ** 0.5,
-        _A_REMARK: REMARK * (part and not clause.asks),
-    }
-    return {why: loss for why, loss in doubts.items() if loss}

@@ -10,8 +10,9 @@ from locum.contract.base import Frozen
 from locum.contract.errors import LocumError
 from locum.contract.skill import PHRASE_SLOT
 from locum.llm.embedder import Matrix
-from locum.routing.candidates import MISSING, Candidate, Likeness, read_as
+from locum.routing.candidates import Candidate, Likeness, read_as
 from locum.routing.clauses import Clause, clauses_of
+from locum.routing.doubts import MISSING
 from locum.routing.english import cues
 from locum.routing.english.grammar import lemmas
 from locum.routing.english.vocabulary import AUXILIARIES, COMMON_WORDS, ELSEWHERE, FUNCTION_WORDS, SMALL_TALK

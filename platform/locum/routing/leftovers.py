@@ -33,6 +33,8 @@ LIKE_AN_EXAMPLE = 0.45
 """Below this score, a reading stands only if its skill's own words explain one of the request's."""
 UNLIKE = 0.3
 """Below this score, it does not stand if it leaves several words unexplained."""
+GUESSED = 0.55
+"""Below this score, it does not stand on plain words taken for a name, with no word of its skill's beside them."""
 DOUBTFUL = 0.7
 """Below this score, the user is told of words that were passed over."""
 
@@ -97,6 +99,7 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         keyed = any(each.calls[0].get(p.name) in numbers for p in target.parameters if p.shape is Shape.TEXT)
         if (
             unlike
+            or _rests_on_a_guess(each, whole, values, own)
             or (each.score < LIKE_AN_EXAMPLE and any(w.kind is Kind.NOVEL and is_asked_for(w, each.text) for w in odd))
             or (len(odd) > 1 and each.score < UNLIKE and any(word.kind is not Kind.COMMON for word in odd))
             or (
@@ -163,6 +166,16 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
     apart = (w for p, w in enumerate(whole.words) if w.is_a_share and not any(c.start <= p < c.end for c in pieces))
     undone += [word.text for word in apart]
     return Reckoning(tuple(kept), tuple(declined), _distinct(undone, []), _distinct(passed, undone), tuple(unexplained))
+
+
+def _rests_on_a_guess(reading: Candidate, whole: Clause, values: Collection[int], own: Collection[str]) -> bool:
+    """As "why do cats purr" does: plain words were taken for a name, and little else speaks for the skill."""
+    names = [each for each in whole.mentions if each.start in values]
+    words = [whole.words[place] for place in range(reading.start, reading.end) if place not in values]
+    opening = [whole.words[each.start] for each in names if each.shape is Shape.TEXT]
+    plain = len(names) == len(opening) == 1 and opening[0].text.islower() and bool(lemmas(opening[0].key))
+    worded = any(tells(word) and stem(word.key) in own and not is_everyday(word.key) for word in words)
+    return plain and reading.score < (UNLIKE if worded else GUESSED)
 
 
 def is_worded_as(said: Clause, target: Target, *, wholly: bool = False) -> bool:

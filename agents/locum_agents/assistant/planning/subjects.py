@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 from locum.routing.arguments import WEAK
-from locum.routing.candidates import MISSING, Candidate
+from locum.routing.candidates import Candidate
 from locum.routing.choices import item_named
 from locum.routing.clauses import Clause
+from locum.routing.doubts import MISSING
 from locum.routing.english import cues
 from locum.routing.english.grammar import is_a_plain_verb
 from locum.routing.english.references import (

@@ -8,7 +8,8 @@ from locum.contract.schemas import plain
 from locum.plan.formula import names_in
 from locum.plan.yields import Yield, kind_of
 from locum.routing.arguments import WEAK
-from locum.routing.candidates import CODE_UNUSED, FULL_NAME, MISSING, UNUSED_CODE, Candidate
+from locum.routing.candidates import FULL_NAME, Candidate
+from locum.routing.doubts import CODE_UNUSED, MISSING, UNUSED_CODE
 from locum.routing.english import cues
 from locum.routing.english.operators import difference
 from locum.routing.english.references import is_plural, names_the, speaks_of_people

@@ -11,7 +11,8 @@ from itertools import islice
 from locum.contract.turn import StepAnswer
 from locum.plan.checker import flaws
 from locum.plan.model import Ask, Errand, Plan, own_answer
-from locum.routing.candidates import MISSING, Candidate
+from locum.routing.candidates import Candidate
+from locum.routing.doubts import MISSING
 from locum.routing.english import cues
 from locum.routing.english.operators import TOTAL, Part, has_a_condition, is_idle, parts_of
 from locum.routing.english.references import with_plain_words, with_what_was_counted
