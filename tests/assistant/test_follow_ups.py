@@ -86,6 +86,7 @@ TEKNI = "set the credit limit of Tekni to 45,000"
         (["status of 10422", "withdraw that proposal"], "tool", []),
         ([ENZO, SPIDER, "forget the enzo price change, keep the spider one"], "product", ["S18_3232"]),
         ([ENZO, SPIDER, "Never mind. Scrap the Enzo increase."], "product", ["S18_3232"]),
+        (["stock of the Enzo", "forget that $30 price change, withdraw it"], "tool", []),
         ([ENZO, "dont forget the enzo change"], "product", ["S12_1108"]),
         ([ENZO, SPIDER, "scrap both of those"], "tool", []),
         (["set the price of the Cayenne to 106", "any harleys under $100"], "price", ["106.00"]),
@@ -146,3 +147,8 @@ def test_a_withdrawal_names_what_still_waits(shop):
 def test_a_list_that_has_been_forgotten_is_picked_from_no_more(shop):
     result, _ = talk(shop, "orders on hold", *["price of the Enzo"] * 7, "Volvo Model Replicas rang. Why is it late?")
     assert (result.status, result.answers[-1].asks_for) == ("needs_the_user", "order")
+
+
+def test_what_is_waiting_is_about_proposals_and_not_about_the_record_at_hand(shop):
+    result, _ = talk(shop, "release 10401", "what is waiting?")
+    assert ([each.agent for each in result.answers], "10401" in result.message) == (["assistant"], True)

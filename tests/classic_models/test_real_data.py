@@ -124,6 +124,6 @@ def test_nine_in_ten_phrasings_reach_the_right_skills(real):
     right = Counter(case["kind"] for case in cases if phrasings.is_right(case, real.ask(case["text"])))
     print(dict(right))
     assert Counter(case["kind"] for case in cases) == {"single": 100, "multi": 30, "none": 20}
-    assert right["single"] >= 92
+    assert right["single"] >= 94
     assert right["multi"] >= 29
     assert right["none"] >= 18

@@ -136,6 +136,8 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         if _asks_for_another_change(piece, kept, index):
             undone.append(piece.text)
             continue
+        if _is_an_unanswered_question(piece, whole, chosen):
+            passed.append(piece.text)
         if piece.only_names and any(each.borrowed for each in kept):
             continue
         if 2 * len(odd) <= len(places) or _holds_a_request(piece, kept, explained):
@@ -204,6 +206,13 @@ def _is_chat(piece: Clause, odd: Sequence[Word], *, lends: bool) -> bool:
         return True
     plain = not is_a_plain_verb(piece.words[0].key) and NEGATIONS.isdisjoint(word.key for word in piece.words)
     return all(word in named or word.kind is Kind.COMMON or (plain and is_everyday(word.key)) for word in odd)
+
+
+def _is_an_unanswered_question(piece: Clause, whole: Clause, chosen: Sequence[Candidate]) -> bool:
+    """It is one even if its names have been lent to another request."""
+    covered = any(each.start < piece.end and piece.start < each.end for each in chosen)
+    queried = [word.text for word in whole.words[piece.end : piece.end + 1]] == ["?"]
+    return queried and not covered and bool(piece.mentions) and not piece.only_names and is_a_question(piece.words)
 
 
 def _asks_for_another_change(piece: Clause, kept: Sequence[Candidate], index: Index) -> bool:

@@ -32,6 +32,7 @@ from locum.routing.english.words import keys
 from locum.routing.leftovers import tells
 from locum.routing.target import Shape
 from locum.routing.words import Kind
+from locum.routing.workers import SHORT
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.errands import which_of
 from locum_agents.assistant.planning.follow_ups import FollowUps
@@ -43,7 +44,7 @@ CLEAR_REQUEST = 0.5
 """A message that matches a skill this well is a request, even just after a question."""
 WHICH = "More than one proposal is open. Say which you mean, or withdraw it and ask again."
 UNCLEAR = 'I could not tell what to change, so the proposal stands. Give the new value, or say "never mind".'
-NONE_WAITS = "No proposal in this thread is waiting, so there is nothing to withdraw."
+NONE_WAITS = 'I found no such proposal waiting, so I withdrew nothing. To see those that wait, ask "what is waiting?".'
 KEPT = 'The proposal stands. To take it back, say "never mind".'
 
 
@@ -77,7 +78,7 @@ class Amendments:
             return plan.saying(own_answer("", {}, KEPT, reason="unclear"))
         if described := self._described([each for each in proposals if each.awaits_approval]):
             return self.withdrawn(plan, described)
-        if not waiting and replies.what_is_taken_back(message) == "" and cues.PROPOSAL in keys(message):
+        if _takes_back_a_proposal(message) and not declines(message):
             return plan.saying(own_answer("", {}, NONE_WAITS, reason="unclear"))
         if declines(message) or (
             replies.gives_up(message)
@@ -140,7 +141,7 @@ class Amendments:
         if any(each.writes and each.score >= CLEAR_REQUEST for each in whole):
             return []
         if not words:
-            latest = [each for each in proposals if each.age == proposals[0].age and cues.PROPOSAL in keys(message)]
+            latest = [each for each in proposals if each.age == proposals[0].age and _takes_back_a_proposal(message)]
             return list(proposals) if is_plural(message, plainly=True) else latest
         said = [word for word in self.directory.index.whole(words).words if tells(word)]
         having = [{word for word in said if item_named(word.text, [each.message]) == 0} for each in proposals]
@@ -306,6 +307,14 @@ class Amendments:
             said = ", ".join(f"\u201c{shorten(each.message, 100, placeholder='…')}\u201d" for each in standing[:5])
             plan = plan.noting(f"Still waiting for approval: {said}")
         return plan if parked else None
+
+
+def _takes_back_a_proposal(message: str) -> bool:
+    """Whether it says "undo the change" in so many words, which asks for no new one."""
+    pieces = (each.strip() for each in re.split(r"[,.!?] ", message[:SHORT]))
+    return any(
+        replies.what_is_taken_back(each) is not None and cues.PROPOSALS.intersection(keys(each)) for each in pieces
+    )
 
 
 def _distinct(parked: Sequence[Parked]) -> list[Parked]:

@@ -42,7 +42,8 @@ async def matched(state: TurnState, context: TurnContext) -> TurnState:
     TODAY.set(context.now().date())
     ranking = state.get("ranking") or await _ranked(state, context)
     blank = Plan(made_at=context.now(), message=own_words(state["request"], state["parked"]))
-    sure = any(each.score >= SURE and not each.missing for each in choose(ranking))
+    waits = any(each.awaits_approval for each in state["parked"])
+    sure = any(each.score >= SURE and not (each.missing or (waits and each.recalled)) for each in choose(ranking))
     plan = None if context.halt.reason else await to_proposals(blank, state, context, has_a_reading=sure)
     if plan is None and not (context.halt.reason or context.models.plans):
         plan, ranking = await _restated(blank, state, ranking, context)

@@ -40,7 +40,7 @@ VAGUE = word_set("story deal details info much")
 """Of one thing, they ask no more than to be shown it."""
 IDENTIFYING, DISTRIBUTING = word_set("number numbers code codes"), word_set("each both apiece")
 REPEATING, ASKING_WHY = word_set("repeat again same duplicate copy"), word_set("why whys when where about")
-IT, THAT, THEIR_OWN, PROPOSAL, SUPPOSING = "it", "that", "theirs", "proposal", word_set("would once")
+IT, THAT, THEIR_OWN, PROPOSALS, SUPPOSING = "it", "that", "theirs", word_set("proposal change"), word_set("would once")
 WITHIN, GIVEN, AT_HAND = word_set("on in"), word_set("with after before"), word_set("these those theirs")
 JUST_NOW, IN_PASSING = ("that", "this", "that one", "this one"), word_set("last no next another very")
 BEFORE_AN_ASIDE, DEGREES = word_set("for before since as"), word_set("too very quite")

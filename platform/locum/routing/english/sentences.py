@@ -34,7 +34,7 @@ _FURTHER_NAMES = re.compile(
 _POLITE = re.compile(
     r"^(?:(?:hi|hey|hello|ok|okay|well|so|fine|great) )*(?:(?:can|could|would) (?:you|u) (?:be so kind as to )?)?"
     r"|\bi(?:'d| would| should) (?:be grateful|appreciate it) (?:if you could|for)|\bhereby\b"
-    r"|^(?:if|whether) |\b(?:please|pls|kindly|these days)\b|\bfor me(?= please$|$)"
+    r"|^(?:if|whether) |\b(?:please|pls|kindly|these days)\b|\b(?:for me|too)(?= please$|$)"
 )
 _SHOWING = re.compile(r"^(?:(?:pull|call|dig) up|gimme|let me see|can i see)\b")
 PRONOUN = re.compile(
