@@ -39,6 +39,7 @@ def proposed(result):
         (["who handles order 10401"], "who_handles", "customer", [328]),
         (["which on-hold orders can ship?"], "can_fulfil", "order", ON_HOLD),
         (["who handles the customers that are over their limit?"], "who_handles", "customer", [362, 450, 328]),
+        (["what Porsches do we sell?", "Which of those is the cheapest?"], "product_price", "product", ["S18_1889"]),
         (["which of our Ferraris is cheapest?"], "product_price", "product", ["S18_3232"]),
         (["is Gifts4AllAges over their limit? If so who's their rep"], "who_handles", "customer", [362]),
         (["is Petit Auto over their limit? If so who's their rep"], "who_handles", "customer", []),

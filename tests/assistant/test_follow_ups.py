@@ -40,6 +40,13 @@ def talk(estate, *messages):
         (["stock of the Dodge Charger", "both"], "in_stock", "product", ["S12_3380", "S12_4675"]),
         (["price of the 1969 Dodge Charger", "and the 1968 one?"], "product_price", "product", ["S12_3380"]),
         (["orders of Sharp Gifts", "why has the April 22nd one not gone out?"], "why_delayed", "order", [10407]),
+        (["can 10425 ship?", "who handles them?", "and 10424?"], None, "order", [10424, 10424]),
+        (
+            ["balance of Sharp Gifts", "Next, Gifts4AllAges. When did they last pay us?", "what is their limit?"],
+            None,
+            "customer",
+            [362],
+        ),
         (["orders in process", "is the euro one covered by stock"], "can_fulfil", "order", [10424]),
         (
             ["She wants 20 of the Vespa and 15 of the Citroen. Have we got those in stock?"],
@@ -94,7 +101,17 @@ TEKNI = "set the credit limit of Tekni to 45,000"
         (["status of 10401", "balance of Volvo", "release theirs"], "order", [10334]),
         (["balance of Gifts4AllAges", "cancel the held order"], "order", [10414]),
         (["cancel the held order", "the Volvo one"], "order", [10334]),
+        (["find Mustang", "The car, not the plane. Put its price up 5%"], "tool", []),
+        (["put the price of the Mustang up 5%", "the first one"], "price", ["204.30"]),
         (["cancel the held order", "10334"], "order", [10334]),
+        (["balance of Tekni", "Great, and release the hold too please"], "order", [10401]),
+        (["cancel the held order", "The most recent one, 10407."], "order", [10407]),
+        (["The Cayenne feels underpriced to me. Put it up by 5%, please."], "price", ["124.19"]),
+        (
+            ["order 25 S32_4289 for Petit Auto", "sorry, 40 not 25, and add 10 Pont Yachts to it"],
+            "lines",
+            [lines(("S32_4289", 40), ("S72_3212", 10))],
+        ),
         (["stock of the Pont Yacht", "ok get 300 more in"], "quantity", [300]),
         (["record 500 from Tekni, reference VB-7731"], "reference", ["VB-7731"]),
         (

@@ -192,6 +192,7 @@ class _Filling:
 def fill(target: Target, clause: Clause, whole: Clause) -> Filled:
     """The rest of the message can lend a value, for "and who wrote it?"."""
     elsewhere = [each for each in whole.mentions if each.end <= clause.start or each.start >= clause.end]
+    elsewhere = [m for m in elsewhere if cues.NOT not in (w.key for w in whole.words[max(m.start - 2, 0) : m.start])]
     if several_calls := _paired_calls(target, clause, whole):
         return several_calls
     filling = _Filling(target, clause, whole, list(clause.mentions))

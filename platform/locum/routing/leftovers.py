@@ -176,6 +176,7 @@ def _rests_on_a_guess(reading: Candidate, whole: Clause, values: Collection[int]
     words = [whole.words[place] for place in range(reading.start, reading.end) if place not in values]
     opening = [whole.words[each.start] for each in names if each.shape is Shape.TEXT]
     plain = len(names) == len(opening) == 1 and opening[0].text.islower() and bool(lemmas(opening[0].key))
+    plain = plain and not (names[0].before == cues.THE and " " not in names[0].text)
     worded = any(tells(word) and stem(word.key) in own and not is_everyday(word.key) for word in words)
     return plain and reading.score < (UNLIKE if worded else GUESSED)
 

@@ -12,7 +12,7 @@ from itertools import takewhile
 
 from locum.routing.english import cues
 from locum.routing.english.dates import is_a_weekday
-from locum.routing.english.grammar import is_an_exclamation, is_only_a_verb, lemmas
+from locum.routing.english.grammar import is_an_exclamation, is_an_inflected_verb, is_only_a_verb, lemmas
 from locum.routing.english.numbers import currency_in, is_number
 from locum.routing.english.vocabulary import DETERMINERS, LEGAL_FORMS, MEASURES, NAME_LINKS, QUESTION_WORDS
 from locum.routing.english.words import is_everyday, is_possessive, without_possessive
@@ -216,6 +216,8 @@ class MentionReader:
             )
         if word.kind in (Kind.MARK, Kind.TIME) or word.text in cues.COMPARING | {cues.OR, cues.NOT}:
             return -1.1 if word.text in ",(:" else _BREAK
+        if index and words[index - 1].capital and word.text.islower() and is_an_inflected_verb(word.key):
+            return _BREAK
         if word.kind is Kind.NOVEL and any(map(str.isdigit, word.text)):
             return 2.0
         if word.kind is Kind.NOVEL and lemmas(word.key) and not (word.capital or word.quoted):

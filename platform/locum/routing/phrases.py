@@ -346,7 +346,10 @@ class Phrasebook:
         if names and lent and not given and phrase.slot and phrase.slot.shape is Shape.TEXT:
             given, remoteness = Thing(phrase.takes, (max(names, key=lambda each: each.strength).text,)), 1
         if phrase.slot and not given:
-            if (meant := self.resolve(phrase.takes, things)) is None:
+            # A search is made with its words again, and not once for each thing that it found.
+            if (
+                meant := self.resolve(phrase.takes, [t for t in things if not (phrase.slot.searches and t.plural)])
+            ) is None:
                 return
             given, remoteness = meant[0], meant[1] + 1
             span = replace(span, end=span.end + pointing_back(words[span.end :], phrase.takes))

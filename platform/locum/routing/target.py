@@ -64,6 +64,11 @@ class Parameter:
     def count(self) -> "Parameter":
         return next(each for each in self.fields if each.shape is Shape.NUMBER)
 
+    @property
+    def searches(self) -> bool:
+        """Its words stand for whatever they fit, and not for one record."""
+        return self.shape is Shape.TEXT and self.schema.get(PICKS) is False
+
     def takes_currency(self, currency: str | None) -> bool:
         """A schema names the currency of an amount in `x-currency`."""
         return currency is None or self.schema.get("x-currency", currency) == currency
@@ -224,8 +229,7 @@ class Target:
 
     @property
     def searches(self) -> bool:
-        """Its words stand for whatever they fit, and not for one record."""
-        return any(each.shape is Shape.TEXT and each.schema.get(PICKS) is False for each in self.parameters)
+        return any(each.searches for each in self.parameters)
 
     @property
     def takes_text(self) -> bool:

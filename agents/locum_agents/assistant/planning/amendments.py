@@ -78,7 +78,7 @@ class Amendments:
             return plan.saying(own_answer("", {}, KEPT, reason="unclear"))
         if described := self._described([each for each in proposals if each.awaits_approval]):
             return self.withdrawn(plan, described)
-        if _takes_back_a_proposal(message) and not declines(message):
+        if _takes_back_a_proposal(message) and not (waiting and declines(message)):
             return plan.saying(own_answer("", {}, NONE_WAITS, reason="unclear"))
         if declines(message) or (
             replies.gives_up(message)
@@ -101,7 +101,11 @@ class Amendments:
             if forbidden or not sounds_like_a_correction(message):
                 return self.withdrawn(plan, forbidden)
             readings = []
-        if len(waiting) == len(readings) == 1 and (longer := self._with_more_items(waiting[0], readings[0])):
+        if (
+            len(waiting) == len(readings) == 1
+            and self._has_every_figure(readings[0])
+            and (longer := self._with_more_items(waiting[0], readings[0]))
+        ):
             return self._do.amend(plan, waiting[0], self._as_listed(waiting[0], longer), message)
         clear = [each for each in readings if each.score >= CLEAR_REQUEST and not each.missing]
         # In "actually 20, not 5", the figures speak for a correction, and only memory for a question.
@@ -165,6 +169,12 @@ class Amendments:
                 if each.shape is Shape.TEXT and not each.ordinary
             )
         return all(each.score < CLEAR_REQUEST for each in self.readings) and is_near(said, target, proposal.arguments)
+
+    def _has_every_figure(self, reading: Candidate) -> bool:
+        figures = (
+            each for each in self.directory.index.whole(self.request.message).mentions if each.shape is Shape.NUMBER
+        )
+        return all(reading.start <= each.start < reading.end for each in figures)
 
     def _with_more_items(self, proposal: Parked, reading: Candidate) -> JsonObject | None:
         """ "They also want two of B" goes on the list that is waiting, unless it names someone else."""

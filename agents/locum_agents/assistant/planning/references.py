@@ -11,6 +11,7 @@ from locum.plan.yields import kind_of
 from locum.routing.arguments import WEAK
 from locum.routing.candidates import FULL_NAME
 from locum.routing.choices import item_named
+from locum.routing.clauses import Clause
 from locum.routing.corrections import corrections
 from locum.routing.english import cues
 from locum.routing.english.changes import sounds_like_a_correction
@@ -81,7 +82,7 @@ def _with_the_item_named(message: str, memory: Memory, directory: Directory) -> 
         told = {stem(word.key) for word in said.words if tells(word)} - set.intersection(*stems)
         fitting = [place for place, each in enumerate(stems) if each & told]
         place = fitting[0] if len(fitting) == 1 else None
-    if place is None or {cues.IT, cues.ONE}.isdisjoint(keys(message)):
+    if place is None or cues.NOT in keys(message) or {cues.IT, cues.ONE}.isdisjoint(keys(message)):
         return memory
     # With another item at hand, "it" could be either, so no change rests on it.
     sure = bool(names) and next(iter(memory.listed[place])) not in memory.subjects
@@ -129,12 +130,14 @@ def _with_what_was_only_mentioned(memory: Memory, directory: Directory) -> Memor
         return memory
     said = directory.index.whole(memory.recent[-1].message)
     fresh = {name: each for name, each in memory.subjects.items() if each.age == 1}
-    known = [" ".join([*memory.listed_as, *(f"{each.value} {each.called}" for each in memory.subjects.values())])]
+    declined = bool(memory.recent[-1].said) and not (fresh or memory.recent[-1].requests)
+    listed = () if declined else memory.listed_as
+    known = [" ".join([*listed, *(f"{each.value} {each.called}" for each in memory.subjects.values())])]
     names = [
         m for m in said.mentions if m.shape is Shape.TEXT and m.strength > WEAK and item_named(m.text, known) is None
     ]
     # Where the thread is about something already, only a full name or an introduction turns it.
-    clear = any(each.strength > FULL_NAME for each in names) or (memory.recent[-1].said and introduced(said))
+    clear = any(each.strength > FULL_NAME for each in names) or (declined and (introduced(said) or said.refers_back))
     if len(names) != 1 or ((memory.subjects or memory.listed) and not clear):
         return memory
     wanted = {p.name for target in directory.targets.values() for p in target.parameters if p.shape is Shape.TEXT}
@@ -232,10 +235,8 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
         if other or asks_something([word for word in said.words if word.text not in keyed]):
             return []
         return [each for item in items for each in _about_the_item(item, message, last, memory, directory)]
-    if not strict and said.bare and [each.shape for each in said.mentions] == [Shape.CODE] and not last:
-        coded = (p for target in directory.targets.values() for p in target.parameters if p.required)
-        item = {p.name: value for p in coded if p.shape is Shape.CODE and (value := p.parse(said.mentions[0].text))}
-        return _about_the_item(item, message, last, memory, directory) if len(item) == 1 else []
+    if not strict and (coded := _for_a_code(said, message, last, memory, directory)):
+        return coded
     if strict and any(directory.targets[each.target].writes for each in last):
         return []
     plain = is_only_values(said, {name for each in last for name in each.arguments}, strict=strict)
@@ -278,6 +279,24 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
                 arguments = found[0].arguments if target.searches else from_the_list(found[0].arguments, memory)
                 again.append(Errand(target=request.target, arguments=arguments, text=message))
     return again
+
+
+def _for_a_code(
+    said: Clause, message: str, last: Sequence[Errand], memory: Memory, directory: Directory
+) -> list[Errand]:
+    """One code settles which item a change was for. By itself, it asks for the look-up that last took such a code."""
+    codes = [each.text for each in said.mentions if each.shape is Shape.CODE]
+    wanted = (p for target in directory.targets.values() for p in target.parameters if p.required)
+    item = {p.name: value for p in wanted for code in codes if p.shape is Shape.CODE and (value := p.parse(code))}
+    if len(item) != 1 or len(said.mentions) != 1:
+        return []
+    picks = said.bare or (cues.ONE in keys(message) and "?" not in message and said.mentions[0].before == ",")
+    if memory.recent and memory.recent[-1].unsettled and picks:
+        return _about_the_item(item, message, (), memory, directory)
+    if not said.bare or any(item.keys() & each.arguments.keys() for each in last):
+        return []
+    earlier = [e for turn in reversed(memory.recent[-IN_MIND:]) for e in turn.requests if e.target in directory.targets]
+    return _about_the_item(item, message, earlier, memory, directory)
 
 
 def _about_the_item(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from locum.contract.turn import StepAnswer, TurnRequest
-from locum.plan.model import Errand, Plan
+from locum.plan.model import Ask, Errand, Plan
 from locum.routing.arguments import items_in
 from locum.routing.candidates import Candidate
 from locum.routing.choices import named_choice, only_picks, pick, picks
@@ -114,6 +114,8 @@ class Replies:
         """One pick settles a name for every step that asks about it. Any other list is put next."""
         message, do, value = self.request.message, self._do, self._value(question)
         plan = do.reply(plan, question, message, value)
+        if question.choices and question.asks_for in question.arguments and value is not None:
+            plan = _with_the_name_settled(plan, question, value)
         for each in self.parked if question.choices and value is not None else ():
             if each is not question and each.is_a_question and each.choices and each.age == question.age:
                 same = (each.message, each.choices) == (question.message, question.choices)
@@ -187,3 +189,18 @@ class Replies:
         ):
             return False
         return all(each.score < CLEAR_REQUEST or each.missing for each in self.readings)
+
+
+def _with_the_name_settled(plan: Plan, question: Parked, value: JsonValue) -> Plan:
+    """The steps that have yet to run get the record that was picked, where they have the same name for it."""
+    name, begun = question.asks_for or "", {*plan.follow_ups, *(each.step for each in plan.done)}
+    steps = (
+        step.model_copy(update={"work": work.model_copy(update={"arguments": work.arguments | {name: value}})})
+        if isinstance(work := step.work, Ask)
+        and step.id not in begun
+        and not step.each
+        and work.arguments.get(name) == question.arguments[name]
+        else step
+        for step in plan.steps
+    )
+    return plan.changed(steps=tuple(steps))

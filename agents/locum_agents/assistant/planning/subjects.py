@@ -57,10 +57,11 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
             name: tuple(from_the_list({name: v}, memory)[name] for v in of) for name, of in candidate.borrowed.items()
         }
         listed = tuple(from_the_list(each, memory) for each in candidate.calls)
-        candidate = candidate.model_copy(update={"calls": listed, "borrowed": lent})
-    candidate = _without_guesses(_unless_of_another_kind(candidate, target, memory), memory)
-    last_was_declined = bool(memory.recent and memory.recent[-1].said)
+        guessed = tuple(name for name in candidate.guessed if listed[0][name] == candidate.calls[0][name])
+        candidate = candidate.model_copy(update={"calls": listed, "borrowed": lent, "guessed": guessed})
     said = directory.index.whole(candidate.text)
+    candidate = _without_guesses(_unless_of_another_kind(candidate, target, memory), said, memory)
+    last_was_declined = bool(memory.recent and memory.recent[-1].said)
     names_another = any(each.strength > WEAK for each in said.mentions)
     for parameter in (each for each in target.parameters if each.name in candidate.missing):
         subject = memory.subjects.get(parameter.name)
@@ -145,7 +146,7 @@ def _unless_of_another_kind(candidate: Candidate, target: Target, memory: Memory
     return candidate
 
 
-def _without_guesses(candidate: Candidate, memory: Memory) -> Candidate:
+def _without_guesses(candidate: Candidate, said: Clause, memory: Memory) -> Candidate:
     """In "Too slow. Close it.", the thing that was just spoken of is meant, and "slow" names nothing."""
     recent = {name: each for name, each in memory.subjects.items() if each.age <= 2}
     # In "Ada says that they have paid", Ada may be someone whom the last answer about them has named.
@@ -153,13 +154,22 @@ def _without_guesses(candidate: Candidate, memory: Memory) -> Candidate:
     known = (name for name in words.keys() & recent if item_named(words[name], [recent[name].called]) is not None)
     fresh = [name for name in dict.fromkeys([*candidate.guessed, *known]) if name in recent]
     wrong = [name for name in fresh if name in candidate.borrowed or candidate.refers_back]
+    # After "have we 200?", that figure is a count again, and no record's key.
+    counts = {
+        str(v) for turn in memory.recent[-1:] for e in turn.requests for v in e.arguments.values() if type(v) is int
+    }
+    wrong += [
+        name for name, value in candidate.calls[0].items() if name in recent and type(value) is str and value in counts
+    ]
     if not wrong:
         return candidate
+    freed = [(candidate.start + m.start, candidate.start + m.end) for m in said.mentions if m.text in counts]
     return candidate.model_copy(
         update={
             "calls": ({name: value for name, value in candidate.calls[0].items() if name not in wrong},),
             "borrowed": {name: values for name, values in candidate.borrowed.items() if name not in wrong},
             "missing": (*candidate.missing, *wrong),
+            "unused": (*candidate.unused, *freed),
             "score": candidate.score - MISSING * (not candidate.missing),
         }
     )

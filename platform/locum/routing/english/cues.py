@@ -42,5 +42,5 @@ IDENTIFYING, DISTRIBUTING = word_set("number numbers code codes"), word_set("eac
 REPEATING, ASKING_WHY = word_set("repeat again same duplicate copy"), word_set("why whys when where about")
 IT, THAT, THEIR_OWN, PROPOSALS, SUPPOSING = "it", "that", "theirs", word_set("proposal change"), word_set("would once")
 WITHIN, GIVEN, AT_HAND = word_set("on in"), word_set("with after before"), word_set("these those theirs")
-JUST_NOW, IN_PASSING = ("that", "this", "that one", "this one"), word_set("last no next another very")
+JUST_NOW, IN_PASSING = ("that", "this", "that one", "this one"), word_set("last no next another very never hang")
 BEFORE_AN_ASIDE, DEGREES = word_set("for before since as"), word_set("too very quite")

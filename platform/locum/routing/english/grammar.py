@@ -34,13 +34,16 @@ def is_a_plain_verb(key: str) -> bool:
     return key in lemmas(key).get("VERB", ())
 
 
+def is_an_inflected_verb(key: str) -> bool:
+    return "VERB" in lemmas(key) and not is_a_plain_verb(key)
+
+
 def is_a_participle(key: str) -> bool:
-    return key.endswith("ing") and not is_a_plain_verb(key) and "VERB" in lemmas(key)
+    return key.endswith("ing") and is_an_inflected_verb(key)
 
 
 def tells_what_is_done(key: str) -> bool:
-    """As "wants" and "lost" do."""
-    return "VERB" in lemmas(key) and "NOUN" not in lemmas(key) and not is_a_plain_verb(key)
+    return is_an_inflected_verb(key) and "NOUN" not in lemmas(key)
 
 
 def utmost(key: str) -> str:

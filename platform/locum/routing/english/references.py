@@ -33,11 +33,11 @@ _SEVERAL = re.compile(
     r"(?i)\bthe (first|top|last|bottom) (\w+)(?: ones| of (?:them|those|these))?"
     r"(?= *(?:[,.?!]|$|(?:by|to|for|in|and|have|are|please)\b))"
 )
+_ASKING = QUESTION_WORDS | REQUESTING
 _ALL_OF = re.compile(r"\b(?:(?:all|both|which|each)(?: of)?(?: the| our)?|of our)$")
 _LIKEWISE = re.compile(
-    r"^\W*(?:(?:ok|okay|now|and|also|then|(?:what|how) about|(?:the )?same (?:\w+ )?(?:for|with)|for"
-    r"|no|sorry|oops|i (?:just )?meant?|good|great|fine|next|thanks|thank you|please|do(?= the same)|that of)\b\W*)+",
-    re.I,
+    r"(?i)^\W*(?:(?:ok|okay|now|and|also|then|(?:what|how) about|(?:the )?same (?:\w+ )?(?:for|with)|for"
+    r"|no|sorry|oops|i (?:just )?meant?|good|great|fine|next|thanks|thank you|please|do(?= the same)|that of)\b\W*)+"
 )
 
 
@@ -95,7 +95,7 @@ def with_plain_words(said: Clause, *, listed: bool) -> str:
     text = re.sub(r"(?i)(?<=\d) ?x (?=our|the current|what|their|its|as )", " times ", text)
     text = re.sub(r"(?i)(?:by |just )*(?:enough to|so (?:that )?(?:it|that)) covers?\b", "to cover", text)
     bare = r"(?i)\b(?:the|is) (?:\w+est|(?:larg|bigg|small|cheap|old|new)er|last|worst|most \w+)(?=[,?.!]|$| of th)"
-    return re.sub(bare, r"\g<0> one", text) if listed else text
+    return re.sub(r" of th\w+(?= is (?:the )?\w+est one)", "", re.sub(bare, r"\g<0> one", text)) if listed else text
 
 
 def with_what_was_counted(said: Clause, earlier: Clause) -> str:
@@ -138,7 +138,7 @@ def introduced(said: Clause) -> str | None:
     """The one name in a message such as "I have Ada on the phone", which asks for nothing."""
     names, spoken = [each.text for each in said.mentions if not each.ordinary], {word.key for word in said.words}
     tells = spoken & {"phone", "line", "called", "rang", "call", "meeting", "emailed"} and not spoken & {"?", "please"}
-    return names[0] if tells and len(names) == 1 and names[0][0].isupper() and not QUESTION_WORDS & spoken else None
+    return names[0] if tells and len(names) == 1 and names[0][0].isupper() and not _ASKING & spoken else None
 
 
 def speaks_of_people(text: str, *, asking_who: bool = False) -> bool:
@@ -179,7 +179,7 @@ def says_what_to_do(text: str) -> bool:
 
 def is_definite(message: str) -> bool:
     """ "Close the case" is about one that is known already."""
-    return bool(re.search(r"(?i)\bthe \w+(?:,? (?:please|then|now))?\W*$", message))
+    return bool(re.search(r"(?i)\bthe \w+(?:,? (?:please|then|now|too))*\W*$", message))
 
 
 def is_indefinite(message: str) -> bool:

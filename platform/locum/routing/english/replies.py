@@ -26,11 +26,10 @@ DROPPED = "All right, I have dropped that question."
 
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()  # noqa: SIM905
 _CARDINALS = "one two three four five six seven eight nine ten".split()  # noqa: SIM905
-_AGREEMENT = word_set("yes yeah yep y correct right ok okay that")
-FILLERS = _AGREEMENT | word_set(
-    "i mean meant want the its it is one number no option choice please pls thanks sorry oh"
-)
-_ASSENT = (_AGREEMENT - {"that"}) | word_set("sure approve approved confirm confirmed proceed ahead do fine")
+_AGREEMENT = word_set("yes yeah yep y correct right ok okay that thats")
+_NICETIES = word_set("please pls thanks sorry oh")
+FILLERS = _AGREEMENT | _NICETIES | word_set("i mean meant want the its it is one number no option choice")
+_ASSENT = (_AGREEMENT - {"that", "thats"}) | word_set("sure approve approved confirm confirmed proceed ahead do fine")
 _AROUND_ASSENT = word_set("i it that thats is its go please and thanks this all")
 _EXCLUDING = word_set("not but except dont never anything isnt")
 _REFUSALS = word_set("no nope none neither never nevermind forget cancel stop skip dont withdraw reject scrap scratch")
@@ -54,9 +53,8 @@ def asks_to_go_on(reply: str) -> bool:
 
 
 def asks_for_more(reply: str) -> bool:
-    said = set(
-        keys(re.sub(r"(?is)^.*?((?:what are )?the other) (?!one)(?:\d+|t[wh]\w+|f[oi]\w+)(?: \w+s)?", r"\1", reply))
-    )
+    counted = r"(?is)^.*?((?:what are )?the other) (?!one)(?:\d+|t[wh]\w+|f[oi]\w+)(?: \w+s)?"
+    said = set(keys(re.sub(counted, r"\1", reply)))
     return bool(said & MORE) and said <= MORE | AROUND_MORE
 
 
@@ -172,9 +170,7 @@ _REMARKS = {
 def is_mostly_a_name(said: Clause) -> bool:
     """A few familiar words can be a name too, but not with a figure beside them, and not a whole sentence of them."""
     named = {place for each in said.mentions for place in range(each.start, each.end)}
-    rest = [
-        word for place, word in enumerate(said.words) if place not in named and word.kind in (Kind.DOMAIN, Kind.COMMON)
-    ]
+    rest = [w for place, w in enumerate(said.words) if place not in named and w.kind in (Kind.DOMAIN, Kind.COMMON)]
     asks = not QUESTION_WORDS.isdisjoint(word.key for word in said.words if not word.capital)
     figures = any(each.shape is not Shape.TEXT and each.before != "number" for each in said.mentions)
     asks |= len(said.words) > 3 and (said.refers_back or figures) and said.words[0].key not in ("its", "it")

@@ -12,7 +12,7 @@ from locum.routing.candidates import FULL_NAME, Candidate
 from locum.routing.doubts import CODE_UNUSED, MISSING, UNUSED_CODE
 from locum.routing.english import cues
 from locum.routing.english.operators import difference
-from locum.routing.english.references import is_plural, names_the, speaks_of_people
+from locum.routing.english.references import is_definite, is_plural, names_the, speaks_of_people
 from locum.routing.english.stance import asks_openly
 from locum.routing.english.words import keys
 from locum.routing.phrases import Thing
@@ -153,7 +153,12 @@ def _referent(
     if (found := meanings.book.resolve(kind, [*in_message, *meanings.in_mind])) is None:
         if cues.EACH in keys(reading.text) and not reading.writes:
             return meanings.book.each_of(kind, [*in_message, *meanings.in_mind])
-        if names_the(parameter.name, reading.text) and (own := meanings.book.own_of(kind, meanings.in_mind)):
+        known = (
+            names_the(parameter.name, reading.text)
+            or is_definite(reading.text)
+            or (reading.refers_back and not reading.writes)
+        )
+        if known and not meanings.named and (own := meanings.book.own_of(kind, meanings.in_mind)):
             return replace(own, said=f"{cues.THAT} {parameter.name}")
         # "Her last loan was one book. Renew it." is about what the loan holds.
         sole = points and cues.ONE in keys(sentence.text) and meanings.book.each_of(kind, in_message)
