@@ -232,7 +232,8 @@ def test_a_list_with_a_filter_shows_only_what_passes(real):
 def test_a_sum_is_worked_out_by_code(real):
     listed = last(real, "which orders are on hold?").answers[0].facts["orders"]
     total = sum(Decimal(each["value"]) for each in listed)
-    assert last(real, "what is the total value of the orders on hold").message.endswith(f"{total:,}")
+    for what in ("the orders", "everything"):
+        assert last(real, f"what is the total value of {what} on hold").message.endswith(f"{total:,}")
 
 
 @pytest.mark.parametrize(

@@ -103,6 +103,8 @@ TEKNI = "set the credit limit of Tekni to 45,000"
         (["cancel the held order", "the Volvo one"], "order", [10334]),
         (["find Mustang", "The car, not the plane. Put its price up 5%"], "tool", []),
         (["put the price of the Mustang up 5%", "the first one"], "price", ["204.30"]),
+        (["stock of the Enzo", "order 300 more pont yachts from the supplier"], "product", ["S72_3212"]),
+        (["reorder 300 of the pont yacht instead of the Ferrari Enzo"], "product", ["S72_3212"]),
         (["cancel the held order", "10334"], "order", [10334]),
         (["balance of Tekni", "Great, and release the hold too please"], "order", [10401]),
         (["cancel the held order", "The most recent one, 10407."], "order", [10407]),
@@ -169,3 +171,8 @@ def test_a_list_that_has_been_forgotten_is_picked_from_no_more(shop):
 def test_what_is_waiting_is_about_proposals_and_not_about_the_record_at_hand(shop):
     result, _ = talk(shop, "release 10401", "what is waiting?")
     assert ([each.agent for each in result.answers], "10401" in result.message) == (["assistant"], True)
+
+
+def test_a_message_that_turns_to_someone_else_does_not_recall_the_last_ones_record(shop):
+    result, _ = talk(shop, "status of 10401", "What has Sharp Gifts ordered recently, and which of those is held?")
+    assert ("10407" in result.message, "10401" in result.message) == (True, False)

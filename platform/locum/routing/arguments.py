@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from locum.contract.base import JsonObject
@@ -125,7 +126,10 @@ class _Filling:
         each_one = any(word.key in cues.DISTRIBUTING for word in self.clause.words)
         placed = list(enumerate(self.clause.words, self.clause.start))
         told = max((i for i, word in placed[:-1] if word.text in (".", "!")), default=-1)
-        excluded = min((i for i, word in placed if word.key in cues.SETTING_APART), default=self.clause.end)
+        apart = (
+            i for (i, a), (_, b) in pairwise(placed) if not cues.SETTING_APART.isdisjoint((a.key, f"{a.key} {b.key}"))
+        )
+        excluded = min(apart, default=self.clause.end)
         asides |= {each for each in self.free if each.start > excluded or each.before in cues.BEFORE_A_TIME}
 
         def is_for(parameter: Parameter, mention: Mention) -> bool:

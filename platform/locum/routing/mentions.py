@@ -209,7 +209,7 @@ class MentionReader:
         ):
             return (
                 0.3
-                if words[index - 1].key in NAME_LINKS
+                if words[index - 1].key in NAME_LINKS | (MEASURES - {cues.THE})
                 or words[index - 1].text.isdecimal()
                 or (words[index - 1].key == cues.THE and is_everyday(word.key))
                 else _WEIGHTS[Kind.TYPO]

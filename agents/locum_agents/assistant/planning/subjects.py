@@ -33,13 +33,16 @@ ANOTHER_KIND = 0.2
 def with_subjects(ranking: Ranking, memory: Memory, own: Mapping[str, str], directory: Directory) -> Ranking:
     """`own` holds what the user is limited to, which goes without saying."""
     filled = sorted(
-        (_filled(each, _with_what_precedes(memory, each, ranking), own, directory) for each in ranking.candidates),
+        (
+            _filled(each, _with_what_precedes(memory, each, ranking, directory), own, directory)
+            for each in ranking.candidates
+        ),
         key=lambda each: -each.score,
     )
     return ranking.model_copy(update={"candidates": tuple(filled), "unfilled": ranking.candidates})
 
 
-def _with_what_precedes(memory: Memory, candidate: Candidate, ranking: Ranking) -> Memory:
+def _with_what_precedes(memory: Memory, candidate: Candidate, ranking: Ranking, directory: Directory) -> Memory:
     """What a clear request earlier in the message is about is nearer than anything of an earlier turn."""
     before = (each for each in ranking.candidates if each.end <= candidate.start and each.score > LIKE_AN_EXAMPLE)
     wanted = (*candidate.missing, *candidate.guessed)
@@ -47,7 +50,17 @@ def _with_what_precedes(memory: Memory, candidate: Candidate, ranking: Ranking) 
         return memory
     named = {name: value for name, value in first.calls[0].items() if isinstance(value, str) and name in wanted}
     nearer = {name: Subject(value=value, said=False) for name, value in named.items() if name in memory.subjects}
-    return memory.model_copy(update={"subjects": memory.subjects | nearer}) if nearer else memory
+    # If that request has turned to someone else, the records of whoever came before are not meant.
+    turned = any(
+        isinstance(value, str)
+        and name not in first.recalled
+        and item_named(value, [f"{known.value} {known.called}"]) is None
+        for name, value in first.calls[0].items()
+        if (known := memory.subjects.get(name))
+    )
+    coded = {each.name for each in directory.targets[candidate.target].parameters if each.shape is Shape.CODE}
+    kept = {name: each for name, each in memory.subjects.items() if not (turned and name in coded)}
+    return memory.model_copy(update={"subjects": kept | nearer})
 
 
 def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], directory: Directory) -> Candidate:
@@ -153,7 +166,7 @@ def _without_guesses(candidate: Candidate, said: Clause, memory: Memory) -> Cand
     words = {name: value for name, value in candidate.calls[0].items() if isinstance(value, str) and value.isalpha()}
     known = (name for name in words.keys() & recent if item_named(words[name], [recent[name].called]) is not None)
     fresh = [name for name in dict.fromkeys([*candidate.guessed, *known]) if name in recent]
-    wrong = [name for name in fresh if name in candidate.borrowed or candidate.refers_back]
+    wrong = [name for name in fresh if name in candidate.borrowed or said.refers_back or cues.THAT in keys(said.text)]
     # After "have we 200?", that figure is a count again, and no record's key.
     counts = {
         str(v) for turn in memory.recent[-1:] for e in turn.requests for v in e.arguments.values() if type(v) is int

@@ -32,7 +32,7 @@ def _picks(orders: str, latest: str, *whose: str) -> dict[str, list[str]]:
         f"max({orders}, key=lambda each: each.value).order": [f"{_LARGEST} order|one", "order|one worth most"],
         f"min({orders}, key=lambda each: each.value).order": [f"{_SMALLEST} order|one"],
         **{f"[each.order for each in {orders}[:{count}]]": [f"{word} {_LATEST} orders"] for count, word in FEW.items()},
-        f"sum([each.value for each in {orders}])": [f"orders {_TOTAL}"],
+        f"sum([each.value for each in {orders}])": [f"orders|everything {_TOTAL}"],
     }
     return {formula: [f"{slot} {words}" for slot in whose for words in said] for formula, said in sayings.items()}
 

@@ -223,4 +223,5 @@ REORDER = (
     "we need another {quantity} {product} in stock, reorder",
     "place a restock order for {quantity} {product}",
     "purchase order: {product}, {quantity}",
+    "let's get another {quantity} of those in",
 )
