@@ -104,7 +104,8 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         lacks = tuple(name for name in target.required if aligned and name not in aligned)
         filled = Filled((aligned or {},), lacks, {}, ())
     filled = replace(filled, unused=()) if target.keywords else filled
-    masks_name = target.takes_text and clause.name not in filled.unused and not _is_its_number(target, clause, filled)
+    named = clause.name not in filled.unused or any(m.counted and m not in filled.unused for m in clause.mentions)
+    masks_name = target.takes_text and named and not _is_its_number(target, clause, filled)
     # Beside the code that it needs, a name only says whose that is.
     if described := bool(target.required and not (target.takes_text or filled.missing or filled.borrowed)):
         likeness = likeness._replace(plain=max(likeness.plain, likeness.named))

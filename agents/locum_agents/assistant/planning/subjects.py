@@ -70,7 +70,7 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
             name: tuple(from_the_list({name: v}, memory)[name] for v in of) for name, of in candidate.borrowed.items()
         }
         listed = tuple(from_the_list(each, memory) for each in candidate.calls)
-        guessed = tuple(name for name in candidate.guessed if listed[0][name] == candidate.calls[0][name])
+        guessed = tuple(name for name in candidate.guessed if listed[0].get(name) == candidate.calls[0].get(name))
         candidate = candidate.model_copy(update={"calls": listed, "borrowed": lent, "guessed": guessed})
     said = directory.index.whole(candidate.text)
     candidate = _without_guesses(_unless_of_another_kind(candidate, target, memory), said, memory)
