@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import takewhile
 from textwrap import shorten
 
 from locum.contract.base import JsonObject
-from locum.contract.turn import TurnRequest
 from locum.plan.model import Errand, Plan, own_answer
 from locum.routing.candidates import Candidate
 from locum.routing.choices import item_named
@@ -33,12 +32,10 @@ from locum.routing.leftovers import tells
 from locum.routing.target import Shape
 from locum.routing.words import Kind
 from locum.routing.workers import SHORT
-from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.errands import which_of
-from locum_agents.assistant.planning.follow_ups import FollowUps
+from locum_agents.assistant.planning.follow_ups import Situation
 from locum_agents.assistant.planning.references import from_the_list
 from locum_agents.assistant.state import Parked
-from locum_agents.assistant.store.memory import Memory
 
 CLEAR_REQUEST = 0.5
 """A message that matches a skill this well is a request, even just after a question."""
@@ -48,19 +45,7 @@ NONE_WAITS = 'I found no such proposal waiting, so I withdrew nothing. To see th
 KEPT = 'The proposal stands. To take it back, say "never mind".'
 
 
-@dataclass(frozen=True)
-class Amendments:
-    request: TurnRequest
-    parked: Sequence[Parked]
-    """The latest turn's first, in the order in which they were said."""
-    memory: Memory
-    readings: Sequence[Candidate]
-    directory: Directory
-
-    @property
-    def _do(self) -> FollowUps:
-        return FollowUps(self.parked, self.memory, self.directory)
-
+class Amendments(Situation):
     def read(self, plan: Plan) -> Plan | None:
         """No word approves one."""
         message, reply_to, readings = self.request.message, self.request.reply_to, self.readings

@@ -1,16 +1,18 @@
 """What can be done about what a thread has left open. A rule or a model has read the user's words, and chooses here."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from pydantic import JsonValue
 
 from locum.contract.base import JsonObject, Problem
 from locum.contract.errors import NotFound
 from locum.contract.origin import Origin
-from locum.contract.turn import StepAnswer
+from locum.contract.turn import StepAnswer, TurnRequest
 from locum.plan.model import ASSISTANT, Ask, Errand, FollowUp, Plan, Step, is_open, own_answer
 from locum.plan.proviso import asked_of, plan_of
 from locum.plan.results import DECLINED, POSITIONS
+from locum.routing.candidates import Candidate
 from locum.routing.english.replies import DROPPED
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.errands import READINGS, with_errands
@@ -173,6 +175,22 @@ class FollowUps:
             done = tuple(each for each in within.done if each.step != call_id)
             plan = within.changed(done=done, follow_ups=within.follow_ups | {call_id: follow_up})
         return plan if parked.approval_id else plan.changed(closes=(*plan.closes, parked.task_id))
+
+
+@dataclass(frozen=True)
+class Situation:
+    """A message, its readings, and what its thread has left open."""
+
+    request: TurnRequest
+    parked: Sequence[Parked]
+    """The latest turn's first, in the order in which they were said."""
+    memory: Memory
+    readings: Sequence[Candidate]
+    directory: Directory
+
+    @property
+    def _do(self) -> FollowUps:
+        return FollowUps(self.parked, self.memory, self.directory)
 
 
 def _alone(plan: Plan, parked: Parked, follow_up: FollowUp) -> Plan:

@@ -1,43 +1,25 @@
 """Read a message about something open by English rules. With a chat model, they read only what is plain."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 from pydantic import JsonValue
 
-from locum.contract.turn import StepAnswer, TurnRequest
+from locum.contract.turn import StepAnswer
 from locum.plan.model import Ask, Errand, Plan
 from locum.routing.arguments import items_in
-from locum.routing.candidates import Candidate
 from locum.routing.choices import named_choice, only_picks, pick, picks
 from locum.routing.english import replies
 from locum.routing.english.replies import agrees, declines, value_in
 from locum.routing.english.words import keys
 from locum.routing.target import Parameter, Shape, parameter_at, with_value
-from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.amendments import CLEAR_REQUEST, Amendments
 from locum_agents.assistant.planning.errands import with_errands
-from locum_agents.assistant.planning.follow_ups import FollowUps
+from locum_agents.assistant.planning.follow_ups import Situation
 from locum_agents.assistant.planning.references import from_the_list
 from locum_agents.assistant.state import Parked
-from locum_agents.assistant.store.memory import Memory
 
 MAX_REPLY_WORDS = 8
 
 
-@dataclass(frozen=True)
-class Replies:
-    request: TurnRequest
-    parked: Sequence[Parked]
-    """The latest turn's first, in the order in which they were said."""
-    memory: Memory
-    readings: Sequence[Candidate]
-    directory: Directory
-
-    @property
-    def _do(self) -> FollowUps:
-        return FollowUps(self.parked, self.memory, self.directory)
-
+class Replies(Situation):
     @property
     def _amendments(self) -> Amendments:
         return Amendments(self.request, self.parked, self.memory, self.readings, self.directory)
