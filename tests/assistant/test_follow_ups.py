@@ -176,3 +176,11 @@ def test_what_is_waiting_is_about_proposals_and_not_about_the_record_at_hand(sho
 def test_a_message_that_turns_to_someone_else_does_not_recall_the_last_ones_record(shop):
     result, _ = talk(shop, "status of 10401", "What has Sharp Gifts ordered recently, and which of those is held?")
     assert ("10407" in result.message, "10401" in result.message) == (True, False)
+
+
+def test_an_unfinished_request_about_another_record_corrects_no_proposal(bank, account):
+    first = bank.ask(f"deposit 5 into {account}")
+    second = bank.ask(f"deposit into {account + 500}", thread_id=first.thread_id)
+    assert [(each.asks_for, each.approval_id) for each in second.answers] == [("amount", None)]
+    assert bank.approval(first.answers[0].approval_id).state == "pending"
+    bank.reject(first.answers[0].approval_id)

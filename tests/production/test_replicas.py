@@ -399,12 +399,7 @@ def test_nothing_is_lost_or_doubled_while_replicas_are_killed_and_the_database_r
     for person in people:
         approver = Approver(person.session)
         theirs = [each for each in approver.all(None, 1000) if each.action.arguments["account"] in person.deposits]
-        ends = {each.id: approver.outcome(each).state for each in theirs}
-        # A step can fail after it has filed. What the person was never shown is withdrawn, and leaves no write.
-        unseen = [ends.pop(each) for each in ends.keys() - person.ends.keys()]
-        errors = sum(bool(a.error) for results in person.threads.values() for each in results for a in each.answers)
-        assert (ends, set(unseen) - {"withdrawn"}) == (person.ends, set())
-        assert len(unseen) <= 3 * errors
+        assert {each.id: approver.outcome(each).state for each in theirs} == person.ends
         for account, amounts in person.deposits.items():
             written = fleet.database.sql(f"SELECT what FROM entries WHERE account = {account}", "bank_data_books")
             assert sorted(what for (what,) in written) == sorted(amounts)

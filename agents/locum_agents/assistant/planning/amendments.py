@@ -148,7 +148,11 @@ class Amendments(Situation):
             return False
         partial = (each.target == proposal.key and (each.missing or each.recalled) for each in self.readings)
         if self.readings and all(partial):
-            return all(
+            # With the code of another record, it is a new request that has yet to be finished.
+            keyed = [each.name for each in target.parameters if each.required and each.shape is Shape.CODE]
+            calls = (call for each in self.readings for call in each.calls)
+            same = all(call[name] == proposal.arguments.get(name) for call in calls for name in keyed if name in call)
+            return same and all(
                 points_at(replace(said, mentions=(each,)), target.parameters, proposal.arguments)
                 for each in said.mentions
                 if each.shape is Shape.TEXT and not each.ordinary
