@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from locum import Answer, Specialist, Turn
 from locum.contract.errors import InvalidEstate
+from locum_agents.assistant.reply.result import REPLACED
 
 ON_HOLD = [10414, 10407, 10401, 10334]
 
@@ -323,7 +324,7 @@ def test_a_message_that_could_correct_a_proposal_does(shop, correction, quantiti
     result = last(shop, "order 5 S10_1949 and 3 S10_1678 for Petit Auto", correction, dry_run=False)
     [answer] = result.answers
     assert (answer.skill, [each["quantity"] for each in answer.arguments["lines"]]) == ("place_order", quantities)
-    assert (answer.approval_id is not None, result.notices) == (True, ())
+    assert (answer.approval_id is not None, result.notices) == (True, (REPLACED,))
 
 
 @pytest.mark.parametrize("request_", ["can we ship 10425", "actually, ship 10425 first", "ring me on 5550"])
@@ -343,7 +344,7 @@ def test_a_request_of_its_own_corrects_no_proposal_even_out_of_focus(shop, reque
 )
 def test_a_value_that_makes_sense_only_as_a_correction_is_one(shop, messages, name, value):
     result = last(shop, *messages, dry_run=False)
-    assert ([each.arguments[name] for each in result.answers], result.notices) == ([value], ())
+    assert ([each.arguments[name] for each in result.answers], result.notices) == ([value], (REPLACED,))
 
 
 @pytest.mark.parametrize("words", ["hm, 10414 was much the same", "record a payment from Tekni"])

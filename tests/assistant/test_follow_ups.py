@@ -1,19 +1,10 @@
 """What a message means in the light of the thread, and of its own background, with no chat model."""
 
 from decimal import Decimal
-from secrets import token_hex
 
 import pytest
 
-from harness.approvals import pending_for
-
-
-def talk(estate, *messages):
-    """The last result, and the tool and arguments of each proposal that then waits."""
-    user = estate.sign_in(roles=["manager"])
-    thread_id = token_hex(8)
-    result = [user.ask(message, thread_id=thread_id) for message in messages][-1]
-    return result, [{"tool": each["tool"], **each["arguments"]} for each in pending_for(estate, user.name)]
+from harness.talk import lines, looked_up, talk
 
 
 @pytest.mark.parametrize(
@@ -72,10 +63,6 @@ def test_a_look_up_is_about_what_was_meant_and_proposes_nothing(shop, messages, 
     result, pending = talk(shop, *messages)
     assert ([each.facts.get(fact) for each in result.answers], pending) == (values, [])
     assert skill is None or {each.skill for each in result.answers} == {skill}
-
-
-def lines(*pairs):
-    return [{"product": product, "quantity": quantity} for product, quantity in pairs]
 
 
 ENZO, SPIDER = "set the price of the Enzo to 210", "set the price of the 360 Spider to 170"
@@ -184,3 +171,69 @@ def test_an_unfinished_request_about_another_record_corrects_no_proposal(bank, a
     assert [(each.asks_for, each.approval_id) for each in second.answers] == [("amount", None)]
     assert bank.approval(first.answers[0].approval_id).state == "pending"
     bank.reject(first.answers[0].approval_id)
+
+
+@pytest.mark.parametrize(
+    ("messages", "found"),
+    [
+        (
+            ["Which orders are stuck or in dispute?"],
+            [("orders_by_status", "On Hold"), ("orders_by_status", "Disputed")],
+        ),
+        (["which orders are on hold or disputed?", "why is the Volvo one late?"], [("why_delayed", 10334)]),
+        (
+            ["price and stock for S12_3380 and S12_4675"],
+            [
+                ("product_price", "S12_3380"),
+                ("product_price", "S12_4675"),
+                ("in_stock", "S12_3380"),
+                ("in_stock", "S12_4675"),
+            ],
+        ),
+        (
+            ["price and stock of the Dodge Charger", "Both."],
+            [
+                ("product_price", "S12_3380"),
+                ("in_stock", "S12_3380"),
+                ("product_price", "S12_4675"),
+                ("in_stock", "S12_4675"),
+            ],
+        ),
+        (["price of the Harley", "The first one, the chopper, same as before :)"], [("product_price", "S10_1678")]),
+        (["balance of Mini Gifts Nelson Susan", "Yes that's them"], [("credit_standing", 124)]),
+        (
+            ["balance of La Rochelle", "tell me whether their latest order has shipped"],
+            [("customer_orders", 119), ("order_status", 10425)],
+        ),
+        (["orders of Mini Gifts", "why was the March 23rd order late?"], [("why_delayed", 10396)]),
+    ],
+)
+def test_each_thing_that_is_listed_or_picked_is_looked_up(shop, messages, found):
+    assert looked_up(talk(shop, *messages)[0]) == found
+
+
+def test_a_reply_that_goes_on_after_its_pick_is_told_what_was_left(shop):
+    result, _ = talk(shop, "price of the Harley", "The chopper, and the Enzo too.")
+    assert (looked_up(result), "the Enzo too" in result.message) == ([("product_price", "S10_1678")], True)
+
+
+@pytest.mark.parametrize("question", ["Why did they cancel it?", "who cancelled that, and why?", "did they cancel it"])
+def test_a_question_withdraws_no_proposal(shop, question):
+    assert len(talk(shop, TEKNI, "status of 10262", question)[1]) == 1
+
+
+@pytest.mark.parametrize(
+    "correction",
+    ["Actually make that 600, they come in cases of 50.", "Make the Pont Yacht reorder 600 instead of 586."],
+)
+def test_a_figure_that_is_only_the_reason_or_the_old_value_corrects_nothing(shop, correction):
+    assert [each["quantity"] for each in talk(shop, "reorder 586 Pont Yachts", correction)[1]] == [600]
+
+
+def test_a_look_up_that_supposes_a_proposal_says_that_it_does_not_count_it(shop):
+    result, _ = talk(shop, "record 5,000 from Tekni", "Once that's through, can their held order ship?")
+    assert ["still waits for approval" in each for each in result.notices] == [True]
+
+
+def test_whoever_asks_for_the_whole_list_gets_each_item(shop):
+    assert "1917 Maxwell Touring Car" in talk(shop, "Give me the full pick list for 10423")[0].message

@@ -54,6 +54,10 @@ class Directory:
         self.argument_names = {
             parameter.name for target in targets for parameter in target.parameters if parameter.required
         }
+        texts = (p for t in targets for each in t.parameters for p in (each, *each.fields) if p.shape is Shape.TEXT)
+        self.named_kinds = sorted({each.name for each in texts if each.schema.get(PICKS) == each.name})
+        self.item_lists = [each for target in targets for each in target.parameters if each.shape is Shape.ITEMS]
+        self.counted_kinds = sorted({each.thing.name for each in self.item_lists})
         self.phrasebook = self._phrasebook(declared)
         unserved = estate.assistant.declines
         self.router = router_for([*targets, *([Target.beyond(unserved, targets)] if unserved else [])])

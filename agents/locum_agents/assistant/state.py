@@ -10,7 +10,7 @@ from locum.contract.errors import PAUSES
 from locum.contract.text import plain
 from locum.contract.turn import StepAnswer, TurnRequest, TurnResult
 from locum.contract.usage import Usage
-from locum.plan.model import ASSISTANT, Plan
+from locum.plan.model import ASSISTANT, Ask, Plan
 from locum.plan.results import Call
 from locum.routing.router import Ranking
 from locum_agents.assistant.store.memory import Memory
@@ -102,3 +102,9 @@ def own_words(request: TurnRequest, parked: Sequence[Parked]) -> str:
             if clicked and request.message.split() in (choice.label.split(), plain(choice.label).split()):
                 return f"(picks choice {place})"
     return request.message
+
+
+def unbegun(plan: Plan) -> list[str]:
+    """The skills that it has yet to ask."""
+    begun = {step.id for each in plan.done if (step := plan.step_of(each.step))}
+    return [step.work.skill for step in plan.steps if step.id not in begun and isinstance(step.work, Ask)]

@@ -51,6 +51,7 @@ assistant:
     - close the account of {customer}
     - reassign {customer} to another rep
     - which customers does a rep look after
+    - which accounts does she look after
     - which rep has sold the most
     - who is our biggest customer
     - what were our total sales last quarter
@@ -66,6 +67,9 @@ assistant:
     - what do competitors charge for the {product}
     - convert the price to euros
     - who is the vendor of the {product}
+    - who supplies the {product}
+    - what do we pay for the {product}
+    - what does the {product} cost us
     - what is the lead time on the {product}
     - when will the next delivery of {product} arrive from the supplier
     - which bin is the {product} stored in

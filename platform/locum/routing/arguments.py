@@ -14,6 +14,7 @@ from locum.routing.english.numbers import read_number
 from locum.routing.english.operators import TIMES
 from locum.routing.english.references import is_plural, speaks_of_people
 from locum.routing.english.vocabulary import AUXILIARIES, DETERMINERS, MEASURES
+from locum.routing.english.words import stem
 from locum.routing.mentions import ORDINARY, Mention
 from locum.routing.target import Parameter, Shape, Target, Value
 from locum.routing.words import Kind, Word, letters_of
@@ -41,7 +42,7 @@ def find_items(clause: Clause, mentions: Sequence[Mention], parameter: Parameter
 
     def is_thing(each: Mention) -> bool:
         if thing_field.shape is Shape.TEXT:
-            return each.shape is Shape.TEXT and each.argument in ("", thing_field.name)
+            return each.shape is Shape.TEXT and each.may_be_for(thing_field)
         return each.shape is Shape.CODE and thing_field.parse(each.text) is not None
 
     def beside(left: Mention, right: Mention, also: Collection[str] = ()) -> bool:
@@ -122,6 +123,7 @@ class _Filling:
             for each in self.free
             if pronoun is not None and each.start > pronoun and (each.is_faint or each.shape is Shape.NUMBER)
         }
+        asides |= {each for each in self.free if pronoun is not None and each.ordinary and each.describes}
         alone = {shape for shape in _SINGLE if sum(each.shape is shape for each in wanting) == 1}
         each_one = any(word.key in cues.DISTRIBUTING for word in self.clause.words)
         placed = list(enumerate(self.clause.words, self.clause.start))
@@ -181,9 +183,12 @@ class _Filling:
             return False
         if self.target.writes and (len({each.text for each in others}) > 1 or not (plain or clause.mentions)):
             return False
-        # "They" are all that were listed together.
-        listed = _listed_with(others[0], parameter, elsewhere, self.whole) if is_plural(clause.text) else []
-        if listed[1:] and not self.target.writes and parameter.shape is Shape.TEXT:
+        # "They" are all that were listed or counted together, and so is a subject that is left unsaid.
+        unsaid = not clause.refers_loosely and others[0].start >= clause.end
+        listed = _listed_with(others[0], parameter, elsewhere, self.whole) if unsaid or is_plural(clause.text) else []
+        if listed and others[0].counted and is_plural(clause.text, plainly=True):
+            listed = sorted((each for each in others if each.counted), key=lambda each: each.start)
+        if listed[1:] and not self.target.writes and (unsaid or parameter.shape is Shape.TEXT):
             self.values[parameter.name] = [parameter.read(each.text) for each in listed]
             return True
         self.borrowed[parameter.name] = tuple(
@@ -207,7 +212,7 @@ def fill(target: Target, clause: Clause, whole: Clause) -> Filled:
     for parameter in lists:
         filling.take_items(parameter, counted=False)
     values = filling.values | {
-        each.name: _options(each, clause) for each in target.parameters if each.shape is Shape.OPTION
+        each.name: _options(each, clause, target) for each in target.parameters if each.shape is Shape.OPTION
     }
 
     days = [word.text for word in clause.words if word.kind is Kind.TIME or word.key == cues.TODAY]
@@ -246,7 +251,11 @@ def _paired_calls(target: Target, clause: Clause, whole: Clause) -> Filled | Non
     if len(wanted) != 2 or {each.shape for each in wanted} != {Shape.NUMBER, Shape.TEXT}:
         return None
     pair = Parameter("", True, Shape.ITEMS, {}, frozenset(), frozenset(), wanted)
-    for said in (clause, whole) if target.writes or is_plural(clause.text, plainly=True) else (clause,):
+    for said in (
+        (clause, whole)
+        if target.writes or clause.refers_to_amount or is_plural(clause.text, plainly=True)
+        else (clause,)
+    ):
         items = [item for item in find_items(said, said.mentions, pair) if item.count]
         taken = {each for item in items for each in (item.thing, item.count)}
         rest = [each for each in said.mentions if each not in taken and not _counts_requests(each, len(items))]
@@ -266,7 +275,7 @@ def _counts_requests(mention: Mention, calls: int) -> bool:
 
 def fits(parameter: Parameter, mention: Mention) -> bool:
     if parameter.shape is Shape.TEXT:
-        named = mention.shape is Shape.TEXT and mention.argument in ("", parameter.name)
+        named = mention.shape is Shape.TEXT and mention.may_be_for(parameter)
         # "Which shops" asks for some, and names none.
         named &= not (mention.ordinary and mention.before in cues.CHOOSING - parameter.before)
         return named or (mention.shape is Shape.NUMBER and mention.may_be_a_key)
@@ -347,7 +356,7 @@ def _listed_with(chosen: Mention, parameter: Parameter, mentions: Sequence[Menti
     for each in alike[1:]:
         between = clause.words[groups[-1][-1].end - clause.start : each.start - clause.start]
         joined = [word for word in between if word.key in cues.IN_A_LIST or word.text in ",/"]
-        fillers = DETERMINERS | {parameter.name} | (cues.WITHIN if joined else set())
+        fillers = DETERMINERS | {parameter.name} | ({*cues.WITHIN, groups[-1][0].before} if joined else set())
         only = all(word in joined or word.key in fillers or word.kind is Kind.MARK for word in between)
         names = (
             parameter.shape is Shape.TEXT
@@ -361,10 +370,23 @@ def _listed_with(chosen: Mention, parameter: Parameter, mentions: Sequence[Menti
     return next(group for group in groups if chosen in group)
 
 
-def _options(parameter: Parameter, clause: Clause) -> list[Value]:
-    """One that is negated is not asked for."""
+def _options(parameter: Parameter, clause: Clause, target: Target) -> list[Value]:
+    """One that is negated is not asked for. A look-up can be for several that are listed together."""
     said = [word.key if word.key in cues.EXCLUDING else word.mended.replace("_", " ") for word in clause.words]
     spelt = {letters_of(str(each)): each for each in reversed(parameter.schema["enum"])}
     starts = [i for i in range(len(said)) if not (i and said[i - 1] in cues.EXCLUDING)]
-    phrases = ("".join(said[i : i + size]) for size in (3, 2, 1) for i in starts if i + size <= len(said))
-    return [spelt[key] for phrase in phrases if (key := letters_of(phrase)) in spelt][:1]
+    spans = (range(i, i + size) for size in (3, 2, 1) for i in starts if i + size <= len(said))
+    found = [
+        (span, spelt[key]) for span in spans if (key := letters_of("".join(said[span.start : span.stop]))) in spelt
+    ]
+    if not cues.IN_A_LIST.isdisjoint(said):
+        other_words = {
+            word: parameter.read(value) for word, (name, value) in target.option_words.items() if name == parameter.name
+        }
+        found += [(range(i, i + 1), value) for i in starts if (value := other_words.get(stem(said[i]))) is not None]
+    listed = found[:1]
+    for span, value in found[1:] if not target.writes else ():
+        gaps = (clause.words[min(span.stop, own.stop) : max(span.start, own.start)] for own, _ in listed)
+        if any(gap and all(word.key in cues.IN_A_LIST | cues.WITHIN | {",", "/"} for word in gap) for gap in gaps):
+            listed.append((span, value))
+    return [value for _, value in sorted(listed, key=lambda each: each[0].start)]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from rapidfuzz import fuzz
 
@@ -14,6 +15,8 @@ from locum.routing.english.words import keys, singular
 from locum.routing.words import folded
 
 _BETWEEN = re.compile(r",|&|\band\b")
+_PIECES = re.compile(r"[,.;!]\s| - ")
+_SMALL = frozenset(map(singular, FUNCTION_WORDS))
 
 
 def pick(reply: str, choices: Sequence[Choice], *, by_label_only: bool = False) -> Choice | None:
@@ -22,7 +25,7 @@ def pick(reply: str, choices: Sequence[Choice], *, by_label_only: bool = False) 
     if (named := named_choice(reply, choices)) and not (by_label_only and set(everything) <= FILLERS):
         return named
     said = picking_words(reply)
-    if len(choices) == 1 and not said and takes_what_is_offered(reply):
+    if len(choices) == 1 and set(said) <= cues.POINTING and takes_what_is_offered(reply):
         return None if by_label_only else choices[0]
     if not said or not choices:
         return None
@@ -42,6 +45,16 @@ def pick(reply: str, choices: Sequence[Choice], *, by_label_only: bool = False) 
     return None
 
 
+def opening_pick(reply: str, choices: Sequence[Choice]) -> tuple[Choice, str] | None:
+    """The choice that a reply opens with, and the words after it, unless those name another."""
+    first, *rest = _PIECES.split(reply.strip())
+    chosen, others = pick(first, choices), (pick(each, choices, by_label_only=True) for each in rest)
+    turned = not (NEGATIONS | cues.REPLACING).isdisjoint(keys(" ".join(rest)))
+    if chosen is None or turned or any(each not in (None, chosen) for each in others):
+        return None
+    return chosen, reply.strip()[len(first) :].strip(" ,.;!-")
+
+
 def picks(reply: str, choices: Sequence[Choice]) -> list[Choice]:
     """The choices of a reply that names several: "1 and 3", "both". Empty for any other reply."""
     if set(keys(reply)) - FILLERS - {cues.OF, "them"} in ({each} for each in QUANTIFIERS - {"any"}):
@@ -51,11 +64,19 @@ def picks(reply: str, choices: Sequence[Choice]) -> list[Choice]:
     return distinct if len(distinct) == len(found) > 1 and not pick(reply, choices) else []
 
 
+def has_the_words(words: str, name: str) -> bool:
+    said = _bare(words) - _SMALL
+    return bool(said) and said <= _bare(name)
+
+
+@lru_cache(maxsize=4096)
+def _bare(text: str) -> frozenset[str]:
+    return frozenset(singular(re.sub(r"\+$|\.00$|\.com$", "", key)) for key in keys(folded(text)))
+
+
 def item_named(words: str, items: Sequence[str]) -> int | None:
     """The place of the one item that has all these words, or the day that they name."""
-    said, *held = ({singular(re.sub(r"\+$|\.00$", "", key)) for key in keys(folded(each))} for each in (words, *items))
-    said -= {*map(singular, FUNCTION_WORDS)}
-    fits = [place for place, each in enumerate(held) if said and said <= each]
+    fits = [place for place, each in enumerate(items) if has_the_words(words, each)]
     fits = fits or [place for place, each in enumerate(items) if (read_date(words.strip()) or "?" * 9)[4:] in each]
     return fits[0] if len(fits) == 1 else None
 

@@ -1,6 +1,6 @@
 """The ways in which a message could hold several requests."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -26,7 +26,7 @@ from locum.routing.english.vocabulary import (
     JOINING_PHRASES,
 )
 from locum.routing.english.words import is_everyday
-from locum.routing.mentions import ORDINARY, Mention, MentionReader
+from locum.routing.mentions import ORDINARY, Mention
 from locum.routing.target import Shape
 from locum.routing.words import MAX_CHARACTERS, Kind, Word
 
@@ -151,9 +151,11 @@ class Clause:
 
 
 @lru_cache(maxsize=32)
-def clauses_of(text: str, words: tuple[Word, ...], reader: MentionReader) -> tuple[Clause, ...]:
+def clauses_of(
+    text: str, words: tuple[Word, ...], read: Callable[[str, Sequence[Word], int, int], list[Mention]]
+) -> tuple[Clause, ...]:
     """Each piece, each run of a few pieces, and the whole."""
-    mentions = reader.read(text, words, 0, len(words))
+    mentions = read(text, words, 0, len(words))
     at = {index: each for each in mentions for index in range(each.start, each.end)}
     pieces: list[tuple[int, int]] = []
     for start, end in pieces_of(words, at):
@@ -179,7 +181,7 @@ def clauses_of(text: str, words: tuple[Word, ...], reader: MentionReader) -> tup
             end,
             text[words[start].start : words[end - 1].end],
             tuple(words[start:end]),
-            tuple(reader.read(text, words, start, end)),
+            tuple(read(text, words, start, end)),
             any(start <= each < end for each in asking),
         )
         for start, end in sorted(spans)

@@ -112,7 +112,8 @@ def corrections(clause: Clause, target: Target, arguments: JsonObject) -> list[C
     names = {each in pointers for each in values if each.shape is Shape.TEXT}
     if len(names) == 2 and said.isdisjoint(cues.REPLACING):
         return []
-    new = [each for each in values if each not in pointers or len(values) == 1][:MAX_VALUES]
+    new = [each for each in values if (each not in pointers or len(values) == 1) and not _is_set_aside(each, clause)]
+    new = new[:MAX_VALUES]
     options = [
         (each, found) for each in new if (found := _meant(each, slots, pointed if each not in pointers else [], said))
     ]
@@ -136,10 +137,19 @@ def corrections(clause: Clause, target: Target, arguments: JsonObject) -> list[C
     return list(islice(readings, MAX_READINGS))
 
 
+def _is_set_aside(value: Mention, clause: Clause) -> bool:
+    """As 5 is in "7 instead of 5"."""
+    before = " ".join(word.key for word in clause.words[: value.start - clause.start][-2:])
+    return before in cues.SETTING_APART or value.before == cues.NOT
+
+
 def _merged(clause: Clause, listed: Parameter, items: Sequence[JsonObject]) -> list[JsonObject]:
     """Of several counted things, each is the new count of an item, or else one more item."""
     given, name = [each for each in find_items(clause, clause.mentions, listed) if each.count], listed.thing.name
-    if len(given) < 2 or not {word.key for word in clause.words}.isdisjoint(
+    named = [each for each in clause.mentions if any(_is(each, item.get(name)) for item in items)]
+    # Beside other items that are only named, one count is its own item's.
+    alone = len(given) == 1 and given[0].thing in named and named[1:] and len(clause.mentions) == len(named) + 1
+    if not (given[1:] or alone) or not {word.key for word in clause.words}.isdisjoint(
         cues.REMOVING | {cues.NOT} | MORE_OF | LESS
     ):
         return []
@@ -197,6 +207,8 @@ def _values(clause: Clause, slots: Sequence[_Slot]) -> Iterator[Mention]:
 
 def _is(mention: Mention, value: object) -> bool:
     said, held = mention.text.casefold(), str(value).casefold()
+    if mention.record and mention.record == str(value):
+        return True
     if any(map(str.isdigit, said)) and " " not in said:
         return said.replace(",", "") == held
     return value is not None and all(any(fuzz.ratio(word, each) >= 85 for each in keys(held)) for word in keys(said))

@@ -1,6 +1,6 @@
 """What speaks against reading a clause as a request to a target, and what each such thing costs its score."""
 
-from itertools import chain
+from itertools import chain, pairwise
 
 from locum.routing.arguments import WEAK, Filled
 from locum.routing.clauses import Clause
@@ -13,6 +13,7 @@ BORROWED = 0.03
 UNUSED_CODE = 0.3
 UNUSED_FIGURE = 0.12
 UNUSED_NAME = 0.08
+UNUSED_PARTY = 0.2
 REMARK = 0.25
 PART = 0.3
 NO_REQUEST = 0.6
@@ -35,10 +36,18 @@ def doubts_of(target: Target, clause: Clause, filled: Filled, whole: Clause, *, 
         "leaves a name unused": UNUSED_NAME * min(name, 1 if described else 3),
         "takes an everyday word for a name": (GUESSED_NAME if part else BORROWED) * guessed,
         "passes over a clear value": PASSED_OVER * _passes_over(target, clause, filled, whole),
+        "has no place for whom it is": UNUSED_PARTY * _is_for_someone_else(target, clause, filled),
         **_of_its_figures(target, clause, filled),
         **(_of_a_part(target, clause, filled, whole) if part else {}),
     }
     return {why: loss for why, loss in doubts.items() if loss}
+
+
+def _is_for_someone_else(target: Target, clause: Clause, filled: Filled) -> bool:
+    """A change with a name in each of its places has none left for the "them" of "5 of A for them"."""
+    party = any(a.key in cues.BEFORE_A_PARTY and b.key in cues.PEOPLE for a, b in pairwise(clause.words))
+    counts = any(each.counted and each not in filled.unused for each in clause.mentions)
+    return target.writes and party and counts and not (filled.missing or filled.borrowed)
 
 
 def _of_its_figures(target: Target, clause: Clause, filled: Filled) -> dict[str, float]:

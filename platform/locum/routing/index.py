@@ -20,6 +20,7 @@ from locum.routing.english.words import keys, stem
 from locum.routing.lessons import MAX_OPTIONS, lessons
 from locum.routing.lexicon import Vocabulary
 from locum.routing.mentions import MentionReader
+from locum.routing.names import KNOWN, Recogniser
 from locum.routing.scorer import Fit, Matcher
 from locum.routing.target import BEYOND, Shape, Target
 from locum.routing.words import Kind, Word
@@ -32,6 +33,7 @@ TAKEN = 0.55
 REFUSED = 0.03
 """The share of the examples, each left out in turn, that may fall below the floor."""
 KEYWORD = 0.3
+LEAST_LEFT = 0.4
 LIKE_THE_UNSERVED = 0.35
 FLOORS = (0.1, 0.2)
 """A few examples say little about their spread, and many that are nearly alike overstate it."""
@@ -138,7 +140,11 @@ class Index:
             words[said[-1]] = replace(words[said[-1]], kind=Kind.NOVEL)
         for place in (place for place in said[1:] if self._names_a_class(words, place)):
             words[place] = replace(words[place], kind=Kind.NOVEL)
-        return Clause(0, len(words), text, tuple(words), tuple(self._reader.read(text, words, 0, len(words))), True)
+        return Clause(0, len(words), text, tuple(words), tuple(self._recogniser(text, words, 0, len(words))), True)
+
+    @property
+    def _recogniser(self) -> Recogniser:
+        return Recogniser(self._reader, KNOWN.get())
 
     def _names_a_class(self, words: Sequence[Word], place: int) -> bool:
         """As "books" does in "which books have we?", where the examples know "book" only as a verb."""
@@ -151,7 +157,7 @@ class Index:
 
     def read(self, text: str) -> Reading:
         whole = self.whole(text)
-        clauses = [clause for clause in clauses_of(text, whole.words, self._reader) if not clause.bare]
+        clauses = [clause for clause in clauses_of(text, whole.words, self._recogniser) if not clause.bare]
         views = [clause.masked(name=name) for clause in clauses for name in (False, True)]
         views += [view for clause in clauses for view in clause.referred().values()]
         plain = " ".join(word.text for word in whole.words if word.kind is not Kind.MARK).lower()[:1000] or "?"
@@ -179,6 +185,7 @@ class Index:
             nobody = NOBODY * max(float(plain[-1]), 0)
             cued = self._cues(clause)
             plain, named = plain + cued + nobody * (cued > 0), named + cued + nobody * (cued > 0)
+            named = self._given_its_kind(named, clause)
             referred = {shape: by_sentence[view] for shape, view in clause.referred().items()}
             readings = []
             for label in np.argsort(-np.max([plain, named, *referred.values()], axis=0)[:-1])[:SHORTLIST]:
@@ -199,6 +206,17 @@ class Index:
         return Matches(
             candidates=kept, shortlist=shortlist, floor=round(model.floor, 3), small_talk=scores[-1, -1] > 0.5
         )
+
+    def _given_its_kind(self, scores: Matrix, clause: Clause) -> Matrix:
+        """The mask hides a name's kind. The skills which that rules out leave their share of the score to the rest."""
+        if not (name := clause.name) or not name.kind or clause.refers_back:
+            return scores
+        texts = (
+            [p for each in t.parameters for p in (each, *each.fields) if p.shape is Shape.TEXT] for t in self.targets
+        )
+        fits = np.array([*(any(map(name.may_be_for, each)) - 0.5 if each else 0 for each in texts), 0])
+        left = max(1 - float(np.clip(scores[fits < 0], 0, 1).sum()), LEAST_LEFT)
+        return np.where((fits > 0) & (scores < 1), np.minimum(scores / left, 1), scores).astype(np.float32)
 
     def _unless_beyond(
         self, clause: Clause, readings: Sequence[Candidate], clauses: Sequence[Clause]

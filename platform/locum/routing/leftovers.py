@@ -64,6 +64,8 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         if each.withheld == "beyond":
             declined.append(each)
             continue
+        if _goes_on_from(each, declined, whole):
+            continue
         # What is said beside a request for a change is its background.
         if each.is_a_remark and not each.writes and any(other.writes for other in chosen):
             continue
@@ -168,6 +170,12 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
     apart = (w for p, w in enumerate(whole.words) if w.is_a_share and not any(c.start <= p < c.end for c in pieces))
     undone += [word.text for word in apart]
     return Reckoning(tuple(kept), tuple(declined), _distinct(undone, []), _distinct(passed, undone), tuple(unexplained))
+
+
+def _goes_on_from(reading: Candidate, declined: Sequence[Candidate], whole: Clause) -> bool:
+    """In "when did they pay, and how much?", the second piece is more of the first, and has no meaning of its own."""
+    follows = any(each.withheld == "beyond" and 0 <= reading.start - each.end <= 2 for each in declined)
+    return follows and not any(tells(w) or w.key in cues.POINTING for w in whole.words[reading.start : reading.end])
 
 
 def _rests_on_a_guess(reading: Candidate, whole: Clause, values: Collection[int], own: Collection[str]) -> bool:

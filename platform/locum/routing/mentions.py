@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import takewhile
 
+from locum.plan.arguments import PICKS
 from locum.routing.english import cues
 from locum.routing.english.dates import is_a_weekday
 from locum.routing.english.grammar import is_an_exclamation, is_an_inflected_verb, is_only_a_verb, lemmas
@@ -31,7 +32,7 @@ MAX_GAP = 8
 """How many familiar words in a row can stand inside a name."""
 _KEY = re.compile(r"\w*(?:_\w*\d|[A-Za-z]\d{4})\w*")
 """A word that names a thing all by itself, so that its neighbours are no part of the name."""
-_YEAR = re.compile(r"(?:1[89]|20)\d\d")
+YEAR = re.compile(r"(?:1[89]|20)\d\d")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,17 @@ class Mention:
     """It stands between an article and its noun, as in "a big Easter party"."""
     ordinary: bool = False
     """Its words are all in the dictionary, and nothing in how they are written makes them a name."""
+    kind: str = ""
+    """That of the record which the thread knows by this name."""
+    other_kinds: frozenset[str] = frozenset()
+    """The kinds of record that it is therefore no name of."""
+    record: str = ""
+    """That record's key, if only one fits."""
+
+    def may_be_for(self, parameter: Parameter) -> bool:
+        """A name of one kind of record does not pick another kind's."""
+        picked = parameter.name if parameter.searches and " " in self.text else parameter.schema.get(PICKS)
+        return self.argument in ("", parameter.name) and picked not in self.other_kinds
 
     @property
     def is_faint(self) -> bool:
@@ -73,7 +85,7 @@ class Mention:
 
     @property
     def is_a_year(self) -> bool:
-        return self.shape is Shape.NUMBER and self.before in cues.BEFORE_A_YEAR and bool(_YEAR.fullmatch(self.text))
+        return self.shape is Shape.NUMBER and self.before in cues.BEFORE_A_YEAR and bool(YEAR.fullmatch(self.text))
 
 
 class MentionReader:
@@ -84,7 +96,13 @@ class MentionReader:
         texts = [parameter for parameter in parameters if parameter.shape is Shape.TEXT]
         self._reads_names = bool(texts)
         self._labels = {parameter.name for parameter in texts}
+        self._kinds = frozenset(kind for each in texts if isinstance(kind := each.schema.get(PICKS), str))
+        counted = {each.thing.schema.get(PICKS) for each in parameters if each.shape is Shape.ITEMS}
+        self._counted_kind = kind if len(counted) == 1 and isinstance(kind := counted.pop(), str) else ""
         self._cues = {word for parameter in texts for word in parameter.before}
+
+    def of_a_kind(self, name: Mention, kind: str) -> Mention:
+        return replace(name, kind=kind, other_kinds=self._kinds - {kind} if kind else frozenset())
 
     def read(self, text: str, words: Sequence[Word], start: int, end: int) -> list[Mention]:
         """The mentions among `words[start:end]`, in reading order."""
@@ -99,10 +117,12 @@ class MentionReader:
             key = (
                 said.isdecimal()
                 and not words[first].money
-                and not (_YEAR.fullmatch(said) and before in cues.BEFORE_A_YEAR)
+                and not (YEAR.fullmatch(said) and before in cues.BEFORE_A_YEAR)
             )
             lead = next((i for i in range(first - 1, start - 1, -1) if words[i].key not in MEASURES), None)
             counted = lead is not None and lead in counts
+            units = lead is not None and counted and words[lead + 1].key == cues.OF and not words[lead].money
+            units &= not is_possessive(words[last - 1])
             after = words[last].key if last < end else ""
             key &= after not in MEASURES - {cues.THE} and before not in cues.BEFORE_A_BOUND | cues.BEFORE_A_FEW
             # The word after it counts only in lower case, or as a code: a name may start with Euro.
@@ -113,7 +133,7 @@ class MentionReader:
             describes = (
                 any(word.key in cues.INDEFINITE for word in words[max(first - 2, start) : first]) and after.isalpha()
             )
-            return Mention(
+            found = Mention(
                 shape,
                 said,
                 first,
@@ -128,6 +148,7 @@ class MentionReader:
                 argument,
                 describes,
             )
+            return self.of_a_kind(found, self._counted_kind) if units and shape is Shape.TEXT else found
 
         codes = {i for i in range(start, end) if self._is_code(words[i])}
         whole = {i for i in range(start, end) if i not in codes and self._is_whole_name(words, i)}
@@ -135,7 +156,8 @@ class MentionReader:
         weights = {i: _BREAK if i in alone else self._weight(words, i) for i in range(start, end)}
         inner = {place for place in range(start + 1, end - 1) if place not in codes and _is_within_a_name(words, place)}
         whole, alone, weights = whole - inner, alone | inner, weights | dict.fromkeys(inner, 1.0)
-        weights |= dict.fromkeys((*_between_names(words, start, end), *_before_an_aside(words, start, end)), _BREAK)
+        for breaks in (_between_names, _before_an_aside, _of_a_spokesperson):
+            weights |= dict.fromkeys(breaks(words, start, end), _BREAK)
         counts, counting = set(), False
         for index in range(start, end):
             if index not in alone and is_number(words[index].text):
@@ -171,7 +193,7 @@ class MentionReader:
     def _is_whole_name(self, words: Sequence[Word], index: int) -> bool:
         word = words[index]
         labelled = index > 0 and words[index - 1].key in self._labels and word.text.isdecimal() and not word.money
-        return self._reads_names and bool((labelled and not _YEAR.fullmatch(word.text)) or _KEY.fullmatch(word.text))
+        return self._reads_names and bool((labelled and not YEAR.fullmatch(word.text)) or _KEY.fullmatch(word.text))
 
     def _weight(self, words: Sequence[Word], index: int) -> float:
         word = words[index]
@@ -241,9 +263,9 @@ class MentionReader:
         if before in self._labels:
             return 2.0
         leads = weights.get(index + 1, _BREAK) > -0.5 and words[index + 1].key not in NAME_LINKS
-        if weights.get(index - 1, 0) > 0 and not (leads and not _YEAR.fullmatch(words[index].text) and index == 1):
+        if weights.get(index - 1, 0) > 0 and not (leads and not YEAR.fullmatch(words[index].text) and index == 1):
             return 1.0
-        return 1.0 if leads and (_YEAR.fullmatch(words[index].text) or before in DETERMINERS) else _BREAK
+        return 1.0 if leads and (YEAR.fullmatch(words[index].text) or before in DETERMINERS) else _BREAK
 
 
 def _with_keys_for_names(mentions: Sequence[Mention], words: Sequence[Word]) -> list[Mention]:
@@ -272,14 +294,14 @@ def _between_names(words: Sequence[Word], start: int, end: int) -> Iterator[int]
     capitals = any(word.capital for word in words)
 
     def is_of_a_name(word: Word) -> bool:
-        return word.text[0].isupper() or (not capitals and word.kind is Kind.NOVEL and word.text.isalpha())
+        return word.text[0].isupper() or (not capitals and word.kind is Kind.NOVEL and word.text[0].isalpha())
 
     def length(places: range) -> int:
         named = takewhile(lambda place: is_of_a_name(words[place]) and words[place].key not in LEGAL_FORMS, places)
         return sum(words[place].capital or words[place].kind is Kind.NOVEL for place in named)
 
     for place in (place for place in range(start, end) if words[place].text in cues.BETWEEN_NAMES):
-        opened = any(word.text == cues.THE or _YEAR.fullmatch(word.text) for word in words[place + 1 : end][:1])
+        opened = any(word.text == cues.THE or YEAR.fullmatch(word.text) for word in words[place + 1 : end][:1])
         left, right = length(range(place - 1, start - 1, -1)[:3]), length(range(place + 1 + opened, end)[:3])
         if left and right and (left + right > 2 or opened or words[place].text == ","):
             yield place
@@ -291,6 +313,21 @@ def _before_an_aside(words: Sequence[Word], start: int, end: int) -> Iterator[in
         after = words[place + 1]
         if words[place].text == "," and words[place - 1].capital and after.text.islower() and lemmas(after.key):
             yield place
+
+
+def _of_a_spokesperson(words: Sequence[Word], start: int, end: int) -> Iterator[int]:
+    """In "Ada Byron from Acme rang", the record is Acme's."""
+    for place in range(start + 1, end - 1):
+        if words[place].text in cues.BEFORE_AN_EMPLOYER and words[place + 1].capital:
+            before = range(place - 1, max(place - 4, start - 1), -1)
+            person = list(
+                takewhile(
+                    lambda at: words[at].text.istitle() and (words[at].capital or words[at].kind is Kind.NOVEL), before
+                )
+            )
+            lead = words[person[-1] - 1] if person and person[-1] else None
+            if 0 < len(person) < 3 and (lead is None or lead.kind is Kind.MARK or lead.key in cues.BEFORE_A_PERSON):
+                yield from (*person, place)
 
 
 def _runs(weights: dict[int, float], start: int, end: int) -> Iterator[tuple[int, int, float]]:

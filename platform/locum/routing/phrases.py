@@ -286,6 +286,8 @@ class Phrasebook:
             m.shape is Shape.CODE and m.start == span.end and m.labelled for m in clause.mentions
         ):
             return  # "Their loan 4711" needs no look-up.
+        if phrase.fixed is not None and any(word.key == cues.OR for word in words[span.end :][:1]):
+            return  # It is one of several options.
         if phrase.owned:
             noun, following = span.end - 1, {word.key for word in words[span.end :][:1]}
             if (
@@ -309,7 +311,9 @@ class Phrasebook:
             optional = phrase.slot and phrase.slot.shape is Shape.OPTION
             narrowed = len(phrase.needed) > 1 or (optional and phrase.fixed is None)
             asked = start > 0 and words[start - 1].key in AUXILIARIES and not phrase.slot  # "Is the member still late?"
-            relative = not asked and (around & cues.DESCRIBING or (not optional and around & cues.HAVING))
+            # "The loan they have open" describes one, and "the loan has closed" says something of it.
+            having = any(b.key in cues.HAVING and a not in odd for a, b in pairwise(words[start : span.end]))
+            relative = not asked and (around & cues.DESCRIBING or (not optional and having))
             described = odd and (relative or (odd[-1] is words[span.end - 1] and around.isdisjoint(AUXILIARIES)))
             whose = (
                 any(w.key in cues.THEIRS for w in words[max(start - 3, 0) : span.end])

@@ -20,8 +20,8 @@ from locum.routing.candidates import Candidate
 from locum.routing.index import Index, Matches
 from locum.routing.scorer import Fit
 from locum.routing.target import Target
-from locum.routing.workers import reading_of
 from locum.service.background import aside
+from locum.service.readers import reading_of
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from locum.contract.base import JsonObject
-from locum.contract.skill import SLOT, SkillSchema
+from locum.contract.skill import PHRASE_SLOT, SLOT, SkillSchema
 from locum.plan.arguments import PICKS
 from locum.routing.english.dates import TODAY, read_date
 from locum.routing.english.numbers import is_ambiguous, read_number
@@ -218,6 +218,17 @@ class Target:
     @cached_property
     def fact_stems(self) -> frozenset[str]:
         return _stems(*(each.replace("_", " ") for each in self.facts if not self.writes))
+
+    @cached_property
+    def option_words(self) -> dict[str, tuple[str, str]]:
+        """The stems that stand for an option by themselves, as "late" does in `{state=Overdue} late loans`."""
+        found: dict[str, tuple[str, str]] = {}
+        for saying, slot in ((each, PHRASE_SLOT.search(each)) for each in self.phrases):
+            needed = (word.split("|") for word in PHRASE_SLOT.sub("", saying).split() if not word.endswith("?"))
+            own = [set(map(stem, group)) for group in needed if self.stems.isdisjoint(map(stem, group))]
+            if slot and slot[2] and len(own) == 1:
+                found |= dict.fromkeys(own[0], (slot[1], slot[2]))
+        return found
 
     @property
     def required(self) -> list[str]:

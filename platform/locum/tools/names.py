@@ -90,6 +90,8 @@ def match_name(
 
     top = max(fit.score for fit in fits.values())
     best = sorted((key for key in fits if fits[key].score >= top - _TIE), key=lambda key: -fits[key].covered)
+    if _is_one_of_two(everything, wanted, fits[best[0]], _words(names[best[0]])):
+        return NameMatch(tuple(best), sure=False)
     if len(whole := [key for key in best if fits[key].covered == 1]) == 1:
         return NameMatch((whole[0],), sure=_enough(wanted, fits[whole[0]]))
     # The sentence may speak of another name too. Where the words stand twice, the longer name may be that one.
@@ -167,6 +169,15 @@ def _enough(typed: tuple[str, ...], fit: _Fit) -> bool:
     if fit.covered == 1:
         return len(stray) <= len(fit.explained)
     return len(fit.explained) >= 2 * len(stray) and not any(word.isdigit() for word in stray)
+
+
+def _is_one_of_two(typed: tuple[str, ...], major: tuple[str, ...], fit: _Fit, name: tuple[str, ...]) -> bool:
+    """An "and" that the name lacks, with nothing of the name on one side of it, may join it to another."""
+    if "and" not in typed or "and" in name:
+        return False
+    left = sum(word in major for word in typed[: typed.index("and")])
+    sides = (range(left), range(left, len(major)))
+    return all(sides) and any(fit.explained.isdisjoint(side) for side in sides)
 
 
 def _stands_in(name: tuple[str, ...], sentence: tuple[str, ...], typed: tuple[str, ...]) -> bool:

@@ -13,7 +13,7 @@ from locum.routing.english.dates import TODAY
 from locum.routing.index import Index
 from locum.routing.router import choose
 from locum.routing.target import Target
-from locum.routing.workers import reading_of
+from locum.service.readers import reading_of
 
 
 def target(key, examples, **arguments):

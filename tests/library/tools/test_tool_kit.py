@@ -84,3 +84,9 @@ def test_a_record_among_many_is_found_under_its_new_name_and_its_new_key():
     assert match_name("zepelin", OTHERS | {"a": "Blimp"}).keys == ()
     assert match_name("zepelin", OTHERS | {"a": "Zeppelin"}).keys == ("a",)
     assert match_name("zepelin", OTHERS | {"b": "Zeppelin"}).keys == ("b",)
+
+
+def test_two_names_are_not_taken_for_one_of_them():
+    names = {1: "The Sharp Gifts Warehouse", 2: "Gifts4AllAges.com", 3: "Souveniers And Things Co."}
+    typed = ("sharp gifts and gifts4allages", "souveniers and things")
+    assert [match_name(each, names).sure for each in typed] == [False, True]

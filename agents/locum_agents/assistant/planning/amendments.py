@@ -8,8 +8,9 @@ from textwrap import shorten
 
 from locum.contract.base import JsonObject
 from locum.plan.model import Errand, Plan, own_answer
+from locum.routing.arguments import WEAK
 from locum.routing.candidates import Candidate
-from locum.routing.choices import item_named
+from locum.routing.choices import has_the_words, item_named
 from locum.routing.clauses import Clause
 from locum.routing.corrections import asks_for_something_else, corrections, is_near, points_at
 from locum.routing.english import cues, replies
@@ -27,12 +28,13 @@ from locum.routing.english.operators import with_another_difference
 from locum.routing.english.references import is_plural, with_item_named
 from locum.routing.english.replies import agrees, declines
 from locum.routing.english.stance import asks_after
+from locum.routing.english.vocabulary import SUBJECTS
 from locum.routing.english.words import keys
 from locum.routing.leftovers import tells
 from locum.routing.target import Shape
 from locum.routing.words import Kind
-from locum.routing.workers import SHORT
-from locum_agents.assistant.planning.errands import which_of
+from locum.service.readers import SHORT
+from locum_agents.assistant.planning.errands import left_undone, quoted, which_of
 from locum_agents.assistant.planning.follow_ups import Situation
 from locum_agents.assistant.planning.references import from_the_list
 from locum_agents.assistant.state import Parked
@@ -67,6 +69,7 @@ class Amendments(Situation):
             return plan.saying(own_answer("", {}, NONE_WAITS, reason="unclear"))
         if declines(message) or (
             replies.gives_up(message)
+            and not self._names_another(latest)
             and all(each.score < CLEAR_REQUEST or (each.recalled and each.writes) for each in readings)
         ):
             # A bare "no" is about what was just said. "Never mind" can reach further back.
@@ -109,6 +112,13 @@ class Amendments(Situation):
             kept = same[0].arguments if clear[0].recalled else {}
             return self._do.amend(plan, same[0], kept | clear[0].calls[0], message)
         return None
+
+    def _names_another(self, proposals: Sequence[Parked]) -> bool:
+        """In "Ada rang. Cancel hers", what is to be cancelled is no proposal about someone else."""
+        names = (
+            each.text for each in self.directory.index.whole(self.request.message).mentions if each.strength > WEAK
+        )
+        return any(not any(has_the_words(name, each.message) for each in proposals) for name in names)
 
     def _dropped(self, proposals: Sequence[Parked]) -> list[Parked]:
         """Of several proposals, the one that "drop the red one" or "leave 4711" names."""
@@ -173,10 +183,16 @@ class Amendments(Situation):
         lists = {
             name: [*proposal.arguments.get(name, ()), *value] for name, value in said.items() if isinstance(value, list)
         }
-        same = all(
-            proposal.arguments.get(name) == value for name, value in (reading.calls[0].items()) if name not in lists
+        held, asked = (from_the_list(each, self.memory) for each in (proposal.arguments, reading.calls[0]))
+        same = all(_is_one_name(held.get(name), value) for name, value in asked.items() if name not in lists)
+        named = [each for each in self._said(proposal).mentions if each.shape is Shape.TEXT]
+        listed = [each for each in self.directory.targets[proposal.key].parameters if each.name in lists]
+        old = all(points_at(replace(self._said(proposal), mentions=(m,)), listed, proposal.arguments) for m in named)
+        return (
+            proposal.arguments | lists
+            if lists and same and not (old and sounds_like_a_correction(self.request.message))
+            else None
         )
-        return proposal.arguments | lists if lists and same else None
 
     def restated(self) -> tuple[Parked, str] | None:
         """After "raise it by 5", "make it 7" is that request again with the new figure, in place of its proposal."""
@@ -214,12 +230,25 @@ class Amendments(Situation):
         names = {field.name for each in own for field in (each, *each.fields)}
         others = {p.name for each in readings for p in self.directory.targets[each.target].parameters} - names
         # "Change it to 5 of A" has a verb of its own, whichever change it is most like.
+        named = points_at(said, own, proposal.arguments) and self._keeps_its_subject(proposal, readings)
         elsewhere = all(
-            e.writes and (e.target != proposal.key or (e.recalled and reaches_back(said.text))) for e in readings
+            e.writes and (e.target != proposal.key or ((e.recalled or named) and reaches_back(said.text)))
+            for e in readings
         )
         about_it = all(each.recalled for each in readings) or points_at(said, own, proposal.arguments)
         fits = about_it and corrections(said, self.directory.targets[proposal.key], proposal.arguments)
         return bool(elsewhere and fits and others.isdisjoint(word.key for word in said.words))
+
+    def _keeps_its_subject(self, proposal: Parked, readings: Sequence[Candidate]) -> bool:
+        """Whether they ask for the same change to the same record, with other figures."""
+        keyed = [
+            p.name for p in self.directory.targets[proposal.key].parameters if p.required and p.shape is Shape.TEXT
+        ]
+        held, *asked = (
+            from_the_list(each, self.memory) for each in (proposal.arguments, *(c for r in readings for c in r.calls))
+        )
+        same = all(_is_one_name(each.get(name), held.get(name)) for each in asked for name in keyed)
+        return bool(keyed) and same and not asks_for_another(self.request.message)
 
     def _said(self, proposal: Parked) -> Clause:
         """The message, with an item that it picks by its place called by its name."""
@@ -279,7 +308,13 @@ class Amendments(Situation):
 
     def _amended(self, plan: Plan, proposal: Parked) -> Plan:
         message, target = self.request.message, self.directory.targets[proposal.key]
-        found = corrections(self._said(proposal), target, proposal.arguments)
+        said = self._said(proposal)
+        found = corrections(said, target, proposal.arguments)
+        # In "make that 60, they come in boxes of 12", the second figure is only the reason.
+        first, _, reason = said.text.rpartition(", ")
+        if not found and sounds_like_a_correction(first) and SUBJECTS.intersection(keys(reason)[:1]):
+            found = corrections(self.directory.index.whole(first), target, proposal.arguments)
+            plan = plan.noting(left_undone([quoted([reason.rstrip(".")])])) if len(found) == 1 else plan
         if len(found) == 1:
             return self._do.amend(plan, proposal, self._as_listed(proposal, found[0].arguments), message)
         ways = [(each.label, [Errand(target=proposal.key, arguments=each.arguments, text=message)]) for each in found]
@@ -306,6 +341,10 @@ class Amendments(Situation):
             said = ", ".join(f"\u201c{shorten(each.message, 100, placeholder='…')}\u201d" for each in standing[:5])
             plan = plan.noting(f"Still waiting for approval: {said}")
         return plan if parked else None
+
+
+def _is_one_name(one: object, other: object) -> bool:
+    return one == other or (has_the_words(str(one), str(other)) and has_the_words(str(other), str(one)))
 
 
 def _takes_back_a_proposal(message: str) -> bool:

@@ -1,7 +1,8 @@
-"""From what is asked for to steps. A playbook becomes its steps."""
+"""From what is asked for to steps, or to a word on what is not done. A playbook becomes its steps."""
 
 from collections import Counter
 from collections.abc import Sequence
+from textwrap import shorten
 from uuid import uuid4
 
 from locum.contract.answer import Choice
@@ -12,6 +13,7 @@ from locum.plan.model import Ask, Errand, Plan, Ruling, Step, own_answer
 from locum.plan.results import proposed_once
 from locum.routing.target import question_for
 from locum_agents.assistant.catalogue import Directory
+from locum_agents.assistant.store.memory import LEFT_UNDONE
 
 READINGS = "readings"
 """Among the arguments of the assistant's own question: for each choice, the errands that it stands for."""
@@ -82,3 +84,16 @@ def which_of(readings: Sequence[tuple[str, Sequence[Errand]]], **arguments: obje
     question = f"Which do you mean?\n{lines}" if len(choices) > 1 else f"Do you mean this?\n{lines}"
     asks = {"needs_the_user": True, "choices": choices, "task_id": uuid4().hex}
     return own_answer("", {READINGS: meant, **arguments}, question, **asks)
+
+
+def not_taken_into_account(plan: Plan, parts: Sequence[str]) -> Plan:
+    message = f"I have not taken this into account: {quoted(parts)}. If it matters, ask for it on its own."
+    return plan.saying(own_answer("", {}, message, reason=LEFT_UNDONE))
+
+
+def left_undone(parts: Sequence[str]) -> str:
+    return f"Nothing was done about this part of the message: {', '.join(parts[:10])}."
+
+
+def quoted(parts: Sequence[str]) -> str:
+    return ", ".join(f"\u201c{shorten(each, 80, placeholder='…') or each[:80]}\u201d" for each in parts[:5])

@@ -14,9 +14,10 @@ from locum.routing.coverage import accounts_for, is_small_talk
 from locum.routing.english.dates import TODAY
 from locum.routing.english.replies import agrees
 from locum.routing.leftovers import DOUBTFUL
+from locum.routing.names import KNOWN
 from locum.routing.router import Ranking, choose, rivals
 from locum.routing.target import Shape
-from locum.routing.workers import SHORT, reading_of
+from locum.service.readers import SHORT, reading_of
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.planning.amendments import Amendments
@@ -40,6 +41,7 @@ async def match(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
 async def matched(state: TurnState, context: TurnContext) -> TurnState:
     """A plan with no steps that looks again is left to the chat model."""
     TODAY.set(context.now().date())
+    KNOWN.set(state["memory"].known)
     ranking = state.get("ranking") or await _ranked(state, context)
     blank = Plan(made_at=context.now(), message=own_words(state["request"], state["parked"]))
     waits = any(each.awaits_approval for each in state["parked"])

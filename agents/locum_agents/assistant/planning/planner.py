@@ -13,7 +13,7 @@ from locum.contract.events import Thinking
 from locum.llm.failures import ModelRefused
 from locum.plan.model import Plan, own_answer
 from locum.plan.schedule import Schedule
-from locum.routing.workers import reading_of
+from locum.service.readers import reading_of
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.models import STYLES, Style, reply_of
 from locum_agents.assistant.planning.briefing import Briefing

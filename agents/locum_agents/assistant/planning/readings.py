@@ -2,26 +2,26 @@
 
 from collections.abc import Sequence
 from functools import partial
-from textwrap import shorten
 from typing import cast
 
 from locum.contract.skill import SLOT
 from locum.plan.model import Errand, Plan, own_answer
 from locum.routing.candidates import Candidate
+from locum.routing.english import cues
 from locum.routing.english.replies import is_a_reason
 from locum.routing.english.vocabulary import FUNCTION_WORDS, SMALL_TALK
 from locum.routing.english.words import keys
 from locum.routing.leftovers import DOUBTFUL, LIKE_AN_EXAMPLE, Reckoning, account
 from locum.routing.router import FURTHER, Ranking, choose, rivals
 from locum.routing.words import ENDING, MAX_CHARACTERS
-from locum.routing.workers import reading_of
+from locum.service.readers import reading_of
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.planning.background import with_a_reason, without_background
 from locum_agents.assistant.planning.composing.composition import Composer
 from locum_agents.assistant.planning.composing.parts import Ranked
 from locum_agents.assistant.planning.composing.telling import as_a_phrase
-from locum_agents.assistant.planning.errands import which_of, with_errands
+from locum_agents.assistant.planning.errands import left_undone, not_taken_into_account, quoted, which_of, with_errands
 from locum_agents.assistant.planning.references import with_choice
 from locum_agents.assistant.planning.small_talk import to_an_introduction, to_small_talk
 from locum_agents.assistant.planning.subjects import with_subjects
@@ -105,7 +105,7 @@ def from_readings(plan: Plan, state: TurnState, ranking: Ranking, directory: Dir
         ways = [(directory.signatures[each.target].title, _errands(each, text)) for each in (reading, *others)]
         if others:
             own[reading.text] = which_of(ways)
-        else:
+        elif not (reading.borrowed and {each.identity for each in ways[0][1]} <= {each.identity for each in errands}):
             errands += ways[0][1]
     plan = with_errands(plan, errands, directory)
     plan = plan.saying(*own.values()).changed(playbook=None if own else plan.playbook)
@@ -120,8 +120,7 @@ def _errands(reading: Candidate, text: str) -> list[Errand]:
 
 def _owning_up(plan: Plan, accounts: Sequence[Reckoning], directory: Directory) -> Plan:
     if undone := [part for each in accounts for part in each.undone]:
-        message = f"I have not taken this into account: {_quoted(undone)}. If it matters, ask for it on its own."
-        plan = plan.saying(own_answer("", {}, message, reason=LEFT_UNDONE))
+        plan = not_taken_into_account(plan, undone)
     # The reason for a change is not lost: its approver sees the whole message.
     writes = any(
         key in directory.skills and directory.skills[key].writes for key in (".".join(s.names) for s in plan.steps)
@@ -129,15 +128,7 @@ def _owning_up(plan: Plan, accounts: Sequence[Reckoning], directory: Directory) 
     passed = [
         part for each in accounts for part in each.passed_over if not (writes and is_a_reason(part, plan.message))
     ]
-    return plan.noting(left_undone([_quoted(passed)])) if passed else plan
-
-
-def left_undone(parts: Sequence[str]) -> str:
-    return f"Nothing was done about this part of the message: {', '.join(parts[:10])}."
-
-
-def _quoted(parts: Sequence[str]) -> str:
-    return ", ".join(f"\u201c{shorten(each, 80, placeholder='…') or each[:80]}\u201d" for each in parts[:5])
+    return plan.noting(left_undone([quoted(passed)])) if passed else plan
 
 
 def _declined(plan: Plan, words: str, ranking: Ranking, context: TurnContext, focus: str | None) -> Plan:
@@ -145,7 +136,7 @@ def _declined(plan: Plan, words: str, ranking: Ranking, context: TurnContext, fo
     directory = context.directory
     allowed = [key for key in ranking.shortlist if directory.allows(key, context.scopes)][:NEAREST]
     greets = not keys(words) or (ranking.small_talk and set(keys(words)) <= _CHAT)
-    if not allowed or focus or greets:
+    if not allowed or focus or greets or (set(keys(words)) >= cues.HELP and not directory.index.whole(words).mentions):
         return plan
     examples = [SLOT.sub(r"<\1>", directory.targets[key].examples[0]) for key in allowed]
     lines = [

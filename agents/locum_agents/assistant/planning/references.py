@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from locum.contract.base import JsonObject
-from locum.plan.arguments import leaves
 from locum.plan.model import Errand
 from locum.plan.yields import kind_of
-from locum.routing.arguments import WEAK
+from locum.routing.arguments import WEAK, fits, items_in
 from locum.routing.candidates import FULL_NAME
-from locum.routing.choices import item_named
+from locum.routing.choices import has_the_words, item_named
 from locum.routing.clauses import Clause
 from locum.routing.corrections import corrections
 from locum.routing.english import cues
-from locum.routing.english.changes import sounds_like_a_correction
+from locum.routing.english.changes import asks_for_another, sounds_like_a_correction
 from locum.routing.english.references import (
     asks_something,
+    descriptions,
     introduced,
     is_only_values,
     is_plural,
@@ -25,19 +25,25 @@ from locum.routing.english.references import (
     items_picked,
     other_items,
     speaks_of_two,
+    with_a_count_named,
+    with_the_list_pointed_at,
     without_likewise,
 )
 from locum.routing.english.vocabulary import QUANTIFIERS
 from locum.routing.english.words import is_everyday, keys, stem
 from locum.routing.leftovers import tells
+from locum.routing.names import fitting
 from locum.routing.phrases import Thing
 from locum.routing.target import Shape, Value
-from locum.routing.workers import SHORT
+from locum.service.readers import SHORT
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.store.memory import FORGOTTEN_AFTER, Memory, Subject
 
 IN_MIND = 4
 """For how many turns a phrase can be about a thing without naming it."""
+OPENING = 400
+"""How many characters of a message are searched for whom or what it is about."""
+_SENTENCE_END = re.compile(r"(?<=[.?!])\s|,(?= \w+ [a-z])")
 _LONE_YEAR = re.compile(rf"(?<={cues.THE} )((?:1[89]|20)\d\d)(?:( {cues.ONE}\b)|(?= \w+ (?:{cues.THE} )?\d{{4}} ))")
 
 
@@ -45,7 +51,8 @@ def with_choice(message: str, memory: Memory, directory: Directory) -> tuple[str
     """An item that is picked from the last list becomes the subject, and its words become "it"."""
     if again := _for_another(message, memory, directory) or _with_its_name(message, memory, directory):
         return again, memory
-    memory = _with_what_was_only_mentioned(memory, directory)
+    memory = _with_the_caller(_with_what_was_only_mentioned(memory, directory), directory)
+    message = _with_names_spelt_out(message, memory, directory)
     # The list's own phrases may give a word another meaning: its "last" may be its latest.
     own = (each for each in directory.phrasebook.phrases if each.target == memory.listed_by)
     taken = {
@@ -55,17 +62,23 @@ def with_choice(message: str, memory: Memory, directory: Directory) -> tuple[str
         for group in each.needed
         for word in group
     }
-    names = memory.listed_as if not memory.unfinished else ()
-    count = len(memory.listed)
-    several = items_picked(message, count) or (names and other_items(message, _places_in_mind(memory), count))
+    names, count = memory.listed_as, len(memory.listed)
+    message = (
+        with_the_list_pointed_at(message, directory.phrasebook.kinds)
+        if count > 1 and memory.listed_age <= 2
+        else message
+    )
+    whole = names and not memory.unfinished
+    several = items_picked(message, count) or (whole and other_items(message, _places_in_mind(memory), count))
     if several and several[0][1:]:
         listed, called = ([each[place] for place in several[0] if each] for each in (memory.listed, names))
+        subjects = memory.subjects if cues.IT in keys(message) else {}
         return several[1], memory.model_copy(
-            update={"listed": listed, "listed_as": called, "listed_age": 1, "subjects": {}}
+            update={"listed": listed, "listed_as": called, "listed_age": 1, "subjects": subjects}
         )
     found = (several[0][0], several[1]) if several else item_picked(message, count, taken)
     if not count or not (found := found or item_described(message, names, next(iter(memory.listed[0]), ""))):
-        return message, _with_the_item_named(message, memory, directory)
+        return message, _without_anothers(message, _with_the_item_named(message, memory, directory), directory)
     picked = {name: Subject(value=value, said=True, age=0) for name, value in memory.listed[found[0]].items()}
     return found[1], memory.model_copy(update={"subjects": picked, "listed_age": FORGOTTEN_AFTER})
 
@@ -147,6 +160,51 @@ def _with_what_was_only_mentioned(memory: Memory, directory: Directory) -> Memor
     return memory.model_copy(update={"subjects": subjects})
 
 
+def _with_the_caller(memory: Memory, directory: Directory) -> Memory:
+    """Whoever was introduced beside a request is who "they" are, until the thread turns to someone else."""
+    for age, turn in enumerate(reversed(memory.recent[-FORGOTTEN_AFTER:]), start=1):
+        sentences = map(directory.index.whole, _SENTENCE_END.split(turn.message[:OPENING]))
+        if name := next(filter(None, map(introduced, sentences)), None):
+            if fitting(name, memory.known):
+                break  # An answer has placed it.
+            kinds = (each for each in directory.named_kinds if each not in directory.counted_kinds)
+            # A first name alone is more likely to be that of someone who speaks for them.
+            older = {kind for kind, each in memory.subjects.items() if each.age > age and " " in name}
+            open_kinds = [each for each in kinds if each not in memory.subjects or each in older]
+            caller = dict.fromkeys(open_kinds, Subject(value=name, said=True, age=age))
+            return memory.model_copy(update={"subjects": memory.subjects | caller})
+    return memory
+
+
+def _without_anothers(message: str, memory: Memory, directory: Directory) -> Memory:
+    """A message that names another member is not about the last one's loan."""
+    names = directory.index.whole(message[:OPENING]).mentions if memory.known else ()
+    subjects = memory.subjects
+    for kind in {each.kind for each in names if each.record} - {*directory.counted_kinds}:
+        named = {each.record for each in names if each.kind == kind}
+        subjects = {
+            name: each for name, each in subjects.items() if kind not in each.beside or str(each.beside[kind]) in named
+        }
+    return memory.model_copy(update={"subjects": subjects})
+
+
+def _with_names_spelt_out(message: str, memory: Memory, directory: Directory) -> str:
+    """One "it" cannot stand for two things, so beside another each is called by its name."""
+    if len(message) > OPENING or not memory.known:
+        return message
+    counted = [memory.subjects[each] for each in directory.counted_kinds if each in memory.subjects]
+    if len(counted) == 1 and counted[0].age <= 2 and any(m.counted for m in directory.index.whole(message).mentions):
+        message = with_a_count_named(message, str(counted[0].value))
+    fitted = ((said, fitting(words, memory.known)) for said, words in descriptions(message))
+    described = [(said, found[0]) for said, found in fitted if len(found) == 1]
+    names = [each for each in directory.index.whole(message).mentions if each.kind]
+    beside = any(each.kind == known.kind and each.text not in said for said, known in described for each in names)
+    unlisted = not memory.listed or all(known.age < memory.listed_age for _, known in described)
+    for said, known in described if described[1:] or beside or unlisted else ():
+        message = message.replace(said, f"{cues.THE if isinstance(known.key, str) else known.kind} {known.key}", 1)
+    return message
+
+
 def _places_in_mind(memory: Memory) -> list[int]:
     """Those of the listed items that the thread has since been about."""
     known = {value for each in memory.subjects.values() for value in (each.value, *each.beside.values())}
@@ -163,23 +221,29 @@ def _asked_together(memory: Memory, words: str) -> Iterator[tuple[str, tuple[Val
         yield from [(name, values[-2:] if two else values)] if len(values) > 1 else []
 
 
-def from_the_list(call: JsonObject, memory: Memory) -> JsonObject:
-    """A short name that fits one item of the last list means that item."""
+def from_the_list(call: JsonObject, memory: Memory, *, counted: bool = False) -> JsonObject:
+    """A short name that fits one item of the last list, or one record that the thread has met, means that."""
     names = memory.listed_as if memory.listed and not memory.unfinished else ()
     places = {name: item_named(value, names) for name, value in call.items() if isinstance(value, str)}
     items = {name: memory.listed[place] for name, place in places.items() if place is not None}
     lists = {name: value for name, value in call.items() if isinstance(value, list)}
-    inner = {name: [from_the_list(v, memory) if isinstance(v, dict) else v for v in of] for name, of in lists.items()}
-    earlier = {name: _as_earlier(name, value, memory) for name, value in call.items() if isinstance(value, str)}
+    inner = {
+        name: [from_the_list(each, memory, counted=True) if isinstance(each, dict) else each for each in of]
+        for name, of in lists.items()
+    }
+    counted |= any(type(each) is int for each in call.values())
+    texts = {name: value for name, value in call.items() if isinstance(value, str)}
+    earlier = {name: _as_earlier(name, value, memory, counted=counted) for name, value in texts.items()}
     return call | earlier | inner | {name: str(item[name]) for name, item in items.items() if name in item}
 
 
-def _as_earlier(argument: str, name: str, memory: Memory) -> str:
-    """ "The Dune" is the "1965 Dune" of a moment ago."""
-    asked = (leaves(each.arguments) for turn in memory.recent[-IN_MIND:] for each in turn.requests)
-    said = (value for each in asked for path, value in each if path[-1] == argument and isinstance(value, str))
-    longer = [each for each in dict.fromkeys(said) if len(each.split()) > len(name.split())]
-    return name if name.endswith("s") or (place := item_named(name, longer)) is None else longer[place]
+def _as_earlier(kind: str, name: str, memory: Memory, *, counted: bool) -> str:
+    """ "The Dune" is the "1965 Dune" of a moment ago. "The Dunes" may be several, unless they are `counted`."""
+    found = fitting(name, [each for each in memory.known if each.kind == kind])
+    partly = memory.unfinished and memory.listed and kind in memory.listed[0]
+    if len(found) != 1 or (name.endswith("s") and not counted) or (partly and found[0].age == memory.listed_age):
+        return name
+    return name if has_the_words(found[0].name, name) else str(found[0].key)
 
 
 def things_in_mind(memory: Memory, words: str, directory: Directory) -> list[Thing]:
@@ -205,7 +269,16 @@ def things_in_mind(memory: Memory, words: str, directory: Directory) -> list[Thi
 
 
 def counts_in_mind(memory: Memory, directory: Directory) -> list[JsonObject]:
-    """The arguments of the last two turns' reads, latest first, if the thread is still about their things."""
+    """The counted things that a recent message listed, or else the arguments of the last two turns' reads."""
+    for turn in reversed(memory.recent[-IN_MIND:]):
+        if any(each.target in directory.targets and directory.targets[each.target].writes for each in turn.requests):
+            break
+        said = directory.index.whole(turn.message[:OPENING])
+        items = [item for each in directory.item_lists[:1] for item in items_in(said, each) if len(item) > 1]
+        if items[1:] and len(turn.message) <= OPENING:
+            return [from_the_list(each, memory) for each in items]
+        if items or any(name in each.arguments for each in turn.requests for name in directory.counted_kinds):
+            break
     turns = [[each for each in turn.requests if each.target in directory.targets] for turn in memory.recent[-2:]]
     if any(directory.targets[each.target].writes for asked in turns for each in asked):
         return []
@@ -251,6 +324,13 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
         and [each.shape for each in said.mentions] == [Shape.NUMBER]
         and said.mentions[0].before == cues.TO
     )
+    if (
+        plain
+        and not strict
+        and (likewise or asks_for_another(words))
+        and (pair := _for_a_pair(said, memory, directory))
+    ):
+        return [pair]
     # Without an "and", only a code or a name with a question mark says enough, and never for a write.
     asked = message.rstrip().endswith("?") and all(each.shape is Shape.TEXT for each in said.mentions)
     if not plain or not (likewise or asked or all(each.shape is Shape.CODE for each in said.mentions)):
@@ -279,6 +359,20 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
                 arguments = found[0].arguments if target.searches else from_the_list(found[0].arguments, memory)
                 again.append(Errand(target=request.target, arguments=arguments, text=message))
     return again
+
+
+def _for_a_pair(said: Clause, memory: Memory, directory: Directory) -> Errand | None:
+    """ "Dune too, 300" is the last request again, if all that it needs is a name and a figure."""
+    asked = {
+        key for turn in memory.recent[-1:] for key in (*turn.answered_by, *(each.target for each in turn.requests))
+    }
+    if len(asked) != 1 or len(said.mentions) != 2 or (target := directory.targets.get(asked.pop())) is None:
+        return None
+    wanted = [each for each in target.parameters if each.required]
+    given = {p.name: p.read(m.text) for p in wanted for m in said.mentions if m.shape is p.shape and fits(p, m)}
+    if len(given) != 2 or {each.shape for each in wanted} != {Shape.TEXT, Shape.NUMBER}:
+        return None
+    return Errand(target=target.key, arguments=from_the_list(given, memory), text=said.text)
 
 
 def _for_a_code(

@@ -9,7 +9,7 @@ from locum.plan.arguments import Words
 from locum.plan.model import Plan, own_answer
 from locum_agents.assistant.planning.briefing import Briefing
 from locum_agents.assistant.planning.draft import DraftPlan
-from locum_agents.assistant.planning.readings import left_undone
+from locum_agents.assistant.planning.errands import left_undone
 from locum_agents.assistant.store.memory import LEFT_UNDONE, REMARK
 
 _FIGURE = re.compile(r"\w+(?:[.,]\d+)*", re.ASCII)

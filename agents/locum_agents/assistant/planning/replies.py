@@ -5,16 +5,16 @@ from pydantic import JsonValue
 from locum.contract.turn import StepAnswer
 from locum.plan.model import Ask, Errand, Plan
 from locum.routing.arguments import items_in
-from locum.routing.choices import named_choice, only_picks, pick, picks
+from locum.routing.choices import has_the_words, named_choice, only_picks, opening_pick, pick, picks
 from locum.routing.english import replies
 from locum.routing.english.replies import agrees, declines, value_in
 from locum.routing.english.words import keys
 from locum.routing.target import Parameter, Shape, parameter_at, with_value
 from locum_agents.assistant.planning.amendments import CLEAR_REQUEST, Amendments
-from locum_agents.assistant.planning.errands import with_errands
+from locum_agents.assistant.planning.errands import not_taken_into_account, with_errands
 from locum_agents.assistant.planning.follow_ups import Situation
 from locum_agents.assistant.planning.references import from_the_list
-from locum_agents.assistant.state import Parked
+from locum_agents.assistant.state import Parked, unbegun
 
 MAX_REPLY_WORDS = 8
 
@@ -67,11 +67,13 @@ class Replies(Situation):
             return do.resume(plan, working)
         if (several := self._for_several_choices(plan)) is not None:
             return several
+        if (picked := self._picked_in_passing(plan)) is not None:
+            return picked
         if question := self._question_answered():
             answers = named_choice(message, question.choices) or self._is_spelt_as_a_value(question)
             if self._turns_down(question) and not answers and not self._is_no(question):
                 return do.withdraw(plan, question)
-            return self._replied(plan, question)
+            return self._replied(plan, question, self._value(question))
         if replies.asks_for_more(message) and self.memory.unfinished:
             return do.more(plan)
         return self._amendments.read(plan)
@@ -83,18 +85,47 @@ class Replies(Situation):
         return declines(message) or bool(question.choices and idle and declines(message.partition(",")[0]))
 
     def _for_several_choices(self, plan: Plan) -> Plan | None:
-        """A look-up is made for each record that the reply picks."""
-        for question in (each for each in self.parked if each.is_a_question and each.age == 1 and each.asks_for):
-            target, picked = self.directory.targets.get(question.key), picks(self.request.message, question.choices)
-            if picked and target and not target.writes and not self._do.suspended_on(question):
-                calls = [with_value(question.arguments, question.asks_for or "", each.value) for each in picked]
-                errands = [Errand(target=target.key, arguments=each, text=self.request.message) for each in calls]
-                return with_errands(plan.changed(closes=(*plan.closes, question.task_id)), errands, self.directory)
-        return None
+        """Each look-up that asked is made for each record that the reply picks."""
+        message, targets = self.request.message, self.directory.targets
+        fresh = [each for each in self.parked if each.is_a_question and each.age == 1 and each.asks_for]
+        asked = [each for each in fresh if each.choices == fresh[0].choices]
+        if not asked or not (picked := picks(message, asked[0].choices)):
+            return None
+        waiting = filter(None, map(self._do.suspended_on, asked))
+        if any(each.key not in targets or targets[each.key].writes for each in asked) or any(map(unbegun, waiting)):
+            return None
+        errands = [
+            Errand(
+                target=each.key, arguments=with_value(each.arguments, each.asks_for or "", choice.value), text=message
+            )
+            for choice in picked
+            for each in asked
+        ]
+        return with_errands(
+            plan.changed(closes=(*plan.closes, *(each.task_id for each in asked))), errands, self.directory
+        )
 
-    def _replied(self, plan: Plan, question: Parked) -> Plan:
+    def _picked_in_passing(self, plan: Plan) -> Plan | None:
+        """A reply may go on after its pick. If that names anything else, the user is told that it was left."""
+        message, reply_to = self.request.message, self.request.reply_to
+        asked = (each for each in self.parked if each.is_a_question and each.choices)
+        question = next((each for each in asked if (each.task_id == reply_to if reply_to else each.age == 1)), None)
+        if (
+            question is None
+            or pick(message, question.choices)
+            or not (found := opening_pick(message, question.choices))
+        ):
+            return None
+        if any(each.score >= CLEAR_REQUEST and not each.missing and each.start for each in self.readings):
+            return None
+        choice, rest = found
+        plan, said = self._replied(plan, question, choice.value), self.directory.index.whole(rest)
+        names = [each for each in said.mentions if not (each.ordinary or has_the_words(each.text, choice.label))]
+        return not_taken_into_account(plan, [rest]) if names or "?" in rest else plan
+
+    def _replied(self, plan: Plan, question: Parked, value: JsonValue) -> Plan:
         """One pick settles a name for every step that asks about it. Any other list is put next."""
-        message, do, value = self.request.message, self._do, self._value(question)
+        message, do = self.request.message, self._do
         plan = do.reply(plan, question, message, value)
         if question.choices and question.asks_for in question.arguments and value is not None:
             plan = _with_the_name_settled(plan, question, value)

@@ -27,7 +27,6 @@ from locum_agents.assistant.store.memory import Memory, Subject
 
 AGEING = 0.03
 OWN_WORD = 0.3
-ANOTHER_KIND = 0.2
 
 
 def with_subjects(ranking: Ranking, memory: Memory, own: Mapping[str, str], directory: Directory) -> Ranking:
@@ -73,7 +72,7 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
         guessed = tuple(name for name in candidate.guessed if listed[0].get(name) == candidate.calls[0].get(name))
         candidate = candidate.model_copy(update={"calls": listed, "borrowed": lent, "guessed": guessed})
     said = directory.index.whole(candidate.text)
-    candidate = _without_guesses(_unless_of_another_kind(candidate, target, memory), said, memory)
+    candidate = _without_guesses(candidate, said, memory)
     last_was_declined = bool(memory.recent and memory.recent[-1].said)
     names_another = any(each.strength > WEAK for each in said.mentions)
     for parameter in (each for each in target.parameters if each.name in candidate.missing):
@@ -141,22 +140,6 @@ def _is_known_as(name: str, kind: str, memory: Memory) -> bool:
     ]
     known = " ".join([*listed, *(f"{each.value} {each.called}" for each in tied)])
     return item_named(name, [known]) is not None
-
-
-def _unless_of_another_kind(candidate: Candidate, target: Target, memory: Memory) -> Candidate:
-    """A name that the thread has had for a member is not likely to be a book's."""
-    texts = (each.name for each in target.parameters if each.shape is Shape.TEXT)
-    for name, value in ((name, candidate.calls[0].get(name)) for name in texts):
-        if not isinstance(value, str) or value.islower():
-            continue
-        known = (pair for pair in memory.subjects.items() if item_named(value, [pair[1].called]) is not None)
-        kinds = {kind for own, each in known for kind in (own, *each.beside)}
-        if memory.listed and (place := item_named(value, memory.listed_as)) is not None:
-            kinds |= set(memory.listed[place])
-        if kinds and name not in kinds:
-            doubts = (*candidate.doubts, f"takes a name of something else for its {name}")
-            return candidate.model_copy(update={"score": candidate.score - ANOTHER_KIND, "doubts": doubts})
-    return candidate
 
 
 def _without_guesses(candidate: Candidate, said: Clause, memory: Memory) -> Candidate:

@@ -10,18 +10,20 @@ from locum.contract.answer import Verdict
 from locum.contract.errors import LocumError
 from locum.contract.events import Delta, Retracted, Thinking
 from locum.contract.turn import StepAnswer, TurnResult
-from locum.plan.model import ASSISTANT, Ask, Plan, is_open
+from locum.plan.model import ASSISTANT, Plan, is_open
 from locum.plan.results import DECLINED
 from locum.plan.schedule import Schedule
 from locum.routing.english import cues
 from locum.routing.english.words import keys
-from locum.routing.workers import SHORT
+from locum.service.readers import SHORT
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.reply import verdicts, wording
 from locum_agents.assistant.reply.composer import Material, Unfaithful, compose_with
-from locum_agents.assistant.state import Parked, TurnState, hands_back, own_words
+from locum_agents.assistant.state import Parked, TurnState, hands_back, own_words, unbegun
 from locum_agents.assistant.store.findings import findings_of
 from locum_agents.assistant.store.memory import Happened, Memory, corrected, remember
+
+REPLACED = "This takes the place of your earlier proposal, which is withdrawn."
 
 
 async def compose(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
@@ -44,8 +46,8 @@ async def compose(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
         plan.language if _is_foreign(plan, context) else None,
         request.dry_run,
     )
-    memory = remember(state["memory"], happened, directory.argument_names)
-    notices += _not_counted(plan, shown, state["parked"])
+    memory = remember(state["memory"], happened, directory.argument_names, directory.named_kinds)
+    notices += _not_counted(plan, answers, state["parked"])
     notices += _given_up(state["memory"], memory, plan, answers)
     result = TurnResult(
         thread_id=context.turn.thread_id,
@@ -127,11 +129,15 @@ async def _message(
 
 
 def _still_pending(plan: Plan, answers: Sequence[StepAnswer], parked: Sequence[Parked]) -> Iterator[str]:
-    """A second request does not replace the first, and the user may think that it does."""
+    """A correction replaces a proposal and a second request does not, and the user may think otherwise."""
     new = [each for each in answers if each.step not in plan.follow_ups and each not in plan.own]
     asked, now = {(each.agent, each.skill) for each in new}, {each.approval_id for each in answers}
     taken = {each.task_id for each in plan.follow_ups.values()}
+    amended = {call_id: each.task_id for call_id, each in plan.follow_ups.items() if each.kind == "amend"}
+    replaced = {amended[each.step] for each in answers if each.step in amended and each.approval_id}
     for each in parked:
+        if each.awaits_approval and each.task_id in replaced and each.approval_id not in now:
+            yield REPLACED
         if (
             each.awaits_approval
             and (each.agent, each.skill) in asked
@@ -150,11 +156,11 @@ def _same_record(one: StepAnswer, other: StepAnswer) -> bool:
     )
 
 
-def _not_counted(plan: Plan, shown: Sequence[StepAnswer], parked: Sequence[Parked]) -> Iterator[str]:
+def _not_counted(plan: Plan, answers: Sequence[StepAnswer], parked: Sequence[Parked]) -> Iterator[str]:
     """A look-up tells how things are, and the user may take it for how they will be after a proposal."""
-    reads = [each for each in shown if not (each.needs_the_user or each.proposal or each.step in plan.follow_ups)]
+    reads = [each for each in answers if each.facts and not (each.proposal or each.step in plan.follow_ups)]
     words = set(keys(plan.message[:SHORT]))
-    points, supposes = cues.THAT in words, bool(reads) and cues.THAT in words and not words.isdisjoint(cues.SUPPOSING)
+    points, supposes = cues.THAT in words, bool(reads and words & cues.JUST_PROPOSED and words & cues.SUPPOSING)
     taken = {each.task_id for each in plan.follow_ups.values()}
     for each in {
         each.approval_id: each for each in parked if each.awaits_approval and each.task_id not in taken
@@ -170,14 +176,9 @@ def _given_up(before: Memory, after: Memory, plan: Plan, answers: Sequence[StepA
     """The plans that no longer wait, although the user has neither gone on with them nor dropped them."""
     dropped = any(each.reason == DECLINED for each in answers)
     for waited in before.suspended:
-        if not dropped and waited.id not in (plan.id, *(each.id for each in after.suspended)) and _unbegun(waited):
+        if not dropped and waited.id not in (plan.id, *(each.id for each in after.suspended)) and unbegun(waited):
             request = f"\u201c{shorten(waited.message, 80)}\u201d" if waited.message else "an earlier request"
             yield f"The remaining steps of {request} will not run. Ask for them again if you still want them."
-
-
-def _unbegun(plan: Plan) -> list[str]:
-    begun = {step.id for each in plan.done if (step := plan.step_of(each.step))}
-    return [step.work.skill for step in plan.steps if step.id not in begun and isinstance(step.work, Ask)]
 
 
 def _still_waiting(plan: Plan, answers: Sequence[StepAnswer], memory: Memory) -> Iterator[str]:
@@ -185,4 +186,4 @@ def _still_waiting(plan: Plan, answers: Sequence[StepAnswer], memory: Memory) ->
     shown = {each.approval_id for each in answers if each.needs_the_user} - {None}
     for before in (each for each in memory.suspended if each.id != plan.id):
         if corrected(before, plan, answers) != before or any(each.approval_id in shown for each in before.done):
-            yield from _unbegun(before)
+            yield from unbegun(before)

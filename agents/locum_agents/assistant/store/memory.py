@@ -17,6 +17,8 @@ from locum.contract.base import Frozen, JsonObject
 from locum.contract.tables import untold_rows
 from locum.contract.turn import StepAnswer
 from locum.plan.model import ASSISTANT, Ask, Errand, Plan, Step
+from locum.routing.names import Known
+from locum_agents.assistant.store.acquaintance import known_after
 from locum_agents.assistant.store.findings import Finding
 
 RECENT_TURNS = 8
@@ -26,6 +28,7 @@ FINDINGS_CHARACTERS = 60_000
 FORGOTTEN_AFTER = 6
 MAX_SUMMARISED = 12
 MAX_SUSPENDED = 4
+MAX_LISTED = 100
 
 ONLY_ONE = "len(found) == 1"
 """The test of a change to one thing, which a look-up has to find."""
@@ -79,6 +82,8 @@ class Memory(Frozen):
     listed_for: dict[str, str | int] = Field(default_factory=dict)
     """The arguments that it was asked with."""
     listed_age: int = 0
+    known: tuple[Known, ...] = Field(default=(), exclude_if=lambda given: not given)
+    """The records that answers have named. No model is shown them."""
     unfinished: tuple[Ask, ...] = ()
     """The calls that would give the rest of the lists that were last shown."""
     recent: tuple[Recollection, ...] = ()
@@ -108,8 +113,8 @@ class Happened:
     dry_run: bool
 
 
-def remember(memory: Memory, turn: Happened, arguments: Collection[str]) -> Memory:
-    """`arguments` are the names that skills take."""
+def remember(memory: Memory, turn: Happened, arguments: Collection[str], named: Collection[str]) -> Memory:
+    """`arguments` are the names that skills take, and `named` those of them that pick a record by its name."""
     plan, heard = turn.plan, [each for each in turn.shown if not each.skipped]
     useful = [e for e in heard if not (e.error or e.choices or e.reason in ("not_found", LEFT_UNDONE, REMARK))]
     # A total is about the list that it was worked out from.
@@ -119,6 +124,8 @@ def remember(memory: Memory, turn: Happened, arguments: Collection[str]) -> Memo
         for each in listing
         if (items := _shown(each, arguments))
     ] or _one_by_one(turn, useful, arguments)
+    if lists[1:] and len({skill for skill, _, _ in lists}) == 1:
+        lists = [(lists[0][0], {}, tuple(item for _, _, items in lists for item in items)[:MAX_LISTED])]
     kept = (
         memory.listed_by,
         memory.listed_for,
@@ -144,6 +151,7 @@ def remember(memory: Memory, turn: Happened, arguments: Collection[str]) -> Memo
         listed_for=listed_for,
         listed_as=_names(listing, listed, arguments) if lists else memory.listed_as,
         listed_age=1 if lists else memory.listed_age + 1,
+        known=known_after(memory.known, useful, named),
         unfinished=_unfinished(heard) if plan.steps else memory.unfinished,
         recent=_within_bounds(recent[-RECENT_TURNS:]),
         earlier=dict(earlier.most_common(MAX_SUMMARISED)),
@@ -225,6 +233,7 @@ def _subjects(
             # What the user has named stays theirs when an answer mentions it again.
             still = name in subjects and subjects[name].said and values == {subjects[name].beside.get(name)}
             same = name in subjects and (values == {subjects[name].value} or still)
+            beside = beside or (subjects[name].beside if same else {})
             texts = (v for each in useful for v in each.facts.values() if isinstance(v, str) and name in each.facts)
             called = " ".join(
                 dict.fromkeys([*([subjects[name].called] if same else []), *(v[:VALUE_CHARACTERS] for v in texts)])
@@ -257,7 +266,7 @@ def _unfinished(shown: Sequence[StepAnswer]) -> tuple[Ask, ...]:
             text=IN_FULL * untold,
         )
         for each in last_pages
-        if (untold := bool(untold_rows(each)) and each.label == "" and len(shown) == 1) or each.next_offset
+        if (untold := bool(untold_rows(each)) and len(shown) == 1) or each.next_offset
     )[:4]
 
 

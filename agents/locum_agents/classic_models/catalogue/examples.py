@@ -4,6 +4,7 @@ FIND_PRODUCT = (
     "do we sell any {product} models?",
     "find {product}",
     "find me a {product}",
+    "show the {product} with their list prices",
     "search for {product}",
     "search the catalogue for {product}",
     "catalog search {product}",

@@ -320,6 +320,7 @@ RELEASE_HOLD = (
     "cancel the hold on {order}",
     "unhold {order}",
     "let {order} through",
+    "let order {order} go",
     "unblock order {order}",
     "unfreeze {order}",
     "free up order {order}",

@@ -83,10 +83,14 @@ CUSTOMER_ORDERS = (
             "{customer} ever cancelled",
             "{customer} cancellations",
         ],
+        "[each for each in recent if each.status in ['Shipped', 'Disputed', 'Resolved']][0].order": [
+            f"{{customer}} {_LATEST} order|shipment|delivery received"
+        ],
         "order_count > 0": ["{customer} ordered|bought anything|before"],
         _HAVING.format(["In Process", "On Hold"]): [
             f"{{customer}} open|outstanding|pending|unshipped {_ORDERS}",
             f"{{customer}} waiting|yet|left ship|go out? {_ORDERS}",
+            "{customer} what got|have open|outstanding",
             "{customer}'s order",
         ],
         _HAVING.format(["On Hold"]): [
@@ -106,7 +110,7 @@ _HAVE_A_STATUS = ("{status}", "{status=On Hold} held")
 ORDERS_BY_STATUS = _picks("orders", _LATEST.replace("last|", ""), *_HAVE_A_STATUS) | {
     "[each.order for each in orders]": [
         "{status} orders|everything|anything|ones",
-        "{status=On Hold} held orders",
+        "{status=On Hold} held|stuck orders",
         "{status=In Process} waiting to ship|shipped|go orders? out?",
         "{status=In Process} orders being? processed|processing",
         "{status=Cancelled} cancellations",

@@ -137,6 +137,7 @@ LOW_STOCK = (
     "products with hardly any units left",
     "which products have fewer than {below} in stock",
     "list items with stock under {below} units",
+    "anything else under {below} units",
     "which SKUs are nearly gone",
     "which models should I worry about in the inventory",
     "what is close to selling out",

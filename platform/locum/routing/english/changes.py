@@ -6,7 +6,7 @@ from collections.abc import Collection
 from locum.routing.clauses import Clause
 from locum.routing.english.stance import asks_after
 from locum.routing.english.vocabulary import AUXILIARIES, DETERMINERS, JOINERS, QUESTION_WORDS, SUBJECTS
-from locum.routing.english.words import keys
+from locum.routing.english.words import keys, without_contraction
 from locum.routing.mentions import Mention
 from locum.routing.target import Shape
 
@@ -51,10 +51,8 @@ def reaches_back(text: str) -> bool:
 
 def is_background(clause: Clause, whole: Clause, end: int, stop: int) -> bool:
     """ "Ada wants two. Have we any?" gives the background of a question, and no instruction."""
-    if not (
-        clause.words[0].key in ("the", "they", "he", "she")
-        or any(each.start == clause.start for each in clause.mentions)
-    ):
+    named = any(each.start == clause.start for each in clause.mentions)
+    if not (named or without_contraction(clause.words[0].text) in ("the", "they", "he", "she")):
         return False
     ends = [end, *(place for place in range(clause.start, stop) if whole.words[place].text in ".!,")]
     queried = [word.text for word in whole.words[clause.end : clause.end + 1]] == ["?"] and "you" not in clause.text

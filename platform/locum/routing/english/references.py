@@ -66,6 +66,26 @@ def item_described(message: str, items: Sequence[str], kind: str) -> tuple[int, 
     return None
 
 
+def descriptions(message: str) -> list[tuple[str, str]]:
+    """Each "the red one" or "the 1965", with the words that describe it."""
+    return re.findall(
+        r"(?i)\b(the ((?:(?!the )[\w+]+ ){1,3}?(?=one\b)|\d{4}(?= (?:to|at|and)\b|\W*$))(?:one)?)", message
+    )
+
+
+def with_a_count_named(message: str, name: str) -> str:
+    return re.sub(r"(?<=\d of )(?:them|those|these|it|th(?:at|is) one)\b(?! [A-Z\d])", lambda _: name, message)
+
+
+def with_the_list_pointed_at(message: str, kinds: Collection[str]) -> str:
+    """ "Those four members" are no more than "those"."""
+    return re.sub(
+        rf"(?i)\b(those|these)(?: (?:two|three|four|five|six|\d))? (?:{'|'.join(map(re.escape, kinds))})s\b",
+        r"\1",
+        message,
+    )
+
+
 def other_items(message: str, in_mind: Sequence[int], count: int) -> tuple[list[int], str] | None:
     """The same for "the other one" and "the other two", if the thread has not been about just so many."""
     found = re.search(r"\b[Tt]he other(?:s| (one|two|three|four|\d)s?(?: [A-Z]\w+s)?\b|(?=\W*$))", message)
@@ -94,6 +114,7 @@ def with_plain_words(said: Clause, *, listed: bool) -> str:
         text = text[: word.start] + word.text.replace("-", " ") + text[word.end :]
     text = re.sub(r"(?i)(?<=\d) ?x (?=our|the current|what|their|its|as )", " times ", text)
     text = re.sub(r"(?i)(?:by |just )*(?:enough to|so (?:that )?(?:it|that)) covers?\b", "to cover", text)
+    text = re.sub(r"\bthe (?:two|three|four) (?=[A-Z]\w+(?: [A-Z]\w+)*s\b)", "all the ", text)
     bare = r"(?i)\b(?:the|is) (?:\w+est|(?:larg|bigg|small|cheap|old|new)er|last|worst|most \w+)(?=[,?.!]|$| of th)"
     return re.sub(r" of th\w+(?= is (?:the )?\w+est one)", "", re.sub(bare, r"\g<0> one", text)) if listed else text
 
@@ -111,8 +132,7 @@ def with_what_was_counted(said: Clause, earlier: Clause) -> str:
 
 def without_likewise(message: str) -> str:
     """Without an opening such as "and what about"."""
-    meant = re.sub(r"(?is)^.*\b(?=i meant?\b)", "", message)
-    return _LIKEWISE.sub("", meant)
+    return _LIKEWISE.sub("", re.sub(r"(?is)^.*(?:\b(?=i meant?\b)|[.!] (?=same \w+ for\b))", "", message))
 
 
 def is_only_values(said: Clause, labels: Collection[str], *, strict: bool) -> bool:

@@ -71,7 +71,7 @@ def keeps(reply: str) -> bool:
 def declines(reply: str) -> bool:
     """Whether a reply is no more than "never mind"."""
     said = set() if keeps(reply) else set(keys(reply))
-    spare = FUNCTION_WORDS | {"mind", "bother", "wait", "sorry", "proposal", "request"}
+    spare = (FUNCTION_WORDS - QUESTION_WORDS - {"theirs", "did"}) | word_set("mind bother wait sorry proposal request")
     return bool(said & _REFUSALS) and said <= _REFUSALS | spare
 
 

@@ -134,11 +134,22 @@ def _referent(
         parameter.shape is Shape.CODE and not inside and speaks_of_people(reading.text, asking_who=True)
     ):
         return None
-    if cues.THEIR_OWN in keys(reading.text) and parameter.shape is Shape.CODE and not inside:
+    # In "Ada does not want theirs. Close it.", the pronoun stands for "theirs".
+    if (
+        cues.THEIR_OWN in keys(sentence.text if reading.refers_back else reading.text)
+        and parameter.shape is Shape.CODE
+        and not inside
+    ):
         names = [each.text for each in sentence.whole.mentions if each.shape is Shape.TEXT and each.strength > WEAK]
         owners = [Thing(each, (name,)) for name in names[:1] for each in sorted(meanings.kinds)] or meanings.things
         owned = (meanings.book.own_of(kind, [each]) for each in owners if each.kind != kind)
         return next((replace(each, said=cues.THEIR_OWN) for each in owned if each), None)
+    # "Why is Ada late?" is about the one loan that she has.
+    spare = [m for m in sentence.whole.mentions if m.record and (m.start, m.end) in reading.unused]
+    if len(spare) == 1 and parameter.shape is Shape.CODE and not (inside or meanings.named or reading.refers_back):
+        own = meanings.book.own_of(kind, [Thing(spare[0].kind, (spare[0].text,))])
+        uses.words += [spare[0].text] if own else []
+        return own and replace(own, said=spare[0].text)
     for offset in sorted(inside, key=lambda each: sentence.at[each].kind != kind):
         if found := meanings.book.resolve(kind, [sentence.at[offset]]):
             uses.spoken.append(offset)
