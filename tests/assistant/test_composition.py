@@ -288,7 +288,7 @@ def test_a_verdict_is_shown_in_words_that_fit_the_question(real, message, verdic
 
 @pytest.mark.parametrize("follow_up", ["show me all the lines", "show me the rest", "what are the other 9 lines?"])
 def test_a_list_that_a_message_cuts_short_is_given_whole_on_request(real, follow_up):
-    assert last(real, "what is in order 10401?", follow_up, dry_run=False).message.count("\n- ") == 12
+    assert last(real, "what is order 10401 worth?", follow_up, dry_run=False).message.count("\n- ") == 12
 
 
 def test_the_fields_of_a_list_keep_their_declared_order(real):

@@ -16,6 +16,7 @@ from harness.talk import lines, looked_up, talk
         (["when did Muscle Machine last order?"], "customer_orders", "customer", [151]),
         (["price tag on the knucklehead"], "product_price", "product", ["S18_2625"]),
         (["what's on hand for the Vespa GS150?"], "in_stock", "product", ["S18_3782"]),
+        (["price of the Enzo", "Show me all Ferrari models with their prices."], "find_product", "match_count", [2]),
         (["what other ships do we have?"], "find_product", "match_count", [9]),
         (["price of the Ferrari Enzo", "what other ferraris do we have"], "find_product", "match_count", [2]),
         (["I'm putting together the autumn promo. What schooners do we carry?"], "find_product", "match_count", [2]),
@@ -205,6 +206,13 @@ def test_an_unfinished_request_about_another_record_corrects_no_proposal(bank, a
             ["balance of La Rochelle", "tell me whether their latest order has shipped"],
             [("customer_orders", 119), ("order_status", 10425)],
         ),
+        (["orders of Gift Depot", "What was on the May one?"], [("order_ready", 10413)]),
+        (["why is 10406 disputed?", "Who's their rep? I need to chase where FedEx got to."], [("who_handles", 145)]),
+        (["status of 10417", "What is their complaint?"], [("why_delayed", 10417)]),
+        (
+            ["a price on the 1968 Ford Mustang and the 2001 Ferrari Enzo"],
+            [("product_price", "S12_1099"), ("product_price", "S12_1108")],
+        ),
         (["orders of Mini Gifts", "why was the March 23rd order late?"], [("why_delayed", 10396)]),
     ],
 )
@@ -235,5 +243,57 @@ def test_a_look_up_that_supposes_a_proposal_says_that_it_does_not_count_it(shop)
     assert ["still waits for approval" in each for each in result.notices] == [True]
 
 
-def test_whoever_asks_for_the_whole_list_gets_each_item(shop):
-    assert "1917 Maxwell Touring Car" in talk(shop, "Give me the full pick list for 10423")[0].message
+@pytest.mark.parametrize("message", ["Give me the full pick list for 10423", "what is in order 10423?"])
+def test_whoever_asks_for_the_whole_list_gets_each_item(shop, message):
+    assert talk(shop, message)[0].message.count("\n- ") == 5
+
+
+ORDER = "order 24 Enzos, 12 of the 1968 Ford Mustang and 10 Titanics for Petit Auto"
+ENZOS, MUSTANGS, TITANICS = ("S12_1108", 24), ("S12_1099", 12), ("S700_3505", 10)
+
+
+@pytest.mark.parametrize(
+    ("correction", "wanted"),
+    [
+        ("Make the Enzos 36 and drop the Titanics.", [("S12_1108", 36), MUSTANGS]),
+        ("Now take the Titanic off it.", [ENZOS, MUSTANGS]),
+        ("Hang on, she's just added 5 of the Vespa to that.", [ENZOS, MUSTANGS, TITANICS, ("S18_3782", 5)]),
+        ("Change the Enzo quantity to 24.", [ENZOS, MUSTANGS, TITANICS]),
+        ("Scrap that. Place a new order for Petit Auto: 3 x S18_3782.", [("S18_3782", 3)]),
+    ],
+)
+def test_each_piece_of_a_correction_edits_the_list(shop, correction, wanted):
+    [order] = talk(shop, ORDER, correction)[1]
+    assert [(each["product"], each["quantity"]) for each in order["lines"]] == wanted
+
+
+@pytest.mark.parametrize(
+    ("messages", "name", "values"),
+    [
+        ([SPIDER, ENZO, "Set the 360 Spider to $154.99 instead."], "price", ["154.99", "210.00"]),
+        (["record 9,250.40 from Tekni, check 88417"], "reference", ["88417"]),
+        (["record 500 from Volvo", "Next one is Tekni, check 88417, 9,250.40"], "amount", ["500.00", "9250.40"]),
+        (["I am sorry if I was unclear. Please raise the credit limit of Tekni to $55,000."], "limit", ["55000.00"]),
+        (["open a dispute on 10423: crushed cartons", "I meant the shipped one, 10273."], "order", [10273]),
+        (["orders of Petit Auto", "their last shipment was crushed. Open a dispute on it."], "order", [10273]),
+    ],
+)
+def test_a_change_is_put_right_or_repeated_with_the_values_that_are_given(shop, messages, name, values):
+    assert sorted(each[name] for each in talk(shop, *messages)[1]) == values
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        ["price of the Enzo", "What is our cost on it?"],
+        ["low stock", "Who supplies the first two?"],
+        ["balance of Tekni", "What's our total receivables balance across all customers?"],
+    ],
+)
+def test_what_nobody_serves_is_declined_whatever_the_thread_is_about(shop, messages):
+    assert talk(shop, *messages)[0].status == "out_of_scope"
+
+
+def test_what_nobody_serves_is_named_as_such_beside_an_answer(shop):
+    result, _ = talk(shop, "stock of the Enzo, and who supplies it?")
+    assert (looked_up(result), "cannot look this up" in result.message) == ([("in_stock", "S12_1108")], True)

@@ -45,7 +45,7 @@ Limit = Annotated[
 ]
 Remark = Annotated[str, Field(min_length=1, max_length=500)]
 Reference = Annotated[
-    str, Field(pattern=r"^[A-Z]{2}-?\d{3,8}$", description="Give the cheque's number, such as HQ336336.")
+    str, Field(pattern=r"^(?:[A-Z]{2}-?)?\d{3,8}$", description="Give the cheque's number, such as HQ336336.")
 ]
 
 PAGE = 20

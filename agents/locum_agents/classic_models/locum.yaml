@@ -55,6 +55,9 @@ assistant:
     - which rep has sold the most
     - who is our biggest customer
     - what were our total sales last quarter
+    - what are our total receivables
+    - what is our cost on the {product}
+    - I need our cost
     - how many {product} did we sell last year
     - how many {product} are on open orders
     - which customers have bought the {product}

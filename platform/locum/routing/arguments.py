@@ -184,7 +184,7 @@ class _Filling:
         if self.target.writes and (len({each.text for each in others}) > 1 or not (plain or clause.mentions)):
             return False
         # "They" are all that were listed or counted together, and so is a subject that is left unsaid.
-        unsaid = not clause.refers_loosely and others[0].start >= clause.end
+        unsaid = not clause.refers_loosely
         listed = _listed_with(others[0], parameter, elsewhere, self.whole) if unsaid or is_plural(clause.text) else []
         if listed and others[0].counted and is_plural(clause.text, plainly=True):
             listed = sorted((each for each in others if each.counted), key=lambda each: each.start)
@@ -283,6 +283,8 @@ def fits(parameter: Parameter, mention: Mention) -> bool:
         return False
     if "x-currency" in parameter.schema and mention.counts_things:
         return False
+    if parameter.needs_a_cue and mention.text.isdecimal():
+        return mention.before in parameter.before | cues.IDENTIFYING and parameter.parse(mention.text) is not None
     if parameter.shape is Shape.NUMBER:
         cued = mention.before in parameter.before or mention.after in parameter.after or parameter.schema.get("exact")
         # "By 5" is a difference, unless the examples use it for this argument.

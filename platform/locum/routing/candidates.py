@@ -148,6 +148,11 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         )
     ordinary = {each.text for each in whole.mentions if each.ordinary and not each.counted}
     ordinary -= {each.text for each in clause.mentions if each.before == cues.THE}
+    # A name in a later sentence is not what a pronoun means, if the thread has something for it.
+    stop_at = next((place for place in range(clause.end, len(whole.words)) if whole.words[place].text in ".?!"), 1e9)
+    ordinary |= {
+        each.text for each in whole.mentions if each.start > stop_at and clause.refers_back and not each.record
+    } - {each.text for each in clause.mentions}
     return Candidate(
         target=target.key,
         score=round(score, 3),

@@ -65,8 +65,8 @@ def picks(reply: str, choices: Sequence[Choice]) -> list[Choice]:
 
 
 def has_the_words(words: str, name: str) -> bool:
-    said = _bare(words) - _SMALL
-    return bool(said) and said <= _bare(name)
+    said = _bare(words) - _SMALL or (_bare(words) if words.istitle() else None)
+    return said is not None and bool(said) and said <= _bare(name)
 
 
 @lru_cache(maxsize=4096)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 
 from rapidfuzz import fuzz
 
@@ -19,7 +18,8 @@ from locum.routing.mentions import Mention
 from locum.routing.target import Parameter, Shape, Target, subject_of, with_value
 from locum.routing.words import Kind
 
-MAX_READINGS = 8
+MAX_READINGS = 4
+"""With more ways to read a correction, a list of them would help nobody."""
 MAX_VALUES = 4
 MAX_WAYS = 100
 
@@ -88,29 +88,13 @@ def corrections(clause: Clause, target: Target, arguments: JsonObject) -> list[C
     values = list({read_number(each.text) or each: each for each in _values(clause, slots)}.values())
     pointers = {each: found for each in values if (found := [s for s in slots if _is(each, s.value)])}
     pointed = [slot for found in pointers.values() for slot in found]
-    if listed := next((each for each in parameters if each.shape is Shape.ITEMS), None):
-        items = arguments.get(listed.name, [])
-        if added := _added(clause, listed):
-            rest = replace(
-                clause, words=clause.words[: added[0]], mentions=tuple(m for m in clause.mentions if m.end <= added[0])
-            )
-            ways = corrections(rest, target, arguments) if rest.mentions else [Correction(arguments, clause.text)]
-            return [
-                replace(
-                    way,
-                    arguments=with_value(way.arguments, listed.name, [*way.arguments.get(listed.name, []), *added[1]]),
-                )
-                for way in ways
-            ]
-        if merged := _merged(clause, listed, items):
-            return [Correction(arguments | {listed.name: merged}, clause.text)]
-        if said & cues.REMOVING and all(each.shape is Shape.TEXT for each in values):
-            kept = [item for n, item in enumerate(items) if f"{listed.name}.{n}" not in {s.item for s in pointed}]
-            return [Correction(arguments | {listed.name: kept}, clause.text)] if 0 < len(kept) < len(items) else []
+    listed = next((each for each in parameters if each.shape is Shape.ITEMS), None)
+    if listed and (items := _edited(clause, listed, arguments.get(listed.name, []))) is not None:
+        return [Correction(arguments | {listed.name: items}, clause.text)] if items else []
 
     # One name takes the place of another that is named too only if the words say so.
     names = {each in pointers for each in values if each.shape is Shape.TEXT}
-    if len(names) == 2 and said.isdisjoint(cues.REPLACING):
+    if (len(names) == 2 or (False in names and said & cues.REMOVING)) and said.isdisjoint(cues.REPLACING):
         return []
     new = [each for each in values if (each not in pointers or len(values) == 1) and not _is_set_aside(each, clause)]
     new = new[:MAX_VALUES]
@@ -134,7 +118,7 @@ def corrections(clause: Clause, target: Target, arguments: JsonObject) -> list[C
             _new_value(m, s, said) is not None for (m, _), s in zip(options, chosen, strict=True)
         ):
             readings.append(Correction(changed, ", ".join(labels)))
-    return list(islice(readings, MAX_READINGS))
+    return readings if len(readings) <= MAX_READINGS else []
 
 
 def _is_set_aside(value: Mention, clause: Clause) -> bool:
@@ -143,34 +127,50 @@ def _is_set_aside(value: Mention, clause: Clause) -> bool:
     return before in cues.SETTING_APART or value.before == cues.NOT
 
 
-def _merged(clause: Clause, listed: Parameter, items: Sequence[JsonObject]) -> list[JsonObject]:
-    """Of several counted things, each is the new count of an item, or else one more item."""
-    given, name = [each for each in find_items(clause, clause.mentions, listed) if each.count], listed.thing.name
-    named = [each for each in clause.mentions if any(_is(each, item.get(name)) for item in items)]
-    # Beside other items that are only named, one count is its own item's.
-    alone = len(given) == 1 and given[0].thing in named and named[1:] and len(clause.mentions) == len(named) + 1
-    if not (given[1:] or alone) or not {word.key for word in clause.words}.isdisjoint(
-        cues.REMOVING | {cues.NOT} | MORE_OF | LESS
-    ):
-        return []
-    if not cues.SOLELY.isdisjoint(word.key for word in clause.words[given[0].thing.start - 2 :]):
-        return [each.value for each in given]
-    merged = list(items)
-    for each in given:
-        places = [place for place, item in enumerate(items) if _is(each.thing, item.get(name))]
-        if len(places) == 1:
-            merged[places[0]] = each.value | {name: items[places[0]][name]}
+def _edited(clause: Clause, listed: Parameter, items: Sequence[JsonObject]) -> list[JsonObject] | None:
+    """A list after each piece has added an item, dropped one or given one a new count. None if any does more."""
+    name, count, edited = listed.thing.name, listed.count.name, list(items)
+    values = {place for each in clause.mentions for place in range(each.start, each.end)}
+    counted = [each for each in find_items(clause, clause.mentions, listed) if each.count]
+    if counted[1:] and not cues.SOLELY.isdisjoint(word.key for word in clause.words):
+        return [each.value for each in counted]
+    adds, drops = bool(counted[1:]), False
+    for start, end in pieces_of(clause.words, values):
+        piece = replace(clause, mentions=tuple(each for each in clause.mentions if start <= each.start < end))
+        said = {word.key for word in clause.words[start:end] if not word.capital}
+        adds |= not said.isdisjoint(cues.ADDING)
+        drops = not said.isdisjoint(cues.REMOVING) or (
+            drops and said <= cues.AROUND_VALUES | {*keys(piece.text)} and not counted
+        )
+        mentions = list(_values(piece, list(_slots([listed], {listed.name: items}))))
+        figures = [each for each in mentions if each.shape is Shape.NUMBER and not _is_set_aside(each, clause)]
+        things = [each for each in mentions if each.shape is not Shape.NUMBER]
+        places = [place for place, item in enumerate(edited) if any(_is(each, item.get(name)) for each in things)]
+        new = [each for each in counted if start <= each.thing.start < end and not places]
+        if not (figures or things):
+            continue
+        if places and len(places) == len(things) and not figures:
+            edited = [item for place, item in enumerate(edited) if not (drops and place in places)]
+        elif len(figures) == 1 and (len(places) == len(things) == 1 or (len(items) == 1 and not things)):
+            at = places[0] if places else 0
+            value = _new_value(figures[0], _Slot("", listed.count, edited[at].get(count)), said)
+            edited[at] = edited[at] | {count: value}
+        elif new and adds and len(new) == len(things) == len(figures) and said.isdisjoint(cues.REPLACING - {"change"}):
+            edited += [each.value for each in new]
+        elif len(figures) == 1 and not things and (old := _counted_as(mentions, figures[0], edited, count)) is not None:
+            edited[old] = edited[old] | {count: listed.count.parse(figures[0].text)}
         else:
-            merged.append(each.value)
-    return merged
+            return None
+    done = edited != items or any(each.shape is Shape.NUMBER for each in clause.mentions)
+    return edited if done and all(item.get(count) is not None for item in edited) else None
 
 
-def _added(clause: Clause, listed: Parameter) -> tuple[int, list[JsonObject]] | None:
-    """Where the words start that add items, and those items."""
-    start = next((place for place, word in enumerate(clause.words) if word.key in cues.ADDING), None)
-    later = [each for each in clause.mentions if start is not None and each.start > start]
-    items = [item.value for item in find_items(clause, later, listed)]
-    return (start, items) if items and start is not None else None
+def _counted_as(mentions: Sequence[Mention], new: Mention, items: Sequence[JsonObject], count: str) -> int | None:
+    """The one item whose count is the 5 of "7, not 5"."""
+    places = [
+        p for p, item in enumerate(items) if any(_is(each, item.get(count)) for each in mentions if each is not new)
+    ]
+    return places[0] if len(places) == 1 else None
 
 
 def _slots(parameters: Sequence[Parameter], arguments: JsonObject) -> Iterator[_Slot]:
@@ -222,6 +222,7 @@ def _meant(mention: Mention, slots: Sequence[_Slot], pointed: Sequence[_Slot], s
         slot
         for slot in slots
         if (slot.parameter.shape is Shape.TEXT) == (mention.shape is Shape.TEXT)
+        and mention.may_be_for(slot.parameter)
         and slot.parameter.read(mention.text) is not None
     ]
     for sign in (

@@ -22,7 +22,7 @@ from locum.routing.lexicon import Vocabulary
 from locum.routing.mentions import MentionReader
 from locum.routing.names import KNOWN, Recogniser
 from locum.routing.scorer import Fit, Matcher
-from locum.routing.target import BEYOND, Shape, Target
+from locum.routing.target import BEYOND, Shape, Target, wording_of
 from locum.routing.words import Kind, Word
 
 SHORTLIST = 8
@@ -104,6 +104,11 @@ class Index:
     @cached_property
     def phrase_stems(self) -> frozenset[str]:
         return frozenset(word for target in self.targets for word in target.phrase_stems)
+
+    @cached_property
+    def amount_names(self) -> frozenset[str]:
+        fields = (field for target in self.targets for each in target.parameters for field in (each, *each.fields))
+        return frozenset(each.name for each in fields if each.shape is Shape.NUMBER and each.required)
 
     @cached_property
     def lexical(self) -> _Model:
@@ -223,18 +228,16 @@ class Index:
     ) -> list[Candidate]:
         """A piece that is most like a request which nobody serves keeps its nearest reading, to be declined.
 
-        It has to have a word of those requests that the nearest skill lacks.
+        It has to have a word or a pair of words of those requests that the nearest skill lacks.
         """
         served = sorted((e for e in readings if e.target != BEYOND), key=lambda e: -e.score - MISSING * bool(e.missing))
         beyond = next((each for each in readings if each.target == BEYOND and each.score >= LIKE_THE_UNSERVED), None)
         if not (beyond and served) or served[0].score + MISSING * bool(served[0].missing) > beyond.score:
             return served
         near = (each for each in served if each is served[0] or (each.score > LIKE_THE_UNSERVED and not each.missing))
-        its_own = self.target(BEYOND).stems.difference(*(self.target(each.target).stems for each in near))
+        its_own = self.target(BEYOND).wording.difference(*(self.target(each.target).wording for each in near))
         joined = any(clause.start <= each.start < each.end <= clause.end for each in clauses if each is not clause)
-        if joined or not any(
-            {word.key, stem(word.key)} & its_own and word.kind is not Kind.FUNCTION for word in clause.words
-        ):
+        if joined or its_own.isdisjoint(wording_of([word.key for word in clause.words])):
             return served
         return [beyond.model_copy(update={"target": served[0].target, "calls": ({},), "withheld": "beyond"})]
 
@@ -254,7 +257,17 @@ def _own_words(target: Target, targets: Sequence[Target]) -> set[str]:
 
 def _completes(whole: Candidate, part: Candidate) -> bool:
     """A change is not asked for without its values, where more of the message reads as that change with them."""
-    within = whole.start <= part.start and part.end <= whole.end and part.target == whole.target
+    inside = whole.start <= part.start and part.end <= whole.end
+    # In "Ada paid 5, check 4711", the last piece asks for no check.
+    if (
+        inside
+        and whole.writes
+        and whole.score > LIKE_THE_UNSERVED
+        and not (part.writes or whole.missing or whole.withheld)
+    ):
+        cued = {value for value in whole.calls[0].values() if isinstance(value, str) and value.isdecimal()}
+        return any(type(value) is int and str(value) in cued for value in part.calls[0].values())
+    within = inside and part.target == whole.target
     return within and part.writes and bool(part.missing) and not (whole.missing or whole.withheld or part.withheld)
 
 

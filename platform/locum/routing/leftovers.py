@@ -52,6 +52,8 @@ class Reckoning:
     """Other words that nothing explains. They may be only remarks."""
     unexplained: tuple[Candidate, ...] = ()
     """Readings that rest on likeness alone, with no word of their skill's."""
+    unserved: tuple[str, ...] = ()
+    """Requests beside the kept ones that the estate says nobody serves."""
 
 
 def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collection[str]) -> Reckoning:
@@ -106,9 +108,18 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
             or (len(odd) > 1 and each.score < UNLIKE and any(word.kind is not Kind.COMMON for word in odd))
             or (
                 each.writes
-                and any(a.key == cues.NEW and b.key in target.required for a, b in pairwise(words) if b.key in kinds)
+                and any(
+                    a.key == cues.NEW and b.key in target.required
+                    for a, b in pairwise(words[each.start : each.end])
+                    if b.key in kinds
+                )
             )
             or (each.writes and len(odd) > 1 and each.score < LIKE_AN_EXAMPLE and any(w.key in CHANGING for w in odd))
+            or (
+                each.writes
+                and any(a in odd and a.key in index.amount_names and b.key == cues.TO for a, b in pairwise(words))
+            )
+            or (each.is_a_remark and any(other.withheld == "beyond" for other in chosen) and not each.writes)
             or (stray and len(odd) > 1 and each.score < LIKE_AN_EXAMPLE)
             or (not (each.writes and values) and is_a_change(words[each.start : each.end], own))
             or (keyed and (each.writes or each.score < DOUBTFUL) and not says_what_to_do(each.text))
@@ -130,7 +141,7 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         elsewhere = index.phrase_stems - target.phrase_stems
         notable = (w for w in odd if w.kind in strange and (not is_everyday(w.key) or stem(w.key) in elsewhere))
         passed += [word.text for word in notable if each.score < DOUBTFUL]
-    undone += [each.text for each in declined if kept and each.withheld == "beyond" and not each.is_a_remark]
+    unserved = [each.text for each in declined if kept and each.withheld == "beyond" and not each.is_a_remark]
     given = {str(value) for each in kept for call in each.calls for _, value in leaves(call)}
     for piece in pieces if kept else ():
         places = [place for place in range(piece.start, piece.end) if tells(whole.words[place])]
@@ -169,7 +180,8 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
     # A share that stands by itself, as in "plus 10%", belongs to no piece.
     apart = (w for p, w in enumerate(whole.words) if w.is_a_share and not any(c.start <= p < c.end for c in pieces))
     undone += [word.text for word in apart]
-    return Reckoning(tuple(kept), tuple(declined), _distinct(undone, []), _distinct(passed, undone), tuple(unexplained))
+    undone, passed = [*_distinct(undone, unserved)], [*_distinct(passed, [*undone, *unserved])]
+    return Reckoning(tuple(kept), tuple(declined), tuple(undone), tuple(passed), tuple(unexplained), tuple(unserved))
 
 
 def _goes_on_from(reading: Candidate, declined: Sequence[Candidate], whole: Clause) -> bool:

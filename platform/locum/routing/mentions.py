@@ -188,7 +188,9 @@ class MentionReader:
         plain = without_possessive(word.text)
         amount = word.money or (is_number(plain) and not plain.isdecimal())
         plausible = word.kind not in (Kind.MARK, Kind.TIME, Kind.FUNCTION) and not amount
-        return plausible and any(code.parse(plain) is not None for code in self._codes)
+        return plausible and any(
+            code.parse(plain) is not None for code in self._codes if not (code.needs_a_cue and plain.isdecimal())
+        )
 
     def _is_whole_name(self, words: Sequence[Word], index: int) -> bool:
         word = words[index]
@@ -301,7 +303,8 @@ def _between_names(words: Sequence[Word], start: int, end: int) -> Iterator[int]
         return sum(words[place].capital or words[place].kind is Kind.NOVEL for place in named)
 
     for place in (place for place in range(start, end) if words[place].text in cues.BETWEEN_NAMES):
-        opened = any(word.text == cues.THE or YEAR.fullmatch(word.text) for word in words[place + 1 : end][:1])
+        opening = takewhile(lambda word: word.text == cues.THE or YEAR.fullmatch(word.text), words[place + 1 : end][:2])
+        opened = len(list(opening))
         left, right = length(range(place - 1, start - 1, -1)[:3]), length(range(place + 1 + opened, end)[:3])
         if left and right and (left + right > 2 or opened or words[place].text == ","):
             yield place

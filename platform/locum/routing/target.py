@@ -7,13 +7,16 @@ from dataclasses import dataclass, replace
 from datetime import date, time
 from enum import Enum, auto
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Any
 
 from locum.contract.base import JsonObject
 from locum.contract.skill import PHRASE_SLOT, SLOT, SkillSchema
 from locum.plan.arguments import PICKS
+from locum.routing.english import cues
 from locum.routing.english.dates import TODAY, read_date
 from locum.routing.english.numbers import is_ambiguous, read_number
+from locum.routing.english.vocabulary import FUNCTION_WORDS
 from locum.routing.english.words import keys, stem
 
 BEYOND = "*"
@@ -68,6 +71,11 @@ class Parameter:
     def searches(self) -> bool:
         """Its words stand for whatever they fit, and not for one record."""
         return self.shape is Shape.TEXT and self.schema.get(PICKS) is False
+
+    @property
+    def needs_a_cue(self) -> bool:
+        """An optional code that may have letters is a plain number only after a word that its examples put there."""
+        return not self.required and "[A-Z]" in self.schema.get("pattern", "")
 
     def takes_currency(self, currency: str | None) -> bool:
         """A schema names the currency of an amount in `x-currency`."""
@@ -212,6 +220,11 @@ class Target:
         return _stems(*self.examples, self.description)
 
     @cached_property
+    def wording(self) -> frozenset[str]:
+        texts = (part for each in (*self.examples, self.description) for part in SLOT.split(each)[::2])
+        return frozenset(each for text in texts for each in wording_of(keys(text)))
+
+    @cached_property
     def phrase_stems(self) -> frozenset[str]:
         return _stems(*self.phrases)
 
@@ -245,6 +258,14 @@ class Target:
     @property
     def takes_text(self) -> bool:
         return any(parameter.shape in (Shape.TEXT, Shape.ITEMS) for parameter in self.parameters)
+
+
+def wording_of(said: Sequence[str]) -> set[str]:
+    """The words that tell, each alone and after "we" or "our", which say whose side it is seen from."""
+    telling = {stem(key) for key in said if key not in FUNCTION_WORDS}
+    return telling | {
+        f"{one} {stem(other)}" for one, other in pairwise(said) if one in cues.OURS and stem(other) in telling
+    }
 
 
 def _stems(*texts: str) -> frozenset[str]:

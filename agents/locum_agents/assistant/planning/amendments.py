@@ -44,6 +44,7 @@ CLEAR_REQUEST = 0.5
 WHICH = "More than one proposal is open. Say which you mean, or withdraw it and ask again."
 UNCLEAR = 'I could not tell what to change, so the proposal stands. Give the new value, or say "never mind".'
 NONE_WAITS = 'I found no such proposal waiting, so I withdrew nothing. To see those that wait, ask "what is waiting?".'
+ALREADY = "The proposal already says that, so it stands as it is."
 KEPT = 'The proposal stands. To take it back, say "never mind".'
 
 
@@ -53,7 +54,7 @@ class Amendments(Situation):
         message, reply_to, readings = self.request.message, self.request.reply_to, self.readings
         proposals = [each for each in self.parked if each.approval_id and each.key in self.directory.skills]
         proposals = [each for each in proposals if reply_to in (None, each.task_id)]
-        latest = [each for each in proposals if each.age == proposals[0].age]
+        latest = self._named(proposals) or [each for each in proposals if each.age == proposals[0].age]
         waiting = [each for each in latest if each.awaits_approval or reply_to]
         if agrees(message):
             for each in _distinct(waiting):
@@ -102,7 +103,8 @@ class Amendments(Situation):
         changes = changes or (len(waiting) == 1 and self._leans_on(waiting[0]))
         if not clear or changes or (corrects and all(each.recalled and not each.writes for each in clear)):
             return self._corrected(plan, waiting or [each for each in latest if each.age == 1])
-        same = [each for each in waiting if each.age == 1 and each.key == clear[0].target]
+        same = [each for each in waiting if each.key == clear[0].target]
+        same = [each for each in same if each.age == 1 or self._keeps_its_subject(each, clear)]
         if (
             len(same) == len(readings) == len(clear[0].calls) == 1
             and not clear[0].withheld
@@ -112,6 +114,14 @@ class Amendments(Situation):
             kept = same[0].arguments if clear[0].recalled else {}
             return self._do.amend(plan, same[0], kept | clear[0].calls[0], message)
         return None
+
+    def _named(self, proposals: Sequence[Parked]) -> list[Parked]:
+        """An older proposal is meant if the message names its record, and none of the latest one's."""
+        names = [each.text for each in self.directory.index.whole(self.request.message).mentions if each.record]
+        named = [
+            each for each in proposals if each.awaits_approval and any(has_the_words(n, each.message) for n in names)
+        ]
+        return named if len(named) == 1 and named[0].age != proposals[0].age else []
 
     def _names_another(self, proposals: Sequence[Parked]) -> bool:
         """In "Ada rang. Cancel hers", what is to be cancelled is no proposal about someone else."""
@@ -143,7 +153,7 @@ class Amendments(Situation):
             latest = [each for each in proposals if each.age == proposals[0].age and _takes_back_a_proposal(message)]
             return list(proposals) if is_plural(message, plainly=True) else latest
         said = [word for word in self.directory.index.whole(words).words if tells(word)]
-        having = [{word for word in said if item_named(word.text, [each.message]) == 0} for each in proposals]
+        having = [{word for word in said if has_the_words(word.text, each.message)} for each in proposals]
         best = [each for each, found in zip(proposals, having, strict=True) if found and found == max(having, key=len)]
         # A name, a figure or another change's noun that it lacks shows that something else is meant.
         nouns = {part for key, each in self.directory.skills.items() if each.writes for part in key.split("_")[1:]}
@@ -216,6 +226,9 @@ class Amendments(Situation):
         """After "close 4711", "don't close it, renew it instead" withdraws that proposal and asks for the other."""
         last, message = [each for each in self.parked if each.awaits_approval and each.age == 1], self.request.message
         wanted = [each for each in self.readings if not (each.withheld or each.missing)]
+        first, _, rest = message.partition(". ")
+        if len(last) == len(wanted) == 1 and wanted[0].writes and declines(first) and wanted[0].text in rest:
+            return last[0], rest
         if len(last) == len(wanted) == 1 and not wanted[0].writes:
             forbids = any(each.withheld == "forbidden" and each.target == last[0].key for each in self.readings)
             return (last[0], wanted[0].text) if forbids and self._forbids(last[0]) else None
@@ -315,6 +328,8 @@ class Amendments(Situation):
         if not found and sounds_like_a_correction(first) and SUBJECTS.intersection(keys(reason)[:1]):
             found = corrections(self.directory.index.whole(first), target, proposal.arguments)
             plan = plan.noting(left_undone([quoted([reason.rstrip(".")])])) if len(found) == 1 else plan
+        if len(found) == 1 and found[0].arguments == proposal.arguments:
+            return plan.saying(own_answer("", {}, ALREADY, reason="unclear"))
         if len(found) == 1:
             return self._do.amend(plan, proposal, self._as_listed(proposal, found[0].arguments), message)
         ways = [(each.label, [Errand(target=proposal.key, arguments=each.arguments, text=message)]) for each in found]

@@ -17,7 +17,7 @@ from locum.routing.leftovers import DOUBTFUL
 from locum.routing.names import KNOWN
 from locum.routing.router import Ranking, choose, rivals
 from locum.routing.target import Shape
-from locum.service.readers import SHORT, reading_of
+from locum.service.readers import LONG, reading_of
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.planning.amendments import Amendments
@@ -93,7 +93,11 @@ async def _restated(
     """A proposal is withdrawn, and another asked for: with a corrected figure to work from, or a different change."""
     request, memory, directory = state["request"], state["memory"], context.directory
     reader = Amendments(request, state["parked"], memory, choose(ranking), directory)
-    if request.focus or len(request.message) > SHORT or (found := reader.restated() or reader.superseded()) is None:
+    if (
+        request.focus
+        or len(request.message) > LONG
+        or (found := await reading_of(request.message, lambda: reader.restated() or reader.superseded())) is None
+    ):
         return None, ranking
     again = state.copy()
     again["request"] = request.model_copy(update={"message": found[1], "reply_to": None})

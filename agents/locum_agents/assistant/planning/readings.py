@@ -67,10 +67,11 @@ def _planned(plan: Plan, state: TurnState, ranking: Ranking, context: TurnContex
         plan = _owning_up(composed.plan, composed.accounts, directory)
     else:
         read = from_readings(plan, state, ranking, directory)
-        sure = (read.steps or read.own) and any(
+        sure = bool(read.steps or read.own) and any(
             each.withheld or each.writes or (each.score > LIKE_AN_EXAMPLE and not each.missing)
             for each in choose(ranking)
         )
+        sure = sure or any(each.withheld == "beyond" for each in choose(ranking))
         plan = (free and not sure and as_a_phrase(plan, words, read.requests, memory, directory)) or read
     if not (plan.steps or plan.own):
         plan = to_small_talk(plan, memory, directory.index.whole(words)) or _declined(
@@ -119,6 +120,10 @@ def _errands(reading: Candidate, text: str) -> list[Errand]:
 
 
 def _owning_up(plan: Plan, accounts: Sequence[Reckoning], directory: Directory) -> Plan:
+    if unserved := [part for each in accounts for part in each.unserved]:
+        plan = plan.saying(
+            own_answer("", {}, f"I cannot look this up or do this: {quoted(unserved)}.", reason=LEFT_UNDONE)
+        )
     if undone := [part for each in accounts for part in each.undone]:
         plan = not_taken_into_account(plan, undone)
     # The reason for a change is not lost: its approver sees the whole message.

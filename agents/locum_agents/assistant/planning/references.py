@@ -7,7 +7,7 @@ from dataclasses import replace
 from locum.contract.base import JsonObject
 from locum.plan.model import Errand
 from locum.plan.yields import kind_of
-from locum.routing.arguments import WEAK, fits, items_in
+from locum.routing.arguments import WEAK, fill, items_in
 from locum.routing.candidates import FULL_NAME
 from locum.routing.choices import has_the_words, item_named
 from locum.routing.clauses import Clause
@@ -29,6 +29,7 @@ from locum.routing.english.references import (
     with_the_list_pointed_at,
     without_likewise,
 )
+from locum.routing.english.stance import Stance, stance_of
 from locum.routing.english.vocabulary import QUANTIFIERS
 from locum.routing.english.words import is_everyday, keys, stem
 from locum.routing.leftovers import tells
@@ -185,6 +186,13 @@ def _without_anothers(message: str, memory: Memory, directory: Directory) -> Mem
         subjects = {
             name: each for name, each in subjects.items() if kind not in each.beside or str(each.beside[kind]) in named
         }
+    # Nor is a loan that was named since, and whose member no answer has told, known to be the last member's.
+    newer = [(Thing(name, (each.value,)), each) for name, each in subjects.items() if each.said and not each.beside]
+    subjects = {
+        name: each
+        for name, each in subjects.items()
+        if not any(s.age < each.age and t.kind != name and directory.phrasebook.resolve(name, [t]) for t, s in newer)
+    }
     return memory.model_copy(update={"subjects": subjects})
 
 
@@ -240,8 +248,7 @@ def from_the_list(call: JsonObject, memory: Memory, *, counted: bool = False) ->
 def _as_earlier(kind: str, name: str, memory: Memory, *, counted: bool) -> str:
     """ "The Dune" is the "1965 Dune" of a moment ago. "The Dunes" may be several, unless they are `counted`."""
     found = fitting(name, [each for each in memory.known if each.kind == kind])
-    partly = memory.unfinished and memory.listed and kind in memory.listed[0]
-    if len(found) != 1 or (name.endswith("s") and not counted) or (partly and found[0].age == memory.listed_age):
+    if len(found) != 1 or (name.endswith("s") and not counted):
         return name
     return name if has_the_words(found[0].name, name) else str(found[0].key)
 
@@ -308,6 +315,8 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
         if other or asks_something([word for word in said.words if word.text not in keyed]):
             return []
         return [each for item in items for each in _about_the_item(item, message, last, memory, directory)]
+    if not strict and (retried := _for_the_right_record(said, message, memory, directory)):
+        return retried
     if not strict and (coded := _for_a_code(said, message, last, memory, directory)):
         return coded
     if strict and any(directory.targets[each.target].writes for each in last):
@@ -324,13 +333,8 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
         and [each.shape for each in said.mentions] == [Shape.NUMBER]
         and said.mentions[0].before == cues.TO
     )
-    if (
-        plain
-        and not strict
-        and (likewise or asks_for_another(words))
-        and (pair := _for_a_pair(said, memory, directory))
-    ):
-        return [pair]
+    if not strict and (likewise or asks_for_another(words)) and (again := _with_new_values(said, memory, directory)):
+        return [again]
     # Without an "and", only a code or a name with a question mark says enough, and never for a write.
     asked = message.rstrip().endswith("?") and all(each.shape is Shape.TEXT for each in said.mentions)
     if not plain or not (likewise or asked or all(each.shape is Shape.CODE for each in said.mentions)):
@@ -347,7 +351,7 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
     named = [each for each in last if all(m.text in map(str, each.arguments.values()) for m in said.mentions)]
     if named and not any(directory.targets[each.target].writes for each in named):
         return [each.model_copy(update={"text": message}) for each in named]
-    again = []
+    repeats = []
     for request in last:
         target = directory.targets[request.target]
         for mention in said.mentions if likewise or not target.writes else ():
@@ -357,22 +361,44 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
             found = corrections(one, target, request.arguments)
             if len(found) == 1:
                 arguments = found[0].arguments if target.searches else from_the_list(found[0].arguments, memory)
-                again.append(Errand(target=request.target, arguments=arguments, text=message))
-    return again
+                repeats.append(Errand(target=request.target, arguments=arguments, text=message))
+    return repeats
 
 
-def _for_a_pair(said: Clause, memory: Memory, directory: Directory) -> Errand | None:
-    """ "Dune too, 300" is the last request again, if all that it needs is a name and a figure."""
+def _with_new_values(said: Clause, memory: Memory, directory: Directory) -> Errand | None:
+    """ "Dune too, 300" is the last request again, if it gives all of several values that this needs, and no more."""
     asked = {
         key for turn in memory.recent[-1:] for key in (*turn.answered_by, *(each.target for each in turn.requests))
     }
-    if len(asked) != 1 or len(said.mentions) != 2 or (target := directory.targets.get(asked.pop())) is None:
+    if len(asked) != 1 or (target := directory.targets.get(asked.pop())) is None or len(target.required) < 2:
         return None
-    wanted = [each for each in target.parameters if each.required]
-    given = {p.name: p.read(m.text) for p in wanted for m in said.mentions if m.shape is p.shape and fits(p, m)}
-    if len(given) != 2 or {each.shape for each in wanted} != {Shape.TEXT, Shape.NUMBER}:
+    filled = fill(target, said, said)
+    values = {place for each in said.mentions for place in range(each.start, each.end)}
+    rest = [word for place, word in enumerate(said.words) if place not in values]
+    plain = all(not tells(word) or stem(word.key) in target.stems or word.key in cues.IN_PASSING for word in rest)
+    if (
+        filled.missing
+        or filled.unused
+        or filled.calls[1:]
+        or not plain
+        or stance_of(said.words, 0, said.end) is not Stance.INSTRUCTS
+    ):
         return None
-    return Errand(target=target.key, arguments=from_the_list(given, memory), text=said.text)
+    return Errand(target=target.key, arguments=from_the_list(filled.calls[0], memory), text=said.text)
+
+
+def _for_the_right_record(said: Clause, message: str, memory: Memory, directory: Directory) -> list[Errand]:
+    """After a change that its specialist turned down, "I meant 4711" is that change to this record."""
+    refused = memory.recent[-1].refused if memory.recent else None
+    if not (refused and refused.target in directory.targets and sounds_like_a_correction(message)) or "?" in message:
+        return []
+    coded = [
+        each for each in directory.targets[refused.target].parameters if each.required and each.shape is Shape.CODE
+    ]
+    given = [(each.name, each.parse(m.text)) for each in coded for m in said.mentions if m.shape is Shape.CODE]
+    if len(given) != 1 or given[0][1] in (None, refused.arguments.get(given[0][0])):
+        return []
+    return [refused.model_copy(update={"arguments": refused.arguments | dict(given), "text": message})]
 
 
 def _for_a_code(

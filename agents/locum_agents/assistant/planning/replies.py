@@ -3,7 +3,7 @@
 from pydantic import JsonValue
 
 from locum.contract.turn import StepAnswer
-from locum.plan.model import Ask, Errand, Plan
+from locum.plan.model import ASSISTANT, Ask, Errand, Plan
 from locum.routing.arguments import items_in
 from locum.routing.choices import has_the_words, named_choice, only_picks, opening_pick, pick, picks
 from locum.routing.english import replies
@@ -183,6 +183,8 @@ class Replies(Situation):
 
     def _holds_a_value(self, question: Parked) -> bool:
         message, wanted = self.request.message, self._wanted(question)
+        if question.choices and question.agent == ASSISTANT and len(keys(message)) > 3:
+            return False  # It has no way to read any other reply than a pick.
         if wanted and wanted.shape is Shape.ITEMS:
             if not items_in(self.directory.index.whole(message), wanted):
                 return False

@@ -1,6 +1,7 @@
 """Fill what a reading lacks from what the thread is about."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 
 from locum.routing.arguments import WEAK
 from locum.routing.candidates import Candidate
@@ -17,9 +18,10 @@ from locum.routing.english.references import (
     says_what_to_do,
     speaks_of_people,
 )
-from locum.routing.english.words import keys, stem
+from locum.routing.english.vocabulary import QUANTIFIERS
+from locum.routing.english.words import keys, plural, stem
 from locum.routing.leftovers import LIKE_AN_EXAMPLE, tells
-from locum.routing.router import Ranking
+from locum.routing.router import FURTHER, Ranking
 from locum.routing.target import Shape, Target
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.references import IN_MIND, from_the_list
@@ -66,7 +68,8 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
     target, found = directory.targets[candidate.target], {}
     if target.key != memory.listed_by and target.takes_text and not target.searches:
         lent = {
-            name: tuple(from_the_list({name: v}, memory)[name] for v in of) for name, of in candidate.borrowed.items()
+            name: tuple(from_the_list({name: v}, memory, counted=target.writes)[name] for v in of)
+            for name, of in candidate.borrowed.items()
         }
         listed = tuple(from_the_list(each, memory) for each in candidate.calls)
         guessed = tuple(name for name in candidate.guessed if listed[0].get(name) == candidate.calls[0].get(name))
@@ -96,7 +99,12 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
         usable = subject and (subject.said or not target.writes) and (candidate.refers_back or named or implied)
         # "The Ada loan" is not whichever loan was last spoken of.
         usable = usable and not (described_by_a_name(parameter.name, candidate.text) and not candidate.refers_back)
-        usable = usable and not (parameter.shape is Shape.CODE and speaks_of_people(candidate.text) and not named)
+        people = parameter.shape is Shape.CODE and speaks_of_people(candidate.text) and not named
+        usable = usable and not (people and (target.writes or candidate.score <= FURTHER))
+        # "All members" are more than the one at hand.
+        usable = usable and not any(
+            a in QUANTIFIERS and b == plural(parameter.name) for a, b in pairwise(keys(candidate.text))
+        )
         usable = usable and not (parameter.shape is Shape.CODE and cues.THEIR_OWN in keys(candidate.text))
         # In "Ada Byron rang. Close it.", the change is to nothing of someone else's.
         usable = usable and not (
@@ -108,7 +116,7 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
         if parameter.name in own and (value := parameter.read(own[parameter.name])) is not None:
             found[parameter.name] = (value, 0.0)
         elif subject and usable and (value := parameter.read(str(subject.value))) is not None:
-            found[parameter.name] = (value, AGEING * (subject.age + (not subject.said)))
+            found[parameter.name] = (value, AGEING * (subject.age + (not subject.said) + 4 * people))
     if not found:
         return candidate
     missing = tuple(name for name in candidate.missing if name not in found)
@@ -147,6 +155,11 @@ def _without_guesses(candidate: Candidate, said: Clause, memory: Memory) -> Cand
     recent = {name: each for name, each in memory.subjects.items() if each.age <= 2}
     # In "Ada says that they have paid", Ada may be someone whom the last answer about them has named.
     words = {name: value for name, value in candidate.calls[0].items() if isinstance(value, str) and value.isalpha()}
+    words = {
+        name: value
+        for name, value in words.items()
+        if not any(m.kind == name and m.text == value for m in said.mentions)
+    }
     known = (name for name in words.keys() & recent if item_named(words[name], [recent[name].called]) is not None)
     fresh = [name for name in dict.fromkeys([*candidate.guessed, *known]) if name in recent]
     wrong = [name for name in fresh if name in candidate.borrowed or said.refers_back or cues.THAT in keys(said.text)]

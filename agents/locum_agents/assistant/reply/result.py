@@ -10,7 +10,7 @@ from locum.contract.answer import Verdict
 from locum.contract.errors import LocumError
 from locum.contract.events import Delta, Retracted, Thinking
 from locum.contract.turn import StepAnswer, TurnResult
-from locum.plan.model import ASSISTANT, Plan, is_open
+from locum.plan.model import ASSISTANT, Errand, Plan, is_open
 from locum.plan.results import DECLINED
 from locum.plan.schedule import Schedule
 from locum.routing.english import cues
@@ -45,6 +45,12 @@ async def compose(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
         state.get("suspended"),
         plan.language if _is_foreign(plan, context) else None,
         request.dry_run,
+        [
+            Errand(target=key, arguments=each.arguments, text="")
+            for each in answers
+            if (key := f"{each.agent}.{each.skill}") in directory.skills and directory.skills[key].writes
+            if each.verdict in ("no", "unknown") and not (each.step in plan.follow_ups or each.secrets)
+        ],
     )
     memory = remember(state["memory"], happened, directory.argument_names, directory.named_kinds)
     notices += _not_counted(plan, answers, state["parked"])

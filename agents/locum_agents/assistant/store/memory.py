@@ -60,6 +60,8 @@ class Recollection(Frozen):
     """The skills whose answers were shown, where the plan was not made of plain requests."""
     unsettled: str = Field(default="", exclude_if=lambda given: not given)
     """The change that was not proposed, since the user has yet to say which item of a list it is for."""
+    refused: Errand | None = Field(default=None, exclude_if=lambda given: not given)
+    """The one change that its specialist turned down."""
 
 
 class Holder(Frozen):
@@ -111,6 +113,7 @@ class Happened:
     suspended: Plan | None
     language: str | None
     dry_run: bool
+    refused: Sequence[Errand]
 
 
 def remember(memory: Memory, turn: Happened, arguments: Collection[str], named: Collection[str]) -> Memory:
@@ -140,6 +143,7 @@ def remember(memory: Memory, turn: Happened, arguments: Collection[str], named: 
         said=" ".join(each.message for each in written)[:MESSAGE_CHARACTERS],
         answered_by=tuple(dict.fromkeys(f"{e.agent}.{e.skill}" for e in useful if not plan.requests))[:4],
         unsettled=next((".".join(each.names) for each in plan.steps if _lacks_its_item(each, turn)), ""),
+        refused=_brief(turn.refused[0]) if len(turn.refused) == 1 else None,
         asked=any(each.needs_the_user for each in written),
     )
     recent = (*memory.recent, exchange)

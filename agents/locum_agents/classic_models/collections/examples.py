@@ -149,6 +149,8 @@ RECORD_PAYMENT = (
     "{amount} hit the bank from {customer}, put it on their account",
     "{customer} paid for that in full, book it",
     "post pmt {customer} {amount} ref {reference}",
+    "{customer} paid {amount}, chk {reference}",
+    "record {amount} from {customer} with reference {reference}",
     "cash application: {customer}, {amount}",
     "there's {amount} from {customer} on today's statement, ref {reference}, book it",
     "{customer} finally paid up {amount}, put it on their account",

@@ -207,6 +207,7 @@ PLACE_ORDER = (
     "order {lines} for {customer}",
     "order {lines} for customer {customer}",
     "order {lines}",
+    "{lines} for {customer}",
     "put in an order of {lines} for {customer}",
     "put through an order for {customer}, {lines}",
     "enter a sales order for {customer} for {lines}",

@@ -17,7 +17,7 @@ def _picks(orders: str, latest: str, *whose: str) -> dict[str, list[str]]:
     sayings = {
         f"[each.order for each in {orders}]": ["orders"],
         f"{orders}[0].order": [
-            f"{_LATEST} order|shipment|delivery time?",
+            f"{_LATEST} order time?",
             "most recently order|one placed?",
             f"{latest} one",
         ],
@@ -84,7 +84,8 @@ CUSTOMER_ORDERS = (
             "{customer} cancellations",
         ],
         "[each for each in recent if each.status in ['Shipped', 'Disputed', 'Resolved']][0].order": [
-            f"{{customer}} {_LATEST} order|shipment|delivery received"
+            f"{{customer}} {_LATEST} order received",
+            f"{{customer}} {_LATEST} shipment|delivery received?",
         ],
         "order_count > 0": ["{customer} ordered|bought anything|before"],
         _HAVING.format(["In Process", "On Hold"]): [
@@ -100,6 +101,7 @@ CUSTOMER_ORDERS = (
         _HAVING.format(["Disputed"]): [
             f"{{customer}} disputed {_ORDERS}",
             f"{{customer}} in|under dispute {_ORDERS}",
+            "{customer} have|got one dispute|disputed",
             "{customer} disputes open?",
             "{customer}'s dispute",
         ],

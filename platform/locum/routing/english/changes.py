@@ -12,8 +12,9 @@ from locum.routing.target import Shape
 
 _BEFORE_PROSE = frozenset({":", "-", "\u2013", "\u2014", ",", "because", "reason", "saying"})
 _CORRECTS = re.compile(
-    r"^(?:(?:and|hang on|hold on|no|nope|oh|oops|wait|sorry|ok|hmm|please|(?:can|could) (?:you|we)|lets) )*"
-    r"(?:make|change|(?:set|put|bump|call|raise|lower|reduce|increase) (?:that|it|this)|(?:also )?add|remove|drop)\b"
+    r"^(?:(?:and|now|hang on|hold on|no|nope|oh|oops|wait|sorry|ok|hmm|please|(?:can|could) (?:you|we)|lets) )*"
+    r"(?:make|change|(?:set|put|bump|call|raise|lower|reduce|increase) (?:that|it|this)|(?:also )?add|remove|drop"
+    r"|take .* (?:off|out))\b"
     r"|^(?:no|oops|wait|sorry|hang on|hold on) |\b(?:instead|i meant?|should (?:be|have been)|correction|rather"
     r"|actually|second thoughts?|my (?:mistake|bad)|typo|wrong|mis(?:read|heard|typed)|(?:forgot|omitted) to)\b"
     r"|\bchanged \w+ mind\b|\d.* not \d"

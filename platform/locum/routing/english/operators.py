@@ -25,10 +25,10 @@ from locum.routing.words import Word
 
 _IF = re.compile(
     r"(?i)(?<!check )(?<!see )(?<!know )(?<!me )(?<!out )(?<!ask )(?<!what )(?<!even )(?<!confirm )"
-    r"(?<!asks )(?<!asked )(?<!wondering )(?<!asking )(?<!checking )"
+    r"(?<!asks )(?<!asked )(?<!wondering )(?<!asking )(?<!checking )(?<!sorry )(?<!apologies )"
     r"(?<!wonder )\b(?:but )?(?:only )?(?:if(?! you\b| possible| that.?s (?:ok|all ?right))"
     r"|(unless|(?<=but )not if|except (?:if|where|when))"
-    r"|provid(?:ed|ing)(?: that)?|a?so? long as|assuming|in the event that)\b"
+    r"|provid(?:ed|ing)(?: that)?|a?so? long as|assuming|in the event that|^should(?= [^?]*,[^?]*$)(?! i | we ))\b"
 )
 _ELSE = re.compile(r"(?i)[\s,;.]*\b(?:otherwise|or else|if not|failing that)\b[\s,]*")
 _SO = re.compile(r"(?i)(?:so|yes|not)\b")

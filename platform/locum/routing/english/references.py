@@ -18,12 +18,14 @@ from locum.routing.english.vocabulary import (
     QUESTION_WORDS,
     REQUESTING,
 )
-from locum.routing.english.words import keys
+from locum.routing.english.words import keys, stem
 from locum.routing.mentions import Mention
 from locum.routing.target import Shape
 from locum.routing.words import Kind, Word
 
-_ORDINAL = re.compile(r"(?i)\b(?:the|number) (\w+)(?: one\b|(?<=rd|nd|th) [a-z]+(?=[,?]|$)|(?=\W*$))")
+_ORDINAL = re.compile(
+    r"(?i)\b(?:the|number) (\w+)(?: one\b| of th(?:ose|ese|em)\b|(?<=rd|nd|th) [a-z]+(?=[,?]|$)|(?=\W*$))"
+)
 _DESCRIBED = (
     r"(?i)\bth(?:e|at) (?:((?:(?!the |that )\S*[^\s.?!] ){{1,4}}?)(?:one|{0})\b"
     r"|(?:one|{0}) (?:for|from|that\S*|which) ([^,.?!]+))"
@@ -186,9 +188,9 @@ def asks_something(words: Sequence[Word]) -> bool:
 
 def asks_for_all(text: str, names: Collection[str]) -> bool:
     """Whether it asks for the items of a list, whose name and fields are `names`."""
-    said = keys(text)
-    wanted = {"all", "every", "list", *names, *(f"{each}s" for each in names)}
-    return "many" not in said and not wanted.isdisjoint(said)
+    said = {*map(stem, keys(text))}
+    contents = "what" in said and bool(said & {"in", "on"})
+    return said.isdisjoint({"many", "much"}) and (contents or bool(said & {"all", "every", "list", *map(stem, names)}))
 
 
 def says_what_to_do(text: str) -> bool:
@@ -218,7 +220,8 @@ def families(said: Clause) -> Iterator[tuple[Mention, int]]:
     """Each name that is meant for all that it fits, and the place where the words for that start."""
     for name in (each for each in said.mentions if each.shape is Shape.TEXT and not each.counted):
         before, last = " ".join(word.key for word in said.words[: name.start][-3:]), said.words[name.end - 1]
-        plural = last.text.endswith("s") and name.text.endswith(last.text) and not name.text.islower()
+        plural = last.text.endswith("s") and name.text.endswith(last.text)
+        plural &= not name.text.islower() or before.endswith("which")
         if found := re.search(r"\b(?:each|every)$", before) or (plural and _ALL_OF.search(before)):
             yield name, name.start - len(found[0].removeprefix("which").split())
         elif plural and re.search(

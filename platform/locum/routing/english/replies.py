@@ -94,7 +94,7 @@ def what_is_taken_back(reply: str) -> str | None:
     """The words that say which proposal, in "forget the Dune one, keep the rest". Empty for "scrap both"."""
     verb = r"(?:^|[.,!] )(?:(?!dont|never)\w+ )?(?:forget|undo|scrap|scratch|withdraw|don.?t touch)"
     idle = r"(?i) so .*|\b(?:change|proposal|request|earlier|both|all|of|the|them|that|this|these|those)s?\b"
-    return (found := re.search(rf"(?i){verb} ([^,.!?]+)", reply)) and re.sub(idle, "", found[1]).strip()
+    return (found := re.search(rf"(?i){verb} ((?:[^,.!?]|[,.]\d)+)", reply)) and re.sub(idle, "", found[1]).strip()
 
 
 def agrees(reply: str) -> bool:

@@ -123,7 +123,7 @@ class Composer:
         ):
             return False
         found = account(words, plain, self.directory.index, ())
-        return bool(found.kept) and not (found.undone or found.passed_over)
+        return bool(found.kept) and not (found.undone or found.passed_over or found.unserved)
 
     def _add(
         self, part: Part, lookups: Lookups, meanings: Meanings, plain: Sequence[Candidate], accounts: list[Reckoning]
@@ -157,6 +157,9 @@ class Composer:
         unused = {at: thing for at, thing in loose.items() if thing not in drawn}
         asked_about = any(map(sentence.is_asked_about, unused)) and not meanings.only_shows_a_list(sentence)
         if asked_about or any(not (thing.phrase or sentence.filters.get(at)) for at, thing in unused.items()):
+            raise _NoFit
+        # A bound that has become no filter may have been meant to spare some records.
+        if any(each.writes for each in found.kept) and sentence.has_a_bound:
             raise _NoFit
         sums = [each for reading, given in readings for each in sums_asked(meanings, reading, sentence, given)]
         if sentence.like and not any(sentence.like in given.words for _, given in readings):
@@ -194,7 +197,11 @@ class Composer:
             sliced = thing.phrase.gives.plural and thing.phrase.picks
             listed = same and not (thing.phrase.gives.selects or sliced) and not sentence.implied
             needed |= not listed
-            tell(thing, lookups, only_its_source=listed or (thing in drawn and not thing.phrase.gives.selects))
+            incidental = thing in drawn and not (
+                thing.phrase.gives.selects
+                and (thing.plural or thing.phrase.gives.numeric or thing.phrase.gives.picked_by)
+            )
+            tell(thing, lookups, only_its_source=listed or incidental)
         # A read beside a change goes ahead whatever the condition.
         governed = [each for each in found.kept if each.writes] or found.kept
         for reading, given in readings:

@@ -211,7 +211,12 @@ class ConditionReader:
             for found in book.find(said.whole, wanted, things, said.at):
                 return found.thing
         level = self.meanings.level(self.skill, things)
-        return level if level and level.phrase and wanted(level.phrase.gives) else None
+        if level and level.phrase and wanted(level.phrase.gives):
+            return level
+        # A sum of money is compared with the one rate that such things have.
+        rates = {p.gives: p for p in book.phrases if things and p.takes == things[0].kind and p.gives.is_a_rate}
+        rate = next(iter(rates.values())) if level and len(rates) == 1 else None
+        return Thing(rate.gives.kind, phrase=rate, of=things[0]) if rate and wanted(rate.gives) else None
 
     def _compared_with_another(self, comparison: Comparison) -> Use | None:
         """As in "went out after it was due" and "is over half of their limit"."""

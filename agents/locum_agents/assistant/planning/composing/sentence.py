@@ -40,6 +40,15 @@ class Sentence:
         """The values that its phrases are about."""
         return [str(value) for each in self.at.values() if each.of for value in each.of.values]
 
+    @property
+    def has_a_bound(self) -> bool:
+        """Whether a list in it is followed by words such as "under 5"."""
+        figures = (m.start for m in self.whole.mentions if m.shape is Shape.NUMBER and m.before in cues.BEFORE_A_BOUND)
+        lists = [
+            place for place, word in enumerate(self.whole.words) if word.start in self.at and self.at[word.start].plural
+        ]
+        return any(0 < figure - place < 6 for figure in figures for place in lists)
+
     def offsets_in(self, reading: Candidate) -> list[int]:
         return [word.start for word in self.whole.words[reading.start : reading.end] if word.start in self.at]
 
@@ -90,7 +99,9 @@ class Sentence:
         def left(parts: Sequence[str]) -> tuple[str, ...]:
             return tuple(own(part) for part in parts if not any(part in each or part.endswith(each) for each in used))
 
-        return replace(account, undone=left(account.undone), passed_over=left(account.passed_over))
+        return replace(
+            account, undone=left(account.undone), passed_over=left(account.passed_over), unserved=left(account.unserved)
+        )
 
 
 @dataclass
