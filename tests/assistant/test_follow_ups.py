@@ -271,6 +271,9 @@ def test_each_piece_of_a_correction_edits_the_list(shop, correction, wanted):
     ("messages", "name", "values"),
     [
         ([SPIDER, ENZO, "Set the 360 Spider to $154.99 instead."], "price", ["154.99", "210.00"]),
+        (["For any low-stock product under $60, put the price up by 8%."], "product", ["S72_3212"]),
+        (["Should the Pont Yacht be priced below $50, please raise it to $59.95."], "price", []),
+        (["Cancel 10423 and place a new order for 30 of the Enzo"], "order", [10423]),
         (["record 9,250.40 from Tekni, check 88417"], "reference", ["88417"]),
         (["record 500 from Volvo", "Next one is Tekni, check 88417, 9,250.40"], "amount", ["500.00", "9250.40"]),
         (["I am sorry if I was unclear. Please raise the credit limit of Tekni to $55,000."], "limit", ["55000.00"]),
@@ -297,3 +300,8 @@ def test_what_nobody_serves_is_declined_whatever_the_thread_is_about(shop, messa
 def test_what_nobody_serves_is_named_as_such_beside_an_answer(shop):
     result, _ = talk(shop, "stock of the Enzo, and who supplies it?")
     assert (looked_up(result), "cannot look this up" in result.message) == ([("in_stock", "S12_1108")], True)
+
+
+def test_a_name_that_is_left_out_of_a_total_is_not_passed_over_in_silence(shop):
+    result, _ = talk(shop, "Leaving out Euro+, what do the customers with in-process orders owe in total?")
+    assert ["Leaving out Euro+" in each for each in result.notices] == [True]

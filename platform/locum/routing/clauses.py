@@ -161,7 +161,9 @@ def clauses_of(
     for start, end in pieces_of(words, at):
         # Values on their own go on the list that came before them.
         listed = pieces and not any(word.text in ".?!" for word in words[pieces[-1][1] : start])
-        goes_on = listed and (_is_bare(words[start:end], start, at) or _counts_on(pieces[-1][1], start, words, at))
+        # In "for Ada and for Bob", the second preposition only repeats the first.
+        first = start + bool(listed and (last := at.get(pieces[-1][1] - 1)) and last.before == words[start].key)
+        goes_on = listed and (_is_bare(words[first:end], first, at) or _counts_on(pieces[-1][1], start, words, at))
         pieces.append((pieces.pop()[0] if goes_on else start, end))
     # A long message is read in larger pieces, so that the work stays bounded and nothing is dropped.
     size = -(-len(pieces) // MAX_PIECES) or 1

@@ -226,7 +226,8 @@ def _is_chat(piece: Clause, odd: Sequence[Word], *, lends: bool) -> bool:
     if len(piece.words) < 3 and piece.words[0].key in cues.IN_PASSING and all(is_everyday(w.key) for w in odd):
         return True
     plain = not is_a_plain_verb(piece.words[0].key) and NEGATIONS.isdisjoint(word.key for word in piece.words)
-    return all(word in named or word.kind is Kind.COMMON or (plain and is_everyday(word.key)) for word in odd)
+    rest = (word for word in odd if word not in named)
+    return all(not word.capital and (word.kind is Kind.COMMON or (plain and is_everyday(word.key))) for word in rest)
 
 
 def _is_an_unanswered_question(piece: Clause, whole: Clause, chosen: Sequence[Candidate]) -> bool:

@@ -180,7 +180,7 @@ SET_CREDIT_LIMIT = (
     "raise the credit limit for {customer} to {limit}",
     "increase the credit line of {customer} to {limit} dollars",
     "bump {customer} up to a limit of {limit}",
-    "bump {customer} to {limit}",
+    "bump them to {limit}",
     "lower the credit limit on {customer} to {limit}",
     "reduce {customer} credit to {limit}",
     "cut the limit for {customer} to {limit}",
