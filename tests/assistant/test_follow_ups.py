@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import pytest
 
+from harness.approvals import pending_for
 from harness.talk import lines, looked_up, talk
 
 
@@ -153,7 +154,7 @@ def test_a_withdrawal_names_what_still_waits(shop):
 
 def test_a_list_that_has_been_forgotten_is_picked_from_no_more(shop):
     result, _ = talk(shop, "orders on hold", *["price of the Enzo"] * 7, "Volvo Model Replicas rang. Why is it late?")
-    assert (result.status, result.answers[-1].asks_for) == ("needs_the_user", "order")
+    assert looked_up(result) == [("customer_orders", 144), ("why_delayed", 10334)]
 
 
 def test_what_is_waiting_is_about_proposals_and_not_about_the_record_at_hand(shop):
@@ -274,6 +275,14 @@ def test_each_piece_of_a_correction_edits_the_list(shop, correction, wanted):
         (["For any low-stock product under $60, put the price up by 8%."], "product", ["S72_3212"]),
         (["Should the Pont Yacht be priced below $50, please raise it to $59.95."], "price", []),
         (["Cancel 10423 and place a new order for 30 of the Enzo"], "order", [10423]),
+        (
+            ["low stock", "reorder 500 of the BSA", "Same again for the Mustang, and 300 of the Phaeton."],
+            "quantity",
+            [300, 500, 500],
+        ),
+        (["orders of Signal Gift Stores", "OK. She wants to order again. What Ducatis do we have?"], "lines", []),
+        (["orders on hold", "Why is Volvo's held, and what do they owe?", "release that hold"], "order", [10334]),
+        (["balance of Mini Gifts", "price of the Enzo", "put in the order for 20 for them"], "customer", [124]),
         (["record 9,250.40 from Tekni, check 88417"], "reference", ["88417"]),
         (["record 500 from Volvo", "Next one is Tekni, check 88417, 9,250.40"], "amount", ["500.00", "9250.40"]),
         (["I am sorry if I was unclear. Please raise the credit limit of Tekni to $55,000."], "limit", ["55000.00"]),
@@ -304,4 +313,47 @@ def test_what_nobody_serves_is_named_as_such_beside_an_answer(shop):
 
 def test_a_name_that_is_left_out_of_a_total_is_not_passed_over_in_silence(shop):
     result, _ = talk(shop, "Leaving out Euro+, what do the customers with in-process orders owe in total?")
-    assert ["Leaving out Euro+" in each for each in result.notices] == [True]
+    assert "Leaving out Euro+" in " ".join([result.message, *result.notices])
+
+
+@pytest.mark.parametrize(
+    "question", ["Do any of those three have orders on hold?", "Which of their orders are we holding because of that?"]
+)
+def test_a_list_of_everyones_records_is_narrowed_to_the_owners_at_hand(shop, question):
+    message = talk(shop, "who is over their limit?", question)[0].message
+    assert [each in message for each in ("10414", "10407", "10401", "10334")] == [True, True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("messages", "found", "absent"),
+    [
+        (["List the planes with stock levels"], "Black Hawk Helicopter (S18_1662) has", "Which product"),
+        (["Which Ducatis do we carry, and how much are they?"], "$69.26", "Which product"),
+        (["what is on hold, and why?"], "outstaniding", "Which order"),
+        (["balance of Signal Gift Stores", "She wants to know if her last order has shipped."], "10346", "10419"),
+        (
+            ["why are 10414, 10407 and 10334 held up?", "Is the customer on that last one over their limit?"],
+            "Volvo",
+            "Sharp",
+        ),
+        (["disputed orders", "who handles Euro+ and whats their complaint"], "10417", "taken this into account"),
+        (["price of the Ducati", "The Monster. Do we have 40 in stock?"], "enough for 40", "taken this into account"),
+    ],
+)
+def test_a_plural_a_pronoun_or_a_pick_is_about_the_things_at_hand(shop, messages, found, absent):
+    message = talk(shop, *messages)[0].message
+    assert (found in message, absent in message) == (True, False)
+
+
+def test_a_proposal_is_withdrawn_by_its_amount_or_by_its_id(shop):
+    assert [
+        each["amount"]
+        for each in talk(
+            shop, "record 18,029.17 from Tekni", "record 500 from Volvo", "Withdraw the earlier $18,029 proposal"
+        )[1]
+    ] == ["500.00"]
+    user = shop.sign_in(roles=["manager"])
+    first = user.ask(ENZO)
+    user.ask(SPIDER, thread_id=first.thread_id)
+    user.ask(f"Withdraw proposal {first.answers[0].approval_id}", thread_id=first.thread_id)
+    assert [each["arguments"]["product"] for each in pending_for(shop, user.name)] == ["S18_3232"]

@@ -100,9 +100,9 @@ def test_counted_things_are_those_that_the_thread_has_met(shop, messages, wanted
 
 def test_a_thread_knows_a_bounded_number_of_names_for_a_bounded_time():
     books = [{"book": number, "name": f"Volume {number} " + "x" * 500} for number in range(500)]
-    known = known_after((), [own_answer("", {}, "", facts={"books": books})], ["book"])
+    known = known_after((), [own_answer("", {}, "", facts={"books": books})], [], ["book"])
     assert (len(known), max(len(each.name) for each in known) < 100) == (MAX_KNOWN, True)
     for _ in range(KNOWN_FOR):
         assert known
-        known = known_after(known, [], ["book"])
+        known = known_after(known, [], [], ["book"])
     assert known == ()

@@ -123,6 +123,7 @@ class _Filling:
             for each in self.free
             if pronoun is not None and each.start > pronoun and (each.is_faint or each.shape is Shape.NUMBER)
         }
+        asides |= {each for each in self.free if self.clause.is_for_people and each.shape is Shape.NUMBER}
         asides |= {each for each in self.free if pronoun is not None and each.ordinary and each.describes}
         alone = {shape for shape in _SINGLE if sum(each.shape is shape for each in wanting) == 1}
         each_one = any(word.key in cues.DISTRIBUTING for word in self.clause.words)
@@ -381,7 +382,8 @@ def _options(parameter: Parameter, clause: Clause, target: Target) -> list[Value
     found = [
         (span, spelt[key]) for span in spans if (key := letters_of("".join(said[span.start : span.stop]))) in spelt
     ]
-    if not cues.IN_A_LIST.isdisjoint(said):
+    listing = any(stem(each) in target.list_nouns and each.endswith("s") for each in said)
+    if listing and not (found and cues.IN_A_LIST.isdisjoint(said)):
         other_words = {
             word: parameter.read(value) for word, (name, value) in target.option_words.items() if name == parameter.name
         }

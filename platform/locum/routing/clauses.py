@@ -87,6 +87,11 @@ class Clause:
         return self.refers_back or any(word.key in cues.POINTING_LOOSELY for word in self.words)
 
     @property
+    def is_for_people(self) -> bool:
+        """Whether it says "for them"."""
+        return any(a.key in cues.BEFORE_A_PARTY and b.key in cues.PEOPLE for a, b in pairwise(self.words))
+
+    @property
     def labels(self) -> set[str]:
         """The words that say what kind of thing a code is."""
         return {each.before for each in self.mentions if each.labelled}

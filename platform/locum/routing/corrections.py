@@ -132,7 +132,9 @@ def _edited(clause: Clause, listed: Parameter, items: Sequence[JsonObject]) -> l
     name, count, edited = listed.thing.name, listed.count.name, list(items)
     values = {place for each in clause.mentions for place in range(each.start, each.end)}
     counted = [each for each in find_items(clause, clause.mentions, listed) if each.count]
-    if counted[1:] and not cues.SOLELY.isdisjoint(word.key for word in clause.words):
+    if counted[1:] and not cues.SOLELY.isdisjoint(
+        word.key for word in clause.words[max(counted[0].thing.start - 4, 0) :]
+    ):
         return [each.value for each in counted]
     adds, drops = bool(counted[1:]), False
     for start, end in pieces_of(clause.words, values):

@@ -1,6 +1,6 @@
 """What speaks against reading a clause as a request to a target, and what each such thing costs its score."""
 
-from itertools import chain, pairwise
+from itertools import chain
 
 from locum.routing.arguments import WEAK, Filled
 from locum.routing.clauses import Clause
@@ -36,18 +36,18 @@ def doubts_of(target: Target, clause: Clause, filled: Filled, whole: Clause, *, 
         "leaves a name unused": UNUSED_NAME * min(name, 1 if described else 3),
         "takes an everyday word for a name": (GUESSED_NAME if part else BORROWED) * guessed,
         "passes over a clear value": PASSED_OVER * _passes_over(target, clause, filled, whole),
-        "has no place for whom it is": UNUSED_PARTY * _is_for_someone_else(target, clause, filled),
+        "has no place for whom it is": UNUSED_PARTY * _is_for_someone_else(target, clause),
         **_of_its_figures(target, clause, filled),
         **(_of_a_part(target, clause, filled, whole) if part else {}),
     }
     return {why: loss for why, loss in doubts.items() if loss}
 
 
-def _is_for_someone_else(target: Target, clause: Clause, filled: Filled) -> bool:
-    """A change with a name in each of its places has none left for the "them" of "5 of A for them"."""
-    party = any(a.key in cues.BEFORE_A_PARTY and b.key in cues.PEOPLE for a, b in pairwise(clause.words))
-    counts = any(each.counted and each not in filled.unused for each in clause.mentions)
-    return target.writes and party and counts and not (filled.missing or filled.borrowed)
+def _is_for_someone_else(target: Target, clause: Clause) -> bool:
+    """A change that takes one thing and its count has no place for the "them" of "5 for them"."""
+    wanted = [each.schema.get("type") for each in target.parameters if each.required]
+    counts = any(each.shape is Shape.NUMBER for each in clause.mentions)
+    return target.writes and counts and clause.is_for_people and sorted(map(str, wanted)) == ["integer", "string"]
 
 
 def _of_its_figures(target: Target, clause: Clause, filled: Filled) -> dict[str, float]:
@@ -69,9 +69,14 @@ def _of_a_part(target: Target, clause: Clause, filled: Filled, whole: Clause) ->
     """A few words always look like something. With no argument to show for them, they may be only an aside."""
     empty = all(w.kind in (Kind.FUNCTION, Kind.MARK) and w.key not in cues.POINTING | {cues.EACH} for w in clause.words)
     around = [word.text for word in whole.words[max(clause.start - 1, 0) : clause.end + 1]]
-    lone = len(clause.words) == 1
+    lone, names = (
+        len(clause.words) == 1,
+        [filled.calls[0].get(p.name) for p in target.parameters if p.shape is Shape.TEXT],
+    )
+    keyed = any(each.shape is Shape.NUMBER and each.text in names and len(each.text) < 3 for each in clause.mentions)
     return {
         "only names a record": NO_REQUEST * clause.only_names,
+        "takes a bare number for a name": GUESSED_NAME * keyed,
         "is only a label": NO_REQUEST * (lone and clause.start > 0 and around[-1] == ":"),
         "is one word set off by a comma": PART * (lone and not target.required and "," in around),
         "has only small words": PART * (empty and bool(filled.borrowed or filled.missing)),

@@ -33,6 +33,8 @@ LIKE_AN_EXAMPLE = 0.45
 """Below this score, a reading stands only if its skill's own words explain one of the request's."""
 UNLIKE = 0.3
 """Below this score, it does not stand if it leaves several words unexplained."""
+BESIDE_ANOTHER = 0.35
+"""Below this score, it does not stand beside another reading with no word of its skill's."""
 GUESSED = 0.55
 """Below this score, it does not stand on plain words taken for a name, with no word of its skill's beside them."""
 DOUBTFUL = 0.7
@@ -74,6 +76,9 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         if any(_only_repeats(each, other, whole) for other in kept):
             explained |= set(range(each.start, each.end))
             continue
+        if any(_was_found_by(other, each, index) for other in kept):
+            explained |= set(range(each.start, each.end))
+            continue
         if any(_is_told_by(index.target(other.target), each, whole) for other in kept):
             continue
         target, values = index.target(each.target), _values(whole, each)
@@ -105,6 +110,7 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
             unlike
             or _rests_on_a_guess(each, whole, values, own)
             or (each.score < LIKE_AN_EXAMPLE and any(w.kind is Kind.NOVEL and is_asked_for(w, each.text) for w in odd))
+            or (odd and odd == telling and chosen[1:] and each.score < BESIDE_ANOTHER)
             or (len(odd) > 1 and each.score < UNLIKE and any(word.kind is not Kind.COMMON for word in odd))
             or (
                 each.writes
@@ -253,6 +259,18 @@ def _only_repeats(reading: Candidate, earlier: Candidate, whole: Clause) -> bool
         (reading.writes or all(earlier.calls[0].get(name) == value for name, value in reading.calls[0].items()))
         and reading.target == earlier.target
         and not (own or reading.withheld or earlier.withheld or earlier.missing)
+    )
+
+
+def _was_found_by(search: Candidate, reading: Candidate, index: Index) -> bool:
+    """In "which Dunes have we, and how long are they?", the search tells of each all that the other read would."""
+    own, other = index.target(reading.target), index.target(search.target)
+    return (
+        other.searches
+        and bool(own.facts)
+        and {*own.facts} <= {*other.facts}
+        and not own.writes
+        and reading.calls == search.calls
     )
 
 

@@ -52,7 +52,7 @@ class Recogniser:
         return [part for each in self.reader.read(text, words, start, end) for part in self._parts(each, text, words)]
 
     def _parts(self, name: Mention, text: str, words: Sequence[Word]) -> Iterator[Mention]:
-        """What reads as one name may be two, or a count and a name."""
+        """What reads as one name may be two, or one after a count or a plain word."""
         if name.shape is not Shape.TEXT or name.argument:
             yield name
             return
@@ -71,6 +71,11 @@ class Recogniser:
             thing = replace(cut(own[1], name.end), counted=True)
             if (found := fitting(thing.text, self.known)) and not YEAR.fullmatch(words[own[0]].text):
                 yield from (replace(cut(own[0], own[0] + 1), shape=Shape.NUMBER), self._recognised(thing, found))
+                return
+        if own[1:] and _is_one_plain_word(cut(own[0], own[0] + 1)) and words[own[1]].capital:
+            thing = cut(own[1], name.end)
+            if found := fitting(thing.text, self.known):
+                yield replace(self._recognised(thing, found), start=name.start)
                 return
         for last, first in pairwise(own):
             if not cues.BETWEEN_NAMES.isdisjoint(word.key for word in words[last:first]):

@@ -316,7 +316,7 @@ class Phrasebook:
             relative = not asked and (around & cues.DESCRIBING or (not optional and having))
             described = odd and (relative or (odd[-1] is words[span.end - 1] and around.isdisjoint(AUXILIARIES)))
             whose = (
-                any(w.key in cues.THEIRS for w in words[max(start - 3, 0) : span.end])
+                any(w.key in cues.THEIRS | POSSESSIVES for w in words[max(start - 3, 0) : span.end])
                 and phrase.slot
                 and phrase.slot.shape is Shape.OPTION
             )

@@ -233,12 +233,18 @@ class Target:
         return _stems(*(each.replace("_", " ") for each in self.facts if not self.writes))
 
     @cached_property
+    def list_nouns(self) -> frozenset[str]:
+        """The stems that stand for its whole list, as "loans" does in `{state} loans`."""
+        return _stems(*(each for each in self.phrases if re.fullmatch(r"\{\w+\} \S+", each)))
+
+    @cached_property
     def option_words(self) -> dict[str, tuple[str, str]]:
         """The stems that stand for an option by themselves, as "late" does in `{state=Overdue} late loans`."""
         found: dict[str, tuple[str, str]] = {}
         for saying, slot in ((each, PHRASE_SLOT.search(each)) for each in self.phrases):
             needed = (word.split("|") for word in PHRASE_SLOT.sub("", saying).split() if not word.endswith("?"))
-            own = [set(map(stem, group)) for group in needed if self.stems.isdisjoint(map(stem, group))]
+            own = [set(map(stem, group)) for group in needed if self.list_nouns.isdisjoint(map(stem, group))]
+            own = [each for each in own if not each <= FUNCTION_WORDS]
             if slot and slot[2] and len(own) == 1:
                 found |= dict.fromkeys(own[0], (slot[1], slot[2]))
         return found

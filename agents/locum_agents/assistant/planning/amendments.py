@@ -46,6 +46,7 @@ UNCLEAR = 'I could not tell what to change, so the proposal stands. Give the new
 NONE_WAITS = 'I found no such proposal waiting, so I withdrew nothing. To see those that wait, ask "what is waiting?".'
 ALREADY = "The proposal already says that, so it stands as it is."
 KEPT = 'The proposal stands. To take it back, say "never mind".'
+_CENTS = re.compile(r"\.\d\d\b")
 
 
 class Amendments(Situation):
@@ -153,7 +154,8 @@ class Amendments(Situation):
             latest = [each for each in proposals if each.age == proposals[0].age and _takes_back_a_proposal(message)]
             return list(proposals) if is_plural(message, plainly=True) else latest
         said = [word for word in self.directory.index.whole(words).words if tells(word)]
-        having = [{word for word in said if has_the_words(word.text, each.message)} for each in proposals]
+        told = (f"{each.message} {_CENTS.sub('', each.message)} {each.approval_id}" for each in proposals)
+        having = [{word for word in said if has_the_words(word.text, each)} for each in told]
         best = [each for each, found in zip(proposals, having, strict=True) if found and found == max(having, key=len)]
         # A name, a figure or another change's noun that it lacks shows that something else is meant.
         nouns = {part for key, each in self.directory.skills.items() if each.writes for part in key.split("_")[1:]}
@@ -227,7 +229,11 @@ class Amendments(Situation):
         last, message = [each for each in self.parked if each.awaits_approval and each.age == 1], self.request.message
         wanted = [each for each in self.readings if not (each.withheld or each.missing)]
         first, _, rest = message.partition(". ")
-        if len(last) == len(wanted) == 1 and wanted[0].writes and declines(first) and wanted[0].text in rest:
+        if (
+            len(last) == 1
+            and declines(first)
+            and any(each.writes and each.text.endswith(rest.rstrip(".")) for each in wanted)
+        ):
             return last[0], rest
         if len(last) == len(wanted) == 1 and not wanted[0].writes:
             forbids = any(each.withheld == "forbidden" and each.target == last[0].key for each in self.readings)

@@ -20,7 +20,7 @@ from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.planning.background import with_a_reason, without_background
 from locum_agents.assistant.planning.composing.composition import Composer
 from locum_agents.assistant.planning.composing.parts import Ranked
-from locum_agents.assistant.planning.composing.telling import as_a_phrase
+from locum_agents.assistant.planning.composing.telling import as_a_phrase, only_theirs
 from locum_agents.assistant.planning.errands import left_undone, not_taken_into_account, quoted, which_of, with_errands
 from locum_agents.assistant.planning.references import with_choice
 from locum_agents.assistant.planning.small_talk import to_an_introduction, to_small_talk
@@ -72,6 +72,12 @@ def _planned(plan: Plan, state: TurnState, ranking: Ranking, context: TurnContex
             for each in choose(ranking)
         )
         sure = sure or any(each.withheld == "beyond" for each in choose(ranking))
+        lone = (
+            read.requests[0]
+            if free and len(read.requests) == 1 and all(each.reason == LEFT_UNDONE for each in read.own)
+            else None
+        )
+        read = (lone and only_theirs(plan, words, lone, memory, directory)) or read
         plan = (free and not sure and as_a_phrase(plan, words, read.requests, memory, directory)) or read
     if not (plan.steps or plan.own):
         plan = to_small_talk(plan, memory, directory.index.whole(words)) or _declined(

@@ -10,12 +10,13 @@ from locum.plan.yields import kind_of
 from locum.routing.arguments import WEAK, fill, items_in
 from locum.routing.candidates import FULL_NAME
 from locum.routing.choices import has_the_words, item_named
-from locum.routing.clauses import Clause
+from locum.routing.clauses import Clause, pieces_of
 from locum.routing.corrections import corrections
 from locum.routing.english import cues
 from locum.routing.english.changes import asks_for_another, sounds_like_a_correction
 from locum.routing.english.references import (
     asks_something,
+    caller_in,
     descriptions,
     introduced,
     is_only_values,
@@ -44,7 +45,6 @@ IN_MIND = 4
 """For how many turns a phrase can be about a thing without naming it."""
 OPENING = 400
 """How many characters of a message are searched for whom or what it is about."""
-_SENTENCE_END = re.compile(r"(?<=[.?!])\s|,(?= \w+ [a-z])")
 _LONE_YEAR = re.compile(rf"(?<={cues.THE} )((?:1[89]|20)\d\d)(?:( {cues.ONE}\b)|(?= \w+ (?:{cues.THE} )?\d{{4}} ))")
 
 
@@ -96,7 +96,11 @@ def _with_the_item_named(message: str, memory: Memory, directory: Directory) -> 
         told = {stem(word.key) for word in said.words if tells(word)} - set.intersection(*stems)
         fitting = [place for place, each in enumerate(stems) if each & told]
         place = fitting[0] if len(fitting) == 1 else None
-    if place is None or cues.NOT in keys(message) or {cues.IT, cues.ONE}.isdisjoint(keys(message)):
+    if (
+        place is None
+        or cues.NOT in keys(message)
+        or {cues.IT, cues.ONE, *(cues.THEIRS if names else ())}.isdisjoint(keys(message))
+    ):
         return memory
     # With another item at hand, "it" could be either, so no change rests on it.
     sure = bool(names) and next(iter(memory.listed[place])) not in memory.subjects
@@ -164,8 +168,7 @@ def _with_what_was_only_mentioned(memory: Memory, directory: Directory) -> Memor
 def _with_the_caller(memory: Memory, directory: Directory) -> Memory:
     """Whoever was introduced beside a request is who "they" are, until the thread turns to someone else."""
     for age, turn in enumerate(reversed(memory.recent[-FORGOTTEN_AFTER:]), start=1):
-        sentences = map(directory.index.whole, _SENTENCE_END.split(turn.message[:OPENING]))
-        if name := next(filter(None, map(introduced, sentences)), None):
+        if name := caller_in(directory.index.whole(turn.message[:OPENING])):
             if fitting(name, memory.known):
                 break  # An answer has placed it.
             kinds = (each for each in directory.named_kinds if each not in directory.counted_kinds)
@@ -258,9 +261,18 @@ def things_in_mind(memory: Memory, words: str, directory: Directory) -> list[Thi
     kinds = {p.name: kind_of(p.name, p.schema) for target in directory.targets.values() for p in target.parameters}
     lister = directory.targets.get(memory.listed_by)
     asked = lister.required if lister else []
-    near = sorted(memory.subjects.items(), key=lambda pair: (pair[1].age, pair[0] not in asked, not pair[1].said))
+    near = sorted(
+        memory.subjects.items(),
+        key=lambda pair: (
+            pair[1].age,
+            pair[0] not in asked,
+            not pair[1].said,
+            pair[0] not in directory.named_kinds,
+            pair[0],
+        ),
+    )
     found = [(each.age, Thing(kinds.get(name, name), (each.value,))) for name, each in near if each.age <= IN_MIND]
-    if is_plural(words) and memory.listed_age != 1:
+    if is_plural(words) and memory.listed_age != 1 and all(each.age for each in memory.subjects.values()):
         found = [*((0, Thing(kinds.get(name, name), of)) for name, of in _asked_together(memory, words)), *found]
     if memory.listed and memory.listed_age <= IN_MIND and is_plural(words):
         newer = 0 if QUANTIFIERS.intersection(keys(words)) and memory.listed_age <= 2 else memory.listed_age
@@ -333,8 +345,12 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
         and [each.shape for each in said.mentions] == [Shape.NUMBER]
         and said.mentions[0].before == cues.TO
     )
-    if not strict and (likewise or asks_for_another(words)) and (again := _with_new_values(said, memory, directory)):
-        return [again]
+    if (
+        not strict
+        and (likewise or asks_for_another(words))
+        and (again := _with_new_values(said, message, memory, directory))
+    ):
+        return again
     # Without an "and", only a code or a name with a question mark says enough, and never for a write.
     asked = message.rstrip().endswith("?") and all(each.shape is Shape.TEXT for each in said.mentions)
     if not plain or not (likewise or asked or all(each.shape is Shape.CODE for each in said.mentions)):
@@ -365,26 +381,37 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
     return repeats
 
 
-def _with_new_values(said: Clause, memory: Memory, directory: Directory) -> Errand | None:
-    """ "Dune too, 300" is the last request again, if it gives all of several values that this needs, and no more."""
-    asked = {
-        key for turn in memory.recent[-1:] for key in (*turn.answered_by, *(each.target for each in turn.requests))
-    }
-    if len(asked) != 1 or (target := directory.targets.get(asked.pop())) is None or len(target.required) < 2:
-        return None
-    filled = fill(target, said, said)
-    values = {place for each in said.mentions for place in range(each.start, each.end)}
-    rest = [word for place, word in enumerate(said.words) if place not in values]
-    plain = all(not tells(word) or stem(word.key) in target.stems or word.key in cues.IN_PASSING for word in rest)
+def _with_new_values(said: Clause, message: str, memory: Memory, directory: Directory) -> list[Errand]:
+    """ "Dune too, 300" is the last request again, if it gives the several values that this needs, and no more."""
+    last = memory.recent[-1] if memory.recent else None
+    asked = {*last.answered_by, *(each.target for each in last.requests)} if last else set()
     if (
-        filled.missing
-        or filled.unused
-        or filled.calls[1:]
-        or not plain
+        not last
+        or len(asked) != 1
+        or (target := directory.targets.get(asked.pop())) is None
+        or len(target.required) < 2
+    ):
+        return []
+    values = {place for each in said.mentions for place in range(each.start, each.end)}
+    rest = (word for place, word in enumerate(said.words) if place not in values and tells(word))
+    if (
+        any(stem(w.key) not in target.stems and w.key not in cues.IN_PASSING for w in rest)
         or stance_of(said.words, 0, said.end) is not Stance.INSTRUCTS
     ):
-        return None
-    return Errand(target=target.key, arguments=from_the_list(filled.calls[0], memory), text=said.text)
+        return []
+    filled = [fill(target, said, said)]
+    # In "the same for A, and 5 of B", the first has the last request's figure.
+    if filled[0].unused and len(last.requests) == 1 and not cues.REPEATING.isdisjoint(keys(message)):
+        spans = (range(*each) for each in pieces_of(said.words, values))
+        pieces = (replace(said, mentions=tuple(m for m in said.mentions if m.start in span)) for span in spans)
+        filled = [fill(target, each, each) for each in pieces if each.mentions]
+    counts = (
+        {name: value for name, value in last.requests[0].arguments.items() if type(value) is int} if filled[1:] else {}
+    )
+    calls = [counts | call for each in filled for call in each.calls]
+    if any(each.unused for each in filled) or any({*target.required} - {*call} for call in calls):
+        return []
+    return [Errand(target=target.key, arguments=from_the_list(call, memory), text=message) for call in calls]
 
 
 def _for_the_right_record(said: Clause, message: str, memory: Memory, directory: Directory) -> list[Errand]:

@@ -6,6 +6,7 @@ from locum.contract.turn import StepAnswer
 from locum.plan.model import ASSISTANT, Ask, Errand, Plan
 from locum.routing.arguments import items_in
 from locum.routing.choices import has_the_words, named_choice, only_picks, opening_pick, pick, picks
+from locum.routing.doubts import MISSING
 from locum.routing.english import replies
 from locum.routing.english.replies import agrees, declines, value_in
 from locum.routing.english.words import keys
@@ -116,9 +117,10 @@ class Replies(Situation):
             or not (found := opening_pick(message, question.choices))
         ):
             return None
-        if any(each.score >= CLEAR_REQUEST and not each.missing and each.start for each in self.readings):
-            return None
         choice, rest = found
+        later = (each for each in self.readings if each.start or len(each.text) > len(message) - len(rest))
+        if any(each.score + MISSING * bool(each.missing) >= CLEAR_REQUEST for each in later):
+            return None
         plan, said = self._replied(plan, question, choice.value), self.directory.index.whole(rest)
         names = [each for each in said.mentions if not (each.ordinary or has_the_words(each.text, choice.label))]
         return not_taken_into_account(plan, [rest]) if names or "?" in rest else plan

@@ -21,13 +21,14 @@ from locum.routing.english.references import (
 from locum.routing.english.vocabulary import QUANTIFIERS
 from locum.routing.english.words import keys, plural, stem
 from locum.routing.leftovers import LIKE_AN_EXAMPLE, tells
-from locum.routing.router import FURTHER, Ranking
+from locum.routing.router import Ranking
 from locum.routing.target import Shape, Target
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.references import IN_MIND, from_the_list
 from locum_agents.assistant.store.memory import Memory, Subject
 
 AGEING = 0.03
+UNLIKELY = 0.2
 OWN_WORD = 0.3
 
 
@@ -56,7 +57,7 @@ def _with_what_precedes(memory: Memory, candidate: Candidate, ranking: Ranking, 
         isinstance(value, str)
         and name not in first.recalled
         and item_named(value, [f"{known.value} {known.called}"]) is None
-        for name, value in first.calls[0].items()
+        for name, value in from_the_list(first.calls[0], memory).items()
         if (known := memory.subjects.get(name))
     )
     coded = {each.name for each in directory.targets[candidate.target].parameters if each.shape is Shape.CODE}
@@ -96,11 +97,15 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
                 and (parameter.name in candidate.text or parameter.shape is not Shape.CODE)
             )
         )
-        usable = subject and (subject.said or not target.writes) and (candidate.refers_back or named or implied)
+        usable = (
+            subject
+            and (subject.said or not (target.writes or parameter.shape is Shape.OPTION))
+            and (candidate.refers_back or named or implied)
+        )
         # "The Ada loan" is not whichever loan was last spoken of.
         usable = usable and not (described_by_a_name(parameter.name, candidate.text) and not candidate.refers_back)
         people = parameter.shape is Shape.CODE and speaks_of_people(candidate.text) and not named
-        usable = usable and not (people and (target.writes or candidate.score <= FURTHER))
+        usable = usable and not (people and (target.writes or candidate.score <= UNLIKELY))
         # "All members" are more than the one at hand.
         usable = usable and not any(
             a in QUANTIFIERS and b == plural(parameter.name) for a, b in pairwise(keys(candidate.text))

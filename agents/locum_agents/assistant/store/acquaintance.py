@@ -12,10 +12,19 @@ KNOWN_FOR = 12
 NAME_CHARACTERS = 80
 
 
-def known_after(earlier: Sequence[Known], answers: Sequence[StepAnswer], kinds: Collection[str]) -> tuple[Known, ...]:
+def known_after(
+    earlier: Sequence[Known], answers: Sequence[StepAnswer], unshown: Sequence[StepAnswer], kinds: Collection[str]
+) -> tuple[Known, ...]:
     """Newest first. A proposal has no facts, so the user's words stand for its records until an answer names them."""
     named = [each for answer in answers for fields in _records(answer.facts) for each in _named(fields, kinds)]
     older = [each.model_copy(update={"age": each.age + 1}) for each in earlier if each.age < KNOWN_FOR]
+    # What was only looked up on the way does not go before what the user has seen.
+    older += [
+        e.model_copy(update={"age": 3})
+        for each in unshown
+        for fields in _records(each.facts)
+        for e in _named(fields, kinds)
+    ]
     older = [each for each in older if not (each.key == each.name and fitting(each.name, named))]
     proposed = (fields for each in answers if each.approval_id for fields in _records(each.arguments))
     for kind, said in ((kind, fields[kind]) for fields in proposed for kind in kinds if kind in fields):

@@ -155,7 +155,7 @@ def remember(memory: Memory, turn: Happened, arguments: Collection[str], named: 
         listed_for=listed_for,
         listed_as=_names(listing, listed, arguments) if lists else memory.listed_as,
         listed_age=1 if lists else memory.listed_age + 1,
-        known=known_after(memory.known, useful, named),
+        known=known_after(memory.known, useful, turn.answers, named),
         unfinished=_unfinished(heard) if plan.steps else memory.unfinished,
         recent=_within_bounds(recent[-RECENT_TURNS:]),
         earlier=dict(earlier.most_common(MAX_SUMMARISED)),
@@ -205,8 +205,10 @@ def _subjects(
     learnt = [_keys(each.facts | _with_a_sole_item(each.arguments), arguments) for each in useful]
     learnt += [items[0] for each in useful if len(items := _shown(each, arguments)) == 1]
     given = [_keys(each.arguments, arguments) for each in turn.plan.requests] if useful else []
-    if not (turn.plan.by_model or turn.plan.requests):  # What the user has described is as good as named.
-        given += [_keys(each.arguments, arguments) for each in useful]
+    if not turn.plan.by_model:  # What the user has described is as good as named.
+        described = (_keys(each.arguments, arguments) for each in useful)
+        given += [each for each in described if all(each.keys().isdisjoint(other) for other in given)]
+    if not (turn.plan.by_model or turn.plan.requests):
         earlier = [_keys(e.arguments, arguments) for e in turn.answers if useful and e.verdict != "unknown"]
         given += [each for each in earlier if all(each.keys().isdisjoint(other) for other in given)]
     # The user has named something since, which could not be placed. "It" may mean that, so no change rests on it.
@@ -231,7 +233,7 @@ def _subjects(
         }
     tied = {k for each in useful for k in each.facts if k in arguments and k not in each.arguments}
     for found, said in ((learnt, False), (given, True)):
-        for name in {name for each in found for name in each}:
+        for name in dict.fromkeys(name for each in found for name in each):
             values = {each[name] for each in found if name in each}
             beside = {k: v for each in facts if name in each for k, v in each.items() if k == name or k in tied}
             # What the user has named stays theirs when an answer mentions it again.
@@ -322,12 +324,19 @@ def _shown(answer: StepAnswer, arguments: Collection[str]) -> tuple[dict[str, st
 def _one_by_one(
     turn: Happened, useful: Sequence[StepAnswer], arguments: Collection[str]
 ) -> list[tuple[str, dict[str, str | int], tuple[dict[str, str | int], ...]]]:
-    """The items of a list that was not shown itself, if a read has answered for each of them in turn."""
+    """The things that one read has answered for in turn, from a list that was not shown or as the user named them."""
     sources = [each for each in turn.answers if each not in useful and _shown(each, arguments)]
     items = tuple(_keys(each.facts, arguments) for each in useful)
+    sources = sources or ([] if any(each.approval_id for each in useful) else [*useful[:1]])
     if len(sources) != 1 or len(useful) < 2 or len({each.skill for each in useful}) > 1 or not all(items):
         return []
-    return [(f"{sources[0].agent}.{sources[0].skill}", _keys(sources[0].arguments, arguments), items)]
+    return [
+        (
+            f"{sources[0].agent}.{sources[0].skill}",
+            {} if sources[0] in useful else _keys(sources[0].arguments, arguments),
+            items,
+        )
+    ]
 
 
 def _names(answers: Sequence[StepAnswer], listed: Sequence[JsonObject], arguments: Collection[str]) -> tuple[str, ...]:

@@ -4,6 +4,8 @@ FIND_PRODUCT = (
     "do we sell any {product} models?",
     "find {product}",
     "find me a {product}",
+    "list {product}",
+    "what {product} do we have under 10",
     "show the {product} with their list prices",
     "search for {product}",
     "search the catalogue for {product}",

@@ -53,7 +53,8 @@ def reaches_back(text: str) -> bool:
 def is_background(clause: Clause, whole: Clause, end: int, stop: int) -> bool:
     """ "Ada wants two. Have we any?" gives the background of a question, and no instruction."""
     named = any(each.start == clause.start for each in clause.mentions)
-    if not (named or without_contraction(clause.words[0].text) in ("the", "they", "he", "she")):
+    first = next((word.text for word in clause.words if word.key.isalpha() and word.key not in ("ok", "so", "and")), "")
+    if not (named or without_contraction(first) in ("the", "they", "he", "she")):
         return False
     ends = [end, *(place for place in range(clause.start, stop) if whole.words[place].text in ".!,")]
     queried = [word.text for word in whole.words[clause.end : clause.end + 1]] == ["?"] and "you" not in clause.text

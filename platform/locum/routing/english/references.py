@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from locum.routing.choices import item_named
 from locum.routing.clauses import Clause
+from locum.routing.english.grammar import lemmas
 from locum.routing.english.numbers import read_number
 from locum.routing.english.replies import place_in_list
 from locum.routing.english.vocabulary import (
@@ -24,7 +25,7 @@ from locum.routing.target import Shape
 from locum.routing.words import Kind, Word
 
 _ORDINAL = re.compile(
-    r"(?i)\b(?:the|number) (\w+)(?: one\b| of th(?:ose|ese|em)\b|(?<=rd|nd|th) [a-z]+(?=[,?]|$)|(?=\W*$))"
+    r"(?i)\b(?:the|that|number) (\w+)(?: one\b| of th(?:ose|ese|em)\b|(?<=rd|nd|th) [a-z]+(?=[,?]|$)|(?=\W*$))"
 )
 _DESCRIBED = (
     r"(?i)\bth(?:e|at) (?:((?:(?!the |that )\S*[^\s.?!] ){{1,4}}?)(?:one|{0})\b"
@@ -37,6 +38,7 @@ _SEVERAL = re.compile(
 )
 _ASKING = QUESTION_WORDS | REQUESTING
 _ALL_OF = re.compile(r"\b(?:(?:all|both|which|each)(?: of)?(?: the| our)?|of our)$")
+_EACH_OF_THEM = r"(?i)\b(?:(?:all|each) of them|them all|each one|across all)\b"
 _LIKEWISE = re.compile(
     r"(?i)^\W*(?:(?:ok|okay|now|and|also|then|(?:what|how) about|(?:the )?same (?:\w+ )?(?:for|with)|for"
     r"|no|sorry|oops|i (?:just )?meant?|good|great|fine|next|thanks|thank you|please|do(?= the same)|that of)\b\W*)+"
@@ -156,11 +158,26 @@ def described_by_a_name(kind: str, message: str) -> bool:
     return bool(re.search(rf"\s[A-Z][\w+'\u2019]+ {re.escape(kind)}\b", message))
 
 
+def caller_in(said: Clause) -> str | None:
+    """The name in "I have Ada on the phone" or "a call with Ada"."""
+    after, before = (
+        r"(?:(?:is|are|just|has|have) )*(?:on the (?:phone|line)|called|rang|phoned|emailed)",
+        "(?:call|meeting) with",
+    )
+    names = (each for each in said.mentions if each.text[0].isupper() and not each.ordinary)
+    spoken = [word.key for word in said.words]
+    found = (
+        m
+        for m in names
+        if re.match(after, " ".join(spoken[m.end :])) or re.fullmatch(before, " ".join(spoken[: m.start][-2:]))
+    )
+    return next((each.text for each in found), None)
+
+
 def introduced(said: Clause) -> str | None:
-    """The one name in a message such as "I have Ada on the phone", which asks for nothing."""
-    names, spoken = [each.text for each in said.mentions if not each.ordinary], {word.key for word in said.words}
-    tells = spoken & {"phone", "line", "called", "rang", "call", "meeting", "emailed"} and not spoken & {"?", "please"}
-    return names[0] if tells and len(names) == 1 and names[0][0].isupper() and not _ASKING & spoken else None
+    """The same, if the message names no other and asks for nothing."""
+    asks = not (_ASKING | {"?"}).isdisjoint(word.key for word in said.words)
+    return None if asks or sum(not each.ordinary for each in said.mentions) > 1 else caller_in(said)
 
 
 def speaks_of_people(text: str, *, asking_who: bool = False) -> bool:
@@ -221,13 +238,13 @@ def families(said: Clause) -> Iterator[tuple[Mention, int]]:
     for name in (each for each in said.mentions if each.shape is Shape.TEXT and not each.counted):
         before, last = " ".join(word.key for word in said.words[: name.start][-3:]), said.words[name.end - 1]
         plural = last.text.endswith("s") and name.text.endswith(last.text)
-        plural &= not name.text.islower() or before.endswith("which")
+        a_class = plural and not name.record and last.key not in lemmas(name.text.lower()).get("NOUN", (last.key,))
+        a_class &= before.endswith(("the", "our", "which", "whole", "all", "each", "every"))
+        plural &= a_class or not name.text.islower()
         if found := re.search(r"\b(?:each|every)$", before) or (plural and _ALL_OF.search(before)):
             yield name, name.start - len(found[0].removeprefix("which").split())
-        elif plural and re.search(
-            r"(?i)\b(?:(?:all|each) of them|them all|each one|across all)\b", said.text[last.end :]
-        ):
-            yield name, name.start
+        elif a_class or (plural and re.search(_EACH_OF_THEM, said.text[last.end :])):
+            yield name, name.start - before.endswith(("the", "our"))
 
 
 def pointing_back(words: Sequence[Word], kind: str) -> int:

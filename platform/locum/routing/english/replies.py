@@ -174,7 +174,9 @@ def is_mostly_a_name(said: Clause) -> bool:
     asks = not QUESTION_WORDS.isdisjoint(word.key for word in said.words if not word.capital)
     figures = any(each.shape is not Shape.TEXT and each.before != "number" for each in said.mentions)
     asks |= len(said.words) > 3 and (said.refers_back or figures) and said.words[0].key not in ("its", "it")
-    asks |= any(word.key in ("make", "change", "add", "drop", "remove") and not word.capital for word in rest)
+    asks |= any(
+        word.key in word_set("make change add drop remove list show find") and not word.capital for word in rest
+    )
     return not asks and (not rest or (len(rest) < 3 and not figures))
 
 

@@ -65,7 +65,8 @@ def bound(meanings: Meanings, reading: Candidate, sentence: Sentence) -> tuple[C
         found.append(parameter.name)
         if not path:
             calls = tuple({name: value for name, value in call.items() if name != parameter.name} for call in calls)
-    return settled(reading.model_copy(update={"calls": calls}), found, uses), uses
+    borrowed = {name: values for name, values in reading.borrowed.items() if name not in found}
+    return settled(reading.model_copy(update={"calls": calls, "borrowed": borrowed}), found, uses), uses
 
 
 def _basket(meanings: Meanings, parameter: Parameter, reading: Candidate) -> list[JsonObject]:
@@ -169,7 +170,13 @@ def _referent(
             or is_definite(reading.text)
             or (reading.refers_back and not reading.writes)
         )
-        if known and not meanings.named and (own := meanings.book.own_of(kind, meanings.in_mind)):
+        owners = [Thing(each.kind, (each.record,)) for each in sentence.whole.mentions if each.record]
+        named = [each for each in meanings.named if each.kind not in {owner.kind for owner in owners}]
+        if (
+            known
+            and not named
+            and (own := meanings.book.own_of(kind, owners if len(owners) == 1 else meanings.in_mind))
+        ):
             return replace(own, said=f"{cues.THAT} {parameter.name}")
         # "Her last loan was one book. Renew it." is about what the loan holds.
         sole = points and cues.ONE in keys(sentence.text) and meanings.book.each_of(kind, in_message)

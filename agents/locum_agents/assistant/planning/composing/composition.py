@@ -84,6 +84,8 @@ class Composer:
         meanings.counts = counts_in_mind(self.memory, self.directory)
         if not meanings.asked and (amount := meanings.last_amount(())) and amount.phrase:
             meanings.asked = [amount.phrase.target]
+        if plain[1:] and plain[-1].missing and not (plain[-1].writes or has_a_condition(words)):
+            meanings.note(meanings.listed_by(plain[0]))  # "What is late, and why?"
         parts = list(islice(parts_of(words, ConditionReader(meanings).is_one), MAX_PARTS + 1))
         if len(parts) > MAX_PARTS or (self._is_a_playbook(words, plain) and any(each.condition for each in parts)):
             return None
@@ -355,5 +357,6 @@ def _is_no_better(sentence: Sentence, found: Reckoning, plain: Sequence[Candidat
 
 
 def _unchecked(condition: str) -> StepAnswer:
-    message = f"I cannot check whether \u201c{condition}\u201d, so I have done nothing that depends on it."
+    what = f"whether \u201c{condition}\u201d" if " " in condition else "that condition"
+    message = f"I cannot check {what}, so I have done nothing that depends on it."
     return own_answer("", {}, f"{message} Ask for that on its own, if you still want it.", reason=LEFT_UNDONE)

@@ -4,10 +4,15 @@ from collections.abc import Sequence
 
 from locum.plan.checker import flaws
 from locum.plan.model import Errand, Plan
+from locum.routing.arguments import WEAK
+from locum.routing.english import cues
+from locum.routing.names import fitting
 from locum.routing.phrases import Thing
+from locum.routing.target import Shape, Value
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.composing.lookups import Lookups, Use
 from locum_agents.assistant.planning.composing.meanings import Meanings
+from locum_agents.assistant.planning.errands import not_taken_into_account, with_errands
 from locum_agents.assistant.planning.references import things_in_mind
 from locum_agents.assistant.store.memory import Memory
 
@@ -37,6 +42,35 @@ def tell_those_that_pass(thing: Thing, filters: Sequence[Use], lookups: Lookups)
     for read in (own or reads)[:1]:
         lookups.ask(read.key, {}, {(read.required[0],): Use(thing)}, filters, otherwise="None of them fits.")
     return bool(reads)
+
+
+def only_theirs(plan: Plan, words: str, asked: Errand, memory: Memory, directory: Directory) -> Plan | None:
+    """ "Which of their loans are late?" asks for a list of everyone's, and wants those of the members at hand."""
+    book, said = directory.phrasebook, directory.index.whole(words)
+    lists = (p for p in book.phrases if p.target == asked.target and p.gives.plural and not p.picks and p.fixed is None)
+    phrase, things = next(lists, None), things_in_mind(memory, words, directory)
+    if not (phrase and phrase.slot and phrase.slot.shape is Shape.OPTION and phrase.slot.name in asked.arguments):
+        return None
+    listed = Thing(phrase.gives.kind, phrase=phrase, of=Thing(phrase.takes, (asked.arguments[phrase.slot.name],)))
+    owners = next((each for each in things if each.kind != listed.kind and book.resolve(each.kind, [listed])), None)
+    nearer = things[: things.index(owners)] if owners else things
+    pointer = next((word.text for word in said.words if word.key in cues.WHOSE), "")
+    if not (owners and pointer) or any(each.plural for each in nearer):
+        return None
+    link, lookups = book.resolve(owners.kind, [listed]), Lookups(plan, directory)
+    keyed = [_key_of(value, owners.kind, memory) for value in owners.values]
+    if link is None or any(each.strength > WEAK and each.record not in map(str, keyed) for each in said.mentions):
+        return None
+    if None in keyed:
+        return not_taken_into_account(with_errands(plan, [asked], directory), [pointer])
+    tell_those_that_pass(listed, [Use(link[0], f"{{}} in {keyed!r}")], lookups)
+    return None if flaws(lookups.plan, directory.signatures) else lookups.plan
+
+
+def _key_of(value: Value, kind: str, memory: Memory) -> Value | None:
+    known = [each for each in memory.known if each.kind == kind and each.key != each.name]
+    found = [each for each in known if str(each.key) == str(value)] or fitting(str(value), known)
+    return found[0].key if len(found) == 1 else None
 
 
 def as_a_phrase(plan: Plan, words: str, plain: Sequence[Errand], memory: Memory, directory: Directory) -> Plan | None:
