@@ -283,6 +283,33 @@ def test_each_piece_of_a_correction_edits_the_list(shop, correction, wanted):
         (["orders of Signal Gift Stores", "OK. She wants to order again. What Ducatis do we have?"], "lines", []),
         (["orders on hold", "Why is Volvo's held, and what do they owe?", "release that hold"], "order", [10334]),
         (["balance of Mini Gifts", "price of the Enzo", "put in the order for 20 for them"], "customer", [124]),
+        (["Show me the balance for 114 and for 471."], "amount", []),
+        (
+            ["balance of Tekni", "No, I mean Tekni. Raise their credit limit to $45,000 and show 10401."],
+            "limit",
+            ["45000.00"],
+        ),
+        (["balance of Tekni", "They're only about 500 over. Can we bump their limit to 45k?"], "customer", [328]),
+        (
+            ["record 5,000 from Tekni", "status of 10401", "I misread it. The cheque was for $500, not $5,000."],
+            "amount",
+            ["500.00"],
+        ),
+        (
+            [
+                "balance of Mini Caravy",
+                "Next email is from Toys of Finland. Have we 20 Enzos?",
+                "order 20 Enzos for them",
+            ],
+            "customer",
+            [186],
+        ),
+        (
+            ["order 30 Vespas for Petit Auto", "Sorry, the Vespas should be 36. And a PS asks for the Titanic too."],
+            "tool",
+            ["place_order"],
+        ),
+        (["disputed orders", "Euro+ will keep the goods. Close theirs out as resolved."], "order", [10417]),
         (["record 9,250.40 from Tekni, check 88417"], "reference", ["88417"]),
         (["record 500 from Volvo", "Next one is Tekni, check 88417, 9,250.40"], "amount", ["500.00", "9250.40"]),
         (["I am sorry if I was unclear. Please raise the credit limit of Tekni to $55,000."], "limit", ["55000.00"]),
@@ -329,6 +356,24 @@ def test_a_list_of_everyones_records_is_narrowed_to_the_owners_at_hand(shop, que
     [
         (["List the planes with stock levels"], "Black Hawk Helicopter (S18_1662) has", "Which product"),
         (["Which Ducatis do we carry, and how much are they?"], "$69.26", "Which product"),
+        (["balance of diecast classics", "next stop muscle machine. credit ok?"], "Muscle Machine", "Diecast"),
+        (
+            ["check stock for all the orders that are in process", "And the ones on hold?"],
+            "order 10401 are in stock",
+            "10425",
+        ),
+        (["the orders on hold, with the reason for each"], "outstaniding", "taken this into account"),
+        (
+            ["price and availability on 200 of the Enzo and 150 of the Alpine Renault 1300"],
+            "(S10_1949) lists at",
+            "taken this",
+        ),
+        (
+            ["status of 10334", "Do we have the stock to fill it, and the same for 10407?"],
+            "order 10334",
+            "order 10407 are",
+        ),
+        ([ENZO, "Go with the Vespa at $55, and scrap the Enzo price change"], "Vespa at $55", "Change the list"),
         (["what is on hold, and why?"], "outstaniding", "Which order"),
         (["balance of Signal Gift Stores", "She wants to know if her last order has shipped."], "10346", "10419"),
         (

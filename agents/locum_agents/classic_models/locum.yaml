@@ -52,6 +52,7 @@ assistant:
     - reassign {customer} to another rep
     - which customers does a rep look after
     - which accounts does she look after
+    - what other accounts does {customer} have
     - which rep has sold the most
     - who is our biggest customer
     - what were our total sales last quarter
@@ -61,6 +62,7 @@ assistant:
     - how many {product} did we sell last year
     - how many {product} are on open orders
     - which customers have bought the {product}
+    - which of those have the {product} on them
     - what is our best selling product
     - forecast demand for the {product}
     - what did we pay for the {product}

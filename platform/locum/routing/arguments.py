@@ -148,7 +148,11 @@ class _Filling:
             # Words in lower case in an earlier sentence stand behind those of the request itself.
             parameter, own = max(pairs, key=lambda p: (p[1].start > told or not p[1].text.islower(), _evidence(*p)))
             wanting.remove(parameter)
-            doubtful = own.strength <= WEAK and (self.clause.refers_back or (own.ordinary and own.is_faint))
+            doubtful = (
+                parameter.shape is Shape.TEXT
+                and own.strength <= WEAK
+                and (self.clause.refers_back or (own.ordinary and own.is_faint))
+            )
             rivals = [each for each in elsewhere if self.clause.refers_back or not each.text.islower()]
             if not (doubtful and self._borrow(parameter, rivals, own.strength)):
                 lists = parameter.shape in alone and (
@@ -187,7 +191,7 @@ class _Filling:
         # "They" are all that were listed or counted together, and so is a subject that is left unsaid.
         unsaid = not clause.refers_loosely
         listed = _listed_with(others[0], parameter, elsewhere, self.whole) if unsaid or is_plural(clause.text) else []
-        if listed and others[0].counted and is_plural(clause.text, plainly=True):
+        if listed and others[0].counted and (unsaid or is_plural(clause.text, plainly=True)):
             listed = sorted((each for each in others if each.counted), key=lambda each: each.start)
         if listed[1:] and not self.target.writes and (unsaid or parameter.shape is Shape.TEXT):
             self.values[parameter.name] = [parameter.read(each.text) for each in listed]
@@ -347,6 +351,9 @@ def _nearest(parameter: Parameter, clause: Clause, elsewhere: Sequence[Mention])
     found = [each for each in plausible if fits(parameter, each)]
     found = [each for each in found if each.shape is parameter.shape] or found
     strong = [each for each in found if each.strength > WEAK]
+    # Beside a clear name that is another kind's, a plain word is no name at all.
+    if not strong and any(each.other_kinds and not fits(parameter, each) for each in elsewhere):
+        found = [each for each in found if not each.ordinary]
     opening = [each for each in found if each.text[0].isupper()] if all(map(is_unlikely, strong)) else []
     return sorted({*strong, *opening} if strong else found, key=remoteness)
 
@@ -377,7 +384,7 @@ def _options(parameter: Parameter, clause: Clause, target: Target) -> list[Value
     """One that is negated is not asked for. A look-up can be for several that are listed together."""
     said = [word.key if word.key in cues.EXCLUDING else word.mended.replace("_", " ") for word in clause.words]
     spelt = {letters_of(str(each)): each for each in reversed(parameter.schema["enum"])}
-    starts = [i for i in range(len(said)) if not (i and said[i - 1] in cues.EXCLUDING)]
+    starts = [i for i in range(len(said)) if cues.EXCLUDING.isdisjoint(said[max(i - 2, 0) : i])]
     spans = (range(i, i + size) for size in (3, 2, 1) for i in starts if i + size <= len(said))
     found = [
         (span, spelt[key]) for span in spans if (key := letters_of("".join(said[span.start : span.stop]))) in spelt

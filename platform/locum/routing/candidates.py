@@ -80,7 +80,7 @@ class Candidate(Frozen):
     @property
     def excuse(self) -> str:
         if self.withheld == "unplaced":
-            return f"I have proposed nothing, since I could not place {', '.join(self.unplaced[:5])} in that request."
+            return f"I have proposed nothing for that, since I could not place {', '.join(self.unplaced[:5])} in it."
         if self.withheld == "unaligned":
             return "I could not tell which of those words stand for what, so I did nothing. Put it more simply."
         if self.withheld == "unread":
@@ -147,12 +147,10 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
             else None
         )
     ordinary = {each.text for each in whole.mentions if each.ordinary and not each.counted}
+    # Where nothing has a capital, several odd words together are as likely a name as any.
+    ordinary -= {each for each in ordinary if " " in each and whole.text.islower()}
     ordinary -= {each.text for each in clause.mentions if each.before == cues.THE}
-    # A name in a later sentence is not what a pronoun means, if the thread has something for it.
-    stop_at = next((place for place in range(clause.end, len(whole.words)) if whole.words[place].text in ".?!"), 1e9)
-    ordinary |= {
-        each.text for each in whole.mentions if each.start > stop_at and clause.refers_back and not each.record
-    } - {each.text for each in clause.mentions}
+    ordinary |= set(_unlikely_referents(clause, whole))
     return Candidate(
         target=target.key,
         score=round(score, 3),
@@ -162,7 +160,7 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         calls=filled.calls,
         missing=filled.missing,
         borrowed=filled.borrowed,
-        guessed=tuple(name for name, value in filled.calls[0].items() if isinstance(value, str) and value in ordinary),
+        guessed=tuple(name for name, value in filled.calls[0].items() if str(value) in ordinary),
         others=tuple(
             m.text
             for m in whole.mentions
@@ -175,6 +173,18 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         unplaced=unplaced,
         unused=tuple((each.start, each.end) for each in filled.unused),
     )
+
+
+def _unlikely_referents(clause: Clause, whole: Clause) -> Iterator[str]:
+    """What a pronoun means only if the thread has nothing for it: a value in a later request."""
+    ends = (
+        place
+        for place in range(clause.end, len(whole.words))
+        if whole.words[place].key in {*".?!", *cues.BETWEEN_STEPS}
+    )
+    later, own = next(ends, len(whole.words)), {each.text for each in clause.mentions}
+    for each in (each for each in whole.mentions if clause.refers_back and each.text not in own):
+        yield from [each.text] if each.start > later and not each.record else []
 
 
 def _unplaced(target: Target, clause: Clause, filled: Filled, words: Sequence[Word]) -> Iterator[str]:

@@ -125,6 +125,7 @@ class MentionReader:
             units &= not is_possessive(words[last - 1])
             after = words[last].key if last < end else ""
             key &= after not in MEASURES - {cues.THE} and before not in cues.BEFORE_A_BOUND | cues.BEFORE_A_FEW
+            key &= after not in cues.BEFORE_A_BOUND or before in self._labels or before not in cues.ROUGHLY
             # The word after it counts only in lower case, or as a code: a name may start with Euro.
             beside = text[max(words[first].start - 2, 0) : words[last - 1].end + 2]
             unit = words[last].text if after and not words[last].text.istitle() else ""
@@ -148,6 +149,8 @@ class MentionReader:
                 argument,
                 describes,
             )
+            if shape is Shape.TEXT and (before == cues.FROM or after in cues.CALLING) and " " in said:
+                return replace(found, other_kinds=frozenset({self._counted_kind}))
             return self.of_a_kind(found, self._counted_kind) if units and shape is Shape.TEXT else found
 
         codes = {i for i in range(start, end) if self._is_code(words[i])}

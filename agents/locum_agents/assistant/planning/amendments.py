@@ -11,7 +11,7 @@ from locum.plan.model import Errand, Plan, own_answer
 from locum.routing.arguments import WEAK
 from locum.routing.candidates import Candidate
 from locum.routing.choices import has_the_words, item_named
-from locum.routing.clauses import Clause
+from locum.routing.clauses import Clause, pieces_of
 from locum.routing.corrections import asks_for_something_else, corrections, is_near, points_at
 from locum.routing.english import cues, replies
 from locum.routing.english.changes import (
@@ -29,12 +29,12 @@ from locum.routing.english.references import is_plural, with_item_named
 from locum.routing.english.replies import agrees, declines
 from locum.routing.english.stance import asks_after
 from locum.routing.english.vocabulary import SUBJECTS
-from locum.routing.english.words import keys
+from locum.routing.english.words import keys, stem
 from locum.routing.leftovers import tells
 from locum.routing.target import Shape
 from locum.routing.words import Kind
 from locum.service.readers import SHORT
-from locum_agents.assistant.planning.errands import left_undone, quoted, which_of
+from locum_agents.assistant.planning.errands import left_undone, not_taken_into_account, quoted, which_of
 from locum_agents.assistant.planning.follow_ups import Situation
 from locum_agents.assistant.planning.references import from_the_list
 from locum_agents.assistant.state import Parked
@@ -104,6 +104,8 @@ class Amendments(Situation):
         changes = changes or (len(waiting) == 1 and self._leans_on(waiting[0]))
         if not clear or changes or (corrects and all(each.recalled and not each.writes for each in clear)):
             return self._corrected(plan, waiting or [each for each in latest if each.age == 1])
+        if len(waiting) == 1 and self._seems_meant_for(waiting[0], clear):
+            return plan.saying(own_answer("", {}, UNCLEAR, reason="unclear"))
         same = [each for each in waiting if each.key == clear[0].target]
         same = [each for each in same if each.age == 1 or self._keeps_its_subject(each, clear)]
         if (
@@ -117,10 +119,11 @@ class Amendments(Situation):
         return None
 
     def _named(self, proposals: Sequence[Parked]) -> list[Parked]:
-        """An older proposal is meant if the message names its record, and none of the latest one's."""
-        names = [each.text for each in self.directory.index.whole(self.request.message).mentions if each.record]
+        """An older proposal is meant if the message names its record or a figure that it rejects, and no other's."""
+        said = self.directory.index.whole(self.request.message)
+        names = [m.text for m in said.mentions if m.record or (m.shape is Shape.NUMBER and m.before == cues.NOT)]
         named = [
-            each for each in proposals if each.awaits_approval and any(has_the_words(n, each.message) for n in names)
+            each for each in proposals if each.awaits_approval and any(has_the_words(n, _wording(each)) for n in names)
         ]
         return named if len(named) == 1 and named[0].age != proposals[0].age else []
 
@@ -154,8 +157,7 @@ class Amendments(Situation):
             latest = [each for each in proposals if each.age == proposals[0].age and _takes_back_a_proposal(message)]
             return list(proposals) if is_plural(message, plainly=True) else latest
         said = [word for word in self.directory.index.whole(words).words if tells(word)]
-        told = (f"{each.message} {_CENTS.sub('', each.message)} {each.approval_id}" for each in proposals)
-        having = [{word for word in said if has_the_words(word.text, each)} for each in told]
+        having = [{word for word in said if has_the_words(word.text, _wording(each))} for each in proposals]
         best = [each for each, found in zip(proposals, having, strict=True) if found and found == max(having, key=len)]
         # A name, a figure or another change's noun that it lacks shows that something else is meant.
         nouns = {part for key, each in self.directory.skills.items() if each.writes for part in key.split("_")[1:]}
@@ -258,6 +260,16 @@ class Amendments(Situation):
         fits = about_it and corrections(said, self.directory.targets[proposal.key], proposal.arguments)
         return bool(elsewhere and fits and others.isdisjoint(word.key for word in said.words))
 
+    def _seems_meant_for(self, proposal: Parked, readings: Sequence[Candidate]) -> bool:
+        """A correction that cannot be read is not taken for another kind of change, on likeness alone."""
+        said, targets = self._said(proposal), self.directory.targets
+        about_it = sounds_like_a_correction(said.text) and points_at(
+            said, targets[proposal.key].parameters, proposal.arguments
+        )
+        own = {stem(part) for each in readings for part in each.target.rpartition(".")[2].split("_")}
+        other = all(each.writes and each.target != proposal.key for each in readings)
+        return proposal.age == 1 and about_it and other and own.isdisjoint(stem(word.key) for word in said.words)
+
     def _keeps_its_subject(self, proposal: Parked, readings: Sequence[Candidate]) -> bool:
         """Whether they ask for the same change to the same record, with other figures."""
         keyed = [
@@ -355,13 +367,32 @@ class Amendments(Situation):
     def withdrawn(self, plan: Plan, parked: Sequence[Parked]) -> Plan | None:
         for each in _distinct(parked):
             plan = self._do.withdraw(plan, each)
+        # A figure that no open proposal holds belongs to a further request.
+        said, held = self.directory.index.whole(self.request.message), " ".join(map(_wording, self.parked))
+        figures = [
+            m
+            for m in said.mentions
+            if m.shape is not Shape.TEXT and m.text[0].isdigit() and not has_the_words(m.text, held)
+        ]
+        pieces = (
+            said.words[start:end]
+            for start, end in pieces_of(said.words, ())
+            if any(start <= m.start < end for m in figures)
+        )
+        if left := [said.text[words[0].start : words[-1].end] for words in pieces]:
+            plan = not_taken_into_account(plan, left)
         taken = {each.approval_id for each in parked}
         if standing := [
             each for each in _distinct(self.parked) if each.awaits_approval and each.approval_id not in taken
         ]:
-            said = ", ".join(f"\u201c{shorten(each.message, 100, placeholder='…')}\u201d" for each in standing[:5])
-            plan = plan.noting(f"Still waiting for approval: {said}")
+            rest = ", ".join(f"\u201c{shorten(each.message, 100, placeholder='…')}\u201d" for each in standing[:5])
+            plan = plan.noting(f"Still waiting for approval: {rest}")
         return plan if parked else None
+
+
+def _wording(proposal: Parked) -> str:
+    """What the user may know it by."""
+    return f"{proposal.message} {_CENTS.sub('', proposal.message)} {proposal.approval_id}"
 
 
 def _is_one_name(one: object, other: object) -> bool:

@@ -99,7 +99,7 @@ def _with_the_item_named(message: str, memory: Memory, directory: Directory) -> 
     if (
         place is None
         or cues.NOT in keys(message)
-        or {cues.IT, cues.ONE, *(cues.THEIRS if names else ())}.isdisjoint(keys(message))
+        or {cues.IT, cues.ONE, *(cues.WHOSE if names else ())}.isdisjoint(keys(message))
     ):
         return memory
     # With another item at hand, "it" could be either, so no change rests on it.
@@ -120,6 +120,15 @@ def _for_another(message: str, memory: Memory, directory: Directory) -> str | No
         or sounds_like_a_correction(message)
     ):
         return None
+    options = (
+        p.schema["enum"] for each in directory.targets.values() for p in each.parameters if p.shape is Shape.OPTION
+    )
+    for values in ([re.escape(str(each)).replace(r"\ ", "[ -]") for each in enum] for enum in options):
+        one = re.compile(rf"(?i)\b(?:{'|'.join(values)})\b")
+        if len(one.findall(rest)) == len(one.findall(last.message)) == 1 and not asks_something(
+            directory.index.whole(one.sub("", rest)).words
+        ):
+            return str(one.findall(rest)[0]).join(one.split(last.message))
     said = directory.index.whole(f"{cues.OF} {rest}")
     if len(said.mentions) != 1 or not is_only_values(said, directory.phrasebook.kinds, strict=False):
         return None
@@ -161,15 +170,22 @@ def _with_what_was_only_mentioned(memory: Memory, directory: Directory) -> Memor
     wanted = {p.name for target in directory.targets.values() for p in target.parameters if p.shape is Shape.TEXT}
     if directory.phrasebook.kinds.intersection(fresh) - wanted:
         return memory
-    subjects = {name: Subject(value=names[0].text, said=False) for name in sorted(wanted)} | fresh
+    subjects = {
+        name: Subject(value=_as_earlier(name, names[0].text, memory, counted=False), said=False)
+        for name in sorted(wanted)
+    } | fresh
     return memory.model_copy(update={"subjects": subjects})
 
 
 def _with_the_caller(memory: Memory, directory: Directory) -> Memory:
     """Whoever was introduced beside a request is who "they" are, until the thread turns to someone else."""
     for age, turn in enumerate(reversed(memory.recent[-FORGOTTEN_AFTER:]), start=1):
-        if name := caller_in(directory.index.whole(turn.message[:OPENING])):
-            if fitting(name, memory.known):
+        said, met = directory.index.whole(turn.message[:OPENING]), [each.called for each in memory.subjects.values()]
+        full = [
+            m.text for m in said.mentions if m.shape is Shape.TEXT and m.strength > FULL_NAME and m.before == cues.FROM
+        ]
+        if name := caller_in(said) or next(iter(full), None):
+            if fitting(name, memory.known) or any(has_the_words(name, each) for each in met):
                 break  # An answer has placed it.
             kinds = (each for each in directory.named_kinds if each not in directory.counted_kinds)
             # A first name alone is more likely to be that of someone who speaks for them.
@@ -182,13 +198,23 @@ def _with_the_caller(memory: Memory, directory: Directory) -> Memory:
 
 def _without_anothers(message: str, memory: Memory, directory: Directory) -> Memory:
     """A message that names another member is not about the last one's loan."""
-    names = directory.index.whole(message[:OPENING]).mentions if memory.known else ()
-    subjects = memory.subjects
-    for kind in {each.kind for each in names if each.record} - {*directory.counted_kinds}:
-        named = {each.record for each in names if each.kind == kind}
-        subjects = {
-            name: each for name, each in subjects.items() if kind not in each.beside or str(each.beside[kind]) in named
+    names = directory.index.whole(message[:OPENING]).mentions if memory.subjects else ()
+    ruled_out = {each.text for each in names if each.before == cues.NOT}
+    subjects = {name: each for name, each in memory.subjects.items() if str(each.value) not in ruled_out}
+    for kind in {each.kind for each in names if each.record} - {"", *directory.counted_kinds}:
+        named, last = {each.record for each in names if each.kind == kind}, subjects.get(kind)
+        # With no answer to say whose it is, a loan is taken for that of the member beside whom it was named.
+        whose = {
+            name: each.beside.get(
+                kind,
+                last
+                and last.age == each.age > 0
+                and name not in directory.named_kinds
+                and _as_earlier(kind, str(last.value), memory, counted=True),
+            )
+            for name, each in subjects.items()
         }
+        subjects = {name: each for name, each in subjects.items() if not whose[name] or str(whose[name]) in named}
     # Nor is a loan that was named since, and whose member no answer has told, known to be the last member's.
     newer = [(Thing(name, (each.value,)), each) for name, each in subjects.items() if each.said and not each.beside]
     subjects = {
@@ -449,7 +475,10 @@ def _for_a_code(
 def _about_the_item(
     item: JsonObject, message: str, last: Sequence[Errand], memory: Memory, directory: Directory
 ) -> list[Errand]:
-    lister, unsettled = memory.listed_by.partition(".")[0], [each.unsettled for each in memory.recent[-1:]]
+    lister, unsettled = (
+        memory.listed_by.partition(".")[0],
+        [each.refused.target if each.refused else each.unsettled for each in memory.recent[-1:]],
+    )
     known = [
         *(key for key in unsettled if key in directory.targets),
         *(each.target for each in last),

@@ -7,7 +7,7 @@ from locum.plan.model import ASSISTANT, Ask, Errand, Plan
 from locum.routing.arguments import items_in
 from locum.routing.choices import has_the_words, named_choice, only_picks, opening_pick, pick, picks
 from locum.routing.doubts import MISSING
-from locum.routing.english import replies
+from locum.routing.english import cues, replies
 from locum.routing.english.replies import agrees, declines, value_in
 from locum.routing.english.words import keys
 from locum.routing.target import Parameter, Shape, parameter_at, with_value
@@ -119,7 +119,8 @@ class Replies(Situation):
             return None
         choice, rest = found
         later = (each for each in self.readings if each.start or len(each.text) > len(message) - len(rest))
-        if any(each.score + MISSING * bool(each.missing) >= CLEAR_REQUEST for each in later):
+        describes = keys(rest)[:2] == [cues.THE, cues.ONE] and "." not in rest
+        if not describes and any(each.score + MISSING * bool(each.missing) >= CLEAR_REQUEST for each in later):
             return None
         plan, said = self._replied(plan, question, choice.value), self.directory.index.whole(rest)
         names = [each for each in said.mentions if not (each.ordinary or has_the_words(each.text, choice.label))]

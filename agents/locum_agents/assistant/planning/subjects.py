@@ -110,7 +110,9 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
         usable = usable and not any(
             a in QUANTIFIERS and b == plural(parameter.name) for a, b in pairwise(keys(candidate.text))
         )
-        usable = usable and not (parameter.shape is Shape.CODE and cues.THEIR_OWN in keys(candidate.text))
+        usable = usable and not (
+            parameter.shape is Shape.CODE and cues.THEIR_OWN in keys(candidate.text) and subject and subject.age
+        )
         # In "Ada Byron rang. Close it.", the change is to nothing of someone else's.
         usable = usable and not (
             target.writes and any(not _is_known_as(each, parameter.name, memory) for each in candidate.others)

@@ -136,7 +136,8 @@ async def _message(
 
 def _still_pending(plan: Plan, answers: Sequence[StepAnswer], parked: Sequence[Parked]) -> Iterator[str]:
     """A correction replaces a proposal and a second request does not, and the user may think otherwise."""
-    new = [each for each in answers if each.step not in plan.follow_ups and each not in plan.own]
+    about_one = {call_id for call_id, each in plan.follow_ups.items() if each.kind != "reply"}
+    new = [each for each in answers if each.step not in about_one and each not in plan.own]
     asked, now = {(each.agent, each.skill) for each in new}, {each.approval_id for each in answers}
     taken = {each.task_id for each in plan.follow_ups.values()}
     amended = {call_id: each.task_id for call_id, each in plan.follow_ups.items() if each.kind == "amend"}

@@ -52,6 +52,7 @@ WHY_DELAYED = (
     "where is the bottleneck on {order}",
     "why is {order} so slow",
     "any special instructions on {order}",
+    "the reason for each",
 )
 
 WHO_HANDLES = (

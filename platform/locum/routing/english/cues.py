@@ -2,8 +2,8 @@
 
 from locum.routing.english.vocabulary import BACK_REFERENCES, DETERMINERS, JOINERS, MEASURES, QUANTIFIERS, word_set
 
-BY, TO, OF, PLUS, THAN = "by", "to", "of", "plus", "than"
-"""Before a difference, a new value, what is counted, what is added, and what is compared with."""
+BY, TO, FROM, OF, PLUS, THAN = "by", "to", "from", "of", "plus", "than"
+"""Before a difference, a new value, a sender, what is counted, what is added, and what is compared with."""
 EACH, MANY, ONE, NEW, NOT, OR, TODAY, THE = "each", "many", "one", "new", "not", "or", "today", "the"
 AFTER_A_VERB = word_set("the a an all every each our through")
 BEFORE_AN_OLD_VALUE = word_set("from was not")
@@ -21,8 +21,8 @@ BEFORE_A_BOUND = word_set("than under over below above")
 BEFORE_A_FEW, CHOOSING = word_set("last first top latest"), word_set("which many")
 BEFORE_A_CLASS, TURNING = word_set("what which other any model our"), word_set("what how about now the")
 IN_A_LIST = JOINERS | COMPARING | {"or"}
-BETWEEN_NAMES = word_set("and ,")
-BETWEEN_STEPS = word_set("and then")
+BETWEEN_NAMES, CALLING = word_set("and ,"), word_set("rang called phoned emailed")
+BETWEEN_STEPS, ROUGHLY = word_set("and then"), word_set("about around only just roughly")
 EXCLUDING = word_set("not non isnt arent except excluding")
 SETTING_APART = frozenset({"besides", "except", "excluding", "instead of", "rather than"})
 SOLELY, MY, OURS = word_set("only nothing just"), "my", word_set("we our")
@@ -42,6 +42,6 @@ VAGUE = word_set("story deal details info much")
 IDENTIFYING, DISTRIBUTING = word_set("number numbers code codes"), word_set("each both apiece")
 REPEATING, ASKING_WHY = word_set("repeat again same duplicate copy"), word_set("why whys when where about")
 IT, THAT, THEIR_OWN, PROPOSALS, SUPPOSING = "it", "that", "theirs", word_set("proposal change"), word_set("would once")
-WITHIN, GIVEN, AT_HAND = word_set("on in"), word_set("with after before"), word_set("these those theirs")
+WITHIN, GIVEN, AT_HAND = word_set("on in"), word_set("with after before"), word_set("these those theirs each")
 JUST_NOW, IN_PASSING = ("that", "this", "that one", "this one"), word_set("last no next another very never hang")
 BEFORE_AN_ASIDE, DEGREES = word_set("for before since as"), word_set("too very quite")

@@ -119,6 +119,7 @@ def with_plain_words(said: Clause, *, listed: bool) -> str:
     text = re.sub(r"(?i)(?<=\d) ?x (?=our|the current|what|their|its|as )", " times ", text)
     text = re.sub(r"(?i)(?:by |just )*(?:enough to|so (?:that )?(?:it|that)) covers?\b", "to cover", text)
     text = re.sub(r"\bthe (?:two|three|four) (?=[A-Z]\w+(?: [A-Z]\w+)*s\b)", "all the ", text)
+    text = re.sub(r"(?i),? (?:along )?with (?=the [\w ]{3,24} (?:for|of|on) each\b)", ", and ", text)
     bare = r"(?i)\b(?:the|is) (?:\w+est|(?:larg|bigg|small|cheap|old|new)er|last|worst|most \w+)(?=[,?.!]|$| of th)"
     return re.sub(r" of th\w+(?= is (?:the )?\w+est one)", "", re.sub(bare, r"\g<0> one", text)) if listed else text
 

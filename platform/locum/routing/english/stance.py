@@ -36,7 +36,7 @@ _SUPPOSED = re.compile(
 )
 _ASKED = re.compile(
     r"^(?:(?:hi|hey|so|and|ok|also|please|pls|tell me|check|show me|actually|no|sorry|wait|oh) |, )*"
-    r"(?:whats?|which|whos?|whose|why|when|wheres?|hows?|is|are|was|were|has|have (?:we|they|you|i)|had|does|did"
+    r"(?:show|whats?|which|whos?|whose|why|when|wheres?|hows?|is|are|was|were|has|have (?:we|they|you|i)|had|does|did"
     r"|(?:can|could) we (?:do|manage|cover) (?:that|it|this)|(?:check|confirm|verify) (?:\w+ ){1,3}(?:is|has)(?:nt)?"
     r"|do (?:we|they|you|i)|(?:can|could|will|would|should) (?!(?:you|u|we|i|someone|somebody|it be possible)\b))\b"
 )

@@ -24,7 +24,7 @@ SUBORDINATORS = word_set("before after since because although though while as un
 PREPOSITIONS = word_set("of for by to in on at from with about against")
 UNDOING = word_set("cancel undo reverse revert reopen refund remove delete void withdraw scrap drop stop retract")
 OPPOSITES = {"on": "off", "off": "on", "in": "out", "out": "in"}
-MEASURES = word_set("x of the those more extra unit units piece pieces pcs qty quantity each")
+MEASURES = word_set("x of the that those these more extra unit units piece pieces pcs qty quantity each")
 """Words between a count and what it counts."""
 SHORTHAND = {"wat": "what", "wats": "whats", "wot": "what", "abt": "about", "hav": "have", "r": "are", "y": "why"}
 """Shorthand that no rule for slips would put right."""

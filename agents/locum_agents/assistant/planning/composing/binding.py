@@ -135,6 +135,8 @@ def _referent(
         parameter.shape is Shape.CODE and not inside and speaks_of_people(reading.text, asking_who=True)
     ):
         return None
+    if cues.THEIR_OWN in keys(reading.text) and kind in meanings.just_picked:
+        return None
     # In "Ada does not want theirs. Close it.", the pronoun stands for "theirs".
     if (
         cues.THEIR_OWN in keys(sentence.text if reading.refers_back else reading.text)

@@ -81,6 +81,7 @@ class Composer:
         )
         meanings.heard = [turn.message for turn in recent if len(turn.message.split()) <= MAX_WORDS]
         meanings.asked = [each.target for turn in recent for each in turn.requests]
+        meanings.just_picked = [name for name, each in self.memory.subjects.items() if each.said and not each.age]
         meanings.counts = counts_in_mind(self.memory, self.directory)
         if not meanings.asked and (amount := meanings.last_amount(())) and amount.phrase:
             meanings.asked = [amount.phrase.target]
@@ -176,6 +177,11 @@ class Composer:
         readings = [(reading, given) for reading, (_, given) in zip(noted, readings, strict=True)]
         if part.condition and not (tested or readings):
             lookups.plan = lookups.plan.saying(_unchecked(part.condition))
+        if loose and not readings:
+            unapplied = (
+                " ".join(word.text for word in sentence.whole.words[at - 1 : at + 1]) for at in sentence.bounds
+            )
+            found = replace(found, undone=(*found.undone, *unapplied))
         if part.text and not (readings or loose):
             # It may only say what the next part is about.
             lends = not part.condition and bool(sentence.whole.mentions)

@@ -1,6 +1,6 @@
 """What the words of one message stand for: the things that it names, and its phrases."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -39,6 +39,8 @@ class Meanings:
         """The last message and the earlier parts of this one, for "if so"."""
         self.asked: list[str] = []
         """The reads that were last asked for."""
+        self.just_picked: Collection[str] = ()
+        """The kinds of the item that this message has picked from the last list."""
         self.counts: list[JsonObject] = []
         """The arguments of the reads of a moment ago, for "have we 5?" and then "book them"."""
         coded = {kind_of(p.name, p.schema): p for t in directory.targets.values() for p in t.parameters if p.required}

@@ -41,13 +41,17 @@ class Sentence:
         return [str(value) for each in self.at.values() if each.of for value in each.of.values]
 
     @property
+    def bounds(self) -> list[int]:
+        """The places of figures such as the 5 of "under 5"."""
+        return [m.start for m in self.whole.mentions if m.shape is Shape.NUMBER and m.before in cues.BEFORE_A_BOUND]
+
+    @property
     def has_a_bound(self) -> bool:
-        """Whether a list in it is followed by words such as "under 5"."""
-        figures = (m.start for m in self.whole.mentions if m.shape is Shape.NUMBER and m.before in cues.BEFORE_A_BOUND)
+        """Whether a list in it is followed by one of those."""
         lists = [
             place for place, word in enumerate(self.whole.words) if word.start in self.at and self.at[word.start].plural
         ]
-        return any(0 < figure - place < 6 for figure in figures for place in lists)
+        return any(0 < figure - place < 6 for figure in self.bounds for place in lists)
 
     def offsets_in(self, reading: Candidate) -> list[int]:
         return [word.start for word in self.whole.words[reading.start : reading.end] if word.start in self.at]
