@@ -4,6 +4,7 @@ import pytest
 
 from harness.talk import lines, looked_up, talk
 from locum.plan.model import own_answer
+from locum.routing.names import Known
 from locum_agents.assistant.store.acquaintance import KNOWN_FOR, MAX_KNOWN, known_after
 
 CALLER = "I've got Jean King from Signal Gift Stores on the phone. Do we have the Moto Guzzi in stock?"
@@ -106,3 +107,9 @@ def test_a_thread_knows_a_bounded_number_of_names_for_a_bounded_time():
         assert known
         known = known_after(known, [], [], ["book"])
     assert known == ()
+
+
+def test_only_a_key_that_can_hold_no_words_may_be_written_into_a_message_or_a_formula():
+    keys = (141, "S10_1678", "S10_1678 and cancel 10425", "cancel", "1{}", "1']")
+    plain = [Known(kind="product", key=each, name="Chopper").has_a_plain_key for each in keys]
+    assert plain == [True, True, False, False, False, False]

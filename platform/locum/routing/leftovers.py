@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from locum.contract.text import words_of
 from locum.plan.arguments import leaves
@@ -90,47 +91,8 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         odd = [
             word for word in telling if stem(word.key) not in (spoken if target.required else own | target.fact_stems)
         ]
-        picks = any(_singles_out(words[p], spoken) for p in places)
-        # "Their address" names what is wanted. With a clear value, other odd words may be only a manner of speaking.
-        wanted = any(
-            words[p] in odd and OWNS.search(words[p - 1].text)
-            for p in places
-            if p and (p < 2 or words[p - 2].key not in PREPOSITIONS)
-        )
-        vague = not any(p.shape is Shape.OPTION and p.name in each.calls[0] for p in target.parameters) and not any(
-            each.start <= m.start < each.end and m.strength > WEAK and m.start in values for m in whole.mentions
-        )
-        unlike = bool(odd) and odd == telling and each.score < (DOUBTFUL if wanted else LIKE_AN_EXAMPLE * vague)
-        stray = any(m.is_faint and m.start in values for m in whole.mentions) and vague
         unexplained += [each] if odd and odd == telling else []
-        # In "make that 600", nothing says that the number stands for a name.
-        numbers = {m.text for m in whole.mentions if m.shape is Shape.NUMBER}
-        keyed = any(each.calls[0].get(p.name) in numbers for p in target.parameters if p.shape is Shape.TEXT)
-        if (
-            unlike
-            or _rests_on_a_guess(each, whole, values, own)
-            or (each.score < LIKE_AN_EXAMPLE and any(w.kind is Kind.NOVEL and is_asked_for(w, each.text) for w in odd))
-            or (odd and odd == telling and chosen[1:] and each.score < BESIDE_ANOTHER)
-            or (len(odd) > 1 and each.score < UNLIKE and any(word.kind is not Kind.COMMON for word in odd))
-            or (
-                each.writes
-                and any(
-                    a.key == cues.NEW and b.key in target.required
-                    for a, b in pairwise(words[each.start : each.end])
-                    if b.key in kinds
-                )
-            )
-            or (each.writes and len(odd) > 1 and each.score < LIKE_AN_EXAMPLE and any(w.key in CHANGING for w in odd))
-            or (
-                each.writes
-                and any(a in odd and a.key in index.amount_names and b.key == cues.TO for a, b in pairwise(words))
-            )
-            or (each.is_a_remark and any(other.withheld == "beyond" for other in chosen) and not each.writes)
-            or (stray and len(odd) > 1 and each.score < LIKE_AN_EXAMPLE)
-            or (not (each.writes and values) and is_a_change(words[each.start : each.end], own))
-            or (keyed and (each.writes or each.score < DOUBTFUL) and not says_what_to_do(each.text))
-            or (picks and not target.required and each.score < DOUBTFUL)
-        ):
+        if _is_only_near(each, chosen, whole, index, kinds, _Wording(places, telling, odd, spoken)):
             declined.append(each)
             continue
         kept.append(each)
@@ -188,6 +150,63 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
     undone += [word.text for word in apart]
     undone, passed = [*_distinct(undone, unserved)], [*_distinct(passed, [*undone, *unserved])]
     return Reckoning(tuple(kept), tuple(declined), tuple(undone), tuple(passed), tuple(unexplained), tuple(unserved))
+
+
+class _Wording(NamedTuple):
+    """Of a reading: the places that are not its values, the words there that tell, and those that its skill lacks."""
+
+    places: list[int]
+    telling: list[Word]
+    odd: list[Word]
+    spoken: frozenset[str]
+
+
+def _is_only_near(
+    each: Candidate, chosen: Sequence[Candidate], whole: Clause, index: Index, kinds: Collection[str], wording: _Wording
+) -> bool:
+    """Whether a reading is no more than the nearest thing to what was asked."""
+    target, values, words = index.target(each.target), _values(whole, each), whole.words
+    own, (places, telling, odd, spoken) = target.stems, wording
+    picks = any(_singles_out(words[p], spoken) for p in places)
+    # "Their address" names what is wanted. With a clear value, other odd words may be only a manner of speaking.
+    wanted = any(
+        words[p] in odd and OWNS.search(words[p - 1].text)
+        for p in places
+        if p and (p < 2 or words[p - 2].key not in PREPOSITIONS)
+    )
+    vague = not any(p.shape is Shape.OPTION and p.name in each.calls[0] for p in target.parameters) and not any(
+        each.start <= m.start < each.end and m.strength > WEAK and m.start in values for m in whole.mentions
+    )
+    unlike = bool(odd) and odd == telling and each.score < (DOUBTFUL if wanted else LIKE_AN_EXAMPLE * vague)
+    stray = any(m.is_faint and m.start in values for m in whole.mentions) and vague
+    # In "make that 600", nothing says that the number stands for a name.
+    numbers = {m.text for m in whole.mentions if m.shape is Shape.NUMBER}
+    keyed = any(each.calls[0].get(p.name) in numbers for p in target.parameters if p.shape is Shape.TEXT)
+    return bool(
+        unlike
+        or _rests_on_a_guess(each, whole, values, own)
+        or (each.score < LIKE_AN_EXAMPLE and any(w.kind is Kind.NOVEL and is_asked_for(w, each.text) for w in odd))
+        or (odd and odd == telling and chosen[1:] and each.score < BESIDE_ANOTHER)
+        or (len(odd) > 1 and each.score < UNLIKE and any(word.kind is not Kind.COMMON for word in odd))
+        or (
+            each.writes
+            and any(
+                a.key == cues.NEW and b.key in target.required
+                for a, b in pairwise(words[each.start : each.end])
+                if b.key in kinds
+            )
+        )
+        or (each.writes and len(odd) > 1 and each.score < LIKE_AN_EXAMPLE and any(w.key in CHANGING for w in odd))
+        or (
+            each.writes
+            and any(a in odd and a.key in index.amount_names and b.key == cues.TO for a, b in pairwise(words))
+        )
+        or (each.is_a_remark and any(other.withheld == "beyond" for other in chosen) and not each.writes)
+        or (stray and len(odd) > 1 and each.score < LIKE_AN_EXAMPLE)
+        or (not (each.writes and values) and is_a_change(words[each.start : each.end], own))
+        or (keyed and (each.writes or each.score < DOUBTFUL) and not says_what_to_do(each.text))
+        or (picks and not target.required and each.score < DOUBTFUL)
+    )
 
 
 def _goes_on_from(reading: Candidate, declined: Sequence[Candidate], whole: Clause) -> bool:

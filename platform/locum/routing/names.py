@@ -1,5 +1,6 @@
 """The records that a thread has met, by which a short name is told from a plain word, and from another kind's."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from locum.routing.mentions import YEAR, Mention, MentionReader
 from locum.routing.target import Shape
 from locum.routing.words import Kind, Word
 
+_PLAIN_KEY = re.compile(r"[A-Za-z_]{0,4}\d[\d_]{0,20}")
 RECOGNISED = 2.0
 """The least strength of a name that the thread has met."""
 
@@ -24,6 +26,11 @@ class Known(Frozen):
     key: str | int
     name: str
     age: int = 1
+
+    @property
+    def has_a_plain_key(self) -> bool:
+        """Only such a key may be written into a message or a formula, where a record's text could steer."""
+        return bool(_PLAIN_KEY.fullmatch(str(self.key)))
 
 
 KNOWN: ContextVar[tuple[Known, ...]] = ContextVar("known", default=())

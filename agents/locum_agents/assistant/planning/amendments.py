@@ -4,52 +4,49 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
-from textwrap import shorten
 
 from locum.contract.base import JsonObject
 from locum.plan.model import Errand, Plan, own_answer
-from locum.routing.arguments import WEAK
 from locum.routing.candidates import Candidate
 from locum.routing.choices import has_the_words, item_named
-from locum.routing.clauses import Clause, pieces_of
+from locum.routing.clauses import Clause
 from locum.routing.corrections import asks_for_something_else, corrections, is_near, points_at
 from locum.routing.english import cues, replies
 from locum.routing.english.changes import (
     adds_to_the_last,
     asks_for_another,
-    drops_what_it_names,
     reaches_back,
     replaces_the_last,
     sounds_like_a_correction,
 )
-from locum.routing.english.grammar import lemmas
 from locum.routing.english.numbers import read_number
 from locum.routing.english.operators import with_another_difference
-from locum.routing.english.references import is_plural, with_item_named
+from locum.routing.english.references import with_item_named
 from locum.routing.english.replies import agrees, declines
 from locum.routing.english.stance import asks_after
 from locum.routing.english.vocabulary import SUBJECTS
 from locum.routing.english.words import keys, stem
-from locum.routing.leftovers import tells
 from locum.routing.target import Shape
 from locum.routing.words import Kind
-from locum.service.readers import SHORT
-from locum_agents.assistant.planning.errands import left_undone, not_taken_into_account, quoted, which_of
-from locum_agents.assistant.planning.follow_ups import Situation
-from locum_agents.assistant.planning.references import from_the_list
+from locum_agents.assistant.planning.errands import left_undone, quoted, which_of
+from locum_agents.assistant.planning.referring.mind import from_the_list
+from locum_agents.assistant.planning.withdrawals import (
+    CLEAR_REQUEST,
+    Withdrawals,
+    distinct,
+    known_by,
+    takes_back_a_proposal,
+)
 from locum_agents.assistant.state import Parked
 
-CLEAR_REQUEST = 0.5
-"""A message that matches a skill this well is a request, even just after a question."""
 WHICH = "More than one proposal is open. Say which you mean, or withdraw it and ask again."
 UNCLEAR = 'I could not tell what to change, so the proposal stands. Give the new value, or say "never mind".'
 NONE_WAITS = 'I found no such proposal waiting, so I withdrew nothing. To see those that wait, ask "what is waiting?".'
 ALREADY = "The proposal already says that, so it stands as it is."
 KEPT = 'The proposal stands. To take it back, say "never mind".'
-_CENTS = re.compile(r"\.\d\d\b")
 
 
-class Amendments(Situation):
+class Amendments(Withdrawals):
     def read(self, plan: Plan) -> Plan | None:
         """No word approves one."""
         message, reply_to, readings = self.request.message, self.request.reply_to, self.readings
@@ -58,20 +55,20 @@ class Amendments(Situation):
         latest = self._named(proposals) or [each for each in proposals if each.age == proposals[0].age]
         waiting = [each for each in latest if each.awaits_approval or reply_to]
         if agrees(message):
-            for each in _distinct(waiting):
+            for each in distinct(waiting):
                 plan = self._do.show(plan, each, message)
             return plan if waiting else None
         if len(waiting) == 1 and waiting[0].age == 1 and replies.asks_what_it_comes_to(message):
             return self._do.show(plan, waiting[0], message).changed(notices=plan.notices)
         if waiting and replies.keeps(message):
             return plan.saying(own_answer("", {}, KEPT, reason="unclear"))
-        if described := self._described([each for each in proposals if each.awaits_approval]):
+        if described := self.described([each for each in proposals if each.awaits_approval]):
             return self.withdrawn(plan, described)
-        if _takes_back_a_proposal(message) and not (waiting and declines(message)):
+        if takes_back_a_proposal(message) and not (waiting and declines(message)):
             return plan.saying(own_answer("", {}, NONE_WAITS, reason="unclear"))
         if declines(message) or (
             replies.gives_up(message)
-            and not self._names_another(latest)
+            and not self.names_another(latest)
             and all(each.score < CLEAR_REQUEST or (each.recalled and each.writes) for each in readings)
         ):
             # A bare "no" is about what was just said. "Never mind" can reach further back.
@@ -84,10 +81,10 @@ class Amendments(Situation):
             return self._amended(plan, proposals[0]) if proposals else None
         if named := [each for each in proposals if each.awaits_approval and replies.takes_back(message, each.skill)]:
             return self.withdrawn(plan, [each for each in named if each.age == named[0].age])
-        if dropped := self._dropped(waiting):
+        if dropped := self.dropped(waiting):
             return self.withdrawn(plan, dropped)
         if readings and all(each.withheld == "forbidden" for each in readings):
-            forbidden = [each for each in proposals if each.awaits_approval and self._forbids(each)]
+            forbidden = [each for each in proposals if each.awaits_approval and self.forbids(each)]
             if forbidden or not sounds_like_a_correction(message):
                 return self.withdrawn(plan, forbidden)
             readings = []
@@ -123,46 +120,9 @@ class Amendments(Situation):
         said = self.directory.index.whole(self.request.message)
         names = [m.text for m in said.mentions if m.record or (m.shape is Shape.NUMBER and m.before == cues.NOT)]
         named = [
-            each for each in proposals if each.awaits_approval and any(has_the_words(n, _wording(each)) for n in names)
+            each for each in proposals if each.awaits_approval and any(has_the_words(n, known_by(each)) for n in names)
         ]
         return named if len(named) == 1 and named[0].age != proposals[0].age else []
-
-    def _names_another(self, proposals: Sequence[Parked]) -> bool:
-        """In "Ada rang. Cancel hers", what is to be cancelled is no proposal about someone else."""
-        names = (
-            each.text for each in self.directory.index.whole(self.request.message).mentions if each.strength > WEAK
-        )
-        return any(not any(has_the_words(name, each.message) for each in proposals) for name in names)
-
-    def _dropped(self, proposals: Sequence[Parked]) -> list[Parked]:
-        """Of several proposals, the one that "drop the red one" or "leave 4711" names."""
-        said, targets = self.directory.index.whole(self.request.message.partition(",")[0]), self.directory.targets
-        named = [each for each in proposals if points_at(said, targets[each.key].parameters, each.arguments)]
-        if not named and len(said.mentions) == 1:  # A look-up gave its key, and the user knows its name.
-            place = item_named(said.mentions[0].text, [each.message for each in proposals])
-            named = [] if place is None else [proposals[place]]
-        clear = any(each.score >= CLEAR_REQUEST and not (each.missing or each.withheld) for each in self.readings)
-        one = len(proposals) > 1 and len(named) == len(said.mentions) == 1
-        return named if one and drops_what_it_names(said.text) and not clear else []
-
-    def _described(self, proposals: Sequence[Parked]) -> list[Parked]:
-        """Those that "forget the Dune booking" or "scrap both" takes back, by words of their own messages."""
-        message = self.request.message
-        if (words := replies.what_is_taken_back(message)) is None or not proposals:
-            return []
-        whole = (each for each in self.readings if not (each.missing or each.withheld or each.recalled))
-        if any(each.writes and each.score >= CLEAR_REQUEST for each in whole):
-            return []
-        if not words:
-            latest = [each for each in proposals if each.age == proposals[0].age and _takes_back_a_proposal(message)]
-            return list(proposals) if is_plural(message, plainly=True) else latest
-        said = [word for word in self.directory.index.whole(words).words if tells(word)]
-        having = [{word for word in said if has_the_words(word.text, _wording(each))} for each in proposals]
-        best = [each for each, found in zip(proposals, having, strict=True) if found and found == max(having, key=len)]
-        # A name, a figure or another change's noun that it lacks shows that something else is meant.
-        nouns = {part for key, each in self.directory.skills.items() if each.writes for part in key.split("_")[1:]}
-        lacked = [word for word in {*said} - max(having, key=len) if word.key in nouns or not lemmas(word.key)]
-        return best if len({each.message for each in best}) == 1 and not lacked else []
 
     def _leans_on(self, proposal: Parked) -> bool:
         """Whether the message, straight after a proposal, has values that make sense only as a change to it."""
@@ -239,7 +199,7 @@ class Amendments(Situation):
             return last[0], rest
         if len(last) == len(wanted) == 1 and not wanted[0].writes:
             forbids = any(each.withheld == "forbidden" and each.target == last[0].key for each in self.readings)
-            return (last[0], wanted[0].text) if forbids and self._forbids(last[0]) else None
+            return (last[0], wanted[0].text) if forbids and self.forbids(last[0]) else None
         if len(last) != 1 or len(wanted) != 1 or wanted[0].target == last[0].key or not replaces_the_last(message):
             return None
         same = wanted[0].calls[0] and wanted[0].calls[0].items() <= last[0].arguments.items()
@@ -360,53 +320,6 @@ class Amendments(Situation):
         changed = {name: value for name, value in arguments.items() if value != proposal.arguments.get(name)}
         return arguments | from_the_list(changed, self.memory)
 
-    def _forbids(self, proposal: Parked) -> bool:
-        calls = (call for each in self.readings if each.target == proposal.key for call in each.calls)
-        return any(call.items() <= proposal.arguments.items() and (call or proposal.age == 1) for call in calls)
-
-    def withdrawn(self, plan: Plan, parked: Sequence[Parked]) -> Plan | None:
-        for each in _distinct(parked):
-            plan = self._do.withdraw(plan, each)
-        # A figure that no open proposal holds belongs to a further request.
-        said, held = self.directory.index.whole(self.request.message), " ".join(map(_wording, self.parked))
-        figures = [
-            m
-            for m in said.mentions
-            if m.shape is not Shape.TEXT and m.text[0].isdigit() and not has_the_words(m.text, held)
-        ]
-        pieces = (
-            said.words[start:end]
-            for start, end in pieces_of(said.words, ())
-            if any(start <= m.start < end for m in figures)
-        )
-        if left := [said.text[words[0].start : words[-1].end] for words in pieces]:
-            plan = not_taken_into_account(plan, left)
-        taken = {each.approval_id for each in parked}
-        if standing := [
-            each for each in _distinct(self.parked) if each.awaits_approval and each.approval_id not in taken
-        ]:
-            rest = ", ".join(f"\u201c{shorten(each.message, 100, placeholder='…')}\u201d" for each in standing[:5])
-            plan = plan.noting(f"Still waiting for approval: {rest}")
-        return plan if parked else None
-
-
-def _wording(proposal: Parked) -> str:
-    """What the user may know it by."""
-    return f"{proposal.message} {_CENTS.sub('', proposal.message)} {proposal.approval_id}"
-
 
 def _is_one_name(one: object, other: object) -> bool:
     return one == other or (has_the_words(str(one), str(other)) and has_the_words(str(other), str(one)))
-
-
-def _takes_back_a_proposal(message: str) -> bool:
-    """Whether it says "undo the change" in so many words, which asks for no new one."""
-    pieces = (each.strip() for each in re.split(r"[,.!?] ", message[:SHORT]))
-    return any(
-        replies.what_is_taken_back(each) is not None and cues.PROPOSALS.intersection(keys(each)) for each in pieces
-    )
-
-
-def _distinct(parked: Sequence[Parked]) -> list[Parked]:
-    """Several tasks may wait for one approval."""
-    return list({each.approval_id or each.task_id: each for each in reversed(parked)}.values())[::-1]

@@ -25,9 +25,10 @@ from locum_agents.assistant.planning.errands import with_errands
 from locum_agents.assistant.planning.follow_ups import FollowUps
 from locum_agents.assistant.planning.proposals import to_proposals
 from locum_agents.assistant.planning.readings import from_readings, without_a_model
-from locum_agents.assistant.planning.references import once_more, with_choice
+from locum_agents.assistant.planning.referring.picks import with_choice
+from locum_agents.assistant.planning.referring.repeats import once_more
+from locum_agents.assistant.planning.referring.subjects import with_subjects
 from locum_agents.assistant.planning.replies import Replies
-from locum_agents.assistant.planning.subjects import with_subjects
 from locum_agents.assistant.state import TurnState, hands_back, own_words
 from locum_agents.assistant.turn.halt import Halted
 

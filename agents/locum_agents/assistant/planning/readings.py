@@ -22,9 +22,9 @@ from locum_agents.assistant.planning.composing.composition import Composer
 from locum_agents.assistant.planning.composing.parts import Ranked
 from locum_agents.assistant.planning.composing.telling import as_a_phrase, only_theirs
 from locum_agents.assistant.planning.errands import left_undone, not_taken_into_account, quoted, which_of, with_errands
-from locum_agents.assistant.planning.references import with_choice
+from locum_agents.assistant.planning.referring.picks import with_choice
+from locum_agents.assistant.planning.referring.subjects import with_subjects
 from locum_agents.assistant.planning.small_talk import to_an_introduction, to_small_talk
-from locum_agents.assistant.planning.subjects import with_subjects
 from locum_agents.assistant.state import TurnState
 from locum_agents.assistant.store.memory import LEFT_UNDONE
 

@@ -11,10 +11,11 @@ from locum.routing.english import cues, replies
 from locum.routing.english.replies import agrees, declines, value_in
 from locum.routing.english.words import keys
 from locum.routing.target import Parameter, Shape, parameter_at, with_value
-from locum_agents.assistant.planning.amendments import CLEAR_REQUEST, Amendments
+from locum_agents.assistant.planning.amendments import Amendments
 from locum_agents.assistant.planning.errands import not_taken_into_account, with_errands
 from locum_agents.assistant.planning.follow_ups import Situation
-from locum_agents.assistant.planning.references import from_the_list
+from locum_agents.assistant.planning.referring.mind import from_the_list
+from locum_agents.assistant.planning.withdrawals import CLEAR_REQUEST
 from locum_agents.assistant.state import Parked, unbegun
 
 MAX_REPLY_WORDS = 8

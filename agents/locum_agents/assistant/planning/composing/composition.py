@@ -37,7 +37,7 @@ from locum_agents.assistant.planning.composing.parts import Ranked, with_their_c
 from locum_agents.assistant.planning.composing.sentence import Sentence, Uses
 from locum_agents.assistant.planning.composing.telling import tell, tell_those_that_pass
 from locum_agents.assistant.planning.errands import with_errands
-from locum_agents.assistant.planning.references import counts_in_mind, things_in_mind
+from locum_agents.assistant.planning.referring.mind import counts_in_mind, things_in_mind
 from locum_agents.assistant.store.memory import LEFT_UNDONE, Memory
 
 MAX_WORDS = 120

@@ -13,7 +13,7 @@ from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.composing.lookups import Lookups, Use
 from locum_agents.assistant.planning.composing.meanings import Meanings
 from locum_agents.assistant.planning.errands import not_taken_into_account, with_errands
-from locum_agents.assistant.planning.references import things_in_mind
+from locum_agents.assistant.planning.referring.mind import things_in_mind
 from locum_agents.assistant.store.memory import Memory
 
 MAX_WORDS = 16
@@ -68,7 +68,7 @@ def only_theirs(plan: Plan, words: str, asked: Errand, memory: Memory, directory
 
 
 def _key_of(value: Value, kind: str, memory: Memory) -> Value | None:
-    known = [each for each in memory.known if each.kind == kind and each.key != each.name]
+    known = [each for each in memory.known if each.kind == kind and each.has_a_plain_key]
     found = [each for each in known if str(each.key) == str(value)] or fitting(str(value), known)
     return found[0].key if len(found) == 1 else None
 

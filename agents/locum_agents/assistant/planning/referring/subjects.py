@@ -24,7 +24,7 @@ from locum.routing.leftovers import LIKE_AN_EXAMPLE, tells
 from locum.routing.router import Ranking
 from locum.routing.target import Shape, Target
 from locum_agents.assistant.catalogue import Directory
-from locum_agents.assistant.planning.references import IN_MIND, from_the_list
+from locum_agents.assistant.planning.referring.mind import IN_MIND, from_the_list
 from locum_agents.assistant.store.memory import Memory, Subject
 
 AGEING = 0.03

@@ -1,0 +1,1 @@
+"""With no chat model, what a message takes from the turns before it."""

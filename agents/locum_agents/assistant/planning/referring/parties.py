@@ -1,0 +1,90 @@
+"""Whom a thread has turned to, where no answer has said so yet."""
+
+from locum.routing.arguments import WEAK
+from locum.routing.candidates import FULL_NAME
+from locum.routing.choices import has_the_words, item_named
+from locum.routing.english import cues
+from locum.routing.english.references import (
+    caller_in,
+    introduced,
+)
+from locum.routing.names import fitting
+from locum.routing.phrases import Thing
+from locum.routing.target import Shape
+from locum_agents.assistant.catalogue import Directory
+from locum_agents.assistant.planning.referring.mind import OPENING, as_earlier
+from locum_agents.assistant.store.memory import FORGOTTEN_AFTER, Memory, Subject
+
+
+def with_what_was_only_mentioned(memory: Memory, directory: Directory) -> Memory:
+    """After "I have Ada on the phone", which asks for nothing, a question about "them" is about Ada."""
+    if not memory.recent or (memory.listed and memory.listed_age == 1):
+        return memory
+    said = directory.index.whole(memory.recent[-1].message)
+    fresh = {name: each for name, each in memory.subjects.items() if each.age == 1}
+    declined = bool(memory.recent[-1].said) and not (fresh or memory.recent[-1].requests)
+    listed = () if declined else memory.listed_as
+    known = [" ".join([*listed, *(f"{each.value} {each.called}" for each in memory.subjects.values())])]
+    names = [
+        m for m in said.mentions if m.shape is Shape.TEXT and m.strength > WEAK and item_named(m.text, known) is None
+    ]
+    # Where the thread is about something already, only a full name or an introduction turns it.
+    clear = any(each.strength > FULL_NAME for each in names) or (declined and (introduced(said) or said.refers_back))
+    if len(names) != 1 or ((memory.subjects or memory.listed) and not clear):
+        return memory
+    wanted = {p.name for target in directory.targets.values() for p in target.parameters if p.shape is Shape.TEXT}
+    if directory.phrasebook.kinds.intersection(fresh) - wanted:
+        return memory
+    subjects = {
+        name: Subject(value=as_earlier(name, names[0].text, memory, counted=False), said=False)
+        for name in sorted(wanted)
+    } | fresh
+    return memory.model_copy(update={"subjects": subjects})
+
+
+def with_the_caller(memory: Memory, directory: Directory) -> Memory:
+    """Whoever was introduced beside a request is who "they" are, until the thread turns to someone else."""
+    for age, turn in enumerate(reversed(memory.recent[-FORGOTTEN_AFTER:]), start=1):
+        said, met = directory.index.whole(turn.message[:OPENING]), [each.called for each in memory.subjects.values()]
+        full = [
+            m.text for m in said.mentions if m.shape is Shape.TEXT and m.strength > FULL_NAME and m.before == cues.FROM
+        ]
+        if name := caller_in(said) or next(iter(full), None):
+            if fitting(name, memory.known) or any(has_the_words(name, each) for each in met):
+                break  # An answer has placed it.
+            kinds = (each for each in directory.named_kinds if each not in directory.counted_kinds)
+            # A first name alone is more likely to be that of someone who speaks for them.
+            older = {kind for kind, each in memory.subjects.items() if each.age > age and " " in name}
+            open_kinds = [each for each in kinds if each not in memory.subjects or each in older]
+            caller = dict.fromkeys(open_kinds, Subject(value=name, said=True, age=age))
+            return memory.model_copy(update={"subjects": memory.subjects | caller})
+    return memory
+
+
+def without_anothers(message: str, memory: Memory, directory: Directory) -> Memory:
+    """A message that names another member is not about the last one's loan."""
+    names = directory.index.whole(message[:OPENING]).mentions if memory.subjects else ()
+    ruled_out = {each.text for each in names if each.before == cues.NOT}
+    subjects = {name: each for name, each in memory.subjects.items() if str(each.value) not in ruled_out}
+    for kind in {each.kind for each in names if each.record} - {"", *directory.counted_kinds}:
+        named, last = {each.record for each in names if each.kind == kind}, subjects.get(kind)
+        # With no answer to say whose it is, a loan is taken for that of the member beside whom it was named.
+        whose = {
+            name: each.beside.get(
+                kind,
+                last
+                and last.age == each.age > 0
+                and name not in directory.named_kinds
+                and as_earlier(kind, str(last.value), memory, counted=True),
+            )
+            for name, each in subjects.items()
+        }
+        subjects = {name: each for name, each in subjects.items() if not whose[name] or str(whose[name]) in named}
+    # Nor is a loan that was named since, and whose member no answer has told, known to be the last member's.
+    newer = [(Thing(name, (each.value,)), each) for name, each in subjects.items() if each.said and not each.beside]
+    subjects = {
+        name: each
+        for name, each in subjects.items()
+        if not any(s.age < each.age and t.kind != name and directory.phrasebook.resolve(name, [t]) for t, s in newer)
+    }
+    return memory.model_copy(update={"subjects": subjects})
