@@ -88,6 +88,7 @@ def test_a_change_is_to_the_record_that_the_thread_knows_by_that_name(shop, mess
             ["find Ducati", "order 40 of the Monster for Petit Auto", "make that 60 Monsters instead of 40"],
             lines(("S24_2360", 60)),
         ),
+        (["find Ducati", "order 40 of the Monster for Petit Auto", "make the Monsters 60"], lines(("S24_2360", 60))),
         (
             ["orders of Danish Wholesale", "Set up a replacement order for them: 10 of the Mazda RX-7"],
             lines(("S18_1129", 10)),

@@ -184,7 +184,7 @@ def _unlikely_referents(clause: Clause, whole: Clause) -> Iterator[str]:
     )
     later, own = next(ends, len(whole.words)), {each.text for each in clause.mentions}
     for each in (each for each in whole.mentions if clause.refers_back and each.text not in own):
-        yield from [each.text] if each.start > later and not each.record else []
+        yield from [each.text] if each.start > later else []
 
 
 def _unplaced(target: Target, clause: Clause, filled: Filled, words: Sequence[Word]) -> Iterator[str]:

@@ -112,10 +112,10 @@ def corrections(clause: Clause, target: Target, arguments: JsonObject) -> list[C
             continue
         changed, labels = arguments, []
         for (mention, _), slot in zip(options, chosen, strict=True):
-            changed = with_value(changed, slot.path, value := _new_value(mention, slot, said))
+            changed = with_value(changed, slot.path, value := _new_value(mention, slot, _beside(mention, clause)))
             labels.append(f"{slot.parameter.name} {value} {_in_place_of(slot, arguments)}".strip())
         if changed != arguments and all(
-            _new_value(m, s, said) is not None for (m, _), s in zip(options, chosen, strict=True)
+            _new_value(m, s, _beside(m, clause)) is not None for (m, _), s in zip(options, chosen, strict=True)
         ):
             readings.append(Correction(changed, ", ".join(labels)))
     return readings if len(readings) <= MAX_READINGS else []
@@ -237,6 +237,12 @@ def _meant(mention: Mention, slots: Sequence[_Slot], pointed: Sequence[_Slot], s
     ):
         found = list(filter(sign, found)) or found
     return found
+
+
+def _beside(mention: Mention, clause: Clause) -> set[str]:
+    """The words of its own piece: the "more" of "be more careful, make it 5" is not about the 5."""
+    spans = pieces_of(clause.words, range(mention.start, mention.end))
+    return {word.key for start, end in spans if start <= mention.start < end for word in clause.words[start:end]}
 
 
 def _new_value(mention: Mention, slot: _Slot, said: set[str]) -> object:

@@ -59,7 +59,7 @@ class Recogniser:
         return [part for each in self.reader.read(text, words, start, end) for part in self._parts(each, text, words)]
 
     def _parts(self, name: Mention, text: str, words: Sequence[Word]) -> Iterator[Mention]:
-        """What reads as one name may be two, or one after a count or a plain word."""
+        """What reads as one name may be two, or one beside a count or after a plain word."""
         if name.shape is not Shape.TEXT or name.argument:
             yield name
             return
@@ -78,6 +78,15 @@ class Recogniser:
             thing = replace(cut(own[1], name.end), counted=True)
             if (found := fitting(thing.text, self.known)) and not YEAR.fullmatch(words[own[0]].text):
                 yield from (replace(cut(own[0], own[0] + 1), shape=Shape.NUMBER), self._recognised(thing, found))
+                return
+        if own[1:] and words[own[-1]].text.isdecimal() and name.end == own[-1] + 1:
+            thing = cut(name.start, own[-2] + 1)
+            if (
+                name.before == cues.THE
+                and (found := fitting(thing.text, self.known))
+                and cues.MAKE in (w.key for w in words[: name.start])
+            ):
+                yield from (self._recognised(thing, found), replace(cut(own[-1], name.end), shape=Shape.NUMBER))
                 return
         if own[1:] and _is_one_plain_word(cut(own[0], own[0] + 1)) and words[own[1]].capital:
             thing = cut(own[1], name.end)

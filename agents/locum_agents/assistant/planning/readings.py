@@ -147,7 +147,12 @@ def _declined(plan: Plan, words: str, ranking: Ranking, context: TurnContext, fo
     directory = context.directory
     allowed = [key for key in ranking.shortlist if directory.allows(key, context.scopes)][:NEAREST]
     greets = not keys(words) or (ranking.small_talk and set(keys(words)) <= _CHAT)
-    if not allowed or focus or greets or (set(keys(words)) >= cues.HELP and not directory.index.whole(words).mentions):
+    if (
+        not allowed
+        or focus
+        or greets
+        or (set(keys(words)) >= cues.HELP and all(each.ordinary for each in directory.index.whole(words).mentions))
+    ):
         return plan
     examples = [SLOT.sub(r"<\1>", directory.targets[key].examples[0]) for key in allowed]
     lines = [

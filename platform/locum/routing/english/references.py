@@ -73,7 +73,7 @@ def item_described(message: str, items: Sequence[str], kind: str) -> tuple[int, 
 def descriptions(message: str) -> list[tuple[str, str]]:
     """Each "the red one" or "the 1965", with the words that describe it."""
     return re.findall(
-        r"(?i)\b(the ((?:(?!the )[\w+]+ ){1,3}?(?=one\b)|\d{4}(?= (?:to|at|and)\b|\W*$))(?:one)?)", message
+        r"(?i)\b(the ((?:(?!the )[\w+]+ ){1,3}?(?=one\b)|\d{4}(?= (?:to|at|and|up|down)\b|\W*$))(?:one)?)", message
     )
 
 
@@ -118,7 +118,7 @@ def with_plain_words(said: Clause, *, listed: bool) -> str:
         text = text[: word.start] + word.text.replace("-", " ") + text[word.end :]
     text = re.sub(r"(?i)(?<=\d) ?x (?=our|the current|what|their|its|as )", " times ", text)
     text = re.sub(r"(?i)(?:by |just )*(?:enough to|so (?:that )?(?:it|that)) covers?\b", "to cover", text)
-    text = re.sub(r"\bthe (?:two|three|four) (?=[A-Z]\w+(?: [A-Z]\w+)*s\b)", "all the ", text)
+    text = re.sub(r"\b(?:(?:all )?the (?=\w+ [A-Z])|all )(?:two|three|four) (?=\w+(?: [A-Z]\w+)*s\b)", "all the ", text)
     text = re.sub(r"(?i),? (?:along )?with (?=the [\w ]{3,24} (?:for|of|on) each\b)", ", and ", text)
     bare = r"(?i)\b(?:the|is) (?:\w+est|(?:larg|bigg|small|cheap|old|new)er|last|worst|most \w+)(?=[,?.!]|$| of th)"
     return re.sub(r" of th\w+(?= is (?:the )?\w+est one)", "", re.sub(bare, r"\g<0> one", text)) if listed else text

@@ -35,10 +35,10 @@ def with_what_was_only_mentioned(memory: Memory, directory: Directory) -> Memory
     wanted = {p.name for target in directory.targets.values() for p in target.parameters if p.shape is Shape.TEXT}
     if directory.phrasebook.kinds.intersection(fresh) - wanted:
         return memory
-    subjects = {
-        name: Subject(value=as_earlier(name, names[0].text, memory, counted=False), said=False)
-        for name in sorted(wanted)
-    } | fresh
+    if names[0].kind and names[0].record:
+        subjects = {names[0].kind: Subject(value=names[0].record, said=True)} | fresh
+    else:
+        subjects = {name: Subject(value=names[0].text, said=False) for name in sorted(wanted)} | fresh
     return memory.model_copy(update={"subjects": subjects})
 
 
@@ -54,7 +54,9 @@ def with_the_caller(memory: Memory, directory: Directory) -> Memory:
                 break  # An answer has placed it.
             kinds = (each for each in directory.named_kinds if each not in directory.counted_kinds)
             # A first name alone is more likely to be that of someone who speaks for them.
-            older = {kind for kind, each in memory.subjects.items() if each.age > age and " " in name}
+            older = {
+                kind for kind, each in memory.subjects.items() if (each.age > age and " " in name) or each.value == name
+            }
             open_kinds = [each for each in kinds if each not in memory.subjects or each in older]
             caller = dict.fromkeys(open_kinds, Subject(value=name, said=True, age=age))
             return memory.model_copy(update={"subjects": memory.subjects | caller})

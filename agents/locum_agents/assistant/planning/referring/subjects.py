@@ -73,7 +73,9 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
             for name, of in candidate.borrowed.items()
         }
         listed = tuple(from_the_list(each, memory) for each in candidate.calls)
-        guessed = tuple(name for name in candidate.guessed if listed[0].get(name) == candidate.calls[0].get(name))
+        guessed = tuple(
+            name for name in candidate.guessed if name in lent or listed[0].get(name) == candidate.calls[0].get(name)
+        )
         candidate = candidate.model_copy(update={"calls": listed, "borrowed": lent, "guessed": guessed})
     said = directory.index.whole(candidate.text)
     candidate = _without_guesses(candidate, said, memory)
