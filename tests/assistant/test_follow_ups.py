@@ -259,6 +259,8 @@ ENZOS, MUSTANGS, TITANICS = ("S12_1108", 24), ("S12_1099", 12), ("S700_3505", 10
         ("Make the Enzos 36 and drop the Titanics.", [("S12_1108", 36), MUSTANGS]),
         ("Now take the Titanic off it.", [ENZOS, MUSTANGS]),
         ("Hang on, she's just added 5 of the Vespa to that.", [ENZOS, MUSTANGS, TITANICS, ("S18_3782", 5)]),
+        ("change the Titanic to 35", [ENZOS, MUSTANGS, ("S700_3505", 35)]),
+        ("set the Titanic to 35", [ENZOS, MUSTANGS, ("S700_3505", 35)]),
         ("Change the Enzo quantity to 24.", [ENZOS, MUSTANGS, TITANICS]),
         ("Scrap that. Place a new order for Petit Auto: 3 x S18_3782.", [("S18_3782", 3)]),
     ],

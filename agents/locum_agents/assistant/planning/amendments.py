@@ -102,7 +102,7 @@ class Amendments(Withdrawals):
         if not clear or changes or (corrects and all(each.recalled and not each.writes for each in clear)):
             return self._corrected(plan, waiting or [each for each in latest if each.age == 1])
         if len(waiting) == 1 and self._seems_meant_for(waiting[0], clear):
-            return plan.saying(own_answer("", {}, UNCLEAR, reason="unclear"))
+            return self._amended(plan, waiting[0])
         same = [each for each in waiting if each.key == clear[0].target]
         same = [each for each in same if each.age == 1 or self._keeps_its_subject(each, clear)]
         if (
@@ -221,11 +221,13 @@ class Amendments(Withdrawals):
         return bool(elsewhere and fits and others.isdisjoint(word.key for word in said.words))
 
     def _seems_meant_for(self, proposal: Parked, readings: Sequence[Candidate]) -> bool:
-        """A correction that cannot be read is not taken for another kind of change, on likeness alone."""
-        said, targets = self._said(proposal), self.directory.targets
-        about_it = sounds_like_a_correction(said.text) and points_at(
-            said, targets[proposal.key].parameters, proposal.arguments
+        """A new figure for something that it holds is not taken for another kind of change, on likeness alone."""
+        said, target = self._said(proposal), self.directory.targets[proposal.key]
+        sets = any(m.shape is Shape.NUMBER and m.before == cues.TO and not m.currency for m in said.mentions)
+        corrects = sounds_like_a_correction(said.text) or (
+            sets and target.takes_items and bool(corrections(said, target, proposal.arguments))
         )
+        about_it = corrects and points_at(said, target.parameters, proposal.arguments)
         own = {stem(part) for each in readings for part in each.target.rpartition(".")[2].split("_")}
         other = all(each.writes and each.target != proposal.key for each in readings)
         return proposal.age == 1 and about_it and other and own.isdisjoint(stem(word.key) for word in said.words)

@@ -42,7 +42,8 @@ async def match(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
 async def matched(state: TurnState, context: TurnContext) -> TurnState:
     """A plan with no steps that looks again is left to the chat model."""
     TODAY.set(context.now().date())
-    KNOWN.set(state["memory"].known)
+    # A known name makes a reading surer, which would keep from the model a message that it reads better.
+    KNOWN.set(() if context.models.plans else state["memory"].known)
     ranking = state.get("ranking") or await _ranked(state, context)
     blank = Plan(made_at=context.now(), message=own_words(state["request"], state["parked"]))
     waits = any(each.awaits_approval for each in state["parked"])
