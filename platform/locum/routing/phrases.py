@@ -187,6 +187,14 @@ class Phrasebook:
             None,
         )
 
+    def listed_by(self, target: str, call: Mapping[str, Value]) -> Thing | None:
+        """All the items that one call to a read lists, if a phrase for them has a place for each of its arguments."""
+        lists = (p for p in self.phrases if p.target == target and p.gives.plural and not p.picks and p.fixed is None)
+        phrase = next(lists, None)
+        if phrase is None or [*call] != ([phrase.slot.name] if phrase.slot else []):
+            return None
+        return Thing(phrase.gives.kind, phrase=phrase, of=Thing(phrase.takes, (*call.values(),)) if call else None)
+
     def own_of(self, kind: str, things: Sequence[Thing]) -> Thing | None:
         """What "their loan" would mean, of the nearest thing."""
         owned = (each for each in self.phrases if each.owned and each.gives.kind == kind and kind in each.needed[-1])

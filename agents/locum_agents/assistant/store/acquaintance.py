@@ -9,6 +9,8 @@ from locum.routing.names import Known, fitting
 MAX_KNOWN = 60
 KNOWN_FOR = 12
 """Turns."""
+UNSEEN = 3
+"""The age of what was only looked up on the way, so that it does not go before what the user has just seen."""
 NAME_CHARACTERS = 80
 
 
@@ -18,9 +20,8 @@ def known_after(
     """Newest first. A proposal has no facts, so the user's words stand for its records until an answer names them."""
     named = [each for answer in answers for fields in _records(answer.facts) for each in _named(fields, kinds)]
     older = [each.model_copy(update={"age": each.age + 1}) for each in earlier if each.age < KNOWN_FOR]
-    # What was only looked up on the way does not go before what the user has seen.
     older += [
-        e.model_copy(update={"age": 3})
+        e.model_copy(update={"age": UNSEEN})
         for each in unshown
         for fields in _records(each.facts)
         for e in _named(fields, kinds)

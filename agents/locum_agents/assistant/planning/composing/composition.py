@@ -86,7 +86,8 @@ class Composer:
         if not meanings.asked and (amount := meanings.last_amount(())) and amount.phrase:
             meanings.asked = [amount.phrase.target]
         if plain[1:] and plain[-1].missing and not (plain[-1].writes or has_a_condition(words)):
-            meanings.note(meanings.listed_by(plain[0]))  # "What is late, and why?"
+            listed = meanings.book.listed_by(plain[0].target, plain[0].calls[0])  # "What is late, and why?"
+            meanings.note([listed] if listed and not (plain[0].missing or plain[0].calls[1:]) else [])
         parts = list(islice(parts_of(words, ConditionReader(meanings).is_one), MAX_PARTS + 1))
         if len(parts) > MAX_PARTS or (self._is_a_playbook(words, plain) and any(each.condition for each in parts)):
             return None

@@ -77,20 +77,6 @@ class Meanings:
         ]
         return [*(use.thing for use in uses.by_path.values() if use.thing.kind in self.kinds), *own]
 
-    def listed_by(self, reading: Candidate) -> list[Thing]:
-        """The items that a read will list, if it is asked once and has all that it needs."""
-        lists = (p for p in self.book.phrases if p.target == reading.target and p.gives.plural and not p.picks)
-        phrase = next((each for each in lists if each.fixed is None), None)
-        if (
-            phrase is None
-            or reading.missing
-            or reading.calls[1:]
-            or reading.calls[0].keys() != {phrase.slot and phrase.slot.name} - {None}
-        ):
-            return []
-        of = Thing(phrase.takes, tuple(reading.calls[0].values())) if phrase.slot else None
-        return [Thing(phrase.gives.kind, phrase=phrase, of=of)]
-
     def counted_in(self, reading: Candidate, uses: Uses) -> list[tuple[Thing, int]]:
         """The things that it lists, each with its count. None of them, if one lacks its count."""
         found = []

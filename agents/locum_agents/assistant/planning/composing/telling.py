@@ -47,11 +47,9 @@ def tell_those_that_pass(thing: Thing, filters: Sequence[Use], lookups: Lookups)
 def only_theirs(plan: Plan, words: str, asked: Errand, memory: Memory, directory: Directory) -> Plan | None:
     """ "Which of their loans are late?" asks for a list of everyone's, and wants those of the members at hand."""
     book, said = directory.phrasebook, directory.index.whole(words)
-    lists = (p for p in book.phrases if p.target == asked.target and p.gives.plural and not p.picks and p.fixed is None)
-    phrase, things = next(lists, None), things_in_mind(memory, words, directory)
-    if not (phrase and phrase.slot and phrase.slot.shape is Shape.OPTION and phrase.slot.name in asked.arguments):
+    listed, things = book.listed_by(asked.target, asked.arguments), things_in_mind(memory, words, directory)
+    if not (listed and listed.phrase and listed.phrase.slot and listed.phrase.slot.shape is Shape.OPTION):
         return None
-    listed = Thing(phrase.gives.kind, phrase=phrase, of=Thing(phrase.takes, (asked.arguments[phrase.slot.name],)))
     owners = next((each for each in things if each.kind != listed.kind and book.resolve(each.kind, [listed])), None)
     nearer = things[: things.index(owners)] if owners else things
     pointer = next((word.text for word in said.words if word.key in cues.WHOSE), "")

@@ -52,13 +52,14 @@ def with_the_caller(memory: Memory, directory: Directory) -> Memory:
         if name := caller_in(said) or next(iter(full), None):
             if fitting(name, memory.known) or any(has_the_words(name, each) for each in met):
                 break  # An answer has placed it.
-            kinds = (each for each in directory.named_kinds if each not in directory.counted_kinds)
+            kinds = [each for each in directory.named_kinds if each not in directory.counted_kinds]
             # A first name alone is more likely to be that of someone who speaks for them.
             older = {
                 kind for kind, each in memory.subjects.items() if (each.age > age and " " in name) or each.value == name
             }
             open_kinds = [each for each in kinds if each not in memory.subjects or each in older]
-            caller = dict.fromkeys(open_kinds, Subject(value=name, said=True, age=age))
+            # If they could be of several kinds, no change rests on the guess.
+            caller = dict.fromkeys(open_kinds, Subject(value=name, said=len(kinds) == 1, age=age))
             return memory.model_copy(update={"subjects": memory.subjects | caller})
     return memory
 
