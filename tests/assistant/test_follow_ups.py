@@ -385,8 +385,8 @@ def test_a_list_of_everyones_records_is_narrowed_to_the_owners_at_hand(shop, que
         ),
         (
             ["status of 10334", "Do we have the stock to fill it, and the same for 10407?"],
-            "order 10334",
             "order 10407 are",
+            "taken this into account",
         ),
         ([ENZO, "Go with the Vespa at $55, and scrap the Enzo price change"], "Vespa at $55", "Change the list"),
         (["what is on hold, and why?"], "outstaniding", "Which order"),

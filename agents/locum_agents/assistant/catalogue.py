@@ -58,6 +58,7 @@ class Directory:
         self.named_kinds = sorted({each.name for each in texts if each.schema.get(PICKS) == each.name})
         self.item_lists = [each for target in targets for each in target.parameters if each.shape is Shape.ITEMS]
         self.counted_kinds = sorted({each.thing.name for each in self.item_lists})
+        self.party_kinds = [each for each in self.named_kinds if each not in self.counted_kinds]
         self.phrasebook = self._phrasebook(declared)
         unserved = estate.assistant.declines
         self.router = router_for([*targets, *([Target.beyond(unserved, targets)] if unserved else [])])

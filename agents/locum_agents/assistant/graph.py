@@ -54,7 +54,7 @@ async def what_next(state: TurnState) -> list[Send] | str:
             Send("choose" if isinstance(call.step.work, Pick) else "consult", Branch(call=call, basis=plan.basis))
             for call in wave.ready
         ]
-    if was_handed_back(state):
+    if was_handed_back(state) or wave.strays:
         return "match"
     if plan.looks_again and not wave.blocked:
         return "think"

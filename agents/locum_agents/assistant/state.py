@@ -58,6 +58,8 @@ class Wave(Frozen):
     """The skills that are still to be asked, once a person has answered or decided."""
     blocked: bool = False
     """Whether a step lacks its answer until then."""
+    strays: tuple[str, ...] = ()
+    """Words that the matcher took for names, by which nothing was found."""
 
 
 class TurnState(TypedDict, total=False):
@@ -71,6 +73,8 @@ class TurnState(TypedDict, total=False):
     usage: Annotated[Usage, operator.add]
     """What planning used."""
     wave: Wave
+    reread: bool
+    """Whether the matcher has read the message again, without its strays."""
     answers: Annotated[list[StepAnswer], operator.add]
     suspended: Plan
     result: TurnResult

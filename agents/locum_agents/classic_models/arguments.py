@@ -30,11 +30,13 @@ ProductName = Annotated[
     str, _picks("product"), Field(min_length=1, max_length=200, description="Give a name or a code.")
 ]
 ProductWords = Annotated[
-    str, NO_RECORD, Field(min_length=1, max_length=200, description="Give a name, a line or a scale.")
+    str,
+    NO_RECORD,
+    Field(min_length=1, max_length=200, description="Give a name, a line or a scale.", examples=["Ships", "Trucks"]),
 ]
 ProductCode = Annotated[str, Field(json_schema_extra={"pattern": r"^S\d{2,3}_\d{4,6}$"})]
 """Declared, so that a planner can read it, and not enforced: imported data may have other codes, which stay text."""
-PaidOn = Annotated[date, Field(description="Give the day on which it was paid.")]
+PaidOn = Annotated[date, Field(description="Give the day on which it was paid.", json_schema_extra={"x-past": True})]
 Offset = Annotated[int, Field(ge=0, le=999_999_999)]
 Quantity = Annotated[int, NO_RECORD, Field(ge=1, le=1_000_000, description="Give a whole number.")]
 Amount = Annotated[

@@ -38,6 +38,9 @@ assistant:
     - when did {customer} last pay us
     - list the payments that {customer} has made
     - does {customer} pay on time
+    - has the check from {customer} come in
+    - has their payment reached us
+    - how much did {customer} spend with us last year
     - what are the payment terms of {customer}
     - extend the payment terms of {customer} to 60 days
     - send {customer} a statement

@@ -8,10 +8,9 @@ from typing import Any
 from locum.contract.base import JsonObject
 from locum.routing.clauses import Clause
 from locum.routing.english import cues
-from locum.routing.english.dates import day_meant
 from locum.routing.english.grammar import is_a_participle, lemmas
 from locum.routing.english.numbers import read_number
-from locum.routing.english.operators import TIMES
+from locum.routing.english.operators import FURTHER, TIMES
 from locum.routing.english.references import is_plural, speaks_of_people
 from locum.routing.english.vocabulary import AUXILIARIES, DETERMINERS, MEASURES
 from locum.routing.english.words import stem
@@ -96,7 +95,8 @@ class _Filling:
         # A name in a sentence of its own, such as a signature, is not one more thing on the list.
         stops = [place for place, word in enumerate(self.clause.words, self.clause.start) if word.text in ".!?"]
         if stops and self.values.get(parameter.name):
-            items = [item for item in items if item.thing.start < stops[0]]
+            counted_at = min(each.start for each in self.clause.mentions if each not in self.free)
+            items = [i for i in items if not any((stop < i.thing.start) != (stop < counted_at) for stop in stops)]
         if items:
             self.values.setdefault(parameter.name, [[]])[0] += [item.value for item in items]
         self.take(each for item in items for each in (item.thing, item.count))
@@ -127,6 +127,10 @@ class _Filling:
         asides |= {each for each in self.free if pronoun is not None and each.ordinary and each.describes}
         alone = {shape for shape in _SINGLE if sum(each.shape is shape for each in wanting) == 1}
         each_one = any(word.key in cues.DISTRIBUTING for word in self.clause.words)
+        figures = [each for each in self.clause.mentions if each.shape is not Shape.TEXT]
+        relative = sum(word.is_a_share for word in self.clause.words) + len(figures) == 1 and all(
+            each.before == cues.BY or each.after in FURTHER for each in figures
+        )
         placed = list(enumerate(self.clause.words, self.clause.start))
         told = max((i for i, word in placed[:-1] if word.text in (".", "!")), default=-1)
         apart = (
@@ -146,17 +150,20 @@ class _Filling:
 
         while pairs := [(p, m) for p in wanting for m in self.free if fits(p, m) and is_for(p, m)]:
             # Words in lower case in an earlier sentence stand behind those of the request itself.
-            parameter, own = max(pairs, key=lambda p: (p[1].start > told or not p[1].text.islower(), _evidence(*p)))
+            parameter, own = max(
+                pairs, key=lambda p: (p[1].start > told or not (p[1].text.islower() or p[0].searches), _evidence(*p))
+            )
             wanting.remove(parameter)
             doubtful = (
                 parameter.shape is Shape.TEXT
                 and own.strength <= WEAK
+                and not (parameter.searches and own.before in cues.BEFORE_A_CLASS)
                 and (self.clause.refers_back or (own.ordinary and own.is_faint))
             )
             rivals = [each for each in elsewhere if self.clause.refers_back or not each.text.islower()]
             if not (doubtful and self._borrow(parameter, rivals, own.strength)):
                 lists = parameter.shape in alone and (
-                    each_one or not self.target.writes or len(self.target.required) < 2
+                    each_one or relative or not self.target.writes or len(self.target.required) < 2
                 )
                 taken = _listed_with(own, parameter, self.free, self.clause) if lists else [own]
                 self.take(taken)
@@ -170,9 +177,13 @@ class _Filling:
         # Whoever takes a thing that was counted takes its count.
         taken = [each for each in elsewhere if each.counted and [each.text] in self.values.values()]
         amount = parameter.shape is Shape.NUMBER and (clause.refers_to_amount or (taken and clause.refers_loosely))
-        if not (parameter.required or unmistakable or amount):
+        if parameter.shape is Shape.NUMBER and not (self.target.writes or parameter.required or amount):
+            elsewhere = [each for each in elsewhere if each.before in parameter.before & cues.BEFORE_A_BOUND]
+        elif not (parameter.required or unmistakable or amount):
             return False
         others = _nearest(parameter, clause, elsewhere)
+        if not parameter.required and others and _is_another_requests(others[0], clause, elsewhere):
+            return False
         if not others or others[0].strength <= to_beat:
             return False
         # A write guesses nothing: there is one thing that it can mean, and it names no other object.
@@ -193,7 +204,11 @@ class _Filling:
         listed = _listed_with(others[0], parameter, elsewhere, self.whole) if unsaid or is_plural(clause.text) else []
         if listed and others[0].counted and (unsaid or is_plural(clause.text, plainly=True)):
             listed = sorted((each for each in others if each.counted), key=lambda each: each.start)
-        if listed[1:] and not self.target.writes and (unsaid or parameter.shape is Shape.TEXT):
+        if (
+            listed[1:]
+            and not self.target.writes
+            and (parameter.shape is Shape.TEXT or not is_plural(clause.text, plainly=True))
+        ):
             self.values[parameter.name] = [parameter.read(each.text) for each in listed]
             return True
         self.borrowed[parameter.name] = tuple(
@@ -225,7 +240,7 @@ def fill(target: Target, clause: Clause, whole: Clause) -> Filled:
     days = days or (others if len(others) == 1 else [])
     for parameter in (each for each in target.parameters if each.schema.get("format") == "date"):
         if days and parameter.name not in values:
-            values[parameter.name] = [day for day in [parameter.parse(day_meant(days.pop(0), whole.text))] if day]
+            values[parameter.name] = [day for day in [parameter.parse(days.pop(0))] if day]
     for parameter in (each for each in target.parameters if each.shape is Shape.LIST):
         if listed := [each for each in filling.free if fits(parameter.fields[0], each)]:
             values[parameter.name] = [[parameter.fields[0].read(each.text) for each in listed]]
@@ -318,6 +333,14 @@ def _may_be_meant(parameter: Parameter, amount: Mention, request: Sequence[Word]
     return points or amount.counted or amount.before in parameter.before or amount.after in parameter.after
 
 
+def _is_another_requests(value: Mention, clause: Clause, elsewhere: Sequence[Mention]) -> bool:
+    """Whether a name and a figure stand between it and the clause."""
+    between = [
+        each for each in elsewhere if clause.end <= each.start < value.start or value.end <= each.start < clause.start
+    ]
+    return {each.shape is Shape.TEXT for each in between if not each.ordinary} == {True, False}
+
+
 def _is_a_stray_word(mention: Mention, clause: Clause) -> bool:
     """One weak word in lower case can be lent only if it comes before the clause, where a subject would."""
     if mention.shape is Shape.TEXT and mention.before in cues.BEFORE_A_TIME:
@@ -349,6 +372,7 @@ def _nearest(parameter: Parameter, clause: Clause, elsewhere: Sequence[Mention])
 
     plausible = (each for each in elsewhere if not _is_a_stray_word(each, clause) and each.after != TIMES)
     found = [each for each in plausible if fits(parameter, each)]
+    found = [each for each in found if parameter.shape is not Shape.TEXT or each.shape is Shape.TEXT or each.start < 2]
     found = [each for each in found if each.shape is parameter.shape] or found
     strong = [each for each in found if each.strength > WEAK]
     # Beside a clear name that is another kind's, a plain word is no name at all.
@@ -367,6 +391,7 @@ def _listed_with(chosen: Mention, parameter: Parameter, mentions: Sequence[Menti
         between = clause.words[groups[-1][-1].end - clause.start : each.start - clause.start]
         joined = [word for word in between if word.key in cues.IN_A_LIST or word.text in ",/"]
         fillers = DETERMINERS | {parameter.name} | ({*cues.WITHIN, groups[-1][0].before} if joined else set())
+        fillers |= {*MEASURES, *(w.key for w in between if w.text.isdecimal())} if each.counted and joined else set()
         only = all(word in joined or word.key in fillers or word.kind is Kind.MARK for word in between)
         names = (
             parameter.shape is Shape.TEXT

@@ -11,7 +11,6 @@ from locum.routing.clauses import Clause
 from locum.routing.doubts import A_REMARK, CODE_UNUSED, MISSING, doubts_of
 from locum.routing.english import cues
 from locum.routing.english.changes import is_background, prose_span
-from locum.routing.english.dates import day_meant, read_date
 from locum.routing.english.numbers import is_ambiguous
 from locum.routing.english.operators import FURTHER, TIMES
 from locum.routing.english.stance import Stance, contradicts, stance_of
@@ -216,11 +215,10 @@ def _unplaced(target: Target, clause: Clause, filled: Filled, words: Sequence[Wo
     yield from (each.text for each in clause.mentions if each.after == TIMES and each.shape is not Shape.TEXT)
     yield from (w.text for w in words if w.kind is Kind.MARK and any(map(str.isalnum, w.text)) and not lacks_a_number)
     days, room = dict.fromkeys(word.text for word in words if word.kind is Kind.TIME), len(target.parameters)
-    yield from (
-        day
-        for day in days
-        if len(days) > room or (read_date(day_meant(day, clause.text)) or day) not in str(filled.calls)
-    )
+    dated = [each for each in target.parameters if each.schema.get("format") == "date"]
+    for day in days:
+        placed = any(str(each) in str(filled.calls) for each in (day, *filter(None, (p.parse(day) for p in dated))))
+        yield from [day] if len(days) > room or not placed else ()
 
 
 def _has_its_word(target: Target, clause: Clause) -> bool:

@@ -13,7 +13,9 @@ from locum.routing.english.sentences import (
     NUMBER_MASK,
     PRONOUN,
     SHARE_MASK,
+    is_a_purpose,
     is_asking,
+    note_in,
     only_tells,
     reports_a_question,
     speaks_of_an_amount,
@@ -114,12 +116,21 @@ class Clause:
     @property
     def _aside(self) -> int:
         """Where words such as "for the spring fair" start, which follow its values and do not say what is asked."""
-        values = [each for each in self.mentions if each.strength > CLEAR_NAME or each.shape is not Shape.TEXT]
-        tail = self.words[values[-1].end - self.start :] if any(m.strength > CLEAR_NAME for m in values) else ()
-        plain = len(tail) > 2 and all(
-            word.kind not in (Kind.DOMAIN, Kind.TYPO) or is_everyday(word.key) for word in tail
-        )
-        return len(self.words) - len(tail) * bool(plain and tail[0].key in cues.BEFORE_AN_ASIDE)
+        said = [word.key for word in self.words]
+        if note := note_in(said):
+            return note.start
+        ends = [m.end - self.start for m in self.mentions if m.strength > CLEAR_NAME or m.shape is not Shape.TEXT]
+        named = any(each.strength > CLEAR_NAME for each in self.mentions)
+        ends += [place + 1 for place, key in enumerate(said) if key in BACK_REFERENCES and not named]
+        for place in range(max(ends), len(said)) if named or self.refers_back else ():
+            tail = self.words[place:]
+            if tail[0].kind is Kind.TIME and place > 3 and all(is_everyday(word.key) for word in tail[1:]):
+                return place
+            plain = all(word.kind not in (Kind.DOMAIN, Kind.TYPO) or is_everyday(word.key) for word in tail)
+            foreign = (named and place == max(ends)) or (place > 3 and any(w.kind is Kind.NOVEL for w in tail))
+            if plain and foreign and tail[2:] and (said[place] in cues.BEFORE_AN_ASIDE or is_a_purpose(said[place:])):
+                return place
+        return len(said)
 
     def _masked(self, *, name: bool) -> str:
         masks = {Shape.CODE: CODE_MASK, Shape.NUMBER: NUMBER_MASK}
@@ -169,6 +180,7 @@ def clauses_of(
         # In "for Ada and for Bob", the second preposition only repeats the first.
         first = start + bool(listed and (last := at.get(pieces[-1][1] - 1)) and last.before == words[start].key)
         goes_on = listed and (_is_bare(words[first:end], first, at) or _counts_on(pieces[-1][1], start, words, at))
+        goes_on = goes_on or (listed and _shares_a_difference(pieces[-1][1], words[start:end], start, at))
         pieces.append((pieces.pop()[0] if goes_on else start, end))
     # A long message is read in larger pieces, so that the work stays bounded and nothing is dropped.
     size = -(-len(pieces) // MAX_PIECES) or 1
@@ -181,6 +193,8 @@ def clauses_of(
     ]
     spans = {(start, end) for start, end in spans if not any(start < each < end for each in asked)}
     told = background_of(Clause(0, len(words), text, words, tuple(mentions), asks=True))
+    said = [word.key for word in words]
+    told |= {start for start, end in pieces if end + 1 < len(said) and reports_a_question(said, end)}
     asking = [start for start, end in pieces if is_asking(words, start, end) and start not in told]
     return tuple(
         Clause(
@@ -218,6 +232,14 @@ def _counts_on(end: int, start: int, words: Sequence[Word], at: Mapping[int, Men
     """Whether one piece ends with a counted thing, and the next starts with a count."""
     first = start + (words[start].key in cues.BEFORE_ANOTHER_COUNT)
     return end - 1 in at and at[end - 1].counted and first in at and at[first].shape is Shape.NUMBER
+
+
+def _shares_a_difference(end: int, piece: Sequence[Word], start: int, at: Mapping[int, Mention]) -> bool:
+    """As the second piece of "put A and the B up by 5%" does: it has a name, a difference and no verb."""
+    name = at.get(start + (piece[0].key == cues.THE))
+    if not (name and end - 1 in at and at[end - 1].shape is name.shape is Shape.TEXT):
+        return False
+    return cues.BY in [word.key for word in piece[name.end - start :][:2]]
 
 
 def pieces_of(words: Sequence[Word], in_names: Container[int]) -> Iterator[tuple[int, int]]:

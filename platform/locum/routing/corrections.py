@@ -149,11 +149,11 @@ def _edited(clause: Clause, listed: Parameter, items: Sequence[JsonObject]) -> l
         things = [each for each in mentions if each.shape is not Shape.NUMBER]
         places = [place for place, item in enumerate(edited) if any(_is(each, item.get(name)) for each in things)]
         new = [each for each in counted if start <= each.thing.start < end and not places]
-        if not (figures or things):
+        if not (figures or places) and (not things or counted):
             continue
         if places and len(places) == len(things) and not figures:
             edited = [item for place, item in enumerate(edited) if not (drops and place in places)]
-        elif len(figures) == 1 and (len(places) == len(things) == 1 or (len(items) == 1 and not things)):
+        elif len(figures) == 1 and (len(places) == len(things) == 1 or (len(edited) == 1 and not things)):
             at = places[0] if places else 0
             value = _new_value(figures[0], _Slot("", listed.count, edited[at].get(count)), said)
             edited[at] = edited[at] | {count: value}

@@ -5,6 +5,8 @@ from itertools import chain
 from locum.routing.arguments import WEAK, Filled
 from locum.routing.clauses import Clause
 from locum.routing.english import cues
+from locum.routing.english.sentences import asks_again
+from locum.routing.english.stance import forbids
 from locum.routing.target import Shape, Target
 from locum.routing.words import Kind
 
@@ -75,6 +77,8 @@ def _of_a_part(target: Target, clause: Clause, filled: Filled, whole: Clause) ->
     )
     keyed = any(each.shape is Shape.NUMBER and each.text in names and len(each.text) < 3 for each in clause.mentions)
     return {
+        "only asks again": NO_REQUEST * asks_again([word.key for word in clause.words]),
+        "forbids something": NO_REQUEST * (not target.writes and forbids(clause.words)),
         "only names a record": NO_REQUEST * clause.only_names,
         "takes a bare number for a name": GUESSED_NAME * keyed,
         "is only a label": NO_REQUEST * (lone and clause.start > 0 and around[-1] == ":"),

@@ -14,13 +14,21 @@ from locum.routing.candidates import Candidate, Likeness, read_as
 from locum.routing.clauses import Clause, clauses_of
 from locum.routing.doubts import MISSING
 from locum.routing.english import cues
-from locum.routing.english.grammar import lemmas
-from locum.routing.english.vocabulary import AUXILIARIES, COMMON_WORDS, ELSEWHERE, FUNCTION_WORDS, SMALL_TALK
-from locum.routing.english.words import keys, stem
+from locum.routing.english.grammar import is_a_plain_verb, lemmas
+from locum.routing.english.vocabulary import (
+    AUXILIARIES,
+    COMMON_WORDS,
+    ELSEWHERE,
+    FUNCTION_WORDS,
+    QUESTION_WORDS,
+    REQUESTING,
+    SMALL_TALK,
+)
+from locum.routing.english.words import keys, singular, stem
 from locum.routing.lessons import MAX_OPTIONS, lessons
 from locum.routing.lexicon import Vocabulary
 from locum.routing.mentions import MentionReader
-from locum.routing.names import KNOWN, Recogniser
+from locum.routing.names import KNOWN, STRAYS, Recogniser
 from locum.routing.scorer import Fit, Matcher
 from locum.routing.target import BEYOND, Shape, Target, wording_of
 from locum.routing.words import Kind, Word
@@ -149,12 +157,24 @@ class Index:
 
     @property
     def _recogniser(self) -> Recogniser:
-        return Recogniser(self._reader, KNOWN.get())
+        return Recogniser(self._reader, KNOWN.get(), STRAYS.get())
+
+    @cached_property
+    def _classes(self) -> dict[str, frozenset[str]]:
+        """The values that a search's schema gives as examples, each with the nouns that may follow it."""
+        searches = (each for target in self.targets for each in target.parameters if each.searches)
+        return {
+            singular(str(value).lower()): each.after - FUNCTION_WORDS
+            for each in searches
+            for value in each.schema.get("examples", ())
+        }
 
     def _names_a_class(self, words: Sequence[Word], place: int) -> bool:
         """As "books" does in "which books have we?", where the examples know "book" only as a verb."""
         word, after = words[place], [each.key for each in words[place + 1 : place + 2] if each.kind is not Kind.MARK]
         plural = word.kind is Kind.DOMAIN and word.key not in lemmas(word.key).get("NOUN", (word.key,))
+        if (follows := self._classes.get(singular(word.key))) is not None and word.kind is Kind.DOMAIN:
+            return not follows.isdisjoint(after) or (plural and words[place - 1].key in cues.BEFORE_A_PLURAL)
         asked_for = plural and words[place - 1].key in cues.BEFORE_A_CLASS and AUXILIARIES.issuperset(after)
         return asked_for and not any(
             word.key in each.stems | each.phrase_stems | each.fact_stems for each in self.targets
@@ -234,7 +254,11 @@ class Index:
         beyond = next((each for each in readings if each.target == BEYOND and each.score >= LIKE_THE_UNSERVED), None)
         if not (beyond and served) or served[0].score + MISSING * bool(served[0].missing) > beyond.score:
             return served
-        near = (each for each in served if each is served[0] or (each.score > LIKE_THE_UNSERVED and not each.missing))
+        near = (
+            e
+            for e in served
+            if e.score + MISSING * bool(e.missing and e is served[0]) > LIKE_THE_UNSERVED / (1 + (e is served[0]))
+        )
         its_own = self.target(BEYOND).wording.difference(*(self.target(each.target).wording for each in near))
         joined = any(clause.start <= each.start < each.end <= clause.end for each in clauses if each is not clause)
         if joined or its_own.isdisjoint(wording_of([word.key for word in clause.words])):
@@ -258,6 +282,15 @@ def _own_words(target: Target, targets: Sequence[Target]) -> set[str]:
 def _completes(whole: Candidate, part: Candidate) -> bool:
     """A change is not asked for without its values, where more of the message reads as that change with them."""
     inside = whole.start <= part.start and part.end <= whole.end
+    if (
+        inside
+        and whole.writes
+        and not part.writes
+        and part.text in str(whole.calls)
+        and whole.score > LIKE_THE_UNSERVED
+    ):
+        first = keys(part.text)[0]  # Nor is a piece of its note a request, unless it opens as one.
+        return not (first in QUESTION_WORDS | AUXILIARIES | REQUESTING or is_a_plain_verb(first))
     # In "Ada paid 5, check 4711", the last piece asks for no check.
     if (
         inside

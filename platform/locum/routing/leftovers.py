@@ -133,7 +133,7 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
             each.writes for each in kept
         )
         refused = any(each.start <= piece.start < each.end for each in declined)
-        lends = any(each.text in given for each in piece.mentions)
+        lends = any(each.text in given or each.record in given for each in piece.mentions)
         if not lends and (figures or refused or _is_a_request(piece, whole, odd)):
             undone.append(piece.text)
         elif (
@@ -205,8 +205,16 @@ def _is_only_near(
         or (stray and len(odd) > 1 and each.score < LIKE_AN_EXAMPLE)
         or (not (each.writes and values) and is_a_change(words[each.start : each.end], own))
         or (keyed and (each.writes or each.score < DOUBTFUL) and not says_what_to_do(each.text))
+        or (each.writes and each.score < GUESSED and _has_no_verb(each, telling, index))
         or (picks and not target.required and each.score < DOUBTFUL)
     )
+
+
+def _has_no_verb(change: Candidate, telling: Sequence[Word], index: Index) -> bool:
+    """As "4711 for the fine" has none: it opens with a code, and a look-up of such a code has all its words."""
+    required = index.target(change.target).required
+    reads = [each for each in index.targets if not each.writes and each.required == required]
+    return change.text[0].isdigit() and any(all(stem(word.key) in each.stems for word in telling) for each in reads)
 
 
 def _goes_on_from(reading: Candidate, declined: Sequence[Candidate], whole: Clause) -> bool:
@@ -224,6 +232,14 @@ def _rests_on_a_guess(reading: Candidate, whole: Clause, values: Collection[int]
     plain = plain and not (names[0].before == cues.THE and " " not in names[0].text)
     worded = any(tells(word) and stem(word.key) in own and not is_everyday(word.key) for word in words)
     return plain and reading.score < (UNLIKE if worded else GUESSED)
+
+
+def is_ruled_out(rival: Candidate, reading: Candidate, index: Index) -> bool:
+    """The request opens with a word of one skill's own name, with which none of the other's examples does."""
+    first = next((stem(word.key) for word in index.whole(reading.text).words if tells(word)), "")
+    return first in map(stem, re.split(r"[._]", reading.target)) and not any(
+        [first] == [*map(stem, keys(each)[:1])] for each in index.target(rival.target).examples
+    )
 
 
 def is_worded_as(said: Clause, target: Target, *, wholly: bool = False) -> bool:

@@ -243,7 +243,10 @@ class MentionReader:
             )
         if word.kind in (Kind.MARK, Kind.TIME) or word.text in cues.COMPARING | {cues.OR, cues.NOT}:
             return -1.1 if word.text in ",(:" else _BREAK
-        if index and words[index - 1].capital and word.text.islower() and is_an_inflected_verb(word.key):
+        before = words[index - 1] if index else None
+        named = before and (before.capital or (before.text.istitle() and before.kind is Kind.NOVEL))
+        named = named or (is_everyday(word.key) and any(each.capital for each in words[index + 1 : index + 2]))
+        if named and word.text.islower() and is_an_inflected_verb(word.key):
             return _BREAK
         if word.kind is Kind.NOVEL and any(map(str.isdigit, word.text)):
             return 2.0
@@ -332,7 +335,9 @@ def _of_a_spokesperson(words: Sequence[Word], start: int, end: int) -> Iterator[
                 )
             )
             lead = words[person[-1] - 1] if person and person[-1] else None
-            if 0 < len(person) < 3 and (lead is None or lead.kind is Kind.MARK or lead.key in cues.BEFORE_A_PERSON):
+            led = lead is None or lead.kind is Kind.MARK or lead.key in cues.BEFORE_A_PERSON
+            # A thing can be from someone too, but only a person is at a firm.
+            if 0 < len(person) < 3 and (led or words[place].key != cues.FROM or words[person[-1]].key in cues.TITLES):
                 yield from (*person, place)
 
 

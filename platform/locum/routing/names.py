@@ -35,6 +35,8 @@ class Known(Frozen):
 
 KNOWN: ContextVar[tuple[Known, ...]] = ContextVar("known", default=())
 """Those of the thread whose message is being read."""
+STRAYS: ContextVar[tuple[str, ...]] = ContextVar("strays", default=())
+"""Words of that message by which a specialist has found no record."""
 
 
 def fitting(words: str, known: Sequence[Known]) -> list[Known]:
@@ -50,9 +52,11 @@ class Recogniser:
 
     reader: MentionReader
     known: tuple[Known, ...]
+    strays: tuple[str, ...] = ()
 
     def __call__(self, text: str, words: Sequence[Word], start: int, end: int) -> list[Mention]:
-        return self._read(text, tuple(words), start, end) if self.known else self.reader.read(text, words, start, end)
+        found = self._read(text, tuple(words), start, end) if self.known else self.reader.read(text, words, start, end)
+        return [each for each in found if each.text not in self.strays]
 
     @lru_cache(maxsize=256)  # noqa: B019 - A turn reads its message several times.
     def _read(self, text: str, words: Sequence[Word], start: int, end: int) -> list[Mention]:

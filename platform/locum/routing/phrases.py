@@ -14,7 +14,7 @@ from locum.contract.skill import PHRASE_SLOT
 from locum.plan.formula import names_in
 from locum.plan.yields import Yield, kind_of
 from locum.routing.arguments import WEAK, fits
-from locum.routing.clauses import Clause
+from locum.routing.clauses import CLEAR_NAME, Clause
 from locum.routing.english import cues
 from locum.routing.english.grammar import adds_nothing, utmost
 from locum.routing.english.references import families, pointing_back
@@ -27,6 +27,7 @@ from locum.routing.english.vocabulary import (
     QUANTIFIERS,
 )
 from locum.routing.english.words import POSSESSIVES, is_possessive, keys, plural, singular, stem, without_possessive
+from locum.routing.mentions import Mention
 from locum.routing.target import Parameter, Shape, Target, Value
 from locum.routing.words import Kind, Word
 
@@ -195,9 +196,10 @@ class Phrasebook:
             return None
         return Thing(phrase.gives.kind, phrase=phrase, of=Thing(phrase.takes, (*call.values(),)) if call else None)
 
-    def own_of(self, kind: str, things: Sequence[Thing]) -> Thing | None:
-        """What "their loan" would mean, of the nearest thing."""
-        owned = (each for each in self.phrases if each.owned and each.gives.kind == kind and kind in each.needed[-1])
+    def own_of(self, kind: str, things: Sequence[Thing], skill: str) -> Thing | None:
+        """What "their loan" would mean, of the nearest thing. For the skill `waive_fine`, it is "their fine"."""
+        nouns = (*skill.split("_")[1:], kind)
+        owned = (p for noun in nouns for p in self.phrases if p.owned and p.gives.kind == kind and noun in p.needed[-1])
         return next(
             (Thing(kind, phrase=p, of=of, one=True) for p in owned for of in things[:1] if p.takes == of.kind), None
         )
@@ -256,6 +258,7 @@ class Phrasebook:
             )
             # A number is the phrase's own only straight after one of its words.
             free = not (phrase.slot and phrase.slot.shape is Shape.NUMBER) or hits[-1:] == [words[place - 1]]
+            free &= not (group and word.kind is Kind.DOMAIN and place not in named)
             if not given and free and (filled := self._filler(phrase, clause, place, at)):
                 given, place = filled
             elif group and word.start not in at and place not in named:
@@ -291,10 +294,12 @@ class Phrasebook:
         start -= 2 * (start > 1 and words[start - 1].key == cues.OF and words[start - 2].key in QUANTIFIERS)
         around, one = {word.key for word in words[start : span.end]}, False
         if phrase.gives.names_things and any(
-            m.shape is Shape.CODE and m.start == span.end and m.labelled for m in clause.mentions
+            m.shape is Shape.CODE and ((m.start == span.end and m.labelled) or _restates(m, span.end, words))
+            for m in clause.mentions
         ):
-            return  # "Their loan 4711" needs no look-up.
-        if phrase.fixed is not None and any(word.key == cues.OR for word in words[span.end :][:1]):
+            return  # "Their loan 4711" and "the first one, 4711" need no look-up.
+        beside = [word.key for word in (*words[span.end :][:1], *words[max(span.start - 1, 0) : span.start])]
+        if cues.OR in beside and (phrase.fixed is not None or (phrase.gives.plural and phrase.gives.selects)):
             return  # It is one of several options.
         if phrase.owned:
             noun, following = span.end - 1, {word.key for word in words[span.end :][:1]}
@@ -356,7 +361,13 @@ class Phrasebook:
             each.strength > WEAK and (span.hits > 1 or (not each.ordinary and phrase.gives.selects)) for each in names
         )
         if names and lent and not given and phrase.slot and phrase.slot.shape is Shape.TEXT:
-            given, remoteness = Thing(phrase.takes, (max(names, key=lambda each: each.strength).text,)), 1
+            given, remoteness = (
+                Thing(
+                    phrase.takes,
+                    (max(names, key=lambda each: (min(each.strength, CLEAR_NAME), not each.counted, each.start)).text,),
+                ),
+                1,
+            )
         if phrase.slot and not given:
             # A search is made with its words again, and not once for each thing that it found.
             if (
@@ -397,3 +408,8 @@ def _is_said_of_it(words: Sequence[Word], start: int, end: int, noun: Word) -> b
     return noun is not words[end - 1] and (
         asked or (noun is words[end - 2] and noun.key == singular(noun.key) and "-" not in words[end - 1].key)
     )
+
+
+def _restates(code: Mention, end: int, words: Sequence[Word]) -> bool:
+    alone = all(word.kind is Kind.MARK for word in words[code.end : code.end + 1])
+    return alone and code.start == end + 1 and words[end].text in ",(" and not code.currency

@@ -94,7 +94,7 @@ class Parameter:
     @lru_cache(maxsize=8192)  # noqa: B019 - Each word is tried for each clause and each likely skill.
     def _parsed(self, word: str, _today: date | None) -> Value | None:
         if self.schema.get("format") == "date":
-            return read_date(word)
+            return read_date(word, past=bool(self.schema.get("x-past")))
         if self.shape is Shape.OPTION:
             return next((each for each in self.schema["enum"] if str(each).casefold() == word.casefold()), None)
         if self.schema.get("type") in ("integer", "number"):

@@ -62,5 +62,14 @@ def test_a_date_is_read_only_if_it_is_one_certain_day(said, day):
     assert [context.run(read_date, each) for each in middle(said)] == [day]
 
 
+@pytest.mark.parametrize(
+    ("said", "day"), [("3 May", "2025-05-03"), ("2 March", "2026-03-02"), ("on Friday", "2026-03-06")]
+)
+def test_a_day_that_is_known_to_be_past_is_the_last_that_was_called_so(said, day):
+    context = copy_context()
+    context.run(TODAY.set, date(2026, 3, 11))
+    assert context.run(read_date, said, past=True) == day
+
+
 def test_without_the_users_clock_only_a_full_date_is_read():
     assert [read_date("yesterday"), read_date("2026-03-10")] == [None, "2026-03-10"]

@@ -29,6 +29,7 @@ from locum.service.background import cancel_all
 from locum.service.errors import told_of
 from locum.service.retry import retrying
 from locum_agents.assistant.context import TurnContext
+from locum_agents.assistant.planning.referring.strays import strays_in
 from locum_agents.assistant.reply.verdicts import labelled
 from locum_agents.assistant.state import Branch, TurnState, Wave
 from locum_agents.assistant.store.secrets import without
@@ -53,10 +54,12 @@ async def schedule(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState
     going_on = [f"{each.agent}.{each.skill}" for each in answers if each.goes_on]
     waiting = [step.work.skill for step in found.waiting if isinstance(step.work, Ask)]
     asks = any(is_open(each) and not (each.approval_id or each.proposal) for each in answers)
+    settled = found.ready or context.models.plans or state.get("reread") or context.halt.reason
     wave = Wave(
         ready=tuple(_in_turn(found.ready, plan, found, context)),
         waiting=(*going_on, *(waiting or [".".join(step.names) for step in found.waiting])),
         blocked=bool(found.waiting) or asks,
+        strays=() if settled else tuple(strays_in(plan, state["answers"], context.directory)),
     )
     return {"wave": wave, "answers": derived}
 

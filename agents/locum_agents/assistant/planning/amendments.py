@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile
+from itertools import pairwise
 
 from locum.contract.base import JsonObject
 from locum.plan.model import Errand, Plan, own_answer
@@ -15,7 +15,6 @@ from locum.routing.english import cues, replies
 from locum.routing.english.changes import (
     adds_to_the_last,
     asks_for_another,
-    reaches_back,
     replaces_the_last,
     sounds_like_a_correction,
 )
@@ -24,7 +23,7 @@ from locum.routing.english.operators import with_another_difference
 from locum.routing.english.references import with_item_named
 from locum.routing.english.replies import agrees, declines
 from locum.routing.english.stance import asks_after
-from locum.routing.english.vocabulary import SUBJECTS
+from locum.routing.english.vocabulary import NEGATIONS, SUBJECTS, UNDOING
 from locum.routing.english.words import keys, stem
 from locum.routing.target import Shape
 from locum.routing.words import Kind
@@ -38,12 +37,14 @@ from locum_agents.assistant.planning.withdrawals import (
     takes_back_a_proposal,
 )
 from locum_agents.assistant.state import Parked
+from locum_agents.assistant.store.memory import Memory
 
 WHICH = "More than one proposal is open. Say which you mean, or withdraw it and ask again."
 UNCLEAR = 'I could not tell what to change, so the proposal stands. Give the new value, or say "never mind".'
 NONE_WAITS = 'I found no such proposal waiting, so I withdrew nothing. To see those that wait, ask "what is waiting?".'
 ALREADY = "The proposal already says that, so it stands as it is."
 KEPT = 'The proposal stands. To take it back, say "never mind".'
+_RECORDS = (Shape.TEXT, Shape.CODE)
 
 
 class Amendments(Withdrawals):
@@ -72,17 +73,13 @@ class Amendments(Withdrawals):
             and all(each.score < CLEAR_REQUEST or (each.recalled and each.writes) for each in readings)
         ):
             # A bare "no" is about what was just said. "Never mind" can reach further back.
-            quiet = len(list(takewhile(lambda each: not each.requests, reversed(self.memory.recent))))
             reaches = reply_to or (
-                not replies.is_a_bare_no(message) and (not readings or (waiting and waiting[0].age <= quiet + 1))
+                not replies.is_a_bare_no(message)
+                and (not readings or (waiting and waiting[0].age <= self.memory.idle_turns + 1))
             )
             return self.withdrawn(plan, [each for each in latest if each.age == 1] or (waiting if reaches else []))
         if reply_to:
             return self._amended(plan, proposals[0]) if proposals else None
-        if named := [each for each in proposals if each.awaits_approval and replies.takes_back(message, each.skill)]:
-            return self.withdrawn(plan, [each for each in named if each.age == named[0].age])
-        if dropped := self.dropped(waiting):
-            return self.withdrawn(plan, dropped)
         if readings and all(each.withheld == "forbidden" for each in readings):
             forbidden = [each for each in proposals if each.awaits_approval and self.forbids(each)]
             if forbidden or not sounds_like_a_correction(message):
@@ -104,14 +101,22 @@ class Amendments(Withdrawals):
         if len(waiting) == 1 and self._seems_meant_for(waiting[0], clear):
             return self._amended(plan, waiting[0])
         same = [each for each in waiting if each.key == clear[0].target]
-        same = [each for each in same if each.age == 1 or self._keeps_its_subject(each, clear)]
+        own = [each for each in same if self._keeps_its_subject(each, clear)]
+        same = own or [each for each in same if each.age == 1]
+        mended = own and (
+            _goes_further(clear[0].calls[0], own[0], self.memory)
+            or (
+                (sounds_like_a_correction(message) or own[0].skill in keys(message)[2:])
+                and not self.directory.targets[own[0].key].takes_items
+            )
+        )
         if (
             len(same) == len(readings) == len(clear[0].calls) == 1
             and not clear[0].withheld
-            and replaces_the_last(message)
+            and (mended or replaces_the_last(message))
         ):
             # What is not said again stays, if it is for the same record.
-            kept = same[0].arguments if clear[0].recalled else {}
+            kept = same[0].arguments if clear[0].recalled or mended else {}
             return self._do.amend(plan, same[0], kept | clear[0].calls[0], message)
         return None
 
@@ -190,16 +195,11 @@ class Amendments(Withdrawals):
         """After "close 4711", "don't close it, renew it instead" withdraws that proposal and asks for the other."""
         last, message = [each for each in self.parked if each.awaits_approval and each.age == 1], self.request.message
         wanted = [each for each in self.readings if not (each.withheld or each.missing)]
-        first, _, rest = message.partition(". ")
-        if (
-            len(last) == 1
-            and declines(first)
-            and any(each.writes and each.text.endswith(rest.rstrip(".")) for each in wanted)
-        ):
-            return last[0], rest
         if len(last) == len(wanted) == 1 and not wanted[0].writes:
             forbids = any(each.withheld == "forbidden" and each.target == last[0].key for each in self.readings)
-            return (last[0], wanted[0].text) if forbids and self.forbids(last[0]) else None
+            verb = last[0].skill.split("_")[0]
+            by_name = verb not in UNDOING and any(a in NEGATIONS and b == verb for a, b in pairwise(keys(message)))
+            return (last[0], wanted[0].text) if by_name or (forbids and self.forbids(last[0])) else None
         if len(last) != 1 or len(wanted) != 1 or wanted[0].target == last[0].key or not replaces_the_last(message):
             return None
         same = wanted[0].calls[0] and wanted[0].calls[0].items() <= last[0].arguments.items()
@@ -212,9 +212,9 @@ class Amendments(Withdrawals):
         others = {p.name for each in readings for p in self.directory.targets[each.target].parameters} - names
         # "Change it to 5 of A" has a verb of its own, whichever change it is most like.
         named = points_at(said, own, proposal.arguments) and self._keeps_its_subject(proposal, readings)
+        plainly = not cues.REACHING_BACK.isdisjoint(keys(said.text))
         elsewhere = all(
-            e.writes and (e.target != proposal.key or ((e.recalled or named) and reaches_back(said.text)))
-            for e in readings
+            e.writes and (e.target != proposal.key or ((e.recalled or named) and plainly)) for e in readings
         )
         about_it = all(each.recalled for each in readings) or points_at(said, own, proposal.arguments)
         fits = about_it and corrections(said, self.directory.targets[proposal.key], proposal.arguments)
@@ -234,9 +234,7 @@ class Amendments(Withdrawals):
 
     def _keeps_its_subject(self, proposal: Parked, readings: Sequence[Candidate]) -> bool:
         """Whether they ask for the same change to the same record, with other figures."""
-        keyed = [
-            p.name for p in self.directory.targets[proposal.key].parameters if p.required and p.shape is Shape.TEXT
-        ]
+        keyed = [p.name for p in self.directory.targets[proposal.key].parameters if p.required and p.shape in _RECORDS]
         held, *asked = (
             from_the_list(each, self.memory) for each in (proposal.arguments, *(c for r in readings for c in r.calls))
         )
@@ -285,12 +283,17 @@ class Amendments(Withdrawals):
         if all(asks_for_something_else(said, targets[each.key], each.arguments) for each in proposals):
             return None
         fitting = [each for each in proposals if corrections(self._said(each), targets[each.key], each.arguments)]
+        names = tuple(each for each in said.mentions if each.shape is Shape.TEXT and not each.ordinary)
+        own = any(points_at(replace(said, mentions=names), targets[p.key].parameters, p.arguments) for p in proposals)
+        others = names and not (fitting or own)
+        if others and any(e.writes and e.missing for e in self.readings):
+            return None  # It asks for another change, whose amount has yet to be worked out.
         named = [each for each in fitting if points_at(self._said(each), targets[each.key].parameters, each.arguments)]
         # Once the thread has turned to something else, "that" is no longer the proposal.
         moved_on = any(
             each.requests or each.said for each in self.memory.recent[len(self.memory.recent) - proposals[0].age + 1 :]
         )
-        if moved_on and not (named or (fitting and reaches_back(message))):
+        if moved_on and not (named or (fitting and not cues.REACHING_BACK.isdisjoint(keys(message)))):
             return None
         meant = named or fitting or proposals
         return (
@@ -308,7 +311,8 @@ class Amendments(Withdrawals):
         if not found and sounds_like_a_correction(first) and SUBJECTS.intersection(keys(reason)[:1]):
             found = corrections(self.directory.index.whole(first), target, proposal.arguments)
             plan = plan.noting(left_undone([quoted([reason.rstrip(".")])])) if len(found) == 1 else plan
-        if len(found) == 1 and found[0].arguments == proposal.arguments:
+        held = (points_at(replace(said, mentions=(m,)), target.parameters, proposal.arguments) for m in said.mentions)
+        if (len(found) == 1 and found[0].arguments == proposal.arguments) or (said.bare and not found and all(held)):
             return plan.saying(own_answer("", {}, ALREADY, reason="unclear"))
         if len(found) == 1:
             return self._do.amend(plan, proposal, self._as_listed(proposal, found[0].arguments), message)
@@ -325,3 +329,14 @@ class Amendments(Withdrawals):
 
 def _is_one_name(one: object, other: object) -> bool:
     return one == other or (has_the_words(str(one), str(other)) and has_the_words(str(other), str(one)))
+
+
+def _goes_further(call: JsonObject, proposal: Parked, memory: Memory) -> bool:
+    """Whether it asks for all that a proposal does and more, such as a note or another item."""
+    new, old = (from_the_list(each, memory) for each in (call, proposal.arguments))
+
+    def holds(value: object, held: object) -> bool:
+        listed = isinstance(value, list) and isinstance(held, list) and all(each in value for each in held)
+        return listed or _is_one_name(value, held)
+
+    return new != old and all(name in new and holds(new[name], held) for name, held in old.items())

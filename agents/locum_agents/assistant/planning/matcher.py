@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import cast
 
 from langgraph.runtime import Runtime
+from langgraph.types import Overwrite
 
 from locum.contract.base import Problem
 from locum.contract.errors import LocumError
+from locum.contract.turn import StepAnswer
 from locum.plan.checker import flaws
 from locum.plan.model import Ask, Errand, FollowUp, Plan, own_answer
 from locum.routing.candidates import Candidate
@@ -14,21 +17,20 @@ from locum.routing.coverage import accounts_for, is_small_talk
 from locum.routing.english.dates import TODAY
 from locum.routing.english.replies import agrees
 from locum.routing.leftovers import DOUBTFUL
-from locum.routing.names import KNOWN
+from locum.routing.names import KNOWN, STRAYS
 from locum.routing.router import Ranking, choose, rivals
 from locum.routing.target import Shape
-from locum.service.readers import LONG, reading_of
+from locum.service.readers import reading_of
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.context import TurnContext
-from locum_agents.assistant.planning.amendments import Amendments
-from locum_agents.assistant.planning.errands import with_errands
+from locum_agents.assistant.planning.errands import quoted, with_errands
 from locum_agents.assistant.planning.follow_ups import FollowUps
 from locum_agents.assistant.planning.proposals import to_proposals
-from locum_agents.assistant.planning.readings import from_readings, without_a_model
+from locum_agents.assistant.planning.readings import from_readings, ranked, without_a_model
 from locum_agents.assistant.planning.referring.picks import with_choice
 from locum_agents.assistant.planning.referring.repeats import once_more
-from locum_agents.assistant.planning.referring.subjects import with_subjects
 from locum_agents.assistant.planning.replies import Replies
+from locum_agents.assistant.planning.second_thoughts import with_another_request
 from locum_agents.assistant.state import TurnState, hands_back, own_words
 from locum_agents.assistant.turn.halt import Halted
 
@@ -36,7 +38,25 @@ SURE = 0.4
 
 
 async def match(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
-    return await matched(state, runtime.context)
+    strays = state["wave"].strays if "wave" in state else ()
+    return await (_without(strays, state, runtime.context) if strays else matched(state, runtime.context))
+
+
+async def _without(strays: tuple[str, ...], state: TurnState, context: TurnContext) -> TurnState:
+    """The first reading stands, unless the message makes a whole request without those words."""
+    again = state.copy()
+    del again["ranking"]
+    STRAYS.set(strays)
+    found = await matched(again, context)
+    plan, targets = found["plan"], context.directory.targets
+    asks = [step.work for step in plan.steps if isinstance(step.work, Ask)]
+    lacking = any(name not in each.arguments for each in asks for name in targets[each.skill].required)
+    if not asks or lacking or any(each.needs_the_user for each in plan.own):
+        return {"reread": True, "usage": found["ranking"].usage}
+    notice = f"I found nothing called {quoted(strays)}, so I read the message without that."
+    spent = sum((each.usage for each in state["answers"]), state["ranking"].usage)
+    answers = cast(list[StepAnswer], Overwrite([]))
+    return found | {"plan": plan.noting(notice), "reread": True, "usage": spent, "answers": answers}
 
 
 async def matched(state: TurnState, context: TurnContext) -> TurnState:
@@ -44,13 +64,13 @@ async def matched(state: TurnState, context: TurnContext) -> TurnState:
     TODAY.set(context.now().date())
     # A known name makes a reading surer, which would keep from the model a message that it reads better.
     KNOWN.set(() if context.models.plans else state["memory"].known)
-    ranking = state.get("ranking") or await _ranked(state, context)
+    ranking = state.get("ranking") or await ranked(state, context)
     blank = Plan(made_at=context.now(), message=own_words(state["request"], state["parked"]))
     waits = any(each.awaits_approval for each in state["parked"])
     sure = any(each.score >= SURE and not (each.missing or (waits and each.recalled)) for each in choose(ranking))
     plan = None if context.halt.reason else await to_proposals(blank, state, context, has_a_reading=sure)
     if plan is None and not (context.halt.reason or context.models.plans):
-        plan, ranking = await _restated(blank, state, ranking, context)
+        plan, ranking = await with_another_request(blank, state, ranking, context)
     if plan is None and not context.halt.reason:
         plan = await reading_of(blank.message, lambda: _by_rule(blank, state, ranking, context))
     if plan is None and not context.models.plans:
@@ -76,37 +96,6 @@ def finished(plan: Plan, state: TurnState, directory: Directory) -> Plan:
         follow_ups = follow_ups | {step_id: FollowUp(kind="converse", task_id=held.task_id, text=plan.message)}
     basis = {skill: directory.fingerprint(skill) for skill in asked.values()} | plan.basis
     return plan.changed(basis=basis, follow_ups=follow_ups)
-
-
-async def _ranked(state: TurnState, context: TurnContext) -> Ranking:
-    request, directory = state["request"], context.directory
-    if not request.reply_to and not request.resume and not request.propose_again:
-        words, memory = with_choice(request.message, state["memory"], directory)
-        with suppress(Halted):
-            focus = directory.in_focus(request.focus)
-            ranking = await context.halt.unless_halted(directory.router.rank(words, context.credentials, focus))
-            return await reading_of(words, lambda: with_subjects(ranking, memory, context.limited_to, directory))
-    return Ranking()
-
-
-async def _restated(
-    plan: Plan, state: TurnState, ranking: Ranking, context: TurnContext
-) -> tuple[Plan | None, Ranking]:
-    """A proposal is withdrawn, and another asked for: with a corrected figure to work from, or a different change."""
-    request, memory, directory = state["request"], state["memory"], context.directory
-    reader = Amendments(request, state["parked"], memory, choose(ranking), directory)
-    if (
-        request.focus
-        or len(request.message) > LONG
-        or (found := await reading_of(request.message, lambda: reader.restated() or reader.superseded())) is None
-    ):
-        return None, ranking
-    again = state.copy()
-    again["request"] = request.model_copy(update={"message": found[1], "reply_to": None})
-    plan = FollowUps(state["parked"], memory, directory).withdraw(plan.changed(message=found[1]), found[0])
-    with suppress(Halted):
-        return await context.halt.unless_halted(without_a_model(plan, again, await _ranked(again, context), context))
-    return None, ranking
 
 
 def _by_rule(plan: Plan, state: TurnState, ranking: Ranking, context: TurnContext) -> Plan | None:

@@ -76,7 +76,8 @@ class Replies(Situation):
             if self._turns_down(question) and not answers and not self._is_no(question):
                 return do.withdraw(plan, question)
             return self._replied(plan, question, self._value(question))
-        if replies.asks_for_more(message) and self.memory.unfinished:
+        opening = message if any(each.score >= CLEAR_REQUEST for each in self.readings) else message.partition(",")[0]
+        if replies.asks_for_more(opening) and self.memory.unfinished:
             return do.more(plan)
         return self._amendments.read(plan)
 
@@ -131,6 +132,10 @@ class Replies(Situation):
         """One pick settles a name for every step that asks about it. Any other list is put next."""
         message, do = self.request.message, self._do
         plan = do.reply(plan, question, message, value)
+        if isinstance(value, list) and (
+            sums := [m.text for m in self.directory.index.whole(message).mentions if m.currency]
+        ):
+            plan = not_taken_into_account(plan, sums)
         if question.choices and question.asks_for in question.arguments and value is not None:
             plan = _with_the_name_settled(plan, question, value)
         for each in self.parked if question.choices and value is not None else ():

@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from textwrap import shorten
 
 from locum.plan.model import Plan
 from locum.routing.arguments import WEAK
-from locum.routing.choices import has_the_words, item_named
+from locum.routing.choices import has_the_words
 from locum.routing.clauses import pieces_of
-from locum.routing.corrections import points_at
 from locum.routing.english import cues, replies
 from locum.routing.english.changes import (
-    drops_what_it_names,
+    sounds_like_a_correction,
 )
 from locum.routing.english.grammar import lemmas
+from locum.routing.english.numbers import is_number
 from locum.routing.english.references import is_plural
+from locum.routing.english.vocabulary import UNDOING
 from locum.routing.english.words import keys
 from locum.routing.leftovers import tells
 from locum.routing.target import Shape
@@ -46,43 +46,63 @@ class Withdrawals(Situation):
         )
         if left := [said.text[words[0].start : words[-1].end] for words in pieces]:
             plan = not_taken_into_account(plan, left)
-        taken = {each.approval_id for each in parked}
-        if standing := [
-            each for each in distinct(self.parked) if each.awaits_approval and each.approval_id not in taken
-        ]:
-            rest = ", ".join(f"\u201c{shorten(each.message, 100, placeholder='…')}\u201d" for each in standing[:5])
-            plan = plan.noting(f"Still waiting for approval: {rest}")
         return plan if parked else None
 
     def described(self, proposals: Sequence[Parked]) -> list[Parked]:
-        """Those that "forget the Dune booking" or "scrap both" takes back, by words of their own messages."""
+        """Those that "forget the Dune booking" or "scrap both" takes back, by their messages and skills' names."""
         message = self.request.message
-        if (words := replies.what_is_taken_back(message)) is None or not proposals:
+        words = replies.what_is_taken_back(message)
+        loosely = words is None
+        if (words := replies.what_is_taken_back(message, loosely=loosely)) is None or not proposals:
             return []
         whole = (each for each in self.readings if not (each.missing or each.withheld or each.recalled))
-        if any(each.writes and each.score >= CLEAR_REQUEST for each in whole):
+        if any((each.writes or loosely) and each.score >= CLEAR_REQUEST for each in whole):
             return []
+        if chosen := self._by_their_place(words, proposals):
+            return chosen
         if not words:
             latest = [each for each in proposals if each.age == proposals[0].age and takes_back_a_proposal(message)]
-            return list(proposals) if is_plural(message, plainly=True) else latest
-        said = [word for word in self.directory.index.whole(words).words if tells(word)]
-        having = [{word for word in said if has_the_words(word.text, known_by(each))} for each in proposals]
-        best = [each for each, found in zip(proposals, having, strict=True) if found and found == max(having, key=len)]
+            return [] if loosely else list(proposals) if is_plural(message, plainly=True) else latest
+        said = {word for word in self.directory.index.whole(words).words if tells(word) and word.key not in cues.OLDER}
+        having = [{word for word in said if has_the_words(word.text, _called(each))} for each in proposals]
+        most = max(having, key=len)
+        best = [each for each, found in zip(proposals, having, strict=True) if found and found == most]
+        if best and all(has_the_words(words, each.skill.replace("_", " ")) for each in best):
+            best = [each for each in best if each.age == best[0].age]  # "The booking" is the latest.
+        elif len({each.message for each in best}) > 1:
+            return []
         # A name, a figure or another change's noun that it lacks shows that something else is meant.
         nouns = {part for key, each in self.directory.skills.items() if each.writes for part in key.split("_")[1:]}
-        lacked = [word for word in {*said} - max(having, key=len) if word.key in nouns or not lemmas(word.key)]
-        return best if len({each.message for each in best}) == 1 and not lacked else []
+        lacked = [word for word in said - most if loosely or word.key in nouns or not lemmas(word.key)]
+        return [] if lacked or (loosely and not all(self._is_dropped(each, words) for each in best)) else best
 
-    def dropped(self, proposals: Sequence[Parked]) -> list[Parked]:
-        """Of several proposals, the one that "drop the red one" or "leave 4711" names."""
-        said, targets = self.directory.index.whole(self.request.message.partition(",")[0]), self.directory.targets
-        named = [each for each in proposals if points_at(said, targets[each.key].parameters, each.arguments)]
-        if not named and len(said.mentions) == 1:  # A look-up gave its key, and the user knows its name.
-            place = item_named(said.mentions[0].text, [each.message for each in proposals])
-            named = [] if place is None else [proposals[place]]
-        clear = any(each.score >= CLEAR_REQUEST and not (each.missing or each.withheld) for each in self.readings)
-        one = len(proposals) > 1 and len(named) == len(said.mentions) == 1
-        return named if one and drops_what_it_names(said.text) and not clear else []
+    def _by_their_place(self, words: str, proposals: Sequence[Parked]) -> list[Parked]:
+        """ "The earlier one" of two like changes, or "the others" than those that the message names."""
+        said, last = self.directory.index.whole(self.request.message), proposals[0]
+        older = [each for each in distinct(proposals) if each.key == last.key and each.age > last.age]
+        subject = self.directory.targets[last.key].required[:1]
+        older = [each for each in older if all(_is_about_one(each, last, name) for name in subject)]
+        if not cues.OLDER.isdisjoint(keys(words)):
+            own = [m.text for m in self.directory.index.whole(words).mentions if not m.ordinary]
+            older = [each for each in older if all(has_the_words(name, known_by(each)) for name in own)]
+            return older if len(older) == 1 else []
+        together = [each for each in proposals if each.age == last.age]
+        rest = [each for each in together if not any(has_the_words(m.text, known_by(each)) for m in said.mentions)]
+        others = cues.OTHERS.intersection(keys(words)[:1]) and all(map(is_number, keys(words)[1:]))
+        return rest if others and len(rest) < len(together) else []
+
+    def _is_dropped(self, proposal: Parked, words: str) -> bool:
+        """After a verb such as "drop", the words have to name its kind, or one of several that were just proposed."""
+        said, (verb, *nouns) = self.directory.index.whole(self.request.message), proposal.skill.split("_")
+        if (verb in keys(said.text)[:2] and nouns) or (
+            self.directory.targets[proposal.key].takes_items and said.mentions
+        ):
+            return False  # "Cancel the order" asks for such a proposal, and "drop the Dunes" corrects one.
+        if not {verb, *nouns}.isdisjoint(keys(words)):
+            return not UNDOING.isdisjoint(keys(said.text))
+        last = [each for each in self.parked if each.awaits_approval and each.age == self.parked[0].age]
+        others = any(not (each.ordinary or has_the_words(each.text, known_by(proposal))) for each in said.mentions)
+        return proposal in last and len(distinct(last)) > 1 and not (others and sounds_like_a_correction(said.text))
 
     def names_another(self, proposals: Sequence[Parked]) -> bool:
         """In "Ada rang. Cancel hers", what is to be cancelled is no proposal about someone else."""
@@ -99,6 +119,14 @@ class Withdrawals(Situation):
 def known_by(proposal: Parked) -> str:
     """What the user may know it by."""
     return f"{proposal.message} {_CENTS.sub('', proposal.message)} {proposal.approval_id}"
+
+
+def _is_about_one(one: Parked, other: Parked, name: str) -> bool:
+    return has_the_words(str(one.arguments.get(name)), known_by(other))
+
+
+def _called(proposal: Parked) -> str:
+    return f"{known_by(proposal)} {proposal.skill.replace('_', ' ')}"
 
 
 def takes_back_a_proposal(message: str) -> bool:

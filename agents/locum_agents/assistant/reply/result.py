@@ -52,7 +52,7 @@ async def compose(state: TurnState, runtime: Runtime[TurnContext]) -> TurnState:
             if each.verdict in ("no", "unknown") and not (each.step in plan.follow_ups or each.secrets)
         ],
     )
-    memory = remember(state["memory"], happened, directory.argument_names, directory.named_kinds)
+    memory = remember(state["memory"], happened, directory.argument_names, directory.named_kinds, directory.party_kinds)
     notices += _not_counted(plan, answers, state["parked"])
     notices += _given_up(state["memory"], memory, plan, answers)
     result = TurnResult(
@@ -142,6 +142,12 @@ def _still_pending(plan: Plan, answers: Sequence[StepAnswer], parked: Sequence[P
     taken = {each.task_id for each in plan.follow_ups.values()}
     amended = {call_id: each.task_id for call_id, each in plan.follow_ups.items() if each.kind == "amend"}
     replaced = {amended[each.step] for each in answers if each.step in amended and each.approval_id}
+    if not plan.by_model and any(each.kind == "withdraw" for each in plan.follow_ups.values()):
+        ended = {each.approval_id for each in parked if each.task_id in taken}
+        standing = {e.approval_id: e for e in parked if e.awaits_approval and e.approval_id not in ended | now}
+        rest = [f"\u201c{shorten(each.message, 100, placeholder='…')}\u201d" for each in standing.values()]
+        yield from [f"Still waiting for approval: {', '.join(rest[:5])}"] if rest else []
+        return
     for each in parked:
         if each.awaits_approval and each.task_id in replaced and each.approval_id not in now:
             yield REPLACED

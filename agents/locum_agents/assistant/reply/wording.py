@@ -69,7 +69,7 @@ def _filters(plan: Plan, schedule: Schedule, skips: Mapping[str, int]) -> set[st
 
 def _in_full(answer: StepAnswer, step: Step) -> StepAnswer:
     """A message may name only a few items of its list. Whoever asks for the list gets it all."""
-    table = untold_rows(answer) if answer.label == "" or not (step.playbook or step.each) else None
+    table = untold_rows(answer) if answer.label == "" or not step.playbook else None
     if not (table and isinstance(step.work, Ask) and asks_for_all(step.work.text, [table.name, *table.columns])):
         return answer
     rows = "".join(f"\n- {', '.join(row)}" for row in table.rows)

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import takewhile
 
 from pydantic import Field
 
@@ -17,7 +18,8 @@ from locum.contract.base import Frozen, JsonObject
 from locum.contract.tables import untold_rows
 from locum.contract.turn import StepAnswer
 from locum.plan.model import ASSISTANT, Ask, Errand, Plan, Step
-from locum.routing.names import Known
+from locum.routing.choices import has_the_words
+from locum.routing.names import Known, fitting
 from locum_agents.assistant.store.acquaintance import known_after
 from locum_agents.assistant.store.findings import Finding
 
@@ -73,6 +75,16 @@ class Holder(Frozen):
     active: bool
 
 
+class Listing(Frozen):
+    """A list that a later one has displaced. Its fields are those that `Memory` has for the last list."""
+
+    listed: tuple[dict[str, str | int], ...]
+    listed_by: str
+    listed_as: tuple[str, ...]
+    listed_for: dict[str, str | int]
+    listed_age: int
+
+
 class Memory(Frozen):
     subjects: dict[str, Subject] = Field(default_factory=dict)
     """What "it" and "them" may mean, by the name of the argument."""
@@ -84,6 +96,7 @@ class Memory(Frozen):
     listed_for: dict[str, str | int] = Field(default_factory=dict)
     """The arguments that it was asked with."""
     listed_age: int = 0
+    displaced: Listing | None = Field(default=None, exclude_if=lambda given: not given)
     known: tuple[Known, ...] = Field(default=(), exclude_if=lambda given: not given)
     """The records that answers have named. No model is shown them."""
     unfinished: tuple[Ask, ...] = ()
@@ -96,6 +109,14 @@ class Memory(Frozen):
     held: Holder | None = None
     language: str | None = None
     """The user's, if it is not that of the skills."""
+
+    def with_the_displaced_list(self) -> "Memory":
+        return self.model_copy(update=dict(self.displaced or {}))
+
+    @property
+    def idle_turns(self) -> int:
+        """How many of the last turns have asked no skill anything."""
+        return len(list(takewhile(lambda each: not (each.requests or each.answered_by), reversed(self.recent))))
 
     @property
     def awaits_a_reply(self) -> bool:
@@ -116,8 +137,13 @@ class Happened:
     refused: Sequence[Errand]
 
 
-def remember(memory: Memory, turn: Happened, arguments: Collection[str], named: Collection[str]) -> Memory:
-    """`arguments` are the names that skills take, and `named` those of them that pick a record by its name."""
+def remember(
+    memory: Memory, turn: Happened, arguments: Collection[str], named: Collection[str], parties: Collection[str]
+) -> Memory:
+    """`arguments` are the names that skills take, and `named` those of them that pick a record by its name.
+
+    `parties` are those of the latter that other records belong to.
+    """
     plan, heard = turn.plan, [each for each in turn.shown if not each.skipped]
     useful = [e for e in heard if not (e.error or e.choices or e.reason in ("not_found", LEFT_UNDONE, REMARK))]
     # A total is about the list that it was worked out from.
@@ -149,11 +175,14 @@ def remember(memory: Memory, turn: Happened, arguments: Collection[str], named: 
     recent = (*memory.recent, exchange)
     earlier = Counter(memory.earlier) + Counter(r.target for each in recent[:-RECENT_TURNS] for r in each.requests)
     return Memory(
-        subjects=_subjects(memory, turn, useful, arguments),
+        subjects=_after_a_turn_to_another(_subjects(memory, turn, useful, arguments), memory, named, parties),
+        displaced=_displaced(memory, listed),
         listed=listed,
         listed_by=listed_by,
         listed_for=listed_for,
-        listed_as=_names(listing, listed, arguments) if lists else memory.listed_as,
+        listed_as=_with_earlier_names(_names(listing, turn.answers, listed, arguments), listed, memory)
+        if lists
+        else memory.listed_as,
         listed_age=1 if lists else memory.listed_age + 1,
         known=known_after(memory.known, useful, turn.answers, named),
         unfinished=_unfinished(heard) if plan.steps else memory.unfinished,
@@ -163,6 +192,39 @@ def remember(memory: Memory, turn: Happened, arguments: Collection[str], named: 
         held=_held(memory.held, turn),
         language=turn.language,
     )
+
+
+def _displaced(memory: Memory, listed: Sequence[JsonObject]) -> Listing | None:
+    """The last list, once another has taken its place. A part of a longer one does not push that out."""
+
+    def holds(whole: Sequence[JsonObject], part: Sequence[JsonObject]) -> bool:
+        return {_first(each) for each in part} <= {_first(each) for each in whole}
+
+    found = memory.displaced
+    if not (holds(listed, memory.listed) or (found and holds(found.listed, memory.listed))):
+        found = Listing(**{name: getattr(memory, name) for name in Listing.model_fields})
+    lasts = found and found.listed_age < FORGOTTEN_AFTER
+    return found.model_copy(update={"listed_age": found.listed_age + 1}) if found and lasts else None
+
+
+def _after_a_turn_to_another(
+    subjects: dict[str, Subject], before: Memory, named: Collection[str], parties: Collection[str]
+) -> dict[str, Subject]:
+    """When the thread turns to another member, an older loan stays only if it is known to be hers."""
+    for kind in (each for each in parties if each in subjects and subjects[each].age == 1):
+        new, old = subjects[kind], before.subjects.get(kind)
+        keys = {str(each) for each in (new.value, new.beside.get(kind))}
+        keys |= {str(each.key) for each in fitting(str(new.value), before.known) if each.kind == kind}
+        same = old and (
+            not keys.isdisjoint(map(str, (old.value, *old.beside.values())))
+            or has_the_words(str(new.value), f"{old.value} {old.called}")
+        )
+        subjects = {
+            name: each
+            for name, each in subjects.items()
+            if same or name in named or each.age == 1 or str(each.beside.get(kind, "")) in keys
+        }
+    return subjects
 
 
 def _lacks_its_item(step: Step, turn: Happened) -> bool:
@@ -339,12 +401,32 @@ def _one_by_one(
     ]
 
 
-def _names(answers: Sequence[StepAnswer], listed: Sequence[JsonObject], arguments: Collection[str]) -> tuple[str, ...]:
+def _names(
+    answers: Sequence[StepAnswer],
+    others: Sequence[StepAnswer],
+    listed: Sequence[JsonObject],
+    arguments: Collection[str],
+) -> tuple[str, ...]:
     lists = (value for each in answers for value in each.facts.values() if isinstance(value, list))
     items = [item for each in lists for item in each if isinstance(item, dict) and _keys(item, arguments) in listed]
     items = items or [each.facts for each in answers]
-    names = (" ".join(_in_words(each) for each in item.values() if isinstance(each, str)) for item in items)
-    return tuple(names) if len(items) == len(listed) else ()
+    if len(items) != len(listed):
+        return ()
+    # An item is also known by what the list that it came from said of it, although that was not shown.
+    unseen = (item for each in others for value in each.facts.values() if isinstance(value, list) for item in value)
+    sources = {_first(_keys(item, arguments)): item for item in unseen if isinstance(item, dict)}
+    merged = (sources.get(_first(_keys(item, arguments)), {}) | item for item in items)
+    return tuple(" ".join(_in_words(each) for each in item.values() if isinstance(each, str)) for item in merged)
+
+
+def _with_earlier_names(names: Sequence[str], listed: Sequence[JsonObject], memory: Memory) -> tuple[str, ...]:
+    earlier = dict(zip(map(_first, memory.listed), memory.listed_as, strict=False))
+    both = (f"{name} {earlier.get(_first(item), '')}" for name, item in zip(names, listed, strict=False))
+    return tuple(" ".join(dict.fromkeys(each.split())) for each in both)
+
+
+def _first(keyed: JsonObject) -> tuple[str, object] | None:
+    return next(iter(keyed.items()), None)
 
 
 def _in_words(value: str) -> str:

@@ -1,7 +1,7 @@
 """How people speak of what the reads of the catalogue yield. The matcher builds plans of several steps from these."""
 
 FIND_PRODUCT = {
-    "[each.product for each in products]": ["{product} products|models", "{product}"],
+    "[each.product for each in products]": ["{product} products|models line?", "{product}"],
     "min(products, key=lambda each: each.price).product": [
         "{product} cheapest product? model? one? sell?",
         "{product} costs least",

@@ -101,6 +101,7 @@ WHO_IS_OVER_LIMIT = (
     "the credit limit exceptions list",
     "where is the balance greater than the limit",
     "who's over",
+    "are there other customers over the limit",
     "which shops have bust their limit",
 )
 

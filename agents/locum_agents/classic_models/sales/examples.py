@@ -121,6 +121,8 @@ ORDER_READY = (
     "is {order} approved for release",
     "any block from the sales side on {order}",
     "how much did the customer spend on {order}",
+    "give me every line on {order}",
+    "the full list of lines for {order}",
 )
 
 CUSTOMER_ORDERS = (
@@ -171,6 +173,8 @@ CUSTOMER_ORDERS = (
     "the last 3 orders of {customer}",
     "anything new from {customer}",
     "order records for {customer}",
+    "find the order of {customer}",
+    "{customer} rang about an order, can you find it",
 )
 
 ORDERS_BY_STATUS = (

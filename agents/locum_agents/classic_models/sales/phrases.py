@@ -9,6 +9,7 @@ _LARGEST = "most? largest|biggest|highest|valuable|expensive value?"
 _SMALLEST = "smallest|lowest|cheapest value?"
 _TOTAL = "total|combined|altogether|sum|add|tied up? value? worth? total?"
 _LINE = "line|item|product|model"
+_MONTHS = "January February March April May June July August September October November December"
 _PLAIN = (Status.IN_PROCESS, Status.CANCELLED, Status.RESOLVED)
 
 
@@ -104,15 +105,22 @@ CUSTOMER_ORDERS = (
             "{customer} have|got one dispute|disputed",
             "{customer} disputes open?",
             "{customer}'s dispute",
+            "{customer} dispute one theirs",
         ],
     }
 )
+CUSTOMER_ORDERS |= {
+    f"[each.order for each in recent if each.ordered_on.month == {month}]": [
+        f"{{customer}} {name.lower()}|{name.lower()[:3]} orders|deliveries|delivery|shipments placed?"
+    ]
+    for month, name in enumerate(_MONTHS.split(), start=1)
+}
 _HAVE_A_STATUS = ("{status}", "{status=On Hold} held")
 # Among several customers' orders, "the last one" is the one at the end of the list.
 ORDERS_BY_STATUS = _picks("orders", _LATEST.replace("last|", ""), *_HAVE_A_STATUS) | {
     "[each.order for each in orders]": [
         "{status} orders|everything|anything|ones",
-        "{status=On Hold} held|stuck orders",
+        "{status=On Hold} held|stuck orders|ones",
         "{status=In Process} waiting to ship|shipped|go orders? out?",
         "{status=In Process} orders being? processed|processing",
         "{status=Cancelled} cancellations",

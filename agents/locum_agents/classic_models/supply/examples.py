@@ -111,6 +111,7 @@ IN_STOCK = (
     "what's on hand for the {product}",
     "do we have them",
     "have we got those in stock",
+    "have we got enough stock of the {product}",
 )
 
 LOW_STOCK = (

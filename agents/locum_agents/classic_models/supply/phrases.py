@@ -4,7 +4,7 @@ from locum_agents.classic_models.wording import FEW
 
 CAN_FULFIL = {
     "verdict == 'yes'": [
-        "{order} stock covers|covered|enough|there|fine|ok|available|have|fill|fulfil everything? enough?",
+        "{order} stock covers|covered|enough|there|fine|ok|available|have|got|fill|fulfil everything? enough?",
         "{order} in stock",
         "{order} can|could|cant|cannot fill|filled|fulfil|fulfilled|fulfill|cover|supply current? stock?",
     ],

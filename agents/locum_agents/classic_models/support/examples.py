@@ -53,6 +53,7 @@ WHY_DELAYED = (
     "why is {order} so slow",
     "any special instructions on {order}",
     "the reason for each",
+    "is anything holding {order} up",
 )
 
 WHO_HANDLES = (
@@ -175,4 +176,5 @@ RESOLVE_DISPUTE = (
     "the dispute on {order} can be closed",
     "lift the dispute on {order}",
     "sign off the dispute on {order} as settled",
+    "close the open dispute",
 )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 
 from locum.routing.clauses import Clause
+from locum.routing.english.sentences import note_in
 from locum.routing.english.stance import asks_after
 from locum.routing.english.vocabulary import AUXILIARIES, DETERMINERS, JOINERS, QUESTION_WORDS, SUBJECTS
 from locum.routing.english.words import keys, without_contraction
@@ -17,9 +18,9 @@ _CORRECTS = re.compile(
     r"|take .* (?:off|out))\b"
     r"|^(?:no|oops|wait|sorry|hang on|hold on) |\b(?:instead|i meant?|should (?:be|have been)|correction|rather"
     r"|actually|second thoughts?|my (?:mistake|bad)|typo|wrong|mis(?:read|heard|typed)|(?:forgot|omitted) to)\b"
-    r"|\bchanged \w+ mind\b|\d.* not \d"
+    r"|\bchanged \w+ mind\b|\d.* not (?:\d|\w+day\b)|\bredo\b"
 )
-_REPLACES = re.compile(r"^(?:no|nope|oops|sorry|wait) |\b(?:instead|i meant?|actually|correction|rather)\b")
+_REPLACES = re.compile(r"^(?:no|nope|oops|sorry|wait) |\b(?:instead|i meant?|actually|correction|rather|redo)\b")
 
 
 def sounds_like_a_correction(text: str) -> bool:
@@ -38,16 +39,11 @@ def adds_to_the_last(text: str) -> bool:
 
 
 def asks_for_another(text: str) -> bool:
-    return bool(re.search(r"(?i)^\W*and\b|\b(?:also|too|as well|another|separate|new|second|more|same)\b", text))
-
-
-def drops_what_it_names(text: str) -> bool:
-    return bool(re.match(r"(?i)(?:\w+,? )?(?:drop|scrap|skip|forget|leave|withdraw|remove|not)\b", text))
-
-
-def reaches_back(text: str) -> bool:
-    """Whether a correction is plainly one, even after the talk has turned to something else."""
-    return bool(re.search(r"(?i)\b(?:make|add|change|instead|actually|correction|rather|not \d+)\b", text))
+    return bool(
+        re.search(
+            r"(?i)^(?!.*instead)(?:\W*and|.*\b(?:also|too|as well|another|separate|new|second|more|same))\b", text
+        )
+    )
 
 
 def is_background(clause: Clause, whole: Clause, end: int, stop: int) -> bool:
@@ -67,9 +63,11 @@ def prose_span(clause: Clause, unused: Collection[Mention], whole: Clause) -> ra
     """The rest of the sentence, where a colon or "because" follows the request's values."""
     words, used = whole.words, [each.end for each in {*clause.mentions} - {*unused}]
     after = range(max(used, default=clause.end), min(clause.end + 1, len(words)))
-    if (start := next((i for i in after if words[i].key in _BEFORE_PROSE or words[i].quoted), None)) is None:
+    note = note_in([word.key for word in words])
+    leads = (i for i in after if words[i].key in _BEFORE_PROSE or words[i].quoted)
+    if (start := note.stop if note and clause.start < note.start <= clause.end + 1 else next(leads, None)) is None:
         return None
-    loosely = words[start].key == ","
+    loosely = start < len(words) and words[start].key == ","
     while start < len(words) and words[start].key in _BEFORE_PROSE:
         loosely, start = loosely and words[start].key == ",", start + 1
     stop = next((i for i in range(start, len(words)) if words[i].text in ".?!;\n"), len(words))

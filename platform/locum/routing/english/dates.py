@@ -10,9 +10,10 @@ from locum.routing.english.numbers import read_number
 
 _MONTH = r"(?:(?:jan|febr?)(?:uary)?|march|apr(?:il)?|may|ju(?:ne|ly)|aug(?:ust)?|(?:sept?|nov|dec|octo?)(?:\w*ber)?)"
 _DAY, _WEEKDAY = r"\d\d?(?:st|nd|rd|th)?", r"(?:mon|tues|wednes|thurs|fri|satur|sun)day"
+_OF_A_MONTH = rf"(?:{_DAY}[ ](?:of[ ])?{_MONTH}|{_MONTH}[ ]{_DAY})"
 _ONE_DAY = (
     rf"(?:day[ ](?:before|after)[ ])?(?:yesterday|tomorrow)|today|(?:last|next)[ ]{_WEEKDAY}|\w+[ ](?:day|week)s?[ ]ago"
-    rf"|(?:{_DAY}[ ](?:of[ ])?{_MONTH}|{_MONTH}[ ]{_DAY})(?:,?[ ]20\d\d)?"
+    rf"|{_OF_A_MONTH}(?:,?[ ]20\d\d)?"
 )
 _SPAN = rf"(?:last|next|this|on)[ ](?:{_WEEKDAY}|week|month|quarter|year)|(?:(?<=\bin[ ])|(?<=\bsince[ ])){_MONTH}"
 DATE = rf"(?i:\b(?:{_ONE_DAY}|{_SPAN}|\d\d?/\d\d?/\d+)\b)"
@@ -23,21 +24,19 @@ TODAY: ContextVar[date | None] = ContextVar("today", default=None)
 """The day where the user is. Where that is not known, only a date in ISO form is read."""
 
 
-def read_date(said: str) -> str | None:
+def read_date(said: str, *, past: bool = False) -> str | None:
+    """Of what is `past`, "on Friday" is last Friday, and "3 May" is the last day that was called so."""
+    today, words = TODAY.get(), re.sub(rf"^on(?= {_WEEKDAY})", "last" if past else "on", said.lower())
     try:
-        return date.fromisoformat(said).isoformat() if "-" in said else _named(said.lower(), TODAY.get())
+        day = date.fromisoformat(said).isoformat() if "-" in said else _named(words, today)
+        ahead = past and today and day and day > today.isoformat() and re.fullmatch(_OF_A_MONTH, words)
+        return _named(f"{words} {today.year - 1}", today) if ahead and today else day
     except (ValueError, OverflowError):
         return None
 
 
 def is_a_weekday(word: str) -> bool:
     return bool(re.fullmatch(_WEEKDAY, word.lower()))
-
-
-def day_meant(said: str, sentence: str) -> str:
-    """Of what has happened, "on Friday" is last Friday."""
-    past = re.search(r"(?i)\b(?:\w{3,}ed|paid|sent|came|made|got|was|were)\b", sentence)
-    return re.sub(rf"(?i)^on(?= {_WEEKDAY})", "last", said) if past else said
 
 
 def _named(said: str, today: date | None) -> str | None:

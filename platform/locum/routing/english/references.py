@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
-from locum.routing.choices import item_named
+from locum.routing.choices import has_the_words, item_named
 from locum.routing.clauses import Clause
 from locum.routing.english.grammar import lemmas
 from locum.routing.english.numbers import read_number
@@ -29,7 +29,7 @@ _ORDINAL = re.compile(
 )
 _DESCRIBED = (
     r"(?i)\bth(?:e|at) (?:((?:(?!the |that )\S*[^\s.?!] ){{1,4}}?)(?:one|{0})\b"
-    r"|(?:one|{0}) (?:for|from|that\S*|which) ([^,.?!]+))"
+    r"|(?:one|{0}) (?:for|from|that\S*|which|(?=[io]n \w)) ?((?<= )[io]n \w+|[^,.?!]+))"
     r"|\b([\w+]+)['\u2019]s?(?: (?:one|{0})\b|(?=\W*$|,))"
 )
 _SEVERAL = re.compile(
@@ -83,20 +83,22 @@ def with_a_count_named(message: str, name: str) -> str:
 
 def with_the_list_pointed_at(message: str, kinds: Collection[str]) -> str:
     """ "Those four members" are no more than "those"."""
+    noun = rf" (?:{'|'.join(map(re.escape, kinds))})s\b|(?=\W*$|[,.?]| (?:in|on|for|is|are|have)\b)"
     return re.sub(
-        rf"(?i)\b(those|these)(?: (?:two|three|four|five|six|\d))? (?:{'|'.join(map(re.escape, kinds))})s\b",
-        r"\1",
-        message,
+        rf"(?i)\b(those|these|all(?= t[wh][or]| f[oi]))(?: (?:two|three|four|five|six|\d))?(?:{noun})", r"\1", message
     )
 
 
-def other_items(message: str, in_mind: Sequence[int], count: int) -> tuple[list[int], str] | None:
-    """The same for "the other one" and "the other two", if the thread has not been about just so many."""
-    found = re.search(r"\b[Tt]he other(?:s| (one|two|three|four|\d)s?(?: [A-Z]\w+s)?\b|(?=\W*$))", message)
-    rest = [place for place in range(count) if place not in in_mind]
-    if not (found and in_mind and rest) or (found[0][-1] != "s" and len(rest) != (read_number(found[1] or "") or 1)):
+def other_items(message: str, in_mind: Sequence[int], items: Sequence[str]) -> tuple[list[int], str] | None:
+    """The same for "the other one" and "the other two on loan", if the thread has not been about just so many."""
+    other = r"\b[Tt]he other(?:(s)| (one|two|three|four|five|six|\d)s?(?: [A-Z]\w+s)?\b|(?=\W*$))( [io]n \w+)?"
+    if not (in_mind and (found := re.search(other, message))):
         return None
-    return rest, f"{message[: found.start()]}{'them' if rest[1:] else 'it'}{message[found.end() :]}"
+    rest = [place for place in range(len(items)) if place not in in_mind]
+    narrowed = [place for place in rest if has_the_words(found[3] or "", items[place])]
+    end, rest = found.end() - len(found[3] or "") * (not narrowed), narrowed or rest
+    fits = rest and (found[1] or len(rest) == (read_number(found[2] or "") or 1))
+    return (rest, f"{message[: found.start()]}{'them' if rest[1:] else 'it'}{message[end:]}") if fits else None
 
 
 def speaks_of_two(text: str) -> bool:
@@ -119,7 +121,7 @@ def with_plain_words(said: Clause, *, listed: bool) -> str:
     text = re.sub(r"(?i)(?<=\d) ?x (?=our|the current|what|their|its|as )", " times ", text)
     text = re.sub(r"(?i)(?:by |just )*(?:enough to|so (?:that )?(?:it|that)) covers?\b", "to cover", text)
     text = re.sub(r"\b(?:(?:all )?the (?=\w+ [A-Z])|all )(?:two|three|four) (?=\w+(?: [A-Z]\w+)*s\b)", "all the ", text)
-    text = re.sub(r"(?i),? (?:along )?with (?=the [\w ]{3,24} (?:for|of|on) each\b)", ", and ", text)
+    text = re.sub(r"(?i),? (?:along )?with (?=their |the [\w ]{3,24} (?:for|of|on) each\b)", ", and ", text)
     bare = r"(?i)\b(?:the|is) (?:\w+est|(?:larg|bigg|small|cheap|old|new)er|last|worst|most \w+)(?=[,?.!]|$| of th)"
     return re.sub(r" of th\w+(?= is (?:the )?\w+est one)", "", re.sub(bare, r"\g<0> one", text)) if listed else text
 
@@ -138,6 +140,10 @@ def with_what_was_counted(said: Clause, earlier: Clause) -> str:
 def without_likewise(message: str) -> str:
     """Without an opening such as "and what about"."""
     return _LIKEWISE.sub("", re.sub(r"(?is)^.*(?:\b(?=i meant?\b)|[.!] (?=same \w+ for\b))", "", message))
+
+
+def asks_the_same(text: str) -> bool:
+    return bool(re.match(r"(?i)(?:and )?(?:(?:what|how) about|(?:the )?same for) (?:\S+ ?){1,6}$", text.strip()))
 
 
 def is_only_values(said: Clause, labels: Collection[str], *, strict: bool) -> bool:
@@ -240,7 +246,7 @@ def families(said: Clause) -> Iterator[tuple[Mention, int]]:
         before, last = " ".join(word.key for word in said.words[: name.start][-3:]), said.words[name.end - 1]
         plural = last.text.endswith("s") and name.text.endswith(last.text)
         a_class = plural and not name.record and last.key not in lemmas(name.text.lower()).get("NOUN", (last.key,))
-        a_class &= before.endswith(("the", "our", "which", "whole", "all", "each", "every"))
+        a_class &= before.endswith(("the", "our", "which", "what", "whole", "all", "each", "every", " on"))
         plural &= a_class or not name.text.islower()
         if found := re.search(r"\b(?:each|every)$", before) or (plural and _ALL_OF.search(before)):
             yield name, name.start - len(found[0].removeprefix("which").split())

@@ -18,7 +18,7 @@ from locum.routing.english.vocabulary import (
     UNDOING,
     word_set,
 )
-from locum.routing.english.words import keys, stem
+from locum.routing.english.words import keys
 from locum.routing.target import Parameter, Shape, Value
 from locum.routing.words import Kind, folded
 
@@ -59,7 +59,7 @@ def asks_for_more(reply: str) -> bool:
 
 
 def plainly_declines(reply: str) -> bool:
-    return " ".join(key for key in keys(reply) if key != "please") in (*TAKING_BACK, "no", "stop", "cancel")
+    return bool(TAKING_BACK.fullmatch(" ".join(key for key in keys(reply) if key != "please")))
 
 
 def keeps(reply: str) -> bool:
@@ -84,16 +84,14 @@ def gives_up(reply: str) -> bool:
     return bool(said) and not any(map(str.isdigit, reply))
 
 
-def takes_back(reply: str, skill: str) -> bool:
-    """Whether a reply undoes a proposal by naming its kind: "scrap the booking", for `book_room`."""
-    said, name = [word for word in keys(reply) if word not in FUNCTION_WORDS], {stem(part) for part in skill.split("_")}
-    return len(said) > 1 and said[0] in UNDOING and stem(said[0]) not in name and {stem(w) for w in said[1:]} <= name
+def what_is_taken_back(reply: str, *, loosely: bool = False) -> str | None:
+    """The words that say which proposal, in "forget the Dune one, keep the rest". Empty for "scrap both".
 
-
-def what_is_taken_back(reply: str) -> str | None:
-    """The words that say which proposal, in "forget the Dune one, keep the rest". Empty for "scrap both"."""
-    verb = r"(?:^|[.,!] )(?:(?!dont|never)\w+ )?(?:forget|undo|scrap|scratch|withdraw|don.?t touch)"
-    idle = r"(?i) so .*|\b(?:change|proposal|request|earlier|both|all|of|the|them|that|this|these|those)s?\b"
+    `loosely` allows a verb that may as well ask for a change, as "cancel" may.
+    """
+    verbs = "|".join(sorted(UNDOING | {"skip", "leave", "not"})) if loosely else "scratch|don.?t touch"
+    verb = rf"(?:^|[.,!] )(?:(?!(?:don.?t|do|never) )\w+ )?(?:forget|undo|scrap|withdraw|get rid of|{verbs})(?: out)?"
+    idle = r"(?i) so .*|\b(?:change|proposal|request|both|all|of|the|them|that|this|these|those)s?\b"
     return (found := re.search(rf"(?i){verb} ((?:[^,.!?]|[,.]\d)+)", reply)) and re.sub(idle, "", found[1]).strip()
 
 

@@ -34,13 +34,15 @@ _FURTHER_NAMES = re.compile(
 _POLITE = re.compile(
     r"^(?:(?:hi|hey|hello|ok|okay|well|so|fine|great) )*(?:(?:can|could|would) (?:you|u) (?:be so kind as to )?)?"
     r"|\bi(?:'d| would| should) (?:be grateful|appreciate it) (?:if you could|for)|\bhereby\b"
-    r"|^(?:if|whether) |\b(?:please|pls|kindly|these days)\b|\b(?:for me|too)(?= please$|$)"
+    r"|^(?:if|whether) |\b(?:please|pls|kindly|actually|really|these days)\b|\b(?:for me|too)(?= please$|$)"
 )
 _SHOWING = re.compile(r"^(?:(?:pull|call|dig) up|gimme|let me see|can i see)\b")
 PRONOUN = re.compile(
-    r"\b(?:(?:that|this|each) one|each of th(?:em|ose)|its?|the(?:y|m|ir|se)(?:'[rv]e)?|those"
+    r"\b(?:(?:that|this|each) one|(?:each|which|any|either|all|both) of th(?:em|[oe]se)|(?<=of )(?:both|all$)|its?"
+    r"|the(?:y|m|ir|se)(?:'[rv]e)?|those"
     r"|that(?= for$| up| off| down|$)|(?:(?<=^is )|(?<=^was )|(?<=^has )|(?<=^did )|(?<=^can ))that)\b(?!')"
 )
+_NOTE = re.compile(r"\b(?: ,)? (?:with \w+ (?:note|reason)|and note|note(?= :)|noting|reason is)( saying)?( that\b)?")
 CUTS = JOINERS | {*".?!;:,/\n-\u2013\u2014", "because"}
 
 
@@ -95,3 +97,19 @@ def is_a_further_request(said: Sequence[str], before: str, *, queried: bool, odd
 
 def speaks_of_an_amount(said: Sequence[str]) -> bool:
     return "enough" in said or any(a == "that" and b in ("many", "much") for a, b in pairwise(said))
+
+
+def is_a_purpose(said: Sequence[str]) -> bool:
+    return said[0] == "to" and is_a_plain_verb(said[1])
+
+
+def note_in(said: Sequence[str]) -> range | None:
+    """The places of words such as "with a note saying", after a request, which lead to what is to be noted."""
+    found = _NOTE.search(text := " ".join(said))
+    return found and range(text[: found.start()].count(" ") + 1, text[: found.end()].count(" ") + 1)
+
+
+def asks_again(said: Sequence[str]) -> bool:
+    """After a question, "do they?" and "could you check for me?" ask nothing new."""
+    idle = AUXILIARIES | REQUESTING | {"you", "for", "me", "a", "out", ","}
+    return said[0] in AUXILIARIES and (idle.issuperset(said) or said[1:] in (["they"], ["it"]))

@@ -29,16 +29,16 @@ _NEGATED = re.compile(
     r"|against \w+ing|(?<!the )hold off|(?:^|(?<=[.!] ))(?:keep|leave|no (?!i |no|sorry|wait|make|its)\w+)"
     r"|(?:i|we|ive|weve) (?:have )?already|(?:do|does|did|is|are|was|ca|wo|would|should|must|need|could)nt|cannot)\b"
 )
-_FORBIDDING = re.compile(r"(?:^|, )(?:please |pls )?(?:dont|do not|never)\b(?! (?:forget|worry))")
+_FORBIDDING = re.compile(r"(?:^|, )(?:please |pls )?(?:dont|do not|never)\b(?! (?:forget|worry|they|we|you))")
 _SUPPOSED = re.compile(
     r"\b(?:if|unless|suppose|supposing|imagine|hypothetically|whether|might|maybe|perhaps|what would|what happens"
     r"|(?:thinking|thought) (?:of|about)|considering|(?:should|shall) (?:i|we)|how (?:do|would|can|to)|in case|^say)\b"
 )
 _ASKED = re.compile(
     r"^(?:(?:hi|hey|so|and|ok|also|please|pls|tell me|check|show me|actually|no|sorry|wait|oh) |, )*"
-    r"(?:show|whats?|which|whos?|whose|why|when|wheres?|hows?|is|are|was|were|has|have (?:we|they|you|i)|had|does|did"
+    r"(?:show|whats?|which|whos?|whose|why|when|wheres?|hows?|(?:is|are|was|were|has|had|does|did)(?:nt)?"
     r"|(?:can|could) we (?:do|manage|cover) (?:that|it|this)|(?:check|confirm|verify) (?:\w+ ){1,3}(?:is|has)(?:nt)?"
-    r"|do (?:we|they|you|i)|(?:can|could|will|would|should) (?!(?:you|u|we|i|someone|somebody|it be possible)\b))\b"
+    r"|(?:do|have) (?:we|they|you|i)|(?:can|could|will|would|should) (?!(?:you|u|we|i|some\w+|it be possible)\b))\b"
 )
 _VAGUE = re.compile(
     r"\b(?:except|excluding|besides|apart from|other|every|all (?:the |their |our )?\w+s"
@@ -128,6 +128,10 @@ def quotes_a_request(words: Sequence[Word]) -> bool:
 def is_asked_for(word: Word, text: str) -> bool:
     """As "weight" is in "what is the weight of it?"."""
     return bool(re.search(rf"(?i)^what(?:.?s| is| was) the (?:\w+ )?{re.escape(word.text)} (?:of|on|for)\b", text))
+
+
+def forbids(words: Sequence[Word]) -> bool:
+    return bool(_FORBIDDING.match(_said(words)))
 
 
 def is_a_question(words: Sequence[Word]) -> bool:

@@ -26,7 +26,16 @@ UNDOING = word_set("cancel undo reverse revert reopen refund remove delete void 
 OPPOSITES = {"on": "off", "off": "on", "in": "out", "out": "in"}
 MEASURES = word_set("x of the that those these more extra unit units piece pieces pcs qty quantity each")
 """Words between a count and what it counts."""
-SHORTHAND = {"wat": "what", "wats": "whats", "wot": "what", "abt": "about", "hav": "have", "r": "are", "y": "why"}
+SHORTHAND = {
+    "wat": "what",
+    "wats": "whats",
+    "wot": "what",
+    "abt": "about",
+    "hav": "have",
+    "r": "are",
+    "w": "with",
+    "y": "why",
+}
 """Shorthand that no rule for slips would put right."""
 REQUESTING = word_set(
     "need needs want wants like know wonder wondering ask asks asking asked check tell show give list find look"
@@ -95,7 +104,7 @@ CHANGING = word_set(
 )
 """Verbs that no read carries out."""
 NOTING = word_set("note reason saying comment resolution because")
-NARROWING = word_set("except excluding besides between before after since until neither")
+NARROWING = word_set("except excluding besides apart between before after since until neither")
 BEFORE_AN_AMOUNT = word_set(
     "to of for at by match equal cover off half above below over under than as times twice double"
 )
@@ -110,8 +119,10 @@ LEAD_INS = re.compile(r"^(?:(?:can|could|would|will) you |(?:id like|i would lik
 BETWEEN_REQUESTS = word_set("and also plus vs versus")
 GOING_ON = ("resume", "continue", "go on", "carry on", "is it done", "is it done yet", "is it ready", "any news")
 MORE = word_set("more rest next page remaining others other")
-AROUND_MORE = word_set("show me the please see give list of them ones and now all can i you what are whats")
-TAKING_BACK = ("never mind", "nevermind", "forget it", "forget that", "withdraw", "withdraw it", "withdraw that")
+AROUND_MORE = word_set("show me the please see give list of them ones and now all can i you what are whats too")
+TAKING_BACK = re.compile(
+    r"(?:never ?mind|withdraw|(?:forget|scra(?:p|tch))(?= ))(?: it| that(?: one)?)?|no|stop|cancel"
+)
 """They mean one thing, whatever is open."""
 
 COMMON_WORDS = (REQUESTING | CHANGING) | word_set(

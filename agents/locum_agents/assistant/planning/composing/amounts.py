@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 
 from locum.plan.yields import Yield
+from locum.routing.arguments import items_in
 from locum.routing.candidates import Candidate
 from locum.routing.english import cues
 from locum.routing.english.numbers import read_number
@@ -26,6 +28,7 @@ from locum_agents.assistant.planning.composing.binding import settled
 from locum_agents.assistant.planning.composing.lookups import Use
 from locum_agents.assistant.planning.composing.meanings import Meanings
 from locum_agents.assistant.planning.composing.sentence import Sentence, Uses
+from locum_agents.assistant.planning.referring.mind import from_the_list
 
 
 def with_amounts(meanings: Meanings, reading: Candidate, sentence: Sentence, uses: Uses) -> Candidate:
@@ -162,7 +165,10 @@ def sums_asked(meanings: Meanings, reading: Candidate, sentence: Sentence, uses:
     counts = [m for m in whole.mentions if (m.start, m.end) in reading.unused and m.shape is Shape.NUMBER]
     counts = [m for m in counts if any(o.counted and o.start > m.start for o in whole.mentions) or m.after == cues.OF]
     than = next((word for word in whole.words if word.key == cues.THAN), None)
-    if reading.writes or not (total or than or len(counts) == 1):
+    if reading.writes or not (total or than or counts):
+        return
+    if counts[1:]:
+        yield from _cost_of(meanings, reading, sentence, uses)
         return
     things = meanings.things_of(reading, uses)
     found = meanings.book.find(whole, lambda gives: gives.numeric, things, sentence.at)
@@ -193,6 +199,20 @@ def sums_asked(meanings: Meanings, reading: Candidate, sentence: Sentence, uses:
                 f"For {counts[0].text}",
             )
         return
+
+
+def _cost_of(meanings: Meanings, reading: Candidate, sentence: Sentence, uses: Uses) -> Iterator[tuple[Use, str]]:
+    """Each count times its thing's rate, if the read gives one."""
+    rates = (each for each in meanings.book.phrases if each.target == reading.target and each.gives.is_a_rate)
+    for listed, rate in zip(meanings.directory.item_lists[:1], rates, strict=False):
+        items = [from_the_list(each, meanings.memory, counted=True) for each in items_in(sentence.whole, listed)]
+        things = [(each[listed.thing.name], each[listed.count.name]) for each in items if len(each) > 1]
+        if things[1:] and rate.takes == listed.thing.name:
+            uses.words += [sentence.text, *(str(count) for _, count in things)]
+            costs = (
+                Use(Thing(rate.gives.kind, phrase=rate, of=Thing(rate.takes, (n,))), f"{{}} * {c}") for n, c in things
+            )
+            yield reduce(lambda left, right: left.joined("+", right), costs), "In total"
 
 
 def with_the_amount_named(meanings: Meanings, text: str, asked: Sequence[str]) -> str:

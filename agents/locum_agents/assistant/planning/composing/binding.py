@@ -20,6 +20,7 @@ from locum.routing.target import Parameter, Shape
 from locum_agents.assistant.planning.composing.lookups import Use
 from locum_agents.assistant.planning.composing.meanings import Meanings
 from locum_agents.assistant.planning.composing.sentence import Sentence, Uses
+from locum_agents.assistant.planning.referring.mind import from_the_list
 
 
 def bound(meanings: Meanings, reading: Candidate, sentence: Sentence) -> tuple[Candidate, Uses]:
@@ -33,7 +34,8 @@ def bound(meanings: Meanings, reading: Candidate, sentence: Sentence) -> tuple[C
             uses.by_path[parameter.name,] = again
             found.append(parameter.name)
             continue
-        if parameter.shape is Shape.ITEMS and (basket := _basket(meanings, parameter, reading)):
+        basket = _counted_before(meanings, parameter) if parameter.shape is Shape.ITEMS else []
+        if basket[1:] and reading.refers_back and not reading.unplaced:
             calls = tuple(call | {parameter.name: basket} for call in calls)
             uses.words += [str(each[parameter.count.name]) for each in basket]
             found.append(parameter.name)
@@ -65,15 +67,29 @@ def bound(meanings: Meanings, reading: Candidate, sentence: Sentence) -> tuple[C
         found.append(parameter.name)
         if not path:
             calls = tuple({name: value for name, value in call.items() if name != parameter.name} for call in calls)
+    # An amount that is worked out for each of several records needs a loop over them.
+    for each in target.parameters if reading.writes and reading.missing and calls[1:] and not found else ():
+        if (values := tuple(dict.fromkeys(call[each.name] for call in calls if each.name in call)))[1:]:
+            known = (from_the_list({each.name: value}, meanings.memory)[each.name] for value in values)
+            uses.by_path[each.name,] = Use(Thing(kind_of(each.name, each.schema), tuple(known)))
+            calls = ({name: value for name, value in calls[0].items() if name != each.name},)
+    # In "book those, and add 5 of A", the list goes on from what was asked about a moment ago.
+    for each in (each for each in target.parameters if each.shape is Shape.ITEMS and each.name not in found):
+        given, said = calls[0].get(each.name, []), keys(sentence.text)
+        before = said[: next((place for place, key in enumerate(said) if key in cues.ADDING), 0)]
+        if given and cues.POINTING.intersection(before) and (basket := _counted_before(meanings, each)):
+            calls = tuple(
+                call | {each.name: [*(item for item in basket if item not in given), *given]} for call in calls
+            )
+            uses.words += [str(item[each.count.name]) for item in basket]
     borrowed = {name: values for name, values in reading.borrowed.items() if name not in found}
     return settled(reading.model_copy(update={"calls": calls, "borrowed": borrowed}), found, uses), uses
 
 
-def _basket(meanings: Meanings, parameter: Parameter, reading: Candidate) -> list[JsonObject]:
-    """Several counted things that were asked about a moment ago, for "have we those?" and then "book them"."""
+def _counted_before(meanings: Meanings, parameter: Parameter) -> list[JsonObject]:
+    """The counted things that were asked about a moment ago, for "have we those?" and then "book them"."""
     names = (parameter.thing.name, parameter.count.name)
-    items = [{name: each[name] for name in names} for each in meanings.counts if each.keys() >= set(names)]
-    return items if items[1:] and reading.refers_back and not reading.unplaced else []
+    return [{name: each[name] for name in names} for each in meanings.counts if each.keys() >= set(names)]
 
 
 def _repeated(meanings: Meanings, parameter: Parameter, sentence: Sentence, uses: Uses) -> Use | None:
@@ -145,12 +161,12 @@ def _referent(
     ):
         names = [each.text for each in sentence.whole.mentions if each.shape is Shape.TEXT and each.strength > WEAK]
         owners = [Thing(each, (name,)) for name in names[:1] for each in sorted(meanings.kinds)] or meanings.things
-        owned = (meanings.book.own_of(kind, [each]) for each in owners if each.kind != kind)
+        owned = (meanings.book.own_of(kind, [each], reading.target) for each in owners if each.kind != kind)
         return next((replace(each, said=cues.THEIR_OWN) for each in owned if each), None)
     # "Why is Ada late?" is about the one loan that she has.
     spare = [m for m in sentence.whole.mentions if m.record and (m.start, m.end) in reading.unused]
     if len(spare) == 1 and parameter.shape is Shape.CODE and not (inside or meanings.named or reading.refers_back):
-        own = meanings.book.own_of(kind, [Thing(spare[0].kind, (spare[0].text,))])
+        own = meanings.book.own_of(kind, [Thing(spare[0].kind, (spare[0].text,))], reading.target)
         uses.words += [spare[0].text] if own else []
         return own and replace(own, said=spare[0].text)
     for offset in sorted(inside, key=lambda each: sentence.at[each].kind != kind):
@@ -164,27 +180,35 @@ def _referent(
         *meanings.named,
         *(each for offset, each in sorted(sentence.at.items()) if offset >= here and not reading.writes),
     ]
-    if (found := meanings.book.resolve(kind, [*in_message, *meanings.in_mind])) is None:
+    found = meanings.book.resolve(kind, [*in_message, *meanings.in_mind])
+    several = is_plural(reading.text) or (
+        not (reading.writes or reading.refers_back) and is_plural(sentence.text, plainly=True)
+    )
+    if found is None or (found[0].plural and found[1] >= len(in_message) and not several):
         if cues.EACH in keys(reading.text) and not reading.writes:
             return meanings.book.each_of(kind, [*in_message, *meanings.in_mind])
         known = (
             names_the(parameter.name, reading.text)
             or is_definite(reading.text)
-            or (reading.refers_back and not reading.writes)
+            or (reading.refers_back and (not reading.writes or _was_brought_up(meanings, kind, reading, sentence)))
         )
         owners = [Thing(each.kind, (each.record,)) for each in sentence.whole.mentions if each.record]
         named = [each for each in meanings.named if each.kind not in {owner.kind for owner in owners}]
         if (
             known
             and not named
-            and (own := meanings.book.own_of(kind, owners if len(owners) == 1 else meanings.in_mind))
+            and (own := meanings.book.own_of(kind, owners if len(owners) == 1 else meanings.in_mind, reading.target))
         ):
             return replace(own, said=f"{cues.THAT} {parameter.name}")
         # "Her last loan was one book. Renew it." is about what the loan holds.
         sole = points and cues.ONE in keys(sentence.text) and meanings.book.each_of(kind, in_message)
         return replace(sole, one=True, said=reading.text) if sole else None
     if found[1] < len(in_message):
-        plain = len({each for each in in_message if each.kind == in_message[found[1]].kind}) == 1
+        alike = (each for each in in_message if each.kind == in_message[found[1]].kind)
+        plain = len({(each.values, each.phrase and each.phrase.gives, each.of) for each in alike}) == 1
+        plain &= (
+            found[0].one or not found[0].plural or cues.IT not in keys(reading.text)
+        )  # "Close it" is not about a list.
         meant = points or (found[0].kind == in_message[found[1]].kind and not reading.is_a_remark)
         return (
             found[0]
@@ -201,5 +225,16 @@ def _referent(
     if found[0].plural and any(m.strength > FULL_NAME for m in sentence.whole.mentions):
         return None
     if found[0].plural:
-        return found[0] if is_plural(reading.text, plainly=reading.writes) else None
-    return found[0] if eager or (points and found[0].phrase and reading.writes) else None
+        return found[0] if not reading.writes or is_plural(reading.text, plainly=True) else None
+    return (
+        found[0]
+        if eager or (points and found[0].phrase and (reading.writes or kind not in meanings.memory.subjects))
+        else None
+    )
+
+
+def _was_brought_up(meanings: Meanings, kind: str, change: Candidate, sentence: Sentence) -> bool:
+    """Whether its "it" is a loan that was spoken of without its code, or that of a member who was just picked."""
+    said = (meanings.directory.index.whole(each) for each in (*meanings.heard[-1:], sentence.text))
+    spoken = any(kind in keys(each.text) and all(m.shape is not Shape.CODE for m in each.mentions) for each in said)
+    return cues.IT in keys(change.text) and not change.is_a_remark and (spoken or bool(meanings.just_picked))

@@ -19,7 +19,7 @@ from locum.routing.english.references import with_plain_words, with_what_was_cou
 from locum.routing.english.stance import quotes_a_request
 from locum.routing.english.vocabulary import QUANTIFIERS
 from locum.routing.english.words import keys
-from locum.routing.leftovers import LIKE_AN_EXAMPLE, Reckoning, account, is_worded_as, tells
+from locum.routing.leftovers import LIKE_AN_EXAMPLE, Reckoning, account, is_ruled_out, is_worded_as, tells
 from locum.routing.router import Ranking, choose, rivals
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.background import with_a_reason
@@ -37,7 +37,7 @@ from locum_agents.assistant.planning.composing.parts import Ranked, with_their_c
 from locum_agents.assistant.planning.composing.sentence import Sentence, Uses
 from locum_agents.assistant.planning.composing.telling import tell, tell_those_that_pass
 from locum_agents.assistant.planning.errands import with_errands
-from locum_agents.assistant.planning.referring.mind import counts_in_mind, things_in_mind
+from locum_agents.assistant.planning.referring.mind import counts_in_mind
 from locum_agents.assistant.store.memory import LEFT_UNDONE, Memory
 
 MAX_WORDS = 120
@@ -76,9 +76,7 @@ class Composer:
             return None
         words = with_plain_words(whole, listed=bool(self.memory.listed))
         whole, recent = self.directory.index.whole(words), self.memory.recent[-1:]
-        meanings = Meanings(
-            self.directory, things_in_mind(self.memory, words, self.directory), self.memory.listed_by, whole
-        )
+        meanings = Meanings(self.directory, self.memory, whole)
         meanings.heard = [turn.message for turn in recent if len(turn.message.split()) <= MAX_WORDS]
         meanings.asked = [each.target for turn in recent for each in turn.requests]
         meanings.just_picked = [name for name, each in self.memory.subjects.items() if each.said and not each.age]
@@ -270,16 +268,21 @@ class Composer:
         uses = {(each.target, each.start, each.end): found for each, found in filled}
         ranking = self.recall(ranking.model_copy(update={"candidates": tuple(each for each, _ in filled)}))
         completed, spoken_of = [], meanings.facts_in(sentence)
-        for reading in ranking.candidates:
+        described = {each.kind for each in sentence.at.values()}
+        # A change is not made to an earlier turn's loan, in a message that describes one.
+        for reading in (e for e in ranking.candidates if not (e.writes and described.intersection(e.recalled))):
             whole = with_amounts(meanings, reading, sentence, given := uses[reading.target, reading.start, reading.end])
             unspoken = set(sentence.offsets_in(reading)) > set(given.spoken)
             worded = any(t == reading.target and reading.start <= start < reading.end for t, start in spoken_of)
             completed.append(whole.model_copy(update={"score": whole.score - MISSING * unspoken + WORDED * worded}))
         ranking = ranking.model_copy(update={"candidates": tuple(completed)})
         found = account(sentence.text, choose(ranking), self.directory.index, meanings.kinds)
-        if any(each.withheld or (each.writes and rivals(each, ranking)) for each in found.kept):
+        if any(each.withheld or (each.writes and self._has_a_rival(each, ranking)) for each in found.kept):
             raise _NoFit
         return [(each, uses[each.target, each.start, each.end]) for each in found.kept], found
+
+    def _has_a_rival(self, reading: Candidate, ranking: Ranking) -> bool:
+        return any(not is_ruled_out(each, reading, self.directory.index) for each in rivals(reading, ranking))
 
     def _tests(
         self, part: Part, sentence: Sentence, reading: Candidate, given: Uses, meanings: Meanings
@@ -301,7 +304,7 @@ class Composer:
         done = "proposed" if reading.writes else "looked up"
         holds = "is so" if part.negated else "is not so"
         why = f"this {holds}: \u201c{part.condition}\u201d" if part.condition else "none of them fits"
-        for thing in (each for test in tests for each in test.things if not each.plural):
+        for thing in (each for test in tests for each in test.things if not each.plural or (each.of and each.of.one)):
             lookups.show(thing)
         for call in reading.calls:
             lookups.ask(

@@ -87,9 +87,8 @@ class ConditionReader:
         source = listed.phrase.target if listed.phrase else self.meanings.lister
         reader = ConditionReader(self.meanings, [listed], skill=source, narrows=True)
         start = relative.end() if (relative := RELATIVE.match(tail)) else 0
-        if not relative and (
-            listed.one or MODALS.intersection(keys(lead)[-3:]) or SUBJECTS.intersection(keys(tail)[:2])
-        ):
+        turns = SUBJECTS.intersection(keys(tail)[:2]) and cues.BEFORE_A_BOUND.isdisjoint(keys(tail)[:6])
+        if not relative and (listed.one or MODALS.intersection(keys(lead)[-3:]) or turns):
             return None
         piece = re.split(r"[,.?!;:](?!\d)", tail[start:], maxsplit=1)[0]
         for end in reversed([word.end() for word in re.finditer(r"\S+", piece)][:MAX_FILTER_WORDS]):

@@ -21,6 +21,8 @@ from locum.routing.target import Shape
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.composing.lookups import Use
 from locum_agents.assistant.planning.composing.sentence import Sentence, Uses
+from locum_agents.assistant.planning.referring.mind import things_in_mind
+from locum_agents.assistant.store.memory import Memory
 
 MAX_PHRASES = 6
 MAX_LISTS = 3
@@ -30,10 +32,10 @@ Narrowing = Callable[[Thing, str, str], tuple[list[Use], int] | None]
 
 
 class Meanings:
-    def __init__(self, directory: Directory, in_mind: Sequence[Thing], lister: str, whole: Clause) -> None:
-        """`lister` is the skill whose list was last shown."""
-        self.lister = lister
-        self.directory, self.book, self.in_mind = directory, directory.phrasebook, list(in_mind)
+    def __init__(self, directory: Directory, memory: Memory, whole: Clause) -> None:
+        self.memory, self.lister = memory, memory.listed_by
+        self.directory, self.book = directory, directory.phrasebook
+        self.in_mind = things_in_mind(memory, whole.text, directory)
         self.kinds = self.book.kinds
         self.heard: list[str] = []
         """The last message and the earlier parts of this one, for "if so"."""
@@ -50,6 +52,12 @@ class Meanings:
             for kind, parameter in coded.items()
             if parameter.shape is mention.shape is Shape.CODE and (value := parameter.parse(mention.text)) is not None
         ]
+        # "Either of them" is not about the last list, after two names of its kind.
+        for kind in directory.named_kinds if is_plural(whole.text, plainly=True) else ():
+            names = [each for each in whole.mentions if each.shape is Shape.TEXT and each.strength > WEAK]
+            names = [each for each in names if each.kind == kind or (not each.kind and each.before == cues.THE)]
+            if names[1:] and any(each.kind for each in names):
+                self.named += [Thing(kind, (each.record or each.text,)) for each in reversed(names)]
         for kind in {each.kind for each in self.named} if is_plural(whole.text, plainly=True) else ():
             codes = tuple(dict.fromkeys(each.values[0] for each in reversed(self.named) if each.kind == kind))
             self.named = [Thing(kind, codes), *(each for each in self.named if each.kind != kind)]

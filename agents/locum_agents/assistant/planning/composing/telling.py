@@ -6,6 +6,7 @@ from locum.plan.checker import flaws
 from locum.plan.model import Errand, Plan
 from locum.routing.arguments import WEAK
 from locum.routing.english import cues
+from locum.routing.english.words import plural
 from locum.routing.names import fitting
 from locum.routing.phrases import Thing
 from locum.routing.target import Shape, Value
@@ -44,25 +45,40 @@ def tell_those_that_pass(thing: Thing, filters: Sequence[Use], lookups: Lookups)
     return bool(reads)
 
 
-def only_theirs(plan: Plan, words: str, asked: Errand, memory: Memory, directory: Directory) -> Plan | None:
+def only_theirs(plan: Plan, words: str, asked: Sequence[Errand], memory: Memory, directory: Directory) -> Plan | None:
     """ "Which of their loans are late?" asks for a list of everyone's, and wants those of the members at hand."""
     book, said = directory.phrasebook, directory.index.whole(words)
-    listed, things = book.listed_by(asked.target, asked.arguments), things_in_mind(memory, words, directory)
-    if not (listed and listed.phrase and listed.phrase.slot and listed.phrase.slot.shape is Shape.OPTION):
+    lists = [book.listed_by(each.target, each.arguments) for each in asked]
+    by_option = [e for e in lists if e and e.phrase and e.phrase.slot and e.phrase.slot.shape is Shape.OPTION]
+    pointer = next((word.text for word in said.words if word.key in cues.WHOSE), "")
+    if not (pointer and by_option and by_option == lists):
+        return None
+    listed, things = by_option[0], things_in_mind(memory, words, directory)
+    names = [each for each in said.mentions if each.shape is Shape.TEXT and each.strength > WEAK]
+    kinds = [kind for kind in directory.named_kinds if book.resolve(kind, [listed])]
+    if len(names) == len(kinds) == 1 and kinds[0] not in names[0].other_kinds:
+        things = [Thing(kinds[0], (names[0].record or names[0].text,))]
+    elif names:
         return None
     owners = next((each for each in things if each.kind != listed.kind and book.resolve(each.kind, [listed])), None)
-    nearer = things[: things.index(owners)] if owners else things
-    pointer = next((word.text for word in said.words if word.key in cues.WHOSE), "")
-    if not (owners and pointer) or any(each.plural for each in nearer):
+    if not owners or any(each.plural for each in things[: things.index(owners)]):
         return None
-    link, lookups = book.resolve(owners.kind, [listed]), Lookups(plan, directory)
-    keyed = [_key_of(value, owners.kind, memory) for value in owners.values]
-    if link is None or any(each.strength > WEAK and each.record not in map(str, keyed) for each in said.mentions):
-        return None
-    if None in keyed:
-        return not_taken_into_account(with_errands(plan, [asked], directory), [pointer])
-    tell_those_that_pass(listed, [Use(link[0], f"{{}} in {keyed!r}")], lookups)
+    lookups, keyed = Lookups(plan, directory), [_key_of(value, owners.kind, memory) for value in owners.values]
+    for each in by_option:
+        if own := _own_list(each, owners, directory):
+            tell(own, lookups, only_its_source=False)
+        elif None not in keyed and (link := book.resolve(owners.kind, [each])):
+            tell_those_that_pass(each, [Use(link[0], f"{{}} in {keyed!r}")], lookups)
+        else:
+            return not_taken_into_account(with_errands(plan, asked, directory), [pointer])
     return None if flaws(lookups.plan, directory.signatures) else lookups.plan
+
+
+def _own_list(listed: Thing, owner: Thing, directory: Directory) -> Thing | None:
+    """What "their late loans" would mean, if a read of one member has a phrase for that."""
+    said = directory.index.whole(f"{cues.THEIR} {listed.of and listed.of.values[0]} {plural(listed.kind)}".lower())
+    found = directory.phrasebook.find(said, lambda gives: gives.plural and gives.selects, [owner], {})
+    return next((each.thing for each in found if each.thing.of == owner), None)
 
 
 def _key_of(value: Value, kind: str, memory: Memory) -> Value | None:
@@ -76,7 +92,7 @@ def as_a_phrase(plan: Plan, words: str, plain: Sequence[Errand], memory: Memory,
     said = directory.index.whole(words)
     if len(said.words) > MAX_WORDS:
         return None
-    meanings = Meanings(directory, things_in_mind(memory, words, directory), memory.listed_by, said)
+    meanings = Meanings(directory, memory, said)
     if memory.listed and memory.listed_age <= AT_HAND:
         meanings.book = meanings.book.beside_a_list(memory.listed_by)
     if (thing := meanings.all_that_is_said(said)) is None or thing.phrase is None:

@@ -64,7 +64,8 @@ def things_in_mind(memory: Memory, words: str, directory: Directory) -> list[Thi
         ),
     )
     found = [(each.age, Thing(kinds.get(name, name), (each.value,))) for name, each in near if each.age <= IN_MIND]
-    if is_plural(words) and memory.listed_age != 1 and all(each.age for each in memory.subjects.values()):
+    just_listed = memory.listed and memory.listed_age == 1
+    if is_plural(words) and not just_listed and all(each.age for each in memory.subjects.values()):
         found = [*((0, Thing(kinds.get(name, name), of)) for name, of in _asked_together(memory, words)), *found]
     if memory.listed and memory.listed_age <= IN_MIND and is_plural(words):
         newer = 0 if QUANTIFIERS.intersection(keys(words)) and memory.listed_age <= 2 else memory.listed_age
@@ -83,8 +84,10 @@ def _asked_together(memory: Memory, words: str) -> Iterator[tuple[str, tuple[Val
     """The values that one argument had in the last turn, or for "both" in the last few, if there are several."""
     two = speaks_of_two(words)
     requests = [each for turn in memory.recent[-IN_MIND if two else -1 :] for each in turn.requests]
-    for name in requests[-1].arguments if requests else ():
-        given = (each.arguments.get(name) for each in requests)
+    asked = [each.arguments for each in requests]
+    asked = [item for each in asked[-1:] for of in each.values() if isinstance(of, list) for item in of] or asked
+    for name in asked[-1] if asked and isinstance(asked[-1], dict) else ():
+        given = (each.get(name) for each in asked)
         values = tuple(dict.fromkeys(value for value in given if isinstance(value, str | int)))
         yield from [(name, values[-2:] if two else values)] if len(values) > 1 else []
 

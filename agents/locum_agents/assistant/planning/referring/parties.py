@@ -52,7 +52,7 @@ def with_the_caller(memory: Memory, directory: Directory) -> Memory:
         if name := caller_in(said) or next(iter(full), None):
             if fitting(name, memory.known) or any(has_the_words(name, each) for each in met):
                 break  # An answer has placed it.
-            kinds = [each for each in directory.named_kinds if each not in directory.counted_kinds]
+            kinds = directory.party_kinds
             # A first name alone is more likely to be that of someone who speaks for them.
             older = {
                 kind for kind, each in memory.subjects.items() if (each.age > age and " " in name) or each.value == name

@@ -1,7 +1,9 @@
 """Words that pick something which was shown or asked before: "the second one", "the red one", "and for 4711?"."""
 
 import re
+from collections.abc import Sequence
 
+from locum.contract.base import JsonObject
 from locum.routing.arguments import WEAK
 from locum.routing.choices import item_named
 from locum.routing.english import cues
@@ -41,44 +43,57 @@ def with_choice(message: str, memory: Memory, directory: Directory) -> tuple[str
         return again, memory
     memory = with_the_caller(with_what_was_only_mentioned(memory, directory), directory)
     message = _with_names_spelt_out(message, memory, directory)
+    if found := _picked(message, memory, directory):
+        return found
+    if memory.displaced and (found := _picked(message, memory, directory, displaced=True)):
+        return found
+    if memory.recent and len(message) <= OPENING:
+        message = with_the_list_pointed_at(message, directory.phrasebook.kinds)
+    return message, without_anothers(message, _with_the_item_named(message, memory, directory), directory)
+
+
+def picks_an_item(words: str, memory: Memory, directory: Directory) -> bool:
+    return any(_picked(words, memory, directory, displaced=each) for each in {False, bool(memory.displaced)})
+
+
+def _picked(message: str, last: Memory, directory: Directory, *, displaced: bool = False) -> tuple[str, Memory] | None:
+    """From a list that is `displaced`, an item is picked only by what it is, or as one of the others."""
+    memory = last.with_the_displaced_list() if displaced else last
     # The list's own phrases may give a word another meaning: its "last" may be its latest.
     own = (each for each in directory.phrasebook.phrases if each.target == memory.listed_by)
-    taken = {
-        word
-        for each in own
-        if len(each.needed) < 3 and any(cues.ONE in group for group in each.needed)
-        for group in each.needed
-        for word in group
-    }
+    short = (each.needed for each in own if len(each.needed) < 3 and any(cues.ONE in group for group in each.needed))
+    taken = {word for needed in short for group in needed for word in group}
     names, count = memory.listed_as, len(memory.listed)
-    message = (
-        with_the_list_pointed_at(message, directory.phrasebook.kinds)
-        if count > 1 and memory.listed_age <= 2
-        else message
-    )
-    whole = names and not memory.unfinished
-    several = items_picked(message, count) or (whole and other_items(message, _places_in_mind(memory), count))
+    whole, placed = names and not memory.unfinished, 0 if displaced else count
+    in_mind = _places_in_mind(memory, last.listed if displaced else ())
+    several = items_picked(message, placed) or (whole and other_items(message, in_mind, names))
     if several and several[0][1:]:
-        listed, called = ([each[place] for place in several[0] if each] for each in (memory.listed, names))
+        listed, called = (tuple(each[place] for place in several[0] if each) for each in (memory.listed, names))
         subjects = memory.subjects if cues.IT in keys(message) else {}
         return several[1], memory.model_copy(
             update={"listed": listed, "listed_as": called, "listed_age": 1, "subjects": subjects}
         )
-    found = (several[0][0], several[1]) if several else item_picked(message, count, taken)
+    found = (several[0][0], several[1]) if several else item_picked(message, placed, taken)
     if not count or not (found := found or item_described(message, names, next(iter(memory.listed[0]), ""))):
-        return message, without_anothers(message, _with_the_item_named(message, memory, directory), directory)
+        return None
     picked = {name: Subject(value=value, said=True, age=0) for name, value in memory.listed[found[0]].items()}
     return found[1], memory.model_copy(update={"subjects": picked, "listed_age": FORGOTTEN_AFTER})
 
 
 def _with_the_item_named(message: str, memory: Memory, directory: Directory) -> Memory:
     """After a list of loans, "Ada Byron rang, is it due?" is about hers, and "a late one! Why is it?" about that."""
-    if not (memory.listed and memory.listed_as) or memory.listed_age > IN_MIND or len(message) > SHORT:
+    if not (memory.listed and memory.listed_as) or memory.listed_age > IN_MIND or len(message) > OPENING:
         return memory
     said = directory.index.whole(message)
     names = [each.text for each in said.mentions if each.strength > WEAK and each.shape is Shape.TEXT]
-    place = item_named(names[0], memory.listed_as) if len(names) == len(said.mentions) == 1 else None
-    if not said.mentions and memory.listed_age == 1 and memory.subjects.keys().isdisjoint(memory.listed[0]):
+    alone = len(names) == 1 and all(each.shape is Shape.TEXT for each in said.mentions)
+    place = item_named(names[0], memory.listed_as) if alone else None
+    if (
+        not said.mentions
+        and len(message) <= SHORT
+        and memory.listed_age == 1
+        and memory.subjects.keys().isdisjoint(memory.listed[0])
+    ):
         stems = [set(map(stem, keys(each))) for each in memory.listed_as]
         told = {stem(word.key) for word in said.words if tells(word)} - set.intersection(*stems)
         fitting = [place for place, each in enumerate(stems) if each & told]
@@ -159,7 +174,9 @@ def _with_names_spelt_out(message: str, memory: Memory, directory: Directory) ->
     return message
 
 
-def _places_in_mind(memory: Memory) -> list[int]:
-    """Those of the listed items that the thread has since been about."""
-    known = {value for each in memory.subjects.values() for value in (each.value, *each.beside.values())}
-    return [place for place, item in enumerate(memory.listed) if next(iter(item.values()), None) in known]
+def _places_in_mind(memory: Memory, later: Sequence[JsonObject]) -> list[int]:
+    """Those of the listed items that the thread has since been about, in a `later` list or otherwise."""
+    asked = (each.arguments for turn in memory.recent[-1:] for each in turn.requests if memory.listed_age > 1)
+    known = {str(value) for each in (*later, *asked) for value in list(each.values())[:1]}
+    known |= {str(value) for each in memory.subjects.values() for value in (each.value, *each.beside.values())}
+    return [place for place, item in enumerate(memory.listed) if str(next(iter(item.values()), None)) in known]

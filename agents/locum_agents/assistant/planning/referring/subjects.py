@@ -107,7 +107,10 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
         # "The Ada loan" is not whichever loan was last spoken of.
         usable = usable and not (described_by_a_name(parameter.name, candidate.text) and not candidate.refers_back)
         people = parameter.shape is Shape.CODE and speaks_of_people(candidate.text) and not named
-        usable = usable and not (people and (target.writes or candidate.score <= UNLIKELY))
+        usable = usable and not (
+            people
+            and (target.writes or candidate.score <= UNLIKELY or speaks_of_people(candidate.text, asking_who=True))
+        )
         # "All members" are more than the one at hand.
         usable = usable and not any(
             a in QUANTIFIERS and b == plural(parameter.name) for a, b in pairwise(keys(candidate.text))
@@ -169,6 +172,10 @@ def _without_guesses(candidate: Candidate, said: Clause, memory: Memory) -> Cand
         for name, value in words.items()
         if not any(m.kind == name and m.text == value for m in said.mentions)
     }
+    named = {each.text for each in said.mentions if each.shape is Shape.TEXT} | {
+        *map(str, sum(candidate.borrowed.values(), ()))
+    }
+    words = {name: value for name, value in words.items() if value in named}
     known = (name for name in words.keys() & recent if item_named(words[name], [recent[name].called]) is not None)
     fresh = [name for name in dict.fromkeys([*candidate.guessed, *known]) if name in recent]
     wrong = [name for name in fresh if name in candidate.borrowed or said.refers_back or cues.THAT in keys(said.text)]

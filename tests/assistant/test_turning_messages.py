@@ -1,0 +1,204 @@
+"""With no chat model: messages that turn from one thing to another, or hold words that only look like names."""
+
+import pytest
+
+from harness.talk import lines, looked_up, talk
+
+ENZO, SPIDER = "set the price of the Enzo to 210", "set the price of the 360 Spider to 170"
+HELD, DISPUTED = "which orders are on hold?", "which orders are disputed?"
+
+
+def waiting(shop, messages, *names):
+    return sorted(tuple(each.get(name) for name in names) for each in talk(shop, *messages)[1])
+
+
+@pytest.mark.parametrize(
+    ("messages", "left"),
+    [
+        ([ENZO, "Scrap that. Put the Titanic up to 105."], [("S700_3505", "105.00")]),
+        (
+            [ENZO, SPIDER, "Make the Titanic $105. And drop the Enzo price change."],
+            [("S18_3232", "170.00"), ("S700_3505", "105.00")],
+        ),
+        (
+            [ENZO, "Actually make it 215, and put the Titanic up by $5."],
+            [("S12_1108", "215.00"), ("S700_3505", "105.17")],
+        ),
+        ([ENZO, SPIDER, "Scrap the Enzo increase. Leave the Spider change as it is."], [("S18_3232", "170.00")]),
+        ([ENZO, "Not the Enzo again. Which orders are on hold?"], [("S12_1108", "210.00")]),
+        (
+            [ENZO, "Take 10% off the Titanic and the Mayflower."],
+            [("S12_1108", "210.00"), ("S700_1938", "77.95"), ("S700_3505", "90.15")],
+        ),
+        (
+            ["I want the price of the Titanic and the Mayflower cut by 10%."],
+            [("S700_1938", "77.95"), ("S700_3505", "90.15")],
+        ),
+    ],
+)
+def test_a_message_can_take_one_proposal_back_and_ask_for_another(shop, messages, left):
+    assert waiting(shop, messages, "product", "price") == left
+
+
+@pytest.mark.parametrize(
+    ("messages", "orders"),
+    [
+        (["release 10414, 10407 and 10401", "Only 10401. Withdraw the other two."], [10401]),
+        (["release 10407", "No, don't release anything! I only wanted to know why 10407 is on hold."], []),
+        (["resolve 10406", "resolve 10415", "Scrap the earlier one without the note."], [10406, 10415]),
+        ([HELD, "Are those customers over their limit?", "Release the Volvo one."], [10334]),
+        (
+            [DISPUTED, "why is each disputed?", "I spoke to Diego at Euro+ last night. Close theirs out as resolved."],
+            [10417],
+        ),
+        (["Now the disputes. FedEx has paid, so close it."], []),
+        (["why is 10407 on hold?", "Tekni paid 2000", "Release their order."], [10401]),
+        (
+            ["release 10401", "Volvo has an order on hold. Where does their credit stand?", "Release it."],
+            [10334, 10401],
+        ),
+        (
+            ["status of 10400", "Last one is Signal Gift Stores. Their latest order arrived crushed. Dispute it."],
+            [10346],
+        ),
+        (["status of 10425", "Their February delivery was broken, so open a dispute on that one."], [10375]),
+        (["why is it held?", "10407 for the hold, 10400 for the ship date."], []),
+    ],
+)
+def test_a_change_is_made_to_the_order_that_the_thread_has_come_to(shop, messages, orders):
+    assert sorted(each["order"] for each in talk(shop, *messages)[1] if "order" in each) == orders
+
+
+@pytest.mark.parametrize(
+    ("message", "note"),
+    [
+        (
+            "Mark it resolved with a note that we replace the models free of charge.",
+            "we replace the models free of charge",
+        ),
+        ("Resolve it and note that replacements go out soon.", "replacements go out soon"),
+        ("Resolve it, note: scales were as ordered, no credit due.", "scales were as ordered, no credit due"),
+    ],
+)
+def test_a_note_is_the_words_after_those_that_announce_it(shop, message, note):
+    result, left = talk(shop, "why is 10417 disputed?", message)
+    assert ([each["resolution"] for each in left], len(result.answers)) == ([note], 1)
+
+
+def test_a_request_that_goes_further_takes_the_place_of_its_proposal(shop):
+    assert waiting(shop, ["resolve 10415", "Resolve 10415 with the note that the scales were right"], "resolution") == [
+        ("the scales were right",)
+    ]
+
+
+def test_a_correction_finds_its_proposal_among_several_and_keeps_what_it_does_not_change(shop):
+    messages = [
+        "Tekni paid 20,000, and Sharp Gifts sent 12,450.50, cheque SG10442.",
+        "Sorry, misread the Sharp cheque. It is 12,540.50.",
+    ]
+    assert waiting(shop, messages, "amount", "reference") == [("12540.50", "SG10442"), ("20000.00", None)]
+
+
+def test_a_payments_day_without_a_year_is_in_the_past(shop):
+    [payment] = talk(shop, "Record 500 from Tekni, dated 31 December")[1]
+    assert payment["paid_on"].endswith("-12-31")
+
+
+def test_what_was_just_asked_about_goes_on_the_order_with_what_is_added(shop):
+    _, [order] = talk(
+        shop,
+        "Petit Auto want 20 of the Enzo. Do we have them?",
+        "Put that order in for Petit Auto, and add 10 of the Titanic.",
+    )
+    assert lines(*((each["product"], each["quantity"]) for each in order["lines"])) == lines(
+        ("S12_1108", 20), ("S700_3505", 10)
+    )
+
+
+@pytest.mark.parametrize(
+    ("messages", "skill", "records"),
+    [
+        (
+            [HELD, "why is the Volvo one held?", "Are they over the limit? And what about the other three?"],
+            "credit_standing",
+            [144, 362, 450, 328],
+        ),
+        (
+            [
+                "which orders are in process?",
+                "Do we have the stock for 10420, 10421 and 10423?",
+                "And the other three?",
+            ],
+            "can_fulfil",
+            [10425, 10424, 10422],
+        ),
+        ([DISPUTED, "Who handles the Danish one? Who handles the Euro+ one?"], "who_handles", [145, 141]),
+        (["I have pallets for 10414 and 10407 in the bay. Why haven't they gone?"], "why_delayed", [10414, 10407]),
+        (["orders of Danish Wholesale", "No, the earlier one, 10327"], "order_status", [10327]),
+        (["status of 10417", "Have they had any orders disputed or cancelled?"], "order_status", [10417, 10262]),
+        (["dispute 10375", "Who looks after them?"], "who_handles", [119]),
+        (
+            ["order 20 Titanic and 15 Mayflower for Petit Auto", "Have we got enough stock of both?"],
+            "in_stock",
+            ["S700_3505", "S700_1938"],
+        ),
+        (["How are we for stock on trains?"], "in_stock", ["S18_3259", "S50_1514", "S32_3207"]),
+        (["balance of Sharp Gifts", "Who is their rep, so I can get them to call Sue?"], "who_handles", [450]),
+        (
+            ["I'm covering for Steve Patterson. Petit Auto have emailed. What have they got open?"],
+            "customer_orders",
+            [314],
+        ),
+        (
+            ["She asked whether Tekni owe us anything. Do they? Could you check for me, please?"],
+            "credit_standing",
+            [328],
+        ),
+    ],
+)
+def test_each_look_up_is_about_what_its_own_words_point_at(shop, messages, skill, records):
+    assert [record for asked, record in looked_up(talk(shop, *messages)[0]) if asked == skill] == records
+
+
+def test_a_word_that_names_nobody_is_passed_over_and_the_user_is_told(shop):
+    result, left = talk(shop, "balance of Tekni", "Juri there says they have sent a cheque for $9,000. Can you log it?")
+    assert [each["customer"] for each in left] == [328]
+    assert "I found nothing called \u201cJuri\u201d, so I read the message without that." in result.notices
+
+
+@pytest.mark.parametrize(
+    "message",
+    ["Is Zorblax over their limit?", "Zorblax rang, what do they owe?", "Zorblax Traders says they paid 500. Log it."],
+)
+def test_a_customer_who_is_not_found_is_never_replaced_by_the_last_one(shop, message):
+    result, left = talk(shop, "balance of Tekni", message)
+    assert ("was not found" in result.message, "Tekni" in result.message, left) == (True, False, [])
+
+
+@pytest.mark.parametrize(
+    ("messages", "found", "absent"),
+    [
+        (
+            ["What would 60 x S12_1099 and 25 x S12_1108 come to? Don't order it yet."],
+            "In total: 16,869.20",
+            "has placed",
+        ),
+        (["What ships do we have under $70?"], "Pont Yacht", "Titanic"),
+        (["Do we sell any ship models?"], "The Titanic", "Which product"),
+        (["Show me everything under 1,000 units."], "Peterbilt", "not taken"),
+        (["Anything running low, say under 200?"], "under 200 for 4", "Pont Yacht"),
+        (["balance of Petit Auto", "Give me every line on their order."], "1917 Maxwell Touring Car", "Which"),
+        (["which orders are in process?", "Which of those can actually go out tomorrow morning?"], "10425", "I cannot"),
+        (["Open the dispute on 10346, two cartons arrived crushed."], "Open a dispute on order 10346", "Which"),
+    ],
+)
+def test_the_whole_question_is_answered(shop, messages, found, absent):
+    message = talk(shop, *messages)[0].message
+    assert (found in message, absent in message) == (True, False), message
+
+
+def test_a_remark_is_called_one(shop):
+    result, _ = talk(shop, "Her shop window is nearly bare. Has 10425 shipped?")
+    assert result.notices == (
+        "I took this as background, and did not act on it: \u201cHer shop window is nearly bare\u201d.",
+    )
