@@ -202,3 +202,67 @@ def test_a_remark_is_called_one(shop):
     assert result.notices == (
         "I took this as background, and did not act on it: \u201cHer shop window is nearly bare\u201d.",
     )
+
+
+ORDER = "order 40 Titanics and 25 Queen Marys for Mini Wheels"
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        ["Put it through for Gift Depot: 40 of the Titanic at the quoted $80 each and 25 Enzos at list."],
+        [ORDER, "They will only sign if they get 10% off. Can you do that on this order?"],
+        [ORDER, "Make it 50 Titanics at 10% off."],
+        [ORDER, "The Titanics should be $90.15 each on this order."],
+    ],
+)
+def test_a_price_that_an_order_cannot_take_is_named_and_changes_nothing(shop, messages):
+    result, left = talk(shop, *messages)
+    assert ("could not place" in result.message, "at list prices" in result.message) == (True, True)
+    assert [[line["quantity"] for line in each["lines"]] for each in left] == [[40, 25]] * (len(messages) - 1)
+
+
+@pytest.mark.parametrize(
+    ("messages", "skill", "records"),
+    [
+        (
+            ["status of 10423", "Danish Wholesale Imports emailed. Is there a dispute open for that?"],
+            "order_status",
+            [10406],
+        ),
+        (
+            ["status of 10422", "Next is Gift Depot. I quoted them 40 Titanics and 25 Enzos. Have we enough of both?"],
+            "in_stock",
+            ["S700_3505", "S12_1108"],
+        ),
+        (["why is 10417 disputed?", "Has the order that has not shipped yet got the stock?"], "can_fulfil", [10424]),
+        (["balance of Mini Caravy", "What did they buy last time?"], "order_ready", [10405]),
+        (["status of 10422", "Is it cleared and in stock?"], "can_fulfil", [10422]),
+        (
+            ["can 10420, 10421, 10422, 10423, 10424 and 10425 ship?", "When are they due?"],
+            "order_status",
+            [*range(10420, 10426)],
+        ),
+    ],
+)
+def test_a_look_up_follows_the_thread_to_its_new_subject(shop, messages, skill, records):
+    assert [record for asked, record in looked_up(talk(shop, *messages)[0]) if asked == skill] == records
+
+
+@pytest.mark.parametrize(
+    ("messages", "name", "values"),
+    [
+        (["tekni limit to 50k", "gifts4all 55k"], "customer", [328, 362]),
+        (
+            ["list the trains", "Take 10% off the Detroit streetcar.", "Same for the other two."],
+            "product",
+            ["S18_3259", "S32_3207", "S50_1514"],
+        ),
+        (["list the trains", "Put both streetcars down 20%, leave the wooden one alone."], "product", []),
+        ([DISPUTED, "Euro+ is sorted, Diego has agreed to keep the goods. Close that one."], "order", [10417]),
+        (["balance of Signal Gift Stores", "Put her down for 20 Titanics and 30 of the Enzo."], "customer", [112]),
+        (["resolve 10417", "status of 10425", "No, the other one, 10424. Is it in stock?"], "order", [10417]),
+    ],
+)
+def test_a_change_reaches_each_record_that_is_meant_and_no_other(shop, messages, name, values):
+    assert [each for (each,) in waiting(shop, messages, name)] == values

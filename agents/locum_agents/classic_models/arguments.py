@@ -32,7 +32,12 @@ ProductName = Annotated[
 ProductWords = Annotated[
     str,
     NO_RECORD,
-    Field(min_length=1, max_length=200, description="Give a name, a line or a scale.", examples=["Ships", "Trucks"]),
+    Field(
+        min_length=1,
+        max_length=200,
+        description="Give a name, a line or a scale.",
+        examples=["Ships", "Trucks", "Trains", "Planes"],
+    ),
 ]
 ProductCode = Annotated[str, Field(json_schema_extra={"pattern": r"^S\d{2,3}_\d{4,6}$"})]
 """Declared, so that a planner can read it, and not enforced: imported data may have other codes, which stay text."""

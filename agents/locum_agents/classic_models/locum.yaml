@@ -25,6 +25,8 @@ assistant:
     - remove a line from order {order}
     - add a note to order {order}
     - give a discount on order {order}
+    - what did they pay per unit on {order}
+    - the delivery address and contact number for {order}
     - print the invoice for {order}
     - print a receipt
     - send them a copy of the invoice
@@ -218,6 +220,8 @@ playbooks:
       - can {order} go out this afternoon
       - can order {order} go out yet
       - is order {order} good to go
+      - "{order} is good to go out"
+      - do I give {order} to the driver
       - is {order} all set to leave
       - are we clear to dispatch {order}
       - can I despatch order {order}

@@ -13,6 +13,7 @@ from locum.routing.english import cues
 from locum.routing.english.changes import is_background, prose_span
 from locum.routing.english.numbers import is_ambiguous
 from locum.routing.english.operators import FURTHER, TIMES
+from locum.routing.english.references import speaks_of_someone
 from locum.routing.english.stance import Stance, contradicts, stance_of
 from locum.routing.english.words import stem
 from locum.routing.target import BEYOND, Shape, Target, Value
@@ -79,7 +80,7 @@ class Candidate(Frozen):
     @property
     def excuse(self) -> str:
         if self.withheld == "unplaced":
-            return f"I have proposed nothing for that, since I could not place {', '.join(self.unplaced[:5])} in it."
+            return has_no_place(self.unplaced)
         if self.withheld == "unaligned":
             return "I could not tell which of those words stand for what, so I did nothing. Put it more simply."
         if self.withheld == "unread":
@@ -91,6 +92,12 @@ class Candidate(Frozen):
         if self.withheld == "reversed":
             return "I have proposed nothing, since I have no way to make that change."
         return "I have proposed nothing, since that did not read as an instruction to make a change."
+
+
+def has_no_place(values: Sequence[str], change: str = "") -> str:
+    """`change` is the title of the skill."""
+    said = f"I have proposed nothing for that, since I could not place {', '.join(values[:5])} in it."
+    return f"{said} What I can do is this: {change}. Ask again without that detail." if change else said
 
 
 def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -> Candidate | None:
@@ -150,6 +157,8 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
     ordinary -= {each for each in ordinary if " " in each and whole.text.islower()}
     ordinary -= {each.text for each in clause.mentions if each.before == cues.THE}
     ordinary |= set(_unlikely_referents(clause, whole))
+    names = (each for each in whole.mentions if each.shape is Shape.TEXT and each.strength > FULL_NAME)
+    others = tuple(each.text for each in names if each.text not in str(filled.calls))
     return Candidate(
         target=target.key,
         score=round(score, 3),
@@ -160,13 +169,9 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         missing=filled.missing,
         borrowed=filled.borrowed,
         guessed=tuple(name for name, value in filled.calls[0].items() if str(value) in ordinary),
-        others=tuple(
-            m.text
-            for m in whole.mentions
-            if m.shape is Shape.TEXT and m.strength > FULL_NAME and m.text not in str(filled.calls)
-        ),
+        others=others,
         writes=target.writes,
-        refers_back=clause.refers_loosely,
+        refers_back=clause.refers_loosely or (target.takes_items and speaks_of_someone(whole.text) and not others),
         doubts=tuple(doubts),
         withheld=withheld,
         unplaced=unplaced,

@@ -132,6 +132,12 @@ class Clause:
                 return place
         return len(said)
 
+    def _price_of_an_item(self, price: Mention) -> range | None:
+        """The places of "at $5 each", which does not say what is asked for."""
+        said, place = [word.key for word in self.words], price.start - self.start
+        start = next((at for at in range(place - 1, max(place - 6, 0), -1) if said[at] == cues.AT), None)
+        return range(start, place + 1 + (price.after in cues.DISTRIBUTING)) if start else None
+
     def _masked(self, *, name: bool) -> str:
         masks = {Shape.CODE: CODE_MASK, Shape.NUMBER: NUMBER_MASK}
         mended = (Kind.TYPO, Kind.FUNCTION)
@@ -147,6 +153,9 @@ class Clause:
         for before, each in pairwise(self.mentions):  # A code in letters, straight after a name, is the end of it.
             if name and before.shape is Shape.TEXT and each.start == before.end and each.text[0].isalpha():
                 spoken[each.start - self.start : each.end - self.start] = [""] * (each.end - each.start)
+        for each in self.mentions if any(each.counted for each in self.mentions) else ():
+            if each.currency and (at := self._price_of_an_item(each)):
+                spoken[at.start : at.stop] = [""] * len(at)
         spoken[self._aside :] = [""] * len(spoken[self._aside :])
         said = " ".join(
             each
@@ -161,6 +170,8 @@ class Clause:
             {Shape.CODE: CODE_MASK, Shape.TEXT: NAME_MASK},
             self.masked(name=bool(self.name and self.name.strength > 1.5)),
         )
+        if self.start and len(self.words) == 2 and self.words[0].key in cues.WITHIN:  # "Is it new, and in print?"
+            said = f"{cues.IS} {cues.IT} {said}"
         return {
             shape: with_plain_counts(PRONOUN.sub(mask, said)) for shape, mask in masks.items() if PRONOUN.search(said)
         }
@@ -229,9 +240,12 @@ def _is_bare(words: Sequence[Word], start: int, values: Container[int]) -> bool:
 
 
 def _counts_on(end: int, start: int, words: Sequence[Word], at: Mapping[int, Mention]) -> bool:
-    """Whether one piece ends with a counted thing, and the next starts with a count."""
+    """Whether the last name of one piece is a counted thing, and the next piece starts with a count."""
     first = start + (words[start].key in cues.BEFORE_ANOTHER_COUNT)
-    return end - 1 in at and at[end - 1].counted and first in at and at[first].shape is Shape.NUMBER
+    near = (at[place] for place in range(end - 1, max(end - 9, -1), -1) if place in at)
+    last = next((each for each in near if each.shape is Shape.TEXT and not (each.ordinary and each.end < end)), None)
+    priced = end - 1 in at or any(each.currency for place, each in at.items() if last and last.end <= place < end)
+    return bool(last and last.counted and priced) and first in at and at[first].shape is Shape.NUMBER
 
 
 def _shares_a_difference(end: int, piece: Sequence[Word], start: int, at: Mapping[int, Mention]) -> bool:

@@ -47,6 +47,14 @@ def points_at(clause: Clause, parameters: Sequence[Parameter], arguments: JsonOb
     return any(_is(each, slot.value) for each in _values(clause, slots) for slot in slots)
 
 
+def unusable_in(clause: Clause, target: Target) -> list[str]:
+    """The shares and the sums of money, for a change that only counts things."""
+    numbers = [field for each in target.parameters for field in (each, *each.fields) if field.shape is Shape.NUMBER]
+    if not target.takes_items or any(each.schema["type"] != "integer" for each in numbers):
+        return []
+    return [*(word.text for word in clause.words if word.is_a_share), *(m.text for m in clause.mentions if m.currency)]
+
+
 def is_near(clause: Clause, target: Target, arguments: JsonObject) -> bool:
     """Whether its one figure is so close to an amount of theirs that it is meant in its place."""
     said = [read_number(each.text) for each in clause.mentions if each.shape is not Shape.TEXT]

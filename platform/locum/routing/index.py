@@ -152,7 +152,7 @@ class Index:
         if said and words[said[-1]].kind is Kind.COMMON and tuple(words[p].key for p in said[:-1]) in self._openings:
             words[said[-1]] = replace(words[said[-1]], kind=Kind.NOVEL)
         for place in (place for place in said[1:] if self._names_a_class(words, place)):
-            words[place] = replace(words[place], kind=Kind.NOVEL)
+            words[place] = replace(words[place], kind=Kind.NOVEL, capital=singular(words[place].key) in self._classes)
         return Clause(0, len(words), text, tuple(words), tuple(self._recogniser(text, words, 0, len(words))), True)
 
     @property
@@ -172,10 +172,15 @@ class Index:
     def _names_a_class(self, words: Sequence[Word], place: int) -> bool:
         """As "books" does in "which books have we?", where the examples know "book" only as a verb."""
         word, after = words[place], [each.key for each in words[place + 1 : place + 2] if each.kind is not Kind.MARK]
-        plural = word.kind is Kind.DOMAIN and word.key not in lemmas(word.key).get("NOUN", (word.key,))
-        if (follows := self._classes.get(singular(word.key))) is not None and word.kind is Kind.DOMAIN:
+        plural = word.key not in lemmas(word.key).get("NOUN", (word.key,))
+        if (follows := self._classes.get(singular(word.key))) is not None:
             return not follows.isdisjoint(after) or (plural and words[place - 1].key in cues.BEFORE_A_PLURAL)
-        asked_for = plural and words[place - 1].key in cues.BEFORE_A_CLASS and AUXILIARIES.issuperset(after)
+        asked_for = (
+            plural
+            and word.kind is Kind.DOMAIN
+            and words[place - 1].key in cues.BEFORE_A_CLASS
+            and AUXILIARIES.issuperset(after)
+        )
         return asked_for and not any(
             word.key in each.stems | each.phrase_stems | each.fact_stems for each in self.targets
         )

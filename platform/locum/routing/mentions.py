@@ -124,6 +124,14 @@ class MentionReader:
             units = lead is not None and counted and words[lead + 1].key == cues.OF and not words[lead].money
             units &= not is_possessive(words[last - 1])
             after = words[last].key if last < end else ""
+            # Without a noun after it, "the Dune" is a thing and no firm.
+            units |= (
+                before == cues.THE
+                and last - first == 1
+                and after in ("?", ".")
+                and words[first].text.istitle()
+                and not is_possessive(words[first])
+            )
             key &= after not in MEASURES - {cues.THE} and before not in cues.BEFORE_A_BOUND | cues.BEFORE_A_FEW
             key &= after not in cues.BEFORE_A_BOUND or before in self._labels or before not in cues.ROUGHLY
             # The word after it counts only in lower case, or as a code: a name may start with Euro.

@@ -196,9 +196,9 @@ class Phrasebook:
             return None
         return Thing(phrase.gives.kind, phrase=phrase, of=Thing(phrase.takes, (*call.values(),)) if call else None)
 
-    def own_of(self, kind: str, things: Sequence[Thing], skill: str) -> Thing | None:
-        """What "their loan" would mean, of the nearest thing. For the skill `waive_fine`, it is "their fine"."""
-        nouns = (*skill.split("_")[1:], kind)
+    def own_of(self, kind: str, things: Sequence[Thing], said: Sequence[str]) -> Thing | None:
+        """What "their loan" would mean, of the nearest thing. If "fine" is `said`, it is "their fine"."""
+        nouns = (*(each for each in said if each != kind), kind)
         owned = (p for noun in nouns for p in self.phrases if p.owned and p.gives.kind == kind and noun in p.needed[-1])
         return next(
             (Thing(kind, phrase=p, of=of, one=True) for p in owned for of in things[:1] if p.takes == of.kind), None
@@ -301,6 +301,14 @@ class Phrasebook:
         beside = [word.key for word in (*words[span.end :][:1], *words[max(span.start - 1, 0) : span.start])]
         if cues.OR in beside and (phrase.fixed is not None or (phrase.gives.plural and phrase.gives.selects)):
             return  # It is one of several options.
+        if (
+            hits[-1].key == cues.ONE
+            and start == span.start
+            and words[start] in hits
+            and words[span.end :][1:]
+            and not phrase.bare
+        ):
+            return  # "Last one: Ada's loan" only says that no more requests will follow.
         if phrase.owned:
             noun, following = span.end - 1, {word.key for word in words[span.end :][:1]}
             if (

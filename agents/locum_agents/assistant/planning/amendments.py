@@ -7,10 +7,10 @@ from itertools import pairwise
 
 from locum.contract.base import JsonObject
 from locum.plan.model import Errand, Plan, own_answer
-from locum.routing.candidates import Candidate
+from locum.routing.candidates import Candidate, has_no_place
 from locum.routing.choices import has_the_words, item_named
 from locum.routing.clauses import Clause
-from locum.routing.corrections import asks_for_something_else, corrections, is_near, points_at
+from locum.routing.corrections import asks_for_something_else, corrections, is_near, points_at, unusable_in
 from locum.routing.english import cues, replies
 from locum.routing.english.changes import (
     adds_to_the_last,
@@ -20,7 +20,7 @@ from locum.routing.english.changes import (
 )
 from locum.routing.english.numbers import read_number
 from locum.routing.english.operators import with_another_difference
-from locum.routing.english.references import with_item_named
+from locum.routing.english.references import names_the, with_item_named
 from locum.routing.english.replies import agrees, declines
 from locum.routing.english.stance import asks_after
 from locum.routing.english.vocabulary import NEGATIONS, SUBJECTS, UNDOING
@@ -67,6 +67,8 @@ class Amendments(Withdrawals):
             return self.withdrawn(plan, described)
         if takes_back_a_proposal(message) and not (waiting and declines(message)):
             return plan.saying(own_answer("", {}, NONE_WAITS, reason="unclear"))
+        if len(waiting) == 1 and waiting[0].age == 1 and self._asks_for_other_terms(waiting[0]):
+            return self._amended(plan, waiting[0])
         if declines(message) or (
             replies.gives_up(message)
             and not self.names_another(latest)
@@ -135,18 +137,26 @@ class Amendments(Withdrawals):
         target = self.directory.targets[proposal.key]
         if proposal.age != 1 or asks_for_another(said.text) or not corrections(said, target, proposal.arguments):
             return False
+        names_no_other = all(
+            points_at(replace(said, mentions=(each,)), target.parameters, proposal.arguments)
+            for each in said.mentions
+            if each.shape is Shape.TEXT and not each.ordinary
+        )
         partial = (each.target == proposal.key and (each.missing or each.recalled) for each in self.readings)
         if self.readings and all(partial):
             # With the code of another record, it is a new request that has yet to be finished.
             keyed = [each.name for each in target.parameters if each.required and each.shape is Shape.CODE]
             calls = (call for each in self.readings for call in each.calls)
             same = all(call[name] == proposal.arguments.get(name) for call in calls for name in keyed if name in call)
-            return same and all(
-                points_at(replace(said, mentions=(each,)), target.parameters, proposal.arguments)
-                for each in said.mentions
-                if each.shape is Shape.TEXT and not each.ordinary
-            )
-        return all(each.score < CLEAR_REQUEST for each in self.readings) and is_near(said, target, proposal.arguments)
+            return same and names_no_other
+        faint = all(each.score < CLEAR_REQUEST for each in self.readings)
+        return faint and is_near(said, target, proposal.arguments) and (names_no_other or not said.bare)
+
+    def _asks_for_other_terms(self, proposal: Parked) -> bool:
+        """As "can you do 10% off on that loan?" does, with the noun of the proposal's own skill."""
+        said, noun = self._said(proposal), proposal.skill.rpartition("_")[2]
+        new = any(each.score >= CLEAR_REQUEST and each.target != proposal.key and each.writes for each in self.readings)
+        return bool(unusable_in(said, self.directory.targets[proposal.key])) and names_the(noun, said.text) and not new
 
     def _has_every_figure(self, reading: Candidate) -> bool:
         figures = (
@@ -305,6 +315,15 @@ class Amendments(Withdrawals):
     def _amended(self, plan: Plan, proposal: Parked) -> Plan:
         message, target = self.request.message, self.directory.targets[proposal.key]
         said = self._said(proposal)
+        if terms := unusable_in(said, target):
+            return plan.saying(
+                own_answer(
+                    "",
+                    {},
+                    f"{has_no_place(terms, self.directory.signatures[proposal.key].title)} The proposal stands.",
+                    reason="unclear",
+                )
+            )
         found = corrections(said, target, proposal.arguments)
         # In "make that 60, they come in boxes of 12", the second figure is only the reason.
         first, _, reason = said.text.rpartition(", ")

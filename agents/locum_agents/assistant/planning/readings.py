@@ -7,7 +7,7 @@ from typing import cast
 
 from locum.contract.skill import SLOT
 from locum.plan.model import Ask, Errand, Plan, Step, own_answer
-from locum.routing.candidates import Candidate
+from locum.routing.candidates import Candidate, has_no_place
 from locum.routing.clauses import Clause
 from locum.routing.english import cues
 from locum.routing.english.replies import is_a_reason
@@ -139,7 +139,9 @@ def from_readings(plan: Plan, state: TurnState, ranking: Ranking, directory: Dir
     chosen, found = without_background(chosen, found, words)
     chosen, found = with_a_reason(chosen, found, directory.index)
     reasons = {
-        e.excuse: LEFT_UNDONE if e.withheld == "reversed" else "not_an_instruction" for e in chosen if e.withheld
+        _excuse(e, directory): LEFT_UNDONE if e.withheld == "reversed" else "not_an_instruction"
+        for e in chosen
+        if e.withheld
     }
     own = {excuse: own_answer("", {}, excuse, reason=reason) for excuse, reason in reasons.items()}
     for reading in (each for each in chosen if not each.withheld):
@@ -159,6 +161,11 @@ def from_readings(plan: Plan, state: TurnState, ranking: Ranking, directory: Dir
     for each in (each for each in found.unexplained if each in chosen and each.score < DOUBTFUL and errands):
         plan = plan.noting(f"I took that to be about this: {directory.signatures[each.target].title}.")
     return _owning_up(plan, [found], directory) if errands else plan
+
+
+def _excuse(reading: Candidate, directory: Directory) -> str:
+    title = directory.signatures[reading.target].title
+    return has_no_place(reading.unplaced, title) if reading.withheld == "unplaced" else reading.excuse
 
 
 def _errands(reading: Candidate, text: str) -> list[Errand]:

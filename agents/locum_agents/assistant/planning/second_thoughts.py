@@ -16,6 +16,7 @@ from locum.routing.english.vocabulary import UNDOING
 from locum.routing.english.words import keys
 from locum.routing.leftovers import LIKE_AN_EXAMPLE
 from locum.routing.router import Ranking, choose
+from locum.routing.target import Shape
 from locum.service.readers import LONG, reading_of
 from locum_agents.assistant.context import TurnContext
 from locum_agents.assistant.planning.amendments import Amendments
@@ -56,6 +57,9 @@ class _Reader:
         last = any(each.awaits_approval and each.age <= state["memory"].idle_turns + 1 for each in state["parked"])
         halves = _halves(message, {each.skill for each in state["parked"] if each.awaits_approval}, just_proposed=last)
         for about, rest in islice(halves, 0 if state["request"].reply_to else MAX_TRIES):
+            values = self._context.directory.index.whole(about).mentions
+            if sounds_like_a_correction(about) and all(each.shape is Shape.CODE for each in values) and not last:
+                continue  # "No, I meant 4711" is about the last answer.
             first = await self._about_a_proposal(plan, *await self._part(about))
             if first and (both := await self._with_the_rest(plan, first, about, rest)):
                 return both

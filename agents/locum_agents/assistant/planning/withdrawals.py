@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from locum.plan.model import Plan
 from locum.routing.arguments import WEAK
+from locum.routing.candidates import FULL_NAME
 from locum.routing.choices import has_the_words
 from locum.routing.clauses import pieces_of
 from locum.routing.english import cues, replies
@@ -17,7 +18,6 @@ from locum.routing.english.references import is_plural
 from locum.routing.english.vocabulary import UNDOING
 from locum.routing.english.words import keys
 from locum.routing.leftovers import tells
-from locum.routing.target import Shape
 from locum.service.readers import SHORT
 from locum_agents.assistant.planning.errands import not_taken_into_account
 from locum_agents.assistant.planning.follow_ups import Situation
@@ -32,12 +32,12 @@ class Withdrawals(Situation):
     def withdrawn(self, plan: Plan, parked: Sequence[Parked]) -> Plan | None:
         for each in distinct(parked):
             plan = self._do.withdraw(plan, each)
-        # A figure that no open proposal holds belongs to a further request.
+        # A figure or a full name that no open proposal holds belongs to a further request.
         said, held = self.directory.index.whole(self.request.message), " ".join(map(known_by, self.parked))
         figures = [
             m
             for m in said.mentions
-            if m.shape is not Shape.TEXT and m.text[0].isdigit() and not has_the_words(m.text, held)
+            if (m.text[0].isdigit() or m.strength > FULL_NAME) and not has_the_words(m.text, held)
         ]
         pieces = (
             said.words[start:end]

@@ -20,7 +20,7 @@ from locum.contract.turn import StepAnswer
 from locum.plan.model import ASSISTANT, Ask, Errand, Plan, Step
 from locum.routing.choices import has_the_words
 from locum.routing.names import Known, fitting
-from locum_agents.assistant.store.acquaintance import known_after
+from locum_agents.assistant.store.acquaintance import KNOWN_FOR, known_after
 from locum_agents.assistant.store.findings import Finding
 
 RECENT_TURNS = 8
@@ -30,6 +30,7 @@ FINDINGS_CHARACTERS = 60_000
 FORGOTTEN_AFTER = 6
 MAX_SUMMARISED = 12
 MAX_SUSPENDED = 4
+MAX_REQUESTS = 12
 MAX_LISTED = 100
 
 ONLY_ONE = "len(found) == 1"
@@ -164,7 +165,7 @@ def remember(
     written = [each for each in plan.own if each.reason in (LEFT_UNDONE, REMARK) and each.agent == ASSISTANT]
     exchange = Recollection(
         message=turn.message[:MESSAGE_CHARACTERS],
-        requests=tuple(_brief(each) for each in plan.requests[:4]),
+        requests=tuple(_brief(each) for each in plan.requests[:MAX_REQUESTS]),
         findings=tuple(turn.findings),
         said=" ".join(each.message for each in written)[:MESSAGE_CHARACTERS],
         answered_by=tuple(dict.fromkeys(f"{e.agent}.{e.skill}" for e in useful if not plan.requests))[:4],
@@ -224,7 +225,7 @@ def _after_a_turn_to_another(
             for name, each in subjects.items()
             if same or name in named or each.age == 1 or str(each.beside.get(kind, "")) in keys
         }
-    return subjects
+    return {name: e for name, e in subjects.items() if e.age <= (KNOWN_FOR if name in parties else FORGOTTEN_AFTER)}
 
 
 def _lacks_its_item(step: Step, turn: Happened) -> bool:
@@ -316,7 +317,7 @@ def _subjects(
                 if len(values) == 1
                 else {}
             )
-    return {name: each for name, each in subjects.items() if each.age <= FORGOTTEN_AFTER}
+    return subjects
 
 
 def _with_a_sole_item(arguments: JsonObject) -> JsonObject:

@@ -61,6 +61,7 @@ FIND_PRODUCT = (
     "a customer collects {product}, what can I offer",
     "list the {product} range",
     "any other {product}",
+    "she is after {product}, what have we got",
 )
 
 PRODUCT_PRICE = (

@@ -123,6 +123,10 @@ ORDER_READY = (
     "how much did the customer spend on {order}",
     "give me every line on {order}",
     "the full list of lines for {order}",
+    "what did they end up taking on {order}",
+    "which models were on {order}",
+    "what did they buy {order}",
+    "how many of that model are on {order}",
 )
 
 CUSTOMER_ORDERS = (
@@ -269,6 +273,12 @@ PLACE_ORDER = (
     "add an order: {lines} for {customer}",
     "{customer} just phoned in an order for {lines}",
     "make an order of {lines} for {customer}",
+    "order {lines} for {customer} at list",
+    "put it through for {customer}: {lines}, at list prices",
+    "place the order for {customer}: {lines}",
+    "{customer} would like {lines} more as a new order",
+    "it is a customer order for {customer}, {lines}",
+    "the order for {customer} still has to be placed",
 )
 
 CANCEL_ORDER = (

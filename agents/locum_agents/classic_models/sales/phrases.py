@@ -20,6 +20,7 @@ def _picks(orders: str, latest: str, *whose: str) -> dict[str, list[str]]:
         f"{orders}[0].order": [
             f"{_LATEST} order time?",
             "most recently order|one placed?",
+            "last time",
             f"{latest} one",
         ],
         f"{orders}[1].order": [
@@ -92,6 +93,7 @@ CUSTOMER_ORDERS = (
         _HAVING.format(["In Process", "On Hold"]): [
             f"{{customer}} open|outstanding|pending|unshipped {_ORDERS}",
             f"{{customer}} waiting|yet|left ship|go out? {_ORDERS}",
+            f"{{customer}} not|hasnt|havent shipped|gone yet? out? {_ORDERS}",
             "{customer} what got|have open|outstanding",
             "{customer}'s order",
         ],

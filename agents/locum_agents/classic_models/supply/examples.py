@@ -27,6 +27,7 @@ CAN_FULFIL = (
     "is there sufficient stock to fill it",
     "are all the items for {order} on hand",
     "is {order} fully stocked",
+    "is {order} in stock",
     "any stock problems with {order}",
     "is anything on {order} backordered",
     "check availability for {order}",

@@ -54,6 +54,7 @@ WHY_DELAYED = (
     "any special instructions on {order}",
     "the reason for each",
     "is anything holding {order} up",
+    "are there any shipping instructions on {order}",
 )
 
 WHO_HANDLES = (
@@ -102,6 +103,8 @@ WHO_HANDLES = (
     "who's got {customer}",
     "whose patch is {customer} on",
     "whose territory or book is {customer} in",
+    "who has been looking after {customer}",
+    "how can I reach the rep for {customer}",
 )
 
 OPEN_DISPUTE = (

@@ -5,7 +5,7 @@ from locum.routing.english.vocabulary import BACK_REFERENCES, DETERMINERS, JOINE
 BY, TO, FROM, OF, PLUS, THAN = "by", "to", "from", "of", "plus", "than"
 """Before a difference, a new value, a sender, what is counted, what is added, and what is compared with."""
 EACH, MANY, ONE, NEW, NOT, OR, TODAY, THE = "each", "many", "one", "new", "not", "or", "today", "the"
-AND, ALSO, SAME = "and", "also", "same"
+AND, ALSO, AT, IS, SAME = "and", "also", "at", "is", "same"
 AFTER_A_VERB = word_set("the a an all every each our through")
 BEFORE_AN_OLD_VALUE = word_set("from was not")
 """As in "from 5 to 7" and "7, not 5"."""
@@ -21,7 +21,7 @@ COMPARING = word_set("than vs versus")
 BEFORE_A_BOUND = word_set("than under over below above")
 BEFORE_A_FEW, CHOOSING = word_set("last first top latest"), word_set("which many")
 BEFORE_A_CLASS, TURNING = word_set("what which other any model our"), word_set("what how about now the")
-BEFORE_A_PLURAL = BEFORE_A_CLASS | word_set("the on of for some is list all sell and")
+BEFORE_A_PLURAL = BEFORE_A_CLASS | word_set("the on of for some is list all sell and now")
 IN_A_LIST = JOINERS | COMPARING | {"or"}
 BETWEEN_NAMES, CALLING = word_set("and ,"), word_set("rang called phoned emailed")
 BETWEEN_STEPS, ROUGHLY = word_set("and then"), word_set("about around only just roughly")
@@ -44,6 +44,7 @@ VAGUE = word_set("story deal details info much")
 """Of one thing, they ask no more than to be shown it."""
 IDENTIFYING, DISTRIBUTING = word_set("number numbers code codes"), word_set("each both apiece")
 OLDER, OTHERS = word_set("earlier old older previous original"), word_set("other others rest")
+SPARING = word_set("leave keep not except")
 SPEAKING = word_set("says said asks asked tells told agreed thinks confirmed")
 REPEATING, ASKING_WHY = word_set("repeat again same duplicate copy"), word_set("why whys when where about")
 IT, THAT, THEIR, THEIR_OWN = "it", "that", "their", "theirs"

@@ -36,6 +36,9 @@ _SEVERAL = re.compile(
     r"(?i)\bthe (first|top|last|bottom) (\w+)(?: ones| of (?:them|those|these))?"
     r"(?= *(?:[,.?!]|$|(?:by|to|for|in|and|have|are|please)\b))"
 )
+_OTHERS = re.compile(
+    r"\b[Tt]he other(?:(s)| (one|two|three|f[oi][uv]\w|six|\d)s?(?: [A-Z]\w+s)?\b|(?=\W*$))( [io]n (?:th\w+ list|\w+))?"
+)
 _ASKING = QUESTION_WORDS | REQUESTING
 _ALL_OF = re.compile(r"\b(?:(?:all|both|which|each)(?: of)?(?: the| our)?|of our)$")
 _EACH_OF_THEM = r"(?i)\b(?:(?:all|each) of them|them all|each one|across all)\b"
@@ -91,12 +94,11 @@ def with_the_list_pointed_at(message: str, kinds: Collection[str]) -> str:
 
 def other_items(message: str, in_mind: Sequence[int], items: Sequence[str]) -> tuple[list[int], str] | None:
     """The same for "the other one" and "the other two on loan", if the thread has not been about just so many."""
-    other = r"\b[Tt]he other(?:(s)| (one|two|three|four|five|six|\d)s?(?: [A-Z]\w+s)?\b|(?=\W*$))( [io]n \w+)?"
-    if not (in_mind and (found := re.search(other, message))):
+    if not (in_mind and (found := _OTHERS.search(message))):
         return None
     rest = [place for place in range(len(items)) if place not in in_mind]
     narrowed = [place for place in rest if has_the_words(found[3] or "", items[place])]
-    end, rest = found.end() - len(found[3] or "") * (not narrowed), narrowed or rest
+    end, rest = found.end() - len(found[3] or "") * (not narrowed and not found[0].endswith("list")), narrowed or rest
     fits = rest and (found[1] or len(rest) == (read_number(found[2] or "") or 1))
     return (rest, f"{message[: found.start()]}{'them' if rest[1:] else 'it'}{message[end:]}") if fits else None
 
@@ -161,10 +163,6 @@ def names_the(kind: str, message: str) -> bool:
     return bool(re.search(rf"(?i)\b(?:the|that|this|their) {re.escape(kind)}\b", message))
 
 
-def described_by_a_name(kind: str, message: str) -> bool:
-    return bool(re.search(rf"\s[A-Z][\w+'\u2019]+ {re.escape(kind)}\b", message))
-
-
 def caller_in(said: Clause) -> str | None:
     """The name in "I have Ada on the phone" or "a call with Ada"."""
     after, before = (
@@ -194,6 +192,10 @@ def speaks_of_people(text: str, *, asking_who: bool = False) -> bool:
     return people and (not asking_who or bool(said & {"who", "whos"}))
 
 
+def speaks_of_someone(text: str) -> bool:
+    return bool(re.search(r"(?i)\b(?:s?he|him|her|the[ym])\b", text))
+
+
 def is_plural(text: str, *, plainly: bool = False) -> bool:
     """ "They" may be one firm, so it is not `plainly` several things."""
     words = {"them", "those", "these", "each", "ones", "all", "both", *(() if plainly else ("they", "their"))}
@@ -213,7 +215,7 @@ def asks_something(words: Sequence[Word]) -> bool:
 def asks_for_all(text: str, names: Collection[str]) -> bool:
     """Whether it asks for the items of a list, whose name and fields are `names`."""
     said = {*map(stem, keys(text))}
-    contents = "what" in said and bool(said & {"in", "on"})
+    contents = bool(said & {"what", "which"}) and bool(said & {"in", "on", "buy"})
     return said.isdisjoint({"many", "much"}) and (contents or bool(said & {"all", "every", "list", *map(stem, names)}))
 
 

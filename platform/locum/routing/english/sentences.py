@@ -39,8 +39,8 @@ _POLITE = re.compile(
 _SHOWING = re.compile(r"^(?:(?:pull|call|dig) up|gimme|let me see|can i see)\b")
 PRONOUN = re.compile(
     r"\b(?:(?:that|this|each) one|(?:each|which|any|either|all|both) of th(?:em|[oe]se)|(?<=of )(?:both|all$)|its?"
-    r"|the(?:y|m|ir|se)(?:'[rv]e)?|those"
-    r"|that(?= for$| up| off| down|$)|(?:(?<=^is )|(?<=^was )|(?<=^has )|(?<=^did )|(?<=^can ))that)\b(?!')"
+    r"|the(?:y|m|ir|se)|those|s?he(?='d)|him|h(?:er|is)|that(?= for$| up| off| down|$)"
+    r"|(?:(?<=^is )|(?<=^[wh]as )|(?<=^did )|(?<=^can ))that)\b"
 )
 _NOTE = re.compile(r"\b(?: ,)? (?:with \w+ (?:note|reason)|and note|note(?= :)|noting|reason is)( saying)?( that\b)?")
 CUTS = JOINERS | {*".?!;:,/\n-\u2013\u2014", "because"}

@@ -151,6 +151,7 @@ def _referent(
         parameter.shape is Shape.CODE and not inside and speaks_of_people(reading.text, asking_who=True)
     ):
         return None
+    nouns = [*keys(reading.text), *reading.target.split("_")[1:]]
     if cues.THEIR_OWN in keys(reading.text) and kind in meanings.just_picked:
         return None
     # In "Ada does not want theirs. Close it.", the pronoun stands for "theirs".
@@ -161,12 +162,12 @@ def _referent(
     ):
         names = [each.text for each in sentence.whole.mentions if each.shape is Shape.TEXT and each.strength > WEAK]
         owners = [Thing(each, (name,)) for name in names[:1] for each in sorted(meanings.kinds)] or meanings.things
-        owned = (meanings.book.own_of(kind, [each], reading.target) for each in owners if each.kind != kind)
+        owned = (meanings.book.own_of(kind, [each], nouns) for each in owners if each.kind != kind)
         return next((replace(each, said=cues.THEIR_OWN) for each in owned if each), None)
     # "Why is Ada late?" is about the one loan that she has.
     spare = [m for m in sentence.whole.mentions if m.record and (m.start, m.end) in reading.unused]
     if len(spare) == 1 and parameter.shape is Shape.CODE and not (inside or meanings.named or reading.refers_back):
-        own = meanings.book.own_of(kind, [Thing(spare[0].kind, (spare[0].text,))], reading.target)
+        own = meanings.book.own_of(kind, [Thing(spare[0].kind, (spare[0].text,))], nouns)
         uses.words += [spare[0].text] if own else []
         return own and replace(own, said=spare[0].text)
     for offset in sorted(inside, key=lambda each: sentence.at[each].kind != kind):
@@ -190,6 +191,7 @@ def _referent(
         known = (
             names_the(parameter.name, reading.text)
             or is_definite(reading.text)
+            or (not reading.writes and asks_openly(reading.text) and any(m.record for m in sentence.whole.mentions))
             or (reading.refers_back and (not reading.writes or _was_brought_up(meanings, kind, reading, sentence)))
         )
         owners = [Thing(each.kind, (each.record,)) for each in sentence.whole.mentions if each.record]
@@ -197,7 +199,7 @@ def _referent(
         if (
             known
             and not named
-            and (own := meanings.book.own_of(kind, owners if len(owners) == 1 else meanings.in_mind, reading.target))
+            and (own := meanings.book.own_of(kind, owners if len(owners) == 1 else meanings.in_mind, nouns))
         ):
             return replace(own, said=f"{cues.THAT} {parameter.name}")
         # "Her last loan was one book. Renew it." is about what the loan holds.
@@ -225,7 +227,7 @@ def _referent(
     if found[0].plural and any(m.strength > FULL_NAME for m in sentence.whole.mentions):
         return None
     if found[0].plural:
-        return found[0] if not reading.writes or is_plural(reading.text, plainly=True) else None
+        return found[0] if (is_plural(reading.text, plainly=True) if reading.writes else several) else None
     return (
         found[0]
         if eager or (points and found[0].phrase and (reading.writes or kind not in meanings.memory.subjects))

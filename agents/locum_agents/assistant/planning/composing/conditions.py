@@ -87,7 +87,8 @@ class ConditionReader:
         source = listed.phrase.target if listed.phrase else self.meanings.lister
         reader = ConditionReader(self.meanings, [listed], skill=source, narrows=True)
         start = relative.end() if (relative := RELATIVE.match(tail)) else 0
-        turns = SUBJECTS.intersection(keys(tail)[:2]) and cues.BEFORE_A_BOUND.isdisjoint(keys(tail)[:6])
+        turns = SUBJECTS.intersection(keys(tail)[:2]) and cues.CHOOSING.isdisjoint(keys(lead)[-1:])
+        turns = turns and cues.BEFORE_A_BOUND.isdisjoint(keys(tail)[:6])
         if not relative and (listed.one or MODALS.intersection(keys(lead)[-3:]) or turns):
             return None
         piece = re.split(r"[,.?!;:](?!\d)", tail[start:], maxsplit=1)[0]

@@ -247,4 +247,5 @@ def _is_turned(clause: Clause, found: Spotted) -> bool:
     """ "Loans that are not late" are not the late loans, and "how many" asks for no sum of money."""
     words, gives = clause.words[max(found.start - 1, 0) : found.end], found.thing.phrase and found.thing.phrase.gives
     counts = words[0].key == cues.MANY and gives and gives.numeric and not gives.whole
-    return bool(counts) or any(word.key in NEGATIONS for word in words)
+    own = {word for group in found.thing.phrase.needed for word in group} if found.thing.phrase else set()
+    return bool(counts) or any(word.key in NEGATIONS - own for word in words)

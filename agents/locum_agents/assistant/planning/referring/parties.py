@@ -8,6 +8,7 @@ from locum.routing.english.references import (
     caller_in,
     introduced,
 )
+from locum.routing.mentions import Mention
 from locum.routing.names import fitting
 from locum.routing.phrases import Thing
 from locum.routing.target import Shape
@@ -28,6 +29,8 @@ def with_what_was_only_mentioned(memory: Memory, directory: Directory) -> Memory
     names = [
         m for m in said.mentions if m.shape is Shape.TEXT and m.strength > WEAK and item_named(m.text, known) is None
     ]
+    tried = [value for each in memory.recent[-1].requests for value in each.arguments.values()]
+    names = [each for each in names if fresh or each.text not in tried]  # It has turned out to name nobody.
     # Where the thread is about something already, only a full name or an introduction turns it.
     clear = any(each.strength > FULL_NAME for each in names) or (declined and (introduced(said) or said.refers_back))
     if len(names) != 1 or ((memory.subjects or memory.listed) and not clear):
@@ -65,24 +68,21 @@ def with_the_caller(memory: Memory, directory: Directory) -> Memory:
 
 
 def without_anothers(message: str, memory: Memory, directory: Directory) -> Memory:
-    """A message that names another member is not about the last one's loan."""
+    """A message that names another member is about her, and not about the last one's loan."""
     names = directory.index.whole(message[:OPENING]).mentions if memory.subjects else ()
     ruled_out = {each.text for each in names if each.before == cues.NOT}
     subjects = {name: each for name, each in memory.subjects.items() if str(each.value) not in ruled_out}
-    for kind in {each.kind for each in names if each.record} - {"", *directory.counted_kinds}:
-        named, last = {each.record for each in names if each.kind == kind}, subjects.get(kind)
-        # With no answer to say whose it is, a loan is taken for that of the member beside whom it was named.
-        whose = {
-            name: each.beside.get(
-                kind,
-                last
-                and last.age == each.age > 0
-                and name not in directory.named_kinds
-                and as_earlier(kind, str(last.value), memory, counted=True),
-            )
-            for name, each in subjects.items()
-        }
-        subjects = {name: each for name, each in subjects.items() if not whose[name] or str(whose[name]) in named}
+    for kind in directory.party_kinds:
+        named = [m for m in names if m.text not in ruled_out and _may_be_a_party(m, kind)]
+        if named and not any(_is_at_hand(each, kind, memory) for each in named):
+            keys = {each.record for each in named}
+            subjects = {
+                name: each
+                for name, each in subjects.items()
+                if name in directory.counted_kinds or not each.age or str(each.beside.get(kind)) in keys
+            }
+            if len(named) == 1 and kind not in subjects:
+                subjects[kind] = Subject(value=named[0].text, said=len(directory.party_kinds) == 1)
     # Nor is a loan that was named since, and whose member no answer has told, known to be the last member's.
     newer = [(Thing(name, (each.value,)), each) for name, each in subjects.items() if each.said and not each.beside]
     subjects = {
@@ -91,3 +91,20 @@ def without_anothers(message: str, memory: Memory, directory: Directory) -> Memo
         if not any(s.age < each.age and t.kind != name and directory.phrasebook.resolve(name, [t]) for t, s in newer)
     }
     return memory.model_copy(update={"subjects": subjects})
+
+
+def _may_be_a_party(name: Mention, kind: str) -> bool:
+    """One that the thread has not met has to be a full name, which is not counted and stands after no article."""
+    if name.kind or name.shape is not Shape.TEXT:
+        return name.kind == kind and bool(name.record)
+    thing = name.counted or name.before == cues.THE or name.text[0].isdigit() or kind in name.other_kinds
+    return name.strength > FULL_NAME and all(word[0].isupper() for word in name.text.split()[:2]) and not thing
+
+
+def _is_at_hand(name: Mention, kind: str, memory: Memory) -> bool:
+    """Whether it names the member at hand, or someone whom an answer about her has named."""
+    last = memory.subjects.get(kind)
+    keys = {str(each) for each in (last.value, last.beside.get(kind))} if last else set()
+    keys |= {as_earlier(kind, str(last.value), memory, counted=True)} if last else set()
+    told = " ".join(f"{each.value} {each.called}" for each in memory.subjects.values())
+    return name.record in keys or has_the_words(name.text, told)

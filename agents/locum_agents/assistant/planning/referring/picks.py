@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from locum.contract.base import JsonObject
 from locum.routing.arguments import WEAK
-from locum.routing.choices import item_named
+from locum.routing.choices import has_the_words, item_named
 from locum.routing.english import cues
 from locum.routing.english.changes import sounds_like_a_correction
+from locum.routing.english.operators import difference
 from locum.routing.english.references import (
     asks_something,
+    asks_the_same,
     descriptions,
     is_only_values,
     item_described,
@@ -43,21 +46,37 @@ def with_choice(message: str, memory: Memory, directory: Directory) -> tuple[str
         return again, memory
     memory = with_the_caller(with_what_was_only_mentioned(memory, directory), directory)
     message = _with_names_spelt_out(message, memory, directory)
-    if found := _picked(message, memory, directory):
-        return found
-    if memory.displaced and (found := _picked(message, memory, directory, displaced=True)):
-        return found
+    found = _picked(message, memory, directory)
+    if found := found or _picked(message, memory, directory, displaced=True):
+        return _with_the_last_change(found[0], memory, directory), found[1]
     if memory.recent and len(message) <= OPENING:
         message = with_the_list_pointed_at(message, directory.phrasebook.kinds)
     return message, without_anothers(message, _with_the_item_named(message, memory, directory), directory)
 
 
+def _with_the_last_change(words: str, memory: Memory, directory: Directory) -> str:
+    """After "take 5% off A and B", "the same for them" is "take 5% off them"."""
+    last = memory.recent[-1] if memory.recent else None
+    if not (last and asks_the_same(words) and not last.requests and len(last.message) <= OPENING):
+        return words
+    said, rest = directory.index.whole(last.message), directory.index.whole(without_likewise(words))
+    names = [each for each in said.mentions if each.shape is Shape.TEXT and not each.ordinary]
+    if not (
+        names and difference(said.words, [each.text for each in said.mentions]) and rest.words[0].key in cues.POINTING
+    ):
+        return words
+    start, end = said.words[names[0].start - (names[0].before == cues.THE)].start, said.words[names[-1].end - 1].end
+    return last.message[:start] + rest.words[0].key + last.message[end:]
+
+
 def picks_an_item(words: str, memory: Memory, directory: Directory) -> bool:
-    return any(_picked(words, memory, directory, displaced=each) for each in {False, bool(memory.displaced)})
+    return any(_picked(words, memory, directory, displaced=each) for each in (False, True))
 
 
 def _picked(message: str, last: Memory, directory: Directory, *, displaced: bool = False) -> tuple[str, Memory] | None:
     """From a list that is `displaced`, an item is picked only by what it is, or as one of the others."""
+    if displaced and not last.displaced:
+        return None
     memory = last.with_the_displaced_list() if displaced else last
     # The list's own phrases may give a word another meaning: its "last" may be its latest.
     own = (each for each in directory.phrasebook.phrases if each.target == memory.listed_by)
@@ -76,6 +95,8 @@ def _picked(message: str, last: Memory, directory: Directory, *, displaced: bool
     found = (several[0][0], several[1]) if several else item_picked(message, placed, taken)
     if not count or not (found := found or item_described(message, names, next(iter(memory.listed[0]), ""))):
         return None
+    if any(a in cues.SPARING and b == cues.IT for a, b in {*pairwise(keys(found[1]))} - {*pairwise(keys(message))}):
+        return None  # In "leave the red one alone", it is what the request is not about.
     picked = {name: Subject(value=value, said=True, age=0) for name, value in memory.listed[found[0]].items()}
     return found[1], memory.model_copy(update={"subjects": picked, "listed_age": FORGOTTEN_AFTER})
 
@@ -86,6 +107,7 @@ def _with_the_item_named(message: str, memory: Memory, directory: Directory) -> 
         return memory
     said = directory.index.whole(message)
     names = [each.text for each in said.mentions if each.strength > WEAK and each.shape is Shape.TEXT]
+    names = [each for each in names if " " in each or any(has_the_words(each, n) for n in memory.listed_as)] or names
     alone = len(names) == 1 and all(each.shape is Shape.TEXT for each in said.mentions)
     place = item_named(names[0], memory.listed_as) if alone else None
     if (
@@ -178,5 +200,6 @@ def _places_in_mind(memory: Memory, later: Sequence[JsonObject]) -> list[int]:
     """Those of the listed items that the thread has since been about, in a `later` list or otherwise."""
     asked = (each.arguments for turn in memory.recent[-1:] for each in turn.requests if memory.listed_age > 1)
     known = {str(value) for each in (*later, *asked) for value in list(each.values())[:1]}
+    known |= {str(each.key) for each in memory.known if each.age == 1 < memory.listed_age}
     known |= {str(value) for each in memory.subjects.values() for value in (each.value, *each.beside.values())}
     return [place for place, item in enumerate(memory.listed) if str(next(iter(item.values()), None)) in known]

@@ -38,7 +38,7 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
         picked = [{name: each.value for name, each in memory.subjects.items()}]
         items = memory.listed if is_plural(rest, plainly=True) else picked
         keyed = {str(value) for item in items for value in item.values()}
-        other = any(each.text not in keyed for each in said.mentions)
+        other = any(each.text not in keyed for each in said.mentions) or any(word.is_a_share for word in said.words)
         if other or asks_something([word for word in said.words if word.text not in keyed]):
             return []
         return [each for item in items for each in _about_the_item(item, message, last, memory, directory)]
@@ -62,7 +62,7 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
     )
     if (
         not strict
-        and (likewise or asks_for_another(words))
+        and (likewise or said.bare or asks_for_another(words))
         and (again := _with_new_values(said, message, memory, directory))
     ):
         return again

@@ -32,10 +32,12 @@ def _may_be_a_stray(name: Mention, said: Clause) -> bool:
     before, after = ([word.key for word in part] for part in (said.words[: name.start], said.words[name.end :]))
     pieces = any(key in ",.!?" for key in (*before, *after[:-1]))
     others = any(m is not name and m.shape is Shape.TEXT and not m.counted and m.strength > WEAK for m in said.mentions)
+    quoted = not cues.SPEAKING.isdisjoint(before[-1:]) and said.words[name.start].quoted
     speaks = not cues.SPEAKING.isdisjoint(after[:3]) or not cues.POINTING.isdisjoint(before)
     return pieces and (
         (others and not cues.BETWEEN_NAMES & {name.before, name.after})
         or (speaks and " " not in name.text)
         or name.ordinary
+        or quoted
         or len(name.text) < 3
     )

@@ -11,7 +11,6 @@ from locum.routing.doubts import MISSING
 from locum.routing.english import cues
 from locum.routing.english.grammar import is_a_plain_verb
 from locum.routing.english.references import (
-    described_by_a_name,
     is_definite,
     is_indefinite,
     names_the,
@@ -104,8 +103,6 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
             and (subject.said or not (target.writes or parameter.shape is Shape.OPTION))
             and (candidate.refers_back or named or implied)
         )
-        # "The Ada loan" is not whichever loan was last spoken of.
-        usable = usable and not (described_by_a_name(parameter.name, candidate.text) and not candidate.refers_back)
         people = parameter.shape is Shape.CODE and speaks_of_people(candidate.text) and not named
         usable = usable and not (
             people
