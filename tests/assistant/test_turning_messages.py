@@ -266,3 +266,149 @@ def test_a_look_up_follows_the_thread_to_its_new_subject(shop, messages, skill, 
 )
 def test_a_change_reaches_each_record_that_is_meant_and_no_other(shop, messages, name, values):
     assert [each for (each,) in waiting(shop, messages, name)] == values
+
+
+@pytest.mark.parametrize(
+    ("messages", "skill", "records"),
+    [
+        (["balance for customers 282, 124 and 119"], "credit_standing", [282, 124, 119]),
+        (["how much does 124 owe", "same for 282 and 119"], "credit_standing", [282, 119]),
+        (
+            ["what is in 10420?", "I meant 10407, 10401 and 10334. Are they in stock?"],
+            "can_fulfil",
+            [10407, 10401, 10334],
+        ),
+        (
+            ["orders for Gifts4AllAges and Diecast Classics", "What is holding up the Gifts4AllAges one?"],
+            "why_delayed",
+            [10414],
+        ),
+        (["orders for Diecast Classics", "Can the Diecast order ship?"], "can_fulfil", [10422]),
+        (
+            [DISPUTED, "what is in 10406?", "orders of Petit Auto", "What is the story on the Australian one?"],
+            "why_delayed",
+            [10415],
+        ),
+        (["orders of Danish Wholesale", "why is 10406 disputed?", "Was it all in stock?"], "can_fulfil", [10406]),
+    ],
+)
+def test_keys_and_descriptions_reach_past_the_last_list(shop, messages, skill, records):
+    assert [record for asked, record in looked_up(talk(shop, *messages)[0]) if asked == skill] == records
+
+
+@pytest.mark.parametrize(
+    ("messages", "items"),
+    [
+        (
+            ["stock of the Titanic", "order for Petit Auto twenty of those and thirty of the Enzo"],
+            [("S700_3505", 20), ("S12_1108", 30)],
+        ),
+        (["Just the Bounty. Order six for Reims."], [("S700_2047", 6)]),
+        (
+            [
+                "balance of Petit Auto",
+                "She wants 20 more of the Chrysler Airflow. Can you put that through as a new order?",
+            ],
+            [("S24_4258", 20)],
+        ),
+        (
+            ["orders for Diecast Classics", "What was on the last one?", "Place the same again for them."],
+            [("S18_1342", 51), ("S18_1367", 25)],
+        ),
+    ],
+)
+def test_an_order_holds_each_thing_that_was_counted_for_it(shop, messages, items):
+    [order] = talk(shop, *messages)[1]
+    assert sorted((each["product"], each["quantity"]) for each in order["lines"]) == sorted(items)
+
+
+@pytest.mark.parametrize(
+    ("messages", "name", "values"),
+    [
+        (["Tekni paid 5,000", "For the other two, should I just cancel them?"], "amount", ["5000.00"]),
+        (["status of 10386", "Diego rang about 10396, sorry, I mean 10412. Open a dispute on it."], "order", [10412]),
+        (
+            [
+                "low stock",
+                "reorder 400 of the BSA",
+                "reorder 400 of the Mustang",
+                "One more thing, the BSA reorder should be 600, not 400.",
+            ],
+            "quantity",
+            [400, 600],
+        ),
+        (
+            ["order 12 Titanics for Petit Auto", "Wait, they should not be paying for replacements, make it free."],
+            "customer",
+            [314],
+        ),
+    ],
+)
+def test_a_word_that_is_no_value_changes_no_proposal(shop, messages, name, values):
+    assert [each for (each,) in waiting(shop, messages, name)] == values
+
+
+def test_a_tally_names_the_records_and_not_the_count_that_was_asked_for(shop):
+    assert "3 of 3 (S18_3259, " in talk(shop, "list the trains", "Do we have 6 of each of them?")[0].message
+
+
+CHEQUES = "Gifts4AllAges paid 9,000, and Sharp Gifts paid 500"
+
+
+@pytest.mark.parametrize(
+    ("messages", "name", "values"),
+    [
+        ([ENZO, "How many changes are there? It should be six with the Enzo."], "price", ["210.00"]),
+        (
+            [CHEQUES, "Hang on, the Gifts4AllAges cheque isn't signed. Take that one back out please."],
+            "customer",
+            [450],
+        ),
+        (
+            ["Gifts4AllAges paid 9,000, cheque 77310", "Cancel the 9,000 payment from Gifts4AllAges, cheque 77310"],
+            "customer",
+            [],
+        ),
+        (["Tekni paid 9,000", "And the $9,000 cheque? I don't see that recorded."], "customer", [328]),
+        (["OK. Do we have 40 of the Titanic and 40 of the Mayflower for Petit Auto?"], "customer", []),
+        (
+            ["price of the Enzo", "Put it up by 4%", "Same for the Titanic and the Mayflower"],
+            "product",
+            ["S12_1108", "S700_1938", "S700_3505"],
+        ),
+    ],
+)
+def test_only_an_instruction_makes_or_withdraws_a_proposal(shop, messages, name, values):
+    assert [each for (each,) in waiting(shop, messages, name)] == values
+
+
+def test_a_new_count_replaces_the_old_one_although_another_stays_the_same(shop):
+    [order] = talk(shop, ORDER, "She says make it 50 Titanics, Queen Marys stay the same")[1]
+    assert [each["quantity"] for each in order["lines"]] == [50, 25]
+
+
+@pytest.mark.parametrize(
+    ("messages", "found", "absent"),
+    [
+        ([ENZO, "Before I go, list the changes I've got waiting for approval."], "2001 Ferrari Enzo", "I cannot look"),
+        (
+            [
+                "stock of the Enzo and the Vespa",
+                "Give me all the ships with stock and price.",
+                "Which of those are under 1000 units?",
+            ],
+            "Pont Yacht",
+            "Enzo",
+        ),
+        (
+            ["which orders are in process?", "Can the Euro+ and Diecast Classics orders ship?"],
+            "2 of 2 (10424, 10422)",
+            "10318",
+        ),
+        (["What's open for Euro+ Shopping Channel?"], "10424", "10412"),
+        (["balance of Danish Wholesale Imports", "Why is that order late?"], "which order you mean", "found nothing"),
+    ],
+)
+def test_a_question_is_about_what_was_shown_last(shop, messages, found, absent):
+    message = talk(shop, *messages)[0].message
+    assert (found in message, absent in message) == (True, False), message

@@ -56,10 +56,13 @@ assistant:
     - close the account of {customer}
     - reassign {customer} to another rep
     - which customers does a rep look after
+    - have any of my customers got open orders
     - which accounts does she look after
     - what other accounts does {customer} have
     - which rep has sold the most
     - who is our biggest customer
+    - which customers have the biggest balances
+    - list everything that we buy from a vendor
     - what were our total sales last quarter
     - what are our total receivables
     - what is our cost on the {product}
@@ -222,6 +225,7 @@ playbooks:
       - is order {order} good to go
       - "{order} is good to go out"
       - do I give {order} to the driver
+      - ok to load {order}?
       - is {order} all set to leave
       - are we clear to dispatch {order}
       - can I despatch order {order}

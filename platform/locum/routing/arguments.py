@@ -12,8 +12,8 @@ from locum.routing.english.grammar import is_a_participle, lemmas
 from locum.routing.english.numbers import read_number
 from locum.routing.english.operators import FURTHER, TIMES
 from locum.routing.english.references import is_plural, speaks_of_people
-from locum.routing.english.vocabulary import AUXILIARIES, DETERMINERS, MEASURES
-from locum.routing.english.words import stem
+from locum.routing.english.vocabulary import AUXILIARIES, DETERMINERS, MEASURES, PREPOSITIONS
+from locum.routing.english.words import keys, stem
 from locum.routing.mentions import ORDINARY, Mention
 from locum.routing.target import Parameter, Shape, Target, Value
 from locum.routing.words import Kind, Word, letters_of
@@ -97,6 +97,14 @@ class _Filling:
         if stops and self.values.get(parameter.name):
             counted_at = min(each.start for each in self.clause.mentions if each not in self.free)
             items = [i for i in items if not any((stop < i.thing.start) != (stop < counted_at) for stop in stops)]
+        listed = [str(each[parameter.thing.name]) for each in self.values.get(parameter.name, [[]])[0]]
+        self.take(item.thing for item in items if item.thing.text in listed and not counted)
+        items = [item for item in items if counted or item.thing.text not in listed]
+        # In "just the Dune. Order six.", the one figure counts the one thing.
+        figures = [m for m in self.free if m.shape is Shape.NUMBER and not m.currency and parameter.count.parse(m.text)]
+        if not (counted or listed) and len(items) == len(figures) == 1:
+            value = items[0].value | {parameter.count.name: parameter.count.parse(figures[0].text)}
+            items = [Item(items[0].thing, figures[0], value)]
         if items:
             self.values.setdefault(parameter.name, [[]])[0] += [item.value for item in items]
         self.take(each for item in items for each in (item.thing, item.count))
@@ -231,6 +239,11 @@ def fill(target: Target, clause: Clause, whole: Clause) -> Filled:
     filling.take_singles(elsewhere)
     for parameter in lists:
         filling.take_items(parameter, counted=False)
+    # In "she wants 5 of A. Put that through", the things that were counted before are meant.
+    for parameter in (each for each in lists if each.name not in filling.values and cues.THAT in keys(clause.text)):
+        earlier = find_items(whole, [each for each in elsewhere if each.end <= clause.start], parameter)
+        if counted := [item.value for item in earlier if item.count]:
+            filling.values[parameter.name] = [counted]
     values = filling.values | {
         each.name: _options(each, clause, target) for each in target.parameters if each.shape is Shape.OPTION
     }
@@ -301,7 +314,9 @@ def fits(parameter: Parameter, mention: Mention) -> bool:
         return named or (mention.shape is Shape.NUMBER and mention.may_be_a_key)
     if not parameter.takes_currency(mention.currency) or mention.before in cues.ROUNDING:
         return False
-    if "x-currency" in parameter.schema and mention.counts_things:
+    # "It should be six" names no sum of money.
+    spelt = mention.text.isalpha() and not mention.currency and mention.before not in PREPOSITIONS
+    if "x-currency" in parameter.schema and (mention.counts_things or spelt):
         return False
     if parameter.needs_a_cue and mention.text.isdecimal():
         return mention.before in parameter.before | cues.IDENTIFYING and parameter.parse(mention.text) is not None

@@ -58,6 +58,8 @@ class Candidate(Frozen):
     """The arguments that an earlier turn has supplied."""
     others: tuple[str, ...] = ()
     """The full names in the message that it makes no use of."""
+    beside_a_code: bool = False
+    """Whether the message has a code that fits what it lacks."""
     guessed: tuple[str, ...] = ()
     """The arguments that hold an everyday word, which is a name only if nothing better is at hand."""
     writes: bool = False
@@ -127,7 +129,8 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         )
     doubts = doubts_of(target, clause, filled, whole, described=described)
     lacking = [each for each in target.parameters if each.name in (*filled.missing, *filled.borrowed)]
-    meant = [each.thing.shape if each.shape is Shape.ITEMS else each.shape for each in lacking]
+    lent = [p for p in target.parameters if filled.calls[1:] and p.shape is Shape.CODE and not clause.mentions]
+    meant = [each.thing.shape if each.shape is Shape.ITEMS else each.shape for each in (*lacking, *lent)]
     alike = [likeness.named if masks_name else likeness.plain, *(likeness.referred.get(each, 0) for each in meant)]
     alike += likeness.referred.values() if target.key == BEYOND else ()
     score = max(alike) - sum(doubts.values())
@@ -170,6 +173,12 @@ def read_as(target: Target, clause: Clause, whole: Clause, likeness: Likeness) -
         borrowed=filled.borrowed,
         guessed=tuple(name for name, value in filled.calls[0].items() if str(value) in ordinary),
         others=others,
+        beside_a_code=any(
+            p.shape is m.shape is Shape.CODE and p.parse(m.text) is not None and m.before != cues.NOT
+            for p in lacking
+            for m in whole.mentions
+            if m.text not in str(filled.calls)
+        ),
         writes=target.writes,
         refers_back=clause.refers_loosely or (target.takes_items and speaks_of_someone(whole.text) and not others),
         doubts=tuple(doubts),
@@ -206,7 +215,10 @@ def _unplaced(target: Target, clause: Clause, filled: Filled, words: Sequence[Wo
         if (
             each.shape is Shape.TEXT and cues.THAN in (word.key for word in words[: each.start - clause.start][-2:])
         ) or (
-            any(map(str.isdigit, each.text))
+            (
+                any(map(str.isdigit, each.text))
+                or (each.shape is Shape.NUMBER and each.after == cues.OF and target.takes_items)
+            )
             and not (old or a_word or whose or (lacks_a_number and is_ambiguous(each.text)))
         ):
             yield each.text

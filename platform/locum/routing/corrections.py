@@ -198,7 +198,9 @@ def _values(clause: Clause, slots: Sequence[_Slot]) -> Iterator[Mention]:
 
     def known_as(mention: Mention) -> bool:
         """Beside another value, one odd word in lower case is a remark, unless it names what is there."""
-        return any(_is(mention, slot.value) for slot in slots) or mention.before in cues.BEFORE_A_NEW_NAME | labels
+        return any(_is(mention, slot.value) for slot in slots) or (
+            mention.before in cues.BEFORE_A_NEW_NAME | labels and not (mention.ordinary and mention.is_faint)
+        )
 
     for place, word in enumerate(clause.words):
         if word.kind is Kind.TIME:
@@ -206,7 +208,13 @@ def _values(clause: Clause, slots: Sequence[_Slot]) -> Iterator[Mention]:
     for each in clause.mentions:
         name, _, number = each.text.rpartition(" ")
         known = not name or any(_is(replace(each, text=name), slot.value) for slot in slots)
-        if each.shape is Shape.TEXT and is_number(number) and each.before not in labels and known:
+        if (
+            each.shape is Shape.TEXT
+            and is_number(number)
+            and each.before not in labels
+            and known
+            and (name or each.before not in cues.BETWEEN_NAMES | {cues.FOR})
+        ):
             yield from [replace(each, text=name)] if name else []
             yield replace(each, shape=Shape.NUMBER, text=number)
         elif each.ordinary and not known_as(each) and (each.is_faint or len(clause.mentions) > 1):

@@ -49,7 +49,8 @@ def _is_for_someone_else(target: Target, clause: Clause) -> bool:
     """A change that takes one thing and its count has no place for the "them" of "5 for them"."""
     wanted = [each.schema.get("type") for each in target.parameters if each.required]
     counts = any(each.shape is Shape.NUMBER for each in clause.mentions)
-    return target.writes and counts and clause.is_for_people and sorted(map(str, wanted)) == ["integer", "string"]
+    theirs = clause.is_for_people or clause.words[0].key in cues.SOMEONE
+    return target.writes and counts and theirs and sorted(map(str, wanted)) == ["integer", "string"]
 
 
 def _of_its_figures(target: Target, clause: Clause, filled: Filled) -> dict[str, float]:
@@ -79,6 +80,8 @@ def _of_a_part(target: Target, clause: Clause, filled: Filled, whole: Clause) ->
     return {
         "only asks again": NO_REQUEST * asks_again([word.key for word in clause.words]),
         "forbids something": NO_REQUEST * (not target.writes and forbids(clause.words)),
+        "searches for another kind's name": NO_REQUEST
+        * (target.searches and any(m.other_kinds & {*target.required} for m in whole.mentions if m.text in names)),
         "only names a record": NO_REQUEST * clause.only_names,
         "takes a bare number for a name": GUESSED_NAME * keyed,
         "is only a label": NO_REQUEST * (lone and clause.start > 0 and around[-1] == ":"),

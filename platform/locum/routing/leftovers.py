@@ -235,7 +235,9 @@ def _rests_on_a_guess(reading: Candidate, whole: Clause, values: Collection[int]
 
 
 def is_ruled_out(rival: Candidate, reading: Candidate, index: Index) -> bool:
-    """The request opens with a word of one skill's own name, with which none of the other's examples does."""
+    """It has no use for several of the values, or the request opens with a word of only the other's name."""
+    if len(rival.unused) > len(reading.unused) + 1:
+        return True
     first = next((stem(word.key) for word in index.whole(reading.text).words if tells(word)), "")
     return first in map(stem, re.split(r"[._]", reading.target)) and not any(
         [first] == [*map(stem, keys(each)[:1])] for each in index.target(rival.target).examples

@@ -16,7 +16,7 @@ from locum.routing.english.dates import is_a_weekday
 from locum.routing.english.grammar import is_an_exclamation, is_an_inflected_verb, is_only_a_verb, lemmas
 from locum.routing.english.numbers import currency_in, is_number
 from locum.routing.english.vocabulary import DETERMINERS, LEGAL_FORMS, MEASURES, NAME_LINKS, QUESTION_WORDS
-from locum.routing.english.words import is_everyday, is_possessive, without_possessive
+from locum.routing.english.words import is_everyday, is_possessive, plural, without_possessive
 from locum.routing.target import Parameter, Shape
 from locum.routing.words import Kind, Word
 
@@ -79,9 +79,9 @@ class Mention:
     @property
     def counts_things(self) -> bool:
         """As in "two loans" and "30 Dunes", where it is no sum of money."""
-        plural = self.after not in lemmas(self.after).get("NOUN", (self.after,))
+        several = self.after not in lemmas(self.after).get("NOUN", (self.after,))
         named = self.after.endswith("s") and not (lemmas(self.after) or is_everyday(self.after))
-        return self.shape is Shape.NUMBER and (named or (self.text.isalpha() and plural)) and not self.currency
+        return self.shape is Shape.NUMBER and (named or (self.text.isalpha() and several)) and not self.currency
 
     @property
     def is_a_year(self) -> bool:
@@ -121,7 +121,12 @@ class MentionReader:
             )
             lead = next((i for i in range(first - 1, start - 1, -1) if words[i].key not in MEASURES), None)
             counted = lead is not None and lead in counts
-            units = lead is not None and counted and words[lead + 1].key == cues.OF and not words[lead].money
+            units = (
+                lead is not None
+                and counted
+                and any(w.key == cues.OF for w in words[lead:first])
+                and not words[lead].money
+            )
             units &= not is_possessive(words[last - 1])
             after = words[last].key if last < end else ""
             # Without a noun after it, "the Dune" is a thing and no firm.
@@ -163,6 +168,7 @@ class MentionReader:
 
         codes = {i for i in range(start, end) if self._is_code(words[i])}
         whole = {i for i in range(start, end) if i not in codes and self._is_whole_name(words, i)}
+        whole |= {*self._listed_keys(words, start, end)} - codes
         alone = codes | whole
         weights = {i: _BREAK if i in alone else self._weight(words, i) for i in range(start, end)}
         inner = {place for place in range(start + 1, end - 1) if place not in codes and _is_within_a_name(words, place)}
@@ -192,6 +198,10 @@ class MentionReader:
             found.append(replace(mention(Shape.TEXT, first, last, strength + _CUE * cued), ordinary=ordinary))
         taken = {index for each in found for index in range(each.start, each.end)}
         numbers = [i for i in range(start, end) if i not in taken and is_number(words[i].text)]
+        # "The other two" are no amount.
+        numbers = [
+            i for i in numbers if not (i and words[i].text.isalpha() and words[i - 1].key in cues.BEFORE_A_TALLY)
+        ]
         found += [mention(Shape.NUMBER, index, index + 1, 0.9) for index in numbers]
         return _with_keys_for_names(sorted(found, key=lambda each: each.start), words)
 
@@ -202,6 +212,20 @@ class MentionReader:
         return plausible and any(
             code.parse(plain) is not None for code in self._codes if not (code.needs_a_cue and plain.isdecimal())
         )
+
+    def _listed_keys(self, words: Sequence[Word], start: int, end: int) -> Iterator[int]:
+        """Several plain numbers in a row, as in "for members 12, 34 and 56", are no amounts."""
+        leads = {*self._labels, *map(plural, self._labels), cues.FOR} if self._reads_names else set()
+        for lead in (place for place in range(start, end) if words[place].key in leads):
+            run = [
+                *takewhile(
+                    lambda at: words[at].text.isdecimal() or words[at].key in cues.BETWEEN_NAMES | {cues.FOR},
+                    range(lead + 1, end),
+                )
+            ]
+            keyed = [at for at in run if words[at].text.isdecimal() and not words[at].money]
+            ends = keyed and (keyed[-1] == end - 1 or words[keyed[-1] + 1].kind is Kind.MARK)
+            yield from keyed if keyed[1:] and ends else ()
 
     def _is_whole_name(self, words: Sequence[Word], index: int) -> bool:
         word = words[index]

@@ -406,7 +406,17 @@ class Phrasebook:
             if mention.currency and slot.schema.get("type") == "integer":
                 continue
             if fits(slot, mention) and mention.shape is slot.shape and not (familiar and slot.shape is Shape.TEXT):
-                return Thing(phrase.takes, (slot.read(mention.text) or "",)), mention.end
+                return Thing(
+                    phrase.takes,
+                    (
+                        slot.read(
+                            mention.record
+                            if mention.kind == phrase.takes and mention.record and not slot.searches
+                            else mention.text
+                        )
+                        or "",
+                    ),
+                ), mention.end
         return None
 
 

@@ -125,6 +125,13 @@ def choose(matches: Matches) -> list[Candidate]:
         candidates = [each for each in candidates if (each.target, each.calls) != (lost.target, lost.calls)]
     # What one sentence forbids, another does not ask for.
     forbidden = [(each.target, each.calls) for each in chosen if each.withheld == "forbidden"]
+    # Nor is the rest of "undo the loan to Ada, card 4711" a request for that loan.
+    undone = {(each.target, each.end + 1) for each in chosen if each.withheld == "reversed"}
+    chosen = [
+        each
+        for each in chosen
+        if not (each.borrowed and {(each.target, each.start), (each.target, each.start + 1)} & undone)
+    ]
     return [each for each in chosen if each.withheld or (each.target, each.calls) not in forbidden]
 
 

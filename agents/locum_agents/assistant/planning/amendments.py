@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from locum.contract.base import JsonObject
 from locum.plan.model import Errand, Plan, own_answer
+from locum.routing.arguments import WEAK
 from locum.routing.candidates import Candidate, has_no_place
 from locum.routing.choices import has_the_words, item_named
 from locum.routing.clauses import Clause
@@ -79,6 +80,8 @@ class Amendments(Withdrawals):
                 not replies.is_a_bare_no(message)
                 and (not readings or (waiting and waiting[0].age <= self.memory.idle_turns + 1))
             )
+            names = [each.text for each in self.directory.index.whole(message).mentions if each.strength > WEAK]
+            latest = [p for p in latest if any(has_the_words(name, p.message) for name in names)] or latest
             return self.withdrawn(plan, [each for each in latest if each.age == 1] or (waiting if reaches else []))
         if reply_to:
             return self._amended(plan, proposals[0]) if proposals else None
@@ -127,7 +130,9 @@ class Amendments(Withdrawals):
         said = self.directory.index.whole(self.request.message)
         names = [m.text for m in said.mentions if m.record or (m.shape is Shape.NUMBER and m.before == cues.NOT)]
         named = [
-            each for each in proposals if each.awaits_approval and any(has_the_words(n, known_by(each)) for n in names)
+            each
+            for each in proposals
+            if each.awaits_approval and names and all(has_the_words(n, known_by(each)) for n in names)
         ]
         return named if len(named) == 1 and named[0].age != proposals[0].age else []
 
@@ -168,6 +173,7 @@ class Amendments(Withdrawals):
         """ "They also want two of B" goes on the list that is waiting, unless it names someone else."""
         if reading.target != proposal.key or reading.withheld or not adds_to_the_last(self.request.message):
             return None
+        message = self.request.message
         said = {name: value for name, value in reading.calls[0].items() if name not in reading.recalled}
         lists = {
             name: [*proposal.arguments.get(name, ()), *value] for name, value in said.items() if isinstance(value, list)
@@ -179,7 +185,9 @@ class Amendments(Withdrawals):
         old = all(points_at(replace(self._said(proposal), mentions=(m,)), listed, proposal.arguments) for m in named)
         return (
             proposal.arguments | lists
-            if lists and same and not (old and sounds_like_a_correction(self.request.message))
+            if lists
+            and same
+            and not (old and (sounds_like_a_correction(message) or cues.ADDING.isdisjoint(keys(message))))
             else None
         )
 

@@ -121,7 +121,9 @@ class Replies(Situation):
             return None
         choice, rest = found
         later = (each for each in self.readings if each.start or len(each.text) > len(message) - len(rest))
-        describes = keys(rest)[:2] == [cues.THE, cues.ONE] and "." not in rest
+        describes = (keys(rest)[:2] == [cues.THE, cues.ONE] and "." not in rest) or (
+            message.strip()[0].isdigit() and all(e.missing or e.recalled or e.start == 0 for e in self.readings)
+        )
         if not describes and any(each.score + MISSING * bool(each.missing) >= CLEAR_REQUEST for each in later):
             return None
         plan, said = self._replied(plan, question, choice.value), self.directory.index.whole(rest)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from locum.plan.model import Plan
 from locum.routing.arguments import WEAK
-from locum.routing.candidates import FULL_NAME
+from locum.routing.candidates import FULL_NAME, Candidate
 from locum.routing.choices import has_the_words
 from locum.routing.clauses import pieces_of
 from locum.routing.english import cues, replies
@@ -32,12 +32,19 @@ class Withdrawals(Situation):
     def withdrawn(self, plan: Plan, parked: Sequence[Parked]) -> Plan | None:
         for each in distinct(parked):
             plan = self._do.withdraw(plan, each)
-        # A figure or a full name that no open proposal holds belongs to a further request.
+        # A value that no open proposal holds belongs to a further request, and so does a count in a later sentence.
         said, held = self.directory.index.whole(self.request.message), " ".join(map(known_by, self.parked))
+        last = said.text.rfind(". ", 0, -2)
+        anew = (
+            last
+            if last > 0 and replies.what_is_taken_back(said.text[last + 2 :], loosely=True) is None
+            else len(said.text)
+        )
         figures = [
             m
             for m in said.mentions
-            if (m.text[0].isdigit() or m.strength > FULL_NAME) and not has_the_words(m.text, held)
+            if ((m.text[0].isdigit() or m.strength > FULL_NAME) and not has_the_words(m.text, held))
+            or (m.counted and said.words[m.start].start > anew)
         ]
         pieces = (
             said.words[start:end]
@@ -56,6 +63,8 @@ class Withdrawals(Situation):
         if (words := replies.what_is_taken_back(message, loosely=loosely)) is None or not proposals:
             return []
         whole = (each for each in self.readings if not (each.missing or each.withheld or each.recalled))
+        # A reading that asks for just what is waiting only describes it.
+        whole = (e for e in whole if not any(p.key == e.target and _describes(e, p) for p in proposals))
         if any((each.writes or loosely) and each.score >= CLEAR_REQUEST for each in whole):
             return []
         if chosen := self._by_their_place(words, proposals):
@@ -119,6 +128,11 @@ class Withdrawals(Situation):
 def known_by(proposal: Parked) -> str:
     """What the user may know it by."""
     return f"{proposal.message} {_CENTS.sub('', proposal.message)} {proposal.approval_id}"
+
+
+def _describes(reading: Candidate, proposal: Parked) -> bool:
+    held = known_by(proposal).replace(",", "")
+    return all(has_the_words(str(value), held) for value in reading.calls[0].values())
 
 
 def _is_about_one(one: Parked, other: Parked, name: str) -> bool:

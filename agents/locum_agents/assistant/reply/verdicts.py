@@ -60,7 +60,8 @@ def tallies(plan: Plan, answers: Sequence[StepAnswer], directory: Directory) -> 
         if (asked := directory.playbooks.get(key) or directory.skills.get(key)) and not plan.language:
             groups: dict[str, list[str]] = {}
             for each in (each for each in items.values() if not all(answer.skipped for answer in each)):
-                groups.setdefault(joint_verdict(each), []).append(str(next(iter(each[0].arguments.values()), "")))
+                own = (each[0].arguments.get(name, "") for name in directory.targets[key].required or each[0].arguments)
+                groups.setdefault(joint_verdict(each), []).append(str(next(own, "")))
             total = sum(map(len, groups.values()))
             names: dict[str, str] = {"unknown": "Not known"} | {str(k): v for k, v in asked.verdicts.items()}
             if total > 1 and asked.verdicts and set(groups) <= set(names):

@@ -31,6 +31,7 @@ FORGOTTEN_AFTER = 6
 MAX_SUMMARISED = 12
 MAX_SUSPENDED = 4
 MAX_REQUESTS = 12
+MAX_DISPLACED = 3
 MAX_LISTED = 100
 
 ONLY_ONE = "len(found) == 1"
@@ -97,7 +98,7 @@ class Memory(Frozen):
     listed_for: dict[str, str | int] = Field(default_factory=dict)
     """The arguments that it was asked with."""
     listed_age: int = 0
-    displaced: Listing | None = Field(default=None, exclude_if=lambda given: not given)
+    displaced: tuple[Listing, ...] = Field(default=(), exclude_if=lambda given: not given)
     known: tuple[Known, ...] = Field(default=(), exclude_if=lambda given: not given)
     """The records that answers have named. No model is shown them."""
     unfinished: tuple[Ask, ...] = ()
@@ -110,9 +111,6 @@ class Memory(Frozen):
     held: Holder | None = None
     language: str | None = None
     """The user's, if it is not that of the skills."""
-
-    def with_the_displaced_list(self) -> "Memory":
-        return self.model_copy(update=dict(self.displaced or {}))
 
     @property
     def idle_turns(self) -> int:
@@ -195,17 +193,17 @@ def remember(
     )
 
 
-def _displaced(memory: Memory, listed: Sequence[JsonObject]) -> Listing | None:
-    """The last list, once another has taken its place. A part of a longer one does not push that out."""
+def _displaced(memory: Memory, listed: Sequence[JsonObject]) -> tuple[Listing, ...]:
+    """The lists that others have taken the place of, latest first. Each is kept once, and a part is not kept."""
 
     def holds(whole: Sequence[JsonObject], part: Sequence[JsonObject]) -> bool:
         return {_first(each) for each in part} <= {_first(each) for each in whole}
 
     found = memory.displaced
-    if not (holds(listed, memory.listed) or (found and holds(found.listed, memory.listed))):
-        found = Listing(**{name: getattr(memory, name) for name in Listing.model_fields})
-    lasts = found and found.listed_age < FORGOTTEN_AFTER
-    return found.model_copy(update={"listed_age": found.listed_age + 1}) if found and lasts else None
+    if not any(holds(each, memory.listed) for each in (listed, *(each.listed for each in found))):
+        found = (Listing(**{name: getattr(memory, name) for name in Listing.model_fields}), *found)
+    lasting = (each for each in found[:MAX_DISPLACED] if each.listed_age < KNOWN_FOR)
+    return tuple(each.model_copy(update={"listed_age": each.listed_age + 1}) for each in lasting)
 
 
 def _after_a_turn_to_another(
@@ -384,14 +382,22 @@ def _shown(answer: StepAnswer, arguments: Collection[str]) -> tuple[dict[str, st
     return ()
 
 
+def _record_of(answer: StepAnswer, arguments: Collection[str]) -> dict[str, str | int]:
+    """The keys among its facts, with that of what it was asked about first."""
+    keyed = _keys(answer.facts, arguments)
+    return dict(sorted(keyed.items(), key=lambda pair: pair[0] not in answer.arguments))
+
+
 def _one_by_one(
     turn: Happened, useful: Sequence[StepAnswer], arguments: Collection[str]
 ) -> list[tuple[str, dict[str, str | int], tuple[dict[str, str | int], ...]]]:
     """The things that one read has answered for in turn, from a list that was not shown or as the user named them."""
     sources = [each for each in turn.answers if each not in useful and _shown(each, arguments)]
-    items = tuple(_keys(each.facts, arguments) for each in useful)
+    first = [each for each in useful if each.skill == useful[0].skill]
+    items = tuple(_record_of(each, arguments) for each in first)
+    others = all(_first(_record_of(each, arguments)) in map(_first, items) for each in useful)
     sources = sources or ([] if any(each.approval_id for each in useful) else [*useful[:1]])
-    if len(sources) != 1 or len(useful) < 2 or len({each.skill for each in useful}) > 1 or not all(items):
+    if len(sources) != 1 or len(first) < 2 or not (others and all(items)):
         return []
     return [
         (
@@ -410,7 +416,7 @@ def _names(
 ) -> tuple[str, ...]:
     lists = (value for each in answers for value in each.facts.values() if isinstance(value, list))
     items = [item for each in lists for item in each if isinstance(item, dict) and _keys(item, arguments) in listed]
-    items = items or [each.facts for each in answers]
+    items = items or [each.facts for each in answers if each.skill == answers[0].skill]
     if len(items) != len(listed):
         return ()
     # An item is also known by what the list that it came from said of it, although that was not shown.

@@ -174,4 +174,5 @@ CHANGE_PRICE = (
     "bring the {product} down to {price}",
     "hike the {product} to {price}",
     "from today the {product} is {price}",
+    "add 5% to {product}",
 )

@@ -9,6 +9,7 @@ from locum_agents.classic_models.arguments import NO_SUCH_PRODUCT, PAGE, Amount,
 from locum_agents.classic_models.data.tables import products
 from locum_agents.classic_models.wording import money
 
+_ALSO_CALLED = {"Motorcycles": "bikes motorbikes", "Ships": "boats", "Planes": "aircraft"}
 MAX_RESULTS = 10
 
 tools = ToolServer("catalogue-tools", "Products and list prices. What the company pays for them stays here.")
@@ -48,8 +49,10 @@ def get_product(call: ToolCall, product: ProductName) -> Product | None:
 def search_products(call: ToolCall, words: ProductName, offset: Offset = 0) -> Matches:
     """The products whose code, name, line or scale fits some words."""
     rows = {row.product: row for row in call.db.execute(_PRODUCTS)}
-    described = {code: f"{row.name} {row.line} {row.scale} {code}" for code, row in rows.items()}
-    codes = match_name(words, described, minor=lookup.MINOR_IN_PRODUCTS | {"model"}).keys
+    described = {
+        code: f"{row.name} {row.line} {_ALSO_CALLED.get(row.line, '')} {row.scale} {code}" for code, row in rows.items()
+    }
+    codes = match_name(words, described, minor=lookup.MINOR_IN_PRODUCTS | {"model", "scale"}).keys
     found = [
         Product.model_validate(rows[code]._mapping)
         for code in codes[offset : offset + (PAGE if offset else MAX_RESULTS)]

@@ -217,4 +217,5 @@ SET_CREDIT_LIMIT = (
     "tighten {customer} to a limit of {limit}",
     "the limit of {customer} needs to go to {limit}",
     "set {customer} to {limit}",
+    "bump {customer} to {limit}",
 )

@@ -94,7 +94,7 @@ CUSTOMER_ORDERS = (
             f"{{customer}} open|outstanding|pending|unshipped {_ORDERS}",
             f"{{customer}} waiting|yet|left ship|go out? {_ORDERS}",
             f"{{customer}} not|hasnt|havent shipped|gone yet? out? {_ORDERS}",
-            "{customer} what got|have open|outstanding",
+            "{customer} what|whats else? got|have? open|outstanding",
             "{customer}'s order",
         ],
         _HAVING.format(["On Hold"]): [

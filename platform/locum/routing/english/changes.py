@@ -18,7 +18,7 @@ _CORRECTS = re.compile(
     r"|take .* (?:off|out))\b"
     r"|^(?:no|oops|wait|sorry|hang on|hold on) |\b(?:instead|i meant?|should (?:be|have been)|correction|rather"
     r"|actually|second thoughts?|my (?:mistake|bad)|typo|wrong|mis(?:read|heard|typed)|(?:forgot|omitted) to)\b"
-    r"|\bchanged \w+ mind\b|\d.* not (?:\d|\w+day\b)|\bredo\b"
+    r"|\bchanged \w+ mind\b|\bmake (?:it|that) \d|\d.* not (?:\d|\w+day\b)|\bredo\b"
 )
 _REPLACES = re.compile(r"^(?:no|nope|oops|sorry|wait) |\b(?:instead|i meant?|actually|correction|rather|redo)\b")
 
@@ -41,7 +41,8 @@ def adds_to_the_last(text: str) -> bool:
 def asks_for_another(text: str) -> bool:
     return bool(
         re.search(
-            r"(?i)^(?!.*instead)(?:\W*and|.*\b(?:also|too|as well|another|separate|new|second|more|same))\b", text
+            r"(?i)^(?!.*(?:instead|not \d))(?:\W*and|.*\b(?:also|too|as well|another|separate|new|second|more|same))\b",
+            text,
         )
     )
 

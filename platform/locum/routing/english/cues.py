@@ -5,7 +5,7 @@ from locum.routing.english.vocabulary import BACK_REFERENCES, DETERMINERS, JOINE
 BY, TO, FROM, OF, PLUS, THAN = "by", "to", "from", "of", "plus", "than"
 """Before a difference, a new value, a sender, what is counted, what is added, and what is compared with."""
 EACH, MANY, ONE, NEW, NOT, OR, TODAY, THE = "each", "many", "one", "new", "not", "or", "today", "the"
-AND, ALSO, AT, IS, SAME = "and", "also", "at", "is", "same"
+AND, ALSO, AT, FOR, IS, SAME = "and", "also", "at", "for", "is", "same"
 AFTER_A_VERB = word_set("the a an all every each our through")
 BEFORE_AN_OLD_VALUE = word_set("from was not")
 """As in "from 5 to 7" and "7, not 5"."""
@@ -14,11 +14,13 @@ BEFORE_A_COUNT, BEFORE_ANOTHER_COUNT = word_set("x qty quantity ("), word_set("a
 BEFORE_A_NEW_NAME = word_set("for to")
 BEFORE_A_PARTY, BEFORE_AN_EMPLOYER = word_set("for from to"), word_set("from at")
 BEFORE_A_PERSON, PEOPLE = word_set("got have had is its hes shes with from to by"), word_set("them her him")
+SOMEONE = word_set("he she they hed shed theyd")
 AFTER_A_BASE = word_set("plus minus less")
 HOW_MANY, JUST_PROPOSED = word_set("qty quantity units"), word_set("that thats this these those")
 AROUND_VALUES = DETERMINERS | JOINERS | MEASURES | word_set("one please pls too on")
 COMPARING = word_set("than vs versus")
 BEFORE_A_BOUND = word_set("than under over below above")
+BEFORE_A_TALLY = word_set("other those these all")
 BEFORE_A_FEW, CHOOSING = word_set("last first top latest"), word_set("which many")
 BEFORE_A_CLASS, TURNING = word_set("what which other any model our"), word_set("what how about now the")
 BEFORE_A_PLURAL = BEFORE_A_CLASS | word_set("the on of for some is list all sell and now")
@@ -47,7 +49,7 @@ OLDER, OTHERS = word_set("earlier old older previous original"), word_set("other
 SPARING = word_set("leave keep not except")
 SPEAKING = word_set("says said asks asked tells told agreed thinks confirmed")
 REPEATING, ASKING_WHY = word_set("repeat again same duplicate copy"), word_set("why whys when where about")
-IT, THAT, THEIR, THEIR_OWN = "it", "that", "their", "theirs"
+IT, THAT, THEM, THEIR, THEIR_OWN = "it", "that", "them", "their", "theirs"
 PROPOSALS, SUPPOSING = word_set("proposal change"), word_set("would once")
 WITHIN, GIVEN, AT_HAND = word_set("on in"), word_set("with after before"), word_set("these those theirs each")
 JUST_NOW, IN_PASSING = ("that", "this", "that one", "this one"), word_set("last no next another very never hang")

@@ -81,7 +81,8 @@ def descriptions(message: str) -> list[tuple[str, str]]:
 
 
 def with_a_count_named(message: str, name: str) -> str:
-    return re.sub(r"(?<=\d of )(?:them|those|these|it|th(?:at|is) one)\b(?! [A-Z\d])", lambda _: name, message)
+    pointer = r"\b(\w+) of (?:them|those|these|it|th(?:at|is) one)\b(?! [A-Z\d])"
+    return re.sub(pointer, lambda of: f"{of[1]} of {name}" if read_number(of[1]) else of[0], message)
 
 
 def with_the_list_pointed_at(message: str, kinds: Collection[str]) -> str:
@@ -145,7 +146,7 @@ def without_likewise(message: str) -> str:
 
 
 def asks_the_same(text: str) -> bool:
-    return bool(re.match(r"(?i)(?:and )?(?:(?:what|how) about|(?:the )?same for) (?:\S+ ?){1,6}$", text.strip()))
+    return bool(re.match(r"(?i)(?:and )?(?:(?:what|how) about|(?:the )?same for) [^.?!]{1,120}[.?!]?$", text.strip()))
 
 
 def is_only_values(said: Clause, labels: Collection[str], *, strict: bool) -> bool:
@@ -199,7 +200,7 @@ def speaks_of_someone(text: str) -> bool:
 def is_plural(text: str, *, plainly: bool = False) -> bool:
     """ "They" may be one firm, so it is not `plainly` several things."""
     words = {"them", "those", "these", "each", "ones", "all", "both", *(() if plainly else ("they", "their"))}
-    return not words.isdisjoint(keys(text)) or (not plainly and speaks_of_two(text))
+    return not words.isdisjoint(keys(text.replace("it all", "it"))) or (not plainly and speaks_of_two(text))
 
 
 def asks_something(words: Sequence[Word]) -> bool:
@@ -216,7 +217,9 @@ def asks_for_all(text: str, names: Collection[str]) -> bool:
     """Whether it asks for the items of a list, whose name and fields are `names`."""
     said = {*map(stem, keys(text))}
     contents = bool(said & {"what", "which"}) and bool(said & {"in", "on", "buy"})
-    return said.isdisjoint({"many", "much"}) and (contents or bool(said & {"all", "every", "list", *map(stem, names)}))
+    return said.isdisjoint({"many", "much"}) and (
+        contents or bool(said & {*map(stem, ("all", "every", "list", "same", *names))})
+    )
 
 
 def says_what_to_do(text: str) -> bool:

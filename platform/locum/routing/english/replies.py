@@ -79,9 +79,9 @@ def gives_up(reply: str) -> bool:
     """Whether some part of a longer reply is "forget it"."""
     parts = (part for part in re.split(r"[,.;!]| - ", reply) if len(keys(part)) > 1)
     said = any(declines(part) and not is_a_bare_no(part) for part in parts) or re.search(
-        r"(?i)\btake (?:it|that) back|changed \w+ mind.*\b(?:leave|keep|forget)", reply
+        r"(?i)\btake (?:it|that(?: one)?) back|changed \w+ mind.*\b(?:leave|keep|forget)", reply
     )
-    return bool(said) and not any(map(str.isdigit, reply))
+    return bool(said) and not re.search(r"\b\d", reply)
 
 
 def what_is_taken_back(reply: str, *, loosely: bool = False) -> str | None:
@@ -203,6 +203,8 @@ def about_proposals(message: str) -> str | None:
     """What it asks about the user's own proposals, if it has no word that could be about anything else."""
     words = " ".join(re.findall(r"[\w-]+", message[:200].lower()))
     bare = " ".join(_ABOUT_THEM.sub("", words).split())
+    if re.search(r"\b(?:what|which|list|recap)\b.* (?:i|ive|my) .*(?:waiting|pending|sent) for approval", words):
+        return "waiting"
     for kind, pattern in _OF_PROPOSALS.items():
         own = set(re.findall(r"[\w-]+", pattern.replace("?", ""))) | {"approve", "reject", "decide", "repropose"}
         if set(bare.split()) <= own and any(re.search(rf"\b(?:{pattern})\b", each) for each in (words, bare)):

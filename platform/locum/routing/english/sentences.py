@@ -38,7 +38,7 @@ _POLITE = re.compile(
 )
 _SHOWING = re.compile(r"^(?:(?:pull|call|dig) up|gimme|let me see|can i see)\b")
 PRONOUN = re.compile(
-    r"\b(?:(?:that|this|each) one|(?:each|which|any|either|all|both) of th(?:em|[oe]se)|(?<=of )(?:both|all$)|its?"
+    r"\b(?:(?:that|this|each) one|(?:each|which|any|either|all|both) of th(?:em|[oe]se)|(?<=of |to )(?:both|all$)|its?"
     r"|the(?:y|m|ir|se)|those|s?he(?='d)|him|h(?:er|is)|that(?= for$| up| off| down|$)"
     r"|(?:(?<=^is )|(?<=^[wh]as )|(?<=^did )|(?<=^can ))that)\b"
 )

@@ -35,7 +35,7 @@ _SUPPOSED = re.compile(
     r"|(?:thinking|thought) (?:of|about)|considering|(?:should|shall) (?:i|we)|how (?:do|would|can|to)|in case|^say)\b"
 )
 _ASKED = re.compile(
-    r"^(?:(?:hi|hey|so|and|ok|also|please|pls|tell me|check|show me|actually|no|sorry|wait|oh) |, )*"
+    r"^(?:(?:hi|hey|so|and|ok|good|fine|also|please|pls|(?:tell|show) me|check|actually|no|sorry|wait|oh)\b|[ ,.!])*"
     r"(?:show|whats?|which|whos?|whose|why|when|wheres?|hows?|(?:is|are|was|were|has|had|does|did)(?:nt)?"
     r"|(?:can|could) we (?:do|manage|cover) (?:that|it|this)|(?:check|confirm|verify) (?:\w+ ){1,3}(?:is|has)(?:nt)?"
     r"|(?:do|have) (?:we|they|you|i)|(?:can|could|will|would|should) (?!(?:you|u|we|i|some\w+|it be possible)\b))\b"
@@ -68,7 +68,9 @@ def stance_of(words: Sequence[Word], start: int, end: int) -> Stance:
     first = next((i + 1 for i in range(start - 1, -1, -1) if words[i].text in _SENTENCE_ENDS), 0)
     own, before = _said(words[start:end]), _said(words[first:start])
     queried = [word.text for word in words[end : end + 1]] == ["?"] and start == first and own.split()[1:2] == ["of"]
-    if (queried or _ASKED.match(own)) and not _SUPPOSED.search(own):
+    if (queried or _ASKED.match(own) or re.search(r"\bi (?:dont|cant) (?:see|find)\b", own)) and not _SUPPOSED.search(
+        own
+    ):
         return Stance.ASKS
     # In "is it free of fines and renewals", the last piece has no verb, and is more of the question.
     if _ASKED.match(before) and before.endswith(" and") and not any(is_a_plain_verb(w.key) for w in words[start:end]):

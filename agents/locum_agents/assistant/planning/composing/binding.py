@@ -103,8 +103,15 @@ def _repeated(meanings: Meanings, parameter: Parameter, sentence: Sentence, uses
     for phrase in (each for each in meanings.book.phrases if each.gives.plural and not each.picks):
         [listed, *_] = names_in(phrase.gives.formula)
         fields = plain(meanings.directory.signatures[phrase.target].facts["properties"][listed].get("items"))
-        of = next((each for each in (*sentence.at.values(), *meanings.things) if each.kind == phrase.takes), None)
-        if of and not of.plural and {name, count} <= fields.get("properties", {}).keys():
+        of = next(
+            (
+                each
+                for each in (*sentence.at.values(), *meanings.things)
+                if each.kind == phrase.takes and not each.plural
+            ),
+            None,
+        )
+        if of and {name, count} <= fields.get("properties", {}).keys():
             amount = (change.formula if change else "{}").replace("{}", f"each.{count}")
             items = Yield(f"[{{{name!r}: each.{name}, {count!r}: {amount}}} for each in {listed}]", parameter.name)
             uses.spoken += [offset for offset, thing in sentence.at.items() if thing == of]
@@ -181,18 +188,24 @@ def _referent(
         *meanings.named,
         *(each for offset, each in sorted(sentence.at.items()) if offset >= here and not reading.writes),
     ]
-    found = meanings.book.resolve(kind, [*in_message, *meanings.in_mind])
     several = is_plural(reading.text) or (
         not (reading.writes or reading.refers_back) and is_plural(sentence.text, plainly=True)
     )
-    if found is None or (found[0].plural and found[1] >= len(in_message) and not several):
+    # "They" are the codes that the message lists, before they are the items of an earlier list.
+    several &= not any(each.plural and not each.phrase for each in meanings.named) or bool(
+        meanings.book.resolve(kind, in_message)
+    )
+    found = meanings.book.resolve(
+        kind, [*in_message, *(each for each in meanings.in_mind if several or not each.plural)]
+    )
+    if found is None:
         if cues.EACH in keys(reading.text) and not reading.writes:
             return meanings.book.each_of(kind, [*in_message, *meanings.in_mind])
         known = (
-            names_the(parameter.name, reading.text)
+            any(names_the(each, reading.text) for each in (parameter.name, *reading.target.split("_")[1:]))
             or is_definite(reading.text)
             or (not reading.writes and asks_openly(reading.text) and any(m.record for m in sentence.whole.mentions))
-            or (reading.refers_back and (not reading.writes or _was_brought_up(meanings, kind, reading, sentence)))
+            or (_was_brought_up(meanings, kind, reading, sentence) if reading.writes else reading.refers_back)
         )
         owners = [Thing(each.kind, (each.record,)) for each in sentence.whole.mentions if each.record]
         named = [each for each in meanings.named if each.kind not in {owner.kind for owner in owners}]
@@ -201,7 +214,7 @@ def _referent(
             and not named
             and (own := meanings.book.own_of(kind, owners if len(owners) == 1 else meanings.in_mind, nouns))
         ):
-            return replace(own, said=f"{cues.THAT} {parameter.name}")
+            return own
         # "Her last loan was one book. Renew it." is about what the loan holds.
         sole = points and cues.ONE in keys(sentence.text) and meanings.book.each_of(kind, in_message)
         return replace(sole, one=True, said=reading.text) if sole else None
@@ -239,4 +252,5 @@ def _was_brought_up(meanings: Meanings, kind: str, change: Candidate, sentence: 
     """Whether its "it" is a loan that was spoken of without its code, or that of a member who was just picked."""
     said = (meanings.directory.index.whole(each) for each in (*meanings.heard[-1:], sentence.text))
     spoken = any(kind in keys(each.text) and all(m.shape is not Shape.CODE for m in each.mentions) for each in said)
-    return cues.IT in keys(change.text) and not change.is_a_remark and (spoken or bool(meanings.just_picked))
+    picked = meanings.just_picked or (cues.ONE in keys(change.text) and any(m.record for m in sentence.whole.mentions))
+    return not ({cues.IT, cues.ONE}.isdisjoint(keys(change.text)) or change.is_a_remark) and bool(spoken or picked)

@@ -215,9 +215,8 @@ class Composer:
             tests = self._tests(part if reading in governed else Part(""), sentence, reading, given, meanings)
             if tests is None and not any(each.writes for each in (*plain, *found.kept)):
                 # A look-up does no harm, so it is made either way.
-                lookups.plan = lookups.plan.noting(
-                    f"I cannot check whether \u201c{part.condition}\u201d, so I looked it up anyway."
-                )
+                anyway = f"I cannot check whether \u201c{part.condition}\u201d, so I looked it up anyway."
+                lookups.plan = lookups.plan.noting(*{anyway} - {*lookups.plan.notices})
                 self._ask(reading, given, [], part, lookups)
             elif tests is None:
                 lookups.plan = lookups.plan.saying(_unchecked(part.condition))

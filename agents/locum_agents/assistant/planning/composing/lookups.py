@@ -75,7 +75,7 @@ class Lookups:
             loops.append(loop)
             if use.thing.one and loop and self.directory.targets[skill].writes:
                 guards.append(Formula(text=ONLY_ONE, inputs={"found": loop}))
-                several = f"more than one fits \u201c{use.thing.said}\u201d"
+                several = "more than one fits" + f" \u201c{use.thing.said}\u201d" * bool(use.thing.said)
                 alone = f"I have proposed nothing, since none or {several}. Say which."
                 otherwise = f"{otherwise.removesuffix('.')}, or since none or {several}." if tests else alone
                 self.show(use.thing)
@@ -84,6 +84,12 @@ class Lookups:
             loops.append(loop)
         each = _the_loop(loops)
         lists = [use.thing.said for use in uses.values() if use.thing.plural and use.thing.said and not quiet]
+        nothing = [f"I found nothing for \u201c{each}\u201d." for each in lists]
+        nothing += [
+            f"I could not tell which {use.thing.kind} you mean. Say which."
+            for use in uses.values()
+            if use.thing.one and not quiet
+        ]
         given = {name: value for name, value in arguments.items() if not any(b.path[0] == name for b in bindings)}
         step = Step(
             id=self.plan.next_id,
@@ -91,7 +97,7 @@ class Lookups:
             work=Ask(skill=skill, arguments=arguments, bindings=tuple(bindings), origins=as_said(given), text=text),
             each=each,
             tests=tuple(guards),
-            otherwise=otherwise if guards else next((f"I found nothing for \u201c{each}\u201d." for each in lists), ""),
+            otherwise=otherwise if guards else next(iter(nothing), ""),
             quiet=quiet,
         )
         self.plan = with_step(self.plan, step, self.directory, ruled=quiet)

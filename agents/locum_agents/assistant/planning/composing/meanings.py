@@ -58,7 +58,7 @@ class Meanings:
             names = [each for each in names if each.kind == kind or (not each.kind and each.before == cues.THE)]
             if names[1:] and any(each.kind for each in names):
                 self.named += [Thing(kind, (each.record or each.text,)) for each in reversed(names)]
-        for kind in {each.kind for each in self.named} if is_plural(whole.text, plainly=True) else ():
+        for kind in {each.kind for each in self.named} if is_plural(whole.text, plainly=not self.named[2:]) else ():
             codes = tuple(dict.fromkeys(each.values[0] for each in reversed(self.named) if each.kind == kind))
             self.named = [Thing(kind, codes), *(each for each in self.named if each.kind != kind)]
 

@@ -69,7 +69,11 @@ def things_in_mind(memory: Memory, words: str, directory: Directory) -> list[Thi
         found = [*((0, Thing(kinds.get(name, name), of)) for name, of in _asked_together(memory, words)), *found]
     if memory.listed and memory.listed_age <= IN_MIND and is_plural(words):
         newer = 0 if QUANTIFIERS.intersection(keys(words)) and memory.listed_age <= 2 else memory.listed_age
-        found = [pair for pair in found if pair[0] < newer or pair[1].kind not in memory.listed[0] or pair[1].plural]
+        # One of its items stands behind the list, unless it has been spoken of since.
+        found = [
+            (age if age < newer or thing.kind not in memory.listed[0] or thing.plural else IN_MIND + 1, thing)
+            for age, thing in found
+        ]
         for name in memory.listed[0]:
             values = tuple(dict.fromkeys(item[name] for item in memory.listed if name in item))
             found.append((memory.listed_age, Thing(kinds.get(name, name), values)))

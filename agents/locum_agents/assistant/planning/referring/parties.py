@@ -19,10 +19,17 @@ from locum_agents.assistant.store.memory import FORGOTTEN_AFTER, Memory, Subject
 
 def with_what_was_only_mentioned(memory: Memory, directory: Directory) -> Memory:
     """After "I have Ada on the phone", which asks for nothing, a question about "them" is about Ada."""
-    if not memory.recent or (memory.listed and memory.listed_age == 1):
+    if not memory.recent:
         return memory
     said = directory.index.whole(memory.recent[-1].message)
     fresh = {name: each for name, each in memory.subjects.items() if each.age == 1}
+    met = [m for m in said.mentions if m.record and m.kind in directory.party_kinds and m.before != cues.NOT]
+    if len(met) == 1 and met[0].kind not in memory.subjects:
+        return memory.model_copy(
+            update={"subjects": memory.subjects | {met[0].kind: Subject(value=met[0].record, said=True)}}
+        )
+    if memory.listed and memory.listed_age == 1:
+        return memory
     declined = bool(memory.recent[-1].said) and not (fresh or memory.recent[-1].requests)
     listed = () if declined else memory.listed_as
     known = [" ".join([*listed, *(f"{each.value} {each.called}" for each in memory.subjects.values())])]

@@ -23,7 +23,7 @@ from locum.routing.english.references import (
     with_the_list_pointed_at,
     without_likewise,
 )
-from locum.routing.english.words import keys, stem
+from locum.routing.english.words import keys, plural, stem
 from locum.routing.leftovers import tells
 from locum.routing.names import fitting
 from locum.routing.target import Shape
@@ -35,7 +35,7 @@ from locum_agents.assistant.planning.referring.parties import (
     with_what_was_only_mentioned,
     without_anothers,
 )
-from locum_agents.assistant.store.memory import FORGOTTEN_AFTER, Memory, Subject
+from locum_agents.assistant.store.memory import FORGOTTEN_AFTER, Listing, Memory, Subject
 
 _LONE_YEAR = re.compile(rf"(?<={cues.THE} )((?:1[89]|20)\d\d)(?:( {cues.ONE}\b)|(?= \w+ (?:{cues.THE} )?\d{{4}} ))")
 
@@ -46,38 +46,51 @@ def with_choice(message: str, memory: Memory, directory: Directory) -> tuple[str
         return again, memory
     memory = with_the_caller(with_what_was_only_mentioned(memory, directory), directory)
     message = _with_names_spelt_out(message, memory, directory)
-    found = _picked(message, memory, directory)
-    if found := found or _picked(message, memory, directory, displaced=True):
+    if found := _from_any_list(message, memory, directory):
         return _with_the_last_change(found[0], memory, directory), found[1]
     if memory.recent and len(message) <= OPENING:
+        message = _with_the_last_change(message, memory, directory)
         message = with_the_list_pointed_at(message, directory.phrasebook.kinds)
     return message, without_anothers(message, _with_the_item_named(message, memory, directory), directory)
 
 
 def _with_the_last_change(words: str, memory: Memory, directory: Directory) -> str:
-    """After "take 5% off A and B", "the same for them" is "take 5% off them"."""
+    """After "take 5% off A", "the same for B and C" is "take 5% off B and C"."""
     last = memory.recent[-1] if memory.recent else None
-    if not (last and asks_the_same(words) and not last.requests and len(last.message) <= OPENING):
+    if not (last and not last.requests and len(last.message + words) <= OPENING and asks_the_same(words)):
         return words
-    said, rest = directory.index.whole(last.message), directory.index.whole(without_likewise(words))
-    names = [each for each in said.mentions if each.shape is Shape.TEXT and not each.ordinary]
-    if not (
-        names and difference(said.words, [each.text for each in said.mentions]) and rest.words[0].key in cues.POINTING
-    ):
+    said, rest = directory.index.whole(last.message), without_likewise(words).rstrip(".?")
+    names = [
+        (m.start - (m.before == cues.THE), m.end) for m in said.mentions if m.shape is Shape.TEXT and not m.ordinary
+    ]
+    names = names or [(place, place + 1) for place, word in enumerate(said.words) if word.key in cues.POINTING][:1]
+    new = directory.index.whole(f"{cues.OF} {rest}")
+    only = all(each.shape is Shape.TEXT for each in new.mentions) and (
+        is_only_values(new, (), strict=False) or rest in cues.POINTING
+    )
+    if not (names and only and difference(said.words, [each.text for each in said.mentions])):
         return words
-    start, end = said.words[names[0].start - (names[0].before == cues.THE)].start, said.words[names[-1].end - 1].end
-    return last.message[:start] + rest.words[0].key + last.message[end:]
+    return last.message[: said.words[names[0][0]].start] + rest + last.message[said.words[names[-1][1] - 1].end :]
 
 
 def picks_an_item(words: str, memory: Memory, directory: Directory) -> bool:
-    return any(_picked(words, memory, directory, displaced=each) for each in (False, True))
+    return _from_any_list(words, memory, directory) is not None
 
 
-def _picked(message: str, last: Memory, directory: Directory, *, displaced: bool = False) -> tuple[str, Memory] | None:
+def _from_any_list(message: str, memory: Memory, directory: Directory) -> tuple[str, Memory] | None:
+    """A member whom the thread has met can be picked too, as "the Ada one"."""
+    found = next(filter(None, (_picked(message, memory, directory, each) for each in (None, *memory.displaced))), None)
+    described = descriptions(message) if found is None and len(message) <= OPENING else []
+    for said, words in described if len(described) == 1 else ():
+        if len(met := fitting(words, memory.known)) == 1 and met[0].kind in directory.party_kinds:
+            picked = {met[0].kind: Subject(value=met[0].key, said=True, age=0)}
+            return message.replace(said, cues.IT, 1), memory.model_copy(update={"subjects": picked})
+    return found
+
+
+def _picked(message: str, last: Memory, directory: Directory, displaced: Listing | None) -> tuple[str, Memory] | None:
     """From a list that is `displaced`, an item is picked only by what it is, or as one of the others."""
-    if displaced and not last.displaced:
-        return None
-    memory = last.with_the_displaced_list() if displaced else last
+    memory = last.model_copy(update=dict(displaced or {}))
     # The list's own phrases may give a word another meaning: its "last" may be its latest.
     own = (each for each in directory.phrasebook.phrases if each.target == memory.listed_by)
     short = (each.needed for each in own if len(each.needed) < 3 and any(cues.ONE in group for group in each.needed))
@@ -86,6 +99,7 @@ def _picked(message: str, last: Memory, directory: Directory, *, displaced: bool
     whole, placed = names and not memory.unfinished, 0 if displaced else count
     in_mind = _places_in_mind(memory, last.listed if displaced else ())
     several = items_picked(message, placed) or (whole and other_items(message, in_mind, names))
+    several = several or _named_together(message, memory, directory)
     if several and several[0][1:]:
         listed, called = (tuple(each[place] for place in several[0] if each) for each in (memory.listed, names))
         subjects = memory.subjects if cues.IT in keys(message) else {}
@@ -99,6 +113,25 @@ def _picked(message: str, last: Memory, directory: Directory, *, displaced: bool
         return None  # In "leave the red one alone", it is what the request is not about.
     picked = {name: Subject(value=value, said=True, age=0) for name, value in memory.listed[found[0]].items()}
     return found[1], memory.model_copy(update={"subjects": picked, "listed_age": FORGOTTEN_AFTER})
+
+
+def _named_together(message: str, memory: Memory, directory: Directory) -> tuple[list[int], str] | None:
+    """The items that "the Ada and Bob loans" picks, and the message with "them" for those words."""
+    said, nouns = (
+        directory.index.whole(message[:OPENING]),
+        {plural(kind) for each in memory.listed[:1] for kind in each},
+    )
+    for one, other in pairwise(said.mentions):
+        places = [item_named(each.text, memory.listed_as) for each in (one, other)]
+        if (
+            one.before == cues.THE
+            and said.between(one, other) == [cues.AND]
+            and other.after in nouns | cues.STANDING_IN
+            and None not in places
+        ):
+            start, end = said.words[one.start - 1].start, said.words[other.end].end
+            return [each for each in places if each is not None], f"{message[:start]}{cues.THEM}{message[end:]}"
+    return None
 
 
 def _with_the_item_named(message: str, memory: Memory, directory: Directory) -> Memory:
@@ -191,6 +224,7 @@ def _with_names_spelt_out(message: str, memory: Memory, directory: Directory) ->
     names = [each for each in directory.index.whole(message).mentions if each.kind]
     beside = any(each.kind == known.kind and each.text not in said for said, known in described for each in names)
     unlisted = not memory.listed or all(known.age < memory.listed_age for _, known in described)
+    described = [each for each in described if each[1].kind not in directory.party_kinds or described[1:] or beside]
     for said, known in described if described[1:] or beside or unlisted else ():
         message = message.replace(said, f"{cues.THE if isinstance(known.key, str) else known.kind} {known.key}", 1)
     return message

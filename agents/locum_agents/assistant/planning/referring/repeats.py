@@ -88,6 +88,13 @@ def once_more(message: str, words: str, memory: Memory, directory: Directory, *,
         for mention in said.mentions if likewise or not target.writes else ():
             if target.writes and mention.shape is Shape.NUMBER:
                 continue  # It could be the amount, or whose it is.
+            if (
+                mention.may_be_a_key
+                and mention.shape is Shape.NUMBER
+                and not (strict or target.parameters[1:])
+                and target.takes_text
+            ):
+                mention = replace(mention, shape=Shape.TEXT, before=target.parameters[0].name)
             one = replace(said, words=(), mentions=(replace(mention, ordinary=False),))
             found = corrections(one, target, request.arguments)
             if len(found) == 1:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from locum.contract.errors import NotFound
 from locum.contract.turn import StepAnswer
-from locum.plan.model import Plan, is_open
+from locum.plan.model import Plan
 from locum.routing.arguments import WEAK
 from locum.routing.clauses import Clause
 from locum.routing.english import cues
@@ -15,9 +15,15 @@ from locum_agents.assistant.catalogue import Directory
 
 
 def strays_in(plan: Plan, answers: Sequence[StepAnswer], directory: Directory) -> Iterator[str]:
-    """Nothing, once anything has been proposed or asked."""
+    """Nothing, once anything has been proposed."""
     unknown = [each for each in answers if each.reason == NotFound.code]
-    if not unknown or plan.follow_ups or plan.done or len(plan.message) > LONG or any(map(is_open, answers)):
+    if (
+        not unknown
+        or plan.follow_ups
+        or plan.done
+        or len(plan.message) > LONG
+        or any(each.proposal or each.approval_id or each.running for each in answers)
+    ):
         return
     said = directory.index.whole(plan.message)
     for answer in unknown:

@@ -108,6 +108,7 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
             people
             and (target.writes or candidate.score <= UNLIKELY or speaks_of_people(candidate.text, asking_who=True))
         )
+        usable = usable and not (parameter.shape is Shape.CODE and target.writes and candidate.beside_a_code)
         # "All members" are more than the one at hand.
         usable = usable and not any(
             a in QUANTIFIERS and b == plural(parameter.name) for a, b in pairwise(keys(candidate.text))
@@ -120,7 +121,7 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
             target.writes and any(not _is_known_as(each, parameter.name, memory) for each in candidate.others)
         )
         # A change never takes its amount from an earlier one.
-        instructs = says_what_to_do(candidate.text) or target.key.rpartition(".")[2].split("_")[0] in said.text.split()
+        instructs = says_what_to_do(candidate.text) or target.key.rpartition(".")[2].split("_")[0] in keys(said.text)
         usable = usable and (not target.writes or (instructs and parameter.shape is not Shape.NUMBER))
         if parameter.name in own and (value := parameter.read(own[parameter.name])) is not None:
             found[parameter.name] = (value, 0.0)
