@@ -16,7 +16,8 @@ from locum.plan.arguments import PICKS, schema_at
 from locum.plan.checker import Signature
 from locum.plan.model import ASSISTANT
 from locum.plan.yields import Yield, faults_in, kind_of
-from locum.routing.phrases import Phrase, Phrasebook
+from locum.routing.phrases.book import Phrasebook
+from locum.routing.phrases.phrase import Phrase
 from locum.routing.router import Router
 from locum.routing.target import Shape, Target
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from rapidfuzz import fuzz
 
 from locum.contract.base import JsonObject
-from locum.routing.arguments import WEAK, find_items
+from locum.routing.arguments import WEAK
 from locum.routing.clauses import Clause, pieces_of
 from locum.routing.english import cues
 from locum.routing.english.changes import sounds_like_a_correction
@@ -14,6 +14,7 @@ from locum.routing.english.numbers import is_number, read_number
 from locum.routing.english.stance import is_a_question
 from locum.routing.english.vocabulary import CORRECTING, LESS, MORE_OF
 from locum.routing.english.words import is_everyday, keys, stem
+from locum.routing.items import find_items
 from locum.routing.mentions import Mention
 from locum.routing.target import Parameter, Shape, Target, subject_of, with_value
 from locum.routing.words import Kind

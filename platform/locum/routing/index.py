@@ -98,7 +98,6 @@ class Index:
         labelled += [(sentence, len(targets)) for sentence in dict.fromkeys(plain) if sentence not in claimed]
         self.examples = [sentence for sentence, _ in labelled]
         self._labels = [label for _, label in labelled]
-        self._takes_nothing = np.array([*(not each.parameters for each in targets), False])
         self._semantic: _Model | None = None
         self._keywords = {label: _own_words(each, targets) for label, each in enumerate(targets) if each.keywords}
 
@@ -213,9 +212,6 @@ class Index:
         by_sentence, candidates = dict(zip(reading.sentences, scores, strict=True)), []
         for clause in reading.clauses:
             plain, named = by_sentence[clause.masked(name=False)], by_sentence[clause.masked(name=True)]
-            if len(reading.clauses) == 1:
-                # Masks hide values. A skill that takes none may be liker the message as it stands.
-                plain = np.where(self._takes_nothing, np.maximum(plain, scores[-1]), plain)
             nobody = NOBODY * max(float(plain[-1]), 0)
             cued = self._cues(clause)
             plain, named = plain + cued + nobody * (cued > 0), named + cued + nobody * (cued > 0)

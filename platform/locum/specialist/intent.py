@@ -13,10 +13,10 @@ from locum.contract.errors import InvalidInput, LocumError, NotFound
 from locum.contract.masking import MASK
 from locum.contract.skill import MAX_SAID_CHARACTERS, Operation, SkillCall
 from locum.contract.text import cut_to
-from locum.routing.arguments import items_in
 from locum.routing.choices import pick
 from locum.routing.corrections import corrections
 from locum.routing.english.replies import agrees, declines
+from locum.routing.items import items_in
 from locum.routing.router import Router, choose
 from locum.routing.target import Parameter, Shape, parameter_at
 from locum.specialist.memos import Asked, Held, Kept, Paused, Proposed

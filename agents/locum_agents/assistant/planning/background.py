@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from locum.routing.accounting.leftovers import Reckoning
+from locum.routing.accounting.nearness import DOUBTFUL, LIKE_AN_EXAMPLE
 from locum.routing.candidates import Candidate
 from locum.routing.english.stance import asks_openly
 from locum.routing.english.words import keys
 from locum.routing.index import Index
-from locum.routing.leftovers import DOUBTFUL, LIKE_AN_EXAMPLE, Reckoning
 from locum.routing.target import Shape
 
 

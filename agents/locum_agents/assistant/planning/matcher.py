@@ -12,11 +12,11 @@ from locum.contract.errors import LocumError
 from locum.contract.turn import StepAnswer
 from locum.plan.checker import flaws
 from locum.plan.model import Ask, Errand, FollowUp, Plan, own_answer
+from locum.routing.accounting.coverage import accounts_for, is_small_talk
+from locum.routing.accounting.nearness import DOUBTFUL
 from locum.routing.candidates import Candidate
-from locum.routing.coverage import accounts_for, is_small_talk
 from locum.routing.english.dates import TODAY
 from locum.routing.english.replies import agrees
-from locum.routing.leftovers import DOUBTFUL
 from locum.routing.names import KNOWN, STRAYS
 from locum.routing.router import Ranking, choose, rivals
 from locum.routing.target import Shape

@@ -7,6 +7,8 @@ from typing import cast
 
 from locum.contract.skill import SLOT
 from locum.plan.model import Ask, Errand, Plan, Step, own_answer
+from locum.routing.accounting.leftovers import Reckoning, account
+from locum.routing.accounting.nearness import DOUBTFUL, LIKE_AN_EXAMPLE, is_ruled_out
 from locum.routing.candidates import Candidate, has_no_place
 from locum.routing.clauses import Clause
 from locum.routing.english import cues
@@ -14,7 +16,6 @@ from locum.routing.english.replies import is_a_reason
 from locum.routing.english.sentences import is_asking
 from locum.routing.english.vocabulary import FUNCTION_WORDS, SMALL_TALK
 from locum.routing.english.words import keys
-from locum.routing.leftovers import DOUBTFUL, LIKE_AN_EXAMPLE, Reckoning, account, is_ruled_out
 from locum.routing.router import FURTHER, Ranking, choose, rivals
 from locum.routing.words import ENDING, MAX_CHARACTERS
 from locum.service.readers import reading_of

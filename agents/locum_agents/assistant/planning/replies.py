@@ -4,12 +4,12 @@ from pydantic import JsonValue
 
 from locum.contract.turn import StepAnswer
 from locum.plan.model import ASSISTANT, Ask, Errand, Plan
-from locum.routing.arguments import items_in
 from locum.routing.choices import has_the_words, named_choice, only_picks, opening_pick, pick, picks
 from locum.routing.doubts import MISSING
 from locum.routing.english import cues, replies
 from locum.routing.english.replies import agrees, declines, value_in
 from locum.routing.english.words import keys
+from locum.routing.items import items_in
 from locum.routing.target import Parameter, Shape, parameter_at, with_value
 from locum_agents.assistant.planning.amendments import Amendments
 from locum_agents.assistant.planning.errands import not_taken_into_account, with_errands

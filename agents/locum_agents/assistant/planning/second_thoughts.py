@@ -7,6 +7,7 @@ from itertools import islice
 
 from locum.contract.usage import Usage
 from locum.plan.model import Plan
+from locum.routing.accounting.nearness import LIKE_AN_EXAMPLE
 from locum.routing.doubts import MISSING
 from locum.routing.english import cues
 from locum.routing.english.changes import sounds_like_a_correction
@@ -14,7 +15,6 @@ from locum.routing.english.replies import is_a_bare_no, plainly_declines, what_i
 from locum.routing.english.sentences import is_asking
 from locum.routing.english.vocabulary import UNDOING
 from locum.routing.english.words import keys
-from locum.routing.leftovers import LIKE_AN_EXAMPLE
 from locum.routing.router import Ranking, choose
 from locum.routing.target import Shape
 from locum.service.readers import LONG, reading_of

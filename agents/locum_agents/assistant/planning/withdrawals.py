@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from locum.plan.model import Plan
+from locum.routing.accounting.nearness import tells
 from locum.routing.arguments import WEAK
 from locum.routing.candidates import FULL_NAME, Candidate
 from locum.routing.choices import has_the_words
@@ -17,7 +18,6 @@ from locum.routing.english.numbers import is_number
 from locum.routing.english.references import is_plural
 from locum.routing.english.vocabulary import UNDOING
 from locum.routing.english.words import keys
-from locum.routing.leftovers import tells
 from locum.service.readers import SHORT
 from locum_agents.assistant.planning.errands import not_taken_into_account
 from locum_agents.assistant.planning.follow_ups import Situation

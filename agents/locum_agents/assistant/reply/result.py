@@ -21,7 +21,8 @@ from locum_agents.assistant.reply import verdicts, wording
 from locum_agents.assistant.reply.composer import Material, Unfaithful, compose_with
 from locum_agents.assistant.state import Parked, TurnState, hands_back, own_words, unbegun
 from locum_agents.assistant.store.findings import findings_of
-from locum_agents.assistant.store.memory import Happened, Memory, corrected, remember
+from locum_agents.assistant.store.memory import Memory
+from locum_agents.assistant.store.remembering import Happened, corrected, remember
 
 REPLACED = "This takes the place of your earlier proposal, which is withdrawn."
 

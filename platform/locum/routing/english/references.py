@@ -257,11 +257,3 @@ def families(said: Clause) -> Iterator[tuple[Mention, int]]:
             yield name, name.start - len(found[0].removeprefix("which").split())
         elif a_class or (plural and re.search(_EACH_OF_THEM, said.text[last.end :])):
             yield name, name.start - before.endswith(("the", "our"))
-
-
-def pointing_back(words: Sequence[Word], kind: str) -> int:
-    """How many of the first words are "on it" or "for that member"."""
-    found = re.match(
-        rf"(?:on|in|of|for|from) (?:it|them|th(?:at|is|e) {re.escape(kind)})\b", " ".join(w.key for w in words[:3])
-    )
-    return len(found[0].split()) if found else 0

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import reduce
 
 from locum.plan.yields import Yield
-from locum.routing.arguments import items_in
 from locum.routing.candidates import Candidate
 from locum.routing.english import cues
 from locum.routing.english.numbers import read_number
@@ -21,7 +20,8 @@ from locum.routing.english.operators import (
 )
 from locum.routing.english.vocabulary import BEFORE_AN_AMOUNT, BESIDE_AN_AMOUNT
 from locum.routing.english.words import keys
-from locum.routing.phrases import Spotted, Thing
+from locum.routing.items import items_in
+from locum.routing.phrases.phrase import Spotted, Thing
 from locum.routing.target import Parameter, Shape
 from locum.routing.words import Kind, Word
 from locum_agents.assistant.planning.composing.binding import settled

@@ -15,7 +15,7 @@ from locum.routing.english.operators import difference
 from locum.routing.english.references import is_definite, is_plural, names_the, speaks_of_people
 from locum.routing.english.stance import asks_openly
 from locum.routing.english.words import keys
-from locum.routing.phrases import Thing
+from locum.routing.phrases.phrase import Thing
 from locum.routing.target import Parameter, Shape
 from locum_agents.assistant.planning.composing.lookups import Use
 from locum_agents.assistant.planning.composing.meanings import Meanings

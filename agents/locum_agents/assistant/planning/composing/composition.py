@@ -11,6 +11,8 @@ from itertools import islice
 from locum.contract.turn import StepAnswer
 from locum.plan.checker import flaws
 from locum.plan.model import Ask, Errand, Plan, own_answer
+from locum.routing.accounting.leftovers import Reckoning, account
+from locum.routing.accounting.nearness import LIKE_AN_EXAMPLE, is_ruled_out, is_worded_as, tells
 from locum.routing.candidates import Candidate
 from locum.routing.doubts import MISSING
 from locum.routing.english import cues
@@ -19,7 +21,6 @@ from locum.routing.english.references import with_plain_words, with_what_was_cou
 from locum.routing.english.stance import quotes_a_request
 from locum.routing.english.vocabulary import QUANTIFIERS
 from locum.routing.english.words import keys
-from locum.routing.leftovers import LIKE_AN_EXAMPLE, Reckoning, account, is_ruled_out, is_worded_as, tells
 from locum.routing.router import Ranking, choose, rivals
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.background import with_a_reason

@@ -25,7 +25,7 @@ from locum.routing.english.operators import (
 )
 from locum.routing.english.vocabulary import AUXILIARIES, IN_A_CONDITION, MODALS, SUBJECTS
 from locum.routing.english.words import keys, singular, without_possessive
-from locum.routing.phrases import Spotted, Thing
+from locum.routing.phrases.phrase import Spotted, Thing
 from locum.routing.target import Shape
 from locum.routing.words import Kind
 from locum_agents.assistant.planning.composing.lookups import Use

@@ -9,7 +9,7 @@ from locum.plan.arguments import with_value
 from locum.plan.formula import ITEM, Formula
 from locum.plan.model import Ask, Binding, Path, Plan, Step, Sum
 from locum.plan.values import packed
-from locum.routing.phrases import Thing
+from locum.routing.phrases.phrase import Thing
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.errands import as_said, with_step
 from locum_agents.assistant.store.memory import ONLY_ONE

@@ -6,6 +6,7 @@ from itertools import chain
 
 from locum.contract.base import JsonObject
 from locum.plan.yields import Yield, kind_of
+from locum.routing.accounting.nearness import tells
 from locum.routing.arguments import WEAK
 from locum.routing.candidates import Candidate
 from locum.routing.clauses import Clause
@@ -15,8 +16,7 @@ from locum.routing.english.operators import THE_ONES
 from locum.routing.english.references import is_plural
 from locum.routing.english.vocabulary import IN_A_CONDITION, MODALS, NEGATIONS, QUANTIFIERS
 from locum.routing.english.words import keys, stem
-from locum.routing.leftovers import tells
-from locum.routing.phrases import Spotted, Thing
+from locum.routing.phrases.phrase import Spotted, Thing
 from locum.routing.target import Shape
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.composing.lookups import Use

@@ -3,10 +3,10 @@
 from collections.abc import Generator, Iterator, Sequence
 from typing import TypeVar
 
+from locum.routing.accounting.nearness import is_worded_as
 from locum.routing.english.operators import Part, is_elliptic, is_negated, last_question, says_which_way
 from locum.routing.english.references import asks_something
 from locum.routing.index import Index
-from locum.routing.leftovers import is_worded_as
 from locum.routing.router import Ranking, choose
 from locum_agents.assistant.planning.composing.conditions import ConditionReader
 

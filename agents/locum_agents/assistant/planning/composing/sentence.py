@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from locum.plan.model import Path
+from locum.routing.accounting.leftovers import Reckoning
 from locum.routing.candidates import Candidate
 from locum.routing.clauses import Clause, background_of, pieces_of
 from locum.routing.english import cues
 from locum.routing.english.references import asks_something
 from locum.routing.english.vocabulary import QUANTIFIERS
 from locum.routing.english.words import keys
-from locum.routing.leftovers import Reckoning
-from locum.routing.phrases import Thing
+from locum.routing.phrases.phrase import Thing
 from locum.routing.target import Shape, Target
 from locum.routing.words import Kind
 from locum_agents.assistant.planning.composing.lookups import Use

@@ -8,7 +8,7 @@ from locum.routing.arguments import WEAK
 from locum.routing.english import cues
 from locum.routing.english.words import plural
 from locum.routing.names import fitting
-from locum.routing.phrases import Thing
+from locum.routing.phrases.phrase import Thing
 from locum.routing.target import Shape, Value
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.composing.lookups import Lookups, Use

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from locum.contract.base import JsonObject
 from locum.plan.yields import kind_of
-from locum.routing.arguments import items_in
 from locum.routing.choices import has_the_words, item_named
 from locum.routing.english.references import (
     is_plural,
@@ -12,8 +11,9 @@ from locum.routing.english.references import (
 )
 from locum.routing.english.vocabulary import QUANTIFIERS
 from locum.routing.english.words import keys
+from locum.routing.items import items_in
 from locum.routing.names import fitting
-from locum.routing.phrases import Thing
+from locum.routing.phrases.phrase import Thing
 from locum.routing.target import Value
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.store.memory import Memory

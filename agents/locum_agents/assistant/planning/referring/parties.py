@@ -10,7 +10,7 @@ from locum.routing.english.references import (
 )
 from locum.routing.mentions import Mention
 from locum.routing.names import fitting
-from locum.routing.phrases import Thing
+from locum.routing.phrases.phrase import Thing
 from locum.routing.target import Shape
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.referring.mind import OPENING, as_earlier

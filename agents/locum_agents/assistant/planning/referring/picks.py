@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from locum.contract.base import JsonObject
+from locum.routing.accounting.nearness import tells
 from locum.routing.arguments import WEAK
 from locum.routing.choices import has_the_words, item_named
 from locum.routing.english import cues
@@ -24,7 +25,6 @@ from locum.routing.english.references import (
     without_likewise,
 )
 from locum.routing.english.words import keys, plural, stem
-from locum.routing.leftovers import tells
 from locum.routing.names import fitting
 from locum.routing.target import Shape
 from locum.service.readers import SHORT

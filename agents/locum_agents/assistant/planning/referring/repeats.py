@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from locum.contract.base import JsonObject
 from locum.plan.model import Errand
+from locum.routing.accounting.nearness import tells
 from locum.routing.arguments import fill
 from locum.routing.clauses import Clause, pieces_of
 from locum.routing.corrections import corrections
@@ -18,7 +19,6 @@ from locum.routing.english.references import (
 )
 from locum.routing.english.stance import Stance, stance_of
 from locum.routing.english.words import is_everyday, keys, stem
-from locum.routing.leftovers import tells
 from locum.routing.target import Shape
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.referring.mind import IN_MIND, from_the_list

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from itertools import pairwise
 
+from locum.routing.accounting.nearness import LIKE_AN_EXAMPLE, tells
 from locum.routing.arguments import WEAK
 from locum.routing.candidates import Candidate
 from locum.routing.choices import item_named
@@ -19,7 +20,6 @@ from locum.routing.english.references import (
 )
 from locum.routing.english.vocabulary import QUANTIFIERS
 from locum.routing.english.words import keys, plural, stem
-from locum.routing.leftovers import LIKE_AN_EXAMPLE, tells
 from locum.routing.router import Ranking
 from locum.routing.target import Shape, Target
 from locum_agents.assistant.catalogue import Directory

@@ -1,0 +1,1 @@
+"""How far the chosen readings explain the words of a message."""
