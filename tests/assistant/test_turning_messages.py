@@ -271,6 +271,7 @@ def test_a_change_reaches_each_record_that_is_meant_and_no_other(shop, messages,
 @pytest.mark.parametrize(
     ("messages", "skill", "records"),
     [
+        (["Can 10425 and 10424 still be filled from stock?"], "order_ready", []),
         (["balance for customers 282, 124 and 119"], "credit_standing", [282, 124, 119]),
         (["how much does 124 owe", "same for 282 and 119"], "credit_standing", [282, 119]),
         (
@@ -412,3 +413,64 @@ def test_a_new_count_replaces_the_old_one_although_another_stays_the_same(shop):
 def test_a_question_is_about_what_was_shown_last(shop, messages, found, absent):
     message = talk(shop, *messages)[0].message
     assert (found in message, absent in message) == (True, False), message
+
+
+@pytest.mark.parametrize(
+    ("messages", "orders"),
+    [
+        ([HELD, "orders of Petit Auto", "cancel the last one"], [10423]),
+        (["cancel 10422", "Go ahead, cancel the order"], [10422]),
+        (["release 10414 and 10407", "10414 is wrong, leave the others"], [10407, 10414]),
+        (["release 10414", "They didn't release it. Why is 10414 on hold?"], [10414]),
+        ([HELD, 'He wrote: "Is it late? Cancel the second one."'], []),
+        (["cancel 10422", "Scrap that. \N{THUMBS UP SIGN}!"], []),
+        (["cancel order 10422 from last Friday with a note"], []),
+    ],
+)
+def test_a_proposal_is_made_or_withdrawn_only_on_the_users_own_word(shop, messages, orders):
+    result, left = talk(shop, *messages)
+    assert (sorted(each["order"] for each in left), result.status != "failed") == (orders, True)
+
+
+def test_a_figure_after_those_is_kept(shop):
+    assert waiting(shop, ["list the Ferraris", "raise those 5%"], "product", "price") == [
+        ("S12_1108", "218.19"),
+        ("S18_3232", "177.81"),
+    ]
+
+
+def test_another_order_on_a_new_line_leaves_the_first_waiting(shop):
+    assert (
+        len(
+            talk(
+                shop,
+                "order 10 Titanics for Petit Auto",
+                "Thanks.\nAnother order for Petit Auto: 10 Titanics and 5 Enzos",
+            )[1]
+        )
+        == 2
+    )
+
+
+@pytest.mark.parametrize(
+    ("messages", "left"),
+    [
+        (["orders of Euro+", "Show me the rest, I need the whole history"], "I need the whole history"),
+        (["balance of Mini", "1, and cancel their order"], "cancel their order"),
+        ([ENZO, "What have I got waiting for approval today? I want the oldest gone."], "I want the oldest gone"),
+    ],
+)
+def test_what_follows_a_short_reply_is_named(shop, messages, left):
+    result, _ = talk(shop, *messages)
+    assert left in " ".join([result.message, *result.notices])
+
+
+def test_a_share_is_never_read_as_another_record_for_the_last_proposal(shop):
+    assert ("S12_1108", "210.00") in waiting(
+        shop, [ENZO, "Last one: raise all three trains by 5%."], "product", "price"
+    )
+
+
+def test_a_check_of_each_item_leaves_the_list_as_it_was_asked_for(shop):
+    opening = ["which orders are in process?", "Which of those can ship?", "Which one is due first?"]
+    assert looked_up(talk(shop, *opening, "Give me all the lines on it.")[0]) == [("order_ready", 10423)]

@@ -50,6 +50,7 @@ assistant:
     - send an email to the rep
     - book a meeting with the rep
     - what is the address of {customer}
+    - I need the delivery address and a contact number for {customer}
     - the phone number of the buyer at {customer}
     - which customers are in France
     - set up a new customer account
@@ -226,6 +227,7 @@ playbooks:
       - "{order} is good to go out"
       - do I give {order} to the driver
       - ok to load {order}?
+      - can {order} go on the same run today
       - is {order} all set to leave
       - are we clear to dispatch {order}
       - can I despatch order {order}

@@ -158,6 +158,8 @@ class _Filling:
             and not _may_be_meant(parameter, others[0], clause.words)
         ):
             return False
+        if self.target.writes and parameter.shape is Shape.CODE and cues.THEM in keys(clause.text):
+            return False  # "Close them" is not about one code.
         # What a later clause counts is that clause's own.
         if self.target.writes and others[0].counted and others[0].start >= clause.end:
             return False

@@ -24,6 +24,7 @@ from locum.routing.english.sentences import (
 )
 from locum.routing.english.stance import is_a_question
 from locum.routing.english.vocabulary import (
+    AUXILIARIES,
     BACK_REFERENCES,
     JOINING_PHRASES,
 )
@@ -192,6 +193,9 @@ def clauses_of(
         first = start + bool(listed and (last := at.get(pieces[-1][1] - 1)) and last.before == words[start].key)
         goes_on = listed and (_is_bare(words[first:end], first, at) or _counts_on(pieces[-1][1], start, words, at))
         goes_on = goes_on or (listed and _shares_a_difference(pieces[-1][1], words[start:end], start, at))
+        # In "can 4711 and 4712 be renewed?", the first piece has no verb of its own.
+        stub = listed and pieces[-1][1] - pieces[-1][0] == 2 and words[pieces[-1][0]].key in AUXILIARIES
+        goes_on = goes_on or (stub and start in at and pieces[-1][1] - 1 in at)
         pieces.append((pieces.pop()[0] if goes_on else start, end))
     # A long message is read in larger pieces, so that the work stays bounded and nothing is dropped.
     size = -(-len(pieces) // MAX_PIECES) or 1

@@ -90,7 +90,11 @@ def asks_for_something_else(clause: Clause, target: Target, arguments: JsonObjec
 
 def corrections(clause: Clause, target: Target, arguments: JsonObject) -> list[Correction]:
     """Every way to read the words as a change. With more than one, the person has to choose."""
-    if clause.is_cut or asks_for_something_else(clause, target, arguments):
+    if (
+        clause.is_cut
+        or any(word.is_a_share for word in clause.words)
+        or asks_for_something_else(clause, target, arguments)
+    ):
         return []
     parameters = target.parameters
     said, slots = {word.key for word in clause.words}, list(_slots(parameters, arguments))

@@ -3,16 +3,15 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 from locum.contract.base import JsonObject
 from locum.plan.model import Errand, Plan, own_answer
 from locum.routing.arguments import WEAK
 from locum.routing.candidates import Candidate, has_no_place
 from locum.routing.choices import has_the_words, item_named
-from locum.routing.clauses import Clause
+from locum.routing.clauses import Clause, pieces_of
 from locum.routing.corrections import asks_for_something_else, corrections, is_near, points_at, unusable_in
-from locum.routing.english import cues, replies
+from locum.routing.english import cues, replies, stance
 from locum.routing.english.changes import (
     adds_to_the_last,
     asks_for_another,
@@ -24,7 +23,7 @@ from locum.routing.english.operators import with_another_difference
 from locum.routing.english.references import names_the, with_item_named
 from locum.routing.english.replies import agrees, declines
 from locum.routing.english.stance import asks_after
-from locum.routing.english.vocabulary import NEGATIONS, SUBJECTS, UNDOING
+from locum.routing.english.vocabulary import SUBJECTS, UNDOING
 from locum.routing.english.words import keys, stem
 from locum.routing.target import Shape
 from locum.routing.words import Kind
@@ -215,8 +214,11 @@ class Amendments(Withdrawals):
         wanted = [each for each in self.readings if not (each.withheld or each.missing)]
         if len(last) == len(wanted) == 1 and not wanted[0].writes:
             forbids = any(each.withheld == "forbidden" and each.target == last[0].key for each in self.readings)
-            verb = last[0].skill.split("_")[0]
-            by_name = verb not in UNDOING and any(a in NEGATIONS and b == verb for a, b in pairwise(keys(message)))
+            verb, said = last[0].skill.split("_")[0], self.directory.index.whole(message)
+            by_name = verb not in UNDOING and any(
+                stance.forbids(said.words[start:end]) and verb in [word.key for word in said.words[start:end][:3]]
+                for start, end in pieces_of(said.words, ())
+            )
             return (last[0], wanted[0].text) if by_name or (forbids and self.forbids(last[0])) else None
         if len(last) != 1 or len(wanted) != 1 or wanted[0].target == last[0].key or not replaces_the_last(message):
             return None
@@ -313,7 +315,14 @@ class Amendments(Withdrawals):
         )
         if moved_on and not (named or (fitting and not cues.REACHING_BACK.isdisjoint(keys(message)))):
             return None
-        meant = named or fitting or proposals
+        # A code that one proposal holds says which is meant, and is no new value for another.
+        coded = replace(said, mentions=tuple(each for each in said.mentions if each.shape is Shape.CODE))
+        meant = (
+            named
+            or [p for p in proposals if points_at(coded, targets[p.key].parameters, p.arguments)]
+            or fitting
+            or proposals
+        )
         return (
             self._amended(plan, meant[0])
             if len(meant) == 1

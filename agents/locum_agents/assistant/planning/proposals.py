@@ -8,8 +8,10 @@ from locum.contract.text import cut_to
 from locum.contract.turn import StepAnswer
 from locum.plan.model import Ask, FollowUp, Plan, Step, own_answer
 from locum.plan.proviso import GATE, plan_of
-from locum.routing.english.replies import about_proposals
+from locum.routing.english.replies import about_proposals, asks_what_waits
+from locum.service.readers import LONG
 from locum_agents.assistant.context import TurnContext
+from locum_agents.assistant.planning.errands import left_undone, quoted
 from locum_agents.assistant.state import Parked, TurnState
 from locum_agents.assistant.store.parked import PastProposal
 from locum_agents.assistant.turn.recall import collect
@@ -22,6 +24,10 @@ async def to_proposals(plan: Plan, state: TurnState, context: TurnContext, *, ha
     """None if the message is about something else. A skill that it clearly asks for comes first."""
     request, held = state["request"], state["memory"].held
     asked = "again" if request.propose_again else None if held and held.active else about_proposals(request.message)
+    if asked is None and not (context.models.plans or (held and held.active)) and len(request.message) <= LONG:
+        sentences = re.split(r"(?<=[.!?]) ", request.message)
+        if len(rest := [each for each in sentences if not asks_what_waits(each)]) < len(sentences):
+            asked, plan = "waiting", plan.noting(*[left_undone([quoted(rest)])] * bool(rest))
     if asked is None or (request.reply_to and not request.propose_again):
         return None
     known = await context.threads.proposals(context.turn.owner)

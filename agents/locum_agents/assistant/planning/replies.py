@@ -12,7 +12,7 @@ from locum.routing.english.words import keys
 from locum.routing.items import items_in
 from locum.routing.target import Parameter, Shape, parameter_at, with_value
 from locum_agents.assistant.planning.amendments import Amendments
-from locum_agents.assistant.planning.errands import not_taken_into_account, with_errands
+from locum_agents.assistant.planning.errands import left_undone, not_taken_into_account, quoted, with_errands
 from locum_agents.assistant.planning.follow_ups import Situation
 from locum_agents.assistant.planning.referring.mind import from_the_list
 from locum_agents.assistant.planning.withdrawals import CLEAR_REQUEST
@@ -76,10 +76,13 @@ class Replies(Situation):
             if self._turns_down(question) and not answers and not self._is_no(question):
                 return do.withdraw(plan, question)
             return self._replied(plan, question, self._value(question))
-        opening = message if any(each.score >= CLEAR_REQUEST for each in self.readings) else message.partition(",")[0]
-        if replies.asks_for_more(opening) and self.memory.unfinished:
+        if replies.asks_for_more(message) and self.memory.unfinished:
             return do.more(plan)
-        return self._amendments.read(plan)
+        opening, _, rest = message.partition(",")
+        if (found := self._amendments.read(plan)) or any(each.score >= CLEAR_REQUEST for each in self.readings):
+            return found
+        more = replies.asks_for_more(opening) and self.memory.unfinished and len(keys(opening)) > 1
+        return do.more(plan).noting(left_undone([quoted([rest.strip()])])) if more else None
 
     def _turns_down(self, question: Parked) -> bool:
         """To a list of choices, "neither" does so whatever follows it, unless that is a name or a request."""
@@ -128,7 +131,8 @@ class Replies(Situation):
             return None
         plan, said = self._replied(plan, question, choice.value), self.directory.index.whole(rest)
         names = [each for each in said.mentions if not (each.ordinary or has_the_words(each.text, choice.label))]
-        return not_taken_into_account(plan, [rest]) if names or "?" in rest else plan
+        further = keys(rest)[:1] == [cues.AND]
+        return not_taken_into_account(plan, [rest]) if names or further or "?" in rest else plan
 
     def _replied(self, plan: Plan, question: Parked, value: JsonValue) -> Plan:
         """One pick settles a name for every step that asks about it. Any other list is put next."""

@@ -11,10 +11,10 @@ from locum.routing.accounting.nearness import LIKE_AN_EXAMPLE
 from locum.routing.doubts import MISSING
 from locum.routing.english import cues
 from locum.routing.english.changes import sounds_like_a_correction
-from locum.routing.english.replies import is_a_bare_no, plainly_declines, what_is_taken_back
+from locum.routing.english.replies import declines, what_is_taken_back
 from locum.routing.english.sentences import is_asking
 from locum.routing.english.vocabulary import UNDOING
-from locum.routing.english.words import keys
+from locum.routing.english.words import QUOTATION, keys
 from locum.routing.router import Ranking, choose
 from locum.routing.target import Shape
 from locum.service.readers import LONG, reading_of
@@ -73,7 +73,7 @@ class _Reader:
         second = await self._about_a_proposal(blank, state, ranking)
         if second and any(taken.get(each.task_id) == "amend" for each in second.follow_ups.values()):
             return None
-        if plainly_declines(rest) or (plainly_declines(about) and what_is_taken_back(rest)):
+        if _only_declines(rest) or (_only_declines(about) and what_is_taken_back(rest)):
             return None  # The other part says which is meant.
         if second and taken.keys().isdisjoint(each.task_id for each in second.follow_ups.values()):
             return await self._about_a_proposal(first, state, ranking)
@@ -113,13 +113,14 @@ class _Reader:
 
 def _halves(message: str, changes: set[str], *, just_proposed: bool) -> Iterator[tuple[str, str]]:
     """Each way to cut it in two, of which one part is plainly about a proposal: that part, and the other."""
-    for cut in _BETWEEN.finditer(message):
+    quoted = [range(*each.span()) for each in QUOTATION.finditer(message)]
+    for cut in (each for each in _BETWEEN.finditer(message) if not any(each.start() in span for span in quoted)):
         left, right = message[: cut.start()].strip(), message[cut.end() :].strip()
-        for about, rest in ((left, right), (right, left)) if left and right else ():
+        for about, rest in ((left, right), (right, left)) if keys(left) and keys(right) else ():
             corrects = (sounds_like_a_correction(about) or not changes.isdisjoint(keys(about)[2:])) and any(
                 map(str.isdigit, about)
             )
-            undoes = just_proposed and about is left and plainly_declines(about) and not is_a_bare_no(about)
+            undoes = just_proposed and about is left and _only_declines(about)
             if (
                 corrects
                 or undoes
@@ -127,3 +128,8 @@ def _halves(message: str, changes: set[str], *, just_proposed: bool) -> Iterator
                 or (what_is_taken_back(about, loosely=True) and UNDOING.intersection(keys(about)))
             ):
                 yield about, rest
+
+
+def _only_declines(part: str) -> bool:
+    """As "scrap that" does. "Oh no" and "none of those" take nothing back."""
+    return declines(part) and keys(part)[0] in UNDOING | cues.FORGETTING and len(keys(part)) < 5

@@ -16,7 +16,7 @@ from locum.routing.english.changes import (
 from locum.routing.english.grammar import lemmas
 from locum.routing.english.numbers import is_number
 from locum.routing.english.references import is_plural
-from locum.routing.english.vocabulary import UNDOING
+from locum.routing.english.vocabulary import NEGATIONS, UNDOING
 from locum.routing.english.words import keys
 from locum.service.readers import SHORT
 from locum_agents.assistant.planning.errands import not_taken_into_account
@@ -67,7 +67,8 @@ class Withdrawals(Situation):
         whole = (e for e in whole if not any(p.key == e.target and _describes(e, p) for p in proposals))
         if any((each.writes or loosely) and each.score >= CLEAR_REQUEST for each in whole):
             return []
-        if chosen := self._by_their_place(words, proposals):
+        spares = UNDOING.isdisjoint(keys(message)) and not (cues.SPARING | NEGATIONS).isdisjoint(keys(message))
+        if not spares and (chosen := self._by_their_place(words, proposals)):
             return chosen
         if not words:
             latest = [each for each in proposals if each.age == proposals[0].age and takes_back_a_proposal(message)]
@@ -103,7 +104,7 @@ class Withdrawals(Situation):
     def _is_dropped(self, proposal: Parked, words: str) -> bool:
         """After a verb such as "drop", the words have to name its kind, or one of several that were just proposed."""
         said, (verb, *nouns) = self.directory.index.whole(self.request.message), proposal.skill.split("_")
-        if (verb in keys(said.text)[:2] and nouns) or (
+        if (verb in UNDOING and verb in keys(said.text)) or (
             self.directory.targets[proposal.key].takes_items and said.mentions
         ):
             return False  # "Cancel the order" asks for such a proposal, and "drop the Dunes" corrects one.

@@ -59,7 +59,10 @@ def one_by_one(
     sources = [each for each in answers if each not in useful and shown_in(each, arguments)]
     first = [each for each in useful if each.skill == useful[0].skill]
     items = tuple(_record_of(each, arguments) for each in first)
-    others = all(_first(_record_of(each, arguments)) in map(_first, items) for each in useful)
+    # Several reads may answer for each item of a new list.
+    others = len(first) == len(useful) or (
+        sources and all(_first(_record_of(each, arguments)) in map(_first, items) for each in useful)
+    )
     sources = sources or ([] if any(each.approval_id for each in useful) else [*useful[:1]])
     if len(sources) != 1 or len(first) < 2 or not (others and all(items)):
         return []

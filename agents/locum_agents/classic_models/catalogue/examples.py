@@ -106,7 +106,6 @@ PRODUCT_PRICE = (
     "a price on the {product}, before any discount",
     "price tag on the {product}",
     "how dear is the {product}",
-    "which of them is cheapest",
     "what would 20 {product} and 5 {product} come to in total",
     "a total for the quote: 20 {product}",
     "{product}, how many bucks",

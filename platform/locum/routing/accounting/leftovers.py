@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from locum.plan.arguments import leaves
-from locum.routing.accounting.nearness import DOUBTFUL, ISO_DAY, Wording, is_only_near, singles_out, tells, values_of
+from locum.routing.accounting.nearness import DOUBTFUL, ISO_DAY, Phrasing, is_only_near, singles_out, tells, values_of
 from locum.routing.arguments import WEAK
 from locum.routing.candidates import Candidate
 from locum.routing.clauses import Clause
@@ -73,7 +73,7 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
             word for word in telling if stem(word.key) not in (spoken if target.required else own | target.fact_stems)
         ]
         unexplained += [each] if odd and odd == telling else []
-        if is_only_near(each, chosen, whole, index, kinds, Wording(places, telling, odd, spoken)):
+        if is_only_near(each, chosen, whole, index, kinds, Phrasing(places, telling, odd, spoken)):
             declined.append(each)
             continue
         kept.append(each)

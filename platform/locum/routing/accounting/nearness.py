@@ -37,7 +37,7 @@ DOUBTFUL = 0.7
 ISO_DAY = r"\d{4}-\d\d-\d\d"
 
 
-class Wording(NamedTuple):
+class Phrasing(NamedTuple):
     """Of a reading: the places that are not its values, the words there that tell, and those that its skill lacks."""
 
     places: list[int]
@@ -47,7 +47,7 @@ class Wording(NamedTuple):
 
 
 def is_only_near(
-    each: Candidate, chosen: Sequence[Candidate], whole: Clause, index: Index, kinds: Collection[str], wording: Wording
+    each: Candidate, chosen: Sequence[Candidate], whole: Clause, index: Index, kinds: Collection[str], wording: Phrasing
 ) -> bool:
     """Whether a reading is no more than the nearest thing to what was asked."""
     target, values, words = index.target(each.target), values_of(whole, each), whole.words

@@ -39,12 +39,8 @@ def adds_to_the_last(text: str) -> bool:
 
 
 def asks_for_another(text: str) -> bool:
-    return bool(
-        re.search(
-            r"(?i)^(?!.*(?:instead|not \d))(?:\W*and|.*\b(?:also|too|as well|another|separate|new|second|more|same))\b",
-            text,
-        )
-    )
+    more = re.search(r"(?i)^\W*and\b|\b(?:also|too|as well|another|separate|new|second|more|same)\b", text)
+    return bool(more) and not re.search(r"(?i)\binstead\b|\bnot \d", text)
 
 
 def is_background(clause: Clause, whole: Clause, end: int, stop: int) -> bool:
@@ -79,7 +75,7 @@ def prose_span(clause: Clause, unused: Collection[Mention], whole: Clause) -> ra
     stop = next((i for i in range(code - 1, start, -1) if words[i].key in JOINERS), stop)
     while stop > start and words[stop - 1].key in JOINERS | {","}:
         stop -= 1
-    if start == stop or (stop < len(words) and words[stop].text == "?" and loosely):
+    if start >= stop or (stop < len(words) and words[stop].text == "?" and loosely):
         return None
     # After a mere comma, only a statement is a reason. Anything else may be the next request.
     said = [word.key for word in words[start:stop]]

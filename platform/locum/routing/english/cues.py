@@ -46,7 +46,7 @@ VAGUE = word_set("story deal details info much")
 """Of one thing, they ask no more than to be shown it."""
 IDENTIFYING, DISTRIBUTING = word_set("number numbers code codes"), word_set("each both apiece")
 OLDER, OTHERS = word_set("earlier old older previous original"), word_set("other others rest")
-SPARING = word_set("leave keep not except")
+SPARING, FORGETTING = word_set("leave keep not except"), word_set("forget never nevermind")
 SPEAKING = word_set("says said asks asked tells told agreed thinks confirmed")
 REPEATING, ASKING_WHY = word_set("repeat again same duplicate copy"), word_set("why whys when where about")
 IT, THAT, THEM, THEIR, THEIR_OWN = "it", "that", "them", "their", "theirs"

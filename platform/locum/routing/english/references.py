@@ -89,7 +89,9 @@ def with_the_list_pointed_at(message: str, kinds: Collection[str]) -> str:
     """ "Those four members" are no more than "those"."""
     noun = rf" (?:{'|'.join(map(re.escape, kinds))})s\b|(?=\W*$|[,.?]| (?:in|on|for|is|are|have)\b)"
     return re.sub(
-        rf"(?i)\b(those|these|all(?= t[wh][or]| f[oi]))(?: (?:two|three|four|five|six|\d))?(?:{noun})", r"\1", message
+        rf"(?i)\b(those|these|all(?= t[wh][or]| f[oi]))(?: (?:two|three|four|five|six|\d(?= [a-z])))?(?:{noun})",
+        r"\1",
+        message,
     )
 
 

@@ -59,7 +59,7 @@ def asks_for_more(reply: str) -> bool:
 
 
 def plainly_declines(reply: str) -> bool:
-    return bool(TAKING_BACK.fullmatch(" ".join(key for key in keys(reply) if key != "please")))
+    return " ".join(key for key in keys(reply) if key != "please") in (*TAKING_BACK, "no", "stop", "cancel")
 
 
 def keeps(reply: str) -> bool:
@@ -203,13 +203,15 @@ def about_proposals(message: str) -> str | None:
     """What it asks about the user's own proposals, if it has no word that could be about anything else."""
     words = " ".join(re.findall(r"[\w-]+", message[:200].lower()))
     bare = " ".join(_ABOUT_THEM.sub("", words).split())
-    if re.search(r"\b(?:what|which|list|recap)\b.* (?:i|ive|my) .*(?:waiting|pending|sent) for approval", words):
-        return "waiting"
     for kind, pattern in _OF_PROPOSALS.items():
         own = set(re.findall(r"[\w-]+", pattern.replace("?", ""))) | {"approve", "reject", "decide", "repropose"}
         if set(bare.split()) <= own and any(re.search(rf"\b(?:{pattern})\b", each) for each in (words, bare)):
             return kind
     return None
+
+
+def asks_what_waits(sentence: str) -> bool:
+    return bool(re.match(r"(?i)(?!.* and ).*\b(?:what|which|list|recap) .{0,40}\b(?:i|my)\b.* for approval", sentence))
 
 
 def asks_what_it_comes_to(text: str) -> bool:

@@ -105,7 +105,7 @@ def is_a_purpose(said: Sequence[str]) -> bool:
 
 def note_in(said: Sequence[str]) -> range | None:
     """The places of words such as "with a note saying", after a request, which lead to what is to be noted."""
-    found = _NOTE.search(text := " ".join(said))
+    found = _NOTE.search(text := " ".join(key.replace(" ", "_") for key in said))
     return found and range(text[: found.start()].count(" ") + 1, text[: found.end()].count(" ") + 1)
 
 

@@ -120,9 +120,7 @@ BETWEEN_REQUESTS = word_set("and also plus vs versus")
 GOING_ON = ("resume", "continue", "go on", "carry on", "is it done", "is it done yet", "is it ready", "any news")
 MORE = word_set("more rest next page remaining others other")
 AROUND_MORE = word_set("show me the please see give list of them ones and now all can i you what are whats too")
-TAKING_BACK = re.compile(
-    r"(?:never ?mind|withdraw|(?:forget|scra(?:p|tch))(?= ))(?: it| that(?: one)?)?|no|stop|cancel"
-)
+TAKING_BACK = ("never mind", "nevermind", "forget it", "forget that", "withdraw", "withdraw it", "withdraw that")
 """They mean one thing, whatever is open."""
 
 COMMON_WORDS = (REQUESTING | CHANGING) | word_set(

@@ -188,12 +188,9 @@ def _referent(
         *meanings.named,
         *(each for offset, each in sorted(sentence.at.items()) if offset >= here and not reading.writes),
     ]
-    several = is_plural(reading.text) or (
-        not (reading.writes or reading.refers_back) and is_plural(sentence.text, plainly=True)
-    )
-    # "They" are the codes that the message lists, before they are the items of an earlier list.
-    several &= not any(each.plural and not each.phrase for each in meanings.named) or bool(
-        meanings.book.resolve(kind, in_message)
+    several = _is_about_several(reading, sentence) and (
+        # "They" are the codes that the message lists, before they are the items of an earlier list.
+        not any(each.plural and not each.phrase for each in meanings.named) or meanings.book.resolve(kind, in_message)
     )
     found = meanings.book.resolve(
         kind, [*in_message, *(each for each in meanings.in_mind if several or not each.plural)]
@@ -254,3 +251,10 @@ def _was_brought_up(meanings: Meanings, kind: str, change: Candidate, sentence: 
     spoken = any(kind in keys(each.text) and all(m.shape is not Shape.CODE for m in each.mentions) for each in said)
     picked = meanings.just_picked or (cues.ONE in keys(change.text) and any(m.record for m in sentence.whole.mentions))
     return not ({cues.IT, cues.ONE}.isdisjoint(keys(change.text)) or change.is_a_remark) and bool(spoken or picked)
+
+
+def _is_about_several(reading: Candidate, sentence: Sentence) -> bool:
+    """In "tell them that it has come", they are people. A look-up with no pronoun leans on its sentence."""
+    if is_plural(reading.text):
+        return cues.IT not in keys(reading.text) or bool(sentence.offsets_in(reading))
+    return not (reading.writes or reading.refers_back) and is_plural(sentence.text, plainly=True)

@@ -106,7 +106,7 @@ def _picked(message: str, last: Memory, directory: Directory, displaced: Listing
         return several[1], memory.model_copy(
             update={"listed": listed, "listed_as": called, "listed_age": 1, "subjects": subjects}
         )
-    found = (several[0][0], several[1]) if several else item_picked(message, placed, taken)
+    found = (several[0][0], several[1]) if several else (item_picked(message, placed, taken) if placed else None)
     if not count or not (found := found or item_described(message, names, next(iter(memory.listed[0]), ""))):
         return None
     if any(a in cues.SPARING and b == cues.IT for a, b in {*pairwise(keys(found[1]))} - {*pairwise(keys(message))}):

@@ -9,6 +9,7 @@ from locum.routing.english import cues
 from locum.routing.english.operators import has_a_condition
 from locum.routing.english.references import asks_the_same
 from locum.routing.english.vocabulary import QUESTION_WORDS
+from locum.routing.english.words import QUOTATION
 from locum.service.readers import LONG
 from locum_agents.assistant.catalogue import Directory
 from locum_agents.assistant.planning.referring.picks import picks_an_item, with_choice
@@ -22,7 +23,7 @@ _BETWEEN = re.compile(
 
 def stretches_of(message: str, memory: Memory, directory: Directory) -> list[str]:
     """A new one opens with "and the same for 4711", or picks an item after a question or another pick."""
-    if len(message) > LONG or has_a_condition(message):
+    if len(message) > LONG or has_a_condition(message) or QUOTATION.search(message):
         return [message]
     starts = [0]
     for start, end in pairwise([*(each.end() for each in _BETWEEN.finditer(message)), len(message)]):
