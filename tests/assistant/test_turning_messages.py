@@ -163,7 +163,7 @@ def test_each_look_up_is_about_what_its_own_words_point_at(shop, messages, skill
 def test_a_word_that_names_nobody_is_passed_over_and_the_user_is_told(shop):
     result, left = talk(shop, "balance of Tekni", "Juri there says they have sent a cheque for $9,000. Can you log it?")
     assert [each["customer"] for each in left] == [328]
-    assert "I found nothing called \u201cJuri\u201d, so I read the message without that." in result.notices
+    assert result.notices == ("I found nothing called \u201cJuri\u201d, so I read the message without that.",)
 
 
 @pytest.mark.parametrize(
@@ -474,3 +474,34 @@ def test_a_share_is_never_read_as_another_record_for_the_last_proposal(shop):
 def test_a_check_of_each_item_leaves_the_list_as_it_was_asked_for(shop):
     opening = ["which orders are in process?", "Which of those can ship?", "Which one is due first?"]
     assert looked_up(talk(shop, *opening, "Give me all the lines on it.")[0]) == [("order_ready", 10423)]
+
+
+@pytest.mark.parametrize(
+    ("messages", "tools"),
+    [
+        (
+            [
+                "low stock",
+                "reorder 500 of the Mustang",
+                "reorder 300 of the Phaeton",
+                "Actually make the Mustang 800, it always sells over Christmas.",
+            ],
+            ["reorder"] * 2,
+        ),
+        (
+            ["Tekni paid 5,000", "Once that goes through, is that enough to get their order off hold?"],
+            ["record_payment"],
+        ),
+        (["status of 10424", "Please cancel it, duplicate order."], ["cancel_order"]),
+        (
+            ["balance of Petit Auto", "What would 10 Titanics and 5 Mayflowers come to?", "Put that through for them"],
+            ["place_order"],
+        ),
+    ],
+)
+def test_no_other_kind_of_change_is_proposed_than_was_asked_for(shop, messages, tools):
+    assert [each["tool"] for each in talk(shop, *messages)[1]] == tools
+
+
+def test_a_count_that_no_change_has_used_is_named(shop):
+    assert "\u201c1500\u201d" in talk(shop, "The Hornet, S700_3167, 1500 units. And reorder 500 Pont Yacht.")[0].message

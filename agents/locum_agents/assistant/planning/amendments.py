@@ -250,7 +250,12 @@ class Amendments(Withdrawals):
         about_it = corrects and points_at(said, target.parameters, proposal.arguments)
         own = {stem(part) for each in readings for part in each.target.rpartition(".")[2].split("_")}
         other = all(each.writes and each.target != proposal.key for each in readings)
-        return proposal.age == 1 and about_it and other and own.isdisjoint(stem(word.key) for word in said.words)
+        return (
+            (proposal.age == 1 or any(m.record for m in said.mentions))
+            and about_it
+            and other
+            and own.isdisjoint(stem(word.key) for word in said.words)
+        )
 
     def _keeps_its_subject(self, proposal: Parked, readings: Sequence[Candidate]) -> bool:
         """Whether they ask for the same change to the same record, with other figures."""
@@ -344,7 +349,7 @@ class Amendments(Withdrawals):
         found = corrections(said, target, proposal.arguments)
         # In "make that 60, they come in boxes of 12", the second figure is only the reason.
         first, _, reason = said.text.rpartition(", ")
-        if not found and sounds_like_a_correction(first) and SUBJECTS.intersection(keys(reason)[:1]):
+        if not found and sounds_like_a_correction(first) and (SUBJECTS | {cues.IT}).intersection(keys(reason)[:1]):
             found = corrections(self.directory.index.whole(first), target, proposal.arguments)
             plan = plan.noting(left_undone([quoted([reason.rstrip(".")])])) if len(found) == 1 else plan
         held = (points_at(replace(said, mentions=(m,)), target.parameters, proposal.arguments) for m in said.mentions)

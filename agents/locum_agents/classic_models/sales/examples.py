@@ -279,6 +279,7 @@ PLACE_ORDER = (
     "{customer} would like {lines} more as a new order",
     "it is a customer order for {customer}, {lines}",
     "the order for {customer} still has to be placed",
+    "put that through for {customer}",
 )
 
 CANCEL_ORDER = (

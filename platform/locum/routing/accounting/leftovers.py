@@ -11,6 +11,7 @@ from locum.routing.candidates import Candidate
 from locum.routing.clauses import Clause
 from locum.routing.english import cues
 from locum.routing.english.grammar import is_a_participle, is_a_plain_verb, is_an_exclamation
+from locum.routing.english.numbers import read_number
 from locum.routing.english.replies import agrees, remark_in
 from locum.routing.english.sentences import is_a_further_request
 from locum.routing.english.stance import is_a_change, is_a_question
@@ -21,6 +22,7 @@ from locum.routing.english.vocabulary import (
 )
 from locum.routing.english.words import is_everyday, stem
 from locum.routing.index import Index
+from locum.routing.names import STRAYS
 from locum.routing.target import Shape, Target
 from locum.routing.words import Kind, Word
 
@@ -88,7 +90,11 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
         strange = (Kind.NOVEL,) if each.writes else (Kind.NOVEL, Kind.DOMAIN)
         # An everyday word matters if another read has a phrase with it.
         elsewhere = index.phrase_stems - target.phrase_stems
-        notable = (w for w in odd if w.kind in strange and (not is_everyday(w.key) or stem(w.key) in elsewhere))
+        notable = (
+            w
+            for w in odd
+            if w.kind in strange and w.text not in STRAYS.get() and (not is_everyday(w.key) or stem(w.key) in elsewhere)
+        )
         passed += [word.text for word in notable if each.score < DOUBTFUL]
     unserved = [each.text for each in declined if kept and each.withheld == "beyond" and not each.is_a_remark]
     given = {str(value) for each in kept for call in each.calls for _, value in leaves(call)}
@@ -129,6 +135,14 @@ def account(text: str, chosen: Sequence[Candidate], index: Index, kinds: Collect
     # A share that stands by itself, as in "plus 10%", belongs to no piece.
     apart = (w for p, w in enumerate(whole.words) if w.is_a_share and not any(c.start <= p < c.end for c in pieces))
     undone += [word.text for word in apart]
+    # Nor does a sentence that holds only values.
+    lone = (
+        m for m in whole.mentions if m.shape is not Shape.TEXT and not any(c.start <= m.start < c.end for c in pieces)
+    )
+    used = {read_number(each) or each for each in given}
+    undone += [
+        m.text for m in lone if kept and m.start not in explained and (read_number(m.text) or m.text) not in used
+    ]
     undone, passed = [*_distinct(undone, unserved)], [*_distinct(passed, [*undone, *unserved])]
     return Reckoning(tuple(kept), tuple(declined), tuple(undone), tuple(passed), tuple(unexplained), tuple(unserved))
 

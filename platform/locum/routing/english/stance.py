@@ -36,6 +36,7 @@ _SUPPOSED = re.compile(
 )
 _ASKED = re.compile(
     r"^(?:(?:hi|hey|so|and|ok|good|fine|also|please|pls|(?:tell|show) me|check|actually|no|sorry|wait|oh)\b|[ ,.!])*"
+    r"(?:once [^,]*, )?"
     r"(?:show|whats?|which|whos?|whose|why|when|wheres?|hows?|(?:is|are|was|were|has|had|does|did)(?:nt)?"
     r"|(?:can|could) we (?:do|manage|cover) (?:that|it|this)|(?:check|confirm|verify) (?:\w+ ){1,3}(?:is|has)(?:nt)?"
     r"|(?:do|have) (?:we|they|you|i)|(?:can|could|will|would|should) (?!(?:you|u|we|i|some\w+|it be possible)\b))\b"

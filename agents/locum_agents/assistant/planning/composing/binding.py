@@ -30,7 +30,7 @@ def bound(meanings: Meanings, reading: Candidate, sentence: Sentence) -> tuple[C
     for parameter in (each for each in target.parameters if each.name in (*reading.missing, *reading.borrowed)):
         if parameter.name in reading.borrowed and not _is_outdone(meanings, parameter, reading, sentence):
             continue
-        if parameter.shape is Shape.ITEMS and (again := _repeated(meanings, parameter, sentence, uses)):
+        if parameter.shape is Shape.ITEMS and (again := _repeated(meanings, parameter, reading, sentence, uses)):
             uses.by_path[parameter.name,] = again
             found.append(parameter.name)
             continue
@@ -92,9 +92,14 @@ def _counted_before(meanings: Meanings, parameter: Parameter) -> list[JsonObject
     return [{name: each[name] for name in names} for each in meanings.counts if each.keys() >= set(names)]
 
 
-def _repeated(meanings: Meanings, parameter: Parameter, sentence: Sentence, uses: Uses) -> Use | None:
+def _repeated(
+    meanings: Meanings, parameter: Parameter, reading: Candidate, sentence: Sentence, uses: Uses
+) -> Use | None:
     """ "The same again": the items of a record at hand, which a read lists with the fields that this argument needs."""
-    if cues.REPEATING.isdisjoint(keys(sentence.text)):
+    # "Duplicate loan" after a request to close one is its reason.
+    if cues.REPEATING.isdisjoint(keys(sentence.text)) or (
+        len(keys(reading.text)) == 2 and not reading.refers_back and reading.start
+    ):
         return None
     change = difference(sentence.whole.words, [each.text for each in sentence.whole.mentions])
     if change and not change.scales:

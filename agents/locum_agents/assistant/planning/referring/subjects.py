@@ -121,7 +121,11 @@ def _filled(candidate: Candidate, memory: Memory, own: Mapping[str, str], direct
             target.writes and any(not _is_known_as(each, parameter.name, memory) for each in candidate.others)
         )
         # A change never takes its amount from an earlier one.
-        instructs = says_what_to_do(candidate.text) or target.key.rpartition(".")[2].split("_")[0] in keys(said.text)
+        instructs = (
+            target.takes_items
+            or says_what_to_do(candidate.text)
+            or target.key.rpartition(".")[2].split("_")[0] in keys(said.text)
+        )
         usable = usable and (not target.writes or (instructs and parameter.shape is not Shape.NUMBER))
         if parameter.name in own and (value := parameter.read(own[parameter.name])) is not None:
             found[parameter.name] = (value, 0.0)
