@@ -213,13 +213,7 @@ def _values(clause: Clause, slots: Sequence[_Slot]) -> Iterator[Mention]:
     for each in clause.mentions:
         name, _, number = each.text.rpartition(" ")
         known = not name or any(_is(replace(each, text=name), slot.value) for slot in slots)
-        if (
-            each.shape is Shape.TEXT
-            and is_number(number)
-            and each.before not in labels
-            and known
-            and (name or each.before not in cues.BETWEEN_NAMES | {cues.FOR})
-        ):
+        if each.shape is Shape.TEXT and is_number(number) and each.before not in labels and known:
             yield from [replace(each, text=name)] if name else []
             yield replace(each, shape=Shape.NUMBER, text=number)
         elif each.ordinary and not known_as(each) and (each.is_faint or len(clause.mentions) > 1):
